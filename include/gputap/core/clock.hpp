@@ -1,0 +1,39 @@
+// The time base of every timestamp: CLOCK_MONOTONIC, unless a simulation supplies its own.
+#pragma once
+
+#include <time.h>
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+
+namespace gputap::inline v1 {
+
+// Replaces real time in a profiler. A default-constructed one means real time.
+struct virtual_clock {
+  // Does the work due at `now_ns`, and returns when it is next due, or nothing once finished.
+  using task = std::function<std::optional<std::uint64_t>(std::uint64_t now_ns)>;
+
+  // Never goes back. Called from any thread, so it must own whatever it reads.
+  std::function<std::uint64_t()> now_ns{};
+
+  // Runs the task once now or later, and again whenever time reaches the deadline it returned.
+  // When this is empty, the profiler runs the task on a thread of its own.
+  std::function<void(task)> schedule{};
+};
+
+namespace detail {
+
+inline constexpr std::uint64_t ns_per_second = 1'000'000'000;
+
+inline std::uint64_t clock_ns(clockid_t clock) noexcept {
+  timespec now{};
+  clock_gettime(clock, &now);
+  return static_cast<std::uint64_t>(now.tv_sec) * ns_per_second +
+         static_cast<std::uint64_t>(now.tv_nsec);
+}
+
+inline std::uint64_t monotonic_ns() noexcept { return clock_ns(CLOCK_MONOTONIC); }
+
+}  // namespace detail
+}  // namespace gputap::inline v1

@@ -1,0 +1,85 @@
+// How gputap reports failure: as a value that names the operation, the cause and the remedy.
+#pragma once
+
+#include <gputap/core/text.hpp>
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <system_error>
+#include <type_traits>
+#include <utility>
+
+namespace gputap::inline v1 {
+
+struct error {
+  std::error_code code{};
+  std::string operation{};  // What was tried: "open run.gputap".
+  std::string cause{};      // Why it failed.
+  std::string remedy{};     // What to do about it, as a sentence with no full stop.
+
+  // One line, safe to print to a terminal whatever bytes the names in it hold.
+  std::string message() const {
+    std::string text = detail::concat(operation, ": ", cause, ".");
+    if (!remedy.empty()) text += detail::concat(" ", remedy, ".");
+    return detail::printable(text);
+  }
+
+  bool operator==(const error&) const = default;
+};
+
+namespace detail {
+
+inline error make_error(std::errc code, std::string operation, std::string cause,
+                        std::string remedy) {
+  return {std::make_error_code(code), std::move(operation), std::move(cause), std::move(remedy)};
+}
+
+// An error whose cause is the system's own text for the positive errno `number`.
+inline error errno_error(int number, std::string operation, std::string remedy) {
+  const std::error_code code{number, std::generic_category()};
+  return {code, std::move(operation), code.message(), std::move(remedy)};
+}
+
+}  // namespace detail
+
+// A value, or the error that stands in its place. Test it before using either.
+template <class T = void>
+class result;
+
+template <>
+class [[nodiscard]] result<void> {
+ public:
+  result() = default;
+  result(gputap::error failure) : error_{std::make_shared<gputap::error>(std::move(failure))} {}
+
+  explicit operator bool() const noexcept { return error_ == nullptr; }
+  const gputap::error& error() const noexcept { return *error_; }
+
+ private:
+  std::shared_ptr<const gputap::error> error_;  // Success is a null pointer: free on hot paths.
+};
+
+// NOLINTBEGIN(bugprone-unchecked-optional-access): the caller tests the result.
+template <class T>
+class [[nodiscard]] result {
+ public:
+  result(T value) : value_{std::move(value)} {}
+  result(gputap::error failure) : status_{std::move(failure)} {}
+
+  explicit operator bool() const noexcept { return value_.has_value(); }
+  const gputap::error& error() const noexcept { return status_.error(); }
+
+  T& operator*() & noexcept { return *value_; }
+  const T& operator*() const& noexcept { return *value_; }
+  T operator*() && { return std::move(*value_); }
+  T* operator->() noexcept { return &*value_; }
+  const T* operator->() const noexcept { return &*value_; }
+
+ private:
+  std::optional<T> value_;
+  result<void> status_;
+};
+// NOLINTEND(bugprone-unchecked-optional-access)
+
+}  // namespace gputap::inline v1

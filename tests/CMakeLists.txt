@@ -1,0 +1,22 @@
+find_package(doctest REQUIRED)
+find_package(rapidcheck REQUIRED)
+
+add_library(gputap_test_support STATIC support/main.cpp)
+target_include_directories(gputap_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(gputap_test_support PUBLIC gputap::core doctest::doctest rapidcheck)
+target_compile_definitions(gputap_test_support PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
+
+# gputap_add_test(NAME SOURCES files... [LIBS targets...]) makes the program test-NAME.
+function(gputap_add_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBS")
+  add_executable(test-${name} ${arg_SOURCES})
+  set_target_properties(test-${name} PROPERTIES
+    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  target_link_libraries(test-${name} PRIVATE gputap_test_support ${arg_LIBS})
+  add_test(NAME ${name} COMMAND test-${name})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 300)
+endfunction()
+
+foreach(folder core mock sources record export command outside)
+  add_subdirectory(${folder})
+endforeach()
