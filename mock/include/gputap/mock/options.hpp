@@ -1,0 +1,63 @@
+// What a simulated machine and its GPUs are made of. Members and enumerators are only appended.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <optional>
+#include <vector>
+
+namespace gputap::inline v1::mock {
+
+// The kernel driver that a GPU appears to have.
+enum class driver { i915, xe };
+
+enum class engine_class { render, copy, video, video_enhance, compute };
+inline constexpr std::size_t engine_class_count = 5;
+
+// Numbers outside their stated range are moved to its nearest end.
+struct gpu_options {
+  mock::driver driver = mock::driver::i915;
+
+  // The integrated GPU is at 0000:00:02.0, discrete ones at 0000:03:00.0, 0000:04:00.0 and so on.
+  // A machine has one integrated GPU at most, so a second becomes discrete.
+  bool discrete = false;
+
+  // A class listed n times has the instances 0 to n - 1. At most 64 engines are made.
+  std::vector<engine_class> engines{engine_class::render, engine_class::copy, engine_class::video,
+                                    engine_class::video, engine_class::video_enhance};
+
+  // Puts the video engines on GT 1, which sleeps and scales its clock apart from GT 0.
+  bool media_gt = false;
+
+  // The governor's range, within 1 to 10,000. The clock starts at the maximum.
+  unsigned min_mhz = 300;
+  unsigned max_mhz = 1200;
+
+  // How long a GT stays awake with nothing queued. It starts asleep, and wakes at once.
+  std::chrono::nanoseconds sleep_after = std::chrono::milliseconds{10};
+
+  // Each GT draws nothing asleep and `idle_watts` awake. While an engine of it is busy it draws
+  // more, by the square of the clock, up to `max_watts`. Within 0 to 10,000.
+  double idle_watts = 1;
+  double max_watts = 15;
+
+  // How many of the latest jobs gpu::finished_jobs() keeps.
+  std::size_t job_history = 1024;
+};
+
+// Who may open perf events. The defaults let an ordinary user open them all.
+struct permissions {
+  int paranoid = 0;  // perf_event_paranoid. From 3, as on Debian, only root may open any event.
+  bool cap_perfmon = false;
+  bool root = false;
+};
+
+struct machine_options {
+  // Virtual time moves only in advance() and fence::wait(). Real time is CLOCK_MONOTONIC.
+  bool real_time = false;
+  mock::permissions permissions{};
+  int pid = 1000;  // Of the process under test.
+  int cpus = 4;    // At least 1.
+};
+
+}  // namespace gputap::inline v1::mock
