@@ -56,8 +56,8 @@ inline void skip(const std::string& reason) {
 
 }  // namespace gputap::test
 
-#define CHECK_CONTAINS(text, part)                                                           \
-  do {                                                                                       \
-    const std::string checked_text{text};                                                    \
+#define CHECK_CONTAINS(text, part)                                                            \
+  do {                                                                                        \
+    const std::string checked_text{text};                                                     \
     CHECK_MESSAGE(gputap::test::contains(checked_text, part), "the text is: ", checked_text); \
   } while (false)

@@ -24,10 +24,10 @@ struct file_status {
 // without "." and "..". `stat` follows links. `now_ns` is CLOCK_MONOTONIC.
 template <class K>
 concept kernel_policy =
-    std::copyable<K> && requires(const K& kernel, const char* path, int fd, void* buffer,
-                                 std::size_t size, unsigned long request, std::uint64_t offset,
-                                 const perf_event_attr& attr, file_status& status,
-                                 std::string& target, std::vector<std::string>& names) {
+    std::copyable<K> &&
+    requires(const K& kernel, const char* path, int fd, void* buffer, std::size_t size,
+             unsigned long request, std::uint64_t offset, const perf_event_attr& attr,
+             file_status& status, std::string& target, std::vector<std::string>& names) {
       { kernel.open(path, /*flags=*/0) } -> std::same_as<int>;
       { kernel.close(fd) } -> std::same_as<int>;
       { kernel.read(fd, buffer, size) } -> std::same_as<long>;

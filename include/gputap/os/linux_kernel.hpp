@@ -64,7 +64,7 @@ class linux_kernel {
     return 0;
   }
   static int stat(const char* path, detail::file_status& status) noexcept {
-    struct stat64 raw {};
+    struct stat64 raw{};
     if (::stat64(path, &raw) != 0) return -errno;
     status = {raw.st_mode, major(raw.st_rdev), minor(raw.st_rdev),
               static_cast<std::uint64_t>(raw.st_size)};

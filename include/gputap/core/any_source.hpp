@@ -1,0 +1,87 @@
+// Sources chosen at run time.
+#pragma once
+
+#include <gputap/core/compose.hpp>
+
+namespace gputap::inline v1 {
+
+// A move-only counter source that holds any number of sources of any type. They are read in order,
+// as by `compose`, for one virtual call each.
+class any_source {
+ public:
+  any_source() = default;
+
+  template <class Source>
+    requires(!std::same_as<Source, any_source>)
+  any_source(Source source) {
+    add(std::move(source));
+  }
+
+  // Not while a region is open on this source. A raw source gets its default counters.
+  template <class Source>
+  void add(Source source) {
+    using adapted = detail::counter_source_for<Source>;
+    auto added = std::make_unique<holder<adapted>>(detail::as_counter_source(std::move(source)));
+    counter_layout whole = *layout_;
+    added->start = whole.counters.size();
+    detail::append_layout(whole, *added->source.layout());
+    added->count = whole.counters.size() - added->start;
+    layout_ = std::make_shared<const counter_layout>(std::move(whole));
+    members_.push_back(std::move(added));
+  }
+
+  const std::shared_ptr<const counter_layout>& layout() const noexcept { return layout_; }
+
+  std::uint64_t now_ns() {
+    return members_.empty() ? detail::monotonic_ns() : members_.front()->now_ns();
+  }
+
+  std::uint64_t snapshot(std::span<sample> out, std::span<const sample> since) {
+    std::uint64_t first_ns = members_.empty() ? now_ns() : 0;
+    for (const std::unique_ptr<member>& part : members_) {
+      const std::uint64_t time_ns =
+          part->snapshot(out.subspan(part->start, part->count),
+                         since.empty() ? since : since.subspan(part->start, part->count));
+      if (part == members_.front()) first_ns = time_ns;
+    }
+    return first_ns;
+  }
+
+  std::vector<error> problems() {
+    std::vector<error> all;
+    for (const std::unique_ptr<member>& part : members_) {
+      for (error& problem : part->problems()) all.push_back(std::move(problem));
+    }
+    return all;
+  }
+
+ private:
+  struct member {
+    virtual ~member() = default;
+    virtual std::uint64_t now_ns() = 0;
+    virtual std::uint64_t snapshot(std::span<sample> out, std::span<const sample> since) = 0;
+    virtual std::vector<error> problems() = 0;
+
+    std::size_t start = 0;
+    std::size_t count = 0;
+  };
+
+  template <class Source>
+  struct holder final : member {
+    explicit holder(Source held) : source{std::move(held)} {}
+    std::uint64_t now_ns() override { return source.now_ns(); }
+    std::uint64_t snapshot(std::span<sample> out, std::span<const sample> since) override {
+      return source.snapshot(out, since);
+    }
+    std::vector<error> problems() override { return source.problems(); }
+
+    Source source;
+  };
+
+  std::vector<std::unique_ptr<member>> members_;
+  std::shared_ptr<const counter_layout> layout_ = std::make_shared<const counter_layout>();
+};
+
+static_assert(counter_source<any_source>);
+
+}  // namespace gputap::inline v1

@@ -1,0 +1,81 @@
+// Several sources read as one, with every call resolved at compile time.
+#pragma once
+
+#include <gputap/core/select.hpp>
+
+#include <array>
+#include <tuple>
+
+namespace gputap::inline v1 {
+namespace detail {
+
+inline void append_layout(counter_layout& whole, const counter_layout& part) {
+  append_counters(whole.counters, part.counters);
+  whole.skipped.insert(whole.skipped.end(), part.skipped.begin(), part.skipped.end());
+  if (part.longest_period_ns != 0 &&
+      (whole.longest_period_ns == 0 || part.longest_period_ns < whole.longest_period_ns)) {
+    whole.longest_period_ns = part.longest_period_ns;
+  }
+}
+
+template <counter_source... Sources>
+class composed_source {
+ public:
+  explicit composed_source(Sources... sources) : sources_{std::move(sources)...} {
+    counter_layout whole;
+    each([&](auto& source, std::size_t member) {
+      append_layout(whole, *source.layout());
+      starts_[member + 1] = whole.counters.size();
+    });
+    layout_ = std::make_shared<const counter_layout>(std::move(whole));
+  }
+
+  const std::shared_ptr<const counter_layout>& layout() const noexcept { return layout_; }
+  std::uint64_t now_ns() { return std::get<0>(sources_).now_ns(); }
+
+  std::uint64_t snapshot(std::span<sample> out, std::span<const sample> since) {
+    std::uint64_t first_ns = 0;
+    each([&](auto& source, std::size_t member) {
+      const std::size_t start = starts_[member];
+      const std::size_t count = starts_[member + 1] - start;
+      const std::uint64_t time_ns = source.snapshot(
+          out.subspan(start, count), since.empty() ? since : since.subspan(start, count));
+      if (member == 0) first_ns = time_ns;
+    });
+    return first_ns;
+  }
+
+  std::vector<error> problems() {
+    std::vector<error> all;
+    each([&](auto& source, std::size_t /*member*/) {
+      for (error& problem : source.problems()) all.push_back(std::move(problem));
+    });
+    return all;
+  }
+
+ private:
+  template <class Visit>
+  void each(Visit visit) {
+    [&]<std::size_t... Member>(std::index_sequence<Member...>) {
+      (visit(std::get<Member>(sources_), Member), ...);
+    }(std::index_sequence_for<Sources...>{});
+  }
+
+  std::tuple<Sources...> sources_;
+  std::array<std::size_t, sizeof...(Sources) + 1> starts_{};
+  std::shared_ptr<const counter_layout> layout_;
+};
+
+}  // namespace detail
+
+// A counter source that reads the given ones in order. A raw source gets its default counters; pass
+// it through `select` for others. Each counter keeps its own source's time; the whole has the
+// first source's.
+template <class First, class... Rest>
+auto compose(First first, Rest... rest) {
+  return detail::composed_source<detail::counter_source_for<First>,
+                                 detail::counter_source_for<Rest>...>{
+      detail::as_counter_source(std::move(first)), detail::as_counter_source(std::move(rest))...};
+}
+
+}  // namespace gputap::inline v1

@@ -1,0 +1,52 @@
+// The counters that have one name and one meaning on every vendor.
+#pragma once
+
+#include <gputap/core/counter.hpp>
+
+#include <utility>
+
+namespace gputap::inline v1::detail {
+
+// Where several sources provide a universal counter for one device, the first of these answers.
+enum class provider : std::uint8_t { perf_pmu = 10 };
+
+namespace universal {
+
+inline constexpr std::string_view busy = "gpu.busy";
+inline constexpr std::string_view frequency = "gpu.frequency";
+inline constexpr std::string_view power = "gpu.power";
+
+// Gives a native counter a universal name, with that name's unit and description.
+inline counter_info rename(counter_info info, std::string_view name, provider from) {
+  info.name = name;
+  info.precedence = static_cast<int>(from);
+  info.internal = false;
+  if (name == busy) {
+    info.unit = "";
+    info.description = "Share of time that the busiest kind of engine ran work, from 0 to 1";
+    info.maximum = 1;
+    info.coarsest = 0.25;
+  } else if (name == frequency) {
+    info.unit = "Hz";
+    info.description = "Clock frequency while awake";
+    info.coarsest = 100e6;
+  } else if (name == power) {
+    info.unit = "W";
+    info.description = "Power drawn";
+    info.coarsest = 0.1;
+  }
+  return info;
+}
+
+// A universal ratio that has the device, class, owner and disturbance of `like`.
+inline counter_info ratio(counter_info like, std::string_view name, provider from,
+                          std::vector<ratio_term> terms) {
+  like.kind = counter_kind::ratio;
+  like.terms = std::move(terms);
+  like.scale = 1;
+  like.resolution = 0;
+  return rename(std::move(like), name, from);
+}
+
+}  // namespace universal
+}  // namespace gputap::inline v1::detail
