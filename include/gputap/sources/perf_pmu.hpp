@@ -1,0 +1,98 @@
+// Counters from perf_event_open, by the names that `perf` uses.
+#pragma once
+
+#include <gputap/core/concepts.hpp>
+#include <gputap/os/linux_kernel.hpp>
+#include <gputap/sources/perf/resolver.hpp>
+
+namespace gputap::inline v1 {
+
+// Events such as "i915/rcs0-busy/", "power/energy-gpu/", "cpu/event=0xc0/u" and "page-faults", and
+// on Intel GPUs "gpu.busy", "gpu.frequency" and "gpu.power". The defaults are those three, where
+// they disturb nothing. A read is one system call for each PMU.
+template <detail::kernel_policy Kernel = linux_kernel>
+class perf_pmu {
+ public:
+  explicit perf_pmu(Kernel kernel = {}, perf_options options = {})
+      : kernel_{std::move(kernel)}, options_{options} {}
+  explicit perf_pmu(perf_options options) : options_{options} {}
+
+  perf_pmu(perf_pmu&&) noexcept = default;
+  perf_pmu& operator=(perf_pmu&&) noexcept = default;
+  ~perf_pmu() = default;
+
+  // Reads sysfs and opens nothing, so an event that is listed may still be refused.
+  std::vector<counter_info> counters() const {
+    const std::vector<detail::pmu_description> pmus = detail::read_pmus(kernel_);
+    detail::event_set<Kernel> set{kernel_, options_, /*listing=*/true};
+    detail::event_resolver resolver{set, pmus};
+    std::vector<error> unusable;
+    for (const std::string& name : resolver.names()) resolver.add(name, unusable);
+    return std::move(set.counters());
+  }
+
+  // One lease at a time.
+  result<lease> enable(const selection& wanted) {
+    if (groups_ != nullptr && !groups_->empty()) {
+      return detail::make_error(std::errc::device_or_resource_busy, "enable perf events",
+                                "this source already has a lease",
+                                "Release it first, or use another perf_pmu");
+    }
+    const std::vector<detail::pmu_description> pmus = detail::read_pmus(kernel_);
+    detail::event_set<Kernel> set{kernel_, options_, /*listing=*/false};
+    detail::event_resolver resolver{set, pmus};
+    std::vector<error> skipped;
+    if (wanted.empty()) resolver.add_defaults(skipped);
+    for (const std::string& name : expand(wanted, resolver.names())) resolver.add(name, skipped);
+    if (set.counters().empty() && skipped.size() == 1) return skipped.front();
+
+    std::vector<counter_info> enabled = std::move(set.counters());
+    result<group_list> started = std::move(set).start();
+    if (!started) return started.error();
+    groups_ = std::make_shared<group_list>(*std::move(started));
+    // Closing is the only way of disabling that leaves a parent's counters alone after a fork.
+    return lease{std::move(enabled), [groups = groups_] { groups->clear(); }, std::move(skipped)};
+  }
+
+  // A PMU that fails leaves its own counters unknown; the others are still read.
+  result<> read(std::span<reading> out) {
+    result<> outcome;
+    if (groups_ == nullptr) return outcome;
+    for (detail::event_group<Kernel>& group : *groups_) {
+      if (result<> read = group.read(out); !read) outcome = std::move(read);
+    }
+    return outcome;
+  }
+
+  std::uint64_t now_ns() const { return kernel_.now_ns(); }
+
+ private:
+  using group_list = std::vector<detail::event_group<Kernel>>;
+
+  // Each name once. A pattern that matches nothing is kept, to be reported like any unknown name.
+  static std::vector<std::string> expand(const selection& wanted,
+                                         const std::vector<std::string>& known) {
+    std::vector<std::string> names;
+    const auto add = [&](const std::string& name) {
+      if (std::find(names.begin(), names.end(), name) == names.end()) names.push_back(name);
+    };
+    for (const std::string& pattern : wanted.names()) {
+      bool matched = false;
+      for (const std::string& name : known) {
+        if (!detail::name_matches(pattern, name)) continue;
+        add(name);
+        matched = true;
+      }
+      if (!matched) add(pattern);
+    }
+    return names;
+  }
+
+  [[no_unique_address]] Kernel kernel_{};
+  perf_options options_;
+  std::shared_ptr<group_list> groups_;
+};
+
+perf_pmu(perf_options) -> perf_pmu<linux_kernel>;
+
+}  // namespace gputap::inline v1
