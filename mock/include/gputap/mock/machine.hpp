@@ -118,8 +118,6 @@ class machine {
 
  private:
   friend internal::access;
-  explicit machine(std::shared_ptr<internal::timeline> timeline);
-
   std::shared_ptr<internal::timeline> timeline_;
 };
 

@@ -1,0 +1,75 @@
+// Counts system calls, and decides which of them an injected fault hits.
+#pragma once
+
+#include <gputap/mock/machine.hpp>
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace gputap::inline v1::mock::internal {
+
+// What a call is about. Either may be empty.
+struct call_subject {
+  std::string_view path{};
+  std::string_view pmu{};
+
+  bool matches(std::string_view target) const {
+    if (target.empty()) return true;
+    if (!target.starts_with('/')) return pmu == target;
+    return path.starts_with(target) &&
+           (path.size() == target.size() || target.ends_with('/') || path[target.size()] == '/');
+  }
+};
+
+class call_log {
+ public:
+  void fail(const call_fault& fault) {
+    if (fault.count > 0 && fault.error > 0) faults_.push_back(fault);
+  }
+
+  void shorten_read(std::size_t bytes, std::string_view target) {
+    short_reads_.emplace_back(target, bytes);
+  }
+
+  // Counts the call. Returns the -errno that it must fail with, or 0.
+  int enter(call kind, const call_subject& subject) {
+    ++counts_[{kind, {}}];
+    if (!subject.pmu.empty()) ++counts_[{kind, std::string{subject.pmu}}];
+    const auto fault = std::find_if(faults_.begin(), faults_.end(), [&](const call_fault& each) {
+      return each.call == kind && subject.matches(each.target);
+    });
+    if (fault == faults_.end()) return 0;
+    const int error = fault->error;
+    if (--fault->count == 0) faults_.erase(fault);
+    return -error;
+  }
+
+  std::optional<std::size_t> take_read_limit(const call_subject& subject) {
+    const auto found = std::find_if(short_reads_.begin(), short_reads_.end(),
+                                    [&](const auto& each) { return subject.matches(each.first); });
+    if (found == short_reads_.end()) return std::nullopt;
+    const std::size_t bytes = found->second;
+    short_reads_.erase(found);
+    return bytes;
+  }
+
+  // An empty `pmu` gives all calls of the kind.
+  std::uint64_t count(call kind, std::string_view pmu) const {
+    const auto found = counts_.find({kind, std::string{pmu}});
+    return found == counts_.end() ? 0 : found->second;
+  }
+
+ private:
+  std::map<std::pair<call, std::string>, std::uint64_t> counts_;
+  std::vector<call_fault> faults_;
+  std::vector<std::pair<std::string, std::size_t>> short_reads_;
+};
+
+}  // namespace gputap::inline v1::mock::internal

@@ -1,0 +1,311 @@
+#include "device.hpp"
+
+#include "machine_state.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstdio>
+#include <utility>
+
+namespace gputap::inline v1::mock::internal {
+namespace {
+
+constexpr std::size_t most_engines = 64;
+constexpr unsigned highest_mhz = 10'000;
+constexpr double highest_watts = 10'000;
+constexpr std::uint64_t longest_job_ns = to_ns(std::chrono::hours{24});
+
+unsigned count_gpus(const machine_state& machine, bool discrete) {
+  unsigned count = 0;
+  for (const auto& other : machine.devices) count += other->options.discrete == discrete ? 1U : 0U;
+  return count;
+}
+
+// Not std::clamp, which lets NaN through.
+double watts_within(double watts, double lowest) {
+  return watts > lowest ? std::min(watts, highest_watts) : lowest;
+}
+
+gpu_options bring_into_range(gpu_options options, const machine_state& machine) {
+  options.discrete = options.discrete || count_gpus(machine, false) > 0;
+  options.engines.resize(std::min(options.engines.size(), most_engines));
+  options.max_mhz = std::clamp(options.max_mhz, 1U, highest_mhz);
+  options.min_mhz = std::clamp(options.min_mhz, 1U, options.max_mhz);
+  options.idle_watts = watts_within(options.idle_watts, 0);
+  options.max_watts = watts_within(options.max_watts, options.idle_watts);
+  return options;
+}
+
+std::string next_pci_address(bool discrete, const machine_state& machine) {
+  if (!discrete) return "0000:00:02.0";
+  std::array<char, 32> text{};
+  std::snprintf(text.data(), text.size(), "0000:%02x:00.0", 3 + count_gpus(machine, true));
+  return text.data();
+}
+
+std::uint64_t work_left_ns(const queued_job& job, unsigned mhz) {
+  return (job.work_left + mhz - 1) / mhz;
+}
+
+void run_for(queued_job& job, unsigned mhz, std::uint64_t ns) {
+  if (job.hangs) return;
+  const std::uint64_t working_ns = std::min(ns, work_left_ns(job, mhz));
+  job.work_left -= std::min(job.work_left, working_ns * mhz);
+  job.fixed_left_ns -= ns - working_ns;
+}
+
+std::deque<queued_job>::iterator first_ready(std::deque<queued_job>& queue) {
+  std::vector<const context_state*> blocked;
+  for (auto job = queue.begin(); job != queue.end(); ++job) {
+    if (std::find(blocked.begin(), blocked.end(), job->context.get()) != blocked.end()) continue;
+    std::erase_if(job->after, [](const auto& needed) { return needed->signaled; });
+    if (job->after.empty()) return job;
+    blocked.push_back(job->context.get());
+  }
+  return queue.end();
+}
+
+}  // namespace
+
+device::device(machine_state& machine, const gpu_options& wanted)
+    : host{machine},
+      options{bring_into_range(wanted, machine)},
+      index{static_cast<unsigned>(machine.devices.size())},
+      pci_address{next_pci_address(options.discrete, machine)},
+      created_ns{machine.time_ns},
+      gts(options.media_gt ? 2 : 1, gt{options, created_ns}) {
+  std::array<unsigned, engine_class_count> instances{};
+  for (const engine_class kind : options.engines) {
+    const bool media = kind == engine_class::video || kind == engine_class::video_enhance;
+    engines.push_back({.kind = kind,
+                       .instance = instances[static_cast<std::size_t>(kind)]++,
+                       .gt = media && options.media_gt ? 1U : 0U});
+  }
+}
+
+std::shared_ptr<client_state> device::add_client(const client_options& wanted) {
+  auto added = std::make_shared<client_state>();
+  added->gpu = this;
+  added->id = ++host.last_client_id;
+  added->pid = host.ensure_process(wanted.pid, wanted.name);
+  added->name = wanted.name.empty() ? host.processes[added->pid] : wanted.name;
+  added->add_context();
+  clients.push_back(added);
+  return added;
+}
+
+engine* device::choose_engine(const job_options& job) {
+  engine* best = nullptr;
+  for (engine& unit : engines) {
+    if (unit.kind != job.engine || unit.instance != job.instance.value_or(unit.instance)) continue;
+    if (best == nullptr || unit.depth() < best->depth()) best = &unit;
+  }
+  return best;
+}
+
+std::shared_ptr<fence_state> device::submit(const std::shared_ptr<context_state>& context,
+                                            const job_options& job,
+                                            std::vector<std::shared_ptr<fence_state>> after) {
+  engine* const unit = choose_engine(job);
+  auto done = std::make_shared<fence_state>();
+  done->job = {.id = ++last_job_id_,
+               .name = job.name,
+               .client_id = context->client->id,
+               .context_id = context->id,
+               .engine = job.engine,
+               .instance = unit != nullptr ? unit->instance : job.instance.value_or(0),
+               .submit_ns = host.time_ns};
+  if (!bound) {
+    fail_unstarted(*done, ENODEV);
+  } else if (!context->client->open) {
+    fail_unstarted(*done, EBADF);
+  } else if (unit == nullptr || std::find(after.begin(), after.end(), nullptr) != after.end()) {
+    fail_unstarted(*done, EINVAL);
+  } else {
+    unit->queue.push_back({.done = done,
+                           .context = context,
+                           .after = std::move(after),
+                           .work_left = std::min(to_ns(job.work), longest_job_ns) * options.max_mhz,
+                           .fixed_left_ns = std::min(to_ns(job.fixed), longest_job_ns),
+                           .hangs = job.hangs});
+    host.settle();
+  }
+  return done;
+}
+
+void device::pin_frequency(std::optional<unsigned> mhz) {
+  for (gt& tile : gts) tile.pinned_mhz = mhz;
+  host.settle();
+}
+
+void device::throttle(std::optional<unsigned> mhz) {
+  for (gt& tile : gts) tile.cap_mhz = mhz;
+  host.settle();
+}
+
+void device::hold_awake(unsigned gt_index, bool hold) {
+  unsigned& holds = gts[gt_index].forcewake_holds;
+  holds = hold ? holds + 1 : holds - 1;
+  host.settle();
+}
+
+void device::dip_busy(std::uint64_t amount_ns, std::uint64_t until_ns) {
+  dip_ns_ = amount_ns;
+  dip_until_ns_ = until_ns;
+}
+
+void device::reset() {
+  ++resets_;
+  hang_next_job = false;
+  for (engine& unit : engines) finish_running(unit, EIO);
+  host.settle();
+}
+
+void device::unbind() {
+  bound = false;
+  for (engine& unit : engines) {
+    finish_running(unit, ENODEV);
+    for (const queued_job& job : unit.queue) fail_unstarted(*job.done, ENODEV);
+    unit.queue.clear();
+  }
+  for (const auto& withdraw : std::exchange(on_unbind, {})) withdraw();
+  host.settle();
+}
+
+std::uint64_t device::next_event_ns() const {
+  std::uint64_t next = never;
+  for (const gt& tile : gts) next = std::min(next, tile.next_event_ns());
+  for (const engine& unit : engines) {
+    if (!unit.running || unit.running->hangs) continue;
+    const std::uint64_t working_ns =
+        work_left_ns(*unit.running, gts[unit.gt].truth().frequency_mhz);
+    next = std::min(next, host.time_ns + working_ns + unit.running->fixed_left_ns);
+  }
+  return next;
+}
+
+void device::elapse(std::uint64_t from_ns, std::uint64_t to_ns) {
+  const std::uint64_t ns = to_ns - from_ns;
+  for (const auto& view : views) view->elapse(from_ns, to_ns);
+  for (gt& tile : gts) tile.elapse(ns);
+  for (engine& unit : engines) {
+    if (!unit.running) continue;
+    const unsigned mhz = gts[unit.gt].truth().frequency_mhz;
+    context_state& context = *unit.running->context;
+    run_for(*unit.running, mhz, ns);
+    for (usage_meter* meter :
+         {&unit.usage, &context.usage[unit.kind], &context.client->usage[unit.kind]}) {
+      meter->busy_ns += ns;
+      meter->cycles.add(mhz, ns);
+    }
+  }
+}
+
+bool device::finish_due_jobs() {
+  bool any = false;
+  for (engine& unit : engines) {
+    if (!unit.running || unit.running->hangs) continue;
+    if (unit.running->work_left > 0 || unit.running->fixed_left_ns > 0) continue;
+    finish_running(unit, 0);
+    any = true;
+  }
+  return any;
+}
+
+bool device::start_ready_jobs() {
+  bool any = false;
+  for (engine& unit : engines) {
+    if (unit.running) continue;
+    const auto job = first_ready(unit.queue);
+    if (job == unit.queue.end()) continue;
+    job->done->job.start_ns = host.time_ns;
+    if (std::exchange(hang_next_job, false)) job->hangs = true;
+    unit.running = std::move(*job);
+    unit.queue.erase(job);
+    any = true;
+  }
+  return any;
+}
+
+void device::update_gts() {
+  for (unsigned i = 0; i < gts.size(); ++i) {
+    bool queued = false;
+    bool busy = false;
+    for (const engine& unit : engines) {
+      queued = queued || (unit.gt == i && unit.depth() > 0);
+      busy = busy || (unit.gt == i && unit.running);
+    }
+    gts[i].update(host.time_ns, queued, busy);
+  }
+}
+
+void device::finish_running(engine& unit, int error) {
+  if (!unit.running) return;
+  if (error == 0) {
+    context_state& context = *unit.running->context;
+    ++unit.usage.finished_jobs;
+    ++context.usage[unit.kind].finished_jobs;
+    ++context.client->usage[unit.kind].finished_jobs;
+    ++interrupts;
+  }
+  signal(*unit.running->done, error);
+  unit.running.reset();
+}
+
+void device::fail_unstarted(fence_state& done, int error) {
+  done.job.start_ns = host.time_ns;
+  signal(done, error);
+}
+
+void device::signal(fence_state& done, int error) {
+  done.signaled = true;
+  done.job.end_ns = host.time_ns;
+  done.job.error = error;
+  history.push_back(done.job);
+  if (history.size() > options.job_history) history.pop_front();
+}
+
+const engine* device::find_engine(engine_class kind, unsigned instance) const {
+  for (const engine& unit : engines) {
+    if (unit.kind == kind && unit.instance == instance) return &unit;
+  }
+  return nullptr;
+}
+
+std::uint64_t device::reported_busy_ns(const engine& unit) const {
+  const std::uint64_t dip_ns = host.time_ns < dip_until_ns_ ? dip_ns_ : 0;
+  return unit.usage.busy_ns - std::min(unit.usage.busy_ns, dip_ns);
+}
+
+std::uint64_t device::age_ns() const { return host.time_ns - created_ns; }
+
+std::uint64_t device::asleep_ns(unsigned gt_index) const {
+  return age_ns() - gts[gt_index].truth().awake_ns;
+}
+
+std::uint64_t device::energy_nj() const {
+  std::uint64_t sum = 0;
+  for (const gt& tile : gts) sum += tile.energy_nj();
+  return sum;
+}
+
+gpu_truth device::truth() const {
+  gpu_truth out{.time_ns = host.time_ns,
+                .energy_nj = energy_nj(),
+                .interrupts = interrupts,
+                .memory_bytes = memory.bytes,
+                .peak_memory_bytes = memory.peak_bytes,
+                .resets = resets_};
+  for (const engine& unit : engines) {
+    out.engines.push_back({unit.kind, unit.instance, unit.gt, unit.usage.read(), unit.depth()});
+  }
+  for (const gt& tile : gts) {
+    out.gts.push_back(tile.truth());
+    out.power_watts += static_cast<double>(tile.power_mw()) / 1000;
+  }
+  for (const auto& user : clients) out.clients.push_back(user->truth());
+  return out;
+}
+
+}  // namespace gputap::inline v1::mock::internal

@@ -1,0 +1,120 @@
+// The one discrete-event GPU behind every driver. All of it is guarded by the machine's lock.
+#pragma once
+
+#include <gputap/mock/work.hpp>
+
+#include "clients.hpp"
+#include "gt.hpp"
+
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace gputap::inline v1::mock::internal {
+
+struct machine_state;
+
+struct fence_state {
+  job_record job;
+  bool signaled = false;
+};
+
+struct queued_job {
+  std::shared_ptr<fence_state> done;
+  std::shared_ptr<context_state> context;
+  std::vector<std::shared_ptr<fence_state>> after;
+  std::uint64_t work_left = 0;  // In MHz * ns. Done before the fixed part.
+  std::uint64_t fixed_left_ns = 0;
+  bool hangs = false;
+};
+
+struct engine {
+  engine_class kind = engine_class::render;
+  unsigned instance = 0;
+  unsigned gt = 0;
+  std::optional<queued_job> running{};
+  std::deque<queued_job> queue{};
+  usage_meter usage{};
+
+  std::size_t depth() const { return queue.size() + (running ? 1 : 0); }
+};
+
+// How a driver's interface follows the GPU, where reading its state on demand is not enough.
+class device_view {
+ public:
+  virtual ~device_view() = default;
+
+  // Nothing on the GPU changed between the two times.
+  virtual void elapse(std::uint64_t from_ns, std::uint64_t to_ns) = 0;
+};
+
+class device {
+ public:
+  device(machine_state& machine, const gpu_options& wanted);
+  device(const device&) = delete;
+  device& operator=(const device&) = delete;
+
+  machine_state& host;
+  const gpu_options options;  // Brought into range.
+  const unsigned index;       // The N of cardN.
+  const std::string pci_address;
+  const std::uint64_t created_ns;
+  std::string pmu_name;
+
+  std::vector<engine> engines;
+  std::vector<gt> gts;
+  std::vector<std::shared_ptr<client_state>> clients;  // The open ones.
+  std::shared_ptr<client_state> self;
+  memory_meter memory;
+  std::deque<job_record> history;
+  std::uint64_t interrupts = 0;
+  bool bound = true;
+  bool hang_next_job = false;
+
+  std::vector<std::unique_ptr<device_view>> views;
+  std::vector<std::function<void()>> on_unbind;
+
+  // Commands. Each leaves the machine settled.
+  std::shared_ptr<client_state> add_client(const client_options& wanted);
+  // A null entry of `after` stands for a fence of another machine. `job.after` is not read.
+  std::shared_ptr<fence_state> submit(const std::shared_ptr<context_state>& context,
+                                      const job_options& job,
+                                      std::vector<std::shared_ptr<fence_state>> after = {});
+  void pin_frequency(std::optional<unsigned> mhz);
+  void throttle(std::optional<unsigned> mhz);
+  void hold_awake(unsigned gt_index, bool hold);
+  void dip_busy(std::uint64_t amount_ns, std::uint64_t until_ns);
+  void reset();
+  void unbind();
+
+  // The steps of the machine's event loop. The two that return a flag say whether they did any.
+  std::uint64_t next_event_ns() const;
+  void elapse(std::uint64_t from_ns, std::uint64_t to_ns);
+  bool finish_due_jobs();
+  bool start_ready_jobs();
+  void update_gts();
+
+  const engine* find_engine(engine_class kind, unsigned instance) const;
+  std::uint64_t reported_busy_ns(const engine& unit) const;  // With any injected dip.
+  std::uint64_t age_ns() const;
+  std::uint64_t asleep_ns(unsigned gt_index) const;
+  std::uint64_t energy_nj() const;
+  gpu_truth truth() const;
+
+ private:
+  engine* choose_engine(const job_options& job);
+  void finish_running(engine& unit, int error);
+  void signal(fence_state& done, int error);
+  void fail_unstarted(fence_state& done, int error);
+
+  std::uint64_t last_job_id_ = 0;
+  std::uint64_t resets_ = 0;
+  std::uint64_t dip_ns_ = 0;
+  std::uint64_t dip_until_ns_ = 0;
+};
+
+}  // namespace gputap::inline v1::mock::internal

@@ -1,0 +1,170 @@
+// What every DRM driver shows: its PCI device, its sysfs class entries and its device nodes.
+#include <gputap/core/text.hpp>
+
+#include "../machine_state.hpp"
+#include "drivers.hpp"
+
+#include <sys/ioctl.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cinttypes>
+#include <cstdio>
+#include <utility>
+
+namespace gputap::inline v1::mock::internal {
+namespace {
+
+using detail::concat;
+
+constexpr std::uint32_t drm_major = 226;
+constexpr std::uint32_t first_render_minor = 128;
+
+struct drm_text {
+  std::size_t length;
+  char* data;
+};
+
+struct drm_version {
+  std::array<int, 3> number;
+  drm_text name, date, description;
+};
+
+constexpr unsigned long drm_ioctl_version = _IOWR('d', 0x00, drm_version);
+
+// Copies what fits, with no terminator, and reports the whole length.
+void fill(drm_text& field, std::string_view text) {
+  if (field.data != nullptr) text.copy(field.data, field.length);
+  field.length = text.size();
+}
+
+class drm_file final : public open_file {
+ public:
+  drm_file(device& gpu, const personality& identity)
+      : identity_{&identity}, client_{gpu.add_client({.pid = gpu.host.options.pid})} {}
+
+  // No display, so never an event.
+  long read(void* /*buffer*/, std::size_t /*size*/) override { return -EAGAIN; }
+
+  int ioctl(unsigned long request, void* argument) override {
+    if (!client_->gpu->bound) return -ENODEV;
+    if (_IOC_TYPE(request) != 'd') return -ENOTTY;
+    if (_IOC_SIZE(request) != 0 && argument == nullptr) return -EFAULT;
+    if (request != drm_ioctl_version) {
+      return identity_->ioctl != nullptr ? identity_->ioctl(*client_, request, argument) : -EINVAL;
+    }
+    auto& version = *static_cast<drm_version*>(argument);
+    version.number = identity_->version;
+    fill(version.name, identity_->name);
+    fill(version.date, "0");
+    fill(version.description, identity_->description);
+    return 0;
+  }
+
+  void close() override { client_->close(); }
+
+ private:
+  const personality* identity_;
+  std::shared_ptr<client_state> client_;
+};
+
+void remove_on_unbind(device& gpu, std::string path) {
+  gpu.on_unbind.emplace_back([&gpu, gone = std::move(path)] { gpu.host.files.remove(gone); });
+}
+
+// Returns the device's folder.
+std::string add_pci_device(device& gpu, const personality& identity) {
+  file_system& files = gpu.host.files;
+  const bool discrete = gpu.options.discrete;
+  std::string folder =
+      concat("/sys/devices/pci0000:00/", discrete ? "0000:00:01.0/" : "", gpu.pci_address);
+  const unsigned product = discrete ? identity.discrete_pci_device : identity.integrated_pci_device;
+  files.add_file(concat(folder, "/vendor"), concat(hex(identity.pci_vendor, 4), "\n"));
+  files.add_file(concat(folder, "/device"), concat(hex(product, 4), "\n"));
+  files.add_file(concat(folder, "/class"), "0x030000\n");
+  files.add_generated(concat(folder, "/uevent"), [&gpu, &identity, product] {
+    std::array<char, 32> id{};
+    std::snprintf(id.data(), id.size(), "%04X:%04X", unsigned{identity.pci_vendor}, product);
+    return concat(gpu.bound ? concat("DRIVER=", identity.name, "\n") : "",
+                  "PCI_CLASS=30000\nPCI_ID=", id.data(), "\nPCI_SLOT_NAME=", gpu.pci_address, "\n");
+  });
+  files.add_relative_link(concat(folder, "/subsystem"), "/sys/bus/pci");
+  files.add_relative_link(concat("/sys/bus/pci/devices/", gpu.pci_address), folder);
+
+  const std::string driver_folder = concat("/sys/bus/pci/drivers/", identity.name);
+  files.add_relative_link(concat(driver_folder, "/", gpu.pci_address), folder);
+  files.add_relative_link(concat(folder, "/driver"), driver_folder);
+  remove_on_unbind(gpu, concat(driver_folder, "/", gpu.pci_address));
+  remove_on_unbind(gpu, concat(folder, "/driver"));
+  remove_on_unbind(gpu, concat(folder, "/drm"));
+  return folder;
+}
+
+void add_minor(device& gpu, const personality& identity, const std::string& parent,
+               std::string_view prefix, std::uint32_t minor) {
+  file_system& files = gpu.host.files;
+  const std::string name = concat(prefix, std::to_string(minor));
+  const std::string number = concat(std::to_string(drm_major), ":", std::to_string(minor));
+  const std::string folder = concat(parent, "/drm/", name);
+  files.add_file(concat(folder, "/dev"), concat(number, "\n"));
+  files.add_file(concat(folder, "/uevent"),
+                 concat("MAJOR=", std::to_string(drm_major), "\nMINOR=", std::to_string(minor),
+                        "\nDEVNAME=dri/", name, "\nDEVTYPE=drm_minor\n"));
+  files.add_relative_link(concat(folder, "/device"), parent);
+  files.add_relative_link(concat(folder, "/subsystem"), "/sys/class/drm");
+  for (const std::string& link :
+       {concat("/sys/class/drm/", name), concat("/sys/dev/char/", number)}) {
+    files.add_relative_link(link, folder);
+    remove_on_unbind(gpu, link);
+  }
+  files.add_device(concat("/dev/dri/", name), drm_major, minor,
+                   [&gpu, &identity] { return std::make_unique<drm_file>(gpu, identity); });
+  remove_on_unbind(gpu, concat("/dev/dri/", name));
+}
+
+}  // namespace
+
+std::span<const personality* const> all_personalities() {
+  static constexpr std::array all{&i915_personality, &xe_personality};
+  return all;
+}
+
+void bind_driver(device& gpu) {
+  for (const personality* identity : all_personalities()) {
+    if (identity->id != gpu.options.driver) continue;
+    const std::string folder = add_pci_device(gpu, *identity);
+    add_minor(gpu, *identity, folder, "card", gpu.index);
+    add_minor(gpu, *identity, folder, "renderD", first_render_minor + gpu.index);
+    identity->attach(gpu);
+  }
+}
+
+std::string render_node_of(const device& gpu) {
+  return concat("/dev/dri/renderD", std::to_string(first_render_minor + gpu.index));
+}
+
+pmu& add_gpu_pmu(device& gpu, std::string_view name, pmu::initialiser init) {
+  pmu& added = gpu.host.perf.add_pmu(name, /*device_wide=*/true, std::move(init));
+  gpu.pmu_name = name;
+  gpu.on_unbind.emplace_back([&gpu, &added] { gpu.host.perf.remove_pmu(added); });
+  return added;
+}
+
+std::string pmu_name_with_address(const device& gpu, std::string_view driver_name) {
+  std::string name = concat(driver_name, "_", gpu.pci_address);
+  std::replace(name.begin(), name.end(), ':', '_');
+  return name;
+}
+
+std::string hex(std::uint64_t value, int digits) {
+  std::array<char, 32> text{};
+  std::snprintf(text.data(), text.size(), "0x%0*" PRIx64, digits, value);
+  return text.data();
+}
+
+unsigned intel_class_number(engine_class kind) {
+  return static_cast<unsigned>(std::find(intel_classes.begin(), intel_classes.end(), kind) -
+                               intel_classes.begin());
+}
+
+}  // namespace gputap::inline v1::mock::internal

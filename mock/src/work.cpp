@@ -1,0 +1,95 @@
+#include <gputap/mock/work.hpp>
+
+#include "timeline.hpp"
+
+#include <utility>
+
+namespace gputap::inline v1::mock {
+namespace {
+
+using internal::access;
+
+// Needs the machine's lock.
+fence submit_on(const std::shared_ptr<internal::timeline>& time,
+                const std::shared_ptr<internal::context_state>& on, const job_options& job) {
+  std::vector<std::shared_ptr<internal::fence_state>> after;
+  for (const fence& needed : job.after) {
+    if (!access::state_of(needed)) continue;
+    after.push_back(access::timeline_of(needed) == time ? access::state_of(needed) : nullptr);
+  }
+  return access::make<fence>(time, on->client->gpu->submit(on, job, std::move(after)));
+}
+
+buffer make_buffer(const client& holder, std::uint64_t handle) {
+  return access::make<buffer>(access::timeline_of(holder),
+                              std::make_shared<internal::buffer_state>(
+                                  internal::buffer_state{access::state_of(holder), handle}));
+}
+
+}  // namespace
+
+bool fence::signaled() const {
+  if (!state_) return true;
+  const auto lock = timeline_->state->lock();
+  return state_->signaled;
+}
+
+bool fence::wait(std::chrono::nanoseconds timeout) const {
+  return !state_ || timeline_->pass(timeout, state_.get());
+}
+
+std::optional<job_record> fence::job() const {
+  if (!state_ || !signaled()) return std::nullopt;
+  return state_->job;  // It no longer changes.
+}
+
+fence context::submit(const job_options& job) const {
+  const auto lock = timeline_->state->lock();
+  return submit_on(timeline_, state_, job);
+}
+
+std::uint64_t context::id() const { return state_->id; }
+
+usage_by_class context::truth() const {
+  const auto lock = timeline_->state->lock();
+  return state_->usage.read();
+}
+
+void buffer::free() const {
+  const auto lock = timeline_->state->lock();
+  state_->client->free(state_->handle);
+}
+
+fence client::submit(const job_options& job) const {
+  const auto lock = timeline_->state->lock();
+  return submit_on(timeline_, state_->first_context(), job);
+}
+
+context client::add_context() const {
+  const auto lock = timeline_->state->lock();
+  return access::make<context>(timeline_, state_->add_context());
+}
+
+buffer client::allocate(std::uint64_t bytes) const {
+  const auto lock = timeline_->state->lock();
+  return make_buffer(*this, state_->allocate(bytes));
+}
+
+buffer client::import(const buffer& shared) const {
+  if (access::timeline_of(shared) != timeline_) return make_buffer(*this, 0);
+  const auto lock = timeline_->state->lock();
+  const internal::buffer_state& from = *access::state_of(shared);
+  return make_buffer(*this, state_->import(*from.client, from.handle));
+}
+
+void client::close() const {
+  const auto lock = timeline_->state->lock();
+  state_->close();
+}
+
+client_truth client::truth() const {
+  const auto lock = timeline_->state->lock();
+  return state_->truth();
+}
+
+}  // namespace gputap::inline v1::mock
