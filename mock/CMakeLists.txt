@@ -13,7 +13,12 @@ add_library(gputap_mock STATIC
   src/drivers/drm.cpp
   src/drivers/i915.cpp
   src/drivers/rapl.cpp
-  src/drivers/xe.cpp)
+  src/drivers/xe.cpp
+  src/scenario/json.cpp
+  src/scenario/load.cpp
+  src/scenario/parse.cpp
+  src/scenario/readers.cpp
+  src/scenario/simulate.cpp)
 add_library(gputap::mock ALIAS gputap_mock)
 set_target_properties(gputap_mock PROPERTIES EXPORT_NAME mock POSITION_INDEPENDENT_CODE ON)
 target_include_directories(gputap_mock PUBLIC
@@ -22,6 +27,17 @@ target_include_directories(gputap_mock PUBLIC
 target_link_libraries(gputap_mock
   PUBLIC gputap::core
   PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+
+# The built-in scenarios are compiled in, so that they need no installed files.
+set(builtin_scenarios "")
+foreach(name idle game desktop)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS scenarios/${name}.json)
+  file(READ scenarios/${name}.json text)
+  string(APPEND builtin_scenarios "{\"${name}\", R\"json(${text})json\"},\n")
+endforeach()
+file(CONFIGURE OUTPUT builtin_scenarios.inc @ONLY CONTENT "@builtin_scenarios@")
+set_source_files_properties(src/scenario/load.cpp PROPERTIES
+  INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
 
 if(PROJECT_IS_TOP_LEVEL)
   install(TARGETS gputap_mock EXPORT gputap)

@@ -30,9 +30,13 @@ struct call_subject {
 
 class call_log {
  public:
-  void fail(const call_fault& fault) {
-    if (fault.count > 0 && fault.error > 0) faults_.push_back(fault);
+  // Returns an id by which to withdraw what is left of the fault.
+  std::uint64_t fail(const call_fault& fault) {
+    ++last_fault_id_;
+    if (fault.count > 0 && fault.error > 0) faults_[last_fault_id_] = fault;
+    return last_fault_id_;
   }
+  void withdraw(std::uint64_t id) { faults_.erase(id); }
 
   void shorten_read(std::size_t bytes, std::string_view target) {
     short_reads_.emplace_back(target, bytes);
@@ -42,12 +46,12 @@ class call_log {
   int enter(call kind, const call_subject& subject) {
     ++counts_[{kind, {}}];
     if (!subject.pmu.empty()) ++counts_[{kind, std::string{subject.pmu}}];
-    const auto fault = std::find_if(faults_.begin(), faults_.end(), [&](const call_fault& each) {
-      return each.call == kind && subject.matches(each.target);
+    const auto fault = std::find_if(faults_.begin(), faults_.end(), [&](const auto& each) {
+      return each.second.call == kind && subject.matches(each.second.target);
     });
     if (fault == faults_.end()) return 0;
-    const int error = fault->error;
-    if (--fault->count == 0) faults_.erase(fault);
+    const int error = fault->second.error;
+    if (--fault->second.count == 0) faults_.erase(fault);
     return -error;
   }
 
@@ -68,7 +72,8 @@ class call_log {
 
  private:
   std::map<std::pair<call, std::string>, std::uint64_t> counts_;
-  std::vector<call_fault> faults_;
+  std::map<std::uint64_t, call_fault> faults_;  // By id, so oldest first.
+  std::uint64_t last_fault_id_ = 0;
   std::vector<std::pair<std::string, std::size_t>> short_reads_;
 };
 

@@ -1,5 +1,6 @@
 #include "device.hpp"
 
+#include "limits.hpp"
 #include "machine_state.hpp"
 
 #include <algorithm>
@@ -11,11 +12,6 @@
 namespace gputap::inline v1::mock::internal {
 namespace {
 
-constexpr std::size_t most_engines = 64;
-constexpr unsigned highest_mhz = 10'000;
-constexpr double highest_watts = 10'000;
-constexpr std::uint64_t longest_job_ns = to_ns(std::chrono::hours{24});
-
 unsigned count_gpus(const machine_state& machine, bool discrete) {
   unsigned count = 0;
   for (const auto& other : machine.devices) count += other->options.discrete == discrete ? 1U : 0U;
@@ -24,7 +20,7 @@ unsigned count_gpus(const machine_state& machine, bool discrete) {
 
 // Not std::clamp, which lets NaN through.
 double watts_within(double watts, double lowest) {
-  return watts > lowest ? std::min(watts, highest_watts) : lowest;
+  return watts > lowest ? std::min<double>(watts, highest_watts) : lowest;
 }
 
 gpu_options bring_into_range(gpu_options options, const machine_state& machine) {

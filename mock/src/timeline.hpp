@@ -60,7 +60,6 @@ struct access {
   static const auto& state_of(const Handle& handle) {
     return handle.state_;
   }
-  static device& device_of(const gpu& handle) { return *handle.device_; }
 };
 
 }  // namespace gputap::inline v1::mock::internal
