@@ -36,6 +36,9 @@ class descriptor {
   int get() const noexcept { return fd_; }
   int error_number() const noexcept { return -fd_; }
 
+  // For a caller that needs the outcome: 0 or -errno.
+  int close() { return kernel_.close(std::exchange(fd_, -EBADF)); }
+
  private:
   [[no_unique_address]] Kernel kernel_;
   int fd_;

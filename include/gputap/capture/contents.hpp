@@ -1,0 +1,151 @@
+// What a capture holds, as its reader presents it. Times are nanoseconds of CLOCK_MONOTONIC, or of
+// the virtual clock that the profiler was given. Text is the app's own bytes, and may be anything.
+// Members and enumerators are only ever appended.
+#pragma once
+
+#include <gputap/core/result.hpp>
+#include <gputap/core/window.hpp>
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace gputap::inline v1 {
+
+enum class lost_item : std::uint8_t { scope, frame, mark, plot, measurement, name };
+
+enum class loss_cause : std::uint8_t {
+  ring_full,       // The thread recorded faster than its ring was emptied.
+  no_ring,         // There were more threads than `max_threads`, or no memory for a ring.
+  not_nested,      // It outlived the scope around it, or ended on another thread.
+  too_many_names,  // Run-time names outgrew `max_name_bytes`. Their events bear a stand-in name.
+};
+
+struct loss {
+  lost_item item{};
+  loss_cause cause{};
+  std::uint64_t count = 0;
+};
+
+struct captured_thread {
+  std::int32_t tid = 0;  // The kernel reuses these, so two threads may have the same.
+  std::string name{};    // Its last.
+};
+
+struct capture_info {
+  std::uint32_t version = 0;
+  std::int32_t pid = 0;
+  std::string process{};
+  bool simulated = false;  // Its clock, or any of its counters, was simulated.
+  std::uint64_t started_unix_ns = 0;
+  std::uint64_t begin_ns = 0;
+  std::uint64_t end_ns = 0;
+  std::uint64_t frames_begun = 0;  // Lost ones included. Frames are numbered from 1 to this.
+
+  // Events refer to these by position. Name 0 is "frame", and is used by frames alone.
+  std::vector<std::string> names{};
+  std::vector<captured_thread> threads{};
+  std::vector<std::vector<counter_info>> counter_sets{};
+
+  std::vector<error> problems{};  // Counters that could not be enabled or read, and why.
+  std::optional<error> damage{};  // The file is unfinished or broken; all here is its intact part.
+};
+
+enum class scope_ending : std::uint8_t {
+  ended,
+  lost,        // Its end was lost, or came out of order. It is among the losses.
+  unfinished,  // It was open when its thread, or the capture, ended.
+};
+
+// A scope or a frame. The members from `end_ns` on are set once it is over.
+struct captured_scope {
+  std::uint32_t thread = 0;
+  std::uint32_t name = 0;
+  std::uint32_t depth = 0;  // How many scopes are open around it.
+  std::uint64_t frame = 0;  // The number of a frame; 0 for any other scope.
+  std::uint64_t begin_ns = 0;
+
+  std::uint64_t end_ns = 0;  // Unless it `ended`, only the time at which it left the stack.
+  scope_ending ending = scope_ending::unfinished;
+  std::optional<std::uint64_t> self_ns{};  // Empty unless it ended with nothing lost inside it.
+};
+
+// A mark, or a plotted value.
+struct captured_point {
+  std::uint32_t thread = 0;
+  std::uint32_t name = 0;
+  std::uint64_t time_ns = 0;
+  double value = 0;  // Plots only. Whatever the app gave, so maybe not finite.
+};
+
+// A stretch in which a thread's ring was full.
+struct captured_gap {
+  std::uint32_t thread = 0;
+  std::uint64_t begin_ns = 0;
+  std::uint64_t end_ns = 0;
+  std::uint64_t events = 0;  // How many scopes, frames, marks, plots and measurements were dropped.
+};
+
+// One counter of a measurement that was recorded on a scope.
+struct captured_value {
+  std::uint32_t set = 0;
+  std::uint32_t counter = 0;  // Its position in that set.
+  counter_value value{};
+};
+
+// Derive from this, and hide the members that you want called. Each thread's events come in time
+// order, as do each set's samples; different threads and sets are interleaved in no stated order.
+struct capture_visitor {
+  // Every begin gets exactly one end, innermost first.
+  void scope_begin(const captured_scope& /*scope*/) {}
+  void scope_end(const captured_scope& /*scope*/) {}
+
+  // Comes just before the end of the scope that it was recorded on.
+  void measured(const captured_scope& /*scope*/, std::span<const captured_value> /*values*/) {}
+
+  void mark(const captured_point& /*point*/) {}
+  void plot(const captured_point& /*point*/) {}
+  void gap(const captured_gap& /*gap*/) {}
+
+  // One snapshot of a counter set. Peaks are those since the set's previous snapshot.
+  void sampled(std::uint32_t /*set*/, std::span<const sample> /*samples*/) {}
+};
+
+constexpr std::string_view to_string(lost_item item) {
+  switch (item) {
+    case lost_item::scope: return "scope";
+    case lost_item::frame: return "frame";
+    case lost_item::mark: return "mark";
+    case lost_item::plot: return "plot";
+    case lost_item::measurement: return "measurement";
+    case lost_item::name: return "name";
+  }
+  return "unknown";
+}
+
+constexpr std::string_view to_string(loss_cause cause) {
+  switch (cause) {
+    case loss_cause::ring_full: return "ring full";
+    case loss_cause::no_ring: return "no ring";
+    case loss_cause::not_nested: return "not nested";
+    case loss_cause::too_many_names: return "too many names";
+  }
+  return "unknown";
+}
+
+namespace detail {
+
+inline void add_loss(std::vector<loss>& losses, const loss& more) {
+  if (more.count == 0) return;
+  for (loss& known : losses) {
+    if (known.item != more.item || known.cause != more.cause) continue;
+    known.count += more.count;
+    return;
+  }
+  losses.push_back(more);
+}
+
+}  // namespace detail
+}  // namespace gputap::inline v1

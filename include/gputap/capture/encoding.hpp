@@ -1,0 +1,126 @@
+// The fields of each payload. One list serves the writer and the reader, so they cannot disagree.
+#pragma once
+
+#include <gputap/capture/contents.hpp>
+#include <gputap/capture/format.hpp>
+
+namespace gputap::inline v1::detail {
+
+// One instant on both of a capture's clocks.
+struct clock_anchor {
+  std::uint64_t ticks = 0;
+  std::uint64_t ns = 0;
+};
+
+void anchor_fields(auto&& io, auto& anchor) { io(anchor.ticks, anchor.ns); }
+void thread_fields(auto&& io, auto& thread) { io(thread.tid, thread.name); }
+void loss_fields(auto&& io, auto& lost) { io(lost.item, lost.cause, lost.count); }
+
+void info_fields(auto&& io, auto& info) {
+  io(info.pid, info.simulated, info.started_unix_ns, info.process);
+}
+
+void problem_fields(auto&& io, auto& problem) {
+  io(problem.operation, problem.cause, problem.remedy);
+}
+
+void sample_fields(auto&& io, auto& one) {
+  io(one.value, one.time_ns, one.peak, one.gaps, one.saturations, one.estimates, one.known,
+     one.peak_known);
+}
+
+void counter_fields(auto&& io, auto& counter) {
+  io(counter.device, counter.name, counter.unit, counter.description, counter.kind,
+     counter.counting, counter.owner, counter.disturbs, counter.internal, counter.simulated,
+     counter.precedence, counter.scale, counter.resolution, counter.sample_period_ns,
+     counter.maximum, counter.coarsest);
+}
+
+// Each counter is wrapped like text, so that a later version can append to it.
+inline std::string encode_counters(std::span<const counter_info> counters) {
+  const auto packed = [](const std::vector<std::uint32_t>& positions) {
+    field_writer list;
+    for (const std::uint32_t position : positions) list(position);
+    return list.bytes();
+  };
+  field_writer all;
+  for (const counter_info& counter : counters) {
+    field_writer one;
+    counter_fields(one, counter);
+    one(static_cast<std::uint32_t>(counter.terms.size()));
+    for (const ratio_term& term : counter.terms) {
+      one(term.scale, packed(term.numerators), packed(term.denominators));
+    }
+    all(one.bytes());
+  }
+  return all.bytes();
+}
+
+inline std::optional<std::vector<counter_info>> decode_counters(std::string_view bytes) {
+  const auto unpacked = [](std::string_view packed) {
+    std::vector<std::uint32_t> positions(packed.size() / sizeof(std::uint32_t));
+    field_reader list{packed};
+    for (std::uint32_t& position : positions) list(position);
+    return positions;
+  };
+  std::vector<counter_info> counters;
+  for (field_reader all{bytes}; all.has_more();) {
+    std::string_view wrapped;
+    all(wrapped);
+    field_reader one{wrapped};
+    counter_info& counter = counters.emplace_back();
+    counter_fields(one, counter);
+    std::uint32_t terms = 0;
+    if (!one(terms)) return std::nullopt;
+    for (; terms != 0; --terms) {
+      double scale = 0;
+      std::string_view numerators;
+      std::string_view denominators;
+      if (!one(scale, numerators, denominators)) return std::nullopt;
+      counter.terms.push_back({unpacked(numerators), unpacked(denominators), scale});
+    }
+  }
+  return counters;
+}
+
+// One counter of a measurement record.
+struct value_words {
+  enum : std::uint8_t { has_value = 1, has_begin = 2, has_peak = 4 };
+
+  std::uint32_t counter = 0;
+  gputap::quality quality = gputap::quality::unknown;
+  std::uint8_t present = 0;
+  std::uint16_t reserved = 0;
+  double value = 0;
+  double resolution = 0;
+  double begin = 0;
+  double peak = 0;
+
+  static constexpr std::size_t count = 5;
+
+  static value_words encode(std::uint32_t position, const counter_value& from) {
+    const int flags =
+        (from.value ? has_value : 0) | (from.begin ? has_begin : 0) | (from.peak ? has_peak : 0);
+    return {position,
+            from.quality,
+            static_cast<std::uint8_t>(flags),
+            0,
+            from.value.value_or(0),
+            from.resolution,
+            from.begin.value_or(0),
+            from.peak.value_or(0)};
+  }
+
+  counter_value decode() const {
+    counter_value out{.why_unknown = "it was unknown when it was recorded"};
+    if ((present & has_value) != 0 && quality < quality::unknown) {
+      out = {.value = value, .quality = quality, .resolution = resolution};
+    }
+    if ((present & has_begin) != 0) out.begin = begin;
+    if ((present & has_peak) != 0) out.peak = peak;
+    return out;
+  }
+};
+static_assert(sizeof(value_words) == value_words::count * sizeof(std::uint64_t));
+
+}  // namespace gputap::inline v1::detail

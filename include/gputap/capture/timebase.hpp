@@ -1,0 +1,63 @@
+// Converts a capture's ticks to nanoseconds, along straight lines between its anchors.
+#pragma once
+
+#include <gputap/capture/encoding.hpp>
+
+#include <algorithm>
+#include <limits>
+
+namespace gputap::inline v1::detail {
+
+class timebase {
+ public:
+  // Holds for `length` ticks from `first`.
+  struct segment {
+    std::uint64_t first = 0;
+    std::uint64_t length = 0;
+    std::uint64_t first_ns = 0;
+    double ns_per_tick = 0;
+
+    bool holds(std::uint64_t ticks) const noexcept { return ticks - first < length; }
+    std::uint64_t to_ns(std::uint64_t ticks) const noexcept {
+      const auto offset = static_cast<double>(static_cast<std::int64_t>(ticks - first));
+      return first_ns + static_cast<std::uint64_t>(static_cast<std::int64_t>(offset * ns_per_tick));
+    }
+  };
+
+  // An anchor is off by tens of nanoseconds, so close ones would only add noise to the slope.
+  void add(const clock_anchor& next) {
+    constexpr std::uint64_t closest_ns = 100'000'000;
+    constexpr std::uint64_t largest = std::uint64_t{1} << 62;  // Keeps the arithmetic in range.
+    if (next.ns > largest) return;
+    if (!anchors_.empty()) {
+      const clock_anchor& last = anchors_.back();
+      if (next.ticks <= last.ticks || next.ns < last.ns) return;
+      if (next.ticks - anchors_.front().ticks > largest) return;
+      const std::size_t count = anchors_.size();
+      if (count >= 2 && last.ns - anchors_[count - 2].ns < closest_ns) anchors_.pop_back();
+    }
+    anchors_.push_back(next);
+  }
+
+  bool empty() const noexcept { return anchors_.empty(); }
+  std::uint64_t begin_ns() const noexcept { return anchors_.front().ns; }
+  std::uint64_t end_ns() const noexcept { return anchors_.back().ns; }
+
+  // Anchors are written on both sides of every event, so ticks outside them take the nearest's
+  // time.
+  segment around(std::uint64_t ticks) const noexcept {
+    const auto after = std::partition_point(
+        anchors_.begin(), anchors_.end(), [&](const clock_anchor& a) { return a.ticks <= ticks; });
+    if (after == anchors_.begin()) return {ticks, 1, begin_ns(), 0};
+    if (after == anchors_.end()) return {ticks, 1, end_ns(), 0};
+    const clock_anchor& before = *(after - 1);
+    const std::uint64_t length = after->ticks - before.ticks;
+    return {before.ticks, length, before.ns,
+            static_cast<double>(after->ns - before.ns) / static_cast<double>(length)};
+  }
+
+ private:
+  std::vector<clock_anchor> anchors_;
+};
+
+}  // namespace gputap::inline v1::detail
