@@ -2,6 +2,7 @@
 #pragma once
 
 #include <gputap/core/result.hpp>
+#include <gputap/core/text.hpp>
 
 #include "json.hpp"
 
@@ -60,7 +61,7 @@ reader one_of(Value& out, const Names& names) {
     std::vector<std::string> known;
     for (const named<Value>& each : names) {
       known.emplace_back(each.name);
-      if (in.type != json_type::string || !equal_ignoring_case(in.text, each.name)) continue;
+      if (!equal_ignoring_case(detail::trim(in.text), each.name)) continue;
       out = each.value;
       return {};
     }
