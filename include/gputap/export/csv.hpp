@@ -1,0 +1,166 @@
+// Exports a capture as one table of comma-separated values. See docs/export.md.
+#pragma once
+
+#include <gputap/analysis/intervals.hpp>
+#include <gputap/capture/reader.hpp>
+#include <gputap/export/csv_writer.hpp>
+#include <gputap/export/labels.hpp>
+
+namespace gputap::inline v1 {
+namespace detail {
+
+class table_walk : public capture_visitor {
+ public:
+  table_walk(const capture_info& info, csv_writer& out)
+      : info_{info}, out_{out}, shown_{shown_counters(info)}, intervals_{info} {
+    for (const std::string& name : info.names) names_.emplace_back(name);
+    for (const captured_thread& thread : info.threads) threads_.push_back({csv_text{thread.name}});
+    const csv_text process{process_label(info)};
+    out_.write({.kind = "capture",
+                .name = &process,
+                .begin_ns = 0,
+                .duration_ns = info.end_ns - info.begin_ns});
+  }
+
+  void scope_begin(const captured_scope& scope) {
+    std::vector<std::uint64_t>& frames = threads_[scope.thread].frames;
+    if (scope.frame != 0) frames.push_back(scope.frame);
+  }
+
+  void scope_end(const captured_scope& scope) {
+    csv_row row = scope_row(scope.frame != 0 ? "frame" : "scope", scope);
+    row.self_ns = scope.self_ns;
+    if (scope.ending == scope_ending::ended) row.duration_ns = scope.end_ns - scope.begin_ns;
+    if (scope.ending == scope_ending::lost) row.note = "its end was lost";
+    if (scope.ending == scope_ending::unfinished) row.note = "unfinished";
+    out_.write(row);
+    if (scope.frame != 0) threads_[scope.thread].frames.pop_back();
+  }
+
+  void measured(const captured_scope& scope, std::span<const captured_value> values) {
+    for (const captured_value& value : values) {
+      if (!shown_[value.set][value.counter]) continue;
+      csv_row row = scope_row("measurement", scope);
+      row.note = info_.names[scope.name];
+      write_counter(row, info_.counter_sets[value.set][value.counter], value.value);
+    }
+  }
+
+  void mark(const captured_point& point) { out_.write(point_row("mark", point)); }
+
+  void plot(const captured_point& point) {
+    csv_row row = point_row("plot", point);
+    if (std::isfinite(point.value)) {
+      row.value = point.value;
+    } else {
+      row.note = non_finite_label(point.value);
+    }
+    out_.write(row);
+  }
+
+  void gap(const captured_gap& lost) {
+    csv_row row = thread_row("gap", lost.thread, lost.begin_ns);
+    row.frame.reset();
+    row.duration_ns = lost.end_ns - lost.begin_ns;
+    row.value = static_cast<double>(lost.events);
+    out_.write(row);
+  }
+
+  void sampled(std::uint32_t set, std::span<const sample> samples) {
+    const std::vector<counter_info>& counters = info_.counter_sets[set];
+    const std::optional<window> interval = intervals_.next(set, samples);
+    for (std::size_t i = 0; i < counters.size(); ++i) {
+      const bool gauge = counters[i].kind == counter_kind::gauge;
+      if (!shown_[set][i] || (!gauge && !interval)) continue;
+      const window between = interval.value_or(window{counters, samples, samples});
+      const std::uint64_t end_ns = samples[i].time_ns;
+      const std::uint64_t begin_ns = gauge ? end_ns : std::min(between.begin[i].time_ns, end_ns);
+      const counter_value reading = finite_or_unknown(between[i]);
+      csv_row row{.kind = "counter", .begin_ns = since_start(begin_ns)};
+      if (!gauge) row.duration_ns = end_ns - begin_ns;
+      row.note = reading.why_unknown;
+      write_counter(row, counters[i], reading);
+    }
+  }
+
+  void finish(std::span<const loss> losses) {
+    for (const error& problem : info_.problems) {
+      out_.write({.kind = "problem", .note = problem.message()});
+    }
+    for (const loss& lost : losses) {
+      const csv_text name{loss_label(lost)};
+      out_.write({.kind = "loss", .name = &name, .value = static_cast<double>(lost.count)});
+    }
+    if (info_.damage) out_.write({.kind = "damage", .note = info_.damage->message()});
+  }
+
+ private:
+  struct thread_state {
+    csv_text name;
+    std::vector<std::uint64_t> frames{};  // Those that are open.
+  };
+
+  // A spreadsheet keeps 15 digits, which the clock's own nanoseconds outgrow in 12 days.
+  std::int64_t since_start(std::uint64_t time_ns) const {
+    return static_cast<std::int64_t>(time_ns - info_.begin_ns);
+  }
+
+  csv_row thread_row(std::string_view kind, std::uint32_t index, std::uint64_t time_ns) const {
+    const thread_state& thread = threads_[index];
+    csv_row row{.kind = kind,
+                .thread = &thread.name,
+                .tid = info_.threads[index].tid,
+                .begin_ns = since_start(time_ns)};
+    if (!thread.frames.empty()) row.frame = thread.frames.back();
+    return row;
+  }
+
+  csv_row scope_row(std::string_view kind, const captured_scope& scope) const {
+    csv_row row = thread_row(kind, scope.thread, scope.begin_ns);
+    row.name = &names_[scope.name];
+    row.depth = scope.depth;
+    return row;
+  }
+
+  csv_row point_row(std::string_view kind, const captured_point& point) const {
+    csv_row row = thread_row(kind, point.thread, point.time_ns);
+    row.name = &names_[point.name];
+    return row;
+  }
+
+  void write_counter(csv_row row, const counter_info& counter, const counter_value& given) {
+    const counter_value reading = finite_or_unknown(given);
+    const csv_text name{counter.name};
+    const csv_text device{counter.device};
+    const csv_text unit{counter.unit};
+    row.name = &name;
+    row.device = &device;
+    row.value = reading.value;
+    row.unit = &unit;
+    row.quality = to_string(reading.quality);
+    out_.write(row);
+  }
+
+  const capture_info& info_;
+  csv_writer& out_;
+  std::vector<std::vector<bool>> shown_;
+  interval_tracker intervals_;
+  std::vector<csv_text> names_;
+  std::vector<thread_state> threads_;
+};
+
+}  // namespace detail
+
+// Writes and flushes the whole table, in memory that does not grow with the number of scopes. After
+// an error, what the stream holds is incomplete.
+inline result<> export_csv(const capture& from, std::ostream& stream) {
+  detail::export_output output{stream};
+  detail::csv_writer writer{output};
+  detail::table_walk walk{from.info(), writer};
+  const result<std::vector<loss>> losses = from.visit(walk);
+  if (!losses) return losses.error();
+  walk.finish(*losses);
+  return output.finish("write the CSV table");
+}
+
+}  // namespace gputap::inline v1

@@ -1,0 +1,43 @@
+// The words in which every export format speaks of a capture's process, losses and odd values.
+#pragma once
+
+#include <gputap/capture/contents.hpp>
+
+#include <cmath>
+
+namespace gputap::inline v1::detail {
+
+inline std::string process_label(const capture_info& info) {
+  return concat(info.process, info.simulated ? " (simulated)" : "");
+}
+
+inline std::string loss_label(const loss& lost) {
+  return concat(to_string(lost.item), "s lost (", to_string(lost.cause), ")");
+}
+
+inline std::string_view non_finite_label(double value) {
+  if (std::isnan(value)) return "not a number";
+  return value > 0 ? "infinity" : "negative infinity";
+}
+
+// A source's scale can be anything, but no format has room for a value that is not finite.
+inline counter_value finite_or_unknown(counter_value reading) {
+  if (reading.value && !std::isfinite(*reading.value)) {
+    reading = {.why_unknown = "the value is not finite"};
+  }
+  if (reading.begin && !std::isfinite(*reading.begin)) reading.begin.reset();
+  if (reading.peak && !std::isfinite(*reading.peak)) reading.peak.reset();
+  return reading;
+}
+
+// For each set of a capture, whether each of its counters is exported.
+inline std::vector<std::vector<bool>> shown_counters(const capture_info& info) {
+  std::vector<std::vector<bool>> shown;
+  for (const std::vector<counter_info>& set : info.counter_sets) {
+    std::vector<bool>& flags = shown.emplace_back(set.size());
+    for (std::size_t i = 0; i < set.size(); ++i) flags[i] = is_shown(set, i);
+  }
+  return shown;
+}
+
+}  // namespace gputap::inline v1::detail

@@ -1,0 +1,220 @@
+// Encodes a timeline as Perfetto's TracePackets, all on one sequence.
+#pragma once
+
+#include <gputap/export/output.hpp>
+#include <gputap/export/timeline.hpp>
+
+#include <protozero/pbf_writer.hpp>
+
+#include <limits>
+
+namespace gputap::inline v1::detail {
+
+// Field numbers and constants of Perfetto's protos, by message.
+namespace perfetto_proto {
+// clang-format off
+namespace trace { enum : std::uint32_t { packet = 1 }; }
+namespace packet {
+enum : std::uint32_t { clock_snapshot = 6, timestamp = 8, sequence_id = 10, track_event = 11,
+                       interned_data = 12, sequence_flags = 13, defaults = 59,
+                       track_descriptor = 60 };
+}
+namespace defaults { enum : std::uint32_t { timestamp_clock_id = 58 }; }
+namespace clock_snapshot { enum : std::uint32_t { clocks = 1, primary_trace_clock = 2 }; }
+namespace clock { enum : std::uint32_t { id = 1, timestamp = 2 }; }
+namespace track {
+enum : std::uint32_t { uuid = 1, name = 2, process = 3, thread = 4, parent_uuid = 5, counter = 8 };
+}
+namespace process { enum : std::uint32_t { pid = 1, name = 6 }; }
+namespace thread { enum : std::uint32_t { pid = 1, tid = 2, name = 5 }; }
+namespace counter { enum : std::uint32_t { unit = 3, unit_name = 6 }; }
+namespace event {
+enum : std::uint32_t { annotations = 4, type = 9, name_iid = 10, track_uuid = 11,
+                       double_counter_value = 44 };
+}
+namespace annotation {
+enum : std::uint32_t { uint_value = 3, double_value = 5, string_value = 6, name = 10 };
+}
+namespace interned_data { enum : std::uint32_t { event_names = 2 }; }
+namespace event_name { enum : std::uint32_t { iid = 1, name = 2 }; }
+
+enum event_type : std::uint32_t { slice_begin = 1, slice_end = 2, instant = 3, counter_value = 4 };
+enum builtin_clock : std::uint32_t { realtime = 1, monotonic = 3 };
+enum sequence_flag : std::uint32_t { state_cleared = 1, needs_state = 2 };
+enum unit : std::uint32_t { time_ns = 1, size_bytes = 3 };
+// clang-format on
+}  // namespace perfetto_proto
+
+class perfetto_writer {
+ public:
+  // One instant on the wall clock and on the timeline's.
+  struct origin {
+    std::uint64_t unix_ns = 0;
+    std::uint64_t time_ns = 0;
+  };
+
+  perfetto_writer(export_output& out, std::int32_t pid, const std::string& process, origin start)
+      : out_{out}, pid_{pid} {
+    describe_clocks(start);
+    write_packet(proto_needs_state, [&](message& packet) {
+      using namespace perfetto_proto;
+      message described{packet, packet::track_descriptor};
+      described.add_uint64(track::uuid, process_uuid);
+      message details{described, track::process};
+      details.add_int32(process::pid, pid);
+      details.add_string(process::name, process);
+    });
+  }
+
+  name_id add_name(std::string_view text) {
+    write_packet(proto_needs_state, [&](message& packet) {
+      using namespace perfetto_proto;
+      message interned{packet, packet::interned_data};
+      message entry{interned, interned_data::event_names};
+      entry.add_uint64(event_name::iid, iid_of(names_));
+      entry.add_string(event_name::name, text.data(), text.size());
+    });
+    return names_++;
+  }
+
+  track_id add_thread_track(std::int32_t tid, std::string_view name) {
+    return add_track([&](message& described) {
+      using namespace perfetto_proto;
+      message details{described, track::thread};
+      details.add_int32(thread::pid, pid_);
+      details.add_int32(thread::tid, tid);
+      details.add_string(thread::name, name.data(), name.size());
+    });
+  }
+
+  track_id add_slice_track(std::string_view name) {
+    return add_track([&](message& described) { name_under_process(described, name); });
+  }
+
+  track_id add_counter_track(std::string_view name, std::string_view unit) {
+    return add_track([&](message& described) {
+      using namespace perfetto_proto;
+      name_under_process(described, name);
+      // Even an empty descriptor has to be there, and protozero drops an empty nested writer.
+      std::string bytes;
+      message details{bytes};
+      if (unit == "ns" || unit == "bytes") {
+        details.add_uint32(counter::unit, unit == "ns" ? time_ns : size_bytes);
+      } else if (!unit.empty()) {
+        details.add_string(counter::unit_name, unit.data(), unit.size());
+      }
+      described.add_message(track::counter, bytes);
+    });
+  }
+
+  void begin(track_id track, std::uint64_t time_ns, name_id name, annotations notes) {
+    slice_event(perfetto_proto::slice_begin, track, time_ns, iid_of(name), notes);
+  }
+  void end(track_id track, std::uint64_t time_ns, name_id /*name*/, annotations notes) {
+    slice_event(perfetto_proto::slice_end, track, time_ns, no_iid, notes);
+  }
+  void instant(track_id track, std::uint64_t time_ns, name_id name) {
+    slice_event(perfetto_proto::instant, track, time_ns, iid_of(name), {});
+  }
+
+  // The trace processor reads NaN as NULL.
+  void value(track_id track, std::uint64_t time_ns, std::optional<double> value) {
+    write_event(perfetto_proto::counter_value, track, time_ns, [&](message& event) {
+      event.add_double(perfetto_proto::event::double_counter_value,
+                       value.value_or(std::numeric_limits<double>::quiet_NaN()));
+    });
+  }
+
+ private:
+  using message = protozero::pbf_writer;
+
+  static constexpr std::uint32_t sequence = 1;
+  static constexpr std::uint32_t proto_needs_state = perfetto_proto::needs_state;
+  static constexpr std::uint64_t process_uuid = 1;
+  static constexpr std::uint64_t no_iid = 0;
+
+  static std::uint64_t uuid_of(track_id track) { return process_uuid + 1 + track; }
+  static std::uint64_t iid_of(name_id name) { return no_iid + 1 + name; }
+
+  static void name_under_process(message& described, std::string_view name) {
+    described.add_uint64(perfetto_proto::track::parent_uuid, process_uuid);
+    described.add_string(perfetto_proto::track::name, name.data(), name.size());
+  }
+
+  static void annotate(message& event, const annotation& note) {
+    namespace field = perfetto_proto::annotation;
+    message entry{event, perfetto_proto::event::annotations};
+    entry.add_string(field::name, note.key);
+    if (const auto* whole = std::get_if<std::uint64_t>(&note.value)) {
+      entry.add_uint64(field::uint_value, *whole);
+    } else if (const auto* real = std::get_if<double>(&note.value)) {
+      entry.add_double(field::double_value, *real);
+    } else if (const auto* text = std::get_if<std::string>(&note.value)) {
+      entry.add_string(field::string_value, *text);
+    }
+  }
+
+  template <class Fill>
+  void write_packet(std::uint32_t flags, Fill fill) {
+    {
+      message trace{out_.bytes()};
+      message packet{trace, perfetto_proto::trace::packet};
+      packet.add_uint32(perfetto_proto::packet::sequence_id, sequence);
+      packet.add_uint32(perfetto_proto::packet::sequence_flags, flags);
+      fill(packet);
+    }
+    out_.end_record();
+  }
+
+  void describe_clocks(origin start) {
+    using namespace perfetto_proto;
+    write_packet(state_cleared, [&](message& packet) {
+      message{packet, packet::defaults}.add_uint32(defaults::timestamp_clock_id, monotonic);
+      message snapshot{packet, packet::clock_snapshot};
+      snapshot.add_uint32(clock_snapshot::primary_trace_clock, monotonic);
+      for (const auto& [id, now_ns] :
+           {std::pair{monotonic, start.time_ns}, {realtime, start.unix_ns}}) {
+        message reading{snapshot, clock_snapshot::clocks};
+        reading.add_uint32(perfetto_proto::clock::id, id);
+        reading.add_uint64(perfetto_proto::clock::timestamp, now_ns);
+      }
+    });
+  }
+
+  template <class Fill>
+  track_id add_track(Fill fill) {
+    write_packet(proto_needs_state, [&](message& packet) {
+      message described{packet, perfetto_proto::packet::track_descriptor};
+      described.add_uint64(perfetto_proto::track::uuid, uuid_of(tracks_));
+      fill(described);
+    });
+    return tracks_++;
+  }
+
+  template <class Fill>
+  void write_event(perfetto_proto::event_type type, track_id track, std::uint64_t time_ns,
+                   Fill fill) {
+    write_packet(proto_needs_state, [&](message& packet) {
+      packet.add_uint64(perfetto_proto::packet::timestamp, time_ns);
+      message event{packet, perfetto_proto::packet::track_event};
+      event.add_uint32(perfetto_proto::event::type, type);
+      event.add_uint64(perfetto_proto::event::track_uuid, uuid_of(track));
+      fill(event);
+    });
+  }
+
+  void slice_event(perfetto_proto::event_type type, track_id track, std::uint64_t time_ns,
+                   std::uint64_t iid, annotations notes) {
+    write_event(type, track, time_ns, [&](message& event) {
+      if (iid != no_iid) event.add_uint64(perfetto_proto::event::name_iid, iid);
+      for (const annotation& note : notes) annotate(event, note);
+    });
+  }
+
+  export_output& out_;
+  std::int32_t pid_;
+  name_id names_ = 0;
+  track_id tracks_ = 0;
+};
+
+}  // namespace gputap::inline v1::detail

@@ -1,0 +1,49 @@
+// What a trace viewer draws: tracks that hold slices or values. It stands between the walk over a
+// capture and the writers of trace formats. All its text is valid UTF-8, as `trace_text` makes it.
+#pragma once
+
+#include <gputap/core/text.hpp>
+
+#include <concepts>
+#include <variant>
+
+namespace gputap::inline v1::detail {
+
+struct annotation {
+  std::string key;
+  std::variant<std::uint64_t, double, std::string> value;  // A double is finite.
+};
+using annotations = std::span<const annotation>;
+
+// Tracks are numbered from 0, in the order in which they are added.
+using track_id = std::uint32_t;
+
+// Names are numbered from 0 likewise.
+using name_id = std::uint32_t;
+
+template <class Writer>
+concept timeline_writer =
+    requires(Writer& out, std::string_view text, std::int32_t tid, track_id track, name_id name,
+             std::uint64_t time_ns, annotations notes, std::optional<double> value) {
+      { out.add_name(text) } -> std::same_as<name_id>;
+      { out.add_thread_track(tid, text) } -> std::same_as<track_id>;  // Each tid once.
+      { out.add_slice_track(text) } -> std::same_as<track_id>;
+      { out.add_counter_track(text, /*unit=*/text) } -> std::same_as<track_id>;
+
+      // A track is a stack, and events at the same time keep the order of these calls.
+      out.begin(track, time_ns, name, notes);
+      out.end(track, time_ns, name, notes);
+      out.instant(track, time_ns, name);  // Thread tracks only.
+
+      out.value(track, time_ns, value);  // Finite, or empty for unknown. It holds until the next.
+    };
+
+// Viewers cut a name at its first NUL, and take an empty one for a writer's mistake.
+inline std::string trace_text(std::string_view bytes) {
+  if (bytes.empty()) return "(no name)";
+  std::string text{bytes};
+  std::replace(text.begin(), text.end(), '\0', '\xff');
+  return to_valid_utf8(text);
+}
+
+}  // namespace gputap::inline v1::detail

@@ -1,0 +1,218 @@
+// Lays a capture out on a timeline. What is drawn is decided here; a writer only encodes it.
+#pragma once
+
+#include <gputap/capture/reader.hpp>
+#include <gputap/export/counter_tracks.hpp>
+#include <gputap/export/output.hpp>
+
+namespace gputap::inline v1::detail {
+
+// Perfetto counts depth in a byte, and garbles a stack that outgrows it.
+inline constexpr std::uint32_t deepest_slices = 250;
+
+// The kernel's PID_MAX_LIMIT, which no real tid reaches.
+inline constexpr std::int32_t first_stand_in_tid = 4 << 20;
+
+// One counter of a measurement, as annotations whose keys differ from all those in `notes`.
+inline void annotate_counter(std::vector<annotation>& notes, std::span<const counter_info> set,
+                             const captured_value& measured) {
+  const std::string& unit = set[measured.counter].unit;
+  const std::string label = counter_label(set, measured.counter);
+  const std::string wanted = unit.empty() ? label : concat(label, " ", trace_text(unit));
+  // Perfetto reads dots and brackets in a key as structure, and keeps one of two equal keys.
+  const auto add = [&](std::string_view suffix, auto value) {
+    std::string base = concat(wanted, suffix);
+    std::replace_if(
+        base.begin(), base.end(), [](char c) { return c == '.' || c == '[' || c == ']'; }, '_');
+    std::string key = base;
+    const auto same = [&](const annotation& other) { return other.key == key; };
+    for (int copy = 2; std::any_of(notes.begin(), notes.end(), same); ++copy) {
+      key = concat(base, " #", std::to_string(copy));
+    }
+    notes.push_back({std::move(key), std::move(value)});
+  };
+  const counter_value reading = finite_or_unknown(measured.value);
+  if (!reading.value) {
+    add("", std::string{"unknown"});
+  } else {
+    add(reading.quality == quality::saturated   ? " (at least)"
+        : reading.quality == quality::estimated ? " (estimated)"
+                                                : "",
+        *reading.value);
+  }
+  if (reading.begin) add(" (at begin)", *reading.begin);
+  if (reading.peak) add(" (peak)", *reading.peak);
+}
+
+template <timeline_writer Writer>
+class timeline_walk : public capture_visitor {
+ public:
+  timeline_walk(const capture_info& info, Writer& out)
+      : info_{info},
+        out_{out},
+        counters_{info, out},
+        shown_{shown_counters(info)},
+        names_(info.names.size(), no_name) {
+    std::set<std::int32_t> tids;
+    std::int32_t stand_in = first_stand_in_tid;
+    for (const captured_thread& thread : info.threads) {
+      // Viewers know a thread by its tid alone, and would stack a later one on an earlier.
+      const bool usable =
+          thread.tid > 0 && thread.tid < first_stand_in_tid && tids.insert(thread.tid).second;
+      const std::string tid = std::to_string(thread.tid);
+      std::string label = trace_text(thread.name);
+      if (!usable) label += concat(" (real tid ", tid, ")");
+      const track_id track = out.add_thread_track(usable ? thread.tid : stand_in++, label);
+      threads_.push_back({track, usable ? concat(label, " ", tid) : label});
+    }
+  }
+
+  void scope_begin(const captured_scope& scope) {
+    if (scope.depth >= deepest_slices) [[unlikely]] {
+      ++too_deep_;
+    } else if (scope.frame == 0) [[likely]] {
+      out_.begin(threads_[scope.thread].track, scope.begin_ns, name_of(scope.name), {});
+    } else {
+      const annotation number{"number", scope.frame};
+      out_.begin(threads_[scope.thread].track, scope.begin_ns, name_of(scope.name), {&number, 1});
+    }
+  }
+
+  void scope_end(const captured_scope& scope) {
+    thread_state& thread = threads_[scope.thread];
+    if (scope.depth >= deepest_slices) return;
+    if (scope.ending == scope_ending::ended && thread.measured.empty()) [[likely]] {
+      out_.end(thread.track, scope.end_ns, names_[scope.name], {});
+    } else {
+      end_with_notes(thread, scope);
+    }
+  }
+
+  void measured(const captured_scope& scope, std::span<const captured_value> values) {
+    if (scope.depth >= deepest_slices) return;
+    std::vector<annotation>& notes = threads_[scope.thread].measured[scope.depth];
+    for (const captured_value& value : values) {
+      if (shown_[value.set][value.counter]) {
+        annotate_counter(notes, info_.counter_sets[value.set], value);
+      }
+    }
+  }
+
+  void mark(const captured_point& point) {
+    thread_state& thread = threads_[point.thread];
+    // Perfetto nests instants that share a time, without limit. Empty slices look the same.
+    if (std::exchange(thread.last_mark_ns, point.time_ns) == point.time_ns) {
+      slice(thread.track, point.time_ns, point.time_ns, name_of(point.name), {});
+    } else {
+      out_.instant(thread.track, point.time_ns, name_of(point.name));
+    }
+  }
+
+  // A gap does not nest with the scopes of its thread, so it has a track of its own.
+  void gap(const captured_gap& lost) {
+    thread_state& thread = threads_[lost.thread];
+    if (!thread.gaps) {
+      const std::string label = "events lost on " + thread.label;
+      thread.gaps = {out_.add_slice_track(label), out_.add_name(label)};
+    }
+    gap_track& gaps = *thread.gaps;
+    const annotation count{"count", lost.events};
+    const std::uint64_t begin_ns = std::max(lost.begin_ns, gaps.last_end_ns);
+    gaps.last_end_ns = std::max(lost.end_ns, begin_ns);
+    slice(gaps.track, begin_ns, gaps.last_end_ns, gaps.name, {&count, 1});
+  }
+
+  void plot(const captured_point& point) { counters_.plot(point); }
+  void sampled(std::uint32_t set, std::span<const sample> samples) {
+    counters_.sampled(set, samples);
+  }
+
+  void finish(std::span<const loss> losses) {
+    counters_.finish();
+    for (const error& problem : info_.problems) {
+      note(info_.begin_ns, "counter problem", {{"message", problem.message()}});
+    }
+    for (const loss& lost : losses) note(info_.end_ns, loss_label(lost), {{"count", lost.count}});
+    if (too_deep_ != 0) {
+      note(info_.end_ns, "scopes left out (nested too deep)", {{"count", too_deep_}});
+    }
+    if (info_.damage) {
+      note(info_.end_ns, "capture incomplete", {{"message", info_.damage->message()}});
+    }
+  }
+
+ private:
+  static constexpr name_id no_name = ~name_id{0};
+
+  struct gap_track {
+    track_id track = 0;
+    name_id name = 0;
+    std::uint64_t last_end_ns = 0;
+  };
+
+  struct thread_state {
+    track_id track = 0;
+    std::string label;
+    std::map<std::uint32_t, std::vector<annotation>> measured{};  // By depth, until the end.
+    std::optional<std::uint64_t> last_mark_ns{};
+    std::optional<gap_track> gaps{};
+  };
+
+  name_id name_of(std::uint32_t captured) {
+    if (names_[captured] == no_name) [[unlikely]] {
+      add_name(captured);
+    }
+    return names_[captured];
+  }
+
+  [[gnu::noinline]] void add_name(std::uint32_t captured) {
+    names_[captured] = out_.add_name(trace_text(info_.names[captured]));
+  }
+
+  [[gnu::noinline]] void end_with_notes(thread_state& thread, const captured_scope& scope) {
+    std::vector<annotation> notes;
+    if (auto entry = thread.measured.extract(scope.depth)) notes = std::move(entry.mapped());
+    if (scope.ending == scope_ending::unfinished) {
+      // Only an end could carry these to the slice, which has to stay open.
+      if (notes.empty()) return;
+      return note(scope.end_ns, "measured in unfinished " + trace_text(info_.names[scope.name]),
+                  notes);
+    }
+    if (scope.ending == scope_ending::lost) {
+      notes.push_back({"end", "unknown: it was lost, so this duration is not the scope's"});
+    }
+    out_.end(thread.track, scope.end_ns, names_[scope.name], notes);
+  }
+
+  void slice(track_id track, std::uint64_t begin_ns, std::uint64_t end_ns, name_id name,
+             annotations notes) {
+    out_.begin(track, begin_ns, name, notes);
+    out_.end(track, end_ns, name, {});
+  }
+
+  // Something that whoever reads the trace should know about the capture.
+  void note(std::uint64_t time_ns, const std::string& text, const std::vector<annotation>& notes) {
+    if (!notes_track_) notes_track_ = out_.add_slice_track("capture notes");
+    slice(*notes_track_, time_ns, time_ns, out_.add_name(text), notes);
+  }
+
+  const capture_info& info_;
+  Writer& out_;
+  counter_tracks<Writer> counters_;
+  std::vector<std::vector<bool>> shown_;
+  std::vector<name_id> names_;
+  std::vector<thread_state> threads_;
+  std::optional<track_id> notes_track_;
+  std::uint64_t too_deep_ = 0;
+};
+
+template <timeline_writer Writer>
+result<> walk_timeline(const capture& from, Writer& out) {
+  timeline_walk<Writer> walk{from.info(), out};
+  const result<std::vector<loss>> losses = from.visit(walk);
+  if (!losses) return losses.error();
+  walk.finish(*losses);
+  return {};
+}
+
+}  // namespace gputap::inline v1::detail
