@@ -1,0 +1,25 @@
+find_package(CLI11 2.1 REQUIRED)
+find_package(fmt 8 REQUIRED)
+
+# A subcommand is a file here, a line in subcommands.hpp and an entry in main.cpp.
+add_executable(gputap_command
+  command/export.cpp
+  command/report.cpp
+  command/report/json.cpp
+  command/report/text.cpp
+  command/main.cpp
+  command/output.cpp
+  command/command_line.cpp)
+set_target_properties(gputap_command PROPERTIES OUTPUT_NAME gputap)
+target_link_libraries(gputap_command PRIVATE gputap_command_text gputap::export CLI11::CLI11)
+install(TARGETS gputap_command)
+
+# Parsing arguments takes no time to run, and optimising CLI11 takes much time to compile.
+set_source_files_properties(command/command_line.cpp PROPERTIES
+  COMPILE_DEFINITIONS GPUTAP_VERSION="${PROJECT_VERSION}"
+  COMPILE_OPTIONS -Og)
+
+# Tables and units, which the tests also call directly.
+add_library(gputap_command_text STATIC command/layout.cpp command/units.cpp)
+target_include_directories(gputap_command_text PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(gputap_command_text PUBLIC gputap::core fmt::fmt)

@@ -1,0 +1,87 @@
+// All that `gputap report` says of a capture, from one pass over it. Memory grows with the numbers
+// of names, threads and frames, and not with the number of scopes. docs/command.md defines each
+// figure.
+#pragma once
+
+#include <gputap/analysis/counters.hpp>
+#include <gputap/analysis/frames.hpp>
+#include <gputap/analysis/losses.hpp>
+#include <gputap/analysis/measurements.hpp>
+#include <gputap/analysis/points.hpp>
+#include <gputap/analysis/scopes.hpp>
+#include <gputap/capture/reader.hpp>
+
+namespace gputap::inline v1::detail {
+
+// Refers to its capture's `info()`, for names and counters.
+struct capture_summary {
+  frame_summary frames{};
+  std::vector<scope_summary> scopes{};  // Frames are not among them.
+  std::vector<mark_summary> marks{};
+  std::vector<plot_summary> plots{};
+  std::vector<counter_summary> counters{};
+  std::vector<measurement_summary> measurements{};
+  std::vector<loss> losses{};  // In order of cause, then of item.
+};
+
+class summary_visitor : public capture_visitor {
+ public:
+  explicit summary_visitor(const capture_info& info)
+      : info_{info}, scopes_{info}, counters_{info}, measurements_{info} {
+    // The format lets a text have several numbers. Name 0 is the frames' own, whatever the others.
+    std::unordered_map<std::string_view, std::uint32_t> seen(info.names.size());
+    for (std::uint32_t name = 1; name < info.names.size(); ++name) {
+      first_alike_.push_back(seen.try_emplace(info.names[name], name).first->second);
+    }
+  }
+
+  void scope_begin(const captured_scope& scope) {
+    if (scope.frame == 0) scopes_.begin(first_alike_[scope.name], scope);
+  }
+  void scope_end(const captured_scope& scope) {
+    if (scope.frame == 0) [[likely]] {
+      scopes_.end(scope);
+    } else {
+      frames_.add(scope);
+    }
+  }
+  void measured(const captured_scope& scope, std::span<const captured_value> values) {
+    measurements_.add(first_alike_[scope.name], values);
+  }
+  void mark(const captured_point& point) { points_.mark(first_alike_[point.name]); }
+  void plot(const captured_point& point) { points_.plot(first_alike_[point.name], point); }
+  void sampled(std::uint32_t set, std::span<const sample> samples) {
+    counters_.sampled(set, samples);
+  }
+
+  capture_summary finish(std::vector<loss> losses) {
+    std::sort(losses.begin(), losses.end(), [](const loss& a, const loss& b) {
+      return std::pair{a.cause, a.item} < std::pair{b.cause, b.item};
+    });
+    return {frames_.finish(info_.frames_begun),
+            scopes_.finish(info_),
+            points_.marks(info_),
+            points_.plots(info_),
+            counters_.finish(),
+            measurements_.finish(),
+            std::move(losses)};
+  }
+
+ private:
+  const capture_info& info_;
+  std::vector<std::uint32_t> first_alike_{0};
+  frame_summarizer frames_;
+  scope_summarizer scopes_;
+  point_summarizer points_;
+  counter_summarizer counters_;
+  measurement_summarizer measurements_;
+};
+
+inline result<capture_summary> summarize(const capture& source) {
+  summary_visitor visitor{source.info()};
+  result<std::vector<loss>> losses = source.visit(visitor);
+  if (!losses) return losses.error();
+  return visitor.finish(*std::move(losses));
+}
+
+}  // namespace gputap::inline v1::detail

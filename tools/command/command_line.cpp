@@ -1,0 +1,72 @@
+#include "command_line.hpp"
+
+#include "output.hpp"
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+
+namespace gputap::command {
+namespace {
+
+void declare(CLI::App& parser, const argument& wanted) {
+  if (bool* const* flag = std::get_if<bool*>(&wanted.target)) {
+    parser.add_flag(wanted.names, **flag, wanted.help);
+    return;
+  }
+  parser.add_option(wanted.names, *std::get<std::string*>(wanted.target), wanted.help)
+      ->type_name(wanted.placeholder)
+      ->required(wanted.required);
+}
+
+result<int> print(const std::string& text) {
+  output out = output::standard();
+  out.stream() << text;
+  if (const result<> written = out.commit(); !written) return written.error();
+  return exit_success;
+}
+
+error usage_error(const CLI::App& parser, std::string cause) {
+  std::string called = parser.get_name();
+  for (const CLI::App* chosen : parser.get_subcommands()) called += " " + chosen->get_name();
+  return detail::make_error(std::errc::invalid_argument, "read the command line", std::move(cause),
+                            "See `" + called + " --help`");
+}
+
+}  // namespace
+
+result<int> run_command_line(std::span<const std::unique_ptr<subcommand>> subcommands, int argc,
+                             const char* const* argv) {
+  CLI::App parser{"Shows what the GPU did, and why a frame was slow.", "gputap"};
+  parser.set_version_flag("--version", "gputap " GPUTAP_VERSION, "Print the version and exit");
+  parser.require_subcommand(0, 1);
+  std::vector<std::string> names;
+  for (const std::unique_ptr<subcommand>& one : subcommands) {
+    const subcommand::description described = one->describe();
+    names.push_back(described.name);
+    CLI::App* own = parser.add_subcommand(described.name, described.summary);
+    for (const argument& wanted : described.arguments) declare(*own, wanted);
+  }
+
+  try {
+    parser.parse(argc, argv);
+  } catch (const CLI::CallForVersion&) {
+    return print(parser.version() + "\n");
+  } catch (const CLI::Success&) {
+    return print(parser.help());
+  } catch (const CLI::ParseError& failure) {
+    const std::vector<std::string> left = parser.remaining();
+    if (!parser.get_subcommands().empty() || left.empty() || left[0].starts_with('-')) {
+      return usage_error(parser, failure.what());
+    }
+    return detail::make_error(std::errc::invalid_argument, "read the command line",
+                              "there is no subcommand `" + left[0] + "`",
+                              detail::suggest_names(left[0], names));
+  }
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    if (parser.got_subcommand(names[i])) return subcommands[i]->run();
+  }
+  return usage_error(parser, "a subcommand is needed, one of " + detail::join(names, ", "));
+}
+
+}  // namespace gputap::command

@@ -1,0 +1,45 @@
+// How a subcommand declares its arguments. Only command_line.cpp sees CLI11, which is slow to
+// compile.
+#pragma once
+
+#include <gputap/core/result.hpp>
+
+#include <memory>
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace gputap::command {
+
+inline constexpr int exit_success = 0;
+inline constexpr int exit_error = 2;
+
+struct argument {
+  std::string names;  // "CAPTURE" is positional; "-o,--output" is an option.
+  std::variant<bool*, std::string*> target;
+  std::string help;
+  std::string placeholder{};  // For an option's value.
+  bool required = false;
+};
+
+class subcommand {
+ public:
+  struct description {
+    std::string name;
+    std::string summary;
+    std::vector<argument> arguments;  // They point into the subcommand.
+  };
+
+  virtual ~subcommand() = default;
+  virtual description describe() = 0;
+
+  // Called once the arguments are filled in. Gives the exit status.
+  virtual result<int> run() = 0;
+};
+
+// Runs the subcommand that the arguments name, or prints the help or the version.
+result<int> run_command_line(std::span<const std::unique_ptr<subcommand>> subcommands, int argc,
+                             const char* const* argv);
+
+}  // namespace gputap::command

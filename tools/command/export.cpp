@@ -1,0 +1,94 @@
+// gputap export: a capture as a Perfetto trace, Chrome JSON or CSV.
+#include "output.hpp"
+#include "subcommands.hpp"
+
+#include <gputap/export/chrome_json.hpp>
+#include <gputap/export/csv.hpp>
+#include <gputap/export/perfetto.hpp>
+
+#include <strings.h>
+
+#include <array>
+
+namespace gputap::command {
+namespace {
+
+struct export_format {
+  const char* name;  // Also its extension.
+  result<> (*write)(const capture&, std::ostream&);
+  bool binary = false;
+};
+
+constexpr std::array formats{export_format{"pftrace", export_perfetto, true},
+                             export_format{"perfetto-trace", export_perfetto, true},
+                             export_format{"json", export_chrome_json},
+                             export_format{"csv", export_csv}};
+
+class export_capture final : public subcommand {
+ public:
+  description describe() override {
+    return {"export",
+            "Convert a capture to a Perfetto trace, Chrome JSON or CSV",
+            {{.names = "CAPTURE", .target = &path_, .help = "The file to read", .required = true},
+             {"-o,--output", &output_path_,
+              "OUT.pftrace, OUT.json or OUT.csv; - is standard output", "FILE", true},
+             {"--format", &format_, "pftrace, json or csv, whatever the extension", "NAME"}}};
+  }
+
+  result<int> run() override {
+    if (would_overwrite(output_path_, path_)) {
+      return refusal("that is the capture itself", "Choose another output");
+    }
+    const result<export_format> format = choose_format();
+    if (!format) return format.error();
+    const result<capture> opened = capture::open(path_);
+    if (!opened) return opened.error();
+    result<output> out = output::open(output_path_);
+    if (!out) return out.error();
+    if (format->binary && out->is_terminal()) {
+      return refusal("it is a terminal, and a Perfetto trace is not text",
+                     "Write to a file or a pipe");
+    }
+
+    const result<> exported = format->write(*opened, out->stream());
+    // An exporter knows only that its stream failed. The output knows why.
+    if (const result<> written = out->status(); !written) return written.error();
+    if (!exported) return exported.error();
+    if (const result<> committed = out->commit(); !committed) return committed.error();
+    if (const std::optional<error>& damage = opened->info().damage) print_warning(*damage);
+    return exit_success;
+  }
+
+ private:
+  error refusal(std::string cause, std::string remedy) const {
+    return detail::make_error(
+        std::errc::invalid_argument,
+        "export to " + (output_path_ == "-" ? "standard output" : output_path_), std::move(cause),
+        std::move(remedy));
+  }
+
+  result<export_format> choose_format() const {
+    const std::size_t dot = output_path_.rfind('.');
+    const std::string extension = dot == std::string::npos ? "" : output_path_.substr(dot + 1);
+    const std::string& wanted = format_.empty() ? extension : format_;
+    for (const export_format& format : formats) {
+      if (::strcasecmp(wanted.c_str(), format.name) == 0) return format;
+    }
+    const std::string choose = "--format pftrace, json or csv";
+    if (!format_.empty()) return refusal("there is no format `" + format_ + "`", "Give " + choose);
+    if (output_path_ == "-")
+      return refusal("it has no extension to name a format", "Give " + choose);
+    return refusal("its extension names no format",
+                   "End it in .pftrace, .json or .csv, or give " + choose);
+  }
+
+  std::string path_;
+  std::string output_path_;
+  std::string format_;
+};
+
+}  // namespace
+
+std::unique_ptr<subcommand> make_export() { return std::make_unique<export_capture>(); }
+
+}  // namespace gputap::command

@@ -1,0 +1,21 @@
+#include "output.hpp"
+#include "subcommands.hpp"
+
+#include <array>
+#include <cstdio>
+#include <exception>
+
+int main(int argc, char** argv) {
+  using namespace gputap::command;
+  try {
+    const std::array subcommands{make_report(), make_export()};
+    const gputap::result<int> status = run_command_line(subcommands, argc, argv);
+    if (status) return *status;
+    print_error(status.error());
+  } catch (const std::bad_alloc&) {
+    std::fputs("gputap: out of memory. Free some, or raise the limit (`ulimit -v`).\n", stderr);
+  } catch (const std::exception& failure) {
+    std::fprintf(stderr, "gputap: %s. This is a bug in gputap.\n", failure.what());
+  }
+  return exit_error;
+}

@@ -1,0 +1,224 @@
+#include "output.hpp"
+
+#include <gputap/os/signals.hpp>
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstdio>
+#include <filesystem>
+
+namespace gputap::command {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool means_standard_output(const std::string& path) { return path == "-" || path == "/dev/stdout"; }
+
+error write_error(int number, const std::string& name) {
+  const auto remedy = [&] {
+    switch (number) {
+      case ENOENT:
+      case ENOTDIR: return "Create its folder, or choose another output";
+      case EISDIR: return "Give the name of a file";
+      case ENOSPC:
+      case EDQUOT: return "Free some space, or write to another disk";
+      case EFBIG: return "Raise the limit on file size (`ulimit -f`)";
+      case EPIPE: return "Keep the pipe's reader running until the end";
+      case EBADF: return "Run gputap with that output open for writing";
+      default: return "Choose a file and a folder that this user may write";
+    }
+  };
+  return detail::errno_error(number, "write " + name, remedy());
+}
+
+// The file at the end of any links, which need not exist yet.
+fs::path follow_links(fs::path path) {
+  constexpr int most_links = 40;
+  std::error_code no_link;
+  for (int links = 0; links < most_links; ++links) {
+    const fs::path target = fs::read_symlink(path, no_link);
+    if (no_link) break;
+    path = path.parent_path() / target;
+  }
+  return path;
+}
+
+}  // namespace
+
+class output::sink : public std::streambuf {
+ public:
+  explicit sink(std::string name) : name_{std::move(name)} {
+    setp(buffer_.data(), buffer_.data() + buffer_.size());
+  }
+  sink(const sink&) = delete;
+  sink& operator=(const sink&) = delete;
+  ~sink() override {
+    if (fd_ >= 0) ::close(fd_);
+    if (!draft_.empty()) ::unlink(draft_.c_str());
+  }
+
+  void use_standard_output() { adopt(::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)); }
+
+  void open(const std::string& path) {
+    struct stat64 old{};
+    const bool exists = ::stat64(path.c_str(), &old) == 0;
+    if (!exists && (errno != ENOENT || path.empty())) return fail(errno);
+    if (exists && !S_ISREG(old.st_mode)) return adopt(::open64(path.c_str(), write_flags));
+    if (exists && ::access(path.c_str(), W_OK) != 0) return fail(errno);
+    target_ = follow_links(path);
+    open_draft();
+    if (exists && fd_ >= 0) ::fchmod(fd_, old.st_mode & 0777);
+  }
+
+  void commit() {
+    sync();
+    if (error_ == 0 && !target_.empty() && draft_.empty()) {
+      name_draft([&](const char* name) {
+        return ::linkat(AT_FDCWD, descriptor_path().c_str(), AT_FDCWD, name, AT_SYMLINK_FOLLOW);
+      });
+    }
+    // Network file systems report a full disk only here.
+    if (::close(std::exchange(fd_, -1)) != 0 && errno != EINTR) fail(errno);
+    if (error_ != 0 || target_.empty()) return;
+    if (::rename(draft_.c_str(), target_.c_str()) != 0) return fail(errno);
+    draft_.clear();
+  }
+
+  result<> status() const { return error_ == 0 ? result<>{} : write_error(error_, name_); }
+  std::ostream& stream() { return stream_; }
+  bool is_terminal() const { return ::isatty(fd_) == 1; }
+
+ private:
+  static constexpr int write_flags = O_WRONLY | O_CLOEXEC | O_NOCTTY;
+
+  void fail(int number) {
+    if (error_ == 0) error_ = number;
+  }
+
+  void adopt(int fd) {
+    fd_ = fd;
+    if (fd < 0) fail(errno);
+  }
+
+  fs::path folder() const { return target_.has_parent_path() ? target_.parent_path() : "."; }
+  std::string descriptor_path() const { return "/proc/self/fd/" + std::to_string(fd_); }
+
+  // A draft with no name leaves nothing behind even if the command is killed. That needs /proc and
+  // a file system that offers it.
+  void open_draft() {
+    fd_ = ::open64(folder().c_str(), write_flags | O_TMPFILE, 0666);
+    if (fd_ >= 0 && ::access(descriptor_path().c_str(), F_OK) == 0) return;
+    if (fd_ >= 0) ::close(fd_);
+    name_draft([&](const char* name) {
+      return fd_ = ::open64(name, write_flags | O_CREAT | O_EXCL, 0666);
+    });
+  }
+
+  // `create` fails with EEXIST on a name that is taken.
+  void name_draft(const auto& create) {
+    for (long number = ::getpid();; ++number) {
+      fs::path name = folder() / (".gputap-draft-" + std::to_string(number));
+      if (create(name.c_str()) >= 0) {
+        draft_ = std::move(name);
+        return;
+      }
+      if (errno != EEXIST) return fail(errno);
+    }
+  }
+
+  // A closed pipe ends the command with SIGPIPE, quietly, as `| head` expects.
+  void write(const char* bytes, const char* end) {
+    const detail::write_signal_guard held;
+    while (error_ == 0 && bytes != end) {
+      const ssize_t wrote = ::write(fd_, bytes, static_cast<std::size_t>(end - bytes));
+      if (wrote > 0) {
+        bytes += wrote;
+      } else if (wrote < 0 && errno == EAGAIN) {
+        pollfd writable{fd_, POLLOUT, 0};
+        ::poll(&writable, 1, -1);
+      } else if (wrote == 0 || errno != EINTR) {
+        fail(wrote == 0 ? ENOSPC : errno);
+        if (error_ == EFBIG) held.discard_signal_for(EFBIG);
+      }
+    }
+  }
+
+  int sync() override {
+    write(pbase(), pptr());
+    setp(pbase(), epptr());
+    return error_ == 0 ? 0 : -1;
+  }
+
+  int_type overflow(int_type next) override {
+    if (sync() != 0) return traits_type::eof();
+    if (next != traits_type::eof()) sputc(traits_type::to_char_type(next));
+    return traits_type::not_eof(next);
+  }
+
+  // Large blocks skip the buffer.
+  std::streamsize xsputn(const char* bytes, std::streamsize size) override {
+    if (static_cast<std::size_t>(size) < buffer_.size() / 2)
+      return std::streambuf::xsputn(bytes, size);
+    sync();
+    write(bytes, bytes + size);
+    return error_ == 0 ? size : 0;
+  }
+
+  std::string name_;
+  int fd_ = -1;
+  int error_ = 0;    // The first errno.
+  fs::path target_;  // Empty unless the bytes go to a draft.
+  fs::path draft_;   // Empty while the draft has no name.
+  std::array<char, 65'536> buffer_{};
+  std::ostream stream_{this};
+};
+
+output::output(std::unique_ptr<sink> to) : sink_{std::move(to)} {}
+output::output(output&&) noexcept = default;
+output::~output() = default;
+
+output output::standard() {
+  auto to = std::make_unique<sink>("standard output");
+  to->use_standard_output();
+  return output{std::move(to)};
+}
+
+result<output> output::open(const std::string& path) {
+  if (means_standard_output(path)) return standard();
+  auto to = std::make_unique<sink>(path);
+  to->open(path);
+  if (const result<> opened = to->status(); !opened) return opened.error();
+  return output{std::move(to)};
+}
+
+std::ostream& output::stream() { return sink_->stream(); }
+bool output::is_terminal() const { return sink_->is_terminal(); }
+result<> output::status() const { return sink_->status(); }
+
+result<> output::commit() {
+  sink_->commit();
+  return status();
+}
+
+bool would_overwrite(const std::string& output_path, const std::string& path) {
+  struct stat64 written{};
+  struct stat64 kept{};
+  const int found = means_standard_output(output_path) ? ::fstat64(STDOUT_FILENO, &written)
+                                                       : ::stat64(output_path.c_str(), &written);
+  return found == 0 && ::stat64(path.c_str(), &kept) == 0 && written.st_dev == kept.st_dev &&
+         written.st_ino == kept.st_ino;
+}
+
+void print_error(const error& failure) {
+  std::fprintf(stderr, "gputap: %s\n", failure.message().c_str());
+}
+
+void print_warning(const error& problem) {
+  std::fprintf(stderr, "gputap: warning: %s\n", problem.message().c_str());
+}
+
+}  // namespace gputap::command

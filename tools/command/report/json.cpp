@@ -1,0 +1,191 @@
+// The report for programs. Keys are only ever added; docs/command.md lists them.
+#include "render.hpp"
+
+#include <nlohmann/json.hpp>
+
+namespace gputap::command {
+namespace {
+
+using json = nlohmann::ordered_json;
+
+// Writes one object, a row to a line, so that a long list is never in memory as a whole.
+class document {
+ public:
+  explicit document(std::ostream& out) : out_{out} {}
+
+  void member(std::string_view key, const json& value) {
+    begin(key);
+    write(value);
+  }
+
+  void list(std::string_view key, const auto& items, const auto& to_row) {
+    begin(key);
+    out_ << '[';
+    for (const auto& item : items) {
+      out_ << (&item == items.data() ? "\n    " : ",\n    ");
+      write(to_row(item));
+    }
+    out_ << (items.empty() ? "]" : "\n  ]");
+  }
+
+  void end() { out_ << "\n}\n"; }
+
+ private:
+  void begin(std::string_view key) {
+    out_ << std::exchange(separator_, ",\n  \"") << key << "\": ";
+  }
+
+  // All ASCII, so that a name cannot steer the terminal that shows it.
+  void write(const json& value) {
+    out_ << value.dump(-1, ' ', true, json::error_handler_t::replace);
+  }
+
+  std::ostream& out_;
+  const char* separator_ = "{\n  \"";
+};
+
+template <class Value>
+json or_null(const std::optional<Value>& value) {
+  return value ? json(*value) : json(nullptr);
+}
+
+void add_times(json& row, const std::optional<detail::duration_spread>& times) {
+  using spread = detail::duration_spread;
+  const auto field = [&](auto member) { return times ? json((*times).*member) : json(nullptr); };
+  row["mean_ns"] = field(&spread::mean_ns);
+  row["min_ns"] = field(&spread::min_ns);
+  row["p50_ns"] = field(&spread::p50_ns);
+  row["p90_ns"] = field(&spread::p90_ns);
+  row["p99_ns"] = field(&spread::p99_ns);
+  row["max_ns"] = field(&spread::max_ns);
+}
+
+void add_range(json& row, const detail::value_range& range) {
+  row["min"] = or_null(range.min());
+  row["mean"] = or_null(range.mean());
+  row["max"] = or_null(range.max());
+}
+
+void add_counter(json& row, const counter_info& counter) {
+  row["name"] = counter.name;
+  row["device"] = counter.device;
+  row["unit"] = counter.unit;
+  row["kind"] = to_string(counter.kind);
+  row["class"] = to_string(counter.counting);
+  row["owner"] = to_string(counter.owner);
+  row["simulated"] = counter.simulated;
+}
+
+json error_row(const error& problem) {
+  json row;
+  row["operation"] = problem.operation;
+  row["cause"] = problem.cause;
+  row["remedy"] = problem.remedy;
+  return row;
+}
+
+json capture_row(const capture_info& info) {
+  json row;
+  row["process"] = info.process;
+  row["pid"] = info.pid;
+  row["started_unix_ns"] = info.started_unix_ns;
+  row["duration_ns"] = info.end_ns - info.begin_ns;
+  row["threads"] = info.threads.size();
+  return row;
+}
+
+json frames_row(const detail::frame_summary& frames) {
+  json row;
+  row["count"] = frames.count;
+  row["unfinished"] = frames.unfinished;
+  row["unknown_time"] = frames.unknown_time;
+  add_times(row, frames.times);
+  row["slowest"] = or_null(frames.slowest);
+  row["fps"] = or_null(frames.fps);
+  row["low_1_percent_fps"] = or_null(frames.low_1_percent_fps);
+  row["low_0_1_percent_fps"] = or_null(frames.low_0_1_percent_fps);
+  return row;
+}
+
+json counter_row(const detail::counter_summary& one) {
+  json row;
+  add_counter(row, *one.counter);
+  row["value"] = or_null(one.run.value);
+  row["quality"] = to_string(one.run.quality);
+  row["why_unknown"] = one.run.value ? json(nullptr) : json(one.run.why_unknown);
+  row["known_share"] = one.known_share;
+  json& intervals = row["intervals"];
+  intervals["unit"] = one.counter->unit + (one.counter->kind == counter_kind::total ? "/s" : "");
+  add_range(intervals, one.intervals);
+  intervals["quality"] = to_string(one.interval_quality);
+  return row;
+}
+
+json lost_row(std::span<const loss> losses) {
+  using enum lost_item;
+  json row;
+  for (const lost_item item : {scope, frame, mark, plot, measurement, name}) {
+    row[detail::concat(to_string(item), "s")] = detail::count_lost(losses, item);
+  }
+  return row;
+}
+
+json loss_row(const loss& one) {
+  json row;
+  row["item"] = to_string(one.item);
+  row["cause"] = to_string(one.cause);
+  row["count"] = one.count;
+  row["remedy"] = detail::remedy_for(one.cause);
+  return row;
+}
+
+}  // namespace
+
+void print_json_report(std::ostream& out, const capture_info& info,
+                       const detail::capture_summary& summary) {
+  const auto counted = [&](const auto& one) {
+    json row;
+    row["name"] = info.names[one.name];
+    row["count"] = one.count;
+    return row;
+  };
+  document report{out};
+  report.member("simulated", info.simulated);
+  report.member("damage", info.damage ? error_row(*info.damage) : json(nullptr));
+  report.member("capture", capture_row(info));
+  report.member("frames", frames_row(summary.frames));
+  report.list("scopes", summary.scopes, [&](const detail::scope_summary& scope) {
+    json row = counted(scope);
+    row["unfinished"] = scope.unfinished;
+    row["total_ns"] = or_null(scope.total_ns);
+    row["self_ns"] = or_null(scope.self_ns);
+    add_times(row, scope.times);
+    return row;
+  });
+  report.list("counters", summary.counters, counter_row);
+  report.list("measurements", summary.measurements, [&](const detail::measurement_summary& one) {
+    json row;
+    row["scope"] = info.names[one.scope];
+    add_counter(row, *one.counter);
+    row["count"] = one.count;
+    row["unknown"] = one.unknown;
+    row["sum"] = or_null(one.sum());
+    add_range(row, one.values);
+    row["quality"] = to_string(one.quality);
+    return row;
+  });
+  report.list("plots", summary.plots, [&](const detail::plot_summary& plot) {
+    json row = counted(plot);
+    row["not_finite"] = plot.not_finite;
+    add_range(row, plot.values);
+    row["last"] = or_null(plot.last);
+    return row;
+  });
+  report.list("marks", summary.marks, counted);
+  report.member("lost", lost_row(summary.losses));
+  report.list("losses", summary.losses, loss_row);
+  report.list("problems", info.problems, error_row);
+  report.end();
+}
+
+}  // namespace gputap::command

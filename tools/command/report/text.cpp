@@ -1,0 +1,291 @@
+// The report for people.
+#include "../layout.hpp"
+#include "../units.hpp"
+#include "render.hpp"
+
+#include <fmt/core.h>
+
+namespace gputap::command {
+namespace {
+
+using detail::duration_spread;
+
+constexpr std::size_t most_rows = 30;
+
+std::string duration(std::optional<std::uint64_t> ns) {
+  return ns ? format_duration(static_cast<double>(*ns)) : unknown_text;
+}
+
+template <class Number>
+std::string duration(const std::optional<duration_spread>& times, Number duration_spread::* field) {
+  return times ? format_duration(static_cast<double>((*times).*field)) : unknown_text;
+}
+
+std::string frame_rate(std::optional<double> fps) {
+  if (!fps) return unknown_text;
+  return *fps < 1 || *fps >= 1000 ? format_quantity(fps) : fmt::format("{:.1f}", *fps);
+}
+
+std::string counter_figure(const counter_info& counter, std::optional<double> value, quality how,
+                           std::string_view suffix = {}) {
+  const bool share =
+      counter.kind == counter_kind::ratio && counter.unit.empty() && counter.maximum == 1;
+  const std::string text = share ? format_share(value) : format_quantity(value, counter.unit);
+  if (text == unknown_text) return unknown_text;
+  const char* sign = how == quality::estimated ? "~" : how == quality::saturated ? ">=" : "";
+  return detail::concat(sign, text, suffix);
+}
+
+std::string name_with_device(const counter_info& counter) {
+  return counter.device.empty() ? counter.name : counter.name + " (" + counter.device + ")";
+}
+
+class text_report {
+ public:
+  text_report(std::ostream& out, const capture_info& info, const detail::capture_summary& summary,
+              bool all_rows)
+      : out_{out}, info_{info}, summary_{summary}, all_rows_{all_rows} {}
+
+  void print() const {
+    print_heading();
+    print_frames();
+    print_scopes();
+    print_counters();
+    print_measurements();
+    print_plots();
+    print_marks();
+    print_losses();
+    print_problems();
+  }
+
+ private:
+  template <class Row>
+  std::span<const Row> shown(const std::vector<Row>& rows) const {
+    return std::span{rows}.first(all_rows_ ? rows.size() : std::min(rows.size(), most_rows));
+  }
+
+  void note(std::string_view text) const { print_paragraph(out_, text, 2, 2); }
+
+  void note_rows_left_out(std::size_t rows) const {
+    if (all_rows_ || rows <= most_rows) return;
+    note(fmt::format("... and {} more; --all shows them.", format_count(rows - most_rows)));
+  }
+
+  void print_table(const table& rows, std::size_t of) const {
+    out_ << '\n';
+    rows.print(out_);
+    note_rows_left_out(of);
+  }
+
+  void note_qualities(bool estimated, bool saturated) const {
+    if (estimated) note("~ is estimated: sampled, or scaled up from part of the time.");
+    if (saturated) note(">= is a lower bound: the counter saturated.");
+  }
+
+  void print_heading() const {
+    if (info_.simulated) {
+      out_ << "SIMULATED: this capture's clock or counters come from a simulation, not hardware.\n";
+    }
+    if (info_.damage) out_ << "DAMAGED: these figures cover only the capture's intact part.\n";
+    if (!summary_.losses.empty()) {
+      out_ << "INCOMPLETE: some of the recording was lost, and the figures lack it. See Losses.\n";
+    }
+    std::uint64_t scopes = 0;
+    for (const detail::scope_summary& scope : summary_.scopes) scopes += scope.count;
+    print_paragraph(out_, fmt::format("{} (pid {}): {}, {}, {}, {}", info_.process, info_.pid,
+                                      duration(info_.end_ns - info_.begin_ns),
+                                      format_count(info_.threads.size(), "thread"),
+                                      format_count(summary_.frames.count, "frame"),
+                                      format_count(scopes, "scope")));
+  }
+
+  void print_frames() const {
+    const detail::frame_summary& frames = summary_.frames;
+    if (frames.count == 0) {
+      if (info_.frames_begun == 0)
+        out_ << "\nNo frames. GPUTAP_FRAME() in the main loop gives frame times.\n";
+      return;
+    }
+    table rows{
+        "Frames",
+        {{"fps"}, {"1% low"}, {"0.1% low"}, {"mean"}, {"min"}, {"p50"}, {"p90"}, {"p99"}, {"max"}},
+        all_rows_};
+    rows.add_row({format_count(frames.count), frame_rate(frames.fps),
+                  frame_rate(frames.low_1_percent_fps), frame_rate(frames.low_0_1_percent_fps),
+                  duration(frames.times, &duration_spread::mean_ns),
+                  duration(frames.times, &duration_spread::min_ns),
+                  duration(frames.times, &duration_spread::p50_ns),
+                  duration(frames.times, &duration_spread::p90_ns),
+                  duration(frames.times, &duration_spread::p99_ns),
+                  duration(frames.times, &duration_spread::max_ns)});
+    print_table(rows, 1);
+    if (frames.slowest && frames.times && frames.times->min_ns != frames.times->max_ns) {
+      note(fmt::format("The slowest is frame {}.", *frames.slowest));
+    }
+    if (frames.unknown_time != 0) {
+      note(fmt::format("The times leave out {} whose successor was lost, or that never ended.",
+                       format_count(frames.unknown_time, "frame")));
+    }
+  }
+
+  std::string per_frame(std::optional<std::uint64_t> total_ns) const {
+    if (!total_ns || summary_.frames.count == 0) return unknown_text;
+    return format_duration(static_cast<double>(*total_ns) /
+                           static_cast<double>(summary_.frames.count));
+  }
+
+  void print_scopes() const {
+    if (summary_.scopes.empty()) return;
+    table rows{"Scopes",
+               {{"count"}, {"total"}, {"self"}, {"per frame"}, {"mean"}, {"p50"}, {"p99"}, {"max"}},
+               all_rows_};
+    for (const detail::scope_summary& scope : shown(summary_.scopes)) {
+      rows.add_row({info_.names[scope.name], format_count(scope.count), duration(scope.total_ns),
+                    duration(scope.self_ns), per_frame(scope.total_ns),
+                    duration(scope.times, &duration_spread::mean_ns),
+                    duration(scope.times, &duration_spread::p50_ns),
+                    duration(scope.times, &duration_spread::p99_ns),
+                    duration(scope.times, &duration_spread::max_ns)});
+    }
+    print_table(rows, summary_.scopes.size());
+
+    std::vector<detail::scope_summary> open;
+    for (const detail::scope_summary& scope : summary_.scopes) {
+      if (scope.unfinished != 0) open.push_back(scope);
+    }
+    if (open.empty()) return;
+    table open_rows{"Scopes that never ended", {{"count"}}, all_rows_};
+    for (const detail::scope_summary& scope : shown(open)) {
+      open_rows.add_row({info_.names[scope.name], format_count(scope.unfinished)});
+    }
+    print_table(open_rows, open.size());
+  }
+
+  void print_counters() const {
+    if (summary_.counters.empty()) return;
+    table rows{"Counters",
+               {{"whole run"},
+                {"min"},
+                {"max"},
+                {"known"},
+                {"owner", table::align::left},
+                {"class", table::align::left}},
+               all_rows_};
+    const std::string* device = nullptr;
+    bool estimated = false;
+    bool saturated = false;
+    for (const detail::counter_summary& one : shown(summary_.counters)) {
+      const counter_info& counter = *one.counter;
+      if (device == nullptr || *device != counter.device) {
+        device = &counter.device;
+        rows.add_heading(device->empty() ? "(no device)" : *device);
+      }
+      const char* rate = counter.kind == counter_kind::total ? "/s" : "";
+      rows.add_row({counter.name, counter_figure(counter, one.run.value, one.run.quality),
+                    counter_figure(counter, one.intervals.min(), one.interval_quality, rate),
+                    counter_figure(counter, one.intervals.max(), one.interval_quality, rate),
+                    format_share(one.known_share), std::string{to_string(counter.owner)},
+                    std::string{to_string(counter.counting)}});
+      for (const quality how : {one.run.quality, one.interval_quality}) {
+        estimated |= how == quality::estimated;
+        saturated |= how == quality::saturated;
+      }
+    }
+    print_table(rows, summary_.counters.size());
+    note_qualities(estimated, saturated);
+    note_unknown_counters();
+  }
+
+  void note_unknown_counters() const {
+    std::map<std::string_view, std::vector<std::string>> names_by_reason;
+    for (const detail::counter_summary& one : shown(summary_.counters)) {
+      if (!one.run.value) names_by_reason[one.run.why_unknown].push_back(one.counter->name);
+    }
+    for (const auto& [reason, names] : names_by_reason) {
+      note(fmt::format("Unknown, as {}: {}.", reason, detail::join(names, ", ")));
+    }
+  }
+
+  void print_measurements() const {
+    if (summary_.measurements.empty()) return;
+    table rows{"Measured on scopes",
+               {{"count"}, {"unknown"}, {"sum"}, {"mean"}, {"min"}, {"max"}},
+               all_rows_};
+    std::optional<std::uint32_t> scope;
+    bool estimated = false;
+    bool saturated = false;
+    for (const detail::measurement_summary& one : shown(summary_.measurements)) {
+      if (std::exchange(scope, one.scope) != one.scope) rows.add_heading(info_.names[one.scope]);
+      const auto figure = [&](std::optional<double> value) {
+        return counter_figure(*one.counter, value, one.quality);
+      };
+      rows.add_row({name_with_device(*one.counter), format_count(one.count),
+                    format_count(one.unknown),
+                    one.counter->kind == counter_kind::total ? figure(one.sum()) : "",
+                    figure(one.values.mean()), figure(one.values.min()), figure(one.values.max())});
+      estimated |= one.quality == quality::estimated;
+      saturated |= one.quality == quality::saturated;
+    }
+    print_table(rows, summary_.measurements.size());
+    note_qualities(estimated, saturated);
+  }
+
+  void print_plots() const {
+    if (summary_.plots.empty()) return;
+    table rows{"Plots",
+               {{"count"}, {"min"}, {"mean"}, {"max"}, {"last"}, {"", table::align::left}},
+               all_rows_};
+    for (const detail::plot_summary& plot : shown(summary_.plots)) {
+      rows.add_row(
+          {info_.names[plot.name], format_count(plot.count), format_quantity(plot.values.min()),
+           format_quantity(plot.values.mean()), format_quantity(plot.values.max()),
+           format_quantity(plot.last),
+           plot.not_finite == 0 ? "" : "and " + format_count(plot.not_finite) + " not finite"});
+    }
+    print_table(rows, summary_.plots.size());
+  }
+
+  void print_marks() const {
+    if (summary_.marks.empty()) return;
+    table rows{"Marks", {{"count"}}, all_rows_};
+    for (const detail::mark_summary& mark : shown(summary_.marks)) {
+      rows.add_row({info_.names[mark.name], format_count(mark.count)});
+    }
+    print_table(rows, summary_.marks.size());
+  }
+
+  void print_losses() const {
+    if (summary_.losses.empty()) {
+      if (!info_.damage) out_ << "\nNo frames or scopes were lost.\n";
+      return;
+    }
+    table rows{
+        "Losses", {{"cause", table::align::left}, {"remedy", table::align::left}}, all_rows_};
+    for (const loss& one : summary_.losses) {
+      rows.add_row({format_count(one.count, to_string(one.item)), std::string{to_string(one.cause)},
+                    std::string{detail::remedy_for(one.cause)}});
+    }
+    print_table(rows, 0);
+  }
+
+  void print_problems() const {
+    if (info_.problems.empty()) return;
+    out_ << "\nProblems\n";
+    for (const error& problem : shown(info_.problems)) note(problem.message());
+    note_rows_left_out(info_.problems.size());
+  }
+
+  std::ostream& out_;
+  const capture_info& info_;
+  const detail::capture_summary& summary_;
+  bool all_rows_;
+};
+
+}  // namespace
+
+void print_text_report(std::ostream& out, const capture_info& info,
+                       const detail::capture_summary& summary, bool all_rows) {
+  text_report{out, info, summary, all_rows}.print();
+}
+
+}  // namespace gputap::command

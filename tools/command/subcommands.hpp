@@ -1,0 +1,11 @@
+// Each subcommand is defined in the file of its name, and listed in main.cpp.
+#pragma once
+
+#include "command_line.hpp"
+
+namespace gputap::command {
+
+std::unique_ptr<subcommand> make_report();
+std::unique_ptr<subcommand> make_export();
+
+}  // namespace gputap::command
