@@ -6,6 +6,9 @@ target_include_directories(gputap_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR
 target_link_libraries(gputap_test_support PUBLIC gputap::core doctest::doctest rapidcheck)
 target_compile_definitions(gputap_test_support PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 
+add_library(gputap_test_recording STATIC support/recording.cpp)
+target_link_libraries(gputap_test_recording PUBLIC gputap_test_support gputap::gputap)
+
 # gputap_add_test(NAME SOURCES files... [LIBS targets...]) makes the program test-NAME.
 function(gputap_add_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBS")

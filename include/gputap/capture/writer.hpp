@@ -20,7 +20,9 @@ class capture_writer {
   static result<capture_writer> open(const std::string& path) {
     // O_NONBLOCK: a pipe that nobody reads is an error, not a wait.
     const int fd = ::open64(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0666);
-    if (fd < 0) return errno_error(errno, "open " + path, remedy_for(errno));
+    if (const int number = errno; fd < 0) {
+      return errno_error(number, "open " + path, remedy_for(number));
+    }
     capture_writer writer{path, fd};
     ::fcntl(fd, F_SETFL, 0);
     struct stat64 status{};

@@ -1,0 +1,9 @@
+// Everything that an app needs to record: scopes, regions, sources and the profiler.
+// Files that only hold scopes compile far faster with <gputap/scope.hpp>.
+#pragma once
+
+#include <gputap/measured_scope.hpp>
+#include <gputap/profiler.hpp>
+#include <gputap/region.hpp>
+#include <gputap/scope.hpp>
+#include <gputap/sources/perf_pmu.hpp>

@@ -1,0 +1,113 @@
+// Records the scopes of every thread and module, and samples counters, into a capture file.
+//
+//   auto profiler = gputap::profiler::start({.output = "run.gputap"});
+//   if (!profiler) std::cerr << profiler.error().message() << '\n';
+//
+// The app runs the same whether or not that succeeds.
+#pragma once
+
+#include <gputap/record/options.hpp>
+#include <gputap/record/session.hpp>
+#include <gputap/record/timer_thread.hpp>
+#include <gputap/scope.hpp>
+#include <gputap/sources/perf_pmu.hpp>
+
+namespace gputap::inline v1 {
+
+// One may run in a process at a time. In a forked child it records nothing, and touches neither
+// the parent's file nor its counters.
+class profiler {
+ public:
+  // Samples the GPU counters that this user may read and that disturb nothing, if there are any.
+  // On a virtual clock it samples nothing.
+  static result<profiler> start(const profiler_options& options = {}) noexcept {
+    return detail::catching("start the profiler", [&] {
+      return open(options, options.clock.now_ns ? any_source{} : any_source{perf_pmu{}});
+    });
+  }
+
+  // Samples the given sources, on the profiler's thread. To use them in regions too, `share` them.
+  // A source that fails is one of `problems()`, and no reason not to start.
+  static result<profiler> start(const profiler_options& options, any_source sources) noexcept {
+    return detail::catching("start the profiler",
+                            [&] { return open(options, std::move(sources)); });
+  }
+
+  profiler(profiler&&) noexcept = default;
+  profiler& operator=(profiler&& other) noexcept {
+    profiler{std::move(other)}.run_.swap(run_);
+    return *this;
+  }
+  ~profiler() {
+    static_cast<void>(stop());
+    if (run_ != nullptr && is_inherited()) abandon();
+  }
+
+  // Finishes the file and releases the sources. Other threads may still be in scopes. Returns the
+  // first error in writing, after which nothing more was written. Further calls return the same.
+  result<> stop() noexcept {
+    if (run_ == nullptr || is_inherited()) return {};
+    const std::lock_guard one_at_a_time{run_->stopping};
+    run_->thread.reset();
+    return run_->session->finish();
+  }
+
+  // The counters that could not be enabled or read so far, and why; the capture has them too. Then
+  // the error that ended the recording early, if one did.
+  std::vector<error> problems() const {
+    return run_ == nullptr || is_inherited() ? std::vector<error>{} : run_->session->problems();
+  }
+
+ private:
+  struct run {
+    int pid = ::getpid();
+    std::mutex stopping;
+    std::shared_ptr<detail::session> session = std::make_shared<detail::session>();
+    std::optional<detail::timer_thread> thread;
+    run* next_abandoned = nullptr;
+  };
+
+  profiler() = default;
+
+  // Whatever can be refused comes before the first write, which replaces an existing capture.
+  static result<profiler> open(const profiler_options& options, any_source sources) {
+    if (const result<> valid = detail::check_options(options); !valid) return valid.error();
+    result<detail::run_claim> claim = detail::run_claim::take();
+    if (!claim) return claim.error();
+    const auto clock = std::make_shared<const detail::tick_clock>(options.clock.now_ns);
+    profiler started;
+    run& parts = *(started.run_ = std::make_unique<run>());
+    if (!options.clock.schedule) parts.thread.emplace(clock);
+    result<detail::capture_writer> writer = detail::capture_writer::open(options.output);
+    if (!writer) return writer.error();
+
+    const result<> begun = parts.session->begin(
+        std::make_unique<detail::sampler>(*std::move(claim), *std::move(writer), std::move(sources),
+                                          options, clock),
+        clock->now_ns());
+    if (!begun) return begun.error();
+    virtual_clock::task task = [session = parts.session](std::uint64_t now_ns) {
+      return session->step(now_ns);
+    };
+    if (parts.thread) {
+      parts.thread->schedule(std::move(task));
+    } else {
+      options.clock.schedule(std::move(task));
+    }
+    return started;
+  }
+
+  bool is_inherited() const noexcept { return run_->pid != ::getpid(); }
+
+  // A child cannot join a thread that it lacks, or take a lock that such a thread held. The run
+  // stays reachable, so that leak checkers pass over it.
+  void abandon() noexcept {
+    static std::atomic<run*> abandoned{nullptr};
+    run* const kept = run_.release();
+    kept->next_abandoned = abandoned.exchange(kept);
+  }
+
+  std::unique_ptr<run> run_;
+};
+
+}  // namespace gputap::inline v1

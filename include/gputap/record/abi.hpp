@@ -1,0 +1,85 @@
+// All that passes between a module's scopes and the recorder, which may be another module's and
+// another release's. These layouts never change; the table only grows. Also C++17.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+// Each module (the executable, a shared library) needs its own copy of whatever touches its slot.
+#define GPUTAP_DETAIL_LOCAL __attribute__((visibility("hidden")))
+#define GPUTAP_DETAIL_HOT __attribute__((visibility("hidden"), always_inline)) inline
+#define GPUTAP_DETAIL_COLD __attribute__((visibility("hidden"), noinline, cold)) inline
+
+namespace gputap {
+inline namespace v1 {
+namespace detail {
+
+// A run is one profiler's life. Its state is `running | number << 32`, so one subtraction both
+// checks that a key (a state plus a word's tag) is of this run and yields the tag.
+namespace run_state {
+inline constexpr uint64_t idle = 0;
+inline constexpr uint64_t unknown = uint64_t{1} << 61;  // The module has not looked yet.
+inline constexpr uint64_t closed = uint64_t{1} << 62;   // The `owner` of a ring that has none.
+inline constexpr uint64_t running = uint64_t{1} << 63;
+
+constexpr uint64_t of(uint64_t key) { return key >> 32 << 32; }
+}  // namespace run_state
+
+struct recorder_table;
+
+// The part of a ring that scopes write to by themselves. Rings are never freed, so a stale pointer
+// to one is safe to check.
+struct ring_head {
+  uint64_t owner;   // The run's state ^ the thread's pointer. Nobody else may write to the ring.
+  uint64_t* next;   // Stored with release, after the words; the sampler loads it with acquire.
+  uint64_t* limit;  // Below this there is room for two words. At it, ask the recorder.
+  uint64_t base;    // The ticks of the latest sync.
+  recorder_table* recorder;
+};
+
+// One module's knowledge of one thread.
+struct thread_slot {
+  ring_head* ring;
+  char name[64];
+};
+
+// An open scope. A null ring means that its begin was not recorded.
+struct scope_token {
+  ring_head* ring;
+  uint64_t key;
+};
+
+// `site` caches the key of a name that never changes; it is null for a run-time name.
+struct given_name {
+  uint64_t* site;
+  const char* text;
+  size_t size;
+};
+
+struct recorder_table {
+  size_t size;  // Check it before calling anything that is appended below `current_frame`.
+  scope_token (*begin)(recorder_table*, thread_slot*, const given_name*) noexcept;
+  void (*end)(scope_token) noexcept;
+  scope_token (*next_stage)(recorder_table*, thread_slot*, scope_token, const given_name*) noexcept;
+  scope_token (*begin_frame)(recorder_table*, thread_slot*) noexcept;
+  void (*end_frame)(scope_token) noexcept;
+  void (*mark)(recorder_table*, thread_slot*, const given_name*) noexcept;
+  void (*plot)(recorder_table*, thread_slot*, const given_name*, double) noexcept;
+  void (*name_thread)(recorder_table*, thread_slot*) noexcept;
+  // The counter set and the values are encoded as in a capture.
+  void (*measure)(recorder_table*, scope_token, const char* counters, size_t counters_size,
+                  const void* values, size_t values_size) noexcept;
+  uint64_t (*current_frame)(recorder_table*) noexcept;
+};
+
+// One module's knowledge of the process.
+struct module_slot {
+  uint64_t state;  // Stored with release, after `recorder`.
+  recorder_table* recorder;
+  uint32_t last_run;  // The number of the latest run that this module started.
+  uint32_t claimed;   // Nonzero from before that run starts until after it stops.
+};
+
+}  // namespace detail
+}  // namespace v1
+}  // namespace gputap

@@ -1,0 +1,99 @@
+// Numbers a run's names, threads and counter sets, and queues their definitions for the capture.
+#pragma once
+
+#include <gputap/capture/encoding.hpp>
+#include <gputap/capture/event_word.hpp>
+
+#include <unordered_map>
+
+namespace gputap::inline v1::detail {
+
+struct queued_chunk {
+  chunk_type type{};
+  std::uint32_t subject = 0;
+  std::string payload{};
+};
+
+// Not thread-safe. A call that throws defines nothing.
+class directory {
+ public:
+  static constexpr std::size_t longest_name = 4096;
+  static constexpr std::string_view stand_in_name = "(too many names)";
+
+  explicit directory(std::size_t max_name_bytes = 0) : name_budget_{max_name_bytes} {}
+
+  // Empty when it would break the budget, which constant names are not held to.
+  std::optional<std::uint32_t> name(std::string_view text, bool is_constant) {
+    if (text.size() > longest_name) {
+      return name(concat(text.substr(0, longest_name - 3), "..."), is_constant);
+    }
+    if (const auto known = names_.find(text); known != names_.end()) return known->second;
+    const auto number = static_cast<std::uint32_t>(names_.size() + 1);
+    const std::size_t cost = is_constant ? 0 : text.size() + entry_overhead;
+    if (cost > name_budget_ || (!is_constant && number >= word::name_limit / 2)) return {};
+    if (number >= word::name_limit) return {};
+    define(names_, text, number, {chunk_type::names, number, field_writer{}(text).bytes()});
+    name_budget_ -= cost;
+    return number;
+  }
+
+  std::uint32_t counter_set(std::string_view encoded) {
+    if (const auto known = sets_.find(encoded); known != sets_.end()) return known->second;
+    const auto number = static_cast<std::uint32_t>(sets_.size());
+    define(sets_, encoded, number, {chunk_type::counter_set, number, std::string{encoded}});
+    return number;
+  }
+
+  std::uint32_t add_thread(const captured_thread& thread) {
+    describe_thread(threads_, thread);
+    return threads_++;
+  }
+
+  void describe_thread(std::uint32_t number, const captured_thread& thread) {
+    field_writer fields;
+    thread_fields(fields, thread);
+    queue_.push_back({chunk_type::thread, number, fields.bytes()});
+  }
+
+  std::vector<queued_chunk> take_definitions() noexcept { return std::exchange(queue_, {}); }
+
+ private:
+  static constexpr std::size_t entry_overhead = 64;  // Roughly a hash table's, for each entry.
+
+  struct text_hash : std::hash<std::string_view> {
+    using is_transparent = void;
+  };
+  using numbering = std::unordered_map<std::string, std::uint32_t, text_hash, std::equal_to<>>;
+
+  void define(numbering& known, std::string_view text, std::uint32_t number, queued_chunk chunk) {
+    if (queue_.size() == queue_.capacity()) queue_.reserve(2 * queue_.size() + 1);
+    known.emplace(text, number);
+    queue_.push_back(std::move(chunk));
+  }
+
+  numbering names_;
+  numbering sets_;
+  std::uint32_t threads_ = 0;
+  std::size_t name_budget_;
+  std::vector<queued_chunk> queue_;
+};
+
+// A thread's recent run-time names, so that repeating one takes no lock.
+class name_cache {
+ public:
+  struct entry {
+    std::uint64_t key = 0;  // The run's state plus the name's tag.
+    std::string text;
+  };
+
+  // The one place where that text may be kept. It may hold another.
+  entry& place_of(std::string_view text) {
+    if (entries_.empty()) entries_.resize(1024);
+    return entries_[std::hash<std::string_view>{}(text) % 1024];
+  }
+
+ private:
+  std::vector<entry> entries_;
+};
+
+}  // namespace gputap::inline v1::detail

@@ -1,0 +1,159 @@
+// The recorder's side of the table that scopes call.
+#pragma once
+
+#include <gputap/record/recorder.hpp>
+
+namespace gputap::inline v1::detail::entry {
+
+// A frame's token has the tag of name 0, or this when its begin was dropped.
+inline constexpr std::uint32_t dropped_frame = word::mark;
+
+inline recorder& self(recorder_table* table) noexcept { return *static_cast<recorder*>(table); }
+inline std::uint32_t tag_of(std::uint64_t key) noexcept { return static_cast<std::uint32_t>(key); }
+
+// Null for a scope of an earlier run, and for one that began on another thread.
+inline pooled_ring* callers_ring(scope_token scope) noexcept {
+  auto* const ring = static_cast<pooled_ring*>(scope.ring);
+  return ring->is_callers(run_state::of(scope.key)) ? ring : nullptr;
+}
+
+// Runs `record(state, ring)` if a run is on. With no ring or no memory, counts `item` as lost.
+template <class Record>
+void with_ring(recorder& owner, thread_slot& slot, std::optional<lost_item> item,
+               Record record) noexcept {
+  const std::uint64_t state = owner.state();
+  const reentry_guard guard;
+  if (state == run_state::idle || guard.is_reentry()) return;
+  try {
+    if (pooled_ring* const ring = owner.ring_for(state, slot)) return record(state, *ring);
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): counted below.
+  }
+  if (!item || owner.state() != state) return;
+  if (item == lost_item::frame) owner.next_frame();
+  owner.count_ringless(*item);
+}
+
+// Runs `record(ring, key)`. The name is looked up first, so that its cost is outside the event.
+template <class Record>
+void with_name(recorder_table* table, thread_slot* slot, const given_name* name, lost_item item,
+               Record record) noexcept {
+  with_ring(self(table), *slot, item, [&](std::uint64_t state, pooled_ring& ring) {
+    if (const auto key = self(table).key_for(state, ring, *name)) record(ring, *key);
+  });
+}
+
+inline void end(scope_token scope) noexcept {
+  if (pooled_ring* const ring = callers_ring(scope)) {
+    ring->write_end(ring->ticks(), tag_of(scope.key));
+  }
+}
+
+inline scope_token next_stage(recorder_table* table, thread_slot* slot, scope_token previous,
+                              const given_name* name) noexcept {
+  scope_token next{};
+  with_name(table, slot, name, lost_item::scope, [&](pooled_ring& ring, std::uint64_t key) {
+    const std::uint64_t now = ring.ticks();
+    if (previous.ring == &ring && callers_ring(previous) != nullptr) {
+      ring.write_end(now, tag_of(std::exchange(previous, {}).key));
+    }
+    if (ring.write(lost_item::scope, now, tag_of(key))) next = {&ring, key};
+  });
+  if (previous.ring != nullptr) previous.ring->recorder->end(previous);
+  return next;
+}
+
+inline scope_token begin(recorder_table* table, thread_slot* slot,
+                         const given_name* name) noexcept {
+  return next_stage(table, slot, {}, name);
+}
+
+inline scope_token begin_frame(recorder_table* table, thread_slot* slot) noexcept {
+  scope_token frame{};
+  with_ring(self(table), *slot, lost_item::frame, [&](std::uint64_t state, pooled_ring& ring) {
+    if (ring.open_frame.load(std::memory_order_relaxed) != 0) return;
+    const std::uint64_t number = self(table).next_frame();
+    ring.open_frame.store(number, std::memory_order_relaxed);
+    const bool written = ring.write(lost_item::frame, ring.ticks(),
+                                    word::long_tag(word::record_type::frame, 1), {&number, 1});
+    frame = {&ring, state + (written ? 0 : dropped_frame)};
+  });
+  return frame;
+}
+
+inline void end_frame(scope_token frame) noexcept {
+  if (self(frame.ring->recorder).state() != run_state::of(frame.key)) return;
+  static_cast<pooled_ring*>(frame.ring)->open_frame.store(0, std::memory_order_relaxed);
+  if (tag_of(frame.key) != dropped_frame) end(frame);
+}
+
+inline void mark(recorder_table* table, thread_slot* slot, const given_name* name) noexcept {
+  with_name(table, slot, name, lost_item::mark, [](pooled_ring& ring, std::uint64_t key) {
+    ring.write(lost_item::mark, ring.ticks(), tag_of(key) + word::mark);
+  });
+}
+
+inline void plot(recorder_table* table, thread_slot* slot, const given_name* name,
+                 double value) noexcept {
+  with_name(table, slot, name, lost_item::plot, [&](pooled_ring& ring, std::uint64_t key) {
+    const std::array<std::uint64_t, 2> body{word::name_of(key),
+                                            std::bit_cast<std::uint64_t>(value)};
+    ring.write(lost_item::plot, ring.ticks(), word::long_tag(word::record_type::plot, 2), body);
+  });
+}
+
+inline void name_thread(recorder_table* table, thread_slot* slot) noexcept {
+  with_ring(self(table), *slot, std::nullopt, [&](std::uint64_t state, pooled_ring& ring) {
+    self(table).name_thread(state, ring, *slot);
+  });
+}
+
+inline void measure(recorder_table* table, scope_token scope, const char* counters,
+                    std::size_t counters_size, const void* values,
+                    std::size_t values_size) noexcept {
+  pooled_ring* const ring = callers_ring(scope);
+  const reentry_guard guard;
+  if (ring == nullptr || values_size == 0 || guard.is_reentry()) return;
+  const std::size_t length = 1 + values_size / sizeof(std::uint64_t);
+  if (length >= word::length_limit || counters_size > largest_chunk) {
+    return ring->count_dropped(lost_item::measurement);
+  }
+  try {
+    const auto set = self(table).counter_set(run_state::of(scope.key), {counters, counters_size});
+    if (!set) return;
+    std::vector<std::uint64_t> body(length);
+    body[0] = std::uint64_t{word::name_of(scope.key)} << 32 | *set;
+    std::memcpy(&body[1], values, (length - 1) * sizeof(std::uint64_t));
+    ring->write(lost_item::measurement, ring->ticks(),
+                word::long_tag(word::record_type::measurement, static_cast<std::uint32_t>(length)),
+                body);
+  } catch (const std::bad_alloc&) {
+    self(table).count_ringless(lost_item::measurement);
+  }
+}
+
+inline std::uint64_t current_frame(recorder_table* table) noexcept {
+  const recorder& owner = self(table);
+  const std::uint64_t state = owner.state();
+  if (state == run_state::idle) return 0;
+  const pooled_ring* const ring = owner.held_ring();
+  const std::uint64_t open = ring != nullptr && ring->is_callers(state)
+                                 ? ring->open_frame.load(std::memory_order_relaxed)
+                                 : 0;
+  return open != 0 ? open : owner.latest_frame();
+}
+
+inline recorder_table table() noexcept {
+  return {sizeof(recorder_table),
+          begin,
+          end,
+          next_stage,
+          begin_frame,
+          end_frame,
+          mark,
+          plot,
+          name_thread,
+          measure,
+          current_frame};
+}
+
+}  // namespace gputap::inline v1::detail::entry

@@ -1,0 +1,283 @@
+// Hands out rings and names to the threads of a run, and their contents to its sampler.
+#pragma once
+
+#include <gputap/record/directory.hpp>
+#include <gputap/record/thread_ring.hpp>
+
+#include <pthread.h>
+#include <sys/prctl.h>
+
+#include <mutex>
+
+namespace gputap::inline v1::detail {
+
+struct recording_limits {
+  std::size_t ring_bytes = 0;
+  std::size_t max_threads = 0;
+  std::size_t max_name_bytes = 0;
+};
+
+struct pooled_ring : thread_ring {
+  using thread_ring::thread_ring;
+
+  name_cache names;
+  std::string thread_name;
+  bool has_thread = false;
+  bool in_run = false;
+};
+
+// What the sampler may write now. Every event before a head has its definitions here, or earlier.
+struct harvest {
+  std::vector<std::pair<thread_ring*, std::size_t>> heads;  // A ring's position is its stream.
+  std::vector<queued_chunk> definitions;
+  std::vector<loss> losses;
+  std::uint64_t frames_begun = 0;
+};
+
+// Set while a thread is inside the recorder. If the app has scopes in its allocator, the recorder's
+// own allocations must not come back in. It also leaves errno as the app had it.
+class reentry_guard {
+ public:
+  reentry_guard() noexcept : was_inside_{std::exchange(inside(), true)} {}
+  reentry_guard(const reentry_guard&) = delete;
+  reentry_guard& operator=(const reentry_guard&) = delete;
+  ~reentry_guard() {
+    inside() = was_inside_;
+    errno = errno_before_;
+  }
+
+  bool is_reentry() const noexcept { return was_inside_; }
+
+ private:
+  GPUTAP_DETAIL_LOCAL static bool& inside() noexcept {
+    static thread_local bool flag = false;
+    return flag;
+  }
+  bool was_inside_;
+  int errno_before_ = errno;
+};
+
+// Serves one run after another. Never destroyed, since threads keep pointers to it and its rings.
+class recorder : public recorder_table {
+ public:
+  explicit recorder(const recorder_table& table) : recorder_table{table} {}
+
+  // ---- Called by the profiler.
+
+  // Returns 0 or an errno.
+  int prepare() noexcept {
+    if (has_exit_key_) return 0;
+    const int failure = pthread_key_create(&exit_key_, [](void* ring) {
+      auto* const mine = static_cast<pooled_ring*>(ring);
+      static_cast<recorder*>(mine->recorder)->leave(*mine);
+    });
+    has_exit_key_ = failure == 0;
+    return failure;
+  }
+
+  void open(std::uint64_t state, const recording_limits& limits,
+            std::shared_ptr<const tick_clock> clock) {
+    const locked lock{mutex_};
+    limits_ = limits;
+    clock_ = std::move(clock);
+    directory_ = directory{limits.max_name_bytes};
+    ringless_.reset();
+    unnamed_ = 0;
+    frames_ = 0;
+    out_of_rings_ = false;
+    state_ = state;
+  }
+
+  std::uint32_t counter_set(std::string_view encoded) {
+    const locked lock{mutex_};
+    return directory_.counter_set(encoded);
+  }
+
+  void collect(harvest& out) {
+    const locked lock{mutex_};
+    out.heads.clear();
+    out.losses.clear();
+    for (pooled_ring* const ring : streams_) {
+      out.heads.emplace_back(ring, ring->head());
+      ring->dropped().report(loss_cause::ring_full, out.losses);
+    }
+    ringless_.report(loss_cause::no_ring, out.losses);
+    add_loss(out.losses, {lost_item::name, loss_cause::too_many_names, unnamed_});
+    out.frames_begun = frames_;
+    out.definitions = directory_.take_definitions();
+  }
+
+  // No event is accepted after this. What the rings hold can still be collected.
+  void close() noexcept {
+    const locked lock{mutex_};
+    state_ = run_state::idle;
+    for (pooled_ring* const ring : streams_) ring->close();
+  }
+
+  void release_memory() noexcept {
+    const locked lock{mutex_};
+    for (pooled_ring* const ring : streams_) {
+      ring->release_memory();
+      ring->in_run = false;
+    }
+    streams_.clear();
+    directory_ = directory{};
+    clock_.reset();
+  }
+
+  // Around a fork. The child has one thread and empty rings, and its run is over.
+  void before_fork() noexcept { mutex_.lock(); }
+  void after_fork(bool in_child) noexcept {
+    if (in_child) {
+      state_ = run_state::idle;
+      streams_.clear();
+      for (const std::unique_ptr<pooled_ring>& ring : pool_) {
+        ring->close();
+        ring->in_run = false;
+      }
+    }
+    mutex_.unlock();
+  }
+
+  // ---- Called by recording threads.
+
+  std::uint64_t state() const noexcept { return state_; }
+  std::uint64_t next_frame() noexcept { return ++frames_; }
+  std::uint64_t latest_frame() const noexcept { return frames_; }
+  void count_ringless(lost_item item) noexcept { ringless_.add(item); }
+
+  // The caller's ring, of whichever run, or null.
+  pooled_ring* held_ring() const noexcept {
+    return static_cast<pooled_ring*>(pthread_getspecific(exit_key_));
+  }
+
+  // The caller's ring in the run `state`, made if need be. Null when there can be none.
+  pooled_ring* ring_for(std::uint64_t state, thread_slot& slot) {
+    if (slot.ring->recorder == this && static_cast<pooled_ring*>(slot.ring)->is_callers(state)) {
+      return static_cast<pooled_ring*>(slot.ring);
+    }
+    pooled_ring* ring = held_ring();
+    if (ring == nullptr || !ring->is_callers(state)) ring = join(state, ring);
+    if (ring == nullptr) return nullptr;
+    ring->populate();
+    name_thread(state, *ring, slot);
+    slot.ring = ring;
+    return ring;
+  }
+
+  void name_thread(std::uint64_t state, pooled_ring& ring, const thread_slot& slot) {
+    if (slot.name[0] == '\0' || ring.thread_name == slot.name) return;
+    const locked lock{mutex_};
+    if (state_ != state) return;
+    ring.thread_name = slot.name;
+    directory_.describe_thread(ring.thread(), {thread_id(), ring.thread_name});
+  }
+
+  // The run's state plus the name's tag. Empty when the run is over.
+  std::optional<std::uint64_t> key_for(std::uint64_t state, pooled_ring& ring,
+                                       const given_name& name) {
+    const std::string_view text{name.text, name.size};
+    name_cache::entry* cached = nullptr;
+    if (name.site != nullptr) {
+      const std::uint64_t key = __atomic_load_n(name.site, __ATOMIC_RELAXED);
+      if (run_state::of(key) == state) return key;
+    } else if (text.size() <= directory::longest_name) {
+      cached = &ring.names.place_of(text);
+      if (run_state::of(cached->key) == state && cached->text == text) return cached->key;
+    }
+    const locked lock{mutex_};
+    if (state_ != state) return std::nullopt;
+    const auto key_of = [&](std::uint32_t number) { return state + (number << word::name_shift); };
+    const std::optional<std::uint32_t> number = directory_.name(text, name.site != nullptr);
+    if (!number) {
+      ++unnamed_;
+      const std::optional<std::uint32_t> stand_in = directory_.name(directory::stand_in_name, true);
+      return stand_in ? std::optional{key_of(*stand_in)} : std::nullopt;
+    }
+    // The lock orders the definition before any event of a thread that sees this key.
+    if (name.site != nullptr) __atomic_store_n(name.site, key_of(*number), __ATOMIC_RELAXED);
+    if (cached != nullptr) *cached = {key_of(*number), std::string{text}};
+    return key_of(*number);
+  }
+
+  std::optional<std::uint32_t> counter_set(std::uint64_t state, std::string_view encoded) {
+    const locked lock{mutex_};
+    if (state_ != state) return std::nullopt;
+    return directory_.counter_set(encoded);
+  }
+
+ private:
+  struct locked {
+    explicit locked(std::mutex& mutex) : lock{mutex} {}
+    reentry_guard guard;
+    std::lock_guard<std::mutex> lock;
+  };
+
+  static std::int32_t thread_id() noexcept {
+    return static_cast<std::int32_t>(::syscall(SYS_gettid));
+  }
+
+  // `former` is the caller's ring from an earlier run.
+  pooled_ring* join(std::uint64_t state, pooled_ring* former) {
+    if (out_of_rings_) return nullptr;
+    const locked lock{mutex_};
+    if (state_ != state) return nullptr;
+    if (former != nullptr) former->has_thread = false;
+    pthread_setspecific(exit_key_, nullptr);
+    pooled_ring* const ring = vacant_ring();
+    out_of_rings_ = ring == nullptr;
+    if (ring == nullptr) return nullptr;
+    std::array<char, 16> kernel_name{};
+    ::prctl(PR_GET_NAME, kernel_name.data());
+    ring->thread_name = kernel_name.data();
+    const std::uint32_t thread = directory_.add_thread({thread_id(), ring->thread_name});
+    if (pthread_setspecific(exit_key_, ring) != 0) return nullptr;
+    ring->has_thread = true;
+    ring->hand_to_caller(state, thread);
+    return ring;
+  }
+
+  // A ring whose thread has exited serves the next, so short-lived threads need no more memory.
+  pooled_ring* vacant_ring() {
+    pooled_ring* emptiest = nullptr;
+    for (pooled_ring* const ring : streams_) {
+      if (ring->has_thread) continue;
+      if (emptiest == nullptr || ring->fullness() < emptiest->fullness()) emptiest = ring;
+    }
+    if (emptiest != nullptr && emptiest->fullness() < 0.5) return emptiest;
+    if (streams_.size() >= limits_.max_threads) return emptiest;
+
+    const auto is_spare = [](const auto& ring) { return !ring->has_thread && !ring->in_run; };
+    auto spare = std::find_if(pool_.begin(), pool_.end(), is_spare);
+    if (spare == pool_.end()) spare = pool_.insert(spare, std::make_unique<pooled_ring>(this));
+    if (!(*spare)->map(limits_.ring_bytes, clock_)) return emptiest;
+    streams_.push_back(spare->get());
+    (*spare)->in_run = true;
+    return spare->get();
+  }
+
+  void leave(pooled_ring& ring) noexcept {
+    const locked lock{mutex_};
+    ring.close();
+    ring.has_thread = false;
+    out_of_rings_ = false;
+  }
+
+  std::atomic<std::uint64_t> state_{run_state::idle};
+  std::atomic<bool> out_of_rings_{false};  // Spares threads that have none the lock.
+  pthread_key_t exit_key_{};
+  bool has_exit_key_ = false;
+
+  alignas(64) std::atomic<std::uint64_t> frames_{0};
+  drop_counts ringless_;
+
+  std::mutex mutex_;  // For all below, and for each ring's place in the pool.
+  recording_limits limits_;
+  std::shared_ptr<const tick_clock> clock_;
+  directory directory_;
+  std::uint64_t unnamed_ = 0;
+  std::vector<std::unique_ptr<pooled_ring>> pool_;
+  std::vector<pooled_ring*> streams_;
+};
+
+}  // namespace gputap::inline v1::detail

@@ -1,0 +1,189 @@
+// Moves the rings' contents to the capture, undecoded, and reads the sources. It has no thread of
+// its own: whoever drives it calls `step` at the time that the previous step returned.
+#pragma once
+
+#include <gputap/capture/writer.hpp>
+#include <gputap/core/any_source.hpp>
+#include <gputap/record/options.hpp>
+#include <gputap/record/run_claim.hpp>
+
+namespace gputap::inline v1::detail {
+
+// Waking costs about 50 us, so rings are emptied only as often as their filling calls for.
+class drain_pace {
+ public:
+  static constexpr std::uint64_t shortest_ns = 1'000'000;
+  static constexpr std::uint64_t longest_ns = 50'000'000;  // What a crash can lose.
+
+  // `fullness` is that of the fullest ring. Aiming low leaves the rest of it for stalls.
+  std::uint64_t next_period(std::uint64_t elapsed_ns, double fullness) noexcept {
+    constexpr double aim = 0.125;
+    double period = 2 * static_cast<double>(period_ns_);
+    if (fullness > 0) period = std::min(period, static_cast<double>(elapsed_ns) * aim / fullness);
+    return period_ns_ = std::clamp(static_cast<std::uint64_t>(period), shortest_ns, longest_ns);
+  }
+
+ private:
+  std::uint64_t period_ns_ = shortest_ns;
+};
+
+// Not thread-safe. Making one starts the recording.
+class sampler {
+ public:
+  sampler(run_claim claim, capture_writer writer, any_source sources,
+          const profiler_options& options, std::shared_ptr<const tick_clock> clock)
+      : claim_{std::move(claim)},
+        writer_{std::move(writer)},
+        sources_{std::move(sources)},
+        clock_{std::move(clock)},
+        sample_period_ns_{static_cast<std::uint64_t>(options.sample_period.count())} {
+    const counter_layout& layout = *sources_.layout();
+    if (layout.longest_period_ns != 0) {
+      sample_period_ns_ = std::min(sample_period_ns_, layout.longest_period_ns);
+    }
+    const capture_info info{.pid = ::getpid(),
+                            .process = program_invocation_short_name,
+                            .simulated = static_cast<bool>(options.clock.now_ns),
+                            .started_unix_ns = clock_ns(CLOCK_REALTIME)};
+    add(chunk_type::info, [&](field_writer& fields) { info_fields(fields, info); });
+    add_anchor();
+    claim_.open({options.ring_bytes, options.max_threads, options.max_name_bytes}, clock_);
+    if (!layout.counters.empty()) {
+      set_ = claim_.events().counter_set(encode_counters(layout.counters));
+      latest_.resize(layout.counters.size());
+    }
+    drained_ns_ = next_sample_ns_ = clock_->now_ns();
+  }
+
+  // Returns when it is next due.
+  std::uint64_t step(std::uint64_t now_ns) {
+    const bool sample_is_due = now_ns >= next_sample_ns_;
+    if (sample_is_due) {
+      read_sources();
+      next_sample_ns_ = now_ns + sample_period_ns_ - (now_ns - next_sample_ns_) % sample_period_ns_;
+      if (!set_) next_sample_ns_ = UINT64_MAX;
+    }
+    const double fullness = drain(sample_is_due);
+    const std::uint64_t elapsed_ns = now_ns - std::min(now_ns, std::exchange(drained_ns_, now_ns));
+    return std::min(now_ns + pace_.next_period(elapsed_ns, fullness), next_sample_ns_);
+  }
+
+  result<> finish() {
+    claim_.close();
+    read_sources();
+    drain(/*has_news=*/true);
+    return writer_.finish();
+  }
+
+  const result<>& status() const noexcept { return writer_.status(); }
+  std::vector<error>& problems() noexcept { return problems_; }
+
+ private:
+  // Small enough to stay in the cache between its checksum and its copy.
+  static constexpr std::size_t words_per_chunk = 24 * 1024;
+
+  template <class Fill>
+  void add(chunk_type type, Fill fill, std::uint32_t subject = 0) {
+    field_writer fields;
+    fill(fields);
+    writer_.add(type, subject, fields.bytes());
+  }
+
+  void add_anchor() {
+    const clock_anchor now = clock_->anchor();
+    add(chunk_type::anchor, [&](field_writer& fields) { anchor_fields(fields, now); });
+  }
+
+  void note(const error& problem) {
+    if (std::find(problems_.begin(), problems_.end(), problem) != problems_.end()) return;
+    problems_.push_back(problem);
+    add(chunk_type::problem, [&](field_writer& fields) { problem_fields(fields, problem); });
+  }
+
+  // A user's source may throw. Sampling then ends, and scopes carry on.
+  void read_sources() {
+    try {
+      if (set_) {
+        previous_ = latest_;
+        sources_.snapshot(latest_, has_sampled_ ? previous_ : std::span<const sample>{});
+        has_sampled_ = has_unwritten_sample_ = true;
+      }
+      for (const error& problem : sources_.problems()) note(problem);
+    } catch (const std::exception& thrown) {
+      abandon_sources(thrown.what());
+    } catch (...) {
+      abandon_sources("of an unknown type");
+    }
+  }
+
+  void abandon_sources(std::string_view what) {
+    set_.reset();
+    note(make_error(std::errc::state_not_recoverable, "read the sources",
+                    concat("one threw an exception (", what, "), so sampling has ended"),
+                    "Make it return a gputap::error instead"));
+  }
+
+  // Writes everything after what it depends on, so that the file may be cut at any chunk. Returns
+  // the fullness of the fullest ring.
+  double drain(bool has_news) {
+    const std::string reported = encoded_losses();
+    claim_.events().collect(harvest_);
+    double fullness = 0;
+    for (const auto& entry : harvest_.heads) fullness = std::max(fullness, entry.first->fullness());
+    const std::string losses = encoded_losses();
+    if (!has_news && fullness == 0 && harvest_.definitions.empty() && losses == reported) return 0;
+
+    add_anchor();
+    for (const queued_chunk& chunk : harvest_.definitions) {
+      writer_.add(chunk.type, chunk.subject, chunk.payload);
+    }
+    if (losses != reported) writer_.add(chunk_type::losses, 0, losses);
+    if (std::exchange(has_unwritten_sample_, false) && set_) {
+      const auto fill = [&](field_writer& fields) {
+        for (const sample& one : latest_) sample_fields(fields, one);
+      };
+      add(chunk_type::samples, fill, *set_);
+    }
+    for (std::uint32_t stream = 0; stream < harvest_.heads.size(); ++stream) {
+      write_events(stream, *harvest_.heads[stream].first, harvest_.heads[stream].second);
+    }
+    writer_.flush();
+    return fullness;
+  }
+
+  void write_events(std::uint32_t stream, thread_ring& ring, std::size_t head) {
+    for (auto words = ring.oldest(head); !words.empty(); words = ring.oldest(head)) {
+      words = words.first(std::min(words.size(), words_per_chunk));
+      writer_.write(chunk_type::events, stream,
+                    {reinterpret_cast<const char*>(words.data()), words.size_bytes()});
+      ring.consume(words.size());
+    }
+  }
+
+  std::string encoded_losses() const {
+    field_writer fields;
+    fields(harvest_.frames_begun);
+    for (const loss& lost : harvest_.losses) loss_fields(fields, lost);
+    return fields.bytes();
+  }
+
+  run_claim claim_;
+  capture_writer writer_;
+  any_source sources_;
+  std::shared_ptr<const tick_clock> clock_;
+
+  harvest harvest_;
+  drain_pace pace_;
+  std::uint64_t drained_ns_ = 0;
+
+  std::optional<std::uint32_t> set_;  // Empty when there is nothing to sample.
+  std::uint64_t sample_period_ns_;
+  std::uint64_t next_sample_ns_ = 0;
+  std::vector<sample> previous_;
+  std::vector<sample> latest_;
+  bool has_sampled_ = false;
+  bool has_unwritten_sample_ = false;
+  std::vector<error> problems_;
+};
+
+}  // namespace gputap::inline v1::detail

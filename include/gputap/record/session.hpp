@@ -1,0 +1,71 @@
+// A sampler shared between the profiler and whatever drives it, either of which may finish first.
+#pragma once
+
+#include <gputap/record/sampler.hpp>
+
+namespace gputap::inline v1::detail {
+
+// Runs `action`, which returns a result, and turns what it throws into an error.
+template <class Action>
+auto catching(const char* operation, Action action) -> decltype(action()) {
+  try {
+    return action();
+  } catch (const std::exception& thrown) {
+    return make_error(
+        std::errc::resource_unavailable_try_again, operation, thrown.what(),
+        "Check the process's limits on memory, threads and descriptors (`ulimit -a`)");
+  }
+}
+
+// Thread-safe.
+class session {
+ public:
+  result<> begin(std::unique_ptr<sampler> started, std::uint64_t now_ns) {
+    const std::lock_guard lock{mutex_};
+    sampler_ = std::move(started);
+    due_ns_ = sampler_->step(now_ns);
+    return sampler_->status();
+  }
+
+  // Empty once there is nothing more to do.
+  std::optional<std::uint64_t> step(std::uint64_t now_ns) noexcept {
+    const std::lock_guard lock{mutex_};
+    if (sampler_ == nullptr) return std::nullopt;
+    outcome_ = catching("write the capture", [&] {
+      if (now_ns >= due_ns_) due_ns_ = sampler_->step(now_ns);
+      return sampler_->status();
+    });
+    if (outcome_) return due_ns_;
+    end();  // Nothing more can be saved, so scopes may as well cost nothing.
+    return std::nullopt;
+  }
+
+  result<> finish() noexcept {
+    const std::lock_guard lock{mutex_};
+    if (sampler_ == nullptr) return outcome_;
+    outcome_ = catching("finish the capture", [&] { return sampler_->finish(); });
+    end();
+    return outcome_;
+  }
+
+  std::vector<error> problems() const {
+    const std::lock_guard lock{mutex_};
+    std::vector<error> all = sampler_ == nullptr ? problems_ : sampler_->problems();
+    if (!outcome_) all.push_back(outcome_.error());
+    return all;
+  }
+
+ private:
+  void end() noexcept {
+    problems_ = std::move(sampler_->problems());
+    sampler_.reset();
+  }
+
+  mutable std::mutex mutex_;
+  std::unique_ptr<sampler> sampler_;
+  std::uint64_t due_ns_ = 0;
+  result<> outcome_;
+  std::vector<error> problems_;
+};
+
+}  // namespace gputap::inline v1::detail

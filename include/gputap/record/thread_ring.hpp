@@ -1,0 +1,202 @@
+// One thread's events on their way to the sampler: a ring with one writer and one reader.
+#pragma once
+
+#include <gputap/capture/event_word.hpp>
+#include <gputap/record/abi.hpp>
+#include <gputap/record/tick_clock.hpp>
+
+#include <sys/mman.h>
+
+#include <atomic>
+#include <memory>
+
+namespace gputap::inline v1::detail {
+
+// How many of each `lost_item` were dropped.
+class drop_counts {
+ public:
+  void add(lost_item item) noexcept {
+    counts_[static_cast<std::size_t>(item)].fetch_add(1, std::memory_order_relaxed);
+  }
+  void reset() noexcept {
+    for (auto& count : counts_) count.store(0, std::memory_order_relaxed);
+  }
+  void report(loss_cause cause, std::vector<loss>& losses) const {
+    for (std::size_t i = 0; i < counts_.size(); ++i) {
+      add_loss(losses,
+               {static_cast<lost_item>(i), cause, counts_[i].load(std::memory_order_relaxed)});
+    }
+  }
+
+ private:
+  std::array<std::atomic<std::uint64_t>, static_cast<std::size_t>(lost_item::name)> counts_{};
+};
+
+class alignas(64) thread_ring : public ring_head {
+ public:
+  explicit thread_ring(recorder_table* table) noexcept
+      : ring_head{run_state::closed, nullptr, nullptr, 0, table} {}
+
+  // ---- Called with the recorder locked.
+
+  // Gives it fresh, empty memory. No thread but the caller may be writing to it.
+  bool map(std::size_t bytes, std::shared_ptr<const tick_clock> clock) noexcept {
+    void* const memory =
+        ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED) return false;
+    ::madvise(memory, bytes, MADV_WIPEONFORK);  // Or a fork would make every page fault again.
+    if (words_ != nullptr) ::munmap(words_, size_bytes());
+    next = limit = words_ = static_cast<std::uint64_t*>(memory);
+    capacity_ = bytes / sizeof *words_;
+    tail_.store(0, std::memory_order_relaxed);
+    dropped_.reset();
+    clock_ = std::move(clock);
+    populated_ = false;
+    return true;
+  }
+
+  // The caller takes over where any earlier thread left off.
+  void hand_to_caller(std::uint64_t state, std::uint32_t thread) noexcept {
+    thread_ = thread;
+    introduced_ = false;
+    gap_ = {};
+    limit = words_;
+    open_frame.store(0, std::memory_order_relaxed);
+    __atomic_store_n(&owner, with_thread(state), __ATOMIC_RELAXED);
+  }
+
+  void close() noexcept { __atomic_store_n(&owner, run_state::closed, __ATOMIC_RELAXED); }
+
+  // The addresses stay valid, for a write that was already under way when the ring was closed.
+  void release_memory() noexcept { ::madvise(words_, size_bytes(), MADV_DONTNEED); }
+
+  // ---- Called by its thread.
+
+  bool is_callers(std::uint64_t state) const noexcept {
+    return __atomic_load_n(&owner, __ATOMIC_RELAXED) == with_thread(state);
+  }
+  std::uint32_t thread() const noexcept { return thread_; }
+  std::uint64_t ticks() const { return clock_->ticks(); }
+
+  // Takes the page faults now, rather than inside the app's scopes.
+  void populate() noexcept {
+    if (std::exchange(populated_, true)) return;
+    constexpr int populate_write = 23;  // MADV_POPULATE_WRITE, from Linux 5.14.
+    if (::madvise(words_, size_bytes(), populate_write) != 0) std::fill_n(words_, capacity_, 0);
+  }
+
+  // Never blocks. False when the event was dropped, and counted.
+  bool write(lost_item item, std::uint64_t now, std::uint32_t tag,
+             std::span<const std::uint64_t> body = {}) noexcept {
+    if (try_write(now, tag, body, words_kept_for_ends)) return true;
+    count_dropped(item);
+    extend_gap(now).events += 1;
+    return false;
+  }
+
+  // An end that finds no room is counted by the reader, which has its begin.
+  void write_end(std::uint64_t now, std::uint32_t tag) noexcept {
+    if (!try_write(now, tag + word::end, {}, 0)) extend_gap(now).ends += 1;
+  }
+
+  void count_dropped(lost_item item) noexcept { dropped_.add(item); }
+
+  std::atomic<std::uint64_t> open_frame{0};  // Its number. A fiber may end it on another thread.
+
+  // ---- Called by the sampler.
+
+  std::size_t head() const noexcept {
+    return static_cast<std::size_t>(__atomic_load_n(&next, __ATOMIC_ACQUIRE) - words_);
+  }
+  std::size_t used(std::size_t head_at) const noexcept {
+    const std::size_t tail = tail_.load(std::memory_order_acquire);  // Pairs with `consume`.
+    return head_at >= tail ? head_at - tail : head_at + capacity_ - tail;
+  }
+  double fullness() const noexcept {
+    return static_cast<double>(used(head())) / static_cast<double>(capacity_);
+  }
+
+  // The oldest words before `head_at` that lie side by side.
+  std::span<const std::uint64_t> oldest(std::size_t head_at) const noexcept {
+    const std::size_t tail = tail_.load(std::memory_order_relaxed);
+    return {words_ + tail, (head_at >= tail ? head_at : capacity_) - tail};
+  }
+  void consume(std::size_t count) noexcept {
+    tail_.store((tail_.load(std::memory_order_relaxed) + count) % capacity_,
+                std::memory_order_release);
+  }
+
+  const drop_counts& dropped() const noexcept { return dropped_; }
+
+ private:
+  // Begins stop short of a full ring, so that the scopes which are open can still end.
+  static constexpr std::size_t words_kept_for_ends = 1024;
+  // A thread, a sync and a gap record, the event's own word, and one that stays empty.
+  static constexpr std::size_t most_overhead = 2 + 2 + 4 + 1 + 1;
+
+  struct gap {
+    std::uint64_t since = 0;
+    std::uint64_t events = 0;
+    std::uint64_t ends = 0;
+    bool empty() const noexcept { return events == 0 && ends == 0; }
+  };
+
+  std::size_t size_bytes() const noexcept { return capacity_ * sizeof *words_; }
+
+  gap& extend_gap(std::uint64_t now) noexcept {
+    if (gap_.empty()) gap_.since = now;
+    limit = words_;  // The next event must come here, to record the gap before itself.
+    return gap_;
+  }
+
+  bool try_write(std::uint64_t now, std::uint32_t tag, std::span<const std::uint64_t> body,
+                 std::size_t keep_free) noexcept {
+    using enum word::record_type;
+    auto at = static_cast<std::size_t>(next - words_);
+    if (capacity_ - used(at) < most_overhead + body.size() + keep_free) return false;
+    const auto put = [&](std::uint64_t value) {
+      words_[at] = value;
+      at = at + 1 == capacity_ ? 0 : at + 1;
+    };
+    std::uint64_t time = 0;
+    if (!word::encode_time(now, base, time) || !introduced_) {
+      if (!std::exchange(introduced_, true)) {
+        put(word::long_tag(word::record_type::thread, 1));
+        put(thread_);
+      }
+      put(word::long_tag(sync, 1));
+      put(base = now);
+      time = 0;
+    }
+    if (!gap_.empty()) {
+      put(time + word::long_tag(word::record_type::gap, 3));
+      for (const std::uint64_t field : {gap_.since, gap_.events, gap_.ends}) put(field);
+      gap_ = {};
+    }
+    put(time + tag);
+    for (const std::uint64_t field : body) put(field);
+    __atomic_store_n(&next, words_ + at, __ATOMIC_RELEASE);
+    limit = words_ + inline_limit(at);
+    return true;
+  }
+
+  // How far scopes may go by themselves: not to the wrap, nor into the words kept for ends.
+  std::size_t inline_limit(std::size_t at) const noexcept {
+    const std::size_t room = capacity_ - used(at);
+    const std::size_t kept = words_kept_for_ends + most_overhead;
+    if (room <= kept || !clock_->is_cpu_counter()) return 0;
+    return std::min(at + room - kept, capacity_ - 2);
+  }
+
+  std::uint64_t* words_ = nullptr;
+  std::size_t capacity_ = 0;
+  std::shared_ptr<const tick_clock> clock_;
+  gap gap_;
+  std::uint32_t thread_ = 0;
+  bool introduced_ = false;  // Whether the stream has said which thread follows.
+  bool populated_ = false;
+  drop_counts dropped_;
+  alignas(64) std::atomic<std::size_t> tail_{0};
+};
+
+}  // namespace gputap::inline v1::detail
