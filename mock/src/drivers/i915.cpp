@@ -37,9 +37,9 @@ class sampling_timer final : public device_view {
   explicit sampling_timer(const device& gpu) : gpu_{&gpu} {}
 
   // Events with the same config share a probe. The counter gives sum * multiplier / divisor.
-  counter sampled(std::uint64_t config, probe fresh, std::uint64_t multiplier,
+  counter sampled(std::uint64_t config, const probe& fresh, std::uint64_t multiplier,
                   std::uint64_t divisor) {
-    probe* const shared = &probes_.try_emplace(config, std::move(fresh)).first->second;
+    probe* const shared = &probes_.try_emplace(config, fresh).first->second;
     return {.total = [=] { return shared->sum * multiplier / divisor; },
             .on_enable =
                 [this, shared](bool enabled) {

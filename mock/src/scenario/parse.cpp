@@ -96,6 +96,8 @@ reader process_id(int& out) { return integer(out, 1, highest_pid); }
 reader turns(std::uint64_t& out) { return integer(out, 0, any_count); }
 reader megahertz(unsigned& out) { return integer(out, 1, highest_mhz); }
 
+// The analyser misses the destructors of the readers in an initializer list.
+// NOLINTBEGIN(clang-analyzer-cplusplus.NewDeleteLeaks)
 reader permissions_object(permissions& out) {
   return [&out](const json_value& in) {
     return read_object(in, {{"paranoid", integer(out.paranoid, -1, 4)},
@@ -220,6 +222,8 @@ reader fault_object(timed_fault& out) {
     return check_fault_keys(in, form);
   };
 }
+
+// NOLINTEND(clang-analyzer-cplusplus.NewDeleteLeaks)
 
 // Comes last, because the GPU may be described after its clients.
 result<> check_engines(const json_value& in, const scenario& plan) {
