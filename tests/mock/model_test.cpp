@@ -164,7 +164,8 @@ TEST_CASE("the governor steps down when idle and jumps up when saturated") {
   const mock::gpu gpu;
   gpu.advance(50ms);
   CHECK(mhz(gpu) == 975);
-  gpu.advance(950ms);
+  gpu.advance(927ms);  // Stopping between two of its looks must not move the later ones.
+  gpu.advance(23ms);
   CHECK(mhz(gpu) == 300);
   gpu.submit({.work = 1s});
   gpu.advance(49ms);
