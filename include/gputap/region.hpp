@@ -79,25 +79,28 @@ class [[nodiscard]] pending_region {
 class region {
  public:
   template <class Source>
-  [[nodiscard]] region(Source& source, measurement& cost) : cost_{&cost} {
+  [[nodiscard, gnu::always_inline]] region(Source& source, measurement& cost) : cost_{&cost} {
+    using plain = std::remove_const_t<Source>;
     if constexpr (counter_source<Source>) {
-      source_ = {const_cast<std::remove_const_t<Source>*>(&source),
+      source_ = {const_cast<plain*>(&source),
                  [](void* erased, measurement& ended) { ended.end(*static_cast<Source*>(erased)); },
                  [](void* erased) { return static_cast<Source*>(erased)->now_ns(); }};
       cost.begin(source);
-    } else {
-      static_assert(counter_source<Source>,
-                    "gputap: a region needs a non-const counter source: pass the raw source "
+    } else if constexpr (counter_source<plain> || detail::raw_source<plain>) {
+      static_assert(detail::holds<counter_source<Source>>,
+                    "gputap: a region needs a non-const counter source: pass a raw source "
                     "through gputap::select, gputap::compose or gputap::share");
+    } else {
+      detail::explain_source<plain>();
     }
   }
 
   region(const region&) = delete;
   region& operator=(const region&) = delete;
-  ~region() { end(); }
+  [[gnu::always_inline]] ~region() { end(); }
 
   // Ends the region before its scope does. Further calls do nothing.
-  void end() {
+  [[gnu::always_inline]] void end() {
     if (cost_ != nullptr) source_.end(source_.source, *std::exchange(cost_, nullptr));
   }
 

@@ -1,0 +1,3 @@
+gputap_add_test(sources
+  SOURCES event_syntax.cpp ground_truth.cpp perf_pmu.cpp real_kernel.cpp
+  LIBS gputap::mock)

@@ -10,18 +10,21 @@ namespace gputap::inline v1 {
 class any_source {
  public:
   any_source() = default;
+  any_source(any_source&&) noexcept = default;
+  any_source& operator=(any_source&&) noexcept = default;
+  ~any_source() = default;
 
   template <class Source>
     requires(!std::same_as<Source, any_source>)
   any_source(Source source) {
-    add(std::move(source));
+    add(detail::take_as_counter_source(source));
   }
 
   // Not while a region is open on this source. A raw source gets its default counters.
   template <class Source>
   void add(Source source) {
     using adapted = detail::counter_source_for<Source>;
-    auto added = std::make_unique<holder<adapted>>(detail::as_counter_source(std::move(source)));
+    auto added = std::make_unique<holder<adapted>>(detail::take_as_counter_source(source));
     counter_layout whole = *layout_;
     added->start = whole.counters.size();
     detail::append_layout(whole, *added->source.layout());
@@ -48,10 +51,8 @@ class any_source {
   }
 
   std::vector<error> problems() {
-    std::vector<error> all;
-    for (const std::unique_ptr<member>& part : members_) {
-      for (error& problem : part->problems()) all.push_back(std::move(problem));
-    }
+    std::vector<error> all = layout_->skipped;
+    for (const std::unique_ptr<member>& part : members_) part->append_failures(all);
     return all;
   }
 
@@ -60,7 +61,7 @@ class any_source {
     virtual ~member() = default;
     virtual std::uint64_t now_ns() = 0;
     virtual std::uint64_t snapshot(std::span<sample> out, std::span<const sample> since) = 0;
-    virtual std::vector<error> problems() = 0;
+    virtual void append_failures(std::vector<error>& all) = 0;
 
     std::size_t start = 0;
     std::size_t count = 0;
@@ -73,7 +74,7 @@ class any_source {
     std::uint64_t snapshot(std::span<sample> out, std::span<const sample> since) override {
       return source.snapshot(out, since);
     }
-    std::vector<error> problems() override { return source.problems(); }
+    void append_failures(std::vector<error>& all) override { detail::append_failures(all, source); }
 
     Source source;
   };

@@ -18,6 +18,16 @@ inline void append_layout(counter_layout& whole, const counter_layout& part) {
   }
 }
 
+// Appends the source's problems that are not in its layout's `skipped`, which come first.
+template <counter_source Source>
+void append_failures(std::vector<error>& all, Source& source) {
+  const std::vector<error>& skipped = source.layout()->skipped;
+  for (error& problem : source.problems()) {
+    if (std::find(skipped.begin(), skipped.end(), problem) != skipped.end()) continue;
+    all.push_back(std::move(problem));
+  }
+}
+
 template <counter_source... Sources>
 class composed_source {
  public:
@@ -46,10 +56,8 @@ class composed_source {
   }
 
   std::vector<error> problems() {
-    std::vector<error> all;
-    each([&](auto& source, std::size_t /*member*/) {
-      for (error& problem : source.problems()) all.push_back(std::move(problem));
-    });
+    std::vector<error> all = layout_->skipped;
+    each([&](auto& source, std::size_t /*member*/) { append_failures(all, source); });
     return all;
   }
 
@@ -75,7 +83,7 @@ template <class First, class... Rest>
 auto compose(First first, Rest... rest) {
   return detail::composed_source<detail::counter_source_for<First>,
                                  detail::counter_source_for<Rest>...>{
-      detail::as_counter_source(std::move(first)), detail::as_counter_source(std::move(rest))...};
+      detail::take_as_counter_source(first), detail::take_as_counter_source(rest)...};
 }
 
 }  // namespace gputap::inline v1

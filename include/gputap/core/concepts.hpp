@@ -54,6 +54,19 @@ concept has_clock = requires(S& source) {
   { source.now_ns() } -> std::same_as<std::uint64_t>;
 };
 
+template <class S>
+concept has_layout = requires(S& source) {
+  { source.layout() } -> std::same_as<const std::shared_ptr<const counter_layout>&>;
+};
+template <class S>
+concept has_snapshot = requires(S& source, std::span<sample> out, std::span<const sample> since) {
+  { source.snapshot(out, since) } -> std::same_as<std::uint64_t>;
+};
+template <class S>
+concept has_problems = requires(S& source) {
+  { source.problems() } -> std::same_as<std::vector<error>>;
+};
+
 // `counters()` lists what could be enabled, and disturbs nothing. `enable(selection)` may fail only
 // when nothing at all could be enabled.
 template <class S>
@@ -82,33 +95,52 @@ concept tracepoint_stream_source = detail::discoverable<S> && detail::has_drain<
 // block. `since` is empty, or an earlier snapshot from which peaks are wanted. A source that fails
 // gives unknown samples, and `problems()` then lists why, after `layout()->skipped`.
 template <class S>
-concept counter_source = std::move_constructible<S> && detail::has_clock<S> &&
-                         requires(S& source, std::span<sample> out, std::span<const sample> since) {
-                           {
-                             source.layout()
-                           } -> std::same_as<const std::shared_ptr<const counter_layout>&>;
-                           { source.snapshot(out, since) } -> std::same_as<std::uint64_t>;
-                           { source.problems() } -> std::same_as<std::vector<error>>;
-                         };
+concept counter_source =
+    std::move_constructible<S> && detail::has_clock<S> && detail::has_layout<S> &&
+    detail::has_snapshot<S> && detail::has_problems<S>;
 
 namespace detail {
 
 template <class S>
 concept raw_source = pmu_event_source<S> || perfcnt_dump_source<S> || tracepoint_stream_source<S>;
 
+// Stands in for a type that is no source, so that its explanation is the only error.
+struct no_counters {
+  static std::vector<counter_info> counters() { return {}; }
+  static result<lease> enable(const selection& /*wanted*/) { return lease{}; }
+  static result<> read(std::span<reading> /*out*/) { return {}; }
+  static result<> drain(auto& /*sink*/) { return {}; }
+};
+
+// A plain value: asserting a concept itself makes the compiler print how it failed, at length.
+template <bool Holds>
+inline constexpr bool holds = Holds;
+
 // Says in a line what a type lacks, where a failed constraint would print pages.
 template <class S>
-constexpr void explain_raw_source() {
-  static_assert(std::move_constructible<S>, "gputap: a source must be movable");
-  static_assert(has_counters<S>,
-                "gputap: a source needs `std::vector<gputap::counter_info> counters()`");
-  static_assert(has_enable<S>,
-                "gputap: a source needs "
-                "`gputap::result<gputap::lease> enable(const gputap::selection&)`");
-  static_assert(has_read<S> || has_dump<S> || has_drain<S>,
-                "gputap: a source needs one of `read(std::span<gputap::reading>)`, "
-                "`dump(std::span<std::uint32_t>)` and `drain(auto& sink)`, "
-                "returning `gputap::result<>`");
+constexpr void explain_source() {
+  static_assert(holds<std::move_constructible<S>>, "gputap: a source must be movable");
+  if constexpr (has_layout<S> || has_snapshot<S>) {
+    static_assert(holds<has_layout<S>>,
+                  "gputap: a counter source needs "
+                  "`const std::shared_ptr<const gputap::counter_layout>& layout()`");
+    static_assert(holds<has_snapshot<S>>,
+                  "gputap: a counter source needs `std::uint64_t snapshot("
+                  "std::span<gputap::sample>, std::span<const gputap::sample>)`");
+    static_assert(holds<has_clock<S>>, "gputap: a counter source needs `std::uint64_t now_ns()`");
+    static_assert(holds<has_problems<S>>,
+                  "gputap: a counter source needs `std::vector<gputap::error> problems()`");
+  } else {
+    static_assert(holds<has_counters<S>>,
+                  "gputap: a source needs `std::vector<gputap::counter_info> counters()`");
+    static_assert(holds<has_enable<S>>,
+                  "gputap: a source needs "
+                  "`gputap::result<gputap::lease> enable(const gputap::selection&)`");
+    static_assert(holds < has_read<S> || has_dump<S> || has_drain < S >>,
+                  "gputap: a source needs one of `read(std::span<gputap::reading>)`, "
+                  "`dump(std::span<std::uint32_t>)` and `drain(auto& sink)`, "
+                  "returning `gputap::result<>`");
+  }
 }
 
 }  // namespace detail

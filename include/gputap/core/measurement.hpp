@@ -97,19 +97,21 @@ class measurement {
   }
 
   // Allocates before the first read, so that the region does not measure its own page faults.
+  [[gnu::cold]] void adopt(const std::shared_ptr<const counter_layout>& layout) {
+    layout_ = layout;
+    begin_.assign(layout_->counters.size(), {});
+    end_.assign(layout_->counters.size(), {});
+  }
+
   template <counter_source Source>
-  void begin(Source& source) {
+  [[gnu::always_inline]] void begin(Source& source) {
     complete_ = false;
-    if (layout_ != source.layout()) {
-      layout_ = source.layout();
-      begin_.assign(layout_->counters.size(), {});
-      end_.assign(layout_->counters.size(), {});
-    }
+    if (layout_ != source.layout()) adopt(source.layout());
     begin_ns_ = source.snapshot(begin_, {});
   }
 
   template <counter_source Source>
-  void end(Source& source) {
+  [[gnu::always_inline]] void end(Source& source) {
     if (layout_ != source.layout()) return;  // The measurement or the source was replaced.
     end_ns_ = source.snapshot(end_, begin_);
     complete_ = true;

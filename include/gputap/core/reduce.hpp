@@ -8,20 +8,49 @@
 
 namespace gputap::inline v1 {
 
+namespace detail {
+
+template <class R>
+concept names_events = requires(R& reducer, std::span<const counter_info> available) {
+  { reducer.events(available) } -> std::convertible_to<selection>;
+};
+template <class R>
+concept binds_events =
+    requires(R& reducer, std::span<const counter_info> enabled, std::span<const event_type> types) {
+      { reducer.bind(enabled, types) } -> std::convertible_to<result<std::vector<counter_info>>>;
+    };
+template <class R>
+concept takes_records = requires(R& reducer, const trace_record& event) { reducer.record(event); };
+template <class R>
+concept takes_gaps = requires(R& reducer, const trace_gap& lost) { reducer.gap(lost); };
+template <class R>
+concept gives_readings = requires(R& reducer, std::span<reading> out) { reducer.read(out); };
+
+template <class R>
+constexpr void explain_reducer() {
+  static_assert(holds<std::move_constructible<R>>, "gputap: a reducer must be movable");
+  static_assert(holds<names_events<R>>,
+                "gputap: a reducer needs "
+                "`gputap::selection events(std::span<const gputap::counter_info>)`");
+  static_assert(holds<binds_events<R>>,
+                "gputap: a reducer needs `gputap::result<std::vector<gputap::counter_info>> bind("
+                "std::span<const gputap::counter_info>, std::span<const gputap::event_type>)`");
+  static_assert(holds<takes_records<R>>,
+                "gputap: a reducer needs `record(const gputap::trace_record&)`");
+  static_assert(holds<takes_gaps<R>>, "gputap: a reducer needs `gap(const gputap::trace_gap&)`");
+  static_assert(holds<gives_readings<R>>,
+                "gputap: a reducer needs `read(std::span<gputap::reading>)`");
+}
+
+}  // namespace detail
+
 // `events(available)` names the events to enable. `bind(enabled, types)` is told which were, looks
 // up its fields, and returns its counters; `read` then fills one reading for each. A reducer is
 // given every record, including those that other reducers asked for.
 template <class R>
 concept stream_reducer =
-    std::move_constructible<R> &&
-    requires(R& reducer, std::span<const counter_info> events, std::span<const event_type> types,
-             const trace_record& record, const trace_gap& gap, std::span<reading> out) {
-      { reducer.events(events) } -> std::convertible_to<selection>;
-      { reducer.bind(events, types) } -> std::convertible_to<result<std::vector<counter_info>>>;
-      reducer.record(record);
-      reducer.gap(gap);
-      reducer.read(out);
-    };
+    std::move_constructible<R> && detail::names_events<R> && detail::binds_events<R> &&
+    detail::takes_records<R> && detail::takes_gaps<R> && detail::gives_readings<R>;
 
 // Counts the records of each chosen event. With no names, of every event that is enabled.
 class event_count {
@@ -71,7 +100,9 @@ class stream_adapter : public enabled_source<Source> {
     std::vector<std::string> names;
     each([&](auto& slot) {
       const selection events = slot.reducer.events(available);
-      names.insert(names.end(), events.names().begin(), events.names().end());
+      for (const std::string& name : events.names()) {
+        if (std::find(names.begin(), names.end(), name) == names.end()) names.push_back(name);
+      }
     });
     counter_layout layout = this->enable(names);
     const std::vector<counter_info> events = std::exchange(layout.counters, {});
@@ -153,9 +184,20 @@ class stream_adapter : public enabled_source<Source> {
 }  // namespace detail
 
 // Enables the events that the reducers need, and returns a counter source of what they work out.
-template <tracepoint_stream_source Source, stream_reducer... Reducers>
+template <class Source, class... Reducers>
 auto reduce(Source stream, Reducers... reducers) {
-  return detail::stream_adapter<Source, Reducers...>{std::move(stream), std::move(reducers)...};
+  if constexpr (tracepoint_stream_source<Source> && (stream_reducer<Reducers> && ...)) {
+    return detail::stream_adapter<Source, Reducers...>{std::move(stream), std::move(reducers)...};
+  } else {
+    if constexpr (detail::has_drain<Source>) {
+      detail::explain_source<Source>();
+    } else {
+      static_assert(detail::holds<detail::has_drain<Source>>,
+                    "gputap: a stream needs `gputap::result<> drain(auto& sink)`");
+    }
+    (detail::explain_reducer<Reducers>(), ...);
+    return detail::stream_adapter<detail::no_counters>{{}};
+  }
 }
 
 }  // namespace gputap::inline v1

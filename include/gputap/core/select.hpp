@@ -15,21 +15,18 @@ class pmu_adapter : public enabled_source<Source> {
     this->tally_ = tally{this->enable(wanted)};
   }
 
-  std::uint64_t snapshot(std::span<sample> out, std::span<const sample> since) {
+  // Inlined down to the system call: each return after one is mispredicted.
+  [[gnu::always_inline]] std::uint64_t snapshot(std::span<sample> out,
+                                                std::span<const sample> since) {
     if (this->is_enabled()) {
       const result<> read = this->source_.read(this->tally_.readings());
-      if (!read) this->tally_.note(read.error());  // What it did fill in still stands.
+      if (!read) [[unlikely]]
+        this->tally_.note(read.error());  // What it did fill in still stands.
     }
     const std::uint64_t time_ns = this->now_ns();
     this->tally_.publish(time_ns, out, since);
     return time_ns;
   }
-};
-
-struct no_counters {
-  static std::vector<counter_info> counters() { return {}; }
-  static result<lease> enable(const selection& /*wanted*/) { return lease{}; }
-  static result<> read(std::span<reading> /*out*/) { return {}; }
 };
 
 }  // namespace detail
@@ -43,31 +40,40 @@ auto select(Source source, const selection& wanted = {}) {
   } else if constexpr (perfcnt_dump_source<Source>) {
     return detail::dump_adapter<Source>{std::move(source), wanted};
   } else if constexpr (tracepoint_stream_source<Source>) {
-    return reduce(std::move(source), event_count{wanted});
+    return gputap::reduce(std::move(source), event_count{wanted});
   } else {
     if constexpr (counter_source<Source>) {
-      static_assert(!counter_source<Source>, "gputap: this source's counters are already selected");
+      static_assert(detail::holds<!counter_source<Source>>,
+                    "gputap: this source's counters are already selected");
     } else {
-      detail::explain_raw_source<Source>();
+      detail::explain_source<Source>();
     }
-    return detail::pmu_adapter<detail::no_counters>{{}, wanted};  // Keeps it to that one error.
+    return detail::pmu_adapter<detail::no_counters>{{}, wanted};
   }
 }
 
 namespace detail {
 
-// A counter source as it is; a raw source with its default counters.
+// Moves out a counter source as it is, or a raw source with its default counters.
 template <class Source>
-auto as_counter_source(Source source) {
+auto take_as_counter_source(Source& source) {
   if constexpr (counter_source<Source>) {
-    return source;
-  } else {
+    return std::move(source);
+  } else if constexpr (raw_source<Source>) {
     return gputap::select(std::move(source));
+  } else {
+    explain_source<Source>();
+    return gputap::select(no_counters{});
   }
 }
 
 template <class Source>
-using counter_source_for = decltype(as_counter_source(std::declval<Source>()));
+auto as_counter_source(Source source) {
+  return take_as_counter_source(source);
+}
+
+template <class Source>
+using counter_source_for = decltype(take_as_counter_source(std::declval<Source&>()));
 
 }  // namespace detail
 }  // namespace gputap::inline v1

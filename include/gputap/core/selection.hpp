@@ -65,8 +65,13 @@ class [[nodiscard]] lease {
 namespace detail {
 
 inline bool name_matches(const std::string& pattern, const std::string& name) {
-  return pattern == name ||
-         (pattern.find('*') != std::string::npos && fnmatch(pattern.c_str(), name.c_str(), 0) == 0);
+  if (pattern.find('*') == std::string::npos) return pattern == name;
+  std::string stars_only;
+  for (const char c : pattern) {
+    if (c == '?' || c == '[' || c == '\\') stars_only += '\\';
+    stars_only += c;
+  }
+  return fnmatch(stars_only.c_str(), name.c_str(), 0) == 0;
 }
 
 inline std::vector<std::string> public_names(std::span<const counter_info> counters) {

@@ -44,7 +44,7 @@ static_assert(counter_source<shared_source>);
 // A raw source gets its default counters.
 template <class Source>
 shared_source share(Source source) {
-  return shared_source{any_source{std::move(source)}};
+  return shared_source{any_source{detail::take_as_counter_source(source)}};
 }
 
 }  // namespace gputap::inline v1

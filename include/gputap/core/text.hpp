@@ -119,6 +119,7 @@ std::optional<Number> parse_number(std::string_view text) {
   std::from_chars_result parsed{};
   if constexpr (std::is_integral_v<Number>) {
     const bool hex = text.starts_with("0x") || text.starts_with("0X");
+    if (hex && text.substr(2).starts_with('-')) return std::nullopt;
     parsed = std::from_chars(text.data() + (hex ? 2 : 0), end, value, hex ? 16 : 10);
   } else {
     parsed = std::from_chars(text.data(), end, value);

@@ -29,7 +29,7 @@ inline counter_info rename(counter_info info, std::string_view name, provider fr
   } else if (name == frequency) {
     info.unit = "Hz";
     info.description = "Clock frequency while awake";
-    info.coarsest = 100e6;
+    info.coarsest = 0;  // A running clock is never 0, so a value near it is only rounding.
   } else if (name == power) {
     info.unit = "W";
     info.description = "Power drawn";

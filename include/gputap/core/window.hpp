@@ -41,6 +41,9 @@ struct window {
   }
 
  private:
+  static constexpr std::string_view too_few_samples =
+      "the window spans too few of the counter's samples";
+
   static counter_value unknown(std::string_view why) { return {.why_unknown = why}; }
 
   std::uint64_t elapsed_ns(std::size_t index) const {
@@ -55,17 +58,18 @@ struct window {
     if (from.gaps != to.gaps || to.value < from.value) return unknown("counts were lost");
     const bool sampled = info.counting == counter_class::timer_sampled;
     if (elapsed_ns(index) / fewest_timer_samples < info.sample_period_ns) {
-      return unknown("the window spans too few of the counter's samples");
+      return unknown(too_few_samples);
     }
     const double value = static_cast<double>(to.value - from.value) * info.scale;
-    counter_value out{.value = value, .quality = quality::exact, .resolution = info.resolution};
-    if (sampled || from.estimates != to.estimates) out.quality = quality::estimated;
-    if (from.saturations != to.saturations) out.quality = quality::saturated;
+    quality trust = quality::exact;
+    if (sampled || from.estimates != to.estimates) trust = quality::estimated;
+    if (from.saturations != to.saturations) trust = quality::saturated;
+    double resolution = info.resolution;
     if (info.sample_period_ns != 0) {  // The window may catch one sample more or less.
-      out.resolution += (value + info.resolution) * static_cast<double>(info.sample_period_ns) /
-                        static_cast<double>(elapsed_ns(index) - info.sample_period_ns);
+      resolution += (value + info.resolution) * static_cast<double>(info.sample_period_ns) /
+                    static_cast<double>(elapsed_ns(index) - info.sample_period_ns);
     }
-    return out;
+    return {.value = value, .quality = trust, .resolution = resolution};
   }
 
   counter_value gauge(std::size_t index) const {
@@ -103,6 +107,17 @@ struct window {
     return out;
   }
 
+  // A timer may run for only part of a window, such as the time awake. A ratio over that time rests
+  // on the samples taken in it. 0 for any other ratio.
+  double timer_period_within_divisor(const ratio_term& term) const {
+    const counter_info& top = counters[term.numerators[0]];
+    const bool over_part =
+        !term.denominators.empty() && counters[term.denominators[0]].unit == "ns";
+    return over_part && top.counting == counter_class::timer_sampled
+               ? static_cast<double>(top.sample_period_ns)
+               : 0;
+  }
+
   counter_value term_value(const ratio_term& term) const {
     if (term.numerators.empty()) return unknown("the ratio has no inputs");
     const counter_value top = sum(term.numerators);
@@ -115,8 +130,12 @@ struct window {
     if (bottom.quality == quality::saturated) return unknown("the ratio's divisor saturated");
     if (*bottom.value <= bottom.resolution) return unknown("there is too little to divide by");
     const double quotient = *top.value / *bottom.value;
-    const double spread =
+    double spread =
         (top.resolution + quotient * bottom.resolution) / (*bottom.value - bottom.resolution);
+    if (const double period_ns = timer_period_within_divisor(term); period_ns != 0) {
+      if (*bottom.value < fewest_timer_samples * period_ns) return unknown(too_few_samples);
+      spread += (quotient + spread) * period_ns / (*bottom.value - period_ns);
+    }
     return {.value = quotient * term.scale,
             .quality = std::max(top.quality, bottom.quality),
             .resolution = spread * term.scale};

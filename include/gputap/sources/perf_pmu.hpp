@@ -43,25 +43,27 @@ class perf_pmu {
     detail::event_resolver resolver{set, pmus};
     std::vector<error> skipped;
     if (wanted.empty()) resolver.add_defaults(skipped);
-    for (const std::string& name : expand(wanted, resolver.names())) resolver.add(name, skipped);
+    for (const std::string& name : resolver.expand(wanted)) resolver.add(name, skipped);
     if (set.counters().empty() && skipped.size() == 1) return skipped.front();
 
     std::vector<counter_info> enabled = std::move(set.counters());
     result<group_list> started = std::move(set).start();
     if (!started) return started.error();
     groups_ = std::make_shared<group_list>(*std::move(started));
+    enabled_counters_ = enabled.size();
     // Closing is the only way of disabling that leaves a parent's counters alone after a fork.
     return lease{std::move(enabled), [groups = groups_] { groups->clear(); }, std::move(skipped)};
   }
 
   // A PMU that fails leaves its own counters unknown; the others are still read.
-  result<> read(std::span<reading> out) {
-    result<> outcome;
-    if (groups_ == nullptr) return outcome;
+  [[gnu::always_inline]] result<> read(std::span<reading> out) {
+    if (groups_ == nullptr) return {};
+    if (out.size() < enabled_counters_) return too_few_readings();
+    const detail::event_group<Kernel>* failed = nullptr;
     for (detail::event_group<Kernel>& group : *groups_) {
-      if (result<> read = group.read(out); !read) outcome = std::move(read);
+      if (!group.read(out) && failed == nullptr) failed = &group;
     }
-    return outcome;
+    return failed == nullptr ? result<>{} : failed->failure();
   }
 
   std::uint64_t now_ns() const { return kernel_.now_ns(); }
@@ -69,28 +71,16 @@ class perf_pmu {
  private:
   using group_list = std::vector<detail::event_group<Kernel>>;
 
-  // Each name once. A pattern that matches nothing is kept, to be reported like any unknown name.
-  static std::vector<std::string> expand(const selection& wanted,
-                                         const std::vector<std::string>& known) {
-    std::vector<std::string> names;
-    const auto add = [&](const std::string& name) {
-      if (std::find(names.begin(), names.end(), name) == names.end()) names.push_back(name);
-    };
-    for (const std::string& pattern : wanted.names()) {
-      bool matched = false;
-      for (const std::string& name : known) {
-        if (!detail::name_matches(pattern, name)) continue;
-        add(name);
-        matched = true;
-      }
-      if (!matched) add(pattern);
-    }
-    return names;
+  [[gnu::cold]] result<> too_few_readings() const {
+    return detail::make_error(std::errc::invalid_argument, "read perf events",
+                              "the span is shorter than the lease's list of counters",
+                              "Pass one reading for each of lease.counters()");
   }
 
   [[no_unique_address]] Kernel kernel_{};
   perf_options options_;
   std::shared_ptr<group_list> groups_;
+  std::size_t enabled_counters_ = 0;
 };
 
 perf_pmu(perf_options) -> perf_pmu<linux_kernel>;

@@ -52,9 +52,12 @@ inline bool is_cpu_pmu(const pmu_description& pmu) {
 // As in perf, "i915" also names "i915_0000_03_00.0", and "xe" names "xe_0000_00_02.0".
 inline bool pmu_answers_to(const pmu_description& pmu, std::string_view name) {
   const std::string_view full = pmu.name;
-  return full == name ||
-         (full.size() > name.size() + 1 && full.starts_with(name) && full[name.size()] == '_' &&
-          full[name.size() + 1] >= '0' && full[name.size() + 1] <= '9');
+  if (full == name) return true;
+  if (!full.starts_with(name) || !full.substr(name.size()).starts_with('_')) return false;
+  const std::string_view suffix = full.substr(name.size() + 1);
+  const bool pci_address = std::count(suffix.begin(), suffix.end(), '_') == 2 &&
+                           suffix.find('.') != std::string_view::npos;
+  return pci_address || suffix.find_first_of("0123456789") == 0;
 }
 
 template <kernel_policy Kernel>

@@ -17,13 +17,14 @@ inline constexpr std::uint64_t perf_read_format =
 template <kernel_policy Kernel>
 class event_group {
  public:
-  // `watched_path` vanishes when the device does, after which its events read as frozen rather
-  // than failing. Empty for PMUs that stay.
-  event_group(Kernel kernel, std::uint32_t pmu_type, std::string name, std::string watched_path)
+  // Once a device is gone its events read as frozen rather than failing. `watched` is one of its
+  // sysfs files, which does fail from then on, even if the driver binds again. It is closed for
+  // PMUs that stay.
+  event_group(Kernel kernel, std::uint32_t pmu_type, std::string name, descriptor<Kernel> watched)
       : kernel_{std::move(kernel)},
         pmu_type_{pmu_type},
         name_{std::move(name)},
-        watched_path_{std::move(watched_path)} {}
+        watched_{std::move(watched)} {}
 
   std::uint32_t pmu_type() const noexcept { return pmu_type_; }
   bool empty() const noexcept { return members_.empty(); }
@@ -33,7 +34,7 @@ class event_group {
   std::optional<std::uint32_t>& clock_slot() noexcept { return clock_slot_; }
 
   void add(descriptor<Kernel> fd, std::uint32_t slot, bool adds_level) {
-    members_.push_back({std::move(fd), slot, adds_level});
+    members_.push_back({std::move(fd), slot, adds_level ? phase::adds_level : phase::steady});
   }
 
   // Closes the events that deliver to `first_slot` or later.
@@ -53,66 +54,93 @@ class event_group {
     return errno_error(-enabled, "start the events of " + name_, "Enable them again");
   }
 
-  result<> read(std::span<reading> out) {
-    const auto size = static_cast<long>(buffer_.size() * sizeof(std::uint64_t));
-    long got = -EINTR;
-    while (got == -EINTR) got = kernel_.read(leader(), buffer_.data(), static_cast<size_t>(size));
-    if (got != size || buffer_[0] != members_.size()) [[unlikely]] {
-      return read_failure(got);
+  // When it returns false, `out` is untouched and `failure()` says why.
+  [[gnu::always_inline]] bool read(std::span<reading> out) {
+    const std::size_t size = buffer_.size() * sizeof(std::uint64_t);
+    do {
+      got_ = kernel_.read(members_.front().fd.get(), buffer_.data(), size);
+    } while (got_ == -EINTR);
+    if (got_ != static_cast<long>(size) || (watched_ && !device_is_present())) [[unlikely]] {
+      missed_a_read_ = true;
+      return false;
     }
-    if (!watched_path_.empty() && !device_is_present()) [[unlikely]] {
-      return make_error(std::errc::no_such_device, "read the events of " + name_,
+    deliver(out);
+    return true;
+  }
+
+  [[gnu::cold]] result<> failure() const {
+    const std::string operation = "read the events of " + name_;
+    if (!present_) {
+      return make_error(std::errc::no_such_device, operation,
                         "the device was removed, or its driver unbound",
                         "Enable the counters again once it is back");
     }
-    const std::uint64_t enabled = buffer_[1] - std::exchange(enabled_ns_, buffer_[1]);
-    const std::uint64_t running = buffer_[2] - std::exchange(running_ns_, buffer_[2]);
-    for (std::size_t i = 0; i < members_.size(); ++i) {
-      member& event = members_[i];
-      const std::uint64_t raw = buffer_[header_words + i];
-      out[event.slot] = event.adds_level ? level(event, raw) : total(event, raw, enabled, running);
-    }
-    if (clock_slot_) out[*clock_slot_] = enabled_ns_;
-    missed_a_read_ = false;
-    return {};
+    const char* const remedy = "Values are unknown until a read succeeds; check `dmesg`";
+    if (got_ < 0) return errno_error(static_cast<int>(-got_), operation, remedy);
+    return make_error(std::errc::io_error, operation, "the kernel returned part of the group",
+                      remedy);
   }
 
  private:
   static constexpr std::size_t header_words = 3;  // Count, time enabled, time running.
 
+  enum class phase : std::uint8_t { steady, dipped, adds_level };
+
   struct member {
     descriptor<Kernel> fd;
     std::uint32_t slot;
-    bool adds_level;
-    bool dipped = false;
-    std::uint64_t raw = 0;
-    std::uint64_t total = 0;
+    phase state;
+    std::uint64_t raw = 0;    // The highest count read.
+    std::uint64_t added = 0;  // What scaling has added to it.
   };
 
-  // Multiplexing is scaled step by step, so a window is estimated only if it was multiplexed.
-  static reading total(member& event, std::uint64_t raw, std::uint64_t enabled,
-                       std::uint64_t running) noexcept {
-    // Busy time can dip: hold the high value. The step that catches up is short by as much.
-    const bool dips = static_cast<std::int64_t>(raw - event.raw) < 0;
-    const bool doubtful = std::exchange(event.dipped, dips) || dips;
-    const std::uint64_t step = dips ? 0 : raw - std::exchange(event.raw, raw);
-    if (running >= enabled) [[likely]] {
-      return {event.total += step, doubtful ? quality::estimated : quality::exact};
+  static bool is_dip(const member& event, std::uint64_t raw) noexcept {
+    return static_cast<std::int64_t>(raw - event.raw) < 0;
+  }
+
+  [[gnu::always_inline]] void deliver(std::span<reading> out) noexcept {
+    const std::uint64_t enabled = buffer_[1] - std::exchange(enabled_ns_, buffer_[1]);
+    const std::uint64_t running = buffer_[2] - std::exchange(running_ns_, buffer_[2]);
+    const std::uint64_t* raw = &buffer_[header_words];
+    for (member& event : members_) {
+      const std::uint64_t now = *raw++;
+      if (running >= enabled && event.state == phase::steady && !is_dip(event, now)) [[likely]] {
+        event.raw = now;
+        out[event.slot] = now + event.added;
+      } else {
+        out[event.slot] = event.state == phase::adds_level ? level(event, now)
+                                                           : estimate(event, now, enabled, running);
+      }
     }
+    if (clock_slot_) out[*clock_slot_] = enabled_ns_;
+    missed_a_read_ = false;
+  }
+
+  // A step that dipped or was multiplexed. Scaling step by step means that a window is estimated
+  // only if it was multiplexed itself.
+  [[gnu::noinline]] static reading estimate(member& event, std::uint64_t raw, std::uint64_t enabled,
+                                            std::uint64_t running) noexcept {
+    // Busy time can dip: hold the high value. The step that catches up is short by as much.
+    event.state = is_dip(event, raw) ? phase::dipped : phase::steady;
+    const std::uint64_t step =
+        event.state == phase::dipped ? 0 : raw - std::exchange(event.raw, raw);
+    if (running >= enabled) return {event.raw + event.added, quality::estimated};
     if (running == 0) {
-      reading never_scheduled{event.total};
+      reading never_scheduled{event.raw + event.added};
       never_scheduled.gap = true;
       return never_scheduled;
     }
     const double share = static_cast<double>(running) / static_cast<double>(enabled);
     const double scaled = std::min(static_cast<double>(step) / share, 0x1p63);
-    return {event.total += static_cast<std::uint64_t>(std::nearbyint(scaled)), quality::estimated};
+    event.added += std::max(static_cast<std::uint64_t>(std::nearbyint(scaled)), step) - step;
+    return {event.raw + event.added, quality::estimated};
   }
 
-  // After a failed read it is not known how many levels were added.
+  // After a failed read it is not known how many levels were added. A group that is not
+  // running adds none.
   reading level(member& event, std::uint64_t raw) const noexcept {
     const std::uint64_t step = raw - std::exchange(event.raw, raw);
-    return missed_a_read_ ? reading{} : reading{step};
+    return missed_a_read_ || step == 0 ? reading{} : reading{step};
   }
 
   // Looks at most once a millisecond of the group's clock, so short regions pay for no second call.
@@ -120,32 +148,24 @@ class event_group {
     constexpr std::uint64_t period_ns = 1'000'000;
     const bool clock_stopped = buffer_[1] == enabled_ns_;
     if (present_ && (clock_stopped || buffer_[1] - checked_ns_ >= period_ns)) {
-      file_status status;
-      present_ = kernel_.stat(watched_path_.c_str(), status) != -ENOENT;
+      char first = 0;
+      present_ = kernel_.pread(watched_.get(), &first, 1, 0) != -ENODEV;
       checked_ns_ = buffer_[1];
     }
     return present_;
   }
 
-  error read_failure(long got) {
-    missed_a_read_ = true;
-    const std::string operation = "read the events of " + name_;
-    const char* const remedy = "Values are unknown until a read succeeds; check `dmesg`";
-    if (got < 0) return errno_error(static_cast<int>(-got), operation, remedy);
-    return make_error(std::errc::io_error, operation, "the kernel returned part of the group",
-                      remedy);
-  }
-
   [[no_unique_address]] Kernel kernel_;
   std::uint32_t pmu_type_;
   std::string name_;
-  std::string watched_path_;
+  descriptor<Kernel> watched_;
   std::vector<member> members_;
   std::vector<std::uint64_t> buffer_;
   std::optional<std::uint32_t> clock_slot_;
   std::uint64_t enabled_ns_ = 0;
   std::uint64_t running_ns_ = 0;
   std::uint64_t checked_ns_ = 0;
+  long got_ = 0;  // What the latest read returned.
   bool present_ = true;
   bool missed_a_read_ = false;
 };

@@ -67,7 +67,7 @@ inline void explain(std::uint64_t config, event_meaning& meaning) {
   };
   config &= ~gt_mask;
   info.counting = counter_class::free_running;
-  if (config != interrupts) info.unit = "ns";
+  if (config < first_other || config == rc6_residency || config == awake_time) info.unit = "ns";
   if (is_engine_busy(config)) {
     info.counting = counter_class::activated;
     info.resolution = 1;

@@ -125,6 +125,11 @@ class event_set {
                                              pmu.cpu.value_or(-1), leader, PERF_FLAG_FD_CLOEXEC)};
   }
 
+  descriptor<Kernel> watch(const pmu_description& pmu) {
+    if (!is_gpu_pmu(pmu)) return {kernel_, -ENOENT};
+    return {kernel_, kernel_.open(concat(pmu_folder, pmu.name, "/type").c_str(), O_RDONLY)};
+  }
+
   // Returns 0 or the errno. An event that does not fit in the PMU's group leads another, and the
   // kernel multiplexes the two.
   int open_in_group(const pmu_description& pmu, perf_event_attr attr, std::uint32_t slot,
@@ -141,8 +146,7 @@ class event_set {
     attr.enable_on_exec = !pmu.cpu && options_.start_on_exec;
     descriptor<Kernel> fd = open(pmu, attr, -1);
     if (!fd) return fd.error_number();
-    groups_.emplace_back(kernel_, pmu.type, pmu.name,
-                         is_gpu_pmu(pmu) ? concat(pmu_folder, pmu.name) : std::string{});
+    groups_.emplace_back(kernel_, pmu.type, pmu.name, watch(pmu));
     groups_.back().add(std::move(fd), slot, adds_level);
     waits_for_exec_.resize(groups_.size());
     waits_for_exec_.back() = attr.enable_on_exec != 0;

@@ -30,6 +30,24 @@ class event_resolver {
     return all;
   }
 
+  // Each name once. A pattern that matches nothing is kept, to be reported like any unknown name.
+  std::vector<std::string> expand(const selection& wanted) const {
+    std::vector<std::string> chosen;
+    const auto choose = [&](const std::string& name) {
+      if (std::find(chosen.begin(), chosen.end(), name) == chosen.end()) chosen.push_back(name);
+    };
+    for (const std::string& pattern : wanted.names()) {
+      bool matched = false;
+      for (const std::string& name : names_as_in(pattern)) {
+        if (!name_matches(pattern, name)) continue;
+        choose(name);
+        matched = true;
+      }
+      if (!matched) choose(pattern);
+    }
+    return chosen;
+  }
+
   // Adds the counter for each device that has it. Failures go to `skipped`.
   void add(const std::string& name, std::vector<error>& skipped) {
     const event_name parts = split_event_name(name);
@@ -74,6 +92,18 @@ class event_resolver {
     return exact(pmu) || (pmu_answers_to(pmu, name) && std::ranges::none_of(pmus_, exact));
   }
 
+  // The names that a pattern may match. "xe/gt-*" spells its PMU short, and so do they.
+  std::vector<std::string> names_as_in(std::string_view pattern) const {
+    if (pattern.find('*') == std::string_view::npos) return {};
+    const std::string_view spelled = split_event_name(pattern).pmu;
+    std::vector<std::string> found;
+    for (const pmu_description& pmu : pmus_) {
+      if (!takes(pmu, spelled)) continue;
+      for (const auto& alias : pmu.aliases) found.push_back(concat(spelled, "/", alias.first, "/"));
+    }
+    return found.empty() ? names() : found;
+  }
+
   template <class Add>
   void attempt(std::string_view name, std::vector<error>& skipped, Add add_counters) {
     const std::size_t before = set_.counters().size();
@@ -107,9 +137,7 @@ class event_resolver {
                        std::string_view modifiers) {
     const pmu_description pmu{.name = event.type == PERF_TYPE_SOFTWARE ? "software" : "cpu",
                               .type = event.type};
-    return add_request(name, pmu,
-                       {.event = {.config = {event.config}, .unit = std::string{event.unit}},
-                        .in_kernel_only = event.in_kernel_only},
+    return add_request(name, pmu, {{.config = {event.config}, .unit = std::string{event.unit}}},
                        modifiers);
   }
 
@@ -130,6 +158,10 @@ class event_resolver {
       request.user = modifiers.find('u') != std::string_view::npos;
       request.kernel = modifiers.find('k') != std::string_view::npos;
     }
+    request.in_kernel_only = std::ranges::any_of(builtin_events, [&](const builtin_event& event) {
+      return event.in_kernel_only && event.type == pmu.type &&
+             event.config == request.event.config[0];
+    });
     event_meaning meaning = meaning_of(pmu, request.event);
     meaning.info.name = name;
     counter_info level = meaning.info;
@@ -140,6 +172,7 @@ class event_resolver {
       level.kind = counter_kind::ratio;
       level.unit = "Hz";
       level.scale = 1;
+      level.resolution = 0;
       level.coarsest = 100 * hz_per_mhz;
       level.terms = {{{*slot}, {set_.add_clock(pmu)}}};
       set_.add_counter(std::move(level));
