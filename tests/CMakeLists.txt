@@ -20,6 +20,6 @@ function(gputap_add_test name)
   set_tests_properties(${name} PROPERTIES TIMEOUT 300)
 endfunction()
 
-foreach(folder core mock sources record export command outside)
+foreach(folder core mock sources record export command outside packaging)
   add_subdirectory(${folder})
 endforeach()

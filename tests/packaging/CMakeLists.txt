@@ -1,0 +1,54 @@
+# gputap as its users meet it: through CMake, through a bare compiler, and one header at a time.
+add_test(NAME packaging COMMAND ${CMAKE_COMMAND}
+  -DSOURCE=${PROJECT_SOURCE_DIR} -DBUILD=${PROJECT_BINARY_DIR} -DCONFIG=$<CONFIG>
+  -DSCRATCH=${CMAKE_CURRENT_BINARY_DIR}/scratch -DBINDIR=${CMAKE_INSTALL_BINDIR}
+  -DGENERATOR=${CMAKE_GENERATOR} -DCOMPILER=${CMAKE_CXX_COMPILER} -DFLAGS=${CMAKE_CXX_FLAGS}
+  -P ${CMAKE_CURRENT_SOURCE_DIR}/use_from_outside.cmake)
+set_tests_properties(packaging PROPERTIES LABELS outside TIMEOUT 900)
+
+# The rest is only compiled, and only for this target.
+add_custom_target(check-headers)
+
+function(gputap_check_compiles name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBS;OPTIONS")
+  add_library(check-${name} OBJECT EXCLUDE_FROM_ALL ${arg_SOURCES})
+  target_include_directories(check-${name} PRIVATE ${PROJECT_SOURCE_DIR}/include)
+  target_link_libraries(check-${name} PRIVATE ${arg_LIBS})
+  target_compile_options(check-${name} PRIVATE -O0 ${arg_OPTIONS})
+  add_dependencies(check-headers check-${name})
+endfunction()
+
+# Writes a source that holds nothing but an #include of each further argument.
+function(gputap_write_includes source)
+  list(JOIN ARGN ">\n#include <" names)
+  file(CONFIGURE OUTPUT ${CMAKE_CURRENT_BINARY_DIR}/${source} @ONLY CONTENT "#include <@names@>\n")
+endfunction()
+
+set(headers "")
+foreach(folder ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/mock/include)
+  file(GLOB_RECURSE found RELATIVE ${folder} CONFIGURE_DEPENDS ${folder}/*.h ${folder}/*.hpp)
+  list(APPEND headers ${found})
+endforeach()
+
+set(sources all_headers.cpp)
+gputap_write_includes(all_headers.cpp ${headers})
+foreach(header IN LISTS headers)
+  gputap_write_includes(alone/${header}.cpp ${header})
+  list(APPEND sources alone/${header}.cpp)
+endforeach()
+# Not the target gputap::mock, which would have to be built first.
+gputap_check_compiles(each-header SOURCES ${sources} LIBS gputap::gputap gputap::export)
+target_include_directories(check-each-header PRIVATE ${PROJECT_SOURCE_DIR}/mock/include)
+
+list(FILTER headers INCLUDE
+     REGEX "^gputap/((scope|region|measured_scope)\\.hpp|core/|os/|sources/)")
+gputap_write_includes(core_layer.cpp ${headers})
+gputap_check_compiles(no-exceptions
+  SOURCES core_layer.cpp LIBS gputap::core OPTIONS -fno-exceptions -fno-rtti)
+
+gputap_check_compiles(scope-17 SOURCES app/frame.cpp OPTIONS -pedantic -fno-exceptions -fno-rtti)
+gputap_check_compiles(scope-disabled SOURCES app/frame.cpp OPTIONS -pedantic -DGPUTAP_DISABLE)
+set_target_properties(check-scope-17 check-scope-disabled PROPERTIES CXX_STANDARD 17)
+
+gputap_check_compiles(app SOURCES app/main.cpp LIBS gputap::gputap OPTIONS -DWITH_MOCK)
+target_include_directories(check-app PRIVATE ${PROJECT_SOURCE_DIR}/mock/include)
