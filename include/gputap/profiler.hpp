@@ -81,10 +81,8 @@ class profiler {
     result<detail::capture_writer> writer = detail::capture_writer::open(options.output);
     if (!writer) return writer.error();
 
-    const result<> begun = parts.session->begin(
-        std::make_unique<detail::sampler>(*std::move(claim), *std::move(writer), std::move(sources),
-                                          options, clock),
-        clock->now_ns());
+    const result<> begun = parts.session->begin(std::make_unique<detail::sampler>(
+        *std::move(claim), *std::move(writer), std::move(sources), options, clock));
     if (!begun) return begun.error();
     virtual_clock::task task = [session = parts.session](std::uint64_t now_ns) {
       return session->step(now_ns);

@@ -1,0 +1,16 @@
+add_library(test-linked-library SHARED plugin.cpp)
+add_library(test-plain-plugin MODULE plugin.cpp)
+add_library(test-stripped-plugin MODULE plugin.cpp)
+foreach(library test-linked-library test-plain-plugin test-stripped-plugin)
+  target_link_libraries(${library} PRIVATE gputap::core)
+endforeach()
+set_target_properties(test-stripped-plugin PROPERTIES CXX_VISIBILITY_PRESET hidden)
+target_compile_options(test-stripped-plugin PRIVATE -ffunction-sections -fdata-sections)
+target_link_options(test-stripped-plugin PRIVATE -s LINKER:--gc-sections)
+
+gputap_add_test(record
+  SOURCES capture_file.cpp disabled.cpp modules.cpp overload.cpp profiler.cpp scopes.cpp
+  LIBS gputap_test_recording gputap::mock test-linked-library)
+add_dependencies(test-record test-plain-plugin test-stripped-plugin)
+set_source_files_properties(modules.cpp PROPERTIES COMPILE_DEFINITIONS
+  "GPUTAP_PLAIN_PLUGIN=\"$<TARGET_FILE:test-plain-plugin>\";GPUTAP_STRIPPED_PLUGIN=\"$<TARGET_FILE:test-stripped-plugin>\"")

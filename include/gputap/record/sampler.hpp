@@ -52,8 +52,10 @@ class sampler {
       set_ = claim_.events().counter_set(encode_counters(layout.counters));
       latest_.resize(layout.counters.size());
     }
-    drained_ns_ = next_sample_ns_ = clock_->now_ns();
   }
+
+  // The first step. After it the file is a capture, or `status` says why not.
+  std::uint64_t begin() { return step(drained_ns_ = next_sample_ns_ = clock_->now_ns()); }
 
   // Returns when it is next due.
   std::uint64_t step(std::uint64_t now_ns) {

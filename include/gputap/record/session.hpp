@@ -20,10 +20,10 @@ auto catching(const char* operation, Action action) -> decltype(action()) {
 // Thread-safe.
 class session {
  public:
-  result<> begin(std::unique_ptr<sampler> started, std::uint64_t now_ns) {
+  result<> begin(std::unique_ptr<sampler> started) {
     const std::lock_guard lock{mutex_};
     sampler_ = std::move(started);
-    due_ns_ = sampler_->step(now_ns);
+    due_ns_ = sampler_->begin();
     return sampler_->status();
   }
 

@@ -1,0 +1,71 @@
+// Scopes in shared libraries and plugins land in the app's capture, with no call from the user.
+#include <dlfcn.h>
+
+#include "record/rig.hpp"
+
+extern "C" void gputap_test_draw(void (*inside)());  // From the library that is linked.
+
+namespace gputap::test {
+namespace {
+
+void app_callback() { GPUTAP_SCOPE("callback"); }
+
+class plugin {
+ public:
+  explicit plugin(const char* path) : handle_{dlopen(path, RTLD_NOW | RTLD_LOCAL)} {
+    REQUIRE_MESSAGE(handle_ != nullptr, std::string{dlerror()});
+  }
+  plugin(const plugin&) = delete;
+  plugin& operator=(const plugin&) = delete;
+  ~plugin() { dlclose(handle_); }
+
+  void draw() const {
+    reinterpret_cast<decltype(&gputap_test_draw)>(dlsym(handle_, "gputap_test_draw"))(app_callback);
+  }
+
+ private:
+  void* handle_;
+};
+
+void check_draws(const played& capture, std::size_t draws) {
+  CHECK(capture.named("frame").size() == draws);
+  CHECK(capture.named("library").size() == draws);
+  CHECK(capture.named("callback").size() == draws);
+  CHECK(capture.info.threads.size() == 1);
+  for (const captured_scope& scope : capture.named("callback")) CHECK(scope.depth == 2);
+}
+
+TEST_CASE_FIXTURE(rig, "a linked library's scopes nest with the app's, and its frame counts once") {
+  recording run{in_real_time};
+  for (int i = 0; i < 3; ++i) {
+    GPUTAP_FRAME();
+    gputap_test_draw(app_callback);
+  }
+  check_draws(stop(run), 3);
+}
+
+TEST_CASE_FIXTURE(rig, "plugins record, whenever they are loaded and however they were linked") {
+  for (const char* const library : {GPUTAP_PLAIN_PLUGIN, GPUTAP_STRIPPED_PLUGIN}) {
+    CAPTURE(std::string{library});
+    {
+      const plugin early{library};
+      for (int cycle = 0; cycle < 2; ++cycle) {
+        early.draw();  // With no profiler.
+        recording run{in_real_time};
+        for (int i = 0; i < 3; ++i) early.draw();
+        check_draws(stop(run), 3);
+      }
+    }
+    recording run{in_real_time};
+    for (int load = 0; load < 2; ++load) {
+      REQUIRE(dlopen(library, RTLD_NOW | RTLD_NOLOAD) == nullptr);  // It really was unloaded.
+      const plugin late{library};
+      late.draw();
+      late.draw();
+    }
+    check_draws(stop(run), 4);
+  }
+}
+
+}  // namespace
+}  // namespace gputap::test
