@@ -1,0 +1,13 @@
+add_executable(example-mock-frames mock_frames.cpp)
+target_link_libraries(example-mock-frames PRIVATE gputap::gputap gputap::mock)
+
+find_path(GLES3_INCLUDE_DIR GLES3/gl3.h)
+find_library(EGL_LIBRARY EGL)
+find_library(GLES_LIBRARY GLESv2)
+if(GLES3_INCLUDE_DIR AND EGL_LIBRARY AND GLES_LIBRARY)
+  add_executable(example-gles-frames gles_frames.cpp)
+  target_include_directories(example-gles-frames SYSTEM PRIVATE ${GLES3_INCLUDE_DIR})
+  target_link_libraries(example-gles-frames PRIVATE gputap::gputap ${EGL_LIBRARY} ${GLES_LIBRARY})
+else()
+  message(STATUS "gputap: no libegl-dev or libgles-dev, so example-gles-frames is left out")
+endif()
