@@ -70,7 +70,7 @@ if(nlohmann_json_FOUND)
   endif()
 endif()
 
-if(GPUTAP_BUILD_TOOLS OR GPUTAP_BUILD_TESTS)
+if(GPUTAP_BUILD_TOOLS OR GPUTAP_BUILD_TESTS OR GPUTAP_BUILD_BENCH)
   add_subdirectory(tools)
 endif()
 if(GPUTAP_BUILD_EXAMPLES)

@@ -1,0 +1,42 @@
+find_package(benchmark REQUIRED)
+find_library(MICROPROFILE_LIBRARY microprofile REQUIRED)
+set(GPUTAP_TRACY_ROOT "" CACHE PATH "Where Tracy's client is installed, to compare with it")
+
+add_library(bench-library MODULE one_scope.cpp)
+target_link_libraries(bench-library PRIVATE gputap::core)
+
+add_library(bench-compiled-out OBJECT frame_workload.cpp)
+target_compile_definitions(bench-compiled-out PRIVATE GPUTAP_DISABLE)
+target_link_libraries(bench-compiled-out PRIVATE gputap::mock)
+
+add_executable(gputap-bench
+  captures.cpp frame_workload.cpp frames.cpp harness.cpp main.cpp peers.cpp regions.cpp scopes.cpp)
+target_link_libraries(gputap-bench PRIVATE
+  gputap::gputap gputap::mock benchmark::benchmark bench-compiled-out)
+target_compile_definitions(gputap-bench PRIVATE
+  GPUTAP_BENCH_LIBRARY="$<TARGET_FILE:bench-library>"
+  GPUTAP_COMMAND="$<TARGET_FILE:gputap_command>"
+  GPUTAP_COMPILER="${CMAKE_CXX_COMPILER}"
+  GPUTAP_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+add_dependencies(gputap-bench bench-library gputap_command)
+
+# add_peer(NAME LIBRARY SOURCES...) makes the program bench-NAME, which gputap-bench runs.
+function(add_peer name library)
+  add_executable(bench-${name} ${ARGN})
+  set_target_properties(bench-${name} PROPERTIES
+    RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  target_include_directories(bench-${name} PRIVATE .)
+  target_link_libraries(bench-${name} PRIVATE gputap::core ${library})
+  string(TOUPPER ${name} macro)
+  target_compile_definitions(gputap-bench PRIVATE GPUTAP_${macro}="$<TARGET_FILE:bench-${name}>")
+  add_dependencies(gputap-bench bench-${name})
+endfunction()
+
+add_peer(microprofile ${MICROPROFILE_LIBRARY} peers/microprofile.cpp)
+if(GPUTAP_TRACY_ROOT)
+  set(tracy_include ${GPUTAP_TRACY_ROOT}/include/tracy)
+  add_peer(tracy ${GPUTAP_TRACY_ROOT}/lib/libTracyClient.so peers/tracy.cpp peers/tracy_scope.cpp)
+  target_compile_definitions(bench-tracy PRIVATE TRACY_ENABLE)
+  target_include_directories(bench-tracy SYSTEM PRIVATE ${tracy_include})
+  target_compile_definitions(gputap-bench PRIVATE GPUTAP_TRACY_INCLUDE="${tracy_include}")
+endif()

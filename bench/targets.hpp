@@ -1,0 +1,44 @@
+// The rows of the table that a run ends with.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+namespace gputap::bench {
+
+struct row {
+  std::string_view label;
+  std::string_view benchmark;
+  std::string_view unit;
+  std::optional<double> at_most{};
+  std::string_view divided_by{};  // Another benchmark.
+};
+
+inline constexpr row rows[] = {
+    {"Floor: two timestamps", "floor", "ns"},
+    {"Tracy, calling thread, no viewer", "peer/tracy", "x floor"},
+    {"microprofile, calling thread", "peer/microprofile", "x floor"},
+    {"Scope, calling thread, executable", "scope/executable", "x floor", 1.05},
+    {"Scope, calling thread, dlopened library", "scope/library", "x floor", 1.05},
+    {"Scope, instructions, executable", "instructions/executable", "", 50},
+    {"Scope, instructions, library", "instructions/library", "", 65},
+    {"Scope with a run-time name", "scope/run_time_name", "x floor"},
+    {"One of 8 stages", "scope/stage", "x floor", 0.62},
+    {"Scope with no profiler", "scope/no_profiler", "x empty call", 1.5},
+    {"Scope, whole process, cached file", "process/cached_file", "x floor", 1.3},
+    {"Scope, whole process, fresh file", "process/fresh_file", "x floor"},
+    {"1M scopes/s, default options", "lost/1M_per_second", "lost", 0},
+    {"10M scopes/s, 16 MiB ring", "lost/10M_per_second", "lost", 0},
+    {"Compiling one scope", "compile/gputap", "ms"},
+    {"Compiling one scope", "compile/gputap", "x Tracy", 0.25, "compile/tracy"},
+    {"Simulated frame of 1,000 scopes, compiled out", "frame/compiled_out", "us"},
+    {"Simulated frame of 1,000 scopes, idle", "frame/idle", "us"},
+    {"Simulated frame of 1,000 scopes, on", "frame/on", "us"},
+    {"Profiling 60 such frames a second", "frame/at_60_hz", "% of a core", 0.5},
+    {"Region over a PMU group", "region/gputap", "x two reads", 1.1, "region/bare_reads"},
+    {"compose of three sources", "compose/gputap", "x written out", 1.05, "compose/written_out"},
+    {"gputap report, per scope", "command/report", "x floor", 2},
+    {"gputap export to Perfetto, per scope", "command/export", "x floor", 10},
+};
+
+}  // namespace gputap::bench
