@@ -6,6 +6,8 @@
 
 #include <linux/perf_event.h>
 
+#include <limits>
+
 namespace gputap::inline v1::detail {
 
 inline constexpr std::string_view pmu_folder = "/sys/bus/event_source/devices/";
