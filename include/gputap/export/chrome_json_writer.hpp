@@ -12,7 +12,7 @@ class chrome_json_writer {
  public:
   chrome_json_writer(export_output& out, std::int32_t pid, std::string_view process)
       : out_{out}, pid_{concat(R"("pid":)", std::to_string(pid))} {
-    out_.bytes() += concat(R"({"displayTimeUnit":"ns","traceEvents":[)", "\n");
+    out_.bytes() += "{\"traceEvents\":[\n";
     describe("process_name", pid_, process);
   }
 

@@ -16,7 +16,7 @@ inline std::string counter_label(std::span<const counter_info> set, std::size_t 
   const bool ambiguous = std::any_of(set.begin(), set.end(), [&](const counter_info& other) {
     return !other.internal && other.name == mine.name && other.device != mine.device;
   });
-  return trace_text(ambiguous ? concat(mine.name, " [", mine.device, "]") : mine.name);
+  return trace_text(ambiguous ? concat(mine.name, " (", mine.device, ")") : mine.name);
 }
 
 // A viewer holds a value until the next, and has no notion of how good it is. So an unknown value
@@ -89,7 +89,7 @@ class counter_tracks {
     std::optional<std::uint64_t> covered_until_ns{};  // A gauge's last level has no end.
   };
 
-  // Viewers merge tracks of the same name, and JSON makes the unit part of it.
+  // Viewers merge tracks of the same name, and the unit may be written as part of it.
   series add_series(const std::string& wanted, const std::string& unit) {
     std::string label = wanted;
     const auto with_unit = [&] { return concat(label, " ", unit.empty() ? "value" : unit); };

@@ -11,10 +11,8 @@ namespace gputap::inline v1 {
 inline result<> export_perfetto(const capture& from, std::ostream& stream) {
   const capture_info& info = from.info();
   detail::export_output output{stream};
-  detail::perfetto_writer writer{output,
-                                 info.pid,
-                                 detail::trace_text(detail::process_label(info)),
-                                 {info.started_unix_ns, info.begin_ns}};
+  detail::perfetto_writer writer{output, info.pid, detail::trace_text(detail::process_label(info)),
+                                 info.begin_ns};
   if (result<> walked = detail::walk_timeline(from, writer); !walked) return walked;
   return output.finish("write the Perfetto trace");
 }

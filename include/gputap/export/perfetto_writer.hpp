@@ -39,7 +39,7 @@ namespace interned_data { enum : std::uint32_t { event_names = 2 }; }
 namespace event_name { enum : std::uint32_t { iid = 1, name = 2 }; }
 
 enum event_type : std::uint32_t { slice_begin = 1, slice_end = 2, instant = 3, counter_value = 4 };
-enum builtin_clock : std::uint32_t { realtime = 1, monotonic = 3 };
+enum builtin_clock : std::uint32_t { monotonic = 3 };
 enum sequence_flag : std::uint32_t { state_cleared = 1, needs_state = 2 };
 enum unit : std::uint32_t { time_ns = 1, size_bytes = 3 };
 // clang-format on
@@ -47,16 +47,11 @@ enum unit : std::uint32_t { time_ns = 1, size_bytes = 3 };
 
 class perfetto_writer {
  public:
-  // One instant on the wall clock and on the timeline's.
-  struct origin {
-    std::uint64_t unix_ns = 0;
-    std::uint64_t time_ns = 0;
-  };
-
-  perfetto_writer(export_output& out, std::int32_t pid, const std::string& process, origin start)
+  perfetto_writer(export_output& out, std::int32_t pid, const std::string& process,
+                  std::uint64_t start_ns)
       : out_{out}, pid_{pid} {
-    describe_clocks(start);
-    write_packet(proto_needs_state, [&](message& packet) {
+    describe_clock(start_ns);
+    write_packet(perfetto_proto::needs_state, [&](message& packet) {
       using namespace perfetto_proto;
       message described{packet, packet::track_descriptor};
       described.add_uint64(track::uuid, process_uuid);
@@ -67,7 +62,7 @@ class perfetto_writer {
   }
 
   name_id add_name(std::string_view text) {
-    write_packet(proto_needs_state, [&](message& packet) {
+    write_packet(perfetto_proto::needs_state, [&](message& packet) {
       using namespace perfetto_proto;
       message interned{packet, packet::interned_data};
       message entry{interned, interned_data::event_names};
@@ -94,11 +89,13 @@ class perfetto_writer {
   track_id add_counter_track(std::string_view name, std::string_view unit) {
     return add_track([&](message& described) {
       using namespace perfetto_proto;
-      name_under_process(described, name);
+      // Older trace processors drop a unit that is not built in, so the name says it too.
+      const bool built_in = unit == "ns" || unit == "bytes";
+      name_under_process(described, built_in || unit.empty() ? name : concat(name, " ", unit));
       // Even an empty descriptor has to be there, and protozero drops an empty nested writer.
       std::string bytes;
       message details{bytes};
-      if (unit == "ns" || unit == "bytes") {
+      if (built_in) {
         details.add_uint32(counter::unit, unit == "ns" ? time_ns : size_bytes);
       } else if (!unit.empty()) {
         details.add_string(counter::unit_name, unit.data(), unit.size());
@@ -129,7 +126,6 @@ class perfetto_writer {
   using message = protozero::pbf_writer;
 
   static constexpr std::uint32_t sequence = 1;
-  static constexpr std::uint32_t proto_needs_state = perfetto_proto::needs_state;
   static constexpr std::uint64_t process_uuid = 1;
   static constexpr std::uint64_t no_iid = 0;
 
@@ -166,24 +162,21 @@ class perfetto_writer {
     out_.end_record();
   }
 
-  void describe_clocks(origin start) {
+  void describe_clock(std::uint64_t start_ns) {
     using namespace perfetto_proto;
     write_packet(state_cleared, [&](message& packet) {
       message{packet, packet::defaults}.add_uint32(defaults::timestamp_clock_id, monotonic);
       message snapshot{packet, packet::clock_snapshot};
       snapshot.add_uint32(clock_snapshot::primary_trace_clock, monotonic);
-      for (const auto& [id, now_ns] :
-           {std::pair{monotonic, start.time_ns}, {realtime, start.unix_ns}}) {
-        message reading{snapshot, clock_snapshot::clocks};
-        reading.add_uint32(perfetto_proto::clock::id, id);
-        reading.add_uint64(perfetto_proto::clock::timestamp, now_ns);
-      }
+      message reading{snapshot, clock_snapshot::clocks};
+      reading.add_uint32(perfetto_proto::clock::id, monotonic);
+      reading.add_uint64(perfetto_proto::clock::timestamp, start_ns);
     });
   }
 
   template <class Fill>
   track_id add_track(Fill fill) {
-    write_packet(proto_needs_state, [&](message& packet) {
+    write_packet(perfetto_proto::needs_state, [&](message& packet) {
       message described{packet, perfetto_proto::packet::track_descriptor};
       described.add_uint64(perfetto_proto::track::uuid, uuid_of(tracks_));
       fill(described);
@@ -194,7 +187,7 @@ class perfetto_writer {
   template <class Fill>
   void write_event(perfetto_proto::event_type type, track_id track, std::uint64_t time_ns,
                    Fill fill) {
-    write_packet(proto_needs_state, [&](message& packet) {
+    write_packet(perfetto_proto::needs_state, [&](message& packet) {
       packet.add_uint64(perfetto_proto::packet::timestamp, time_ns);
       message event{packet, perfetto_proto::packet::track_event};
       event.add_uint32(perfetto_proto::event::type, type);
@@ -203,12 +196,42 @@ class perfetto_writer {
     });
   }
 
-  void slice_event(perfetto_proto::event_type type, track_id track, std::uint64_t time_ns,
-                   std::uint64_t iid, annotations notes) {
+  [[gnu::always_inline]] void slice_event(perfetto_proto::event_type type, track_id track,
+                                          std::uint64_t time_ns, std::uint64_t iid,
+                                          annotations notes) {
+    if (notes.empty()) return bare_slice_event(type, track, time_ns, iid);
     write_event(type, track, time_ns, [&](message& event) {
       if (iid != no_iid) event.add_uint64(perfetto_proto::event::name_iid, iid);
       for (const annotation& note : notes) annotate(event, note);
     });
+  }
+
+  // What `write_event` would write, for nearly every packet of a trace. These are so short that
+  // each tag and length fits one byte, which spares the moves with which a nested writer closes.
+  void bare_slice_event(perfetto_proto::event_type type, track_id track, std::uint64_t time_ns,
+                        std::uint64_t iid) {
+    using namespace perfetto_proto;
+    using enum protozero::pbf_wire_type;
+    std::array<char, 64> bytes;
+    char* at = bytes.data();
+    const auto put = [&](std::uint32_t field, protozero::pbf_wire_type wire, std::uint64_t value) {
+      *at++ = static_cast<char>(protozero::tag_and_type(field, wire));
+      at += protozero::add_varint_to_buffer(at, value);
+    };
+    put(trace::packet, length_delimited, 0);
+    char* const packet_start = at;
+    put(packet::sequence_id, varint, sequence);
+    put(packet::sequence_flags, varint, needs_state);
+    put(packet::timestamp, varint, time_ns);
+    put(packet::track_event, length_delimited, 0);
+    char* const event_start = at;
+    put(event::type, varint, type);
+    put(event::track_uuid, varint, uuid_of(track));
+    if (iid != no_iid) put(event::name_iid, varint, iid);
+    packet_start[-1] = static_cast<char>(at - packet_start);
+    event_start[-1] = static_cast<char>(at - event_start);
+    out_.bytes().append(bytes.data(), static_cast<std::size_t>(at - bytes.data()));
+    out_.end_record();
   }
 
   export_output& out_;

@@ -1,0 +1,223 @@
+// What Perfetto's own trace processor makes of exported captures.
+#include <gputap/measured_scope.hpp>
+#include <gputap/mock/mock.hpp>
+#include <gputap/sources/perf_pmu.hpp>
+
+#include <export/awkward_capture.hpp>
+#include <outside/trace_processor.hpp>
+#include <support/recording.hpp>
+
+#include <thread>
+
+using namespace gputap;
+using namespace std::chrono_literals;
+using test::check_rows;
+using test::crafted_capture;
+using test::imported_trace;
+
+namespace {
+
+using rows = std::vector<std::string>;
+
+// Calls `check` for each format, once it is known to import cleanly.
+void for_each_trace(const std::string& capture_path, auto check) {
+  const result<capture> opened = capture::open(capture_path);
+  REQUIRE(opened);
+  for (const std::string_view format : test::trace_formats) {
+    CAPTURE(format);
+    imported_trace trace{test::convert(capture_path, format), opened->info().begin_ns};
+    check_rows(trace["problems"], {});
+    check(trace);
+  }
+}
+
+rows containing(const rows& all, std::string_view part) {
+  rows found;
+  std::copy_if(all.begin(), all.end(), std::back_inserter(found),
+               [&](const std::string& row) { return test::contains(row, part); });
+  return found;
+}
+
+// Empty, and the test skipped, where the example cannot run.
+std::optional<test::finished_command> run_gles_example(const std::string& output, int frames) {
+  if (std::string_view{GLES_EXAMPLE}.empty()) {
+    test::skip("the OpenGL ES example was not built: it needs libegl-dev and libgles-dev");
+    return std::nullopt;
+  }
+  test::finished_command ran = test::run_command(
+      {"env", "LIBGL_ALWAYS_SOFTWARE=1", GLES_EXAMPLE, output, std::to_string(frames)});
+  if (test::contains(ran.err, "There is no OpenGL ES 3")) {
+    test::skip(ran.err);
+    return std::nullopt;
+  }
+  REQUIRE_MESSAGE(ran.status == 0, ran.err);
+  CHECK_CONTAINS(ran.out, "Drew " + std::to_string(frames) + " frames");
+  return ran;
+}
+
+// Spells a capture's scopes as the trace processor should find them, without annotations.
+struct scope_lister : capture_visitor {
+  const capture_info& info;
+  rows scopes{};
+
+  void scope_end(const captured_scope& scope) {
+    scopes.push_back(detail::concat(info.threads[scope.thread].name, ": ",
+                                    std::to_string(scope.begin_ns - info.begin_ns), " ",
+                                    std::to_string(scope.end_ns - scope.begin_ns), " ",
+                                    std::to_string(scope.depth), " ", info.names[scope.name]));
+  }
+};
+
+void check_real_counters(imported_trace& trace, std::size_t frames) {
+  const rows measured = containing(trace["slices"], " read back {page-faults=");
+  CHECK(containing(measured, "} {task-clock ns=").size() == frames);
+  CHECK(containing(measured, "=unknown").empty());
+  std::size_t sampled = 0;
+  for (const std::string_view track : {"task-clock ns/s ", "page-faults count/s "}) {
+    const rows values = containing(trace["values"], track);
+    sampled += values.size();
+    CHECK(containing(values, " unknown").size() == 1);  // After the last interval.
+    CHECK(std::any_of(values.begin(), values.end(), [](const std::string& row) {
+      return detail::parse_number<double>(row.substr(row.rfind(' '))).value_or(0) > 0;
+    }));
+  }
+  CHECK(trace["values"].size() == sampled + frames);
+}
+
+}  // namespace
+
+TEST_CASE("the trace processor finds exactly what the OpenGL ES example did") {
+  constexpr std::size_t frames = 25;
+  const test::scratch_folder folder;
+  const std::string path = folder / "gles.gputap";
+  if (!test::has_trace_processor()) return;
+  const auto ran = run_gles_example(path, frames);
+  if (!ran) return;
+  const result<capture> recorded = capture::open(path);
+  REQUIRE(recorded);
+  scope_lister listed{{}, recorded->info()};
+  REQUIRE(recorded->visit(listed));
+  const bool has_events = recorded->info().problems.empty();
+  if (!has_events) test::skip("perf events are refused here: " + ran->err);
+
+  for_each_trace(path, [&](imported_trace& trace) {
+    check_rows(trace["process"], {recorded->info().process});
+    check_rows(trace["threads"], {"render " + std::to_string(recorded->info().pid)});
+    check_rows(has_events ? trace["paths"] : containing(trace["paths"], "render: "),
+               {"render: load shaders x1", "render: frame x25", "render: frame > draw x25",
+                "render: frame > draw > clear x25", "render: frame > draw > opaque x25",
+                "render: frame > draw > translucent x25", "render: frame > read back x25"});
+    for (std::size_t number = 1; number <= frames; ++number) {
+      const std::string annotated = " frame {number=" + std::to_string(number) + "}";
+      CHECK(containing(trace["slices"], annotated).size() == 1);
+    }
+    rows slices = containing(trace["slices"], "render: ");
+    for (std::string& row : slices) row = row.substr(0, row.find(" {"));
+    check_rows(slices, listed.scopes);
+    CHECK(containing(trace["values"], "triangles ").size() == frames);
+    if (has_events) check_real_counters(trace, frames);
+  });
+}
+
+TEST_CASE("the OpenGL ES example draws on when the profiler is refused") {
+  const test::scratch_folder folder;
+  if (const auto ran = run_gles_example(folder / "missing/gles.gputap", 2)) {
+    CHECK_CONTAINS(ran->err, "missing/gles.gputap: No such file or directory");
+  }
+}
+
+TEST_CASE("the trace processor finds a recording on the simulated GPU, row for row") {
+  if (!test::has_trace_processor()) return;
+  const test::scratch_folder folder;
+  const std::string path = folder / "mock.gputap";
+  const std::string hostile{"\"},=1\n\x1b[2J\\ 影\0\xff", 17};
+  const std::string shown = "\"},=1\n\x1b[2J\\ 影\uFFFD\uFFFD";
+  const mock::gpu gpu;
+  const auto counters = share(select(perf_pmu{gpu.kernel()}, {"i915/rcs0-busy/"}));
+  {
+    test::recording recording{
+        {.output = path, .clock = gpu.clock(), .max_threads = 1, .sample_period = 10ms}, counters};
+    GPUTAP_THREAD_NAME("a \"thread\"\xff");
+    {
+      GPUTAP_FRAME();
+      GPUTAP_SCOPE_DYNAMIC(hostile);
+      GPUTAP_MARK_DYNAMIC(hostile);
+      GPUTAP_PLOT_DYNAMIC(hostile, 3);
+      GPUTAP_STAGES(pass, "instant");
+      GPUTAP_STAGE(pass, "submit");
+      measurement cost;
+      GPUTAP_MEASURED_SCOPE("wait", counters, cost);
+      gpu.submit({.fixed = 4ms});
+      gpu.advance(15ms + 1ns);
+    }
+    std::thread{[] { GPUTAP_SCOPE("has no ring"); }}.join();
+    gpu.machine().fail({.call = mock::call::read, .target = "i915"});
+    gpu.advance(30ms - 1ns);
+  }
+
+  for_each_trace(path, [&](imported_trace& trace) {
+    CHECK(containing(trace["process"], " (simulated)").size() == 1);
+    const std::string thread = "a \"thread\"\uFFFD: ";
+    check_rows(
+        trace["slices"],
+        {thread + "0 15000001 0 frame {number=1}", thread + "0 15000001 1 " + shown,
+         thread + "0 0 2 " + shown, thread + "0 0 2 instant", thread + "0 15000001 2 submit",
+         thread + "0 15000001 3 wait {i915/rcs0-busy/ ns=4000000}",
+         ": 10000000 20000000 0 i915/rcs0-busy/: unknown {why=the source gave no reading}",
+         ": 0 0 0 counter problem {message}", ": 45000000 0 0 scopes lost (no ring) {count=1}"});
+    const std::string busy = "i915/rcs0-busy/ ns/s ";
+    check_rows(trace["values"], {shown + " 0 3", busy + "0 400000000", busy + "10000000 unknown",
+                                 busy + "20000000 unknown", busy + "30000000 0",
+                                 busy + "40000000 0", busy + "45000000 unknown"});
+  });
+}
+
+TEST_CASE("the trace processor finds lost ends, reused tids and unknown values, row for row") {
+  if (!test::has_trace_processor()) return;
+  crafted_capture made{"game", /*simulated=*/true};
+  test::awkward_capture(made);
+  for_each_trace(made.path(), [](imported_trace& trace) {
+    check_rows(trace["process"], {"game (simulated)"});
+    check_rows(trace["threads"], {"render 701", "successor (real tid 701) 4194304"});
+    check_rows(trace["slices"], test::awkward_slices);
+    check_rows(trace["values"], test::awkward_values);
+  });
+}
+
+TEST_CASE("the trace processor keeps the deepest nesting that is exported") {
+  if (!test::has_trace_processor()) return;
+  crafted_capture made;
+  test::deep_capture(made, 300);
+  rows wanted{"render: 300 0 250 bottom",
+              ": 1000000000 0 0 scopes left out (nested too deep) {count=50}"};
+  for (int depth = 0; depth < 250; ++depth) {
+    wanted.push_back(detail::concat("render: ", std::to_string(depth), " ",
+                                    std::to_string(600 - 2 * depth), " ", std::to_string(depth),
+                                    " level"));
+  }
+  for_each_trace(made.path(), [&](imported_trace& trace) { check_rows(trace["slices"], wanted); });
+}
+
+TEST_CASE("the trace processor keeps every nanosecond, and any number of marks at one time") {
+  if (!test::has_trace_processor()) return;
+  crafted_capture made;
+  made.thread(701, "render");
+  rows wanted;
+  for (std::uint64_t ns = 0; ns < 1000; ++ns) {
+    made.scope(ns, ns + 1, "tick");
+    wanted.push_back("render: " + std::to_string(ns) + " 1 0 tick");
+  }
+  for (int i = 0; i < 300; ++i) made.mark(1000, "tied");
+  wanted.insert(wanted.end(), 300, "render: 1000 0 0 tied");
+  made.finish();
+  for_each_trace(made.path(), [&](imported_trace& trace) { check_rows(trace["slices"], wanted); });
+}
+
+TEST_CASE("a trace that the importer only grumbles at does count as a problem") {
+  if (!test::has_trace_processor()) return;
+  const test::scratch_folder folder;
+  // A slice's begin, in a packet with no sequence. The statistic's severity is "info".
+  test::write_file(folder / "bad.pftrace", "\x0a\x06\x40\x01\x5a\x02\x48\x01");
+  check_rows(imported_trace{folder / "bad.pftrace", 0}["problems"],
+             {"track_event_tokenizer_errors 1"});
+}
