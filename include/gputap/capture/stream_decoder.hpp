@@ -159,8 +159,14 @@ class stream_decoder {
       while (!stack_.empty()) pop_lost(loss_cause::not_nested);
     }
     const auto depth = static_cast<std::uint32_t>(stack_.size());
-    stack_.push_back({{thread_, name, depth, frame, now_ns_}});
-    visitor_.scope_begin(std::as_const(stack_.back().scope));
+    // Filled in place: copying a temporary loads wide what was just stored narrow, which stalls.
+    captured_scope& scope = stack_.emplace_back().scope;
+    scope.thread = thread_;
+    scope.name = name;
+    scope.depth = depth;
+    scope.frame = frame;
+    scope.begin_ns = now_ns_;
+    visitor_.scope_begin(std::as_const(scope));
   }
 
   // An end with no begin belongs to a scope that was already counted as lost.
