@@ -50,6 +50,7 @@ class text_report {
     print_heading();
     print_frames();
     print_scopes();
+    print_unfinished_scopes();
     print_counters();
     print_measurements();
     print_plots();
@@ -102,8 +103,9 @@ class text_report {
   void print_frames() const {
     const detail::frame_summary& frames = summary_.frames;
     if (frames.count == 0) {
-      if (info_.frames_begun == 0)
+      if (info_.frames_begun == 0) {
         out_ << "\nNo frames. GPUTAP_FRAME() in the main loop gives frame times.\n";
+      }
       return;
     }
     table rows{
@@ -129,17 +131,27 @@ class text_report {
   }
 
   std::string per_frame(std::optional<std::uint64_t> total_ns) const {
-    if (!total_ns || summary_.frames.count == 0) return unknown_text;
+    const bool frames_lost = detail::count_lost(summary_.losses, lost_item::frame) != 0;
+    if (!total_ns || summary_.frames.count == 0 || frames_lost) return unknown_text;
     return format_duration(static_cast<double>(*total_ns) /
                            static_cast<double>(summary_.frames.count));
   }
 
+  // Those for which `figure` is not 0.
+  std::vector<detail::scope_summary> scopes_with(
+      std::uint64_t detail::scope_summary::* figure) const {
+    std::vector<detail::scope_summary> scopes = summary_.scopes;
+    std::erase_if(scopes, [&](const detail::scope_summary& scope) { return scope.*figure == 0; });
+    return scopes;
+  }
+
   void print_scopes() const {
-    if (summary_.scopes.empty()) return;
+    const std::vector<detail::scope_summary> scopes = scopes_with(&detail::scope_summary::count);
+    if (scopes.empty()) return;
     table rows{"Scopes",
                {{"count"}, {"total"}, {"self"}, {"per frame"}, {"mean"}, {"p50"}, {"p99"}, {"max"}},
                all_rows_};
-    for (const detail::scope_summary& scope : shown(summary_.scopes)) {
+    for (const detail::scope_summary& scope : shown(scopes)) {
       rows.add_row({info_.names[scope.name], format_count(scope.count), duration(scope.total_ns),
                     duration(scope.self_ns), per_frame(scope.total_ns),
                     duration(scope.times, &duration_spread::mean_ns),
@@ -147,18 +159,18 @@ class text_report {
                     duration(scope.times, &duration_spread::p99_ns),
                     duration(scope.times, &duration_spread::max_ns)});
     }
-    print_table(rows, summary_.scopes.size());
+    print_table(rows, scopes.size());
+  }
 
-    std::vector<detail::scope_summary> open;
-    for (const detail::scope_summary& scope : summary_.scopes) {
-      if (scope.unfinished != 0) open.push_back(scope);
+  void print_unfinished_scopes() const {
+    const std::vector<detail::scope_summary> scopes =
+        scopes_with(&detail::scope_summary::unfinished);
+    if (scopes.empty()) return;
+    table rows{"Scopes that never ended", {{"count"}}, all_rows_};
+    for (const detail::scope_summary& scope : shown(scopes)) {
+      rows.add_row({info_.names[scope.name], format_count(scope.unfinished)});
     }
-    if (open.empty()) return;
-    table open_rows{"Scopes that never ended", {{"count"}}, all_rows_};
-    for (const detail::scope_summary& scope : shown(open)) {
-      open_rows.add_row({info_.names[scope.name], format_count(scope.unfinished)});
-    }
-    print_table(open_rows, open.size());
+    print_table(rows, scopes.size());
   }
 
   void print_counters() const {
