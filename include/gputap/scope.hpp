@@ -40,7 +40,7 @@ namespace detail {
 
 class scope : public open_scope {
  public:
-  GPUTAP_DETAIL_HOT scope(uint64_t& site, const char* text) noexcept { begin(site, text); }
+  GPUTAP_DETAIL_HOT scope(name_site& site, const char* text) noexcept { begin(site, text); }
   GPUTAP_DETAIL_HOT explicit scope(scope_token begun) noexcept : open_scope{begun} {}
   scope(const scope&) = delete;
   scope& operator=(const scope&) = delete;
@@ -113,7 +113,7 @@ GPUTAP_DETAIL_LOCAL inline void name_thread(const given_name& name) noexcept {
 // NOLINTBEGIN(bugprone-macro-parentheses): some arguments are names to declare.
 #define GPUTAP_DETAIL_SITE(n, name)                                                          \
   constexpr const char* gputap_name_##n = name; /* For other names, use a _DYNAMIC macro. */ \
-  static uint64_t gputap_site_##n = 0
+  static ::gputap::detail::name_site gputap_site_##n = {}
 
 #define GPUTAP_DETAIL_FRAME(n, unused) const ::gputap::detail::frame gputap_frame_##n
 #define GPUTAP_DETAIL_SCOPE(n, name) GPUTAP_DETAIL_STAGES(n, gputap_scope_##n, name)

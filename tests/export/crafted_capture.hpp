@@ -11,7 +11,7 @@ namespace gputap::test {
 
 class crafted_capture {
  public:
-  static constexpr std::uint64_t start_ns = 4'000'000'000'000'001;  // Microseconds need 19 digits.
+  static constexpr std::uint64_t start_ns = 40'000'000'000'000'001;  // More than a double holds.
   static constexpr std::uint64_t length_ns = 1'000'000'000;
   static constexpr std::int32_t pid = 700;
 
@@ -24,7 +24,6 @@ class crafted_capture {
     for (const std::uint64_t ns : {start_ns, start_ns + length_ns}) {
       writer_.add(chunk::anchor, 0, detail::field_writer{}(ns, ns).bytes());
     }
-    record(type::sync, 0, {start_ns});
   }
 
   std::string path() const { return folder_ / "crafted.gputap"; }
@@ -115,14 +114,20 @@ class crafted_capture {
     return entry->second;
   }
 
+  void stamp(std::uint64_t ns, std::uint32_t tag) {
+    using namespace detail::word;
+    words_.push_back(from_halves(high_half(start_ns + ns), long_tag(type::sync, 0)));
+    words_.push_back(from_halves(low_half(start_ns + ns), tag));
+  }
+
   void event(std::uint32_t kind, std::uint64_t ns, std::uint32_t name) {
-    words_.push_back(ns << detail::word::time_shift | name << detail::word::name_shift | kind);
+    stamp(ns, name << detail::word::name_shift | kind);
     if (words_.size() >= 8192) write_events();
   }
 
   void record(type what, std::uint64_t ns, const std::vector<std::uint64_t>& body) {
     const auto length = static_cast<std::uint32_t>(body.size());
-    words_.push_back(ns << detail::word::time_shift | detail::word::long_tag(what, length));
+    stamp(ns, detail::word::long_tag(what, length));
     words_.insert(words_.end(), body.begin(), body.end());
   }
 

@@ -128,7 +128,7 @@ TEST_CASE_FIXTURE(rig, "references to what was never defined are errors") {
   for (const std::string& events :
        {words({4}), words({switch_to, 1}), words({switch_to, 0, 8}), words({switch_to, 0, 0}),
         words({switch_to, 0, long_tag(plot, 2), 2, 0}), words({switch_to, 0, long_tag(gap, 1), 0}),
-        words({switch_to, 0, long_tag(measurement, 1), 0}), words({long_tag(sync, 0)})}) {
+        words({switch_to, 0, long_tag(measurement, 1), 0}), words({long_tag(thread, 0)})}) {
     write_capture_with(path, chunk_type::events, 0, events);
     capture_visitor nothing;
     const result<std::vector<loss>> visited = capture::open(path)->visit(nothing);

@@ -66,7 +66,7 @@ class stream_decoder {
 
   // A thread's time never goes back, though it may move between cores whose counters differ a bit.
   void advance_to(std::uint64_t next) noexcept {
-    now_ns_ = std::max(now_ns_, to_ns(word::decode_time(next, base_)));
+    now_ns_ = std::max(now_ns_, to_ns(word::from_halves(epoch_, word::high_half(next))));
   }
 
   bool short_record(std::uint64_t next) {
@@ -90,11 +90,11 @@ class stream_decoder {
     using enum word::record_type;
     const word::record_type type = word::type_of(first);
     if (type > measurement) return true;  // From a later version.
-    if (body.empty()) return false;
     if (type == sync) {
-      base_ = body[0];
+      epoch_ = word::high_half(first);
       return true;
     }
+    if (body.empty()) return false;
     if (type == thread) return switch_thread(body[0]);
     if (usable_names_ == 0) return false;
     advance_to(first);
@@ -211,7 +211,7 @@ class stream_decoder {
 
   std::uint32_t thread_ = 0;
   std::size_t usable_names_ = 0;  // None until the stream has said whose it is.
-  std::uint64_t base_ = 0;
+  std::uint32_t epoch_ = 0;
   std::uint64_t now_ns_ = 0;
   timebase::segment segment_;
   std::vector<open_scope> stack_;

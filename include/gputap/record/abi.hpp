@@ -14,8 +14,8 @@ namespace gputap {
 inline namespace v1 {
 namespace detail {
 
-// A run is one profiler's life. Its state is `running | number << 32`, so one subtraction both
-// checks that a key (a state plus a word's tag) is of this run and yields the tag.
+// A run is one profiler's life. Its state is `running | number << 32`. A key is a state plus the
+// tag of an event word.
 namespace run_state {
 inline constexpr uint64_t idle = 0;
 inline constexpr uint64_t unknown = uint64_t{1} << 61;  // The module has not looked yet.
@@ -33,7 +33,7 @@ struct ring_head {
   uint64_t owner;   // The run's state ^ the thread's pointer. Nobody else may write to the ring.
   uint64_t* next;   // Stored with release, after the words; the sampler loads it with acquire.
   uint64_t* limit;  // Below this there is room for two words. At it, ask the recorder.
-  uint64_t base;    // The ticks of the latest sync.
+  uint32_t epoch;   // The high half of the ticks, as of the latest sync.
   recorder_table* recorder;
 };
 
@@ -49,9 +49,14 @@ struct scope_token {
   uint64_t key;
 };
 
-// `site` caches the key of a name that never changes; it is null for a run-time name.
+// Where a use of a macro keeps the number of its constant name.
+struct name_site {
+  uint64_t state;  // The run that `tag` is for. Stored with release, after it.
+  uint32_t tag;
+};
+
 struct given_name {
-  uint64_t* site;
+  name_site* site;  // Null for a run-time name.
   const char* text;
   size_t size;
 };

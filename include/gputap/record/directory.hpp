@@ -22,19 +22,22 @@ class directory {
 
   explicit directory(std::size_t max_name_bytes = 0) : name_budget_{max_name_bytes} {}
 
-  // Empty when it would break the budget, which constant names are not held to.
-  std::optional<std::uint32_t> name(std::string_view text, bool is_constant) {
-    if (text.size() > longest_name) {
-      return name(concat(text.substr(0, longest_name - 3), "..."), is_constant);
-    }
+  // A program has only so many of these, so they are held to no budget.
+  std::uint32_t constant_name(std::string_view text) {
+    if (text.size() > longest_name) return constant_name(shortened(text));
     if (const auto known = names_.find(text); known != names_.end()) return known->second;
     const auto number = static_cast<std::uint32_t>(names_.size() + 1);
-    const std::size_t cost = is_constant ? 0 : text.size() + entry_overhead;
-    if (cost > name_budget_ || (!is_constant && number >= word::name_limit / 2)) return {};
-    if (number >= word::name_limit) return {};
     define(names_, text, number, {chunk_type::names, number, field_writer{}(text).bytes()});
-    name_budget_ -= cost;
     return number;
+  }
+
+  // Empty when it is new, and would break the budget.
+  std::optional<std::uint32_t> run_time_name(std::string_view text) {
+    if (text.size() > longest_name) return run_time_name(shortened(text));
+    const std::size_t cost = names_.contains(text) ? 0 : text.size() + entry_overhead;
+    if (cost > name_budget_ || names_.size() >= word::name_limit / 2) return std::nullopt;
+    name_budget_ -= cost;
+    return constant_name(text);
   }
 
   std::uint32_t counter_set(std::string_view encoded) {
@@ -64,6 +67,10 @@ class directory {
     using is_transparent = void;
   };
   using numbering = std::unordered_map<std::string, std::uint32_t, text_hash, std::equal_to<>>;
+
+  static std::string shortened(std::string_view text) {
+    return concat(text.substr(0, longest_name - 3), "...");
+  }
 
   void define(numbering& known, std::string_view text, std::uint32_t number, queued_chunk chunk) {
     if (queue_.size() == queue_.capacity()) queue_.reserve(2 * queue_.size() + 1);

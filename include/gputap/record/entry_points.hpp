@@ -9,7 +9,7 @@ namespace gputap::inline v1::detail::entry {
 inline constexpr std::uint32_t dropped_frame = word::mark;
 
 inline recorder& self(recorder_table* table) noexcept { return *static_cast<recorder*>(table); }
-inline std::uint32_t tag_of(std::uint64_t key) noexcept { return static_cast<std::uint32_t>(key); }
+inline std::uint32_t tag_of(std::uint64_t key) noexcept { return word::low_half(key); }
 
 // Null for a scope of an earlier run, and for one that began on another thread.
 inline pooled_ring* callers_ring(scope_token scope) noexcept {

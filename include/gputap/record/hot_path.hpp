@@ -16,7 +16,7 @@ namespace detail {
 GPUTAP_DETAIL_LOCAL inline ring_head no_ring{run_state::closed, nullptr, nullptr, 0, nullptr};
 GPUTAP_DETAIL_LOCAL inline __thread thread_slot this_thread{&no_ring, {}};
 
-GPUTAP_DETAIL_HOT given_name constant_name(uint64_t& site, const char* text) noexcept {
+GPUTAP_DETAIL_HOT given_name constant_name(name_site& site, const char* text) noexcept {
   return {&site, text, __builtin_strlen(text)};
 }
 
@@ -36,15 +36,15 @@ GPUTAP_DETAIL_HOT scope_token begin_with(recorder_table* recorder,
   return recorder == nullptr ? scope_token{} : recorder->begin(recorder, &this_thread, &name);
 }
 
-GPUTAP_DETAIL_COLD scope_token begin_slowly(uint64_t& site, const char* text) noexcept {
+GPUTAP_DETAIL_COLD scope_token begin_slowly(name_site& site, const char* text) noexcept {
   return begin_with(active_recorder(), constant_name(site, text));
 }
 
-GPUTAP_DETAIL_COLD void end_slowly(ring_head* ring, uint64_t key) noexcept {
-  ring->recorder->end({ring, key});
+GPUTAP_DETAIL_COLD void end_slowly(ring_head* ring, uint64_t state, uint32_t tag) noexcept {
+  ring->recorder->end({ring, state + tag});
 }
 
-GPUTAP_DETAIL_COLD scope_token next_stage_slowly(ring_head* ring, uint64_t key, uint64_t& site,
+GPUTAP_DETAIL_COLD scope_token next_stage_slowly(ring_head* ring, uint64_t key, name_site& site,
                                                  const char* text) noexcept {
   recorder_table* const recorder = active_recorder();
   if (recorder == nullptr) return {};
@@ -52,14 +52,23 @@ GPUTAP_DETAIL_COLD scope_token next_stage_slowly(ring_head* ring, uint64_t key, 
   return recorder->next_stage(recorder, &this_thread, {ring, key}, &name);
 }
 
-// If this thread may write to the ring in that run, gives the place and the time, as a word.
+// If this thread may write to the ring in that run, gives the place and the time.
 GPUTAP_DETAIL_HOT bool reserve(const ring_head& ring, uint64_t state, uint64_t*& place,
-                               uint64_t& time) noexcept {
-  const bool owned = __atomic_load_n(&ring.owner, __ATOMIC_RELAXED) == with_thread(state);
+                               uint32_t& time) noexcept {
+  const bool owned = with_thread(__atomic_load_n(&ring.owner, __ATOMIC_RELAXED)) == state;
   if (!GPUTAP_DETAIL_LIKELY(owned)) return false;
   place = ring.next;
-  return GPUTAP_DETAIL_LIKELY(place < ring.limit) &&
-         GPUTAP_DETAIL_LIKELY(word::encode_time(read_ticks(), ring.base, time));
+  if (!GPUTAP_DETAIL_LIKELY(place < ring.limit)) return false;
+  const tick_halves now = read_tick_halves();
+  time = now.low;
+  return GPUTAP_DETAIL_LIKELY(now.high == ring.epoch);
+}
+
+// Two stores are cheaper than joining the halves, which `volatile` keeps the compiler from doing.
+GPUTAP_DETAIL_HOT void put(uint64_t* place, uint32_t tag, uint32_t time) noexcept {
+  typedef volatile uint32_t __attribute__((may_alias)) half;
+  reinterpret_cast<half*>(place)[0] = tag;
+  reinterpret_cast<half*>(place)[1] = time;
 }
 
 GPUTAP_DETAIL_HOT void commit(ring_head& ring, uint64_t* next) noexcept {
@@ -72,15 +81,15 @@ class open_scope {
   open_scope() = default;
   GPUTAP_DETAIL_HOT explicit open_scope(scope_token token) noexcept { adopt(token); }
 
-  GPUTAP_DETAIL_HOT void begin(uint64_t& site, const char* text) noexcept {
-    state_ = __atomic_load_n(&this_module.state, __ATOMIC_RELAXED);
-    if (state_ == run_state::idle) return;
+  GPUTAP_DETAIL_HOT void begin(name_site& site, const char* text) noexcept {
+    if (__atomic_load_n(&this_module.state, __ATOMIC_RELAXED) == run_state::idle) return;
     ring_head& ring = *this_thread.ring;
-    tag_ = __atomic_load_n(&site, __ATOMIC_RELAXED) - state_;
+    state_ = __atomic_load_n(&site.state, __ATOMIC_ACQUIRE);
+    tag_ = __atomic_load_n(&site.tag, __ATOMIC_RELAXED);
     uint64_t* place = nullptr;
-    uint64_t time = 0;
-    if (GPUTAP_DETAIL_LIKELY(tag_ < word::tag_limit) && reserve(ring, state_, place, time)) {
-      place[0] = time + tag_;
+    uint32_t time = 0;
+    if (reserve(ring, state_, place, time)) {
+      put(place, tag_, time);
       commit(ring, place + 1);
       ring_ = &ring;
     } else {
@@ -91,23 +100,24 @@ class open_scope {
   GPUTAP_DETAIL_HOT void end() const noexcept {
     if (ring_ == nullptr) return;
     uint64_t* place = nullptr;
-    uint64_t time = 0;
+    uint32_t time = 0;
     if (reserve(*ring_, state_, place, time)) {
-      place[0] = time + tag_ + word::end;
+      put(place, tag_ + word::end, time);
       commit(*ring_, place + 1);
     } else {
-      end_slowly(ring_, state_ + tag_);
+      end_slowly(ring_, state_, tag_);
     }
   }
 
-  GPUTAP_DETAIL_HOT void next_stage(uint64_t& site, const char* text) noexcept {
+  GPUTAP_DETAIL_HOT void next_stage(name_site& site, const char* text) noexcept {
     if (ring_ == nullptr) return begin(site, text);
-    const uint64_t next_tag = __atomic_load_n(&site, __ATOMIC_RELAXED) - state_;
+    const bool is_named = __atomic_load_n(&site.state, __ATOMIC_ACQUIRE) == state_;
+    const uint32_t next_tag = __atomic_load_n(&site.tag, __ATOMIC_RELAXED);
     uint64_t* place = nullptr;
-    uint64_t time = 0;
-    if (GPUTAP_DETAIL_LIKELY(next_tag < word::tag_limit) && reserve(*ring_, state_, place, time)) {
-      place[0] = time + tag_ + word::end;
-      place[1] = time + next_tag;
+    uint32_t time = 0;
+    if (GPUTAP_DETAIL_LIKELY(is_named) && reserve(*ring_, state_, place, time)) {
+      put(place, tag_ + word::end, time);
+      put(place + 1, next_tag, time);
       commit(*ring_, place + 2);
       tag_ = next_tag;
     } else {
@@ -121,12 +131,12 @@ class open_scope {
   GPUTAP_DETAIL_HOT void adopt(scope_token token) noexcept {
     ring_ = token.ring;
     state_ = run_state::of(token.key);
-    tag_ = token.key - state_;
+    tag_ = word::low_half(token.key);
   }
 
   ring_head* ring_ = nullptr;
   uint64_t state_ = 0;
-  uint64_t tag_ = 0;
+  uint32_t tag_ = 0;
 };
 
 }  // namespace detail

@@ -179,8 +179,9 @@ class recorder : public recorder_table {
     const std::string_view text{name.text, name.size};
     name_cache::entry* cached = nullptr;
     if (name.site != nullptr) {
-      const std::uint64_t key = __atomic_load_n(name.site, __ATOMIC_RELAXED);
-      if (run_state::of(key) == state) return key;
+      if (__atomic_load_n(&name.site->state, __ATOMIC_ACQUIRE) == state) {
+        return state + __atomic_load_n(&name.site->tag, __ATOMIC_RELAXED);
+      }
     } else if (text.size() <= directory::longest_name) {
       cached = &ring.names.place_of(text);
       if (run_state::of(cached->key) == state && cached->text == text) return cached->key;
@@ -188,14 +189,17 @@ class recorder : public recorder_table {
     const locked lock{mutex_};
     if (state_ != state) return std::nullopt;
     const auto key_of = [&](std::uint32_t number) { return state + (number << word::name_shift); };
-    const std::optional<std::uint32_t> number = directory_.name(text, name.site != nullptr);
+    const std::optional<std::uint32_t> number =
+        name.site != nullptr ? directory_.constant_name(text) : directory_.run_time_name(text);
     if (!number) {
       ++unnamed_;
-      const std::optional<std::uint32_t> stand_in = directory_.name(directory::stand_in_name, true);
-      return stand_in ? std::optional{key_of(*stand_in)} : std::nullopt;
+      return key_of(directory_.constant_name(directory::stand_in_name));
     }
-    // The lock orders the definition before any event of a thread that sees this key.
-    if (name.site != nullptr) __atomic_store_n(name.site, key_of(*number), __ATOMIC_RELAXED);
+    // The lock orders the definition before any event of a thread that sees this tag.
+    if (name.site != nullptr) {
+      __atomic_store_n(&name.site->tag, *number << word::name_shift, __ATOMIC_RELAXED);
+      __atomic_store_n(&name.site->state, state, __ATOMIC_RELEASE);
+    }
     if (cached != nullptr) *cached = {key_of(*number), std::string{text}};
     return key_of(*number);
   }

@@ -45,6 +45,7 @@ class alignas(64) thread_ring : public ring_head {
         ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED) return false;
     ::madvise(memory, bytes, MADV_WIPEONFORK);  // Or a fork would make every page fault again.
+    ::madvise(memory, bytes, MADV_HUGEPAGE);
     if (words_ != nullptr) ::munmap(words_, size_bytes());
     next = limit = words_ = static_cast<std::uint64_t*>(memory);
     capacity_ = bytes / sizeof *words_;
@@ -132,7 +133,7 @@ class alignas(64) thread_ring : public ring_head {
   // Begins stop short of a full ring, so that the scopes which are open can still end.
   static constexpr std::size_t words_kept_for_ends = 1024;
   // A thread, a sync and a gap record, the event's own word, and one that stays empty.
-  static constexpr std::size_t most_overhead = 2 + 2 + 4 + 1 + 1;
+  static constexpr std::size_t most_overhead = 2 + 1 + 4 + 1 + 1;
 
   struct gap {
     std::uint64_t since = 0;
@@ -158,15 +159,14 @@ class alignas(64) thread_ring : public ring_head {
       words_[at] = value;
       at = at + 1 == capacity_ ? 0 : at + 1;
     };
-    std::uint64_t time = 0;
-    if (!word::encode_time(now, base, time) || !introduced_) {
-      if (!std::exchange(introduced_, true)) {
-        put(word::long_tag(word::record_type::thread, 1));
-        put(thread_);
-      }
-      put(word::long_tag(sync, 1));
-      put(base = now);
-      time = 0;
+    if (word::high_half(now) != epoch || !introduced_) {
+      epoch = word::high_half(now);
+      put(word::from_halves(epoch, word::long_tag(sync, 0)));
+    }
+    const std::uint64_t time = word::from_halves(word::low_half(now), 0);
+    if (!std::exchange(introduced_, true)) {
+      put(time + word::long_tag(word::record_type::thread, 1));
+      put(thread_);
     }
     if (!gap_.empty()) {
       put(time + word::long_tag(word::record_type::gap, 3));
