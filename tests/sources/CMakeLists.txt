@@ -1,3 +1,3 @@
 gputap_add_test(sources
-  SOURCES event_syntax.cpp ground_truth.cpp perf_pmu.cpp real_kernel.cpp
+  SOURCES event_syntax.cpp ground_truth.cpp perf_faults.cpp perf_pmu.cpp real_kernel.cpp
   LIBS gputap::mock)

@@ -15,17 +15,39 @@ class pmu_adapter : public enabled_source<Source> {
     this->tally_ = tally{this->enable(wanted)};
   }
 
-  // Inlined down to the system call: each return after one is mispredicted.
+  // A source of plain totals from one system call may offer `lone_group()`, which skips the
+  // readings and the tally until its first flaw. That bookkeeping costs a tenth as much as the
+  // call.
   [[gnu::always_inline]] std::uint64_t snapshot(std::span<sample> out,
                                                 std::span<const sample> since) {
-    if (this->is_enabled()) {
-      const result<> read = this->source_.read(this->tally_.readings());
-      if (!read) [[unlikely]]
-        this->tally_.note(read.error());  // What it did fill in still stands.
+    if constexpr (requires { this->source_.lone_group(); }) {
+      if (auto* const group = this->source_.lone_group()) [[likely]] {
+        const long got = group->fetch();
+        const std::uint64_t time_ns = this->now_ns();
+        if (group->deliver_flawless(got, out, time_ns, this->tally_.next_sequence())) [[likely]] {
+          this->tally_.advance_sequence();
+        } else {
+          publish(group->deliver(got, this->tally_.readings()), time_ns, out, since);
+        }
+        return time_ns;
+      }
     }
+    return read_and_publish(out, since);
+  }
+
+ private:
+  std::uint64_t read_and_publish(std::span<sample> out, std::span<const sample> since) {
+    const result<> read =
+        this->is_enabled() ? this->source_.read(this->tally_.readings()) : result<>{};
     const std::uint64_t time_ns = this->now_ns();
-    this->tally_.publish(time_ns, out, since);
+    publish(read, time_ns, out, since);
     return time_ns;
+  }
+
+  void publish(const result<>& read, std::uint64_t time_ns, std::span<sample> out,
+               std::span<const sample> since) {
+    if (!read) this->tally_.note(read.error());  // What it did fill in still stands.
+    this->tally_.publish(time_ns, out, since);
   }
 };
 

@@ -77,57 +77,45 @@ class tally {
   // For the source to fill before `publish`. All are unknown until it does.
   std::span<reading> readings() noexcept { return readings_; }
 
-  [[gnu::cold]] void note(const error& failure) { note_problem(failures_, failure); }
+  void note(const error& failure) { note_problem(failures_, failure); }
 
-  [[gnu::always_inline]] void publish(std::uint64_t time_ns, std::span<sample> out,
-                                      std::span<const sample> since) {
-    const std::uint64_t sequence = ++sequence_;
-    reading* now = readings_.data();
-    sample* next = out.data();
-    for (counter_state& state : states_) {
-      // The usual step: a total that has always been exact grows, exactly.
-      if (state.spotless && now->quality == quality::exact && !now->gap &&
-          now->value >= state.last.value) [[likely]] {
-        state.last.value = now->value;
-        *next = {.value = now->value, .time_ns = time_ns, .sequence = sequence, .known = true};
-        now->quality = quality::unknown;
-      } else {
-        publish_any(static_cast<std::size_t>(next - out.data()), time_ns, out, since);
+  // The next snapshot's number. A caller that fills the samples itself advances it.
+  std::uint64_t next_sequence() const noexcept { return sequence_ + 1; }
+  void advance_sequence() noexcept { ++sequence_; }
+
+  void publish(std::uint64_t time_ns, std::span<sample> out, std::span<const sample> since) {
+    ++sequence_;
+    for (std::size_t i = 0; i < states_.size(); ++i) {
+      const reading now = std::exchange(readings_[i], {});
+      counter_state& state = states_[i];
+      const bool known = now.quality != quality::unknown;
+      const bool went_back = known && state.kind == counter_kind::total && now.value < state.value;
+      if (known) state.value = now.value;
+      if (now.gap || went_back) ++state.gaps;
+      if (now.quality == quality::saturated) ++state.saturations;
+      if (now.quality == quality::estimated) ++state.estimates;
+      out[i] = {.value = state.value,
+                .time_ns = time_ns,
+                .sequence = sequence_,
+                .gaps = state.gaps,
+                .saturations = state.saturations,
+                .estimates = state.estimates,
+                .known = known};
+      if (state.kind == counter_kind::gauge) {
+        publish_peak(state.peaks, now, out[i], since.empty() ? sequence_ : since[i].sequence);
       }
-      ++now;
-      ++next;
     }
   }
 
  private:
   struct counter_state {
-    bool spotless = false;  // A total whose tallies are all 0.
-    sample last{};
+    std::uint64_t value = 0;
+    std::uint32_t gaps = 0;
+    std::uint32_t saturations = 0;
+    std::uint32_t estimates = 0;
     counter_kind kind = counter_kind::total;
     peak_history peaks;
   };
-
-  [[gnu::noinline]] void publish_any(std::size_t i, std::uint64_t time_ns, std::span<sample> out,
-                                     std::span<const sample> since) {
-    const reading now = std::exchange(readings_[i], {});
-    counter_state& state = states_[i];
-    sample& last = state.last;
-    last.known = now.quality != quality::unknown;
-    const bool went_back =
-        last.known && state.kind == counter_kind::total && now.value < last.value;
-    if (last.known) last.value = now.value;
-    if (now.gap || went_back) ++last.gaps;
-    if (now.quality == quality::saturated) ++last.saturations;
-    if (now.quality == quality::estimated) ++last.estimates;
-    last.time_ns = time_ns;
-    last.sequence = sequence_;
-    state.spotless =
-        state.kind == counter_kind::total && (last.gaps | last.saturations | last.estimates) == 0;
-    out[i] = last;
-    if (state.kind == counter_kind::gauge) {
-      publish_peak(state.peaks, now, out[i], since.empty() ? sequence_ : since[i].sequence);
-    }
-  }
 
   void publish_peak(peak_history& peaks, const reading& now, sample& out,
                     std::uint64_t since) const {

@@ -80,7 +80,9 @@ class linux_kernel {
  private:
   template <class Integer>
   static Integer checked(Integer returned) noexcept {
-    return returned < 0 ? -errno : returned;
+    if (returned < 0) [[unlikely]]
+      return -errno;
+    return returned;
   }
 };
 

@@ -1,7 +1,7 @@
 // Counters from perf_event_open, by the names that `perf` uses.
 #pragma once
 
-#include <gputap/core/concepts.hpp>
+#include <gputap/core/select.hpp>
 #include <gputap/os/linux_kernel.hpp>
 #include <gputap/sources/perf/resolver.hpp>
 
@@ -38,6 +38,7 @@ class perf_pmu {
                                 "this source already has a lease",
                                 "Release it first, or use another perf_pmu");
     }
+    lone_group_ = nullptr;
     const std::vector<detail::pmu_description> pmus = detail::read_pmus(kernel_);
     detail::event_set<Kernel> set{kernel_, options_, /*listing=*/false};
     detail::event_resolver resolver{set, pmus};
@@ -51,19 +52,25 @@ class perf_pmu {
     if (!started) return started.error();
     groups_ = std::make_shared<group_list>(*std::move(started));
     enabled_counters_ = enabled.size();
+    const bool lone = groups_->size() == 1 && groups_->front().is_all_of(enabled.size());
+    lone_group_ = lone ? groups_->data() : nullptr;
     // Closing is the only way of disabling that leaves a parent's counters alone after a fork.
     return lease{std::move(enabled), [groups = groups_] { groups->clear(); }, std::move(skipped)};
   }
 
   // A PMU that fails leaves its own counters unknown; the others are still read.
-  [[gnu::always_inline]] result<> read(std::span<reading> out) {
+  result<> read(std::span<reading> out) {
     if (groups_ == nullptr) return {};
-    if (out.size() < enabled_counters_) return too_few_readings();
-    const detail::event_group<Kernel>* failed = nullptr;
-    for (detail::event_group<Kernel>& group : *groups_) {
-      if (!group.read(out) && failed == nullptr) failed = &group;
+    if (out.size() < enabled_counters_) {
+      return detail::make_error(std::errc::invalid_argument, "read perf events",
+                                "the span is shorter than the lease's list of counters",
+                                "Pass one reading for each of lease.counters()");
     }
-    return failed == nullptr ? result<>{} : failed->failure();
+    result<> outcome;
+    for (detail::event_group<Kernel>& group : *groups_) {
+      if (result<> read = group.deliver(group.fetch(), out); !read) outcome = std::move(read);
+    }
+    return outcome;
   }
 
   std::uint64_t now_ns() const { return kernel_.now_ns(); }
@@ -71,15 +78,16 @@ class perf_pmu {
  private:
   using group_list = std::vector<detail::event_group<Kernel>>;
 
-  [[gnu::cold]] result<> too_few_readings() const {
-    return detail::make_error(std::errc::invalid_argument, "read perf events",
-                              "the span is shorter than the lease's list of counters",
-                              "Pass one reading for each of lease.counters()");
-  }
+  template <pmu_event_source>
+  friend class detail::pmu_adapter;
+
+  // Null unless one group delivers every counter. Valid while the lease is held.
+  detail::event_group<Kernel>* lone_group() const noexcept { return lone_group_; }
 
   [[no_unique_address]] Kernel kernel_{};
   perf_options options_;
   std::shared_ptr<group_list> groups_;
+  detail::event_group<Kernel>* lone_group_ = nullptr;
   std::size_t enabled_counters_ = 0;
 };
 

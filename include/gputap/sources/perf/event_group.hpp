@@ -46,6 +46,7 @@ class event_group {
   // The leader is opened disabled: members added to a running group read 0 in short regions.
   result<> start(bool now) {
     buffer_.resize(header_words + members_.size());
+    bytes_ = buffer_.size() * sizeof(std::uint64_t);
     if (!now) return {};
     // NOLINTNEXTLINE(performance-no-int-to-ptr): this ioctl takes a flag, not an address.
     void* const whole_group = reinterpret_cast<void*>(std::uintptr_t{PERF_IOC_FLAG_GROUP});
@@ -54,31 +55,64 @@ class event_group {
     return errno_error(-enabled, "start the events of " + name_, "Enable them again");
   }
 
-  // When it returns false, `out` is untouched and `failure()` says why.
-  [[gnu::always_inline]] bool read(std::span<reading> out) {
-    const std::size_t size = buffer_.size() * sizeof(std::uint64_t);
-    do {
-      got_ = kernel_.read(members_.front().fd.get(), buffer_.data(), size);
-    } while (got_ == -EINTR);
-    if (got_ != static_cast<long>(size) || (watched_ && !device_is_present())) [[unlikely]] {
-      missed_a_read_ = true;
-      return false;
-    }
-    deliver(out);
-    return true;
+  // Whether it delivers all `count` counters of its source, each a running total.
+  bool is_all_of(std::size_t count) const noexcept {
+    return members_.size() == count && std::ranges::none_of(members_, [](const member& event) {
+             return event.state == phase::adds_level;
+           });
   }
 
-  [[gnu::cold]] result<> failure() const {
-    const std::string operation = "read the events of " + name_;
-    if (!present_) {
-      return make_error(std::errc::no_such_device, operation,
-                        "the device was removed, or its driver unbound",
-                        "Enable the counters again once it is back");
+  // The system call. One of the two ways of delivering must follow, with what it returned.
+  [[gnu::always_inline]] long fetch() {
+    return kernel_.read(members_.front().fd.get(), buffer_.data(), bytes_);
+  }
+
+  // Leaves `out` alone when it fails.
+  result<> deliver(long got, std::span<reading> out) {
+    while (got == -EINTR) got = fetch();
+    if (!is_usable(got)) {
+      missed_a_read_ = true;
+      return failure(got);
     }
-    const char* const remedy = "Values are unknown until a read succeeds; check `dmesg`";
-    if (got_ < 0) return errno_error(static_cast<int>(-got_), operation, remedy);
-    return make_error(std::errc::io_error, operation, "the kernel returned part of the group",
-                      remedy);
+    const std::uint64_t enabled = buffer_[1] - std::exchange(enabled_ns_, buffer_[1]);
+    const std::uint64_t running = buffer_[2] - std::exchange(running_ns_, buffer_[2]);
+    const std::uint64_t* raw = &buffer_[header_words];
+    for (member& event : members_) {
+      const std::uint64_t now = *raw++;
+      if (event.state == phase::adds_level) {
+        out[event.slot] = level(event, now);
+      } else if (running < enabled || event.state == phase::dipped || is_dip(event, now)) {
+        out[event.slot] = estimate(event, now, enabled, running);
+        flawless_ = false;
+      } else {
+        event.raw = now;
+        out[event.slot] = now + event.added;
+      }
+    }
+    if (clock_slot_) out[*clock_slot_] = enabled_ns_;
+    missed_a_read_ = false;
+    return {};
+  }
+
+  // For a group that `is_all_of` its source's counters. False unless every step so far, this one
+  // too, was exact; `deliver` then takes over the same fetch.
+  [[gnu::always_inline]] bool deliver_flawless(long got, std::span<sample> out,
+                                               std::uint64_t time_ns,
+                                               std::uint64_t sequence) noexcept {
+    const std::uint64_t* raw = &buffer_[header_words];
+    const std::uint64_t enabled_ns = buffer_[1];
+    if (!is_usable(got) || !flawless_ || buffer_[2] != enabled_ns) [[unlikely]]
+      return false;
+    sample* next = out.data();
+    for (member& event : members_) {
+      const std::uint64_t now = *raw++;
+      if (is_dip(event, now)) [[unlikely]]
+        return false;
+      event.raw = now;
+      *next++ = {.value = now, .time_ns = time_ns, .sequence = sequence, .known = true};
+    }
+    enabled_ns_ = running_ns_ = enabled_ns;
+    return true;
   }
 
  private:
@@ -98,28 +132,10 @@ class event_group {
     return static_cast<std::int64_t>(raw - event.raw) < 0;
   }
 
-  [[gnu::always_inline]] void deliver(std::span<reading> out) noexcept {
-    const std::uint64_t enabled = buffer_[1] - std::exchange(enabled_ns_, buffer_[1]);
-    const std::uint64_t running = buffer_[2] - std::exchange(running_ns_, buffer_[2]);
-    const std::uint64_t* raw = &buffer_[header_words];
-    for (member& event : members_) {
-      const std::uint64_t now = *raw++;
-      if (running >= enabled && event.state == phase::steady && !is_dip(event, now)) [[likely]] {
-        event.raw = now;
-        out[event.slot] = now + event.added;
-      } else {
-        out[event.slot] = event.state == phase::adds_level ? level(event, now)
-                                                           : estimate(event, now, enabled, running);
-      }
-    }
-    if (clock_slot_) out[*clock_slot_] = enabled_ns_;
-    missed_a_read_ = false;
-  }
-
   // A step that dipped or was multiplexed. Scaling step by step means that a window is estimated
   // only if it was multiplexed itself.
-  [[gnu::noinline]] static reading estimate(member& event, std::uint64_t raw, std::uint64_t enabled,
-                                            std::uint64_t running) noexcept {
+  static reading estimate(member& event, std::uint64_t raw, std::uint64_t enabled,
+                          std::uint64_t running) noexcept {
     // Busy time can dip: hold the high value. The step that catches up is short by as much.
     event.state = is_dip(event, raw) ? phase::dipped : phase::steady;
     const std::uint64_t step =
@@ -143,8 +159,16 @@ class event_group {
     return missed_a_read_ || step == 0 ? reading{} : reading{step};
   }
 
+  [[gnu::always_inline]] bool is_usable(long got) {
+    if (got != static_cast<long>(bytes_)) [[unlikely]]
+      return false;
+    if (watched_) [[unlikely]]
+      return device_is_present();
+    return true;
+  }
+
   // Looks at most once a millisecond of the group's clock, so short regions pay for no second call.
-  bool device_is_present() {
+  [[gnu::noinline]] bool device_is_present() {
     constexpr std::uint64_t period_ns = 1'000'000;
     const bool clock_stopped = buffer_[1] == enabled_ns_;
     if (present_ && (clock_stopped || buffer_[1] - checked_ns_ >= period_ns)) {
@@ -155,17 +179,31 @@ class event_group {
     return present_;
   }
 
+  error failure(long got) const {
+    const std::string operation = "read the events of " + name_;
+    if (!present_) {
+      return make_error(std::errc::no_such_device, operation,
+                        "the device was removed, or its driver unbound",
+                        "Enable the counters again once it is back");
+    }
+    const char* const remedy = "Values are unknown until a read succeeds; check `dmesg`";
+    if (got < 0) return errno_error(static_cast<int>(-got), operation, remedy);
+    return make_error(std::errc::io_error, operation, "the kernel returned part of the group",
+                      remedy);
+  }
+
   [[no_unique_address]] Kernel kernel_;
   std::uint32_t pmu_type_;
   std::string name_;
   descriptor<Kernel> watched_;
   std::vector<member> members_;
   std::vector<std::uint64_t> buffer_;
+  std::size_t bytes_ = 0;  // Of the buffer.
   std::optional<std::uint32_t> clock_slot_;
   std::uint64_t enabled_ns_ = 0;
   std::uint64_t running_ns_ = 0;
   std::uint64_t checked_ns_ = 0;
-  long got_ = 0;  // What the latest read returned.
+  bool flawless_ = true;
   bool present_ = true;
   bool missed_a_read_ = false;
 };
