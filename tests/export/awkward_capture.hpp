@@ -34,7 +34,9 @@ inline void add_awkward_threads(crafted_capture& made) {
   made.begin(600, "still open");
 
   made.thread(701, "successor");
-  made.scope(700, 999, "later");
+  made.begin(700, "later");
+  made.mark(999, "last");
+  made.end(999, "later");
 }
 
 inline void add_awkward_counters(crafted_capture& made) {
@@ -73,8 +75,8 @@ inline capture awkward_capture(crafted_capture& made) {
 // annotations, on a thread, or on a track of the process where none is named.
 inline const std::vector<std::string> awkward_slices{
     "render: 100 200 0 frame {number=7}",
-    "render: 100 200 1 outer {clipped (at least)=9} {gpu_time ns=1.5} {memory (at begin)=3} "
-    "{memory (estimated)=4} {memory (peak)=6} {missing=unknown}",
+    ("render: 100 200 1 outer {clipped (at least)=9} {gpu_time ns=1.5} {memory (at begin)=3} "
+     "{memory (estimated)=4} {memory (peak)=6} {missing=unknown}"),
     "render: 100 0 2 empty",
     "render: 100 101 2 inner",
     "render: 201 0 2 first",
@@ -83,6 +85,7 @@ inline const std::vector<std::string> awkward_slices{
     "render: 400 100 0 cut short {end=unknown: it was lost, so this duration is not the scope's}",
     "render: 600 -1 0 still open",
     "successor (real tid 701): 700 299 0 later",
+    "successor (real tid 701): 999 0 1 last",
     ": 450 50 0 events lost on render 701 {count=12}",
     ": 2000 0 0 draws #2: infinity",
     ": 3000 0 0 draws #2: not a number",

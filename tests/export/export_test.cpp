@@ -180,11 +180,12 @@ TEST_CASE("the table has a row for everything, and an empty cell for what is unk
            R"(problem,,,,,,,,,,,,,"enable x: refused.")",
            R"row(loss,"marks lost (ring full)",,,,,,,,,12,,,)row",
        }) {
-    CHECK_CONTAINS(table, detail::concat("\n", row, "\n"));
+    CHECK_MESSAGE(test::contains(table, detail::concat("\n", row, "\n")), row, " is not in\n",
+                  table);
   }
-  CHECK_CONTAINS(table, "\ndamage,");
+  CHECK(test::contains(table, "\ndamage,"));
   CHECK(!test::contains(table, "hidden"));
-  CHECK(parse_csv(table).size() == 36);
+  CHECK(parse_csv(table).size() == 37);
 }
 
 TEST_CASE("a name stays text in a spreadsheet") {
@@ -247,7 +248,7 @@ TEST_CASE("any bytes in a name leave every format valid") {
     for (const std::string& text : {table, exported(export_chrome_json, named)}) {
       RC_ASSERT(std::none_of(text.begin(), text.end(),
                              [](unsigned char c) { return c < ' ' && c != '\n'; }));
-      RC_ASSERT(!test::contains(text, "\xe2\x80\xae"));  // NOLINT(misc-misleading-bidirectional)
+      RC_ASSERT(!test::contains(text, "\xe2\x80\xae"));
     }
     RC_ASSERT(std::count(table.begin(), table.end(), '\n') == 10);
     for (const std::vector<std::string>& row : parse_csv(table)) {

@@ -130,14 +130,14 @@ TEST_CASE("the trace processor finds a recording on the simulated GPU, row for r
   if (!test::has_trace_processor()) return;
   const test::scratch_folder folder;
   const std::string path = folder / "mock.gputap";
-  const std::string hostile{"\"},=1\n\x1b[2J\\ 影\0\xff", 17};
-  const std::string shown = "\"},=1\n\x1b[2J\\ 影\uFFFD\uFFFD";
+  const std::string hostile{"\"},=1\n\x1b[2J\\ 影\0\xff\\", 18};
+  const std::string shown = "\"},=1\n\x1b[2J\\ 影\uFFFD\uFFFD\\";
   const mock::gpu gpu;
   const auto counters = share(select(perf_pmu{gpu.kernel()}, {"i915/rcs0-busy/"}));
   {
     test::recording recording{
         {.output = path, .clock = gpu.clock(), .max_threads = 1, .sample_period = 10ms}, counters};
-    GPUTAP_THREAD_NAME("a \"thread\"\xff");
+    GPUTAP_THREAD_NAME("a \"thread\"}\xff\\");
     {
       GPUTAP_FRAME();
       GPUTAP_SCOPE_DYNAMIC(hostile);
@@ -157,7 +157,7 @@ TEST_CASE("the trace processor finds a recording on the simulated GPU, row for r
 
   for_each_trace(path, [&](imported_trace& trace) {
     CHECK(containing(trace["process"], " (simulated)").size() == 1);
-    const std::string thread = "a \"thread\"\uFFFD: ";
+    const std::string thread = "a \"thread\"}\uFFFD\\: ";
     check_rows(
         trace["slices"],
         {thread + "0 15000001 0 frame {number=1}", thread + "0 15000001 1 " + shown,

@@ -116,7 +116,7 @@ class imported_trace {
       select 'values', replace(name, ' value', '') || ifnull(' ' || unit, '') || ' ' ||
                        (ts - start) || ' ' || iif(value is null, 'unknown', printf('%.15g', value))
         from counter join process_counter_track on track_id = process_counter_track.id, given)
-    select kind, hex(row) as hex from everything)sql";
+    select kind, hex(ifnull(row, 'NULL')) as hex from everything)sql";
 
   std::map<std::string, std::vector<std::string>> tables_;
 };
