@@ -1,6 +1,9 @@
 add_executable(example-mock-frames mock_frames.cpp)
 target_link_libraries(example-mock-frames PRIVATE gputap::gputap gputap::mock)
 
+add_executable(example-own-source own_source.cpp)
+target_link_libraries(example-own-source PRIVATE gputap::core)
+
 find_path(GLES3_INCLUDE_DIR GLES3/gl3.h)
 find_library(EGL_LIBRARY EGL)
 find_library(GLES_LIBRARY GLESv2)

@@ -18,6 +18,8 @@ struct tick_halves {
 // The counter is used only while it is the kernel's clock source, which vouches for it.
 inline constexpr const char* tick_clocksource = "tsc";
 
+[[gnu::always_inline]] inline uint64_t read_ticks() noexcept { return __builtin_ia32_rdtsc(); }
+
 [[gnu::always_inline]] inline tick_halves read_tick_halves() noexcept {
   tick_halves ticks{};
   __asm__ volatile("rdtsc" : "=a"(ticks.low), "=d"(ticks.high));
@@ -33,9 +35,14 @@ inline constexpr const char* tick_clocksource = "tsc";
 
 inline constexpr const char* tick_clocksource = "arch_sys_counter";
 
-[[gnu::always_inline]] inline tick_halves read_tick_halves() noexcept {
+[[gnu::always_inline]] inline uint64_t read_ticks() noexcept {
   uint64_t ticks = 0;
   __asm__ volatile("mrs %0, cntvct_el0" : "=r"(ticks));
+  return ticks;
+}
+
+[[gnu::always_inline]] inline tick_halves read_tick_halves() noexcept {
+  const uint64_t ticks = read_ticks();
   return {static_cast<uint32_t>(ticks), static_cast<uint32_t>(ticks >> 32)};
 }
 
@@ -49,17 +56,13 @@ inline constexpr const char* tick_clocksource = "arch_sys_counter";
 
 // Scopes go through the recorder, which calls clock_gettime; the counter is never read.
 inline constexpr const char* tick_clocksource = nullptr;
+inline uint64_t read_ticks() noexcept { return 0; }
 inline tick_halves read_tick_halves() noexcept { return {}; }
 
 extern "C" uintptr_t gputap_thread_self() noexcept __asm__("pthread_self");
 inline uint64_t with_thread(uint64_t state) noexcept { return state ^ gputap_thread_self(); }
 
 #endif
-
-[[gnu::always_inline]] inline uint64_t read_ticks() noexcept {
-  const tick_halves ticks = read_tick_halves();
-  return uint64_t{ticks.high} << 32 | ticks.low;
-}
 
 }  // namespace detail
 }  // namespace v1
