@@ -67,7 +67,7 @@ inline std::uint32_t advance_portably(std::uint32_t state, std::string_view byte
     state = multiply(skip_a_lane, state) ^ static_cast<std::uint32_t>(third);
   }
   for (; bytes.size() >= 8; bytes.remove_prefix(8)) {
-    state = static_cast<std::uint32_t>(advance_word(state, bytes.data()));
+    state = static_cast<std::uint32_t>(advance_word(state, &bytes.front()));
   }
   return advance_portably(state, bytes);
 }

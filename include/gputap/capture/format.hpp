@@ -107,7 +107,7 @@ class field_reader {
 
   void get(plain_field auto& value) noexcept {
     const std::string_view bytes = take(sizeof value);
-    if (whole_) std::memcpy(&value, bytes.data(), sizeof value);
+    if (whole_) std::memcpy(&value, bytes.data(), bytes.size());
   }
   void get(bool& value) noexcept {
     std::uint8_t byte = 0;

@@ -115,14 +115,15 @@ std::optional<Number> parse_number(std::string_view text) {
   text = trim(text);
   if (text.empty()) return std::nullopt;
   Number value{};
-  const char* const end = text.data() + text.size();
+  const char* const first = text.data();
+  const char* const end = first + text.size();
   std::from_chars_result parsed{};
   if constexpr (std::is_integral_v<Number>) {
     const bool hex = text.starts_with("0x") || text.starts_with("0X");
     if (hex && text.substr(2).starts_with('-')) return std::nullopt;
-    parsed = std::from_chars(text.data() + (hex ? 2 : 0), end, value, hex ? 16 : 10);
+    parsed = std::from_chars(first + (hex ? 2 : 0), end, value, hex ? 16 : 10);
   } else {
-    parsed = std::from_chars(text.data(), end, value);
+    parsed = std::from_chars(first, end, value);
   }
   if (parsed.ec != std::errc{} || parsed.ptr != end) return std::nullopt;
   return value;

@@ -82,7 +82,7 @@ class sampler {
 
  private:
   // Small enough to stay in the cache between its checksum and its copy.
-  static constexpr std::size_t words_per_chunk = 24 * 1024;
+  static constexpr std::size_t words_per_chunk = 24'576;
 
   template <class Fill>
   void add(chunk_type type, Fill fill, std::uint32_t subject = 0) {
