@@ -167,17 +167,9 @@ TEST_CASE("the text has a bounded number of rows, unless all are asked for") {
 }
 
 TEST_CASE("any bytes in a name stay text") {
-  const std::vector<std::string> names{"\x1b[2J\a",
-                                       "two\nlines\r",
-                                       "\"quoted\\",
-                                       "bad\xff\xc3",
-                                       "\u009b31m",
-                                       {"nul\0l", 5},
-                                       "{} %s",
-                                       "",
-                                       "a\xe2\x80\xae"
-                                       "b\xe2\x80\xac",
-                                       std::string(300, 'w')};
+  const std::vector<std::string> names{
+      "\x1b[2J\a",   "two\nlines\r", "\"quoted\\", "bad\xff\xc3",    "\u009b31m",
+      {"nul\0l", 5}, "{} %s",        "",           "a\u202ez\u202c", std::string(300, 'w')};
   simulated_app app;
   app.start();
   std::set<std::string> expected;

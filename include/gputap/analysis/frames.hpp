@@ -62,10 +62,9 @@ class frame_summarizer {
   // decides the order within each run of consecutive numbers.
   void put_in_order() {
     const auto sort_by = [](std::span<numbered_frame> part, std::uint64_t numbered_frame::* key) {
-      const auto less = [key](const auto& a, const auto& b) { return a.*key < b.*key; };
-      if (!std::is_sorted(part.begin(), part.end(), less)) {
-        std::stable_sort(part.begin(), part.end(), less);
-      }
+      std::sort(part.begin(), part.end(), [key](const numbered_frame& a, const numbered_frame& b) {
+        return std::pair{a.*key, a.number} < std::pair{b.*key, b.number};
+      });
     };
     sort_by(frames_, &numbered_frame::number);
     for (std::size_t first = 0, last = 0; last < frames_.size(); ++last) {
