@@ -127,15 +127,13 @@ TEST_CASE("composed sources of every kind are read as one, and fail apart") {
     REQUIRE(sources.layout()->skipped.size() == 1);
     CHECK(sources.problems() == std::vector{sources.layout()->skipped[0], failure("read a")});
   };
-  auto second = select(scripted_dump{dumps}, {"c", "absent"});
-  auto third = reduce(scripted_stream{stream}, level_reducer{});
-  SUBCASE("at compile time") {
-    check(compose(scripted_pmu{totals}, compose(std::move(second), std::move(third))));
-  }
+  const auto second = [&] { return select(scripted_dump{dumps}, {"c", "absent"}); };
+  const auto third = [&] { return reduce(scripted_stream{stream}, level_reducer{}); };
+  SUBCASE("at compile time") { check(compose(scripted_pmu{totals}, compose(second(), third()))); }
   SUBCASE("at run time") {
     any_source sources{scripted_pmu{totals}};
-    sources.add(share(std::move(second)));
-    sources.add(any_source{std::move(third)});
+    sources.add(share(second()));
+    sources.add(any_source{third()});
     check(std::move(sources));
   }
   CHECK(totals->leases + dumps->leases + stream->leases == 0);
@@ -215,7 +213,7 @@ TEST_CASE("a region can end on a fence") {
     {
       const region reuses_the_measurement{source, cost};
     }
-    pending_region moved = *std::move(pending);
+    pending_region moved = *std::exchange(pending, std::nullopt);
     plan->readings[0].value += 10;
     signaled = true;
     CHECK(moved.poll() == status::finished);

@@ -187,9 +187,10 @@ TEST_CASE("the advice for a refused event works when it is followed") {
   CHECK(under({.paranoid = 2, .cap_perfmon = true}, "gpu.busy") == "allowed");
   CHECK(under({.paranoid = 0}, "gpu.busy") == "allowed");
 
-  const std::string debian = under({.paranoid = 3, .cap_perfmon = true}, "gpu.busy");
-  CHECK_CONTAINS(debian, "CAP_PERFMON is not enough");
-  CHECK_CONTAINS(debian, "paranoid=0`, or run as root, or set it to 2 and grant CAP_PERFMON");
+  const mock::permissions debian{.paranoid = 3, .cap_perfmon = true};
+  CHECK_CONTAINS(under(debian, "gpu.busy"), "CAP_PERFMON is not enough");
+  CHECK_CONTAINS(under(debian, "gpu.busy"),
+                 "paranoid=0`, or run as root, or set it to 2 and grant CAP_PERFMON");
   CHECK(under({.paranoid = 3, .root = true}, "gpu.busy") == "allowed");
 
   CHECK_CONTAINS(under({.paranoid = 3}, "page-faults"), "paranoid=2`, or run as root.");

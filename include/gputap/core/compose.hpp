@@ -81,9 +81,8 @@ class composed_source {
 // first source's.
 template <class First, class... Rest>
 auto compose(First first, Rest... rest) {
-  return detail::composed_source<detail::counter_source_for<First>,
-                                 detail::counter_source_for<Rest>...>{
-      detail::take_as_counter_source(first), detail::take_as_counter_source(rest)...};
+  return detail::composed_source{detail::take_as_counter_source(first),
+                                 detail::take_as_counter_source(rest)...};
 }
 
 }  // namespace gputap::inline v1

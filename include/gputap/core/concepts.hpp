@@ -50,6 +50,8 @@ concept has_drain = requires(S& source, sink_archetype& sink) {
   { source.drain(sink) } -> std::same_as<result<>>;
 };
 template <class S>
+concept delivers = has_read<S> || has_dump<S> || has_drain<S>;
+template <class S>
 concept has_clock = requires(S& source) {
   { source.now_ns() } -> std::same_as<std::uint64_t>;
 };
@@ -136,7 +138,7 @@ constexpr void explain_source() {
     static_assert(holds<has_enable<S>>,
                   "gputap: a source needs "
                   "`gputap::result<gputap::lease> enable(const gputap::selection&)`");
-    static_assert(holds < has_read<S> || has_dump<S> || has_drain < S >>,
+    static_assert(holds<delivers<S>>,
                   "gputap: a source needs one of `read(std::span<gputap::reading>)`, "
                   "`dump(std::span<std::uint32_t>)` and `drain(auto& sink)`, "
                   "returning `gputap::result<>`");

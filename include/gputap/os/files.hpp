@@ -22,7 +22,7 @@ class descriptor {
  public:
   descriptor(Kernel kernel, int fd) : kernel_{std::move(kernel)}, fd_{fd} {}
   descriptor(descriptor&& other) noexcept
-      : kernel_{other.kernel_}, fd_{std::exchange(other.fd_, -EBADF)} {}
+      : kernel_{std::move(other.kernel_)}, fd_{std::exchange(other.fd_, -EBADF)} {}
   descriptor& operator=(descriptor&& other) noexcept {
     std::swap(kernel_, other.kernel_);
     std::swap(fd_, other.fd_);

@@ -72,7 +72,9 @@ class event_set {
   // call as the counts, it is a truer divisor than a clock read afterwards.
   std::uint32_t add_clock(const pmu_description& pmu) {
     event_group<Kernel>* const group = latest_group(pmu);
-    if (group != nullptr && group->clock_slot()) return *group->clock_slot();
+    const std::optional<std::uint32_t> existing =
+        group == nullptr ? std::nullopt : group->clock_slot();
+    if (existing) return *existing;
     const std::uint32_t slot = add_counter({.device = device_of(pmu),
                                             .name = pmu.name + " time",
                                             .unit = "s",

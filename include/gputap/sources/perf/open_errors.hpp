@@ -22,15 +22,16 @@ inline void explain_permission(const refused_event& event, error& out) {
   const std::string lower =
       concat("`sudo sysctl kernel.perf_event_paranoid=", std::to_string(needed), "`");
   const std::string grant = "CAP_PERFMON (`sudo setcap cap_perfmon=ep PROGRAM`)";
-  if (event.paranoid >= 3) {
-    out.cause = concat("kernel.perf_event_paranoid is ", std::to_string(*event.paranoid),
+  const int level = event.paranoid.value_or(-1);
+  if (level >= 3) {
+    out.cause = concat("kernel.perf_event_paranoid is ", std::to_string(level),
                        ", which denies every perf event without CAP_SYS_ADMIN; at this level "
                        "CAP_PERFMON is not enough");
     out.remedy = concat("Run ", lower, ", or run as root");
     if (needed < 2) out.remedy += concat(", or set it to 2 and grant ", grant);
-  } else if (event.paranoid > needed) {
+  } else if (level > needed) {
     out.cause =
-        concat("kernel.perf_event_paranoid is ", std::to_string(*event.paranoid), ", which denies ",
+        concat("kernel.perf_event_paranoid is ", std::to_string(level), ", which denies ",
                event.device_wide ? "device-wide" : "kernel-side", " events to unprivileged users");
     out.remedy = concat("Grant ", grant, ", or run ", lower);
   } else if (event.other_process) {
