@@ -58,6 +58,6 @@ inline void skip(const std::string& reason) {
 
 #define CHECK_CONTAINS(text, part)                                                            \
   do {                                                                                        \
-    const std::string checked_text{text};                                                     \
+    const std::string checked_text = std::string{}.append(text);                              \
     CHECK_MESSAGE(gputap::test::contains(checked_text, part), "the text is: ", checked_text); \
   } while (false)
