@@ -96,10 +96,24 @@ struct events : in_memory {
   }
 };
 
+// Both benchmarks run one copy of each source's code. Where two inlined copies happen to be placed
+// changes their speed by more than composing does.
+template <class Raw>
+struct one_copy : decltype(gputap::select(Raw{})) {
+  using adapter = decltype(gputap::select(Raw{}));
+
+  one_copy() : adapter{gputap::select(Raw{})} {}
+
+  [[gnu::noinline]] std::uint64_t snapshot(std::span<gputap::sample> out,
+                                           std::span<const gputap::sample> since) {
+    return adapter::snapshot(out, since);
+  }
+};
+
 void written_out(benchmark::State& state) {
-  auto first = gputap::select(totals{});
-  auto second = gputap::select(dumps{});
-  auto third = gputap::select(events{});
+  one_copy<totals> first;
+  one_copy<dumps> second;
+  one_copy<events> third;
   std::vector<gputap::sample> samples(3 * in_memory::size);
   const std::span<gputap::sample> out{samples};
   for ([[maybe_unused]] auto iteration : state) {
@@ -111,7 +125,7 @@ void written_out(benchmark::State& state) {
 }
 
 void composed(benchmark::State& state) {
-  auto sources = gputap::compose(totals{}, dumps{}, events{});
+  auto sources = gputap::compose(one_copy<totals>{}, one_copy<dumps>{}, one_copy<events>{});
   std::vector<gputap::sample> samples(3 * in_memory::size);
   for ([[maybe_unused]] auto iteration : state) {
     benchmark::DoNotOptimize(sources.snapshot(samples, {}));
