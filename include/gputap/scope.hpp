@@ -38,6 +38,13 @@ GPUTAP_DETAIL_LOCAL inline frame_id current_frame() noexcept {
 
 namespace detail {
 
+// `Use` is a type local to one use of a macro. A static variable there would be named by a count
+// that differs between files, and under GCC would keep its plugin from being unloaded.
+template <class Use>
+struct GPUTAP_DETAIL_LOCAL site_of {
+  static inline name_site site{};
+};
+
 class scope : public open_scope {
  public:
   GPUTAP_DETAIL_HOT scope(name_site& site, const char* text) noexcept { begin(site, text); }
@@ -113,7 +120,10 @@ GPUTAP_DETAIL_LOCAL inline void name_thread(const given_name& name) noexcept {
 // NOLINTBEGIN(bugprone-macro-parentheses): some arguments are names to declare.
 #define GPUTAP_DETAIL_SITE(n, name)                                                          \
   constexpr const char* gputap_name_##n = name; /* For other names, use a _DYNAMIC macro. */ \
-  static ::gputap::detail::name_site gputap_site_##n = {}
+  auto& gputap_site_##n = *__extension__({                                                   \
+    struct gputap_use;                                                                       \
+    &::gputap::detail::site_of<gputap_use>::site;                                            \
+  })
 
 #define GPUTAP_DETAIL_FRAME(n, unused) const ::gputap::detail::frame gputap_frame_##n
 #define GPUTAP_DETAIL_SCOPE(n, name) GPUTAP_DETAIL_STAGES(n, gputap_scope_##n, name)

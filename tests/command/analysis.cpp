@@ -5,7 +5,7 @@
 #include <gputap/measured_scope.hpp>
 #include <gputap/sources/perf_pmu.hpp>
 
-#include <export/crafted_capture.hpp>
+#include "support/crafted_capture.hpp"
 
 #include <random>
 #include <thread>

@@ -4,7 +4,7 @@
 
 #include <command/layout.hpp>
 #include <command/units.hpp>
-#include <export/crafted_capture.hpp>
+#include "support/crafted_capture.hpp"
 
 #include <nlohmann/json.hpp>
 

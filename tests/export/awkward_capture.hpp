@@ -1,7 +1,7 @@
 // Captures that hold what a trace viewer is most likely to show wrongly.
 #pragma once
 
-#include <export/crafted_capture.hpp>
+#include "support/crafted_capture.hpp"
 
 #include <limits>
 

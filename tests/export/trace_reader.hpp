@@ -1,7 +1,7 @@
 // Reads both trace formats back into rows, as `awkward_slices` and `awkward_values` spell them.
 #pragma once
 
-#include <export/crafted_capture.hpp>
+#include "support/crafted_capture.hpp"
 
 #include <nlohmann/json.hpp>
 #include <protozero/pbf_reader.hpp>

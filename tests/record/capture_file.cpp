@@ -117,7 +117,7 @@ TEST_CASE_FIXTURE(rig, "chunks and records of a later version are skipped") {
   CHECK_FALSE(played{path}.info.damage);
   write_capture_with(
       path, chunk_type::events, 0,
-      words({long_tag(record_type::thread, 1), 0, 4, long_tag(record_type{63}, 2), 5, 5, 5}));
+      words({long_tag(record_type::thread, 1), 0, 4, long_tag(record_type{63}, 2), 5, 5, 16 + 1}));
   CHECK(played{path}.outline() == "name 0-0\n");
 }
 

@@ -1,11 +1,17 @@
 // Scopes in shared libraries and plugins land in the app's capture, with no call from the user.
 #include <dlfcn.h>
 
+[[maybe_unused]] constexpr int shifts_the_count = __COUNTER__;
+
+#include "record/inline_scopes.hpp"
 #include "record/rig.hpp"
 
 extern "C" void gputap_test_draw(void (*inside)());  // From the library that is linked.
 
 namespace gputap::test {
+
+void inline_scopes_from_another_file() { inline_scopes(); }
+
 namespace {
 
 void app_callback() { GPUTAP_SCOPE("callback"); }

@@ -144,6 +144,22 @@ TEST_CASE_FIXTURE(rig, "ends that find no room are lost, and later scopes nest r
   CHECK(capture.only("after").depth == 0);
 }
 
+TEST_CASE_FIXTURE(rig, "a gap is recorded even when nothing follows it") {
+  in_virtual_time.ring_bytes = smallest_ring;
+  recording run{in_virtual_time};
+  const auto overflow = [] {
+    nest(2000, [] {
+      for (int i = 0; i < 5000; ++i) {
+        GPUTAP_SCOPE("filler");
+      }
+    });
+  };
+  overflow();
+  std::thread{overflow}.join();
+  const played capture = stop(run);
+  CHECK(count_ended(capture, false) + capture.lost(lost_item::scope) == 14'000);
+}
+
 TEST_CASE_FIXTURE(rig, "records that straddle the ring's wrap arrive whole") {
   in_virtual_time.ring_bytes = smallest_ring;
   recording run{in_virtual_time};

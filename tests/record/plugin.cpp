@@ -1,8 +1,15 @@
 // An instrumented library that knows nothing of the app's profiler. Built in several ways.
 #include <gputap/scope.hpp>
 
+// A static variable in an inline function would keep GCC's plugins from being unloaded.
+struct library_renderer {
+  [[gnu::always_inline]] static void draw(void (*inside)()) {
+    GPUTAP_SCOPE("library");
+    inside();
+  }
+};
+
 extern "C" [[gnu::visibility("default")]] void gputap_test_draw(void (*inside)()) {
   GPUTAP_FRAME();
-  GPUTAP_SCOPE("library");
-  inside();
+  library_renderer::draw(inside);
 }

@@ -20,6 +20,10 @@ std::string refusal_of(const profiler_options& options) {
   return refused->message();
 }
 
+// Registered before the recorder's own handlers, so it runs while they hold the recorder's lock.
+[[maybe_unused]] const int scope_at_fork =
+    pthread_atfork([] { GPUTAP_SCOPE_DYNAMIC("at fork"); }, nullptr, nullptr);
+
 // Returns the child's exit status.
 int in_child(const std::function<int()>& body) {
   const pid_t child = fork();

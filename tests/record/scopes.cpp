@@ -4,6 +4,7 @@
 
 #include <thread>
 
+#include "record/inline_scopes.hpp"
 #include "record/rig.hpp"
 
 namespace gputap::test {
@@ -158,6 +159,57 @@ TEST_CASE_FIXTURE(rig, "names beyond the budget keep their scopes, and are count
   CHECK(unnamed == 100 - 1000 / (4 + 64));
   CHECK(capture.lost(lost_item::name, loss_cause::too_many_names) == unnamed);
   CHECK(capture.named("one").size() == 1);
+}
+
+TEST_CASE_FIXTURE(rig, "scopes in an inline function keep their names in every file") {
+  recording run{in_virtual_time};
+  inline_scopes();
+  inline_scopes_from_another_file();
+  CHECK(stop(run).outline() == ".inner 0-0\nouter 0-0\n.inner 0-0\nouter 0-0\n");
+}
+
+TEST_CASE_FIXTURE(rig, "an end closes its own begin, not another of the same name") {
+  recording run{in_virtual_time};
+  {
+    GPUTAP_SCOPE("draw");
+    {
+      GPUTAP_STAGES(pass, "a");
+      GPUTAP_SCOPE("draw");
+      GPUTAP_STAGE(pass, "b");
+    }
+    gpu.advance(100ns);
+  }
+  CHECK(stop(run).outline() == "..draw 0-lost\n.a 0-0\n.b 0-0\ndraw 0-100\n");
+}
+
+// As a fiber's scope would, this one may end anywhere.
+std::unique_ptr<detail::scope> movable_scope() {
+  static detail::name_site site{};
+  return std::make_unique<detail::scope>(site, "job");
+}
+
+TEST_CASE_FIXTURE(rig, "of two fibers' scopes that overlap, one is right and the other lost") {
+  recording run{in_virtual_time};
+  auto first = movable_scope();
+  gpu.advance(10ns);
+  auto second = movable_scope();
+  gpu.advance(10ns);
+  first.reset();
+  gpu.advance(10ns);
+  second.reset();
+  CHECK(stop(run).outline() == ".job 10-lost\njob 0-20\n");
+}
+
+TEST_CASE_FIXTURE(rig, "a scope that ends on another thread is counted as lost") {
+  recording run{in_virtual_time};
+  for (int i = 0; i < 3; ++i) {
+    std::thread{[scope = movable_scope()]() mutable { scope.reset(); }}.join();
+  }
+  gpu.advance(50ms);
+  one_scope();
+  const played capture = stop(run);
+  CHECK(capture.lost(lost_item::scope, loss_cause::not_nested) == 3);
+  CHECK(capture.only("one").depth == 0);
 }
 
 TEST_CASE_FIXTURE(rig, "marks and plots") {

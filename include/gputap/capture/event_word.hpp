@@ -1,10 +1,13 @@
 // The 64-bit words of a thread's events, the same in its ring and in a capture. Also C++17.
 //
 //   63                32 31                  2 1    0
-//   | low half of ticks | name                | kind |   begin, end, mark
+//   | low half of ticks | name                | kind |   begin, mark
+//   | low half of ticks | place of its begin  |  1   |   end
 //   | low half of ticks | length 24  | type 6 |  3   |   a long record; `length` words follow
 //
-// The lower half is the tag. A sync record holds the high half of the ticks that follow it.
+// The lower half is the tag. A word's place is the low half of its address in the ring. In place of
+// a time, a sync record holds the high half of later ticks, and a place record the next word's
+// place.
 #pragma once
 
 #include <stdint.h>
@@ -25,11 +28,15 @@ inline constexpr int length_shift = 8;
 inline constexpr uint32_t name_limit = uint32_t{1} << (32 - name_shift);
 inline constexpr uint32_t length_limit = uint32_t{1} << (32 - length_shift);
 
-enum class record_type : uint32_t { sync, thread, frame, plot, gap, measurement };
+enum class record_type : uint32_t { sync, thread, frame, plot, gap, measurement, place };
 
 constexpr uint32_t low_half(uint64_t value) { return static_cast<uint32_t>(value); }
 constexpr uint32_t high_half(uint64_t value) { return static_cast<uint32_t>(value >> 32); }
 constexpr uint64_t from_halves(uint32_t high, uint32_t low) { return uint64_t{high} << 32 | low; }
+
+inline uint32_t place_of(const uint64_t* word) {
+  return low_half(reinterpret_cast<uintptr_t>(word));
+}
 
 constexpr uint32_t long_tag(record_type type, uint32_t length) {
   return length << length_shift | static_cast<uint32_t>(type) << name_shift | long_record;

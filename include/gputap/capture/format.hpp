@@ -6,6 +6,7 @@
 #include <bit>
 #include <cstdint>
 #include <cstring>
+#include <span>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -37,6 +38,7 @@ enum class chunk_type : std::uint32_t {
   counter_set = four_letters("CNTR"),
   samples = four_letters("SMPL"),
   events = four_letters("EVNT"),
+  ended_elsewhere = four_letters("AWAY"),
   problem = four_letters("NOTE"),
   losses = four_letters("LOSS"),
   done = four_letters("DONE"),
@@ -46,6 +48,11 @@ template <class Value>
   requires std::is_trivially_copyable_v<Value>
 std::string_view bytes_of(const Value& value) noexcept {
   return {reinterpret_cast<const char*>(&value), sizeof value};
+}
+
+template <class Value>
+std::string_view bytes_in(std::span<Value> values) noexcept {
+  return {reinterpret_cast<const char*>(values.data()), values.size_bytes()};
 }
 
 struct chunk_header {

@@ -48,6 +48,13 @@ class capture {
       if (chunks.header().type == detail::chunk_type::events) {
         auto& stream = streams.try_emplace(subject, info_, clock_, visitor, losses).first->second;
         if (!stream.decode(chunks.words())) return malformed(chunks);
+      } else if (chunks.header().type == detail::chunk_type::ended_elsewhere) {
+        const auto stream = streams.find(subject);
+        if (stream == streams.end()) return malformed(chunks);
+        std::uint32_t place = 0;
+        for (detail::field_reader places{chunks.payload()}; places(place);) {
+          stream->second.ended_elsewhere(place);
+        }
       } else if (chunks.header().type == detail::chunk_type::samples) {
         if (!decode_samples(subject, chunks.payload(), samples)) return malformed(chunks);
         visitor.sampled(subject, std::span<const sample>{samples});

@@ -3,6 +3,7 @@
 
 #include <gputap/capture/encoding.hpp>
 #include <gputap/capture/event_word.hpp>
+#include <gputap/capture/scope_stack.hpp>
 #include <gputap/capture/timebase.hpp>
 
 namespace gputap::inline v1::detail {
@@ -12,7 +13,7 @@ class stream_decoder {
  public:
   stream_decoder(const capture_info& info, const timebase& clock, Visitor& visitor,
                  std::vector<loss>& losses) noexcept
-      : info_{info}, clock_{clock}, visitor_{visitor}, losses_{losses} {}
+      : info_{info}, clock_{clock}, visitor_{visitor}, losses_{losses}, stack_{visitor, losses} {}
 
   // The stream's next words; a record may straddle two calls. False when they make no sense.
   bool decode(std::span<const std::uint64_t> words) {
@@ -42,20 +43,17 @@ class stream_decoder {
     return true;
   }
 
+  void ended_elsewhere(std::uint32_t place) { stack_.abandon(place, now_ns_); }
+
   // Whatever is still open is unfinished.
-  void finish() {
-    while (!stack_.empty()) pop(scope_ending::unfinished);
-  }
+  void finish() { stack_.finish(now_ns_); }
 
  private:
-  // Bounds memory and the search for a begin. Only scopes that never end pile up this high.
-  static constexpr std::size_t deepest = 65'536;
-
-  struct open_scope {
-    captured_scope scope;
-    std::uint64_t children_ns = 0;
-    bool nothing_lost = true;
-  };
+  // Returns the place of a record of that many words, and moves past it.
+  std::uint32_t pass(std::size_t words) noexcept {
+    return std::exchange(place_,
+                         place_ + static_cast<std::uint32_t>(words * sizeof(std::uint64_t)));
+  }
 
   std::uint64_t to_ns(std::uint64_t ticks) noexcept {
     if (!segment_.holds(ticks)) [[unlikely]] {
@@ -70,16 +68,16 @@ class stream_decoder {
   }
 
   bool short_record(std::uint64_t next) {
-    const std::uint32_t name = word::name_of(next);
-    if (name >= usable_names_) return false;
+    const std::uint32_t place = pass(1);
     advance_to(next);
     if ((next & word::kind_mask) == word::end) {
-      end(name);
+      stack_.end(word::low_half(next) - word::end, now_ns_);
       return true;
     }
-    if (name == 0) return false;
+    const std::uint32_t name = word::name_of(next);
+    if (name == 0 || name >= usable_names_) return false;
     if ((next & word::kind_mask) == word::begin) {
-      push(name, 0);
+      stack_.begin(place, thread_, name, 0, now_ns_);
     } else {
       visitor_.mark(captured_point{thread_, name, now_ns_});
     }
@@ -89,11 +87,10 @@ class stream_decoder {
   bool long_record(std::uint64_t first, std::span<const std::uint64_t> body) {
     using enum word::record_type;
     const word::record_type type = word::type_of(first);
-    if (type > measurement) return true;  // From a later version.
-    if (type == sync) {
-      epoch_ = word::high_half(first);
-      return true;
-    }
+    const std::uint32_t its_place = pass(1 + body.size());
+    if (type == sync) epoch_ = word::high_half(first);
+    if (type == place) place_ = word::high_half(first);
+    if (type == sync || type >= place) return true;  // Past `place`: from a later version.
     if (body.empty()) return false;
     if (type == thread) return switch_thread(body[0]);
     if (usable_names_ == 0) return false;
@@ -102,7 +99,7 @@ class stream_decoder {
     if (type == gap) return lose(body);
     if (type == plot) return plotted(body);
     if (body[0] == 0) return false;
-    push(0, body[0]);
+    stack_.begin(its_place, thread_, 0, body[0], now_ns_);
     return true;
   }
 
@@ -124,16 +121,12 @@ class stream_decoder {
 
   bool lose(std::span<const std::uint64_t> body) {
     if (body.size() < 3) return false;
-    for (std::uint64_t ends = body[2]; ends != 0 && !stack_.empty(); --ends) {
-      pop_lost(loss_cause::ring_full);
-    }
-    // A dropped scope was inside the innermost one that is still open.
-    if (!stack_.empty()) stack_.back().nothing_lost = false;
+    stack_.gap(body[2], now_ns_);
     visitor_.gap(captured_gap{thread_, std::min(to_ns(body[0]), now_ns_), now_ns_, body[1]});
     return true;
   }
 
-  // The first word holds the scope's name and the counter set.
+  // The first word holds the scope's place and the counter set.
   bool measured(std::span<const std::uint64_t> body) {
     const auto set = static_cast<std::uint32_t>(body[0]);
     if (set >= info_.counter_sets.size()) return false;
@@ -146,75 +139,27 @@ class stream_decoder {
       if (value.counter >= info_.counter_sets[set].size()) return false;
       values_.push_back({set, value.counter, value.decode()});
     }
-    if (unwind_to(static_cast<std::uint32_t>(body[0] >> 32))) {
-      visitor_.measured(std::as_const(stack_.back().scope), std::span{std::as_const(values_)});
+    if (const captured_scope* const scope = stack_.unwind_to(word::high_half(body[0]), now_ns_)) {
+      visitor_.measured(*scope, std::span{std::as_const(values_)});
     } else {
       add_loss(losses_, {lost_item::measurement, loss_cause::not_nested, 1});
     }
     return true;
   }
 
-  void push(std::uint32_t name, std::uint64_t frame) {
-    if (stack_.size() == deepest) [[unlikely]] {
-      while (!stack_.empty()) pop_lost(loss_cause::not_nested);
-    }
-    const auto depth = static_cast<std::uint32_t>(stack_.size());
-    // Filled in place: copying a temporary loads wide what was just stored narrow, which stalls.
-    captured_scope& scope = stack_.emplace_back().scope;
-    scope.thread = thread_;
-    scope.name = name;
-    scope.depth = depth;
-    scope.frame = frame;
-    scope.begin_ns = now_ns_;
-    visitor_.scope_begin(std::as_const(scope));
-  }
-
-  // An end with no begin belongs to a scope that was already counted as lost.
-  void end(std::uint32_t name) {
-    if ((!stack_.empty() && stack_.back().scope.name == name) || unwind_to(name)) {
-      pop(scope_ending::ended);
-    }
-  }
-
-  // Makes the innermost open scope of that name the top one, if there is any.
-  bool unwind_to(std::uint32_t name) {
-    const auto named = [&](const open_scope& open) { return open.scope.name == name; };
-    if (std::none_of(stack_.rbegin(), stack_.rend(), named)) return false;
-    while (!named(stack_.back())) pop_lost(loss_cause::not_nested);
-    return true;
-  }
-
-  void pop_lost(loss_cause cause) {
-    const lost_item item = stack_.back().scope.frame != 0 ? lost_item::frame : lost_item::scope;
-    add_loss(losses_, {item, cause, 1});
-    pop(scope_ending::lost);
-  }
-
-  void pop(scope_ending ending) {
-    open_scope& top = stack_.back();
-    const std::uint64_t length = now_ns_ - top.scope.begin_ns;
-    const bool ended = ending == scope_ending::ended;
-    top.scope.end_ns = now_ns_;
-    top.scope.ending = ending;
-    if (ended && top.nothing_lost) top.scope.self_ns = length - top.children_ns;
-    visitor_.scope_end(std::as_const(top.scope));
-    stack_.pop_back();
-    if (stack_.empty()) return;
-    stack_.back().children_ns += length;
-    stack_.back().nothing_lost &= ended;
-  }
-
   const capture_info& info_;
   const timebase& clock_;
   Visitor& visitor_;
   std::vector<loss>& losses_;
+  scope_stack<Visitor> stack_;
 
   std::uint32_t thread_ = 0;
   std::size_t usable_names_ = 0;  // None until the stream has said whose it is.
   std::uint32_t epoch_ = 0;
+  std::uint32_t place_ = 0;
   std::uint64_t now_ns_ = 0;
   timebase::segment segment_;
-  std::vector<open_scope> stack_;
+
   std::vector<std::uint64_t> partial_;
   std::vector<captured_value> values_;
 };

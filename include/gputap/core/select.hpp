@@ -90,11 +90,6 @@ auto take_as_counter_source(Source& source) {
 }
 
 template <class Source>
-auto as_counter_source(Source source) {
-  return take_as_counter_source(source);
-}
-
-template <class Source>
 using counter_source_for = decltype(take_as_counter_source(std::declval<Source&>()));
 
 }  // namespace detail

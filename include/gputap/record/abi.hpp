@@ -14,8 +14,8 @@ namespace gputap {
 inline namespace v1 {
 namespace detail {
 
-// A run is one profiler's life. Its state is `running | number << 32`. A key is a state plus the
-// tag of an event word.
+// A run is one profiler's life. Its state is `running | number << 32`. A key is a state plus 32
+// bits: a name's tag, or in a token the place of the scope's begin.
 namespace run_state {
 inline constexpr uint64_t idle = 0;
 inline constexpr uint64_t unknown = uint64_t{1} << 61;  // The module has not looked yet.

@@ -14,6 +14,13 @@ struct queued_chunk {
   std::string payload{};
 };
 
+inline constexpr std::size_t entry_overhead = 64;  // Roughly a hash table's, for each entry.
+
+struct text_hash : std::hash<std::string_view> {
+  using is_transparent = void;
+};
+using numbering = std::unordered_map<std::string, std::uint32_t, text_hash, std::equal_to<>>;
+
 // Not thread-safe. A call that throws defines nothing.
 class directory {
  public:
@@ -61,13 +68,6 @@ class directory {
   std::vector<queued_chunk> take_definitions() noexcept { return std::exchange(queue_, {}); }
 
  private:
-  static constexpr std::size_t entry_overhead = 64;  // Roughly a hash table's, for each entry.
-
-  struct text_hash : std::hash<std::string_view> {
-    using is_transparent = void;
-  };
-  using numbering = std::unordered_map<std::string, std::uint32_t, text_hash, std::equal_to<>>;
-
   static std::string shortened(std::string_view text) {
     return concat(text.substr(0, longest_name - 3), "...");
   }
@@ -85,22 +85,25 @@ class directory {
   std::vector<queued_chunk> queue_;
 };
 
-// A thread's recent run-time names, so that repeating one takes no lock.
+// A thread's run-time names, so that repeating one takes no lock.
 class name_cache {
  public:
-  struct entry {
-    std::uint64_t key = 0;  // The run's state plus the name's tag.
-    std::string text;
-  };
+  std::optional<std::uint32_t> find(std::string_view text) const {
+    const auto found = numbers_.find(text);
+    return found == numbers_.end() ? std::nullopt : std::optional{found->second};
+  }
 
-  // The one place where that text may be kept. It may hold another.
-  entry& place_of(std::string_view text) {
-    if (entries_.empty()) entries_.resize(1024);
-    return entries_[std::hash<std::string_view>{}(text) % 1024];
+  // Starts afresh when it is full.
+  void add(std::string_view text, std::uint32_t number) {
+    constexpr std::size_t most_bytes = std::size_t{1} << 20;
+    if (bytes_ > most_bytes) *this = {};
+    numbers_.emplace(text, number);
+    bytes_ += text.size() + entry_overhead;
   }
 
  private:
-  std::vector<entry> entries_;
+  numbering numbers_;
+  std::size_t bytes_ = 0;
 };
 
 }  // namespace gputap::inline v1::detail

@@ -5,11 +5,10 @@
 
 namespace gputap::inline v1::detail::entry {
 
-// A frame's token has the tag of name 0, or this when its begin was dropped.
-inline constexpr std::uint32_t dropped_frame = word::mark;
+// Stands for the place of a frame whose begin was dropped. Real places are multiples of 8.
+inline constexpr std::uint32_t dropped_frame = 2;
 
 inline recorder& self(recorder_table* table) noexcept { return *static_cast<recorder*>(table); }
-inline std::uint32_t tag_of(std::uint64_t key) noexcept { return word::low_half(key); }
 
 // Null for a scope of an earlier run, and for one that began on another thread.
 inline pooled_ring* callers_ring(scope_token scope) noexcept {
@@ -44,7 +43,10 @@ void with_name(recorder_table* table, thread_slot* slot, const given_name* name,
 
 inline void end(scope_token scope) noexcept {
   if (pooled_ring* const ring = callers_ring(scope)) {
-    ring->write_end(ring->ticks(), tag_of(scope.key));
+    ring->write_end(ring->ticks(), word::low_half(scope.key));
+  } else if (const reentry_guard guard; !guard.is_reentry()) {
+    self(scope.ring->recorder)
+        .note_end_elsewhere(*static_cast<pooled_ring*>(scope.ring), scope.key);
   }
 }
 
@@ -54,9 +56,11 @@ inline scope_token next_stage(recorder_table* table, thread_slot* slot, scope_to
   with_name(table, slot, name, lost_item::scope, [&](pooled_ring& ring, std::uint64_t key) {
     const std::uint64_t now = ring.ticks();
     if (previous.ring == &ring && callers_ring(previous) != nullptr) {
-      ring.write_end(now, tag_of(std::exchange(previous, {}).key));
+      ring.write_end(now, word::low_half(std::exchange(previous, {}).key));
     }
-    if (ring.write(lost_item::scope, now, tag_of(key))) next = {&ring, key};
+    if (const auto place = ring.write(lost_item::scope, now, word::low_half(key))) {
+      next = {&ring, run_state::of(key) + *place};
+    }
   });
   if (previous.ring != nullptr) previous.ring->recorder->end(previous);
   return next;
@@ -73,9 +77,9 @@ inline scope_token begin_frame(recorder_table* table, thread_slot* slot) noexcep
     if (ring.open_frame.load(std::memory_order_relaxed) != 0) return;
     const std::uint64_t number = self(table).next_frame();
     ring.open_frame.store(number, std::memory_order_relaxed);
-    const bool written = ring.write(lost_item::frame, ring.ticks(),
-                                    word::long_tag(word::record_type::frame, 1), {&number, 1});
-    frame = {&ring, state + (written ? 0 : dropped_frame)};
+    const auto place = ring.write(lost_item::frame, ring.ticks(),
+                                  word::long_tag(word::record_type::frame, 1), {&number, 1});
+    frame = {&ring, state + place.value_or(dropped_frame)};
   });
   return frame;
 }
@@ -83,12 +87,12 @@ inline scope_token begin_frame(recorder_table* table, thread_slot* slot) noexcep
 inline void end_frame(scope_token frame) noexcept {
   if (self(frame.ring->recorder).state() != run_state::of(frame.key)) return;
   static_cast<pooled_ring*>(frame.ring)->open_frame.store(0, std::memory_order_relaxed);
-  if (tag_of(frame.key) != dropped_frame) end(frame);
+  if (word::low_half(frame.key) != dropped_frame) end(frame);
 }
 
 inline void mark(recorder_table* table, thread_slot* slot, const given_name* name) noexcept {
   with_name(table, slot, name, lost_item::mark, [](pooled_ring& ring, std::uint64_t key) {
-    ring.write(lost_item::mark, ring.ticks(), tag_of(key) + word::mark);
+    ring.write(lost_item::mark, ring.ticks(), word::low_half(key) + word::mark);
   });
 }
 
@@ -121,7 +125,7 @@ inline void measure(recorder_table* table, scope_token scope, const char* counte
     const auto set = self(table).counter_set(run_state::of(scope.key), {counters, counters_size});
     if (!set) return;
     std::vector<std::uint64_t> body(length);
-    body[0] = std::uint64_t{word::name_of(scope.key)} << 32 | *set;
+    body[0] = word::from_halves(word::low_half(scope.key), *set);
     std::memcpy(&body[1], values, (length - 1) * sizeof(std::uint64_t));
     ring->write(lost_item::measurement, ring->ticks(),
                 word::long_tag(word::record_type::measurement, static_cast<std::uint32_t>(length)),

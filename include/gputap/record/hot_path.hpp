@@ -40,8 +40,8 @@ GPUTAP_DETAIL_COLD scope_token begin_slowly(name_site& site, const char* text) n
   return begin_with(active_recorder(), constant_name(site, text));
 }
 
-GPUTAP_DETAIL_COLD void end_slowly(ring_head* ring, uint64_t state, uint32_t tag) noexcept {
-  ring->recorder->end({ring, state + tag});
+GPUTAP_DETAIL_COLD void end_slowly(ring_head* ring, uint64_t state, uint32_t place) noexcept {
+  ring->recorder->end({ring, state + place});
 }
 
 GPUTAP_DETAIL_COLD scope_token next_stage_slowly(ring_head* ring, uint64_t key, name_site& site,
@@ -85,12 +85,13 @@ class open_scope {
     if (__atomic_load_n(&this_module.state, __ATOMIC_RELAXED) == run_state::idle) return;
     ring_head& ring = *this_thread.ring;
     state_ = __atomic_load_n(&site.state, __ATOMIC_ACQUIRE);
-    tag_ = __atomic_load_n(&site.tag, __ATOMIC_RELAXED);
+    const uint32_t tag = __atomic_load_n(&site.tag, __ATOMIC_RELAXED);
     uint64_t* place = nullptr;
     uint32_t time = 0;
     if (reserve(ring, state_, place, time)) {
-      put(place, tag_, time);
+      put(place, tag, time);
       commit(ring, place + 1);
+      begun_at_ = word::place_of(place);
       ring_ = &ring;
     } else {
       adopt(begin_slowly(site, text));
@@ -102,10 +103,10 @@ class open_scope {
     uint64_t* place = nullptr;
     uint32_t time = 0;
     if (reserve(*ring_, state_, place, time)) {
-      put(place, tag_ + word::end, time);
+      put(place, begun_at_ + word::end, time);
       commit(*ring_, place + 1);
     } else {
-      end_slowly(ring_, state_, tag_);
+      end_slowly(ring_, state_, begun_at_);
     }
   }
 
@@ -116,27 +117,27 @@ class open_scope {
     uint64_t* place = nullptr;
     uint32_t time = 0;
     if (GPUTAP_DETAIL_LIKELY(is_named) && reserve(*ring_, state_, place, time)) {
-      put(place, tag_ + word::end, time);
+      put(place, begun_at_ + word::end, time);
       put(place + 1, next_tag, time);
       commit(*ring_, place + 2);
-      tag_ = next_tag;
+      begun_at_ = word::place_of(place + 1);
     } else {
-      adopt(next_stage_slowly(ring_, state_ + tag_, site, text));
+      adopt(next_stage_slowly(ring_, state_ + begun_at_, site, text));
     }
   }
 
-  GPUTAP_DETAIL_HOT scope_token token() const noexcept { return {ring_, state_ + tag_}; }
+  GPUTAP_DETAIL_HOT scope_token token() const noexcept { return {ring_, state_ + begun_at_}; }
 
  private:
   GPUTAP_DETAIL_HOT void adopt(scope_token token) noexcept {
     ring_ = token.ring;
     state_ = run_state::of(token.key);
-    tag_ = word::low_half(token.key);
+    begun_at_ = word::low_half(token.key);
   }
 
   ring_head* ring_ = nullptr;
   uint64_t state_ = 0;
-  uint32_t tag_ = 0;
+  uint32_t begun_at_ = 0;
 };
 
 }  // namespace detail

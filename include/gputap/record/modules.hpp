@@ -4,22 +4,12 @@
 
 #include <gputap/record/abi.hpp>
 
-// The linker keeps one copy of the group in each module. The slot needs no relocation, so it may be
-// written while its module is still being loaded.
+// The linker keeps one copy of the note in each module.
 __asm__(
-    ".ifndef gputap_slot_v1\n"
-    ".pushsection .data.gputap_slot_v1,\"awG\",%progbits,gputap_slot_v1,comdat\n"
-    ".weak gputap_slot_v1\n"
-    ".hidden gputap_slot_v1\n"
-    ".type gputap_slot_v1,%object\n"
-    ".size gputap_slot_v1,64\n"
-    ".balign 64\n"
-    "gputap_slot_v1:\n"
-    ".quad 0x2000000000000000\n"
-    ".zero 56\n"
-    ".popsection\n"
-    ".pushsection .note.gputap,\"aGR\",%note,gputap_slot_v1,comdat\n"
+    ".ifndef .Lgputap_note_v1\n"
+    ".pushsection .note.gputap,\"aGR\",%note,gputap_note_v1,comdat\n"
     ".balign 4\n"
+    ".Lgputap_note_v1:\n"
     ".long 7,4,1\n"
     ".ascii \"gputap\\0\\0\"\n"
     ".long gputap_slot_v1-.\n"
@@ -30,8 +20,10 @@ namespace gputap {
 inline namespace v1 {
 namespace detail {
 
-static_assert(run_state::unknown == 0x2000000000000000 && sizeof(module_slot) <= 64);
-extern GPUTAP_DETAIL_LOCAL module_slot this_module __asm__("gputap_slot_v1");
+// It needs no relocation, so it may be written while its module is still being loaded.
+GPUTAP_DETAIL_LOCAL
+    __attribute__((used, aligned(64))) inline module_slot this_module __asm__("gputap_slot_v1") = {
+        run_state::unknown, nullptr, 0, 0};
 
 namespace elf {
 

@@ -22,13 +22,19 @@ struct pooled_ring : thread_ring {
 
   name_cache names;
   std::string thread_name;
+  std::vector<std::uint32_t> ended_elsewhere;  // The places of their begins.
   bool has_thread = false;
   bool in_run = false;
 };
 
 // What the sampler may write now. Every event before a head has its definitions here, or earlier.
 struct harvest {
-  std::vector<std::pair<thread_ring*, std::size_t>> heads;  // A ring's position is its stream.
+  struct stream {
+    thread_ring* ring;
+    std::size_t head;
+    std::vector<std::uint32_t> ended_elsewhere;
+  };
+  std::vector<stream> streams;
   std::vector<queued_chunk> definitions;
   std::vector<loss> losses;
   std::uint64_t frames_begun = 0;
@@ -95,10 +101,10 @@ class recorder : public recorder_table {
 
   void collect(harvest& out) {
     const locked lock{mutex_};
-    out.heads.clear();
+    out.streams.clear();
     out.losses.clear();
     for (pooled_ring* const ring : streams_) {
-      out.heads.emplace_back(ring, ring->head());
+      out.streams.push_back({ring, ring->head(), std::exchange(ring->ended_elsewhere, {})});
       ring->dropped().report(loss_cause::ring_full, out.losses);
     }
     ringless_.report(loss_cause::no_ring, out.losses);
@@ -110,6 +116,9 @@ class recorder : public recorder_table {
   // No event is accepted after this. What the rings hold can still be collected.
   void close() noexcept {
     const locked lock{mutex_};
+    if (pooled_ring* const mine = held_ring(); mine != nullptr && mine->is_callers(state_)) {
+      mine->write_pending_gap();
+    }
     state_ = run_state::idle;
     for (pooled_ring* const ring : streams_) ring->close();
   }
@@ -126,7 +135,10 @@ class recorder : public recorder_table {
   }
 
   // Around a fork. The child has one thread and empty rings, and its run is over.
-  void before_fork() noexcept { mutex_.lock(); }
+  void before_fork() noexcept {
+    mutex_.lock();
+    forking_.emplace();  // Another handler may hold a scope.
+  }
   void after_fork(bool in_child) noexcept {
     if (in_child) {
       state_ = run_state::idle;
@@ -136,6 +148,7 @@ class recorder : public recorder_table {
         ring->in_run = false;
       }
     }
+    forking_.reset();
     mutex_.unlock();
   }
 
@@ -177,18 +190,14 @@ class recorder : public recorder_table {
   std::optional<std::uint64_t> key_for(std::uint64_t state, pooled_ring& ring,
                                        const given_name& name) {
     const std::string_view text{name.text, name.size};
-    name_cache::entry* cached = nullptr;
-    if (name.site != nullptr) {
-      if (__atomic_load_n(&name.site->state, __ATOMIC_ACQUIRE) == state) {
-        return state + __atomic_load_n(&name.site->tag, __ATOMIC_RELAXED);
-      }
-    } else if (text.size() <= directory::longest_name) {
-      cached = &ring.names.place_of(text);
-      if (run_state::of(cached->key) == state && cached->text == text) return cached->key;
+    const auto key_of = [&](std::uint32_t number) { return state + (number << word::name_shift); };
+    if (name.site == nullptr) {
+      if (const std::optional<std::uint32_t> known = ring.names.find(text)) return key_of(*known);
+    } else if (__atomic_load_n(&name.site->state, __ATOMIC_ACQUIRE) == state) {
+      return state + __atomic_load_n(&name.site->tag, __ATOMIC_RELAXED);
     }
     const locked lock{mutex_};
     if (state_ != state) return std::nullopt;
-    const auto key_of = [&](std::uint32_t number) { return state + (number << word::name_shift); };
     const std::optional<std::uint32_t> number =
         name.site != nullptr ? directory_.constant_name(text) : directory_.run_time_name(text);
     if (!number) {
@@ -199,9 +208,20 @@ class recorder : public recorder_table {
     if (name.site != nullptr) {
       __atomic_store_n(&name.site->tag, *number << word::name_shift, __ATOMIC_RELAXED);
       __atomic_store_n(&name.site->state, state, __ATOMIC_RELEASE);
+    } else if (text.size() <= directory::longest_name) {
+      ring.names.add(text, *number);
     }
-    if (cached != nullptr) *cached = {key_of(*number), std::string{text}};
     return key_of(*number);
+  }
+
+  // A fiber took the scope to another thread, which may not write to its ring.
+  void note_end_elsewhere(pooled_ring& ring, std::uint64_t key) noexcept {
+    if (state_ != run_state::of(key)) return;
+    const locked lock{mutex_};
+    try {
+      if (state_ == run_state::of(key)) ring.ended_elsewhere.push_back(word::low_half(key));
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): it stays unfinished.
+    }
   }
 
   std::optional<std::uint32_t> counter_set(std::uint64_t state, std::string_view encoded) {
@@ -255,6 +275,8 @@ class recorder : public recorder_table {
     auto spare = std::find_if(pool_.begin(), pool_.end(), is_spare);
     if (spare == pool_.end()) spare = pool_.insert(spare, std::make_unique<pooled_ring>(this));
     if (!(*spare)->map(limits_.ring_bytes, clock_)) return emptiest;
+    (*spare)->names = {};
+    (*spare)->ended_elsewhere.clear();
     streams_.push_back(spare->get());
     (*spare)->in_run = true;
     return spare->get();
@@ -262,6 +284,7 @@ class recorder : public recorder_table {
 
   void leave(pooled_ring& ring) noexcept {
     const locked lock{mutex_};
+    if (ring.is_callers(state_)) ring.write_pending_gap();
     ring.close();
     ring.has_thread = false;
     out_of_rings_ = false;
@@ -276,6 +299,7 @@ class recorder : public recorder_table {
   drop_counts ringless_;
 
   std::mutex mutex_;  // For all below, and for each ring's place in the pool.
+  std::optional<reentry_guard> forking_;
   recording_limits limits_;
   std::shared_ptr<const tick_clock> clock_;
   directory directory_;

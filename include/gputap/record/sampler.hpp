@@ -131,7 +131,10 @@ class sampler {
     const std::string reported = encoded_losses();
     claim_.events().collect(harvest_);
     double fullness = 0;
-    for (const auto& entry : harvest_.heads) fullness = std::max(fullness, entry.first->fullness());
+    for (const harvest::stream& stream : harvest_.streams) {
+      fullness = std::max(fullness, stream.ring->fullness());
+      has_news |= !stream.ended_elsewhere.empty();
+    }
     const std::string losses = encoded_losses();
     if (!has_news && fullness == 0 && harvest_.definitions.empty() && losses == reported) return 0;
 
@@ -146,19 +149,23 @@ class sampler {
       };
       add(chunk_type::samples, fill, *set_);
     }
-    for (std::uint32_t stream = 0; stream < harvest_.heads.size(); ++stream) {
-      write_events(stream, *harvest_.heads[stream].first, harvest_.heads[stream].second);
-    }
+    for (std::uint32_t i = 0; i < harvest_.streams.size(); ++i)
+      write_stream(i, harvest_.streams[i]);
     writer_.flush();
     return fullness;
   }
 
-  void write_events(std::uint32_t stream, thread_ring& ring, std::size_t head) {
-    for (auto words = ring.oldest(head); !words.empty(); words = ring.oldest(head)) {
+  void write_stream(std::uint32_t number, const harvest::stream& stream) {
+    thread_ring& ring = *stream.ring;
+    for (auto words = ring.oldest(stream.head); !words.empty(); words = ring.oldest(stream.head)) {
       words = words.first(std::min(words.size(), words_per_chunk));
-      writer_.write(chunk_type::events, stream,
-                    {reinterpret_cast<const char*>(words.data()), words.size_bytes()});
+      writer_.write(chunk_type::events, number, bytes_in(words));
       ring.consume(words.size());
+    }
+    for (std::span<const std::uint32_t> rest = stream.ended_elsewhere; !rest.empty();) {
+      const auto places = rest.first(std::min(rest.size(), words_per_chunk));
+      writer_.add(chunk_type::ended_elsewhere, number, bytes_in(places));
+      rest = rest.subspan(places.size());
     }
   }
 

@@ -86,18 +86,27 @@ class alignas(64) thread_ring : public ring_head {
     if (::madvise(words_, size_bytes(), populate_write) != 0) std::fill_n(words_, capacity_, 0);
   }
 
-  // Never blocks. False when the event was dropped, and counted.
-  bool write(lost_item item, std::uint64_t now, std::uint32_t tag,
-             std::span<const std::uint64_t> body = {}) noexcept {
-    if (try_write(now, tag, body, words_kept_for_ends)) return true;
+  // Never blocks. Gives the event's place, or nothing when it was dropped, and counted.
+  std::optional<std::uint32_t> write(lost_item item, std::uint64_t now, std::uint32_t tag,
+                                     std::span<const std::uint64_t> body = {}) noexcept {
+    if (has_room(body.size() + words_kept_for_ends)) return append(now, tag, body);
     count_dropped(item);
     extend_gap(now).events += 1;
-    return false;
+    return std::nullopt;
   }
 
   // An end that finds no room is counted by the reader, which has its begin.
-  void write_end(std::uint64_t now, std::uint32_t tag) noexcept {
-    if (!try_write(now, tag + word::end, {}, 0)) extend_gap(now).ends += 1;
+  void write_end(std::uint64_t now, std::uint32_t begun_at) noexcept {
+    if (has_room(most_overhead)) {
+      append(now, begun_at + word::end, {});
+    } else {
+      extend_gap(now).ends += 1;
+    }
+  }
+
+  // A gap is written before the next event. Call this when there will be none.
+  void write_pending_gap() noexcept {
+    if (!gap_.empty() && has_room(0)) append(ticks(), std::nullopt, {});
   }
 
   void count_dropped(lost_item item) noexcept { dropped_.add(item); }
@@ -132,8 +141,8 @@ class alignas(64) thread_ring : public ring_head {
  private:
   // Begins stop short of a full ring, so that the scopes which are open can still end.
   static constexpr std::size_t words_kept_for_ends = 1024;
-  // A thread, a sync and a gap record, the event's own word, and one that stays empty.
-  static constexpr std::size_t most_overhead = 2 + 1 + 4 + 1 + 1;
+  // A sync, a thread, a gap and a place record, the event's own word, and one that stays empty.
+  static constexpr std::size_t most_overhead = 1 + 2 + 4 + 1 + 1 + 1;
 
   struct gap {
     std::uint64_t since = 0;
@@ -150,41 +159,52 @@ class alignas(64) thread_ring : public ring_head {
     return gap_;
   }
 
-  bool try_write(std::uint64_t now, std::uint32_t tag, std::span<const std::uint64_t> body,
-                 std::size_t keep_free) noexcept {
-    using enum word::record_type;
+  bool has_room(std::size_t more) const noexcept {
+    return capacity_ - used(static_cast<std::size_t>(next - words_)) >= most_overhead + more;
+  }
+
+  std::uint32_t append(std::uint64_t now, std::optional<std::uint32_t> tag,
+                       std::span<const std::uint64_t> body) noexcept {
+    using word::record_type;
     auto at = static_cast<std::size_t>(next - words_);
-    if (capacity_ - used(at) < most_overhead + body.size() + keep_free) return false;
+    const auto after = [&](std::size_t index) { return index + 1 == capacity_ ? 0 : index + 1; };
     const auto put = [&](std::uint64_t value) {
-      words_[at] = value;
-      at = at + 1 == capacity_ ? 0 : at + 1;
+      words_[std::exchange(at, after(at))] = value;
+      place_is_due_ |= at == 0;
     };
     if (word::high_half(now) != epoch || !introduced_) {
       epoch = word::high_half(now);
-      put(word::from_halves(epoch, word::long_tag(sync, 0)));
+      put(word::from_halves(epoch, word::long_tag(record_type::sync, 0)));
     }
     const std::uint64_t time = word::from_halves(word::low_half(now), 0);
     if (!std::exchange(introduced_, true)) {
-      put(time + word::long_tag(word::record_type::thread, 1));
+      put(time + word::long_tag(record_type::thread, 1));
       put(thread_);
+      place_is_due_ = true;
     }
     if (!gap_.empty()) {
-      put(time + word::long_tag(word::record_type::gap, 3));
+      put(time + word::long_tag(record_type::gap, 3));
       for (const std::uint64_t field : {gap_.since, gap_.events, gap_.ends}) put(field);
       gap_ = {};
     }
-    put(time + tag);
+    if (place_is_due_) {
+      put(word::from_halves(word::place_of(words_ + after(at)),
+                            word::long_tag(record_type::place, 0)));
+      place_is_due_ = false;
+    }
+    const std::uint32_t place = word::place_of(words_ + at);
+    if (tag) put(time + *tag);
     for (const std::uint64_t field : body) put(field);
     __atomic_store_n(&next, words_ + at, __ATOMIC_RELEASE);
     limit = words_ + inline_limit(at);
-    return true;
+    return place;
   }
 
   // How far scopes may go by themselves: not to the wrap, nor into the words kept for ends.
   std::size_t inline_limit(std::size_t at) const noexcept {
     const std::size_t room = capacity_ - used(at);
     const std::size_t kept = words_kept_for_ends + most_overhead;
-    if (room <= kept || !clock_->is_cpu_counter()) return 0;
+    if (room <= kept || place_is_due_ || !clock_->is_cpu_counter()) return 0;
     return std::min(at + room - kept, capacity_ - 2);
   }
 
@@ -193,7 +213,8 @@ class alignas(64) thread_ring : public ring_head {
   std::shared_ptr<const tick_clock> clock_;
   gap gap_;
   std::uint32_t thread_ = 0;
-  bool introduced_ = false;  // Whether the stream has said which thread follows.
+  bool introduced_ = false;    // Whether the stream has said which thread follows.
+  bool place_is_due_ = false;  // The ring has wrapped since the stream last gave a place.
   bool populated_ = false;
   drop_counts dropped_;
   alignas(64) std::atomic<std::size_t> tail_{0};

@@ -34,11 +34,17 @@ class crafted_capture {
     record(type::thread, 0, {threads_++});
   }
 
-  void begin(std::uint64_t ns, std::string_view name) { event(detail::word::begin, ns, id(name)); }
-  void end(std::uint64_t ns, std::string_view name) { event(detail::word::end, ns, id(name)); }
+  void begin(std::uint64_t ns, std::string_view name) {
+    event(detail::word::begin, ns, id(name));
+    places_[id(name)].push_back(next_place_ - 8);
+  }
+  void end(std::uint64_t ns, std::string_view name) { end_innermost(ns, id(name)); }
   void mark(std::uint64_t ns, std::string_view name) { event(detail::word::mark, ns, id(name)); }
-  void begin_frame(std::uint64_t ns, std::uint64_t number) { record(type::frame, ns, {number}); }
-  void end_frame(std::uint64_t ns) { event(detail::word::end, ns, 0); }
+  void begin_frame(std::uint64_t ns, std::uint64_t number) {
+    record(type::frame, ns, {number});
+    places_[0].push_back(next_place_ - 16);
+  }
+  void end_frame(std::uint64_t ns) { end_innermost(ns, 0); }
 
   void scope(std::uint64_t begin_ns, std::uint64_t end_ns, std::string_view name) {
     begin(begin_ns, name);
@@ -70,7 +76,7 @@ class crafted_capture {
   // One value for each of the set's first counters.
   void measure(std::uint64_t ns, std::string_view scope, std::uint32_t set,
                const std::vector<counter_value>& values) {
-    std::vector<std::uint64_t> body{std::uint64_t{id(scope)} << 32 | set};
+    std::vector<std::uint64_t> body{std::uint64_t{places_[id(scope)].back()} << 32 | set};
     for (std::uint32_t i = 0; i < values.size(); ++i) {
       const auto words = std::bit_cast<std::array<std::uint64_t, detail::value_words::count>>(
           detail::value_words::encode(i, values[i]));
@@ -118,6 +124,12 @@ class crafted_capture {
     using namespace detail::word;
     words_.push_back(from_halves(high_half(start_ns + ns), long_tag(type::sync, 0)));
     words_.push_back(from_halves(low_half(start_ns + ns), tag));
+    next_place_ += 16;
+  }
+
+  void end_innermost(std::uint64_t ns, std::uint32_t name) {
+    stamp(ns, places_[name].back() + detail::word::end);
+    places_[name].pop_back();
   }
 
   void event(std::uint32_t kind, std::uint64_t ns, std::uint32_t name) {
@@ -129,6 +141,7 @@ class crafted_capture {
     const auto length = static_cast<std::uint32_t>(body.size());
     stamp(ns, detail::word::long_tag(what, length));
     words_.insert(words_.end(), body.begin(), body.end());
+    next_place_ += 8 * length;
   }
 
   void write_events() {
@@ -147,6 +160,8 @@ class crafted_capture {
   detail::capture_writer writer_;
   std::map<std::string, std::uint32_t> names_;
   std::vector<std::uint64_t> words_;
+  std::map<std::uint32_t, std::vector<std::uint32_t>> places_;  // Of the open scopes, by name.
+  std::uint32_t next_place_ = 0;
   std::uint32_t threads_ = 0;
   std::uint32_t sets_ = 0;
 };

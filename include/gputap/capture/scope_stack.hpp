@@ -1,0 +1,139 @@
+// The scopes that are open on one thread, while its events are read.
+#pragma once
+
+#include <gputap/capture/contents.hpp>
+
+#include <unordered_map>
+#include <utility>
+
+namespace gputap::inline v1::detail {
+
+// A scope is known by its place: where its begin lay in the ring.
+template <class Visitor>
+class scope_stack {
+ public:
+  scope_stack(Visitor& visitor, std::vector<loss>& losses) noexcept
+      : visitor_{visitor}, losses_{losses} {}
+
+  void begin(std::uint32_t place, std::uint32_t thread, std::uint32_t name, std::uint64_t frame,
+             std::uint64_t now_ns) {
+    if (open_.size() == deepest) [[unlikely]] {
+      while (!open_.empty()) pop_lost(loss_cause::not_nested, now_ns);
+    }
+    const auto depth = static_cast<std::uint32_t>(open_.size());
+    // Filled in place: copying a temporary loads wide what was just stored narrow, which stalls.
+    entry& top = open_.emplace_back();
+    top.place = place;
+    top.scope.thread = thread;
+    top.scope.name = name;
+    top.scope.depth = depth;
+    top.scope.frame = frame;
+    top.scope.begin_ns = now_ns;
+    visitor_.scope_begin(std::as_const(top.scope));
+  }
+
+  // An end with no begin belongs to a scope that was already counted as lost.
+  void end(std::uint32_t place, std::uint64_t now_ns) {
+    if ((open_.empty() || open_.back().place != place) && unwind_to(place, now_ns) == nullptr) {
+      return;
+    }
+    pop(scope_ending::ended, now_ns);
+    pop_abandoned(now_ns);
+  }
+
+  // Makes that scope the innermost, by losing any inside it. Null if it is not open.
+  const captured_scope* unwind_to(std::uint32_t place, std::uint64_t now_ns) {
+    const std::optional<std::size_t> depth = find(place);
+    if (!depth) return nullptr;
+    while (open_.size() > *depth + 1) pop_lost(loss_cause::not_nested, now_ns);
+    return &open_.back().scope;
+  }
+
+  // It ended on another thread. It leaves the stack once the scopes inside it have.
+  void abandon(std::uint32_t place, std::uint64_t now_ns) {
+    if (const std::optional<std::size_t> depth = find(place)) open_[*depth].abandoned = true;
+    pop_abandoned(now_ns);
+  }
+
+  // The ring was full, and dropped that many ends. Any begins were inside what is still open.
+  void gap(std::uint64_t ends, std::uint64_t now_ns) {
+    for (; ends != 0 && !open_.empty(); --ends) {
+      pop_lost(loss_cause::ring_full, now_ns);
+      pop_abandoned(now_ns);
+    }
+    if (!open_.empty()) open_.back().nothing_lost = false;
+  }
+
+  void finish(std::uint64_t now_ns) {
+    while (!open_.empty()) {
+      pop(scope_ending::unfinished, now_ns);
+      pop_abandoned(now_ns);
+    }
+  }
+
+ private:
+  // Bounds memory. Only scopes that never end pile up this high.
+  static constexpr std::size_t deepest = 65'536;
+  static constexpr std::size_t none = SIZE_MAX;
+
+  struct entry {
+    captured_scope scope;
+    std::uint64_t children_ns = 0;
+    std::size_t outer_at_same_place = none;  // From an earlier lap of the ring.
+    std::uint32_t place = 0;
+    bool nothing_lost = true;
+    bool abandoned = false;
+  };
+
+  // The index is brought up to date only here, so scopes that nest never pay for it.
+  std::optional<std::size_t> find(std::uint32_t place) {
+    for (; indexed_ < open_.size(); ++indexed_) {
+      std::size_t& innermost = depths_.try_emplace(open_[indexed_].place, none).first->second;
+      open_[indexed_].outer_at_same_place = std::exchange(innermost, indexed_);
+    }
+    const auto found = depths_.find(place);
+    return found == depths_.end() ? std::nullopt : std::optional{found->second};
+  }
+
+  [[gnu::noinline]] void unindex_top() {
+    const entry& top = open_[--indexed_];
+    if (top.outer_at_same_place == none) {
+      depths_.erase(top.place);
+    } else {
+      depths_[top.place] = top.outer_at_same_place;
+    }
+  }
+
+  void pop_abandoned(std::uint64_t now_ns) {
+    while (!open_.empty() && open_.back().abandoned) pop_lost(loss_cause::not_nested, now_ns);
+  }
+
+  [[gnu::noinline]] void pop_lost(loss_cause cause, std::uint64_t now_ns) {
+    const lost_item item = open_.back().scope.frame != 0 ? lost_item::frame : lost_item::scope;
+    add_loss(losses_, {item, cause, 1});
+    pop(scope_ending::lost, now_ns);
+  }
+
+  void pop(scope_ending ending, std::uint64_t now_ns) {
+    entry& top = open_.back();
+    const std::uint64_t length = now_ns - top.scope.begin_ns;
+    const bool ended = ending == scope_ending::ended;
+    top.scope.end_ns = now_ns;
+    top.scope.ending = ending;
+    if (ended && top.nothing_lost) top.scope.self_ns = length - top.children_ns;
+    visitor_.scope_end(std::as_const(top.scope));
+    if (indexed_ == open_.size()) unindex_top();
+    open_.pop_back();
+    if (open_.empty()) return;
+    open_.back().children_ns += length;
+    open_.back().nothing_lost &= ended;
+  }
+
+  Visitor& visitor_;
+  std::vector<loss>& losses_;
+  std::vector<entry> open_;
+  std::unordered_map<std::uint32_t, std::size_t> depths_;  // Of the first `indexed_`, by place.
+  std::size_t indexed_ = 0;
+};
+
+}  // namespace gputap::inline v1::detail
