@@ -46,6 +46,9 @@ class table_reporter : public benchmark::ConsoleReporter {
       if (line.at_most) {
         std::printf("  target <= %-5g %s", *line.at_most,
                     figure <= *line.at_most ? "met" : "MISSED");
+      } else if (line.at_least) {
+        std::printf("  target >= %-5g %s", *line.at_least,
+                    figure >= *line.at_least ? "met" : "MISSED");
       }
       std::printf("\n");
     }

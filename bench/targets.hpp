@@ -12,6 +12,7 @@ struct row {
   std::string_view unit;
   std::optional<double> at_most{};
   std::string_view divided_by{};  // Another benchmark.
+  std::optional<double> at_least{};
 };
 
 inline constexpr row rows[] = {
