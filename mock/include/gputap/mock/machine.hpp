@@ -132,8 +132,8 @@ class gpu {
   std::uint64_t now_ns() const noexcept { return machine_.now_ns(); }
   void advance(std::chrono::nanoseconds duration) const { machine_.advance(duration); }
 
-  std::string pci_address() const;  // "0000:00:02.0"
-  std::string pmu_name() const;     // "i915", "xe_0000_00_02.0"
+  std::string pci_address() const;  // "0000:00:02.0"; empty for panfrost and msm.
+  std::string pmu_name() const;     // "i915", "xe_0000_00_02.0"; empty for the other drivers.
   std::string render_node() const;  // "/dev/dri/renderD128"
 
   client add_client(const client_options& options = {}) const;

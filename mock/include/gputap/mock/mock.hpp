@@ -8,6 +8,7 @@
 
 #include <gputap/mock/kernel.hpp>
 #include <gputap/mock/machine.hpp>
+#include <gputap/mock/mali.hpp>
 #include <gputap/mock/options.hpp>
 #include <gputap/mock/scenario.hpp>
 #include <gputap/mock/truth.hpp>

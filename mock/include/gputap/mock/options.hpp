@@ -3,16 +3,39 @@
 
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <vector>
 
 namespace gputap::inline v1::mock {
 
 // The kernel driver that a GPU appears to have.
-enum class driver { i915, xe };
+enum class driver { i915, xe, amdgpu, panfrost, msm };
 
 enum class engine_class { render, copy, video, video_enhance, compute };
 inline constexpr std::size_t engine_class_count = 5;
+
+// The Mali GPU behind driver::panfrost.
+struct mali_options {
+  // As GET_PARAM gives it; this is a G52. An id that panfrost does not list counts like a G52.
+  std::uint32_t product_id = 0x7212;
+
+  // One bit for each core; it may have holes, and 0 becomes 1. The v4 layout (T60x, T62x, T720)
+  // has room for four cores in each group, and bits beyond those are dropped.
+  std::uint64_t shader_present = 0b11;
+
+  unsigned l2_slices = 1;        // In the v5+ layout; 1 to 16.
+  std::uint64_t l2_present = 1;  // In the v4 layout, one bit for each group; up to 16 bits.
+  unsigned bus_bits = 128;       // Rounded down to a power of two, from 8 to 1,024.
+
+  bool unstable_ioctls = true;  // The module parameter. Without it the counters give ENOSYS.
+  bool reports_resets = false;  // As from Linux 7.3: driver 1.7, with `state` in the dump ioctl.
+
+  // Each dump cleans the caches, which makes every running job this much longer. Up to 1 s.
+  std::chrono::nanoseconds flush_cost = std::chrono::microseconds{20};
+
+  std::size_t dump_history = 1024;  // How many of the latest dumps mali_counters::dumps() keeps.
+};
 
 // Numbers outside their stated range are moved to its nearest end.
 struct gpu_options {
@@ -23,6 +46,8 @@ struct gpu_options {
   bool discrete = false;
 
   // A class listed n times has the instances 0 to n - 1. At most 64 engines are made.
+  // panfrost and msm have fixed engines, whatever is listed. panfrost has `render` (fragment) and
+  // `compute` (vertex and tiler), which also takes the other classes. msm runs all on `render`.
   std::vector<engine_class> engines{engine_class::render, engine_class::copy, engine_class::video,
                                     engine_class::video, engine_class::video_enhance};
 
@@ -43,6 +68,8 @@ struct gpu_options {
 
   // How many of the latest jobs gpu::finished_jobs() keeps.
   std::size_t job_history = 1024;
+
+  mali_options mali{};
 };
 
 // Who may open perf events. The defaults let an ordinary user open them all.

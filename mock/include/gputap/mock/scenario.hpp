@@ -79,7 +79,7 @@ result<scenario> parse_scenario(std::string_view text, std::string_view origin);
 
 std::vector<std::string> builtin_scenarios();
 
-// "i915" or "xe", in any letter case.
+// "i915", "xe", "amdgpu", "panfrost" or "msm", in any letter case.
 result<driver> parse_driver(std::string_view name);
 
 }  // namespace gputap::inline v1::mock

@@ -52,6 +52,12 @@ struct job_options {
   std::vector<fence> after{};          // It starts once all of these have signalled.
   std::optional<unsigned> instance{};  // Empty: the engine of the class with the shortest queue.
   bool hangs = false;                  // It holds its engine until gpu::reset().
+
+  // What a Mali's counters see, in proportion as the job runs. Each is kept within 2^48.
+  std::uint64_t bytes_read = 0;
+  std::uint64_t bytes_written = 0;
+  std::uint64_t triangles = 0;
+  std::uint64_t quads = 0;
 };
 
 // An engine runs one job at a time, to its end: the oldest that is ready and has no earlier job of
