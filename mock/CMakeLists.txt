@@ -10,8 +10,12 @@ add_library(gputap_mock STATIC
   src/perf_event.cpp
   src/timeline.cpp
   src/work.cpp
+  src/drivers/amdgpu.cpp
   src/drivers/drm.cpp
   src/drivers/i915.cpp
+  src/drivers/mali_hardware.cpp
+  src/drivers/msm.cpp
+  src/drivers/panfrost.cpp
   src/drivers/rapl.cpp
   src/drivers/xe.cpp
   src/scenario/json.cpp

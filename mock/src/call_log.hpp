@@ -4,6 +4,7 @@
 #include <gputap/mock/machine.hpp>
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -44,7 +45,7 @@ class call_log {
 
   // Counts the call. Returns the -errno that it must fail with, or 0.
   int enter(call kind, const call_subject& subject) {
-    ++counts_[{kind, {}}];
+    ++totals_[static_cast<std::size_t>(kind)];
     if (!subject.pmu.empty()) ++counts_[{kind, std::string{subject.pmu}}];
     const auto fault = std::find_if(faults_.begin(), faults_.end(), [&](const auto& each) {
       return each.second.call == kind && subject.matches(each.second.target);
@@ -66,11 +67,13 @@ class call_log {
 
   // An empty `pmu` gives all calls of the kind.
   std::uint64_t count(call kind, std::string_view pmu) const {
+    if (pmu.empty()) return totals_[static_cast<std::size_t>(kind)];
     const auto found = counts_.find({kind, std::string{pmu}});
     return found == counts_.end() ? 0 : found->second;
   }
 
  private:
+  std::array<std::uint64_t, static_cast<std::size_t>(call::rmdir) + 1> totals_{};
   std::map<std::pair<call, std::string>, std::uint64_t> counts_;
   std::map<std::uint64_t, call_fault> faults_;  // By id, so oldest first.
   std::uint64_t last_fault_id_ = 0;

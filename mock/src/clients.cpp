@@ -3,6 +3,15 @@
 #include "machine_state.hpp"
 
 namespace gputap::inline v1::mock::internal {
+namespace {
+
+void announce_memory(const client_state& client) {
+  for (const auto& gpu : client.gpu->host.devices) {
+    for (const auto& view : gpu->views) view->memory_changed(client);
+  }
+}
+
+}  // namespace
 
 usage_by_class class_meters::read() const {
   usage_by_class out;
@@ -24,6 +33,7 @@ std::uint64_t client_state::allocate(std::uint64_t bytes) {
   memory.add(bytes);
   gpu->memory.add(bytes);
   buffers[++last_handle] = {std::make_shared<allocation>(allocation{&gpu->memory, bytes, 1})};
+  announce_memory(*this);
   return last_handle;
 }
 
@@ -34,6 +44,7 @@ std::uint64_t client_state::import(const client_state& from, std::uint64_t handl
   ++shared->holders;
   imported_bytes += shared->bytes;
   buffers[++last_handle] = {.memory = shared, .imported = true};
+  announce_memory(*this);
   return last_handle;
 }
 
@@ -44,6 +55,7 @@ void client_state::free(std::uint64_t handle) {
   (found->second.imported ? imported_bytes : memory.bytes) -= held.bytes;
   if (--held.holders == 0) held.charged_to->bytes -= held.bytes;
   buffers.erase(found);
+  announce_memory(*this);
 }
 
 void client_state::close() {
@@ -51,6 +63,7 @@ void client_state::close() {
   while (!buffers.empty()) free(buffers.begin()->first);
   open = false;
   std::erase(gpu->clients, keep_alive);
+  for (const auto& view : gpu->views) view->client_closed(*this);
 }
 
 client_truth client_state::truth() const {

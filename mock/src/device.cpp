@@ -1,5 +1,7 @@
 #include "device.hpp"
 
+#include "drivers/drivers.hpp"
+#include "drivers/mali_hardware.hpp"
 #include "limits.hpp"
 #include "machine_state.hpp"
 
@@ -14,7 +16,9 @@ namespace {
 
 unsigned count_gpus(const machine_state& machine, bool discrete) {
   unsigned count = 0;
-  for (const auto& other : machine.devices) count += other->options.discrete == discrete ? 1U : 0U;
+  for (const auto& other : machine.devices) {
+    if (!other->pci_address.empty() && other->options.discrete == discrete) ++count;
+  }
   return count;
 }
 
@@ -23,9 +27,15 @@ double watts_within(double watts, double lowest) {
   return watts > lowest ? std::min<double>(watts, highest_watts) : lowest;
 }
 
-gpu_options bring_into_range(gpu_options options, const machine_state& machine) {
+gpu_options fit_to_machine(gpu_options options, const machine_state& machine) {
   options.discrete = options.discrete || count_gpus(machine, false) > 0;
   options.engines.resize(std::min(options.engines.size(), most_engines));
+  if (is_platform_driver(options.driver)) {
+    options.discrete = options.media_gt = false;
+    options.engines = {engine_class::render};
+    if (options.driver == driver::panfrost) options.engines.push_back(engine_class::compute);
+  }
+  options.mali = bring_into_range(options.mali);
   options.max_mhz = std::clamp(options.max_mhz, 1U, highest_mhz);
   options.min_mhz = std::clamp(options.min_mhz, 1U, options.max_mhz);
   options.idle_watts = watts_within(options.idle_watts, 0);
@@ -33,8 +43,9 @@ gpu_options bring_into_range(gpu_options options, const machine_state& machine) 
   return options;
 }
 
-std::string next_pci_address(bool discrete, const machine_state& machine) {
-  if (!discrete) return "0000:00:02.0";
+std::string next_pci_address(const gpu_options& options, const machine_state& machine) {
+  if (is_platform_driver(options.driver)) return {};
+  if (!options.discrete) return "0000:00:02.0";
   std::array<char, 32> text{};
   std::snprintf(text.data(), text.size(), "0000:%02x:00.0", 3 + count_gpus(machine, true));
   return text.data();
@@ -46,6 +57,9 @@ std::uint64_t work_left_ns(const queued_job& job, unsigned mhz) {
 
 void run_for(queued_job& job, unsigned mhz, std::uint64_t ns) {
   if (job.hangs) return;
+  const std::uint64_t stalled_ns = std::min(ns, job.stall_left_ns);
+  job.stall_left_ns -= stalled_ns;
+  ns -= stalled_ns;
   const std::uint64_t working_ns = std::min(ns, work_left_ns(job, mhz));
   job.work_left -= std::min(job.work_left, working_ns * mhz);
   job.fixed_left_ns -= ns - working_ns;
@@ -66,9 +80,9 @@ std::deque<queued_job>::iterator first_ready(std::deque<queued_job>& queue) {
 
 device::device(machine_state& machine, const gpu_options& wanted)
     : host{machine},
-      options{bring_into_range(wanted, machine)},
+      options{fit_to_machine(wanted, machine)},
       index{static_cast<unsigned>(machine.devices.size())},
-      pci_address{next_pci_address(options.discrete, machine)},
+      pci_address{next_pci_address(options, machine)},
       created_ns{machine.time_ns},
       gts(options.media_gt ? 2 : 1, gt{options, created_ns}) {
   std::array<unsigned, engine_class_count> instances{};
@@ -92,6 +106,10 @@ std::shared_ptr<client_state> device::add_client(const client_options& wanted) {
 }
 
 engine* device::choose_engine(const job_options& job) {
+  // With fixed engines, the last takes the classes that are missing.
+  if (is_platform_driver(options.driver) && find_engine(job.engine, 0) == nullptr) {
+    return &engines.back();
+  }
   engine* best = nullptr;
   for (engine& unit : engines) {
     if (unit.kind != job.engine || unit.instance != job.instance.value_or(unit.instance)) continue;
@@ -109,7 +127,7 @@ std::shared_ptr<fence_state> device::submit(const std::shared_ptr<context_state>
                .name = job.name,
                .client_id = context->client->id,
                .context_id = context->id,
-               .engine = job.engine,
+               .engine = unit != nullptr ? unit->kind : job.engine,
                .instance = unit != nullptr ? unit->instance : job.instance.value_or(0),
                .submit_ns = host.time_ns};
   if (!bound) {
@@ -124,7 +142,12 @@ std::shared_ptr<fence_state> device::submit(const std::shared_ptr<context_state>
                            .after = std::move(after),
                            .work_left = std::min(to_ns(job.work), longest_job_ns) * options.max_mhz,
                            .fixed_left_ns = std::min(to_ns(job.fixed), longest_job_ns),
-                           .hangs = job.hangs});
+                           .hangs = job.hangs,
+                           .counts = job_counts::of(job),
+                           .units = {job.units, last_job_id_}});
+    queued_job& queued = unit->queue.back();
+    queued.size = queued.work_left + queued.fixed_left_ns * options.max_mhz;
+    for (const auto& each : views) each->job_queued(*unit, queued);
     host.settle();
   }
   return done;
@@ -146,6 +169,21 @@ void device::hold_awake(unsigned gt_index, bool hold) {
   host.settle();
 }
 
+void device::keep_awake_until(std::uint64_t until_ns) {
+  gts.front().awake_until_ns = until_ns;
+  if (!gts.front().truth().awake) host.settle();
+}
+
+std::uint64_t device::stall_running_jobs(std::uint64_t ns) {
+  std::uint64_t added_ns = 0;
+  for (engine& unit : engines) {
+    if (!unit.running || unit.running->hangs) continue;
+    unit.running->stall_left_ns += ns;
+    added_ns += ns;
+  }
+  return added_ns;
+}
+
 void device::dip_busy(std::uint64_t amount_ns, std::uint64_t until_ns) {
   dip_ns_ = amount_ns;
   dip_until_ns_ = until_ns;
@@ -155,6 +193,7 @@ void device::reset() {
   ++resets_;
   hang_next_job = false;
   for (engine& unit : engines) finish_running(unit, EIO);
+  for (const auto& each : views) each->after_reset();
   host.settle();
 }
 
@@ -162,7 +201,10 @@ void device::unbind() {
   bound = false;
   for (engine& unit : engines) {
     finish_running(unit, ENODEV);
-    for (const queued_job& job : unit.queue) fail_unstarted(*job.done, ENODEV);
+    for (const queued_job& job : unit.queue) {
+      fail_unstarted(*job.done, ENODEV);
+      for (const auto& each : views) each->job_ended(unit, job);
+    }
     unit.queue.clear();
   }
   for (const auto& withdraw : std::exchange(on_unbind, {})) withdraw();
@@ -176,14 +218,15 @@ std::uint64_t device::next_event_ns() const {
     if (!unit.running || unit.running->hangs) continue;
     const std::uint64_t working_ns =
         work_left_ns(*unit.running, gts[unit.gt].truth().frequency_mhz);
-    next = std::min(next, host.time_ns + working_ns + unit.running->fixed_left_ns);
+    next = std::min(next, host.time_ns + unit.running->stall_left_ns + working_ns +
+                              unit.running->fixed_left_ns);
   }
   return next;
 }
 
 void device::elapse(std::uint64_t from_ns, std::uint64_t to_ns) {
   const std::uint64_t ns = to_ns - from_ns;
-  for (const auto& view : views) view->elapse(from_ns, to_ns);
+  for (const auto& each : views) each->elapse(from_ns, to_ns);
   for (gt& tile : gts) tile.elapse(ns);
   for (engine& unit : engines) {
     if (!unit.running) continue;
@@ -219,6 +262,7 @@ bool device::start_ready_jobs() {
     if (std::exchange(hang_next_job, false)) job->hangs = true;
     unit.running = std::move(*job);
     unit.queue.erase(job);
+    for (const auto& each : views) each->job_started(unit, *unit.running);
     any = true;
   }
   return any;
@@ -245,7 +289,12 @@ void device::finish_running(engine& unit, int error) {
     ++context.client->usage[unit.kind].finished_jobs;
     ++interrupts;
   }
-  signal(*unit.running->done, error);
+  const queued_job& job = *unit.running;
+  add_progress(ended_counts_, job);
+  if (&job == graphics_job())
+    job.units.add_times(ended_units_, host.time_ns - job.done->job.start_ns);
+  signal(*job.done, error);
+  for (const auto& each : views) each->job_ended(unit, job);
   unit.running.reset();
 }
 
@@ -286,13 +335,39 @@ std::uint64_t device::energy_nj() const {
   return sum;
 }
 
+void device::add_progress(job_counts& sum, const queued_job& job) const {
+  const std::uint64_t left = job.work_left + job.fixed_left_ns * options.max_mhz;
+  if (job.size > 0) {
+    sum.add(job.counts, job.size - left, job.size);
+  } else if (!job.hangs) {
+    sum.add(job.counts, 1, 1);
+  }
+}
+
+job_counts device::counts() const {
+  job_counts sum = ended_counts_;
+  for (const engine& unit : engines) {
+    if (unit.running) add_progress(sum, *unit.running);
+  }
+  return sum;
+}
+
+const queued_job* device::graphics_job() const {
+  const engine* const unit = find_engine(engine_class::render, 0);
+  return unit != nullptr && unit->running ? &*unit->running : nullptr;
+}
+
 gpu_truth device::truth() const {
   gpu_truth out{.time_ns = host.time_ns,
                 .energy_nj = energy_nj(),
                 .interrupts = interrupts,
                 .memory_bytes = memory.bytes,
                 .peak_memory_bytes = memory.peak_bytes,
-                .resets = resets_};
+                .resets = resets_,
+                .units = ended_units_};
+  if (const queued_job* const job = graphics_job()) {
+    job->units.add_times(out.units, host.time_ns - job->done->job.start_ns);
+  }
   for (const engine& unit : engines) {
     out.engines.push_back({unit.kind, unit.instance, unit.gt, unit.usage.read(), unit.depth()});
   }

@@ -5,7 +5,9 @@
 
 #include "clients.hpp"
 #include "gt.hpp"
+#include "job_load.hpp"
 
+#include <array>
 #include <cstdint>
 #include <deque>
 #include <functional>
@@ -30,6 +32,10 @@ struct queued_job {
   std::uint64_t work_left = 0;  // In MHz * ns. Done before the fixed part.
   std::uint64_t fixed_left_ns = 0;
   bool hangs = false;
+  std::uint64_t stall_left_ns = 0;  // Comes first, and makes no progress.
+  std::uint64_t size = 0;           // Both parts at the start, in MHz * ns at the highest clock.
+  job_counts counts{};
+  unit_pattern units{};
 };
 
 struct engine {
@@ -49,7 +55,17 @@ class device_view {
   virtual ~device_view() = default;
 
   // Nothing on the GPU changed between the two times.
-  virtual void elapse(std::uint64_t from_ns, std::uint64_t to_ns) = 0;
+  virtual void elapse(std::uint64_t /*from_ns*/, std::uint64_t /*to_ns*/) {}
+
+  // A job that is queued also ends, though perhaps without starting.
+  virtual void job_queued(const engine& /*unit*/, const queued_job& /*job*/) {}
+  virtual void job_started(const engine& /*unit*/, const queued_job& /*job*/) {}
+  virtual void job_ended(const engine& /*unit*/, const queued_job& /*job*/) {}
+
+  // The client may be another GPU's, since buffers are shared.
+  virtual void memory_changed(const client_state& /*client*/) {}
+  virtual void client_closed(const client_state& /*client*/) {}
+  virtual void after_reset() {}
 };
 
 class device {
@@ -64,6 +80,8 @@ class device {
   const std::string pci_address;
   const std::uint64_t created_ns;
   std::string pmu_name;
+  std::string bus_name;  // The PCI address, or the name of the platform device.
+  std::array<int, 3> driver_version{};
 
   std::vector<engine> engines;
   std::vector<gt> gts;
@@ -78,6 +96,14 @@ class device {
   std::vector<std::unique_ptr<device_view>> views;
   std::vector<std::function<void()>> on_unbind;
 
+  template <class View>
+  View* view() const {
+    for (const auto& each : views) {
+      if (auto* const found = dynamic_cast<View*>(each.get())) return found;
+    }
+    return nullptr;
+  }
+
   // Commands. Each leaves the machine settled.
   std::shared_ptr<client_state> add_client(const client_options& wanted);
   // A null entry of `after` stands for a fence of another machine. `job.after` is not read.
@@ -87,6 +113,8 @@ class device {
   void pin_frequency(std::optional<unsigned> mhz);
   void throttle(std::optional<unsigned> mhz);
   void hold_awake(unsigned gt_index, bool hold);
+  void keep_awake_until(std::uint64_t until_ns);       // The first GT.
+  std::uint64_t stall_running_jobs(std::uint64_t ns);  // Returns the time added, in all.
   void dip_busy(std::uint64_t amount_ns, std::uint64_t until_ns);
   void reset();
   void unbind();
@@ -103,14 +131,19 @@ class device {
   std::uint64_t age_ns() const;
   std::uint64_t asleep_ns(unsigned gt_index) const;
   std::uint64_t energy_nj() const;
+  job_counts counts() const;
+  const queued_job* graphics_job() const;  // What the first render engine runs, or null.
   gpu_truth truth() const;
 
  private:
   engine* choose_engine(const job_options& job);
+  void add_progress(job_counts& sum, const queued_job& job) const;
   void finish_running(engine& unit, int error);
   void signal(fence_state& done, int error);
   void fail_unstarted(fence_state& done, int error);
 
+  job_counts ended_counts_;
+  unit_times ended_units_;
   std::uint64_t last_job_id_ = 0;
   std::uint64_t resets_ = 0;
   std::uint64_t dip_ns_ = 0;

@@ -39,10 +39,11 @@ void gt::update(std::uint64_t now_ns, bool queued, bool busy) {
   }
 
   const bool needed = queued || forcewake_holds > 0;
-  if (!needed && truth_.awake && sleep_at_ns_ == never) {
+  const bool kept = now_ns < awake_until_ns;
+  if (!needed && (truth_.awake || kept) && sleep_at_ns_ == never) {
     sleep_at_ns_ = later(now_ns, options_->sleep_after);
   }
-  const bool awake = needed || (truth_.awake && now_ns < sleep_at_ns_);
+  const bool awake = needed || kept || (truth_.awake && now_ns < sleep_at_ns_);
   if (needed || !awake) sleep_at_ns_ = never;
   if (awake != truth_.awake) ++truth_.power_transitions;
   truth_.awake = awake;
@@ -75,7 +76,7 @@ void gt::elapse(std::uint64_t ns) {
 
 std::uint64_t gt::next_event_ns() const {
   const bool governor_rests = !busy_ && window_busy_ns_ == 0 && governed_mhz_ == options_->min_mhz;
-  return std::min(sleep_at_ns_, governor_rests ? never : window_end_ns_);
+  return std::min(std::max(sleep_at_ns_, awake_until_ns), governor_rests ? never : window_end_ns_);
 }
 
 std::uint64_t gt::power_mw() const {

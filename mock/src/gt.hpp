@@ -20,6 +20,7 @@ class gt {
   std::optional<unsigned> pinned_mhz;
   std::optional<unsigned> cap_mhz;
   unsigned forcewake_holds = 0;
+  std::uint64_t awake_until_ns = 0;  // While it is awake, raising this needs no update().
 
   // `queued`: an engine has a job, perhaps a blocked one. `busy`: an engine is running one.
   void update(std::uint64_t now_ns, bool queued, bool busy);

@@ -57,6 +57,16 @@ void machine::remove(std::string_view path) const {
   timeline_->state->files.remove(path);
 }
 
+void machine::add_process(int pid, std::string_view name) const {
+  const auto lock = timeline_->state->lock();
+  timeline_->state->ensure_process(pid, name);
+}
+
+void machine::end_process(int pid) const {
+  const auto lock = timeline_->state->lock();
+  timeline_->state->end_process(pid);
+}
+
 std::uint32_t machine::add_pmu(std::string_view name) const {
   const auto lock = timeline_->state->lock();
   return timeline_->state->perf.add_counting_pmu(name).type;

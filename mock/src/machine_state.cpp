@@ -48,12 +48,22 @@ device& machine_state::add_device(const gpu_options& wanted) {
 int machine_state::ensure_process(std::optional<int> pid, std::string_view name) {
   while (processes.contains(next_pid_)) ++next_pid_;
   const auto [process, added] =
-      processes.try_emplace(pid.value_or(next_pid_), name.empty() ? "app" : name);
+      processes.try_emplace(pid ? *pid : next_pid_++, name.empty() ? "app" : name);
   if (added) {
     files.add_file(detail::concat("/proc/", std::to_string(process->first), "/comm"),
                    detail::concat(process->second.substr(0, longest_comm), "\n"));
   }
   return process->first;
+}
+
+void machine_state::end_process(int pid) {
+  if (pid == options.pid || processes.erase(pid) == 0) return;
+  for (const auto& gpu : devices) {
+    for (const auto& user : std::vector{gpu->clients}) {
+      if (user->pid == pid) user->close();
+    }
+  }
+  files.remove(detail::concat("/proc/", std::to_string(pid)));
 }
 
 int machine_state::install(std::unique_ptr<open_file> file) {
@@ -81,11 +91,12 @@ std::uint64_t machine_state::next_event_ns() const {
 
 void machine_state::run_until(std::uint64_t until_ns) {
   do {
-    const std::uint64_t next_ns = std::min(until_ns, next_event_ns());
+    const std::uint64_t event_ns = next_event_ns();
+    const std::uint64_t next_ns = std::min(until_ns, event_ns);
     if (next_ns > time_ns) {
       for (const auto& gpu : devices) gpu->elapse(time_ns, next_ns);
       time_ns = next_ns;
-      settle();
+      if (next_ns == event_ns) settle();
     }
     while (!actions_.empty() && actions_.begin()->first <= time_ns) {
       const std::function<void()> action = std::move(actions_.begin()->second);

@@ -46,6 +46,7 @@ struct machine_state {
 
   device& add_device(const gpu_options& wanted);
   int ensure_process(std::optional<int> pid, std::string_view name);
+  void end_process(int pid);
 
   int install(std::unique_ptr<open_file> file);  // At the lowest free descriptor.
   open_file* find_file(int fd) const;

@@ -51,6 +51,7 @@ struct access {
     return handle;
   }
   static gpu make_gpu(const machine& host, device& unit) { return {host, unit}; }
+  static device& device_of(const gpu& handle) { return *handle.device_; }
 
   template <class Handle>
   static const std::shared_ptr<timeline>& timeline_of(const Handle& handle) {

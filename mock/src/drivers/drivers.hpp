@@ -10,8 +10,13 @@
 #include "../device.hpp"
 #include "../perf.hpp"
 
+#include <sys/ioctl.h>
+
+#include <algorithm>
 #include <array>
+#include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <span>
 #include <string>
 #include <string_view>
@@ -23,19 +28,43 @@ struct personality {
   std::string_view name;
   std::string_view description;  // With `version`, what DRM_IOCTL_VERSION reports.
   std::array<int, 3> version;
-  std::uint16_t pci_vendor;
-  std::uint16_t integrated_pci_device;
-  std::uint16_t discrete_pci_device;
+  std::uint16_t pci_vendor = 0;
+  std::uint16_t integrated_pci_device = 0;
+  std::uint16_t discrete_pci_device = 0;
+  std::string_view compatible{};  // From the device tree, for a platform device.
 
-  // Adds the driver's own files and PMUs, and what removes them on unbind.
-  void (*attach)(device& gpu);
+  // Adds the driver's own files and PMUs, and what removes them on unbind. May be null.
+  void (*attach)(device& gpu) = nullptr;
 
   // The driver's own ioctls; 0 or -errno. May be null.
-  int (*ioctl)(client_state& caller, unsigned long request, void* argument);
+  int (*ioctl)(client_state& caller, unsigned long request, void* argument) = nullptr;
 };
 
 extern const personality i915_personality;
 extern const personality xe_personality;
+extern const personality amdgpu_personality;
+extern const personality panfrost_personality;
+extern const personality msm_personality;
+
+// These have no PCI device, and a fixed set of engines.
+constexpr bool is_platform_driver(driver id) { return id == driver::panfrost || id == driver::msm; }
+
+// Calls `action` on a copy of an ioctl's argument, as the DRM core does: the caller's struct may be
+// shorter or longer than the driver's, and goes back, even on failure, if both sides expect that.
+template <class Argument, class Action>
+int with_argument(unsigned long request, void* argument, bool answers, Action action) {
+  Argument copy{};
+  const std::size_t size = std::min<std::size_t>(_IOC_SIZE(request), sizeof copy);
+  if (size > 0 && (request & IOC_IN) != 0) std::memcpy(&copy, argument, size);
+  const int returned = action(copy);
+  if (size > 0 && answers && (request & IOC_OUT) != 0) std::memcpy(argument, &copy, size);
+  return returned;
+}
+
+inline std::byte* user_pointer(std::uint64_t address) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): ioctls carry pointers as integers.
+  return reinterpret_cast<std::byte*>(static_cast<std::uintptr_t>(address));
+}
 
 std::span<const personality* const> all_personalities();
 

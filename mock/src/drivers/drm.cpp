@@ -1,4 +1,5 @@
-// What every DRM driver shows: its PCI device, its sysfs class entries and its device nodes.
+// What every DRM driver shows: its PCI or platform device, its sysfs class entries and its device
+// nodes.
 #include <gputap/core/text.hpp>
 
 #include "../machine_state.hpp"
@@ -54,7 +55,7 @@ class drm_file final : public open_file {
       return identity_->ioctl != nullptr ? identity_->ioctl(*client_, request, argument) : -EINVAL;
     }
     auto& version = *static_cast<drm_version*>(argument);
-    version.number = identity_->version;
+    version.number = client_->gpu->driver_version;
     fill(version.name, identity_->name);
     fill(version.date, "0");
     fill(version.description, identity_->description);
@@ -72,7 +73,21 @@ void remove_on_unbind(device& gpu, std::string path) {
   gpu.on_unbind.emplace_back([&gpu, gone = std::move(path)] { gpu.host.files.remove(gone); });
 }
 
-// Returns the device's folder.
+void add_to_bus(device& gpu, const personality& identity, std::string_view bus,
+                const std::string& folder) {
+  file_system& files = gpu.host.files;
+  files.add_relative_link(concat(folder, "/subsystem"), bus);
+  files.add_relative_link(concat(bus, "/devices/", gpu.bus_name), folder);
+
+  const std::string driver_folder = concat(bus, "/drivers/", identity.name);
+  files.add_relative_link(concat(driver_folder, "/", gpu.bus_name), folder);
+  files.add_relative_link(concat(folder, "/driver"), driver_folder);
+  remove_on_unbind(gpu, concat(driver_folder, "/", gpu.bus_name));
+  remove_on_unbind(gpu, concat(folder, "/driver"));
+  remove_on_unbind(gpu, concat(folder, "/drm"));
+}
+
+// Each of these two returns the device's folder.
 std::string add_pci_device(device& gpu, const personality& identity) {
   file_system& files = gpu.host.files;
   const bool discrete = gpu.options.discrete;
@@ -88,15 +103,24 @@ std::string add_pci_device(device& gpu, const personality& identity) {
     return concat(gpu.bound ? concat("DRIVER=", identity.name, "\n") : "",
                   "PCI_CLASS=30000\nPCI_ID=", id.data(), "\nPCI_SLOT_NAME=", gpu.pci_address, "\n");
   });
-  files.add_relative_link(concat(folder, "/subsystem"), "/sys/bus/pci");
-  files.add_relative_link(concat("/sys/bus/pci/devices/", gpu.pci_address), folder);
+  gpu.bus_name = gpu.pci_address;
+  add_to_bus(gpu, identity, "/sys/bus/pci", folder);
+  return folder;
+}
 
-  const std::string driver_folder = concat("/sys/bus/pci/drivers/", identity.name);
-  files.add_relative_link(concat(driver_folder, "/", gpu.pci_address), folder);
-  files.add_relative_link(concat(folder, "/driver"), driver_folder);
-  remove_on_unbind(gpu, concat(driver_folder, "/", gpu.pci_address));
-  remove_on_unbind(gpu, concat(folder, "/driver"));
-  remove_on_unbind(gpu, concat(folder, "/drm"));
+std::string add_platform_device(device& gpu, const personality& identity) {
+  const std::string address = hex(0xfde60000 + std::uint64_t{gpu.index} * 0x10000).substr(2);
+  gpu.bus_name = concat(address, ".gpu");
+  std::string folder = concat("/sys/devices/platform/", gpu.bus_name);
+  const std::string alias = concat("of:NgpuT(null)C", identity.compatible, "\n");
+  gpu.host.files.add_file(concat(folder, "/modalias"), alias);
+  gpu.host.files.add_generated(concat(folder, "/uevent"), [&gpu, &identity, address, alias] {
+    return concat(gpu.bound ? concat("DRIVER=", identity.name, "\n") : "",
+                  "OF_NAME=gpu\nOF_FULLNAME=/gpu@", address,
+                  "\nOF_COMPATIBLE_0=", identity.compatible,
+                  "\nOF_COMPATIBLE_N=1\nMODALIAS=", alias);
+  });
+  add_to_bus(gpu, identity, "/sys/bus/platform", folder);
   return folder;
 }
 
@@ -125,17 +149,21 @@ void add_minor(device& gpu, const personality& identity, const std::string& pare
 }  // namespace
 
 std::span<const personality* const> all_personalities() {
-  static constexpr std::array all{&i915_personality, &xe_personality};
+  static constexpr std::array all{&i915_personality, &xe_personality, &amdgpu_personality,
+                                  &panfrost_personality, &msm_personality};
   return all;
 }
 
 void bind_driver(device& gpu) {
   for (const personality* identity : all_personalities()) {
     if (identity->id != gpu.options.driver) continue;
-    const std::string folder = add_pci_device(gpu, *identity);
+    const std::string folder = is_platform_driver(identity->id)
+                                   ? add_platform_device(gpu, *identity)
+                                   : add_pci_device(gpu, *identity);
+    gpu.driver_version = identity->version;
     add_minor(gpu, *identity, folder, "card", gpu.index);
     add_minor(gpu, *identity, folder, "renderD", first_render_minor + gpu.index);
-    identity->attach(gpu);
+    if (identity->attach != nullptr) identity->attach(gpu);
   }
 }
 

@@ -225,9 +225,10 @@ reader fault_object(timed_fault& out) {
 
 // NOLINTEND(clang-analyzer-cplusplus.NewDeleteLeaks)
 
-// Comes last, because the GPU may be described after its clients.
-result<> check_engines(const json_value& in, const scenario& plan) {
-  const std::vector<engine_class>& present = plan.gpu.engines;
+// Comes last, because the GPU may be described after its clients. A driver with fixed engines runs
+// any class; the list then gains it, so that the scenario also runs on the other drivers.
+result<> check_engines(const json_value& in, scenario& plan) {
+  std::vector<engine_class>& present = plan.gpu.engines;
   const json_value* const clients = in.find("clients");
   if (clients == nullptr) return {};
   for (const json_value& user : clients->items) {
@@ -236,6 +237,10 @@ result<> check_engines(const json_value& in, const scenario& plan) {
     for (const json_value& job : jobs->items) {
       const engine_class kind = plan.clients[user.index].jobs[job.index].engine;
       if (std::find(present.begin(), present.end(), kind) != present.end()) continue;
+      if (is_platform_driver(plan.gpu.driver)) {
+        present.push_back(kind);
+        continue;
+      }
       const std::string_view name = engine_names[static_cast<std::size_t>(kind)].name;
       return member_or_self(job, "engine")
           .fault(concat("the GPU has no ", name, " engine"),

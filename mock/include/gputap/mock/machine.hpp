@@ -92,6 +92,11 @@ class machine {
   void add_link(std::string_view path, std::string_view target) const;
   void remove(std::string_view path) const;  // With all that is under it.
 
+  // Processes, each with its folder in /proc. A new client's process is added with it. Ending one
+  // closes its clients; the process under test cannot be ended.
+  void add_process(int pid, std::string_view name = {}) const;
+  void end_process(int pid) const;
+
   // Adds a PMU that accepts any config, and returns its type. Its sysfs folder holds only `type`.
   std::uint32_t add_pmu(std::string_view name) const;
 

@@ -63,6 +63,8 @@ struct mali_dump {
 enum class dump_fault {
   interrupted,  // EINTR after sampling: the counters are cleared and their counts lost.
   timed_out,    // ETIMEDOUT, at once, with no sample: the counts stay for the next dump.
+  reset,  // The GPU is reset during the dump: EAGAIN with `reports_resets`, or else ETIMEDOUT.
+  fatal_reset,  // The same, but with `reports_resets` dumps give EIO until the next enable.
 };
 
 // A copyable, thread-safe handle. On a GPU of another driver, it is all zero and does nothing.

@@ -37,6 +37,21 @@ struct mali_options {
   std::size_t dump_history = 1024;  // How many of the latest dumps mali_counters::dumps() keeps.
 };
 
+// As AMDGPU_INFO_DEV_INFO numbers them. `ai` and `rv` are GFX9; the rest are GFX10 or later.
+enum class amd_family : std::uint32_t {
+  ai = 141,
+  rv = 142,
+  nv = 143,
+  vgh = 144,
+  gc_11_0_0 = 145,
+  yc = 146,
+  gc_11_0_1 = 148,
+  gc_10_3_6 = 149,
+  gc_11_5_0 = 150,
+  gc_10_3_7 = 151,
+  gc_12_0_0 = 152,
+};
+
 // Numbers outside their stated range are moved to its nearest end.
 struct gpu_options {
   mock::driver driver = mock::driver::i915;
@@ -70,6 +85,11 @@ struct gpu_options {
   std::size_t job_history = 1024;
 
   mali_options mali{};
+  mock::amd_family amd_family = mock::amd_family::nv;  // Any other number may be cast to it.
+
+  // Emits gpu_mem_total for the device and its users, whatever the driver. Otherwise msm does so,
+  // xe does for the device alone, and the others do not.
+  bool traces_memory = false;
 };
 
 // Who may open perf events. The defaults let an ordinary user open them all.
@@ -79,12 +99,26 @@ struct permissions {
   bool root = false;
 };
 
+enum class tracefs_access {
+  allowed,
+  unmounted,  // /sys/kernel/tracing is an empty folder.
+  forbidden,  // All under it gives EACCES, unless permissions::root is set.
+};
+
+struct tracefs_options {
+  tracefs_access access = tracefs_access::allowed;
+  bool new_scheduler_events = false;   // As from Linux 6.17: drm_sched_job_queue, _run and _done.
+  bool i915_low_level_events = false;  // Adds i915_request_in and i915_request_out.
+  bool memory_per_context = false;     // gpu_mem_total has the proposed layout, with imports.
+};
+
 struct machine_options {
   // Virtual time moves only in advance() and fence::wait(). Real time is CLOCK_MONOTONIC.
   bool real_time = false;
   mock::permissions permissions{};
   int pid = 1000;  // Of the process under test.
   int cpus = 4;    // At least 1.
+  tracefs_options tracefs{};
 };
 
 }  // namespace gputap::inline v1::mock

@@ -58,6 +58,20 @@ struct client_truth {
   std::uint64_t imported_bytes = 0;
 };
 
+// How long each unit was busy with the jobs of the first render engine.
+struct unit_times {
+  std::uint64_t graphics_pipe_ns = 0;
+  std::uint64_t command_processor_ns = 0;
+  std::uint64_t colour_ns = 0;
+  std::uint64_t depth_ns = 0;
+  std::uint64_t primitive_assembly_ns = 0;
+  std::uint64_t scan_converter_ns = 0;
+  std::uint64_t shader_launch_ns = 0;
+  std::uint64_t shader_export_ns = 0;
+  std::uint64_t texture_addressing_ns = 0;
+  std::uint64_t geometry_ns = 0;
+};
+
 // One instant of a GPU.
 struct gpu_truth {
   std::uint64_t time_ns = 0;
@@ -70,6 +84,7 @@ struct gpu_truth {
   std::uint64_t memory_bytes = 0;  // A shared buffer counts once.
   std::uint64_t peak_memory_bytes = 0;
   std::uint64_t resets = 0;
+  unit_times units{};
 
   // Summed over the instances of the class.
   std::uint64_t busy_ns(engine_class kind = engine_class::render) const {

@@ -43,6 +43,18 @@ class fence {
   std::shared_ptr<internal::fence_state> state_;
 };
 
+// The share of a job's time for which each unit is busy: 0 to 1, in steps of 0.001.
+struct unit_shares {
+  double colour = 0;
+  double depth = 0;
+  double primitive_assembly = 0;
+  double scan_converter = 0;
+  double shader_launch = 0;
+  double shader_export = 0;
+  double texture_addressing = 0;
+  double geometry = 0;
+};
+
 // A job takes `work` scaled by the clock, plus `fixed`. Each is kept within 0 to 24 hours.
 struct job_options {
   std::string name{};
@@ -58,6 +70,8 @@ struct job_options {
   std::uint64_t bytes_written = 0;
   std::uint64_t triangles = 0;
   std::uint64_t quads = 0;
+
+  unit_shares units{};  // What amdgpu's status register shows, on the first render engine.
 };
 
 // An engine runs one job at a time, to its end: the oldest that is ready and has no earlier job of

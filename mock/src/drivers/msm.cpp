@@ -1,0 +1,12 @@
+// The msm driver, for Adreno. It shows its work through tracepoints alone.
+#include "drivers.hpp"
+
+namespace gputap::inline v1::mock::internal {
+
+const personality msm_personality{.id = driver::msm,
+                                  .name = "msm",
+                                  .description = "MSM Snapdragon DRM",
+                                  .version = {1, 12, 0},
+                                  .compatible = "qcom,adreno"};
+
+}  // namespace gputap::inline v1::mock::internal
