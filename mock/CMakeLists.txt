@@ -22,7 +22,13 @@ add_library(gputap_mock STATIC
   src/scenario/load.cpp
   src/scenario/parse.cpp
   src/scenario/readers.cpp
-  src/scenario/simulate.cpp)
+  src/scenario/simulate.cpp
+  src/tracefs/files.cpp
+  src/tracefs/job_events.cpp
+  src/tracefs/memory_events.cpp
+  src/tracefs/ring.cpp
+  src/tracefs/trace_core.cpp
+  src/tracefs/trace_event.cpp)
 add_library(gputap::mock ALIAS gputap_mock)
 set_target_properties(gputap_mock PROPERTIES EXPORT_NAME mock POSITION_INDEPENDENT_CODE ON)
 target_include_directories(gputap_mock PUBLIC

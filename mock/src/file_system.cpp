@@ -11,6 +11,7 @@ namespace gputap::inline v1::mock::internal {
 namespace {
 
 constexpr int most_links = 40;
+constexpr std::size_t longest_name = 255;
 constexpr std::uint32_t folder_mode = S_IFDIR | 0755;
 
 std::shared_ptr<file_node> make_node(std::uint32_t mode) {
@@ -35,6 +36,8 @@ std::pair<std::string, std::string> split_path(std::string_view path) {
   const std::size_t name_at = path.rfind('/') + 1;
   return {std::string{"/"}.append(path.substr(0, name_at)), std::string{path.substr(name_at)}};
 }
+
+bool is_closed(const file_node& node) { return node.closed && node.closed(); }
 
 class open_folder final : public open_file {
  public:
@@ -87,6 +90,7 @@ int file_system::resolve(std::string_view path, walk how, std::shared_ptr<file_n
     pending.pop_back();
     file_node& folder = *trail.back();
     if (!S_ISDIR(folder.status.mode)) return -ENOTDIR;
+    if (how != walk::make_folders && is_closed(folder)) return -EACCES;
     if (name == ".." && trail.size() > 1) trail.pop_back();
     if (name == "." || name == "..") continue;
 
@@ -120,7 +124,9 @@ std::shared_ptr<file_node> file_system::place(std::string_view path, std::uint32
   return node;
 }
 
-void file_system::add_folder(std::string_view path) { place(path, folder_mode); }
+std::shared_ptr<file_node> file_system::add_folder(std::string_view path) {
+  return place(path, folder_mode);
+}
 
 void file_system::add_file(std::string_view path, std::string_view contents) {
   add_generated(path, [text = std::string{contents}] { return text; });
@@ -156,11 +162,15 @@ void file_system::add_relative_link(std::string_view path, std::string_view targ
 }
 
 void file_system::add_device(std::string_view path, std::uint32_t major, std::uint32_t minor,
-                             std::function<std::unique_ptr<open_file>()> opener) {
+                             file_opener opener) {
   const auto node = place(path, S_IFCHR | 0660);
   node->status.device_major = major;
   node->status.device_minor = minor;
   node->open = std::move(opener);
+}
+
+void file_system::add_special(std::string_view path, bool writable, file_opener opener) {
+  place(path, S_IFREG | (writable ? 0640 : 0440))->open = std::move(opener);
 }
 
 void file_system::remove(std::string_view path) {
@@ -177,13 +187,15 @@ int file_system::open(std::string_view path, int flags, std::unique_ptr<open_fil
   if (S_ISLNK(node->status.mode)) return -ELOOP;
   if (S_ISDIR(node->status.mode)) {
     if (writing) return -EISDIR;
+    if (is_closed(*node)) return -EACCES;
     opened = std::make_unique<open_folder>();
   } else if ((flags & O_DIRECTORY) != 0) {
     return -ENOTDIR;
+  } else if (writing && (node->status.mode & S_IWUSR) == 0) {
+    return -EACCES;
   } else if (node->open) {
-    opened = node->open();
+    opened = node->open(flags);
   } else {
-    if (writing) return -EACCES;
     opened = std::make_unique<open_text>(node);
   }
   opened->opened_path = path;
@@ -194,6 +206,7 @@ int file_system::list_directory(std::string_view path, std::vector<std::string>&
   std::shared_ptr<file_node> node;
   if (const int failed = resolve(path, walk::follow, node)) return failed;
   if (!S_ISDIR(node->status.mode)) return -ENOTDIR;
+  if (is_closed(*node)) return -EACCES;
   for (const auto& [name, child] : node->children) names.push_back(name);
   // The kernel promises no order, so a caller that relies on a sorted one should fail here too.
   std::reverse(names.begin(), names.end());
@@ -215,18 +228,23 @@ int file_system::stat(std::string_view path, detail::file_status& status) {
   return 0;
 }
 
-// No folder of sysfs or procfs lets a program make or remove another.
+// Only tracefs's folder of instances lets a program make or remove another.
 int file_system::mkdir(std::string_view path) {
   std::shared_ptr<file_node> node;
   if (resolve(path, walk::keep_last_link, node) == 0) return -EEXIST;
-  const int failed = resolve(split_path(path).first, walk::follow, node);
-  return failed != 0 ? failed : -EPERM;
+  const auto [parent, name] = split_path(path);
+  if (const int failed = resolve(parent, walk::follow, node)) return failed;
+  if (name.size() > longest_name) return -ENAMETOOLONG;
+  return node->mkdir ? node->mkdir(name) : -EPERM;
 }
 
 int file_system::rmdir(std::string_view path) {
   std::shared_ptr<file_node> node;
   if (const int failed = resolve(path, walk::keep_last_link, node)) return failed;
-  return S_ISDIR(node->status.mode) ? -EPERM : -ENOTDIR;
+  if (!S_ISDIR(node->status.mode)) return -ENOTDIR;
+  const auto [parent, name] = split_path(path);
+  if (const int failed = resolve(parent, walk::follow, node)) return failed;
+  return node->rmdir ? node->rmdir(name) : -EPERM;
 }
 
 }  // namespace gputap::inline v1::mock::internal

@@ -34,12 +34,18 @@ class open_file {
   std::string pmu_name;     // Empty for anything else.
 };
 
+using file_opener = std::function<std::unique_ptr<open_file>(int flags)>;
+
 struct file_node {
   detail::file_status status;
   std::map<std::string, std::shared_ptr<file_node>, std::less<>> children;  // Of a folder.
   std::string target;                                                       // Of a link.
   std::function<std::string()> text;                                        // Of a regular file.
-  std::function<std::unique_ptr<open_file>()> open;                         // Of a device.
+  file_opener open;  // Of a device or a special file.
+
+  // Of a folder; each may be empty. The last two take a child's name, and return 0 or -errno.
+  std::function<bool()> closed;  // To the program, which then gets EACCES.
+  std::function<int(const std::string&)> mkdir, rmdir;
 };
 
 class file_system {
@@ -47,7 +53,7 @@ class file_system {
   file_system();
 
   // These make missing folders, and replace whatever is in the way.
-  void add_folder(std::string_view path);
+  std::shared_ptr<file_node> add_folder(std::string_view path);
   void add_file(std::string_view path, std::string_view contents);
   // `text` is called by each read from the file's start, as in sysfs.
   void add_generated(std::string_view path, std::function<std::string()> text);
@@ -55,7 +61,9 @@ class file_system {
   // Spells the absolute `target` from the link's folder, as sysfs does. `path` must cross no link.
   void add_relative_link(std::string_view path, std::string_view target);
   void add_device(std::string_view path, std::uint32_t major, std::uint32_t minor,
-                  std::function<std::unique_ptr<open_file>()> opener);
+                  file_opener opener);
+  // A regular file with behaviour of its own.
+  void add_special(std::string_view path, bool writable, file_opener opener);
   void remove(std::string_view path);
 
   // The system calls: 0 or -errno. The working folder is the root.

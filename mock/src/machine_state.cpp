@@ -22,6 +22,7 @@ machine_state::machine_state(const machine_options& wanted)
       time_ns{wanted.real_time ? detail::monotonic_ns() : virtual_start_ns},
       allowed{wanted.permissions},
       perf{*this},
+      trace{*this},
       published_ns_{time_ns} {
   ensure_process(options.pid, {});
   files.add_link("/proc/self", std::to_string(options.pid));

@@ -10,6 +10,7 @@
 #include "device.hpp"
 #include "file_system.hpp"
 #include "perf.hpp"
+#include "tracefs/trace_core.hpp"
 
 #include <atomic>
 #include <cstdint>
@@ -37,6 +38,7 @@ struct machine_state {
   permissions allowed;
   file_system files;
   perf_core perf;
+  trace_core trace;
   call_log calls;
   std::vector<std::unique_ptr<device>> devices;
   std::map<int, std::unique_ptr<open_file>> descriptors;

@@ -3,6 +3,7 @@
 #include <gputap/core/text.hpp>
 
 #include "../machine_state.hpp"
+#include "../tracefs/gpu_events.hpp"
 #include "drivers.hpp"
 
 #include <sys/ioctl.h>
@@ -141,8 +142,9 @@ void add_minor(device& gpu, const personality& identity, const std::string& pare
     files.add_relative_link(link, folder);
     remove_on_unbind(gpu, link);
   }
-  files.add_device(concat("/dev/dri/", name), drm_major, minor,
-                   [&gpu, &identity] { return std::make_unique<drm_file>(gpu, identity); });
+  files.add_device(concat("/dev/dri/", name), drm_major, minor, [&gpu, &identity](int /*flags*/) {
+    return std::make_unique<drm_file>(gpu, identity);
+  });
   remove_on_unbind(gpu, concat("/dev/dri/", name));
 }
 
@@ -164,6 +166,8 @@ void bind_driver(device& gpu) {
     add_minor(gpu, *identity, folder, "card", gpu.index);
     add_minor(gpu, *identity, folder, "renderD", first_render_minor + gpu.index);
     if (identity->attach != nullptr) identity->attach(gpu);
+    trace_jobs(gpu);
+    trace_memory(gpu);
   }
 }
 
