@@ -10,7 +10,8 @@ target_compile_definitions(bench-compiled-out PRIVATE GPUTAP_DISABLE)
 target_link_libraries(bench-compiled-out PRIVATE gputap::mock)
 
 add_executable(gputap-bench
-  captures.cpp frame_workload.cpp frames.cpp harness.cpp main.cpp peers.cpp regions.cpp scopes.cpp)
+  captures.cpp dumps.cpp
+  frame_workload.cpp frames.cpp harness.cpp main.cpp peers.cpp regions.cpp scopes.cpp)
 target_link_libraries(gputap-bench PRIVATE
   gputap::gputap gputap::mock benchmark::benchmark bench-compiled-out)
 target_compile_definitions(gputap-bench PRIVATE

@@ -38,6 +38,8 @@ inline constexpr row rows[] = {
     {"Profiling 60 such frames a second", "frame/at_60_hz", "% of a core", 0.5},
     {"Region over a PMU group", "region/gputap", "x two reads", 1.1, "region/bare_reads"},
     {"compose of three sources", "compose/gputap", "x written out", 1.05, "compose/written_out"},
+    {"Mali dump against scalar, AVX2 if present", "dump/widest", "x as fast", {}, {}, 3.5},
+    {"Mali dump against scalar, SSE2 or NEON", "dump/128_bit", "x as fast"},
     {"gputap report, per scope", "command/report", "x floor", 2},
     {"gputap export to Perfetto, per scope", "command/export", "x floor", 10},
 };

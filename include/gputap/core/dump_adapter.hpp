@@ -10,6 +10,7 @@ namespace gputap::inline v1 {
 struct dump_format {
   std::size_t words = 0;
   std::vector<std::vector<std::uint32_t>> words_of{};  // For each enabled counter.
+  std::optional<std::size_t> dump_counter{};  // The counter, if any, that counts calls of `dump`.
 };
 
 namespace detail {
@@ -22,7 +23,7 @@ class dump_adapter : public enabled_source<Source> {
     format_ = format_for(layout.counters.size());
     const std::size_t blocks = (format_.words + words_per_block - 1) / words_per_block;
     words_.resize(blocks * words_per_block);
-    totals_.resize(words_.size());
+    totals_.resize(blocks);
     this->tally_ = tally{std::move(layout)};
   }
 
@@ -42,6 +43,7 @@ class dump_adapter : public enabled_source<Source> {
         const auto outside = [&](std::uint32_t word) { return word >= format.words; };
         if (std::any_of(words.begin(), words.end(), outside)) words.clear();
       }
+      if (format.dump_counter >= counters) format.dump_counter.reset();
       return format;
     } else {
       dump_format format{.words = counters};
@@ -50,20 +52,33 @@ class dump_adapter : public enabled_source<Source> {
     }
   }
 
+  bool try_dump() {
+    ++dumps_;
+    const result<> dumped = this->source_.dump({words_.data(), format_.words});
+    if (!dumped) this->tally_.note(dumped.error());
+    return static_cast<bool>(dumped);
+  }
+
+  // A failure spoils the windows that hold it. A second dump gives the next window a start, unless
+  // the source was failing already: each try may block for long.
   void dump() {
     const std::span<reading> readings = this->tally_.readings();
-    if (const result<> dumped = this->source_.dump({words_.data(), format_.words}); !dumped) {
-      this->tally_.note(dumped.error());
-      for (reading& lost : readings) lost.gap = true;
-      return;
+    const bool lost = !try_dump();
+    failing_ = lost && (failing_ || !try_dump());
+    if (!failing_) accumulate(readings);
+    if (lost) {
+      for (reading& spoiled : readings) spoiled.gap = true;
     }
-    const bool any_saturated =
-        accumulate_blocks(totals_.data(), words_.data(), words_.size() / words_per_block);
+    if (format_.dump_counter) readings[*format_.dump_counter] = dumps_;
+  }
+
+  void accumulate(std::span<reading> readings) {
+    const bool any_saturated = accumulate_blocks(totals_.data(), words_.data(), totals_.size());
     for (std::size_t i = 0; i < readings.size(); ++i) {
       if (format_.words_of[i].empty()) continue;
       reading sum{0};
       for (const std::uint32_t word : format_.words_of[i]) {
-        sum.value += totals_[word];
+        sum.value += totals_[word / words_per_block][word % words_per_block];
         if (any_saturated && words_[word] == saturated_word) sum.quality = quality::saturated;
       }
       readings[i] = sum;
@@ -72,7 +87,9 @@ class dump_adapter : public enabled_source<Source> {
 
   dump_format format_;
   std::vector<std::uint32_t> words_;
-  std::vector<std::uint64_t> totals_;
+  std::vector<block_totals> totals_;
+  std::uint64_t dumps_ = 0;
+  bool failing_ = false;
 };
 
 }  // namespace detail
