@@ -70,6 +70,17 @@ if(nlohmann_json_FOUND)
   endif()
 endif()
 
+# Tables of Mali counter names. Only the tests insist on it.
+if(GPUTAP_BUILD_TESTS)
+  find_package(pugixml 1.11 REQUIRED)
+else()
+  find_package(pugixml 1.11 QUIET)
+endif()
+if(pugixml_FOUND)
+  gputap_add_layer(mali_xml gputap::core pugixml::pugixml)
+  string(APPEND gputap_dependencies "find_package(pugixml 1.11 QUIET)\n")
+endif()
+
 if(GPUTAP_BUILD_TOOLS OR GPUTAP_BUILD_TESTS OR GPUTAP_BUILD_BENCH)
   add_subdirectory(tools)
 endif()
