@@ -73,7 +73,7 @@ TEST_CASE("every key of a scenario reaches its member") {
                 "count": 3, "target": "/dev"}]})");
   CHECK(plan.name + plan.description == "nd");
   CHECK(plan.seed == UINT64_MAX);
-  const auto& [real_time, allowed, pid, cpus] = plan.machine;
+  const auto& [real_time, allowed, pid, cpus, tracefs] = plan.machine;
   CHECK(std::tuple{real_time, pid, cpus} == std::tuple{true, 7, 2});
   CHECK(std::tuple{allowed.paranoid, allowed.cap_perfmon, allowed.root} ==
         std::tuple{-1, true, true});
