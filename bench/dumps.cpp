@@ -23,11 +23,15 @@ struct buffers {
 [[gnu::noinline]] bool accumulate_scalar(std::uint64_t* __restrict totals,
                                          const std::uint32_t* __restrict dump) {
   bool saturated = false;
+#pragma GCC unroll 8
   for (std::size_t i = 0; i < words; ++i) {
     std::uint32_t word = dump[i];
     asm("" : "+r"(word));  // Costs nothing, and keeps the loop from being vectorised.
     totals[i] += word;
-    saturated |= word == detail::saturated_word;
+    if (word == detail::saturated_word) [[unlikely]] {
+      asm volatile("");  // A predicted branch is faster here than a chain of flags.
+      saturated = true;
+    }
   }
   return saturated;
 }
