@@ -6,6 +6,7 @@
 // The app runs the same whether or not that succeeds.
 #pragma once
 
+#include <gputap/os/fork.hpp>
 #include <gputap/record/options.hpp>
 #include <gputap/record/session.hpp>
 #include <gputap/record/timer_thread.hpp>
@@ -40,7 +41,7 @@ class profiler {
   }
   ~profiler() {
     static_cast<void>(stop());
-    if (run_ != nullptr && is_inherited()) abandon();
+    if (run_ != nullptr && is_inherited()) detail::keep_for_ever(std::move(run_));
   }
 
   // Finishes the file and releases the sources. Other threads may still be in scopes. Returns the
@@ -64,7 +65,6 @@ class profiler {
     std::mutex stopping;
     std::shared_ptr<detail::session> session = std::make_shared<detail::session>();
     std::optional<detail::timer_thread> thread;
-    run* next_abandoned = nullptr;
   };
 
   profiler() = default;
@@ -96,14 +96,6 @@ class profiler {
   }
 
   bool is_inherited() const noexcept { return run_->pid != ::getpid(); }
-
-  // A child cannot join a thread that it lacks, or take a lock that such a thread held. The run
-  // stays reachable, so that leak checkers pass over it.
-  void abandon() noexcept {
-    static std::atomic<run*> abandoned{nullptr};
-    run* const kept = run_.release();
-    kept->next_abandoned = abandoned.exchange(kept);
-  }
 
   std::unique_ptr<run> run_;
 };

@@ -4,3 +4,4 @@ gputap_add_test(sources
 gputap_add_test(panfrost
   SOURCES panfrost.cpp panfrost_faults.cpp
   LIBS gputap::mock gputap::mali_xml gputap_test_recording)
+gputap_add_test(tracefs SOURCES trace_pages.cpp tracefs.cpp LIBS gputap::mock)

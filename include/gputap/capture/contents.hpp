@@ -3,6 +3,7 @@
 // Members and enumerators are only ever appended.
 #pragma once
 
+#include <gputap/capture/one_shot_trace.hpp>
 #include <gputap/core/result.hpp>
 #include <gputap/core/window.hpp>
 
@@ -111,6 +112,13 @@ struct capture_visitor {
 
   // One snapshot of a counter set. Peaks are those since the set's previous snapshot.
   void sampled(std::uint32_t /*set*/, std::span<const sample> /*samples*/) {}
+
+  // A job of any process. Jobs come in the order in which they ended, each with an end.
+  void job(const gpu_job& /*job*/) {}
+  void jobs_lost(std::uint64_t /*time_ns*/) {}  // An unknown number, at some time up to then.
+
+  // Its counters are those of `set`.
+  void one_shot(std::uint32_t /*set*/, const one_shot_trace& /*trace*/) {}
 };
 
 constexpr std::string_view to_string(lost_item item) {

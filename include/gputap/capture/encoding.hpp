@@ -36,6 +36,84 @@ void counter_fields(auto&& io, auto& counter) {
      counter.maximum, counter.coarsest);
 }
 
+void job_fields(auto&& io, auto& job) {
+  io(job.device, job.engine, job.tid, job.client_id, job.submit_ns, job.run_ns, job.start_ns,
+     job.end_ns, job.estimated);
+}
+
+void batch_fields(auto&& io, auto& batch) {
+  io(batch.name, batch.tid, batch.flagged_ns, batch.begin_ns, batch.end_ns, batch.estimated,
+     batch.engine, batch.overlapped_ns);
+}
+
+inline std::string encode_job(const gpu_job& job) {
+  field_writer fields;
+  job_fields(fields, job);
+  return fields.bytes();
+}
+
+// Calls `decode(field_reader&)` for each wrapped entry of a list. False if any is short, or
+// refused.
+template <class Decode>
+bool decode_list(std::string_view list, Decode decode) {
+  for (field_reader all{list}; all.has_more();) {
+    std::string_view wrapped;
+    all(wrapped);
+    if (field_reader one{wrapped}; !decode(one) || !one()) return false;
+  }
+  return true;
+}
+
+inline bool decode_job(field_reader& fields, gpu_job& job) {
+  job_fields(fields, job);
+  return job.start_ns <= job.end_ns.value_or(UINT64_MAX) && job.submit_ns <= job.start_ns;
+}
+
+inline std::string encode_one_shot(const one_shot_trace& trace) {
+  field_writer batches;
+  for (const traced_batch& batch : trace.batches) {
+    field_writer one;
+    batch_fields(one, batch);
+    batches(one.bytes());
+  }
+  field_writer jobs;
+  if (trace.unflagged) {
+    for (const gpu_job& job : *trace.unflagged) jobs(encode_job(job));
+  }
+  field_writer head;
+  head(trace.sequence, trace.frame, trace.begin_ns, trace.end_ns, trace.cut, batches.bytes(),
+       trace.unflagged.has_value(), jobs.bytes());
+  return concat(field_writer{}(head.bytes()).bytes(), bytes_in(trace.polls.bytes()));
+}
+
+inline std::optional<one_shot_trace> decode_one_shot(std::string encoded,
+                                                     const std::vector<counter_info>& counters) {
+  const auto owner = std::make_shared<const std::string>(std::move(encoded));
+  field_reader whole{*owner};
+  std::string_view head;
+  whole(head);
+  one_shot_trace trace;
+  std::string_view batches;
+  std::string_view jobs;
+  bool knows_jobs = false;
+  const auto add_batch = [&](field_reader& fields) {
+    traced_batch& batch = trace.batches.emplace_back();
+    batch_fields(fields, batch);
+    return batch.begin_ns.has_value() == batch.end_ns.has_value() && batch.begin_ns <= batch.end_ns;
+  };
+  std::vector<gpu_job> others;
+  if (!field_reader{head}(trace.sequence, trace.frame, trace.begin_ns, trace.end_ns, trace.cut,
+                          batches, knows_jobs, jobs) ||
+      trace.begin_ns > trace.end_ns || !decode_list(batches, add_batch) ||
+      !decode_list(
+          jobs, [&](field_reader& fields) { return decode_job(fields, others.emplace_back()); })) {
+    return std::nullopt;
+  }
+  if (knows_jobs) trace.unflagged = std::move(others);
+  trace.polls = {counters, std::as_bytes(std::span{whole.rest()}), owner};
+  return trace;
+}
+
 // Each counter is wrapped like text, so that a later version can append to it.
 inline std::string encode_counters(std::span<const counter_info> counters) {
   const auto packed = [](const std::vector<std::uint32_t>& positions) {
@@ -64,22 +142,20 @@ inline std::optional<std::vector<counter_info>> decode_counters(std::string_view
     return positions;
   };
   std::vector<counter_info> counters;
-  for (field_reader all{bytes}; all.has_more();) {
-    std::string_view wrapped;
-    all(wrapped);
-    field_reader one{wrapped};
+  const auto add_counter = [&](field_reader& one) {
     counter_info& counter = counters.emplace_back();
     counter_fields(one, counter);
     std::uint32_t terms = 0;
-    if (!one(terms)) return std::nullopt;
-    for (; terms != 0; --terms) {
+    for (one(terms); terms != 0; --terms) {
       double scale = 0;
       std::string_view numerators;
       std::string_view denominators;
-      if (!one(scale, numerators, denominators)) return std::nullopt;
+      if (!one(scale, numerators, denominators)) return false;
       counter.terms.push_back({unpacked(numerators), unpacked(denominators), scale});
     }
-  }
+    return true;
+  };
+  if (!decode_list(bytes, add_counter)) return std::nullopt;
   return counters;
 }
 

@@ -6,6 +6,7 @@
 #include <bit>
 #include <cstdint>
 #include <cstring>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -39,6 +40,10 @@ enum class chunk_type : std::uint32_t {
   samples = four_letters("SMPL"),
   events = four_letters("EVNT"),
   ended_elsewhere = four_letters("AWAY"),
+  jobs = four_letters("JOBS"),
+  jobs_lost = four_letters("JGAP"),
+  one_shot_part = four_letters("PART"),
+  one_shot = four_letters("SHOT"),
   problem = four_letters("NOTE"),
   losses = four_letters("LOSS"),
   done = four_letters("DONE"),
@@ -82,6 +87,9 @@ class field_writer {
 
  private:
   void put(const plain_field auto& value) { bytes_ += bytes_of(value); }
+  void put(const std::optional<std::uint64_t>& maybe) {
+    (*this)(maybe.has_value(), maybe.value_or(0));
+  }
   void put(std::string_view text) {
     put(static_cast<std::uint32_t>(text.size()));
     bytes_ += text;
@@ -101,6 +109,7 @@ class field_reader {
     (get(fields), ...);
     return whole_;
   }
+  std::string_view rest() const noexcept { return rest_; }
   bool has_more() const noexcept { return whole_ && !rest_.empty(); }
 
  private:
@@ -120,6 +129,13 @@ class field_reader {
     std::uint8_t byte = 0;
     get(byte);
     value = byte != 0;
+  }
+  void get(std::optional<std::uint64_t>& maybe) noexcept {
+    bool present = false;
+    std::uint64_t value = 0;
+    get(present);
+    get(value);
+    maybe = present ? std::optional{value} : std::nullopt;
   }
   void get(std::string_view& text) noexcept {
     std::uint32_t size = 0;

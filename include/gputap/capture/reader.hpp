@@ -13,9 +13,7 @@
 
 #include <gputap/capture/chunk_reader.hpp>
 #include <gputap/capture/contents.hpp>
-#include <gputap/capture/stream_decoder.hpp>
-
-#include <map>
+#include <gputap/capture/player.hpp>
 
 namespace gputap::inline v1 {
 
@@ -36,32 +34,15 @@ class capture {
   // Plays the capture to a `capture_visitor`, and returns all that was lost. May be called again.
   template <class Visitor>
   result<std::vector<loss>> visit(Visitor& visitor) const {
-    std::vector<loss> losses = dropped_;
-    std::map<std::uint32_t, detail::stream_decoder<Visitor>> streams;
-    std::vector<sample> samples;
+    detail::capture_player<Visitor> player{info_, clock_, visitor, dropped_};
     for (detail::chunk_reader chunks{file_}; chunks.next_offset() < intact_size_;) {
       if (!chunks.next()) {
         return detail::make_error(std::errc::io_error, file_.operation(),
                                   "the file changed after it was opened", "Open it again");
       }
-      const std::uint32_t subject = chunks.header().subject;
-      if (chunks.header().type == detail::chunk_type::events) {
-        auto& stream = streams.try_emplace(subject, info_, clock_, visitor, losses).first->second;
-        if (!stream.decode(chunks.words())) return malformed(chunks);
-      } else if (chunks.header().type == detail::chunk_type::ended_elsewhere) {
-        const auto stream = streams.find(subject);
-        if (stream == streams.end()) return malformed(chunks);
-        std::uint32_t place = 0;
-        for (detail::field_reader places{chunks.payload()}; places(place);) {
-          stream->second.ended_elsewhere(place);
-        }
-      } else if (chunks.header().type == detail::chunk_type::samples) {
-        if (!decode_samples(subject, chunks.payload(), samples)) return malformed(chunks);
-        visitor.sampled(subject, std::span<const sample>{samples});
-      }
+      if (!player.play(chunks)) return malformed(chunks);
     }
-    for (auto& stream : streams) stream.second.finish();
-    return losses;
+    return player.finish();
   }
 
  private:
@@ -135,15 +116,6 @@ class capture {
     for (const counter_info& counter : *counters) info_.simulated |= counter.simulated;
     info_.counter_sets.push_back(*std::move(counters));
     return true;
-  }
-
-  bool decode_samples(std::uint32_t set, std::string_view payload,
-                      std::vector<sample>& samples) const {
-    if (set >= info_.counter_sets.size()) return false;
-    samples.assign(info_.counter_sets[set].size(), {});
-    detail::field_reader fields{payload};
-    for (sample& one : samples) detail::sample_fields(fields, one);
-    return fields();
   }
 
   // Its checksum was right, so no accident did this.

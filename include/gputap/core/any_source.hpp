@@ -56,12 +56,20 @@ class any_source {
     return all;
   }
 
+  // gputap's own: see detail::observe.
+  bool observe(const std::weak_ptr<detail::device_observer>& observer) {
+    bool any = false;
+    for (const std::unique_ptr<member>& part : members_) any |= part->observe(observer);
+    return any;
+  }
+
  private:
   struct member {
     virtual ~member() = default;
     virtual std::uint64_t now_ns() = 0;
     virtual std::uint64_t snapshot(std::span<sample> out, std::span<const sample> since) = 0;
     virtual void append_failures(std::vector<error>& all) = 0;
+    virtual bool observe(const std::weak_ptr<detail::device_observer>& observer) = 0;
 
     std::size_t start = 0;
     std::size_t count = 0;
@@ -75,6 +83,9 @@ class any_source {
       return source.snapshot(out, since);
     }
     void append_failures(std::vector<error>& all) override { detail::append_failures(all, source); }
+    bool observe(const std::weak_ptr<detail::device_observer>& observer) override {
+      return detail::observe(source, observer);
+    }
 
     Source source;
   };

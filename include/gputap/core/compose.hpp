@@ -61,6 +61,12 @@ class composed_source {
     return all;
   }
 
+  bool observe(const std::weak_ptr<device_observer>& observer) {
+    bool any = false;
+    each([&](auto& source, std::size_t /*member*/) { any |= detail::observe(source, observer); });
+    return any;
+  }
+
  private:
   template <class Visit>
   void each(Visit visit) {

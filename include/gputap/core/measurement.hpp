@@ -7,6 +7,9 @@
 #include <chrono>
 
 namespace gputap::inline v1 {
+namespace detail {
+struct measurement_access;
+}
 
 // Holds a region's two snapshots, and works values out when asked. Reused for another region on the
 // same source, it allocates nothing. Everything is unknown until its region has ended.
@@ -53,7 +56,7 @@ class measurement {
     return layout_ == nullptr ? std::span<const counter_info>{} : layout_->counters;
   }
   counter_value at(std::size_t index) const {
-    if (!complete_ || index >= counters().size()) return {.why_unknown = "the region did not end"};
+    if (!complete_ || index >= counters().size()) return {.why_unknown = "the window has no end"};
     return detail::window{counters(), begin_, end_}[index];
   }
 
@@ -65,6 +68,7 @@ class measurement {
 
  private:
   friend class region;
+  friend detail::measurement_access;
 
   struct lookup {
     std::size_t index = 0;
@@ -123,6 +127,27 @@ class measurement {
   std::uint64_t begin_ns_ = 0;
   std::uint64_t end_ns_ = 0;
   bool complete_ = false;
+};
+
+// For snapshots that no region took.
+struct detail::measurement_access {
+  static measurement unknown(counter_layout layout) {
+    measurement made;
+    made.adopt(std::make_shared<const counter_layout>(std::move(layout)));
+    return made;
+  }
+
+  static measurement between(counter_layout layout, std::vector<sample> begin,
+                             std::vector<sample> end, std::uint64_t begin_ns,
+                             std::uint64_t end_ns) {
+    measurement made = unknown(std::move(layout));
+    made.begin_ = std::move(begin);
+    made.end_ = std::move(end);
+    made.begin_ns_ = begin_ns;
+    made.end_ns_ = end_ns;
+    made.complete_ = true;
+    return made;
+  }
 };
 
 }  // namespace gputap::inline v1

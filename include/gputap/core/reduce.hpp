@@ -1,6 +1,7 @@
 // Makes a counter source of a stream, by folding its records in time order.
 #pragma once
 
+#include <gputap/core/jobs.hpp>
 #include <gputap/core/tally.hpp>
 
 #include <array>
@@ -115,6 +116,12 @@ class stream_adapter : public enabled_source<Source> {
     const std::uint64_t time_ns = this->now_ns();
     this->tally_.publish(time_ns, out, since);
     return time_ns;
+  }
+
+  bool observe(const std::weak_ptr<device_observer>& observer) {
+    bool any = false;
+    each_bound([&](auto& slot) { any |= detail::observe(slot.reducer, observer); });
+    return any;
   }
 
  private:

@@ -62,7 +62,11 @@ auto select(Source source, const selection& wanted = {}) {
   } else if constexpr (perfcnt_dump_source<Source>) {
     return detail::dump_adapter<Source>{std::move(source), wanted};
   } else if constexpr (tracepoint_stream_source<Source>) {
-    return gputap::reduce(std::move(source), event_count{wanted});
+    if constexpr (requires { Source::default_reducer(wanted); }) {
+      return gputap::reduce(std::move(source), Source::default_reducer(wanted));
+    } else {
+      return gputap::reduce(std::move(source), event_count{wanted});
+    }
   } else {
     if constexpr (counter_source<Source>) {
       static_assert(detail::holds<!counter_source<Source>>,

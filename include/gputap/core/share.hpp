@@ -3,6 +3,7 @@
 
 #include <gputap/core/any_source.hpp>
 
+#include <atomic>
 #include <mutex>
 
 namespace gputap::inline v1 {
@@ -13,6 +14,9 @@ class shared_source {
  public:
   explicit shared_source(any_source source) : state_{std::make_shared<state>()} {
     state_->source = std::move(source);
+    state_->latest.resize(layout()->counters.size());
+    state_->has_gauges =
+        std::ranges::count(layout()->counters, counter_kind::gauge, &counter_info::kind) != 0;
   }
 
   const std::shared_ptr<const counter_layout>& layout() const noexcept {
@@ -22,19 +26,43 @@ class shared_source {
     const std::lock_guard lock{state_->mutex};
     return state_->source.now_ns();
   }
+  // Requests that wait together share one read, which matters where each is a dump. That read
+  // begins after they were all made, so it is as true for each as one of its own.
   std::uint64_t snapshot(std::span<sample> out, std::span<const sample> since) const {
-    const std::lock_guard lock{state_->mutex};
-    return state_->source.snapshot(out, since);
+    state& shared = *state_;
+    const std::uint64_t begun_before = shared.begun;
+    const std::lock_guard lock{shared.mutex};
+
+    // A peak depends on who asks.
+    const bool wants_peaks = !since.empty() && shared.has_gauges;
+    if (shared.finished <= begun_before || wants_peaks) {
+      const std::uint64_t number = ++shared.begun;
+      shared.latest_ns = shared.source.snapshot(shared.latest, since);
+      shared.finished = number;
+    }
+    std::ranges::copy(shared.latest, out.begin());
+    return shared.latest_ns;
   }
   std::vector<error> problems() const {
     const std::lock_guard lock{state_->mutex};
     return state_->source.problems();
   }
 
+  // gputap's own: see detail::observe.
+  bool observe(const std::weak_ptr<detail::device_observer>& observer) const {
+    const std::lock_guard lock{state_->mutex};
+    return state_->source.observe(observer);
+  }
+
  private:
   struct state {
     std::mutex mutex;
     any_source source;
+    bool has_gauges = false;
+    std::atomic<std::uint64_t> begun{0};  // Reads are numbered from 1.
+    std::uint64_t finished = 0;
+    std::vector<sample> latest;
+    std::uint64_t latest_ns = 0;
   };
   std::shared_ptr<state> state_;
 };

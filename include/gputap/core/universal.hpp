@@ -8,28 +8,44 @@
 namespace gputap::inline v1::detail {
 
 // Where several sources provide a universal counter for one device, the first of these answers.
-enum class provider : std::uint8_t { perf_pmu = 10 };
+enum class provider : std::uint8_t {
+  perf_pmu = 10,
+  nvml = 15,
+  sysfs = 20,
+  fdinfo = 30,
+  tracepoint = 40
+};
 
 namespace universal {
 
 inline constexpr std::string_view busy = "gpu.busy";
+inline constexpr std::string_view busy_self = "gpu.busy.self";
 inline constexpr std::string_view frequency = "gpu.frequency";
 inline constexpr std::string_view power = "gpu.power";
+inline constexpr std::string_view memory = "gpu.memory";
+inline constexpr std::string_view memory_self = "gpu.memory.self";
 
 // Gives a native counter a universal name, with that name's unit and description.
 inline counter_info rename(counter_info info, std::string_view name, provider from) {
   info.name = name;
   info.precedence = static_cast<int>(from);
   info.internal = false;
-  if (name == busy) {
+  if (name == busy || name == busy_self) {
     info.unit = "";
-    info.description = "Share of time that the busiest kind of engine ran work, from 0 to 1";
+    info.description =
+        name == busy
+            ? "Share of time that the busiest kind of engine ran work, from 0 to 1"
+            : "Share of time that this client's busiest kind of engine ran its work, from 0 to 1";
     info.maximum = 1;
     info.coarsest = 0.25;
   } else if (name == frequency) {
     info.unit = "Hz";
     info.description = "Clock frequency while awake";
     info.coarsest = 0;  // A running clock is never 0, so a value near it is only rounding.
+  } else if (name == memory || name == memory_self) {
+    info.unit = "bytes";
+    info.description = name == memory ? "Memory in use on the device, by everyone"
+                                      : "Memory that this client holds";
   } else if (name == power) {
     info.unit = "W";
     info.description = "Power drawn";

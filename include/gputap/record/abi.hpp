@@ -62,7 +62,7 @@ struct given_name {
 };
 
 struct recorder_table {
-  size_t size;  // Check it before calling anything that is appended below `current_frame`.
+  size_t size;  // Check it before calling anything that is appended below `one_shot`.
   scope_token (*begin)(recorder_table*, thread_slot*, const given_name*) noexcept;
   void (*end)(scope_token) noexcept;
   scope_token (*next_stage)(recorder_table*, thread_slot*, scope_token, const given_name*) noexcept;
@@ -75,6 +75,8 @@ struct recorder_table {
   void (*measure)(recorder_table*, scope_token, const char* counters, size_t counters_size,
                   const void* values, size_t values_size) noexcept;
   uint64_t (*current_frame)(recorder_table*) noexcept;
+  void (*one_shot)(recorder_table*, const char* counters, size_t counters_size, const char* trace,
+                   size_t trace_size) noexcept;
 };
 
 // One module's knowledge of the process.

@@ -65,6 +65,11 @@ class directory {
     queue_.push_back({chunk_type::thread, number, fields.bytes()});
   }
 
+  void queue(std::vector<queued_chunk> chunks) {
+    queue_.insert(queue_.end(), std::move_iterator{chunks.begin()},
+                  std::move_iterator{chunks.end()});
+  }
+
   std::vector<queued_chunk> take_definitions() noexcept { return std::exchange(queue_, {}); }
 
  private:

@@ -146,6 +146,22 @@ inline std::uint64_t current_frame(recorder_table* table) noexcept {
   return open != 0 ? open : owner.latest_frame();
 }
 
+inline void one_shot(recorder_table* table, const char* counters, std::size_t counters_size,
+                     const char* trace, std::size_t trace_size) noexcept {
+  constexpr std::size_t part_size = std::size_t{1} << 20;
+  const reentry_guard guard;
+  try {
+    std::vector<queued_chunk> parts;
+    for (std::size_t at = 0; at < trace_size; at += part_size) {
+      parts.push_back(
+          {chunk_type::one_shot_part, 0, {trace + at, std::min(part_size, trace_size - at)}});
+    }
+    self(table).add_one_shot({counters, counters_size}, std::move(parts));
+  } catch (const std::bad_alloc&) {
+    self(table).count_ringless(lost_item::measurement);
+  }
+}
+
 inline recorder_table table() noexcept {
   return {sizeof(recorder_table),
           begin,
@@ -157,7 +173,8 @@ inline recorder_table table() noexcept {
           plot,
           name_thread,
           measure,
-          current_frame};
+          current_frame,
+          one_shot};
 }
 
 }  // namespace gputap::inline v1::detail::entry

@@ -21,9 +21,9 @@ inline namespace v1 {
 namespace detail {
 
 // It needs no relocation, so it may be written while its module is still being loaded.
-GPUTAP_DETAIL_LOCAL
-    __attribute__((used, aligned(64))) inline module_slot this_module __asm__("gputap_slot_v1") = {
-        run_state::unknown, nullptr, 0, 0};
+[[gnu::used, gnu::aligned(64),
+  gnu::visibility("hidden")]] inline module_slot this_module __asm__("gputap_slot_v1") = {
+    run_state::unknown, nullptr, 0, 0};
 
 namespace elf {
 

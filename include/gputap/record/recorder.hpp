@@ -214,6 +214,13 @@ class recorder : public recorder_table {
     return key_of(*number);
   }
 
+  void add_one_shot(std::string_view counters, std::vector<queued_chunk> parts) {
+    const locked lock{mutex_};
+    if (state_ == run_state::idle) return;
+    parts.push_back({chunk_type::one_shot, directory_.counter_set(counters)});
+    directory_.queue(std::move(parts));
+  }
+
   // A fiber took the scope to another thread, which may not write to its ring.
   void note_end_elsewhere(pooled_ring& ring, std::uint64_t key) noexcept {
     if (state_ != run_state::of(key)) return;

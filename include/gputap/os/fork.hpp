@@ -1,0 +1,22 @@
+// For objects that a forked child inherits.
+#pragma once
+
+#include <atomic>
+#include <utility>
+
+namespace gputap::inline v1::detail {
+
+// A child cannot join a thread that it lacks, or take a lock that such a thread held, so it must
+// not destroy what has either. That stays reachable, so that leak checkers pass over it.
+template <class Owner>
+void keep_for_ever(Owner owner) noexcept {
+  struct kept {
+    Owner owner;
+    kept* next;
+  };
+  static std::atomic<kept*> all{nullptr};
+  auto* const entry = new kept{std::move(owner), nullptr};
+  entry->next = all.exchange(entry);
+}
+
+}  // namespace gputap::inline v1::detail

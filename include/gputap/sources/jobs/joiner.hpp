@@ -1,0 +1,139 @@
+// Joins the submit, run and done events of each job.
+#pragma once
+
+#include <gputap/core/jobs.hpp>
+#include <gputap/sources/jobs/dialects.hpp>
+
+#include <map>
+#include <tuple>
+
+namespace gputap::inline v1::detail {
+
+class job_joiner {
+ public:
+  // False when no dialect's events are among the types.
+  result<bool> bind(std::span<const event_type> types) {
+    events_.assign(types.size(), std::nullopt);
+    const std::vector<const job_dialect*> dialects = dialects_among(types);
+    for (const job_dialect* const dialect : dialects) {
+      for (const auto& [step, event] :
+           {std::pair{job_step::submit, dialect->submit}, std::pair{job_step::run, dialect->run},
+            std::pair{job_step::done, dialect->done}}) {
+        const auto type = std::ranges::find(types, event.name, &event_type::name);
+        if (type == types.end()) continue;
+        field_binder fields{*type};
+        events_[static_cast<std::size_t>(type - types.begin())].emplace(*dialect, step, event,
+                                                                        fields);
+        if (!fields.status()) return fields.status().error();
+      }
+    }
+    return !dialects.empty();
+  }
+
+  // Calls `out.handed_over(id, job)`, `out.finished(id, job)`, `out.forgotten(id)` for a job whose
+  // end was not seen, and `out.missed()` for an end whose job was not.
+  template <class Out>
+  void record(const trace_record& event, Out& out) {
+    const std::optional<bound_job_event>& bound = events_[event.type];
+    if (!bound) return;
+    if (bound->step == job_step::done) return finish(*bound, event, out);
+
+    const auto [entry, is_new] = in_flight_.try_emplace(bound->key(event));
+    flight& job = entry->second;
+    if (bound->step == job_step::submit || is_new) {  // Keys are reused.
+      if (!is_new) out.forgotten(job.id);
+      submitted_ -= job.job.submit_ns ? 1U : 0U;
+      job = {.id = ++last_id_};
+      job.job.device = bound->device(event);
+      job.job.client_id = bound->client(event);
+    }
+    if (job.job.run_ns) return;  // It was preempted, and is back.
+    job.job.engine = bound->engine(event);
+    // Some Mali kernels give all their job slots one name, though they run side by side.
+    if (job.job.engine == "pan_js") job.lane = bound->entity(event);
+    job.job.estimated = !bound->has_run || job.job.engine == "pan_js";
+    job.job.start_ns = event.time_ns;
+    if (bound->step == job_step::submit) {
+      job.job.submit_ns = event.time_ns;
+      job.job.tid = event.tid;
+      ++submitted_;
+    } else {
+      job.job.run_ns = event.time_ns;
+    }
+    if (job.job.run_ns || !bound->has_run) out.handed_over(job.id, std::as_const(job.job));
+  }
+
+  // The events that were lost may have ended any job.
+  void gap(std::uint64_t time_ns) {
+    in_flight_.clear();
+    submitted_ = 0;
+    rings_.clear();
+    last_missed_ns_ = time_ns;
+  }
+
+  // Jobs that were seen to be submitted, and have not ended.
+  std::size_t queue_depth() const noexcept { return submitted_; }
+
+  // Nothing real has this many jobs waiting, so their ends are not being traced. Call `gap`.
+  bool is_overgrown() const noexcept { return in_flight_.size() >= 16'384; }
+
+ private:
+  static constexpr std::size_t most_rings = 4096;
+
+  struct flight {
+    std::uint64_t id = 0;
+
+    std::uint64_t lane = 0;
+    gpu_job job{};
+  };
+
+  template <class Out>
+  void finish(const bound_job_event& bound, const trace_record& event, Out& out) {
+    if (bound.is_preemption(event)) {
+      const auto preempted = in_flight_.find(bound.key(event));
+      if (preempted != in_flight_.end()) preempted->second.job.estimated = true;
+      return;
+    }
+    const job_key key = bound.key(event);
+    forget_earlier(key, out);
+    auto entry = in_flight_.extract(key);
+    if (!entry) {
+      last_missed_ns_ = event.time_ns;
+      if (!bound.is_any_fence) out.missed();
+      return;
+    }
+    gpu_job& job = entry.mapped().job;
+    submitted_ -= job.submit_ns ? 1U : 0U;
+    if (rings_.size() >= most_rings) rings_.clear();
+    // "Run" means handed to the ring, which starts a job when it has finished the one before.
+    const auto [ring, is_first] = rings_.try_emplace({job.device, job.engine, entry.mapped().lane});
+    job.estimated |= (is_first && last_missed_ns_ > job.start_ns) || (bound.has_run && !job.run_ns);
+    job.start_ns = std::max(job.start_ns, ring->second);
+    job.end_ns = ring->second = std::max(job.start_ns, event.time_ns);
+    out.finished(entry.mapped().id, std::as_const(job));
+  }
+
+  // A context's fences signal in order, so its earlier jobs have ended unseen.
+  template <class Out>
+  void forget_earlier(const job_key& key, Out& out) {
+    if (key.space == key_space::virtio || key.high == 0) return;
+    constexpr std::uint64_t half_the_range = 1U << 31;  // Further back is after a wrap.
+
+    auto entry =
+        in_flight_.lower_bound({key.space, key.high, key.low - std::min(key.low, half_the_range)});
+    for (; entry != in_flight_.end() && entry->first < key; entry = in_flight_.erase(entry)) {
+      submitted_ -= entry->second.job.submit_ns ? 1U : 0U;
+      out.forgotten(entry->second.id);
+    }
+  }
+
+  std::vector<std::optional<bound_job_event>> events_;  // By type.
+  std::map<job_key, flight> in_flight_;
+  std::size_t submitted_ = 0;
+  std::map<std::tuple<std::string, std::string, std::uint64_t>, std::uint64_t>
+      rings_;  // Last ends.
+  std::uint64_t last_id_ = 0;
+  std::uint64_t last_missed_ns_ = 0;
+};
+
+}  // namespace gputap::inline v1::detail

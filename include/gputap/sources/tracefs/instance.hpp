@@ -1,0 +1,122 @@
+// Finding tracefs, and a trace buffer of one's own in it. The global buffer is never touched.
+#pragma once
+
+#include <gputap/os/files.hpp>
+
+#include <atomic>
+
+namespace gputap::inline v1::detail {
+
+inline constexpr std::string_view tracefs_access_remedy =
+    "Run as root, or open tracefs to a group: `mount -o remount,gid=GROUP,mode=750 "
+    "/sys/kernel/tracing`, then `chmod -R g+rwX /sys/kernel/tracing/instances`";
+
+template <kernel_policy Kernel>
+result<std::string> find_tracefs(const Kernel& kernel) {
+  std::vector<std::string> names;
+  const int usual = kernel.list_directory("/sys/kernel/tracing/events", names);
+  if (usual >= 0) return std::string{"/sys/kernel/tracing"};
+  if (kernel.list_directory("/sys/kernel/debug/tracing/events", names) >= 0) {
+    return std::string{"/sys/kernel/debug/tracing"};
+  }
+  const char* const operation = "open /sys/kernel/tracing";
+  if (usual != -ENOENT) return errno_error(-usual, operation, std::string{tracefs_access_remedy});
+  return make_error(std::errc::no_such_file_or_directory, operation, "tracefs is not mounted",
+                    "As root, run `mount -t tracefs nodev /sys/kernel/tracing`");
+}
+
+template <kernel_policy Kernel>
+class trace_instance {
+ public:
+  // Also removes any that a dead gputap process left.
+  static result<trace_instance> create(const Kernel& kernel, const std::string& root) {
+    const std::string instances = root + "/instances/";
+    remove_abandoned(kernel, instances);
+    static std::atomic<unsigned> serial{0};
+    std::string path;
+    int made = -EEXIST;
+    for (int attempt = 0; attempt < 1000 && made == -EEXIST; ++attempt) {
+      path =
+          concat(instances, prefix, std::to_string(kernel.getpid()), "-", std::to_string(serial++));
+      made = kernel.mkdir(path.c_str());
+    }
+    if (made >= 0) return trace_instance{kernel, std::move(path)};
+    return errno_error(-made, "make the trace instance " + path,
+                       made == -ENOMEM ? "Free some memory" : std::string{tracefs_access_remedy});
+  }
+
+  trace_instance(trace_instance&& other) noexcept
+      : kernel_{std::move(other.kernel_)},
+        path_{std::exchange(other.path_, {})},
+        pid_{other.pid_} {}
+  trace_instance& operator=(trace_instance&&) = delete;
+
+  // Close its files first. If a forked child still has them it cannot go, and is only stopped.
+  ~trace_instance() {
+    if (path_.empty() || kernel_.getpid() != pid_) return;
+    if (kernel_.rmdir(path_.c_str()) < 0) static_cast<void>(set("events/enable", "0"));
+  }
+
+  const std::string& path() const noexcept { return path_; }
+
+  result<> set(std::string_view file, std::string_view value) const {
+    const std::string path = concat(path_, "/", file);
+    const descriptor fd{kernel_, kernel_.open(path.c_str(), O_WRONLY)};
+    const long wrote = fd ? kernel_.write(fd.get(), &value.front(), value.size()) : fd.get();
+    if (wrote >= 0) return {};
+    const bool refused = wrote == -EACCES || wrote == -EPERM;
+    return errno_error(static_cast<int>(-wrote), concat("write ", value, " to ", path),
+                       refused            ? std::string{tracefs_access_remedy}
+                       : wrote == -ENOMEM ? "Lower `buffer_kib`"
+                                          : "Check `dmesg`");
+  }
+
+ private:
+  static constexpr std::string_view prefix = "gputap-";
+
+  trace_instance(Kernel kernel, std::string path)
+      : kernel_{std::move(kernel)}, path_{std::move(path)}, pid_{kernel_.getpid()} {}
+
+  // A live owner in another pid namespace looks dead, but its open files make the kernel refuse.
+  static void remove_abandoned(const Kernel& kernel, const std::string& instances) {
+    for (const std::string& name : directory_names(kernel, instances)) {
+      if (!name.starts_with(prefix)) continue;
+      std::string_view rest = std::string_view{name}.substr(prefix.size());
+      const std::string_view pid = take_until(rest, '-');
+      if (!parse_number<unsigned>(pid) || !parse_number<unsigned>(rest)) continue;
+      file_status status;
+      if (kernel.stat(concat("/proc/", pid).c_str(), status) != -ENOENT) continue;
+      kernel.rmdir((instances + name).c_str());
+    }
+  }
+
+  [[no_unique_address]] Kernel kernel_;
+  std::string path_;
+  int pid_;
+};
+
+// One CPU's `trace_pipe_raw`, a page at a time.
+template <kernel_policy Kernel>
+class page_pipe {
+ public:
+  page_pipe(Kernel kernel, descriptor<Kernel> fd, std::size_t page_size)
+      : kernel_{std::move(kernel)}, fd_{std::move(fd)}, page_(page_size) {}
+
+  std::span<const std::byte> next() {
+    long got = -EINTR;
+    while (got == -EINTR) got = kernel_.read(fd_.get(), page_.data(), page_.size());
+    // ENODEV: a CPU that has never been online.
+    if (got < 0 && got != -EAGAIN && got != -ENODEV) failure_ = static_cast<int>(-got);
+    return {page_.data(), static_cast<std::size_t>(std::max(got, 0L))};
+  }
+
+  int take_failure() noexcept { return std::exchange(failure_, 0); }
+
+ private:
+  [[no_unique_address]] Kernel kernel_;
+  descriptor<Kernel> fd_;
+  std::vector<std::byte> page_;
+  int failure_ = 0;
+};
+
+}  // namespace gputap::inline v1::detail

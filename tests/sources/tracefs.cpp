@@ -1,0 +1,284 @@
+// tracefs_stream and its reducers, against the simulated kernel's ground truth.
+#include <gputap/mock/mock.hpp>
+#include <gputap/region.hpp>
+#include <gputap/sources/gpu_jobs.hpp>
+#include <gputap/sources/gpu_memory.hpp>
+#include <gputap/sources/tracefs_stream.hpp>
+
+#include <rapidcheck.h>
+
+#include "support/support.hpp"
+
+namespace gputap::test {
+namespace {
+
+using namespace std::chrono_literals;
+using mock::driver;
+
+constexpr std::uint32_t own_pid = mock::machine_options{}.pid;
+
+measurement during(any_source& source, const std::function<void()>& work) {
+  measurement cost;
+  region region{source, cost};
+  work();
+  region.end();
+  return cost;
+}
+
+std::string only_problem(any_source source) {
+  const std::vector<error> problems = source.problems();
+  REQUIRE(problems.size() == 1);
+  return problems[0].message();
+}
+
+any_source jobs_of(const mock::gpu& gpu, std::vector<gpu_job>* seen = nullptr,
+                   tracefs_options options = {}) {
+  const auto keep = [seen](const gpu_job& job) {
+    if (seen != nullptr) seen->push_back(job);
+  };
+  return reduce(tracefs_stream{gpu.kernel(), options}, gpu_jobs{keep});
+}
+
+TEST_CASE("a stream has an instance of its own, for as long as its lease") {
+  const mock::gpu gpu{{.driver = driver::amdgpu}};
+  const mock::tracefs tracefs{gpu.machine()};
+  {
+    any_source first = tracefs_stream{gpu.kernel()};
+    any_source second = select(tracefs_stream{gpu.kernel()}, {"dma_fence/dma_fence_signaled"});
+    CHECK(tracefs.instances().size() == 2);
+    const auto one_job = [&] { gpu.submit({.fixed = 1ms}).wait(); };
+    CHECK(during(first, one_job)["gpu_scheduler/drm_run_job"] == 1);
+    CHECK(during(second, one_job)["dma_fence/dma_fence_signaled"] == 2);
+  }
+  CHECK(tracefs.instances().empty());
+  CHECK(tracefs.global_buffer_touches() == 0);
+  CHECK(gpu.machine().open_descriptors() == 0);
+}
+
+TEST_CASE("the instance of a dead gputap process is removed, and nobody else's") {
+  const mock::gpu gpu{{.driver = driver::amdgpu}};
+  gpu.machine().add_process(77);
+  const std::vector<std::string> kept{"gputap-77-0", "gputap-notes", "perfetto"};
+  for (const std::string& name : {kept[0], kept[1], kept[2], std::string{"gputap-78-3"}}) {
+    REQUIRE(gpu.kernel().mkdir(("/sys/kernel/tracing/instances/" + name).c_str()) == 0);
+  }
+  CHECK(jobs_of(gpu).problems().empty());
+  CHECK(mock::tracefs{gpu.machine()}.instances() == kept);
+}
+
+TEST_CASE("what keeps tracing from working is named, with its remedy") {
+  const auto with = [](mock::tracefs_access access) {
+    return jobs_of(mock::gpu{{.driver = driver::amdgpu}, {.tracefs = {.access = access}}});
+  };
+  CHECK_CONTAINS(only_problem(with(mock::tracefs_access::unmounted)),
+                 "tracefs is not mounted. As root, run `mount -t tracefs");
+  CHECK_CONTAINS(only_problem(with(mock::tracefs_access::forbidden)),
+                 "Permission denied. Run as root, or");
+
+  const mock::gpu gpu{{.driver = driver::amdgpu}};
+  CHECK_CONTAINS(only_problem(select(tracefs_stream{gpu.kernel()}, {"gpu_scheduler/drm_run_jbo"})),
+                 "is not loaded. The nearest names are gpu_scheduler/drm_run_job");
+  gpu.machine().fail({.call = mock::call::write, .error = ENOMEM});
+  CHECK_CONTAINS(only_problem(jobs_of(gpu)), "Cannot allocate memory");
+  CHECK(mock::tracefs{gpu.machine()}.instances().empty());
+}
+
+TEST_CASE("a missing event or field, or a bad format, leaves the other reducers working") {
+  const mock::gpu gpu{{.driver = driver::amdgpu}};
+  const char* const path = "/sys/kernel/tracing/events/gpu_mem/gpu_mem_total/format";
+  std::string cause;
+  SUBCASE("event") {
+    gpu.machine().remove("/sys/kernel/tracing/events/gpu_mem");
+    cause = "enable gpu_mem/gpu_mem_total: the kernel has no such event";
+  }
+  SUBCASE("field") {
+    mock::tracefs{gpu.machine()}.add_event("gpu_mem", "gpu_mem_total", "");
+    gpu.machine().add_file(path, "ID: 9\n\tfield:u32 gpu_id;\toffset:8;\tsize:4;\tsigned:0;\n");
+    cause = "it has no number named pid, only gpu_id";
+  }
+  SUBCASE("format") {
+    gpu.machine().add_file(path, "ID: 9\n\tfield:u32");
+    cause = "gpu_mem_total/format: line 2";
+  }
+  any_source both = reduce(tracefs_stream{gpu.kernel()}, gpu_memory{}, gpu_jobs{});
+  const measurement cost = during(both, [&] { gpu.submit({.fixed = 1ms}).wait(); });
+  CHECK(cost["gpu.job_time"] == 1e6);
+  CHECK_FALSE(cost["gpu.memory"]);
+  CHECK_CONTAINS(only_problem(std::move(both)), cause);
+}
+
+TEST_CASE("an overrun or a corrupt page makes that window unknown, and no other") {
+  const mock::gpu gpu{{.driver = driver::amdgpu}};
+  any_source source = jobs_of(gpu, nullptr, {.buffer_kib = 8});
+  const auto jobs = [&](int count) {
+    return during(source, [&] {
+      for (int i = 0; i < count; ++i) gpu.submit({.fixed = 1ms}).wait();
+    })["gpu.jobs"];
+  };
+  CHECK(jobs(10) == 10);
+  CHECK_FALSE(jobs(3000));
+  CHECK(mock::tracefs{gpu.machine()}.overwritten_events() > 0);
+  CHECK(jobs(10) == 10);
+  for (const auto fault : {mock::page_fault::long_commit, mock::page_fault::long_record}) {
+    mock::tracefs{gpu.machine()}.corrupt_next_page(fault);
+    CHECK_FALSE(jobs(10));
+    CHECK(jobs(10) == 10);
+  }
+  CHECK_CONTAINS(source.problems().at(0).message(), "a page is corrupt");
+}
+
+TEST_CASE("job spans equal the ground truth, in every driver's dialect") {
+  struct dialect {
+    mock::driver driver;
+    mock::tracefs_options tracefs{};
+    bool without_scheduler_events = false;
+  };
+  for (const dialect& each :
+       {dialect{driver::amdgpu}, dialect{driver::amdgpu, {.new_scheduler_events = true}},
+        dialect{driver::amdgpu, {}, true}, dialect{driver::msm},
+        dialect{driver::panfrost, {.new_scheduler_events = true}}, dialect{driver::xe},
+        dialect{driver::i915}, dialect{driver::i915, {.i915_low_level_events = true}}}) {
+    CAPTURE(static_cast<int>(each.driver));
+    CHECK(rc::check([&] {
+      const mock::gpu gpu{{.driver = each.driver}, {.tracefs = each.tracefs}};
+      if (each.without_scheduler_events)
+        gpu.machine().remove("/sys/kernel/tracing/events/gpu_scheduler");
+      const mock::client other = gpu.add_client({.pid = 555});
+      std::vector<gpu_job> seen;
+      any_source source = jobs_of(gpu, &seen);
+      const measurement cost = during(source, [&] {
+        for (int count = *rc::gen::inRange(1, 40); count != 0; --count) {
+          const auto length =
+              std::chrono::microseconds{*rc::gen::resize(100, rc::gen::inRange(1, 3000))};
+          (*rc::gen::arbitrary<bool>() ? other : gpu.self()).submit({.fixed = length});
+          gpu.advance(*rc::gen::element(1us, 500us, 2000us, 300'000us));
+        }
+        gpu.advance(1s);
+      });
+
+      const std::vector<mock::job_record> truth = gpu.finished_jobs();
+      RC_ASSERT(seen.size() == truth.size());
+      double busy_ns = 0;
+      double wait_ns = 0;
+      for (std::size_t i = 0; i < truth.size(); ++i) {
+        RC_ASSERT(seen[i].submit_ns.value() == truth[i].submit_ns);
+        RC_ASSERT(seen[i].start_ns == truth[i].start_ns);
+        RC_ASSERT(seen[i].end_ns.value() == truth[i].end_ns);
+        RC_ASSERT(seen[i].tid == (truth[i].client_id == other.truth().id ? 555 : gettid()));
+        RC_ASSERT(seen[i].client_id.value_or(truth[i].client_id) == truth[i].client_id);
+        busy_ns += static_cast<double>(truth[i].end_ns - truth[i].start_ns);
+        wait_ns += static_cast<double>(truth[i].start_ns - truth[i].submit_ns);
+      }
+      RC_ASSERT(cost["gpu.job_time"].value() == busy_ns);
+      RC_ASSERT(cost["gpu.queue_wait"].value() == wait_ns);
+      RC_ASSERT(cost["gpu.queue_depth"].value() == 0);
+    }));
+  }
+}
+
+TEST_CASE("queue depth has a peak, and a job from before the trace makes totals lower bounds") {
+  const mock::gpu gpu{{.driver = driver::amdgpu}};
+  gpu.submit({.fixed = 1ms});
+  std::vector<gpu_job> seen;
+  any_source source = jobs_of(gpu, &seen);
+  const measurement cost = during(source, [&] {
+    for (int i = 0; i < 3; ++i) gpu.submit({.fixed = 1ms});
+    gpu.advance(2500us);
+  });
+  CHECK(cost["gpu.queue_depth"] == 2);
+  CHECK(cost.find("gpu.queue_depth")->peak == 3);
+  CHECK(cost.find("gpu.jobs")->quality == quality::saturated);
+  CHECK(cost.find("gpu.jobs")->value == 1);
+}
+
+TEST_CASE("virtio's commands") {
+  const mock::machine machine;
+  const mock::tracefs tracefs{machine};
+  const char* const format =
+      "\tfield:int dev;\toffset:8;\tsize:4;\tsigned:1;\n"
+      "\tfield:unsigned int vq;\toffset:12;\tsize:4;\tsigned:0;\n"
+      "\tfield:u32 seqno;\toffset:16;\tsize:4;\tsigned:0;\n"
+      "\tfield:__data_loc char[] name;\toffset:20;\tsize:4;\tsigned:0;\n";
+  const std::uint16_t queue = tracefs.add_event("virtio_gpu", "virtio_gpu_cmd_queue", format);
+  const std::uint16_t response = tracefs.add_event("virtio_gpu", "virtio_gpu_cmd_response", format);
+  const auto emit = [&](std::uint16_t id, std::uint32_t vq, std::uint32_t seqno) {
+    const std::array<std::uint32_t, 4> fields{0, vq, seqno, 4 << 16 | 24};
+    REQUIRE(tracefs.emit(
+        id, std::string{reinterpret_cast<const char*>(&fields), 16} + (vq == 0 ? "ctrl" : "curs"),
+        0, 9));
+    machine.advance(1ms);
+  };
+  std::vector<gpu_job> seen;
+  any_source source = reduce(tracefs_stream{machine.kernel()},
+                             gpu_jobs{[&](const gpu_job& job) { seen.push_back(job); }});
+  const std::uint64_t start_ns = machine.now_ns();
+  const measurement cost = during(source, [&] {
+    emit(queue, 0, 5);
+    emit(queue, 1, 5);
+    emit(response, 0, 5);
+  });
+  CHECK(seen == std::vector<gpu_job>{{.device = "virtio0",
+                                      .engine = "ctrl",
+                                      .tid = 9,
+                                      .submit_ns = start_ns,
+                                      .start_ns = start_ns,
+                                      .end_ns = start_ns + 2'000'000,
+                                      .estimated = true}});
+  CHECK(cost["gpu.queue_depth"] == 1);
+  CHECK(cost.find("gpu.job_time")->quality == quality::estimated);
+}
+
+TEST_CASE("memory by process: unknown until an event, then begin, end and peak") {
+  const mock::gpu gpu{{.driver = driver::msm}};
+  gpu.self().allocate(100);
+  any_source source = reduce(tracefs_stream{gpu.kernel()}, gpu_memory{{.pid = own_pid}});
+  CHECK_FALSE(during(source, [] {})["gpu.memory"]);
+
+  const measurement first = during(source, [&] { gpu.add_client().allocate(4000); });
+  CHECK(first["gpu.memory"] == 4100);
+  CHECK_FALSE(first.find("gpu.memory")->begin);
+  CHECK_FALSE(first.find("gpu.memory")->peak);
+  CHECK_FALSE(first["gpu.memory.self"]);
+  CHECK(first.find("gpu.memory.clients")->value == 4000);
+  CHECK(first.find("gpu.memory.clients")->quality == quality::saturated);
+
+  gpu.self().allocate(20);
+  const measurement second = during(source, [&] {
+    gpu.self().allocate(50'000).free();
+    during(source, [] {});  // Another reader takes nothing from this one.
+    gpu.self().allocate(3);
+  });
+  CHECK(second["gpu.memory.self"] == 123);
+  CHECK(second.find("gpu.memory.self")->begin == 120);
+  CHECK(second.find("gpu.memory.self")->peak == 50'120);
+  CHECK(second["gpu.memory"] == gpu.truth().memory_bytes);
+  CHECK(second.find("gpu.memory")->peak == gpu.truth().peak_memory_bytes);
+}
+
+TEST_CASE("memory by context, with imports") {
+  const mock::gpu gpu{{.driver = driver::msm}, {.tracefs = {.memory_per_context = true}}};
+  const auto context = static_cast<std::uint32_t>(gpu.self().truth().id);
+  any_source source = reduce(tracefs_stream{gpu.kernel()}, gpu_memory{{.context = context}});
+  const measurement cost = during(source, [&] {
+    gpu.self().allocate(100);
+    gpu.self().import(gpu.add_client().allocate(4000));
+  });
+  CHECK(cost["gpu.memory"] == 4100);
+  CHECK(cost["gpu.memory.self.imported"] == 4000);
+  CHECK(cost["gpu.memory.self"] == gpu.self().truth().memory_bytes + 4000);
+}
+
+TEST_CASE("after a loss a level is unknown until its next event, and another GPU's is ignored") {
+  const mock::gpu gpu{{.driver = driver::msm}};
+  any_source source = reduce(tracefs_stream{gpu.kernel()}, gpu_memory{{.pid = own_pid}});
+  any_source other = reduce(tracefs_stream{gpu.kernel()}, gpu_memory{{.gpu_id = 1}});
+  CHECK(during(source, [&] { gpu.self().allocate(1); })["gpu.memory.self"] == 1);
+  CHECK_FALSE(during(other, [&] { gpu.self().allocate(1); })["gpu.memory"]);
+  mock::tracefs{gpu.machine()}.corrupt_next_page();
+  CHECK_FALSE(during(source, [] {})["gpu.memory.self"]);
+  CHECK_FALSE(during(source, [] {})["gpu.memory.self"]);
+  CHECK(during(source, [&] { gpu.self().allocate(1); })["gpu.memory.self"] == 3);
+}
+
+}  // namespace
+}  // namespace gputap::test
