@@ -4,6 +4,7 @@
 #pragma once
 
 #include <gputap/capture/one_shot_trace.hpp>
+#include <gputap/core/clients.hpp>
 #include <gputap/core/result.hpp>
 #include <gputap/core/window.hpp>
 
@@ -116,6 +117,9 @@ struct capture_visitor {
   // A job of any process. Jobs come in the order in which they ended, each with an end.
   void job(const gpu_job& /*job*/) {}
   void jobs_lost(std::uint64_t /*time_ns*/) {}  // An unknown number, at some time up to then.
+
+  // Those that were there at the start arrive first, at a time that may be before it.
+  void client(const client_event& /*event*/) {}
 
   // Its counters are those of `set`.
   void one_shot(std::uint32_t /*set*/, const one_shot_trace& /*trace*/) {}

@@ -41,6 +41,13 @@ void job_fields(auto&& io, auto& job) {
      job.end_ns, job.estimated);
 }
 
+// Then its pids, as one text.
+void client_fields(auto&& io, auto& event) {
+  auto& client = event.client;
+  io(event.time_ns, event.arrived, client.driver, client.device, client.pci_address, client.id,
+     client.user_pid, client.process, client.name);
+}
+
 void batch_fields(auto&& io, auto& batch) {
   io(batch.name, batch.tid, batch.flagged_ns, batch.begin_ns, batch.end_ns, batch.estimated,
      batch.engine, batch.overlapped_ns);

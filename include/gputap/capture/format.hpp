@@ -42,6 +42,7 @@ enum class chunk_type : std::uint32_t {
   ended_elsewhere = four_letters("AWAY"),
   jobs = four_letters("JOBS"),
   jobs_lost = four_letters("JGAP"),
+  clients = four_letters("CLNT"),
   one_shot_part = four_letters("PART"),
   one_shot = four_letters("SHOT"),
   problem = four_letters("NOTE"),
@@ -87,7 +88,8 @@ class field_writer {
 
  private:
   void put(const plain_field auto& value) { bytes_ += bytes_of(value); }
-  void put(const std::optional<std::uint64_t>& maybe) {
+  template <plain_field Value>
+  void put(const std::optional<Value>& maybe) {
     (*this)(maybe.has_value(), maybe.value_or(0));
   }
   void put(std::string_view text) {
@@ -130,9 +132,10 @@ class field_reader {
     get(byte);
     value = byte != 0;
   }
-  void get(std::optional<std::uint64_t>& maybe) noexcept {
+  template <plain_field Value>
+  void get(std::optional<Value>& maybe) noexcept {
     bool present = false;
-    std::uint64_t value = 0;
+    Value value{};
     get(present);
     get(value);
     maybe = present ? std::optional{value} : std::nullopt;

@@ -26,6 +26,8 @@ class capture_player {
       case jobs:
         return decode_list(chunk.payload(), [&](field_reader& job) { return play_job(job); });
       case jobs_lost: return play_job_loss(field_reader{chunk.payload()});
+      case clients:
+        return decode_list(chunk.payload(), [&](field_reader& one) { return play_client(one); });
       case one_shot_part: one_shot_ += chunk.payload(); return true;
       case one_shot: return play_one_shot(subject);
       default: return true;
@@ -59,6 +61,17 @@ class capture_player {
     gpu_job job;
     if (!decode_job(fields, job) || !fields() || !job.end_ns) return false;
     visitor_.job(std::as_const(job));
+    return true;
+  }
+
+  bool play_client(field_reader& fields) {
+    client_event event;
+    client_fields(fields, event);
+    std::string_view packed;
+    if (!fields(packed)) return false;
+    field_reader pids{packed};
+    for (std::int32_t pid = 0; pids(pid);) event.client.pids.push_back(pid);
+    visitor_.client(std::as_const(event));
     return true;
   }
 

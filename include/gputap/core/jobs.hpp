@@ -1,8 +1,7 @@
-// A GPU's jobs, and how they get from a source to whoever records them.
+// One piece of work that a GPU ran.
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <string>
 
@@ -24,29 +23,4 @@ struct gpu_job {
   bool operator==(const gpu_job&) const = default;
 };
 
-namespace detail {
-
-// Called by whichever thread reads the source, under the source's lock if it is shared.
-class device_observer {
- public:
-  virtual ~device_observer() = default;
-
-  // It may now be running. It has no end yet, and its start is the earliest possible.
-  virtual void job_handed_over(std::uint64_t /*id*/, const gpu_job& /*job*/) {}
-  virtual void job_finished(std::uint64_t id, const gpu_job& job) = 0;
-  virtual void job_forgotten(std::uint64_t /*id*/) {}  // It has ended, unseen.
-  virtual void jobs_lost(std::uint64_t time_ns) = 0;   // At some time up to then.
-};
-
-// Subscribes for as long as the observer lives. False when the source has nothing to tell.
-template <class Source>
-bool observe(Source& source, const std::weak_ptr<device_observer>& observer) {
-  if constexpr (requires { source.observe(observer); }) {
-    return source.observe(observer);
-  } else {
-    return false;
-  }
-}
-
-}  // namespace detail
 }  // namespace gputap::inline v1

@@ -1,7 +1,6 @@
 // Makes a counter source of a stream, by folding its records in time order.
 #pragma once
 
-#include <gputap/core/jobs.hpp>
 #include <gputap/core/tally.hpp>
 
 #include <array>

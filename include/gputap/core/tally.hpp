@@ -3,6 +3,7 @@
 
 #include <gputap/core/clock.hpp>
 #include <gputap/core/concepts.hpp>
+#include <gputap/core/observer.hpp>
 
 #include <algorithm>
 
@@ -139,6 +140,10 @@ class enabled_source {
  public:
   const std::shared_ptr<const counter_layout>& layout() const noexcept { return tally_.layout(); }
   std::vector<error> problems() const { return tally_.problems(); }
+
+  bool observe(const std::weak_ptr<device_observer>& observer) {
+    return detail::observe(source_, observer);
+  }
 
   std::uint64_t now_ns() {
     if constexpr (has_clock<Source>) {

@@ -1,7 +1,7 @@
 // The jobs that run during a one-shot trace.
 #pragma once
 
-#include <gputap/core/jobs.hpp>
+#include <gputap/core/observer.hpp>
 
 #include <algorithm>
 #include <map>

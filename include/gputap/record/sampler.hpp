@@ -4,7 +4,7 @@
 
 #include <gputap/capture/writer.hpp>
 #include <gputap/core/any_source.hpp>
-#include <gputap/record/job_log.hpp>
+#include <gputap/record/device_log.hpp>
 #include <gputap/record/options.hpp>
 #include <gputap/record/run_claim.hpp>
 
@@ -48,7 +48,7 @@ class sampler {
                             .started_unix_ns = clock_ns(CLOCK_REALTIME)};
     add(chunk_type::info, [&](field_writer& fields) { info_fields(fields, info); });
     add_anchor();
-    observe(sources_, jobs_);
+    observe(sources_, log_);
     claim_.open({options.ring_bytes, options.max_threads, options.max_name_bytes}, clock_);
     if (!layout.counters.empty()) {
       set_ = claim_.events().counter_set(encode_counters(layout.counters));
@@ -153,14 +153,15 @@ class sampler {
     }
     for (std::uint32_t i = 0; i < harvest_.streams.size(); ++i)
       write_stream(i, harvest_.streams[i]);
-    add_jobs();
+    add_device_news();
     writer_.flush();
     return fullness;
   }
 
-  void add_jobs() {
-    const job_log::news news = jobs_->take();
+  void add_device_news() {
+    const device_log::news news = log_->take();
     if (!news.jobs.bytes().empty()) writer_.add(chunk_type::jobs, 0, news.jobs.bytes());
+    if (!news.clients.bytes().empty()) writer_.add(chunk_type::clients, 0, news.clients.bytes());
     if (news.lost_ns) writer_.add(chunk_type::jobs_lost, 0, bytes_of(*news.lost_ns));
   }
 
@@ -190,7 +191,7 @@ class sampler {
   any_source sources_;
   std::shared_ptr<const tick_clock> clock_;
 
-  std::shared_ptr<job_log> jobs_ = std::make_shared<job_log>(clock_->now_ns());
+  std::shared_ptr<device_log> log_ = std::make_shared<device_log>(clock_->now_ns());
   harvest harvest_;
   drain_pace pace_;
   std::uint64_t drained_ns_ = 0;

@@ -64,7 +64,8 @@ class gpu_jobs {
     joiner_.gap(lost.time_ns);
     gap_ = true;
     depth_is_doubtful_until_ns_ = lost.time_ns + detail::ns_per_second;
-    tally_.tell([&](detail::device_observer& observer) { observer.jobs_lost(lost.time_ns); });
+    tally_.observers.tell(
+        [&](detail::device_observer& observer) { observer.jobs_lost(lost.time_ns); });
   }
 
   void read(std::span<reading> out) {
@@ -88,15 +89,14 @@ class gpu_jobs {
 
   // gputap's own: see detail::observe.
   bool observe(const std::weak_ptr<detail::device_observer>& observer) {
-    std::erase_if(tally_.observers, [](const auto& each) { return each.expired(); });
-    tally_.observers.push_back(observer);
+    tally_.observers.add(observer);
     return has_events_;
   }
 
  private:
   struct job_tally {
     std::function<void(const gpu_job&)> on_finished;
-    std::vector<std::weak_ptr<detail::device_observer>> observers{};
+    detail::observer_list observers{};
     std::uint64_t jobs = 0;
     std::uint64_t job_ns = 0;
     std::uint64_t wait_ns = 0;
@@ -104,22 +104,15 @@ class gpu_jobs {
     quality timed = quality::exact;
     quality waited = quality::exact;
 
-    template <class Call>
-    void tell(Call call) const {
-      for (const auto& each : observers) {
-        if (const auto observer = each.lock()) call(*observer);
-      }
-    }
-
     void missed() noexcept { counted = quality::saturated; }
 
     void forgotten(std::uint64_t id) {
       missed();
-      tell([&](detail::device_observer& observer) { observer.job_forgotten(id); });
+      observers.tell([&](detail::device_observer& observer) { observer.job_forgotten(id); });
     }
 
     void handed_over(std::uint64_t id, const gpu_job& job) const {
-      tell([&](detail::device_observer& observer) { observer.job_handed_over(id, job); });
+      observers.tell([&](detail::device_observer& observer) { observer.job_handed_over(id, job); });
     }
 
     void finished(std::uint64_t id, const gpu_job& job) {
@@ -129,7 +122,7 @@ class gpu_jobs {
       if (job.estimated) timed = quality::estimated;
       if (!job.submit_ns) waited = quality::saturated;
       if (on_finished) on_finished(job);
-      tell([&](detail::device_observer& observer) { observer.job_finished(id, job); });
+      observers.tell([&](detail::device_observer& observer) { observer.job_finished(id, job); });
     }
   };
 

@@ -1,0 +1,52 @@
+// How jobs and clients, which are no counters, get from a source to whoever records them.
+#pragma once
+
+#include <gputap/core/clients.hpp>
+#include <gputap/core/jobs.hpp>
+
+#include <memory>
+
+namespace gputap::inline v1::detail {
+
+// Called by whichever thread reads the source, under the source's lock if it is shared.
+class device_observer {
+ public:
+  virtual ~device_observer() = default;
+
+  // It may now be running. It has no end yet, and its start is the earliest possible.
+  virtual void job_handed_over(std::uint64_t /*id*/, const gpu_job& /*job*/) {}
+  virtual void job_finished(std::uint64_t id, const gpu_job& job) = 0;
+  virtual void job_forgotten(std::uint64_t /*id*/) {}  // It has ended, unseen.
+  virtual void jobs_lost(std::uint64_t time_ns) = 0;   // At some time up to then.
+  virtual void client_changed(const client_event& /*event*/) {}
+};
+
+class observer_list {
+ public:
+  void add(const std::weak_ptr<device_observer>& observer) {
+    std::erase_if(observers_, [](const auto& each) { return each.expired(); });
+    observers_.push_back(observer);
+  }
+
+  template <class Call>
+  void tell(Call call) const {
+    for (const std::weak_ptr<device_observer>& each : observers_) {
+      if (const std::shared_ptr<device_observer> observer = each.lock()) call(*observer);
+    }
+  }
+
+ private:
+  std::vector<std::weak_ptr<device_observer>> observers_;
+};
+
+// Subscribes for as long as the observer lives. True when the source tells of jobs.
+template <class Source>
+bool observe(Source& source, const std::weak_ptr<device_observer>& observer) {
+  if constexpr (requires { source.observe(observer); }) {
+    return source.observe(observer);
+  } else {
+    return false;
+  }
+}
+
+}  // namespace gputap::inline v1::detail

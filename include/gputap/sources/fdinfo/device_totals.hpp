@@ -1,0 +1,190 @@
+// Adds up one device's clients into counters.
+#pragma once
+
+#include <gputap/core/universal.hpp>
+#include <gputap/sources/drm_clients.hpp>
+
+#include <cmath>
+
+namespace gputap::inline v1::detail {
+
+// Counters are fixed when they are enabled, which may be before any client exists.
+struct known_driver {
+  std::string_view name;
+  std::string_view engines;
+  bool omits_unused_engines = false;
+};
+
+inline const known_driver* find_known_driver(std::string_view name) {
+  static constexpr std::array<known_driver, 7> drivers{{
+      {"amdgpu", "gfx compute dma dec enc jpeg", true},
+      {"i915", "render copy video video-enhance compute"},
+      {"msm", "gpu"},
+      {"panfrost", "fragment vertex-tiler"},
+      {"panthor", "panthor"},
+      {"v3d", "bin render tfu csd"},
+      {"xe", "rcs bcs vcs vecs ccs"},
+  }};
+  if (name.starts_with("msm") || name == "adreno") name = "msm";  // As sysfs has it.
+  const auto* const found = std::ranges::find(drivers, name, &known_driver::name);
+  return found == drivers.end() ? nullptr : found;
+}
+
+class device_totals {
+ public:
+  device_totals(std::string device, std::string driver, bool is_everyone)
+      : device_{std::move(device)}, driver_{std::move(driver)}, is_everyone_{is_everyone} {
+    if (known_ == nullptr) return;
+    for (std::string_view names = known_->engines; !names.empty();)
+      engine_named(take_until(names, ' '));
+  }
+
+  bool is_device_of(const gpu_client& client) const {
+    return client.device == device_ || (client.device.empty() && client.driver == driver_);
+  }
+
+  void expect_engines_of(const gpu_client& client) {
+    for (const engine_use& use : client.engines) engine_named(use.name);
+  }
+
+  // Call once, after `expect_engines_of`. `read` fills them in this order.
+  std::vector<counter_info> describe(bool simulated) {
+    named_ = engines_.size();
+    const counter_info like{
+        .device = device_,
+        .unit = "ns",
+        .owner = is_everyone_ ? counter_owner::device : counter_owner::client,
+        .disturbs = driver_ == "xe" ? disturbance::wakes_device : disturbance::passive,
+        .simulated = simulated};
+    std::vector<counter_info> counters;
+    for (const engine& each : engines_) {
+      counters.push_back(like);
+      counters.back().name = "fdinfo/" + each.name;
+      counters.back().description = "Time on the engines of that kind";
+    }
+    // Engines that appear later take the spare places.
+    engines_.reserve(places_ = named_ + spare_places);
+    std::vector<ratio_term> terms;
+    for (std::size_t i = 0; i < places_; ++i) {
+      terms.push_back({{static_cast<std::uint32_t>(counters.size())}, {}, 1e-9});
+      counters.push_back(like);
+      counters.back().name = "fdinfo/engine " + std::to_string(i);
+      counters.back().resolution = 1e6;  // Many drivers add a job's time only when it ends.
+      counters.back().internal = true;
+    }
+    counters.push_back(universal::ratio(like, is_everyone_ ? universal::busy : universal::busy_self,
+                                        provider::fdinfo, std::move(terms)));
+    counters.push_back(universal::rename(like, universal::memory_self, provider::fdinfo));
+    counters.back().kind = counter_kind::gauge;
+    // Over everyone it would count shared buffers again and again.
+    counters.back().internal = is_everyone_;
+    return counters;
+  }
+
+  std::size_t counter_count() const noexcept { return named_ + places_ + 2; }
+
+  // The error says why engine time is unknown, if it is.
+  result<> read(const client_report& report, std::span<const client_step> steps,
+                std::span<reading> out) {
+    for (engine& each : engines_) each.trust = quality::exact;
+    trust_ = is_everyone_ ? quality::saturated : quality::exact;
+    bool is_silent = std::ranges::count(report.silent_devices, device_) != 0;
+    bool tells_memory = !is_silent;
+    // With no client, 0 is true only if the device cannot be used without one.
+    std::optional<std::uint64_t> memory;
+    if (known_ != nullptr || has_told_engines_) memory = 0;
+    for (std::size_t i = 0; i < report.clients.size(); ++i) {
+      const gpu_client& client = report.clients[i];
+      if (!is_device_of(client)) continue;
+      add(client, steps[i], report.interval_ns);
+      is_silent |= client.engines.empty() && (known_ == nullptr || !known_->omits_unused_engines);
+      has_told_engines_ |= !client.engines.empty();
+      tells_memory &= client.memory_bytes().has_value();
+      memory = memory.value_or(0) + client.memory_bytes().value_or(0);
+    }
+    // What a client did between the previous look and its closing has gone with it.
+    for (const client_event& event : report.events) {
+      if (!event.arrived && is_device_of(event.client)) trust_ = quality::saturated;
+    }
+    if (report.hidden_processes != 0 && !is_everyone_) trust_ = quality::saturated;
+
+    if (memory && tells_memory) out.back() = *memory;
+    if (is_silent) return silence();
+    if (known_ != nullptr || has_told_engines_) fill(out);
+    return {};
+  }
+
+ private:
+  static constexpr std::size_t spare_places = 6;
+
+  struct engine {
+    std::string name;
+    double busy_ns = 0;
+    double busy_ns_each = 0;         // Divided by the capacity.
+    quality trust = quality::exact;  // Of the latest step.
+  };
+
+  // Null when there is no place left.
+  engine* engine_named(std::string_view name) {
+    const auto found = std::ranges::find(engines_, name, &engine::name);
+    if (found != engines_.end()) return &*found;
+    if (places_ != 0 && engines_.size() == places_) return nullptr;
+    return &engines_.emplace_back(engine{std::string{name}});
+  }
+
+  void add(const gpu_client& client, const client_step& step,
+           std::optional<std::uint64_t> interval_ns) {
+    for (std::size_t i = 0; i < client.engines.size(); ++i) {
+      engine* const total = engine_named(client.engines[i].name);
+      if (total == nullptr) trust_ = quality::saturated;
+      if (total == nullptr || !interval_ns)
+        continue;  // The first look only sets the starting point.
+      const busy_step& busy = step.engines[i];
+      const auto capacity = static_cast<double>(client.engines[i].capacity);
+      // A new client's time belongs to this step only if the client is no older than the step.
+      const bool is_older =
+          !step.just_opened || busy.ns > static_cast<double>(*interval_ns) * capacity;
+      if (!busy.ns || (step.is_new && busy.ns != 0 && is_older)) {
+        total->trust = quality::saturated;
+        continue;
+      }
+      total->busy_ns += *busy.ns;
+      total->busy_ns_each += *busy.ns / capacity;
+      if (busy.estimated) total->trust = std::max(total->trust, quality::estimated);
+    }
+  }
+
+  void fill(std::span<reading> out) const {
+    const auto whole = [](double ns) {
+      return static_cast<std::uint64_t>(std::min(std::nearbyint(ns), 0x1p63));
+    };
+    for (std::size_t i = 0; i < places_; ++i) {
+      const engine none;
+      const engine& each = i < engines_.size() ? engines_[i] : none;
+      const quality trust = std::max(trust_, each.trust);
+      if (i < named_) out[i] = {whole(each.busy_ns), trust};
+      out[named_ + i] = {whole(each.busy_ns_each), trust};
+    }
+  }
+
+  error silence() const {
+    const bool has_switch = driver_ == "panfrost" || driver_ == "panthor";
+    return make_error(std::errc::not_supported, "read the engine time of " + device_,
+                      concat("the ", driver_, " driver gives none in fdinfo"),
+                      has_switch ? concat("As root, run `echo ", driver_ == "panthor" ? "3" : "1",
+                                          " > /sys/bus/platform/devices/", device_, "/profiling`")
+                                 : "Update the kernel, or use another source");
+  }
+
+  std::string device_;
+  std::string driver_;
+  bool is_everyone_;
+  const known_driver* known_ = find_known_driver(driver_);
+  std::vector<engine> engines_;
+  std::size_t named_ = 0;
+  std::size_t places_ = 0;
+  bool has_told_engines_ = false;
+  quality trust_ = quality::exact;  // Of the latest step, for every engine.
+};
+
+}  // namespace gputap::inline v1::detail

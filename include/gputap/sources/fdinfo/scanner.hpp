@@ -1,0 +1,183 @@
+// Finds processes' DRM descriptors, and remembers them, so that a refresh need not look at all.
+#pragma once
+
+#include <gputap/os/files.hpp>
+
+#include <sys/stat.h>
+
+#include <chrono>
+#include <map>
+
+namespace gputap::inline v1 {
+
+enum class client_scope : std::uint8_t {
+  process,       // `pid`'s.
+  descriptor,    // The one behind `pid`'s descriptor `fd`.
+  process_tree,  // `pid`'s and its descendants'.
+  everyone,      // All that this user may see.
+};
+
+// Members are only ever appended.
+struct fdinfo_options {
+  client_scope scope = client_scope::process;
+  std::optional<int> pid{};  // Empty: this process.
+  int fd = -1;
+
+  // A new process, or a change in one's number of descriptors, is noticed at the next look. Any
+  // other new descriptor is found within this time. Empty: 30 s for `everyone`, or else 1 s.
+  std::optional<std::chrono::nanoseconds> rescan_period{};
+};
+
+namespace detail {
+
+inline constexpr std::uint32_t drm_major = 226;
+inline constexpr std::uint32_t accel_major = 261;
+
+struct drm_descriptor {
+  int fd = -1;
+  file_status node{};  // All 0 in a snapshot, which has no links to follow.
+};
+
+struct scanned_process {
+  std::vector<drm_descriptor> descriptors{};
+  bool watched = true;  // False for one outside the tree.
+  bool hidden = false;
+  bool just_changed = false;  // What the latest scan found was opened since the look before.
+  std::optional<std::uint64_t> descriptor_count{};  // Empty: scan it at the next look.
+  std::uint64_t first_seen_ns = 0;
+  std::uint64_t rescan_ns = 0;
+};
+
+template <kernel_policy Kernel>
+class descriptor_scanner {
+ public:
+  descriptor_scanner(Kernel kernel, const fdinfo_options& options)
+      : kernel_{std::move(kernel)},
+        options_{options},
+        root_{options.pid.value_or(kernel_.getpid())} {
+    const std::chrono::seconds usual{options.scope == client_scope::everyone ? 30 : 1};
+    period_ns_ = static_cast<std::uint64_t>(
+        std::max<std::int64_t>(options.rescan_period.value_or(usual).count(), 1));
+  }
+
+  std::map<int, scanned_process>& refresh(std::uint64_t now_ns) {
+    update_processes(now_ns);
+    for (auto& [pid, process] : processes_) {
+      if (process.watched) look_at(pid, process, now_ns);
+    }
+    return processes_;
+  }
+
+  // In a pid namespace, /proc may number this process otherwise than getpid does.
+  std::string folder_of(int pid) const {
+    return !options_.pid && pid == root_ && has_self_ ? "/proc/self"
+                                                      : "/proc/" + std::to_string(pid);
+  }
+
+ private:
+  void update_processes(std::uint64_t now_ns) {
+    std::vector<int> pids;
+    if (options_.scope == client_scope::process || options_.scope == client_scope::descriptor) {
+      pids.push_back(root_);
+    } else {
+      kernel_.list_directory("/proc", names_);
+      for (const std::string& name : names_) {
+        if (const std::optional<int> pid = parse_number<int>(name)) pids.push_back(*pid);
+      }
+      std::sort(pids.begin(), pids.end());
+    }
+    std::erase_if(processes_,
+                  [&](const auto& each) { return !std::ranges::binary_search(pids, each.first); });
+    std::multimap<int, int> new_by_parent;
+    for (const int pid : pids) {
+      const auto [entry, is_new] =
+          processes_.try_emplace(pid, scanned_process{.first_seen_ns = now_ns});
+      if (!is_new || options_.scope != client_scope::process_tree || pid == root_) continue;
+      entry->second.watched = false;
+      new_by_parent.emplace(parent_of(pid), pid);
+    }
+    // A member stays one when its parent dies.
+    std::vector<int> parents;
+    for (const auto& [parent, child] : new_by_parent) {
+      const auto known = processes_.find(parent);
+      if (known != processes_.end() && known->second.watched) parents.push_back(parent);
+    }
+    while (!parents.empty()) {
+      auto child = new_by_parent.extract(parents.back());
+      if (!child) {
+        parents.pop_back();
+        continue;
+      }
+      processes_[child.mapped()].watched = true;
+      parents.push_back(child.mapped());
+    }
+  }
+
+  // "PID (NAME) STATE PARENT ...", where the name may hold anything.
+  int parent_of(int pid) const {
+    const std::string text = read_attribute(kernel_, folder_of(pid) + "/stat").value_or("");
+    std::string_view rest = trim(std::string_view{text}.substr(text.rfind(')') + 1));
+    take_until(rest, ' ');
+    return parse_number<int>(take_until(rest, ' ')).value_or(-1);
+  }
+
+  void look_at(int pid, scanned_process& process, std::uint64_t now_ns) {
+    const std::string folder = folder_of(pid);
+    // From Linux 6.2 the folder's size is its number of descriptors. Before, it is 0.
+    file_status status;
+    const bool has_links = kernel_.stat((folder + "/fd").c_str(), status) >= 0;
+    process.just_changed = !has_links || process.descriptor_count != status.size ||
+                           options_.scope == client_scope::descriptor;
+    if (!process.just_changed && now_ns < process.rescan_ns) return;
+    process.descriptor_count = status.size;
+    scan(folder, has_links, process);
+
+    // Spread over the period, so that each look rescans a slice. Where the count tells nothing, a
+    // young process is rescanned sooner, since that is when it opens its GPU.
+    const std::uint64_t phase_ns =
+        static_cast<std::uint64_t>(pid) * 0x9e37'79b9'7f4a'7c15 % period_ns_;
+    process.rescan_ns = now_ns + period_ns_ - (now_ns + phase_ns) % period_ns_;
+    if (status.size == 0)
+      process.rescan_ns = std::min(process.rescan_ns, now_ns + (now_ns - process.first_seen_ns));
+  }
+
+  void scan(const std::string& folder, bool has_links, scanned_process& process) {
+    process.descriptors.clear();
+    int listed = 0;
+    if (options_.scope == client_scope::descriptor) {
+      names_ = {std::to_string(options_.fd)};
+    } else {
+      listed = kernel_.list_directory((folder + (has_links ? "/fd" : "/fdinfo")).c_str(), names_);
+    }
+    process.hidden = listed == -EACCES || listed == -EPERM;
+    if (listed < 0) return;
+    for (const std::string& name : names_) {
+      drm_descriptor found{parse_number<int>(name).value_or(-1)};
+      if (found.fd < 0) continue;
+      if (has_links) {
+        const int seen = kernel_.stat(concat(folder, "/fd/", name).c_str(), found.node);
+        process.hidden |= seen == -EACCES;
+        const std::uint32_t major = found.node.device_major;
+        if (seen < 0 || !S_ISCHR(found.node.mode) || (major != drm_major && major != accel_major))
+          continue;
+      }
+      process.descriptors.push_back(found);
+    }
+  }
+
+  bool proc_has_self() const {
+    file_status status;
+    return kernel_.stat("/proc/self", status) >= 0;
+  }
+
+  [[no_unique_address]] Kernel kernel_;
+  fdinfo_options options_;
+  int root_;
+  bool has_self_ = proc_has_self();
+  std::uint64_t period_ns_ = 0;
+  std::map<int, scanned_process> processes_;
+  std::vector<std::string> names_;
+};
+
+}  // namespace detail
+}  // namespace gputap::inline v1
