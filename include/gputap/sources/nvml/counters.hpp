@@ -1,0 +1,183 @@
+// The counters of an NVIDIA GPU, and the call behind each.
+#pragma once
+
+#include <gputap/core/universal.hpp>
+#include <gputap/sources/nvml/processes.hpp>
+
+#include <cmath>
+
+namespace gputap::inline v1::detail::nvml {
+
+enum class quantity : std::uint8_t {
+  shaders,
+  memory_busy,
+  encoder,
+  decoder,
+  busiest,
+  frequency,
+  power,
+  energy,
+  temperature,
+  memory_used,
+  memory_total,
+  own_memory,
+  own_busiest,
+};
+
+struct meaning {
+  quantity what;
+  std::string_view name;
+  std::string_view unit;
+  double scale;
+  double resolution;
+  bool sampled;
+  std::uint64_t period_ms;       // The longest that any model takes; 0 for a glance at the present.
+  std::string_view description;  // Empty for a universal counter.
+};
+
+inline constexpr std::array<meaning, 16> meanings{{
+    {quantity::shaders, "nvml/busy", "", 0.01, 0.01, true, 1000, "Share of time that shaders ran"},
+    {quantity::memory_busy, "nvml/memory-busy", "", 0.01, 0.01, true, 1000,
+     "Share of time that memory was read or written"},
+    {quantity::encoder, "nvml/encoder-busy", "", 0.01, 0.01, true, 1000, "Video encoders' load"},
+    {quantity::decoder, "nvml/decoder-busy", "", 0.01, 0.01, true, 1000, "Video decoders' load"},
+    {quantity::frequency, "nvml/frequency", "Hz", 1e6, 1e6, true, 0, "Graphics clock frequency"},
+    {quantity::power, "nvml/power", "W", 1e-3, 5, true, 1000, "Power that the board draws"},
+    {quantity::energy, "nvml/energy", "J", 1e-3, 1e-3, true, 100, "Energy that the board used"},
+    {quantity::temperature, "nvml/temperature", "C", 1, 1, true, 0,
+     "Temperature in degrees Celsius"},
+    {quantity::memory_used, "nvml/memory-used", "bytes", 1, 0, false, 0, "Video memory in use"},
+    {quantity::memory_total, "nvml/memory-total", "bytes", 1, 0, false, 0, "Video memory fitted"},
+    {quantity::busiest, universal::busy, "", 0.01, 0.01, true, 1000, ""},
+    {quantity::frequency, universal::frequency, "", 1e6, 1e6, true, 0, ""},
+    {quantity::power, universal::power, "", 1e-3, 5, true, 1000, ""},
+    {quantity::memory_used, universal::memory, "", 1, 0, false, 0, ""},
+    {quantity::own_memory, universal::memory_self, "", 1, 0, false, 0, ""},
+    {quantity::own_busiest, universal::busy_self, "", 0.01, 0.01, true, 1000, ""},
+}};
+
+// Appends one counter for each of `meanings`, with the device and disturbance of `like`.
+inline void add_counters(std::vector<counter_info>& all, const counter_info& like) {
+  for (const meaning& each : meanings) {
+    counter_info info = like;
+    info.name = each.name;
+    info.unit = each.unit;
+    info.kind = each.what == quantity::energy ? counter_kind::total : counter_kind::gauge;
+    info.counting = each.sampled ? counter_class::timer_sampled : counter_class::free_running;
+    const bool own = each.what == quantity::own_memory || each.what == quantity::own_busiest;
+    info.owner = own ? counter_owner::client : counter_owner::device;
+    info.description = each.description;
+    info.scale = each.scale;
+    info.resolution = each.resolution;
+    info.sample_period_ns = each.period_ms * 1'000'000;
+    if (each.description.empty()) info = universal::rename(info, each.name, provider::nvml);
+    all.push_back(std::move(info));
+  }
+}
+
+struct answer {
+  status code = status::success;
+  std::optional<std::uint64_t> value{};  // May be empty after a success too.
+};
+
+constexpr bool is_absent(status code) {
+  return code == status::not_supported || code == status::function_not_found;
+}
+
+// One look at one GPU. Counters that share a call share its answer.
+class query {
+ public:
+  query(const functions& api, handle id, int pid) : api_{api}, id_{id}, pid_{pid} {}
+
+  answer operator[](quantity what) {
+    std::optional<answer>& known = answers_[static_cast<std::size_t>(what)];
+    if (!known) ask(what);
+    return known.value_or(answer{});
+  }
+
+ private:
+  void set(quantity what, status code, std::optional<std::uint64_t> value) {
+    answers_[static_cast<std::size_t>(what)] = {code,
+                                                code == status::success ? value : std::nullopt};
+  }
+
+  static std::optional<std::uint64_t> percent(unsigned value) {
+    return value <= 100 ? std::optional<std::uint64_t>{value} : std::nullopt;
+  }
+
+  void ask(quantity what) {
+    unsigned number = 0;
+    status code = status::success;
+    switch (what) {
+      case quantity::shaders:
+      case quantity::memory_busy: {
+        utilization rates{};
+        code = api_.rates(id_, &rates);
+        set(quantity::shaders, code, percent(rates.gpu));
+        return set(quantity::memory_busy, code, percent(rates.memory));
+      }
+      case quantity::encoder:
+      case quantity::decoder: {
+        unsigned period_us = 0;
+        code = (what == quantity::encoder ? api_.encoder : api_.decoder)(id_, &number, &period_us);
+        return set(what, code, percent(number));
+      }
+      case quantity::memory_used:
+      case quantity::memory_total: {
+        memory_info memory{};
+        code = api_.memory(id_, &memory);
+        set(quantity::memory_used, code, memory.used);
+        return set(quantity::memory_total, code, memory.total);
+      }
+      case quantity::energy: {
+        std::uint64_t millijoules = 0;
+        code = api_.energy(id_, &millijoules);
+        return set(what, code, millijoules);
+      }
+      case quantity::frequency:
+        code = api_.clock(id_, /*graphics*/ 0, &number);
+        if (number == 0) return set(what, code, std::nullopt);
+        break;
+      case quantity::power: code = api_.power(id_, &number); break;
+      case quantity::temperature: code = api_.temperature(id_, /*the die*/ 0, &number); break;
+      case quantity::busiest: return ask_busiest();
+      case quantity::own_memory:
+      case quantity::own_busiest: return ask_own(what);
+    }
+    set(what, code, number);
+  }
+
+  void ask_busiest() {
+    answer most = (*this)[quantity::shaders];
+    for (const quantity engine : {quantity::encoder, quantity::decoder}) {
+      if (!most.value) break;
+      const answer video = (*this)[engine];
+      if (!is_absent(video.code) && (!video.value || video.value > most.value)) most = video;
+    }
+    set(quantity::busiest, most.code, most.value);
+  }
+
+  // A process that is not listed is unknown, not idle: NVML may know it by another pid.
+  void ask_own(quantity what) {
+    if (!processes_) processes_ = list_processes(api_, id_);
+    process_list& list = *processes_;
+    const auto own = list.by_pid.find(static_cast<std::uint32_t>(pid_));
+    if (own == list.by_pid.end()) return set(what, list.listed, std::nullopt);
+    const nvml_process& process = own->second;
+    if (what == quantity::own_memory) return set(what, status::success, process.memory_bytes);
+    add_utilization(api_, id_, list);
+    if (!process.shaders || !process.encoder || !process.decoder) {
+      return set(what, list.sampled, std::nullopt);
+    }
+    const double most = std::max({*process.shaders, *process.encoder, *process.decoder});
+    set(what, list.sampled, static_cast<std::uint64_t>(std::lround(most * 100)));
+  }
+
+  const functions& api_;
+  handle id_;
+  int pid_;
+  std::optional<process_list> processes_;
+  std::array<std::optional<answer>, static_cast<std::size_t>(quantity::own_busiest) + 1> answers_;
+};
+
+}  // namespace gputap::inline v1::detail::nvml

@@ -1,0 +1,200 @@
+// NVIDIA GPUs and their processes, through the driver's NVML library.
+#pragma once
+
+#include <gputap/core/select.hpp>
+#include <gputap/os/files.hpp>
+#include <gputap/os/snapshot_kernel.hpp>
+#include <gputap/sources/nvml/counters.hpp>
+#include <gputap/sources/sysfs/polling.hpp>
+
+namespace gputap::inline v1 {
+
+// New members are only ever appended.
+struct nvml_options {
+  std::string library{};  // For dlopen. Empty means libnvidia-ml.so.1, on the real kernel only.
+  int pid = 0;            // Whose "gpu.busy.self" and "gpu.memory.self"; 0 is this process.
+};
+
+// Counters such as "nvml/temperature", and all the universal ones, for every NVIDIA GPU. Starting
+// NVML takes time and wakes every GPU, so they are passive, and the defaults, only where none may
+// sleep. The kernel is used for sysfs and the clock; NVML makes its own system calls.
+template <detail::kernel_policy Kernel = linux_kernel>
+class nvml_device {
+ public:
+  explicit nvml_device(Kernel kernel = {}, nvml_options options = {})
+      : kernel_{std::move(kernel)}, options_{std::move(options)} {}
+  explicit nvml_device(nvml_options options) : options_{std::move(options)} {}
+
+  nvml_device(nvml_device&&) noexcept = default;
+  nvml_device& operator=(nvml_device&&) noexcept = default;
+  ~nvml_device() = default;
+
+  // Reads sysfs and does not load NVML, so a counter that is listed may still be refused.
+  std::vector<counter_info> counters() const { return counters_of(bound_devices()); }
+
+  // One lease at a time. With no library, driver or GPU, the error is std::errc::no_such_device.
+  result<lease> enable(const selection& wanted) {
+    if (active_ != nullptr && active_->session != nullptr) {
+      return detail::lease_is_held("enable NVML's counters");
+    }
+    const result<detail::nvml::functions> api = load();
+    if (!api) return api.error();
+    if (result<> worthwhile = check_before_waking(wanted); !worthwhile) return worthwhile.error();
+    const result<session_pointer> session = detail::nvml::session::start(*api);
+    if (!session) return session.error();
+
+    std::vector<std::string> devices;
+    for (const detail::nvml::gpu& gpu : (*session)->gpus) devices.push_back(gpu.device);
+    const std::vector<counter_info> all = counters_of(devices);
+    std::vector<error> skipped = (*session)->unreachable;
+    std::vector<bool> asked = detail::match_or_passive(all, wanted, skipped);
+    drop_refused(**session, wanted, asked, skipped);
+    detail::picked_counters picked = detail::pick_counters(all, asked);
+    if (picked.counters.empty()) return detail::nothing_enabled(std::move(skipped));
+    active_ = std::make_shared<active>(active{*session, std::move(picked.origins)});
+    return lease{std::move(picked.counters), [held = active_] { held->session.reset(); },
+                 std::move(skipped)};
+  }
+
+  // A call that fails leaves its own counters unknown; the others are still read.
+  result<> read(std::span<reading> out) {
+    using namespace detail::nvml;
+    if (active_ == nullptr || active_->session == nullptr) return {};
+    const std::vector<std::size_t>& origins = active_->origins;
+    if (out.size() < origins.size()) return detail::span_is_short("read NVML's counters");
+    for (std::size_t i = 0; i < origins.size();) {
+      const std::size_t index = origins[i] / meanings.size();
+      const gpu& which = active_->session->gpus[index];
+      query now{active_->session->api, which.id, pid()};
+      for (; i < origins.size() && origins[i] / meanings.size() == index; ++i) {
+        const meaning& counter = meanings[origins[i] % meanings.size()];
+        const answer got = now[counter.what];
+        if (got.value) out[i] = {*got.value, counter.sampled ? quality::estimated : quality::exact};
+        if (got.code != status::success) active_->failures.add(failure(got.code, counter, which));
+      }
+    }
+    return active_->failures.take();
+  }
+
+  // Every GPU that can be reached, with its processes. It needs no lease. The first call starts
+  // NVML, which wakes the GPUs, and NVML then runs until the source is destroyed.
+  result<std::vector<nvml_gpu>> processes() {
+    if (listing_ == nullptr) {
+      const result<detail::nvml::functions> api = load();
+      if (!api) return api.error();
+      const result<session_pointer> session = detail::nvml::session::start(*api);
+      if (!session) return session.error();
+      listing_ = *session;
+    }
+    std::vector<nvml_gpu> gpus;
+    gpus.reserve(listing_->gpus.size());
+    for (const auto& gpu : listing_->gpus) gpus.push_back(describe(listing_->api, gpu));
+    return gpus;
+  }
+
+  std::uint64_t now_ns() const { return kernel_.now_ns(); }
+
+ private:
+  using session_pointer = std::shared_ptr<const detail::nvml::session>;
+
+  struct active {
+    session_pointer session;
+    std::vector<std::size_t> origins;  // Each GPU has one counter for each meaning.
+    detail::read_failures failures{};
+  };
+
+  static constexpr const char* driver_folder = "/sys/bus/pci/drivers/nvidia";
+
+  int pid() const { return options_.pid != 0 ? options_.pid : kernel_.getpid(); }
+
+  result<detail::nvml::functions> load() const {
+    if (!options_.library.empty()) return detail::nvml::load(options_.library);
+    if (kernel_.simulated() || detail::replays_snapshot<Kernel>) {
+      return detail::make_error(std::errc::no_such_device, "load NVML",
+                                "a simulated or replayed machine has none",
+                                "Use the real kernel, or name a library in nvml_options");
+    }
+    return detail::nvml::load("libnvidia-ml.so.1");
+  }
+
+  std::vector<std::string> bound_devices() const {
+    std::vector<std::string> names = detail::directory_names(kernel_, driver_folder);
+    std::erase_if(names, [](const auto& name) { return detail::nvml::pci_address(name).empty(); });
+    return names;
+  }
+
+  bool never_sleeps() const {
+    const std::vector<std::string> devices = bound_devices();
+    return !devices.empty() && std::ranges::all_of(devices, [&](const std::string& device) {
+      const std::string path = detail::concat(driver_folder, "/", device, "/power/control");
+      return detail::read_attribute(kernel_, path) == "on";
+    });
+  }
+
+  std::vector<counter_info> counters_of(std::span<const std::string> devices) const {
+    const auto disturbs = never_sleeps() ? disturbance::passive : disturbance::wakes_device;
+    std::vector<counter_info> all;
+    for (const std::string& device : devices) {
+      detail::nvml::add_counters(
+          all, {.device = device, .disturbs = disturbs, .simulated = kernel_.simulated()});
+    }
+    return all;
+  }
+
+  // Fails if the selection could enable nothing, whatever NVML would say.
+  result<> check_before_waking(const selection& wanted) const {
+    if (!wanted.empty()) {
+      std::vector<counter_info> names;
+      detail::nvml::add_counters(names, {});
+      std::vector<error> unknown;
+      detail::match_selection(names, wanted, unknown);
+      return unknown.size() < wanted.names().size() ? result<>{} : unknown.front();
+    }
+    if (bound_devices().empty()) {
+      return detail::make_error(std::errc::no_such_device, "find an NVIDIA GPU",
+                                detail::concat(driver_folder, " lists none"),
+                                "Load NVIDIA's driver, or name counters to ask NVML all the same");
+    }
+    if (never_sleeps()) return {};
+    return detail::make_error(std::errc::operation_not_permitted, "enable NVML's default counters",
+                              "they would wake a GPU that may sleep",
+                              "Name the counters that you want, such as gpu.busy or nvml/*");
+  }
+
+  // Tries each counter once. What a GPU lacks is an error only if it was asked for by name.
+  void drop_refused(const detail::nvml::session& running, const selection& wanted,
+                    std::vector<bool>& asked, std::vector<error>& skipped) const {
+    using namespace detail::nvml;
+    std::vector<error> lacking;
+    std::size_t position = 0;
+    for (const gpu& which : running.gpus) {
+      query trial{running.api, which.id, pid()};
+      for (const meaning& counter : meanings) {
+        const std::size_t at = position++;
+        const status code = asked[at] ? trial[counter.what].code : status::success;
+        if (!is_absent(code) && code != status::no_permission) continue;
+        asked[at] = false;
+        const bool named = std::ranges::count(wanted.names(), counter.name) != 0;
+        (named || !is_absent(code) ? skipped : lacking).push_back(failure(code, counter, which));
+      }
+    }
+    if (skipped.empty() && std::count(asked.begin(), asked.end(), true) == 0) skipped = lacking;
+  }
+
+  // A lost GPU fails every call, and is one problem.
+  static error failure(detail::nvml::status code, const detail::nvml::meaning& counter,
+                       const detail::nvml::gpu& gpu) {
+    error made = to_error(code, detail::concat("read ", counter.name, " of ", gpu.device));
+    if (made.code == std::errc::no_such_device) made.operation = "read " + gpu.device;
+    return made;
+  }
+
+  [[no_unique_address]] Kernel kernel_{};
+  nvml_options options_;
+  std::shared_ptr<active> active_;
+  session_pointer listing_;
+};
+
+nvml_device(nvml_options) -> nvml_device<linux_kernel>;
+
+}  // namespace gputap::inline v1

@@ -1,0 +1,304 @@
+// Which sensor files each driver has, and what they mean. Listing never reads a sensor.
+#pragma once
+
+#include <gputap/core/universal.hpp>
+#include <gputap/os/drm.hpp>
+
+namespace gputap::inline v1::detail {
+
+struct sensor_file {
+  std::string path{};
+  bool restarts_autosuspend = false;  // Reading it may count as using the device.
+  bool shows_work = false;            // It is 0 while the device idles.
+};
+
+// A counter, and where its number is. A ratio has no files.
+struct sensor {
+  counter_info info{};
+  std::vector<std::size_t> files{};  // Added together.
+  std::string row{};                 // For a table: the number ends the row of this name.
+  bool zero_is_asleep = false;
+};
+
+struct device_sensors {
+  drm_device device{};
+  std::string power_folder{};  // Empty without run-time power management.
+  std::vector<sensor_file> files{};
+  std::vector<sensor> sensors{};       // Ratios refer to positions in this list.
+  std::vector<std::string> markers{};  // Files whose presence changes what the sensors mean.
+};
+
+namespace sensor_kinds {
+
+struct kind {
+  std::string_view unit;
+  double scale;
+  double resolution;
+  counter_kind counts = counter_kind::gauge;
+  bool sampled = false;
+};
+
+inline constexpr kind megahertz{"Hz", 1e6, 1e6, counter_kind::gauge, true};
+inline constexpr kind hertz{"Hz", 1, 1e6, counter_kind::gauge, true};
+inline constexpr kind megahertz_limit{"Hz", 1e6, 1e6};
+inline constexpr kind hertz_limit{"Hz", 1, 0};
+inline constexpr kind percent{"", 0.01, 0.01, counter_kind::gauge, true};
+inline constexpr kind bytes{"bytes", 1, 0};
+inline constexpr kind millidegrees{"C", 1e-3, 1, counter_kind::gauge, true};
+inline constexpr kind microwatts{"W", 1e-6, 1, counter_kind::gauge, true};
+inline constexpr kind microjoules{"J", 1e-6, 1.0 / 16384, counter_kind::total};
+inline constexpr kind milliseconds{"ns", 1e6, 1e6, counter_kind::total};
+inline constexpr kind microseconds{"ns", 1e3, 1e3, counter_kind::total};
+inline constexpr kind nanoseconds{"ns", 1, 0, counter_kind::total};
+
+}  // namespace sensor_kinds
+
+template <kernel_policy Kernel>
+class sensor_catalog {
+ public:
+  sensor_catalog(const Kernel& kernel, const drm_device& device)
+      : kernel_{kernel}, found_{device}, folder_{device.folder + "/device"} {}
+
+  device_sensors list() && {
+    const std::string& driver = found_.device.driver;
+    if (driver == "i915") {
+      add_i915();
+    } else if (driver == "xe") {
+      add_xe();
+    } else if (driver == "amdgpu") {
+      add_amdgpu();
+    } else if (driver == "v3d") {
+      add_v3d();
+    } else if (driver == "intel_vpu" || driver == "ivpu") {
+      add_ivpu();
+    } else {
+      add_devfreq();
+    }
+    if (exists(folder_ + "/power/runtime_status")) found_.power_folder = folder_ + "/power";
+    return std::move(found_);
+  }
+
+ private:
+  using position = std::optional<std::uint32_t>;
+
+  bool exists(const std::string& path) const {
+    file_status status;
+    return kernel_.stat(path.c_str(), status) == 0;
+  }
+
+  std::vector<std::string> names_in(const std::string& folder, std::string_view prefix) const {
+    std::vector<std::string> names = directory_names(kernel_, folder);
+    std::erase_if(names, [&](const std::string& name) {
+      return !name.starts_with(prefix) ||
+             !parse_number<unsigned>(std::string_view{name}.substr(prefix.size()));
+    });
+    return names;
+  }
+
+  // The whole device's monitor: i915 may add one for each GT.
+  std::string hwmon() const {
+    for (const std::string& name : names_in(folder_ + "/hwmon", "hwmon")) {
+      std::string folder = concat(folder_, "/hwmon/", name);
+      if (!read_attribute(kernel_, folder + "/name").value_or("").starts_with("i915_gt")) {
+        return folder;
+      }
+    }
+    return folder_ + "/hwmon";
+  }
+
+  position add(std::string_view name, const std::string& path, const sensor_kinds::kind& kind,
+               std::string_view description) {
+    if (!exists(path)) return std::nullopt;
+    auto file = std::ranges::find(found_.files, path, &sensor_file::path);
+    if (file == found_.files.end()) file = found_.files.insert(file, {path, reads_hardware_});
+    const auto counting = kind.sampled ? counter_class::timer_sampled : counter_class::free_running;
+    found_.sensors.push_back({.info = {.device = found_.device.name,
+                                       .name = concat("sysfs/", name),
+                                       .unit = std::string{kind.unit},
+                                       .kind = kind.counts,
+                                       .counting = counting,
+                                       .owner = counter_owner::device,
+                                       .description = std::string{description},
+                                       .scale = kind.scale,
+                                       .resolution = kind.resolution,
+                                       .simulated = kernel_.simulated()},
+                              .files = {static_cast<std::size_t>(file - found_.files.begin())}});
+    return static_cast<std::uint32_t>(found_.sensors.size() - 1);
+  }
+
+  position add_clock(std::string_view name, const std::string& path,
+                     const sensor_kinds::kind& kind) {
+    const position clock =
+        add(name, path, kind, "Actual clock frequency, at the moment of reading");
+    if (clock) found_.sensors[*clock].zero_is_asleep = true;
+    return clock;
+  }
+
+  position shows_work(position native) {
+    if (native) found_.files[found_.sensors[*native].files[0]].shows_work = true;
+    return native;
+  }
+
+  void add_alias(std::string_view name, position native) {
+    if (!native) return;
+    sensor alias = found_.sensors[*native];
+    alias.info = universal::rename(std::move(alias.info), name, provider::sysfs);
+    found_.sensors.push_back(std::move(alias));
+  }
+
+  void add_ratio(std::string_view name, std::vector<ratio_term> terms) {
+    if (terms.empty()) return;
+    counter_info like = found_.sensors[terms[0].numerators[0]].info;
+    found_.sensors.push_back(
+        {universal::ratio(std::move(like), name, provider::sysfs, std::move(terms))});
+  }
+
+  position add_energy(std::string_view name, const std::string& path, std::string_view what) {
+    const position energy = add(name, path, sensor_kinds::microjoules, what);
+    // Taken to advance once a millisecond, like the processor's counter of the same design.
+    if (energy) found_.sensors[*energy].info.sample_period_ns = 1'000'000;
+    return energy;
+  }
+
+  void add_temperature(const std::string& path) {
+    add("temperature", path, sensor_kinds::millidegrees, "Temperature in degrees Celsius");
+  }
+
+  void add_i915() {
+    using namespace sensor_kinds;
+    reads_hardware_ = true;
+    const std::string card = found_.device.folder;
+    position clock = shows_work(add_clock("frequency", card + "/gt_act_freq_mhz", megahertz));
+    add("frequency-requested", card + "/gt_cur_freq_mhz", megahertz, "Requested clock frequency");
+    add("frequency-max", card + "/gt_max_freq_mhz", megahertz_limit, "Highest frequency allowed");
+    add("frequency-rated", card + "/gt_RP0_freq_mhz", megahertz_limit,
+        "Highest possible frequency");
+    for (const std::string& gt : names_in(card + "/gt", "gt")) {
+      const std::string folder = concat(card, "/gt/", gt);
+      const position own =
+          shows_work(add_clock(gt + "/frequency", folder + "/rps_act_freq_mhz", megahertz));
+      // The card's own file is the highest of its GTs, which may be the one for video.
+      if (own && gt == "gt0") clock = own;
+      add(gt + "/idle-time", folder + "/rc6_residency_ms", milliseconds, "Time powered down");
+    }
+    add_alias(universal::frequency, clock);
+    const std::string monitor = hwmon();
+    add_temperature(monitor + "/temp1_input");
+    if (const position energy = add_energy("energy", monitor + "/energy1_input", "Energy used")) {
+      add_ratio(universal::power, {{{*energy}}});
+    }
+  }
+
+  void add_xe() {
+    using namespace sensor_kinds;
+    reads_hardware_ = true;
+    position clock;
+    for (const std::string& tile : names_in(folder_, "tile")) {
+      for (const std::string& gt : names_in(concat(folder_, "/", tile), "gt")) {
+        const std::string folder = concat(folder_, "/", tile, "/", gt);
+        const position own =
+            shows_work(add_clock(gt + "/frequency", folder + "/freq0/act_freq", megahertz));
+        if (!clock) clock = own;
+        add(gt + "/frequency-requested", folder + "/freq0/cur_freq", megahertz,
+            "Requested clock frequency");
+        add(gt + "/frequency-max", folder + "/freq0/max_freq", megahertz_limit,
+            "Highest frequency allowed");
+        add(gt + "/idle-time", folder + "/gtidle/idle_residency_ms", milliseconds,
+            "Time powered down");
+      }
+    }
+    add_alias(universal::frequency, clock);
+    const std::string monitor = hwmon();
+    add_temperature(monitor + "/temp2_input");
+    const position card = add_energy("energy", monitor + "/energy1_input", "Energy the card used");
+    const position package =
+        add_energy("package-energy", monitor + "/energy2_input", "Energy the chip used");
+    if (const position energy = card ? card : package) add_ratio(universal::power, {{{*energy}}});
+  }
+
+  void add_amdgpu() {
+    using namespace sensor_kinds;
+    const position vram =
+        add("vram-used", folder_ + "/mem_info_vram_used", bytes, "Video memory in use");
+    const position gtt =
+        add("gtt-used", folder_ + "/mem_info_gtt_used", bytes, "System memory that the GPU uses");
+    add("vram-total", folder_ + "/mem_info_vram_total", bytes, "Video memory fitted");
+    add("gtt-total", folder_ + "/mem_info_gtt_total", bytes, "System memory that the GPU may use");
+    if (vram && gtt) {
+      add_alias(universal::memory, vram);
+      found_.sensors.back().files.push_back(found_.sensors[*gtt].files[0]);
+    }
+
+    reads_hardware_ = true;
+    add_alias(universal::busy, shows_work(add("busy", folder_ + "/gpu_busy_percent", percent,
+                                              "Recent load, as the firmware averages it")));
+    add("memory-busy", folder_ + "/mem_busy_percent", percent, "Recent load on video memory");
+    const std::string monitor = hwmon();
+    add_alias(universal::frequency, add_clock("frequency", monitor + "/freq1_input", hertz));
+    add_temperature(monitor + "/temp1_input");
+    const bool apu = exists(monitor + "/in1_input");  // Only those have a north bridge's voltage.
+    if (apu) found_.markers.push_back(monitor + "/in1_input");
+    const char* const file =
+        exists(monitor + "/power1_average") ? "/power1_average" : "/power1_input";
+    const position power = add("power", monitor + file, microwatts,
+                               apu ? "Power drawn by the GPU and CPU together" : "Power drawn");
+    if (!apu) add_alias(universal::power, power);
+  }
+
+  void add_v3d() {
+    std::vector<ratio_term> terms;
+    for (const std::string_view queue : {"bin", "render", "tfu", "csd"}) {
+      const position time = add(concat(queue, "/busy-time"), folder_ + "/gpu_stats",
+                                sensor_kinds::nanoseconds, "Time that the queue ran jobs");
+      if (!time) return;
+      found_.sensors[*time].row = queue;
+      terms.push_back({{*time}, {}, 1e-9});
+    }
+    add_ratio(universal::busy, std::move(terms));
+  }
+
+  void add_ivpu() {
+    if (const position time = add("busy-time", folder_ + "/npu_busy_time_us",
+                                  sensor_kinds::microseconds, "Time that it had jobs to run")) {
+      add_ratio(universal::busy, {{{*time}, {}, 1e-9}});
+    }
+  }
+
+  void add_devfreq() {
+    using namespace sensor_kinds;
+    std::string folder = "/sys/class/devfreq/" + found_.device.name;
+    if (found_.device.driver.starts_with("msm") && !exists(folder)) {
+      // The card is the display controller's; the GPU is a device of its own, and sleeps alone.
+      for (const std::string& name : directory_names(kernel_, "/sys/class/devfreq")) {
+        if (!name.ends_with(".gpu")) continue;
+        folder = "/sys/class/devfreq/" + name;
+        folder_ = folder + "/device";
+      }
+    }
+    add_alias(universal::frequency, add_clock("frequency", folder + "/cur_freq", hertz));
+    add("frequency-min", folder + "/min_freq", hertz_limit, "Lowest frequency allowed");
+    add("frequency-max", folder + "/max_freq", hertz_limit, "Highest frequency allowed");
+  }
+
+  const Kernel& kernel_;
+  device_sensors found_;
+  std::string folder_;
+  bool reads_hardware_ = false;  // Of the files added from here on.
+};
+
+template <kernel_policy Kernel>
+device_sensors list_sensors(const Kernel& kernel, const drm_device& device) {
+  device_sensors found = sensor_catalog{kernel, device}.list();
+  // With no file that tells work from idleness, polling cannot know when to leave the card alone.
+  if (!found.power_folder.empty() && std::ranges::none_of(found.files, &sensor_file::shows_work)) {
+    for (sensor& each : found.sensors) {
+      const bool restarts = each.files.empty() || found.files[each.files[0]].restarts_autosuspend;
+      if (restarts && std::ranges::any_of(found.files, &sensor_file::restarts_autosuspend)) {
+        each.info.disturbs = disturbance::wakes_device;
+      }
+    }
+  }
+  return found;
+}
+
+}  // namespace gputap::inline v1::detail

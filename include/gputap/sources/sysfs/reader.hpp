@@ -1,0 +1,181 @@
+// Reads one device's sensor files.
+#pragma once
+
+#include <gputap/os/snapshot_kernel.hpp>
+#include <gputap/sources/sysfs/catalog.hpp>
+#include <gputap/sources/sysfs/polling.hpp>
+#include <gputap/sources/sysfs/sleep.hpp>
+
+namespace gputap::inline v1::detail {
+
+// A file that is opened on first use and kept open, unless it is part of a snapshot.
+template <kernel_policy Kernel>
+class attribute_file {
+ public:
+  attribute_file(const Kernel& kernel, std::string path)
+      : path_{std::move(path)}, fd_{kernel, -EBADF} {}
+
+  // 0 or an errno. sysfs gives a whole attribute, of at most a page, in one call.
+  int refresh(const Kernel& kernel) {
+    text_.clear();
+    if (!fd_ || replays_snapshot<Kernel>) fd_ = {kernel, kernel.open(path_.c_str(), O_RDONLY)};
+    if (!fd_) return fd_.error_number();
+    std::array<char, 4097> buffer;
+    long count = -EINTR;
+    for (int attempt = 0; attempt < 100 && count == -EINTR; ++attempt) {
+      count = kernel.pread(fd_.get(), buffer.data(), buffer.size(), 0);
+    }
+    if (count == -ENODEV) fd_.close();
+    if (count < 0) return static_cast<int>(-count);
+    if (static_cast<std::size_t>(count) == buffer.size()) return EFBIG;
+    text_.assign(buffer.data(), static_cast<std::size_t>(count));
+    return 0;
+  }
+
+  const std::string& path() const noexcept { return path_; }
+  std::string_view text() const noexcept { return text_; }
+
+ private:
+  std::string path_;
+  descriptor<Kernel> fd_;
+  std::string text_;
+};
+
+// The file's number, or the one that ends the named row. A line with no end may have been cut.
+inline std::optional<std::uint64_t> parse_sensor(std::string_view text, std::string_view row) {
+  if (!text.ends_with('\n')) return std::nullopt;
+  if (row.empty()) return parse_number<std::uint64_t>(text);
+  while (!text.empty()) {
+    std::string_view line = take_until(text, '\n');
+    if (take_until(line, '\t') == row && std::ranges::count(line, '\t') == 2) {
+      return parse_number<std::uint64_t>(line.substr(line.rfind('\t')));
+    }
+  }
+  return std::nullopt;
+}
+
+template <kernel_policy Kernel>
+class sensor_reader {
+ public:
+  sensor_reader(const Kernel& kernel, device_sensors listed)
+      : listed_{std::move(listed)},
+        status_{kernel, listed_.power_folder + "/runtime_status"},
+        guard_{listed_.device, listed_.power_folder} {
+    for (const sensor_file& file : listed_.files) files_.push_back({{kernel, file.path}});
+  }
+
+  // Delivers that sensor at that position of the span.
+  void enable(std::size_t index, std::size_t position) {
+    enabled_.push_back({index, position});
+    for (const std::size_t file : listed_.sensors[index].files) {
+      files_[file].wanted = true;
+      guarded_ |= listed_.files[file].restarts_autosuspend && !listed_.power_folder.empty() &&
+                  listed_.sensors[index].info.disturbs == disturbance::passive &&
+                  !replays_snapshot<Kernel>;
+    }
+  }
+
+  void read(const Kernel& kernel, std::span<reading> out, read_failures& failures) {
+    if (enabled_.empty() || !awake(kernel, failures)) return;
+    const std::uint64_t now_ns = kernel.now_ns();
+    const bool resting = guarded_ && !guard_.allows_read(kernel, now_ns);
+    for (std::size_t i = 0; i < files_.size(); ++i) {
+      const sensor_file& listed = listed_.files[i];
+      open_file& each = files_[i];
+      const bool witness = guarded_ && listed.shows_work;
+      each.fresh = (each.wanted || witness) && !(resting && listed.restarts_autosuspend) &&
+                   refresh(kernel, each.file, failures);
+      if (each.fresh && witness && parse_sensor(each.file.text(), {}).value_or(0) != 0) {
+        guard_.saw_work(now_ns);
+      }
+    }
+    for (delivery& each : enabled_) {
+      out[each.position] = value_of(listed_.sensors[each.sensor], failures);
+      if (out[each.position].quality != quality::unknown) {
+        out[each.position].gap = std::exchange(each.interrupted, false);
+      }
+    }
+  }
+
+ private:
+  struct open_file {
+    attribute_file<Kernel> file;
+    bool wanted = false;
+    bool fresh = false;
+  };
+  struct delivery {
+    std::size_t sensor;
+    std::size_t position;
+    bool interrupted = false;  // The device went away, so its totals have started again.
+  };
+
+  bool awake(const Kernel& kernel, read_failures& failures) {
+    if (listed_.power_folder.empty()) return true;
+    if (!refresh(kernel, status_, failures)) return false;
+    if (!is_awake(status_.text())) guard_.saw_sleep();
+    return is_awake(status_.text());
+  }
+
+  bool refresh(const Kernel& kernel, attribute_file<Kernel>& file, read_failures& failures) {
+    const int failed = file.refresh(kernel);
+    if (failed == 0) return true;
+    // amdgpu's words for "asleep" and "resetting".
+    if (listed_.device.driver == "amdgpu" && (failed == EPERM || failed == EBUSY)) return false;
+    if (failed == ENODEV || failed == ENOENT) {
+      for (delivery& each : enabled_) each.interrupted = true;
+      failures.add(make_error(std::errc::no_such_device,
+                              "read the sensors of " + listed_.device.name,
+                              "the device is gone, or its driver was unbound",
+                              "Enable the counters again once it is back"));
+    } else {
+      failures.add(errno_error(failed, "read " + file.path(),
+                               failed == EACCES || failed == EPERM
+                                   ? "Run as a user who may read it"
+                                   : "Leave this counter out; the kernel's log may say more"));
+    }
+    return false;
+  }
+
+  reading value_of(const sensor& wanted, read_failures& failures) const {
+    if (wanted.files.empty()) return {};
+    std::uint64_t sum = 0;
+    for (const std::size_t index : wanted.files) {
+      if (!files_[index].fresh) return {};
+      const attribute_file<Kernel>& file = files_[index].file;
+      const std::optional<std::uint64_t> number = parse_sensor(file.text(), wanted.row);
+      if (!number || __builtin_add_overflow(sum, *number, &sum)) {
+        failures.add(make_error(std::errc::bad_message, "read " + file.path(),
+                                "it does not hold a whole number in the counter's range",
+                                "Leave this counter out, and report it with `gputap snapshot`"));
+        return {};
+      }
+    }
+    if (sum == 0 && wanted.zero_is_asleep) return {};
+    const bool sampled = wanted.info.counting == counter_class::timer_sampled;
+    return {sum, sampled ? quality::estimated : quality::exact};
+  }
+
+  device_sensors listed_;
+  attribute_file<Kernel> status_;
+  autosuspend_guard<Kernel> guard_;
+  std::vector<open_file> files_;
+  std::vector<delivery> enabled_;
+  bool guarded_ = false;
+};
+
+// The files to copy so that a snapshot replays this device's sensors. Paths go through sysfs's
+// links, and a file may refuse to be read. For a sleeping device it is only the one that says so.
+template <kernel_policy Kernel>
+std::vector<std::string> sensor_paths(const Kernel& kernel, const drm_device& device) {
+  const device_sensors listed = list_sensors(kernel, device);
+  std::vector<std::string> paths;
+  if (!listed.power_folder.empty()) {
+    paths.push_back(listed.power_folder + "/runtime_status");
+    if (!is_awake(read_attribute(kernel, paths[0]).value_or(""))) return paths;
+  }
+  for (const sensor_file& file : listed.files) paths.push_back(file.path);
+  paths.insert(paths.end(), listed.markers.begin(), listed.markers.end());
+  return paths;
+}
+
+}  // namespace gputap::inline v1::detail
