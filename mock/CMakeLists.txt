@@ -8,6 +8,7 @@ add_library(gputap_mock STATIC
   src/machine_state.cpp
   src/perf.cpp
   src/perf_event.cpp
+  src/processes.cpp
   src/timeline.cpp
   src/work.cpp
   src/drivers/amdgpu.cpp
@@ -17,6 +18,8 @@ add_library(gputap_mock STATIC
   src/drivers/msm.cpp
   src/drivers/panfrost.cpp
   src/drivers/rapl.cpp
+  src/drivers/sensors.cpp
+  src/drivers/usage_stats.cpp
   src/drivers/xe.cpp
   src/scenario/json.cpp
   src/scenario/load.cpp

@@ -62,6 +62,8 @@ void client_state::close() {
   const auto keep_alive = shared_from_this();
   while (!buffers.empty()) free(buffers.begin()->first);
   open = false;
+  gpu->host.processes.release(*this);
+  holders.clear();
   std::erase(gpu->clients, keep_alive);
   for (const auto& view : gpu->views) view->client_closed(*this);
 }

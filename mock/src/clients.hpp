@@ -12,6 +12,8 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <utility>
+#include <vector>
 
 namespace gputap::inline v1::mock::internal {
 
@@ -64,6 +66,9 @@ struct client_state : std::enable_shared_from_this<client_state> {
   std::uint64_t id = 0;
   int pid = 0;
   std::string name;
+  bool named = false;                        // The driver knows `name`.
+  std::uint32_t minor = 0;                   // Of the device node that it opened.
+  std::vector<std::pair<int, int>> holders;  // Each pid and descriptor, oldest first.
   bool open = true;
   std::list<context_state> contexts;
   class_meters usage;

@@ -51,6 +51,12 @@ std::string next_pci_address(const gpu_options& options, const machine_state& ma
   return text.data();
 }
 
+// What DRM_IOCTL_SET_CLIENT_NAME takes.
+bool is_client_name(std::string_view name) {
+  return name.size() <= 64 &&
+         std::all_of(name.begin(), name.end(), [](char c) { return c > ' ' && c <= '~'; });
+}
+
 std::uint64_t work_left_ns(const queued_job& job, unsigned mhz) {
   return (job.work_left + mhz - 1) / mhz;
 }
@@ -95,11 +101,21 @@ device::device(machine_state& machine, const gpu_options& wanted)
 }
 
 std::shared_ptr<client_state> device::add_client(const client_options& wanted) {
+  auto added = open_client(wanted, nodes.rbegin()->first);
+  host.processes.hold(added->pid, added);
+  return added;
+}
+
+std::shared_ptr<client_state> device::open_client(const client_options& wanted,
+                                                  std::uint32_t minor) {
   auto added = std::make_shared<client_state>();
   added->gpu = this;
   added->id = ++host.last_client_id;
-  added->pid = host.ensure_process(wanted.pid, wanted.name);
-  added->name = wanted.name.empty() ? host.processes[added->pid] : wanted.name;
+  added->pid = host.processes.ensure(wanted.pid, wanted.name, wanted.process);
+  const std::string& process_name = host.processes.find(added->pid)->name;
+  added->name = wanted.name.empty() ? process_name : wanted.name;
+  added->named = added->name != process_name && is_client_name(added->name);
+  added->minor = minor;
   added->add_context();
   clients.push_back(added);
   return added;
@@ -167,6 +183,11 @@ void device::hold_awake(unsigned gt_index, bool hold) {
   unsigned& holds = gts[gt_index].forcewake_holds;
   holds = hold ? holds + 1 : holds - 1;
   host.settle();
+}
+
+void device::wake() {
+  hold_awake(0, true);
+  hold_awake(0, false);
 }
 
 void device::keep_awake_until(std::uint64_t until_ns) {
@@ -319,9 +340,10 @@ const engine* device::find_engine(engine_class kind, unsigned instance) const {
 }
 
 std::uint64_t device::reported_busy_ns(const engine& unit) const {
-  const std::uint64_t dip_ns = host.time_ns < dip_until_ns_ ? dip_ns_ : 0;
-  return unit.usage.busy_ns - std::min(unit.usage.busy_ns, dip_ns);
+  return unit.usage.busy_ns - std::min(unit.usage.busy_ns, dip_ns());
 }
+
+std::uint64_t device::dip_ns() const { return host.time_ns < dip_until_ns_ ? dip_ns_ : 0; }
 
 std::uint64_t device::age_ns() const { return host.time_ns - created_ns; }
 

@@ -11,6 +11,7 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -18,6 +19,7 @@
 
 namespace gputap::inline v1::mock::internal {
 
+struct file_node;
 struct machine_state;
 
 struct fence_state {
@@ -82,6 +84,7 @@ class device {
   std::string pmu_name;
   std::string bus_name;  // The PCI address, or the name of the platform device.
   std::array<int, 3> driver_version{};
+  std::map<std::uint32_t, std::shared_ptr<file_node>> nodes;  // By minor; the render node is last.
 
   std::vector<engine> engines;
   std::vector<gt> gts;
@@ -106,6 +109,8 @@ class device {
 
   // Commands. Each leaves the machine settled.
   std::shared_ptr<client_state> add_client(const client_options& wanted);
+  // The same, but no descriptor refers to it yet.
+  std::shared_ptr<client_state> open_client(const client_options& wanted, std::uint32_t minor);
   // A null entry of `after` stands for a fence of another machine. `job.after` is not read.
   std::shared_ptr<fence_state> submit(const std::shared_ptr<context_state>& context,
                                       const job_options& job,
@@ -113,6 +118,7 @@ class device {
   void pin_frequency(std::optional<unsigned> mhz);
   void throttle(std::optional<unsigned> mhz);
   void hold_awake(unsigned gt_index, bool hold);
+  void wake();                                         // The first GT, for `sleep_after`.
   void keep_awake_until(std::uint64_t until_ns);       // The first GT.
   std::uint64_t stall_running_jobs(std::uint64_t ns);  // Returns the time added, in all.
   void dip_busy(std::uint64_t amount_ns, std::uint64_t until_ns);
@@ -128,6 +134,7 @@ class device {
 
   const engine* find_engine(engine_class kind, unsigned instance) const;
   std::uint64_t reported_busy_ns(const engine& unit) const;  // With any injected dip.
+  std::uint64_t dip_ns() const;                              // The one in force now.
   std::uint64_t age_ns() const;
   std::uint64_t asleep_ns(unsigned gt_index) const;
   std::uint64_t energy_nj() const;

@@ -14,12 +14,6 @@ constexpr int most_links = 40;
 constexpr std::size_t longest_name = 255;
 constexpr std::uint32_t folder_mode = S_IFDIR | 0755;
 
-std::shared_ptr<file_node> make_node(std::uint32_t mode) {
-  auto node = std::make_shared<file_node>();
-  node->status.mode = mode;
-  return node;
-}
-
 // Appends the path's names so that the first is at the back.
 void push_names(std::string_view path, std::vector<std::string>& pending) {
   while (!path.empty()) {
@@ -50,7 +44,7 @@ class open_folder final : public open_file {
 
 class open_text final : public open_file {
  public:
-  explicit open_text(const std::shared_ptr<file_node>& node) : node_{node} {}
+  explicit open_text(text_source source) : source_{std::move(source)} {}
 
   long read(void* buffer, std::size_t size) override {
     const long count = pread(buffer, size, position_);
@@ -59,9 +53,12 @@ class open_text final : public open_file {
   }
 
   long pread(void* buffer, std::size_t size, std::uint64_t offset) override {
-    const auto node = node_.lock();
-    if (!node) return -ENODEV;  // What sysfs answers once an attribute is gone.
-    if (offset == 0 || !text_) text_ = node->text();
+    if (offset == 0 || !text_) {
+      if (const int failed = source_(text_.emplace())) {
+        text_.reset();
+        return failed;
+      }
+    }
     if (offset >= text_->size()) return 0;
     return static_cast<long>(
         text_->copy(static_cast<char*>(buffer), size, static_cast<std::size_t>(offset)));
@@ -70,12 +67,22 @@ class open_text final : public open_file {
   long write(const void* /*buffer*/, std::size_t /*size*/) override { return -EBADF; }
 
  private:
-  std::weak_ptr<file_node> node_;
+  text_source source_;
   std::optional<std::string> text_;
   std::uint64_t position_ = 0;
 };
 
 }  // namespace
+
+std::shared_ptr<file_node> make_node(std::uint32_t mode) {
+  auto node = std::make_shared<file_node>();
+  node->status.mode = mode;
+  return node;
+}
+
+std::unique_ptr<open_file> open_text_of(text_source text) {
+  return std::make_unique<open_text>(std::move(text));
+}
 
 file_system::file_system() : root_{make_node(folder_mode)} {}
 
@@ -99,6 +106,10 @@ int file_system::resolve(std::string_view path, walk how, std::shared_ptr<file_n
     const bool link = next && S_ISLNK(next->status.mode);
     if (link && (!pending.empty() || how != walk::keep_last_link)) {
       if (++links > most_links) return -ELOOP;
+      if (next->leads_to) {
+        trail.push_back(next->leads_to);
+        continue;
+      }
       if (next->target.starts_with('/')) trail.resize(1);
       push_names(next->target, pending);
       continue;
@@ -128,17 +139,28 @@ std::shared_ptr<file_node> file_system::add_folder(std::string_view path) {
   return place(path, folder_mode);
 }
 
-void file_system::add_file(std::string_view path, std::string_view contents) {
-  add_generated(path, [text = std::string{contents}] { return text; });
+std::shared_ptr<file_node> file_system::add_file(std::string_view path, std::string_view contents) {
+  auto node = add_generated(path, [text = std::string{contents}] { return text; });
+  // Neither sysfs nor procfs gives a file's true size.
+  if (!path.starts_with("/sys/") && !path.starts_with("/proc/"))
+    node->status.size = contents.size();
+  return node;
 }
 
-void file_system::add_generated(std::string_view path, std::function<std::string()> text) {
-  const auto node = place(path, S_IFREG | 0444);
-  // Neither sysfs nor procfs gives a file's true size.
-  node->status.size = path.starts_with("/sys/")    ? 4096
-                      : path.starts_with("/proc/") ? 0
-                                                   : text().size();
+std::shared_ptr<file_node> file_system::add_attribute(std::string_view path, text_source text) {
+  auto node = place(path, S_IFREG | 0444);
+  node->status.size = path.starts_with("/sys/") ? 4096 : 0;
   node->text = std::move(text);
+  node->open = nullptr;
+  return node;
+}
+
+std::shared_ptr<file_node> file_system::add_generated(std::string_view path,
+                                                      std::function<std::string()> text) {
+  return add_attribute(path, [make = std::move(text)](std::string& out) {
+    out = make();
+    return 0;
+  });
 }
 
 void file_system::add_link(std::string_view path, std::string_view target) {
@@ -161,12 +183,14 @@ void file_system::add_relative_link(std::string_view path, std::string_view targ
   add_link(path, relative);
 }
 
-void file_system::add_device(std::string_view path, std::uint32_t major, std::uint32_t minor,
-                             file_opener opener) {
-  const auto node = place(path, S_IFCHR | 0660);
+std::shared_ptr<file_node> file_system::add_device(std::string_view path, std::uint32_t major,
+                                                   std::uint32_t minor, file_opener opener) {
+  auto node = place(path, S_IFCHR | 0660);
   node->status.device_major = major;
   node->status.device_minor = minor;
+  node->target = path;
   node->open = std::move(opener);
+  return node;
 }
 
 void file_system::add_special(std::string_view path, bool writable, file_opener opener) {
@@ -195,9 +219,16 @@ int file_system::open(std::string_view path, int flags, std::unique_ptr<open_fil
     return -EACCES;
   } else if (node->open) {
     opened = node->open(flags);
+  } else if (node->text) {
+    opened =
+        open_text_of([weak = std::weak_ptr{node}, gone = node->error_once_gone](std::string& out) {
+          const auto live = weak.lock();
+          return live ? live->text(out) : -gone;
+        });
   } else {
-    opened = std::make_unique<open_text>(node);
+    return -ENXIO;
   }
+  opened->status = node->status;
   opened->opened_path = path;
   return 0;
 }
@@ -217,7 +248,7 @@ int file_system::readlink(std::string_view path, std::string& target) {
   std::shared_ptr<file_node> node;
   if (const int failed = resolve(path, walk::keep_last_link, node)) return failed;
   if (!S_ISLNK(node->status.mode)) return -EINVAL;
-  target = node->target;
+  target = node->leads_to ? node->leads_to->target : node->target;
   return 0;
 }
 

@@ -70,6 +70,7 @@ int kernel::close(int fd) const {
   const int failed = state_->calls.enter(call::close, subject_of(file));
   if (file == nullptr) return failed != 0 ? failed : -EBADF;
   file->close();
+  state_->processes.closed(fd);
   state_->descriptors.erase(fd);
   return failed;
 }

@@ -57,14 +57,14 @@ void machine::remove(std::string_view path) const {
   timeline_->state->files.remove(path);
 }
 
-void machine::add_process(int pid, std::string_view name) const {
+void machine::add_process(int pid, std::string_view name, const process_options& options) const {
   const auto lock = timeline_->state->lock();
-  timeline_->state->ensure_process(pid, name);
+  timeline_->state->processes.ensure(pid, name, options);
 }
 
 void machine::end_process(int pid) const {
   const auto lock = timeline_->state->lock();
-  timeline_->state->end_process(pid);
+  timeline_->state->processes.end(pid);
 }
 
 std::uint32_t machine::add_pmu(std::string_view name) const {

@@ -1,7 +1,6 @@
 #include "machine_state.hpp"
 
 #include <gputap/core/clock.hpp>
-#include <gputap/core/text.hpp>
 
 #include "drivers/drivers.hpp"
 
@@ -12,8 +11,6 @@ namespace gputap::inline v1::mock::internal {
 namespace {
 
 constexpr std::uint64_t virtual_start_ns = 1000 * detail::ns_per_second;
-constexpr std::size_t longest_comm = 15;
-constexpr int first_descriptor = 3;
 
 }  // namespace
 
@@ -23,9 +20,8 @@ machine_state::machine_state(const machine_options& wanted)
       allowed{wanted.permissions},
       perf{*this},
       trace{*this},
+      processes{*this},
       published_ns_{time_ns} {
-  ensure_process(options.pid, {});
-  files.add_link("/proc/self", std::to_string(options.pid));
   files.add_folder("/sys/class/drm");
 }
 
@@ -46,31 +42,8 @@ device& machine_state::add_device(const gpu_options& wanted) {
   return added;
 }
 
-int machine_state::ensure_process(std::optional<int> pid, std::string_view name) {
-  while (processes.contains(next_pid_)) ++next_pid_;
-  const auto [process, added] =
-      processes.try_emplace(pid ? *pid : next_pid_++, name.empty() ? "app" : name);
-  if (added) {
-    files.add_file(detail::concat("/proc/", std::to_string(process->first), "/comm"),
-                   detail::concat(process->second.substr(0, longest_comm), "\n"));
-  }
-  return process->first;
-}
-
-void machine_state::end_process(int pid) {
-  if (pid == options.pid || processes.erase(pid) == 0) return;
-  for (const auto& gpu : devices) {
-    for (const auto& user : std::vector{gpu->clients}) {
-      if (user->pid == pid) user->close();
-    }
-  }
-  files.remove(detail::concat("/proc/", std::to_string(pid)));
-}
-
 int machine_state::install(std::unique_ptr<open_file> file) {
-  int fd = first_descriptor;
-  for (auto used = descriptors.begin(); used != descriptors.end() && used->first == fd; ++used)
-    ++fd;
+  const int fd = processes.opened(*file);
   descriptors[fd] = std::move(file);
   return fd;
 }

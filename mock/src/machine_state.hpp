@@ -10,6 +10,7 @@
 #include "device.hpp"
 #include "file_system.hpp"
 #include "perf.hpp"
+#include "processes.hpp"
 #include "tracefs/trace_core.hpp"
 
 #include <atomic>
@@ -18,9 +19,6 @@
 #include <map>
 #include <memory>
 #include <mutex>
-#include <optional>
-#include <string>
-#include <string_view>
 #include <vector>
 
 namespace gputap::inline v1::mock::internal {
@@ -42,13 +40,11 @@ struct machine_state {
   call_log calls;
   std::vector<std::unique_ptr<device>> devices;
   std::map<int, std::unique_ptr<open_file>> descriptors;
-  std::map<int, std::string> processes;  // Names by pid.
+  process_table processes;
   std::uint64_t last_client_id = 0;
   std::uint64_t last_context_id = 0;
 
   device& add_device(const gpu_options& wanted);
-  int ensure_process(std::optional<int> pid, std::string_view name);
-  void end_process(int pid);
 
   int install(std::unique_ptr<open_file> file);  // At the lowest free descriptor.
   open_file* find_file(int fd) const;
@@ -65,7 +61,6 @@ struct machine_state {
   std::mutex mutex_;
   std::atomic<std::uint64_t> published_ns_;
   std::multimap<std::uint64_t, std::function<void()>> actions_;
-  int next_pid_ = 2000;
 };
 
 }  // namespace gputap::inline v1::mock::internal

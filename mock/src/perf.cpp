@@ -146,7 +146,7 @@ int perf_core::open_event(const perf_open& request, const pmu* owner) {
 
   const int pid = request.pid == 0 ? host_->options.pid : request.pid;
   const bool per_task = request.pid != -1;
-  if (per_task && !host_->processes.contains(pid)) return -ESRCH;
+  if (per_task && host_->processes.find(pid) == nullptr) return -ESRCH;
   if (request.cpu < (per_task ? -1 : 0) || request.cpu >= std::max(host_->options.cpus, 1)) {
     return -EINVAL;
   }

@@ -82,6 +82,20 @@ buffer client::import(const buffer& shared) const {
   return make_buffer(*this, state_->import(*from.client, from.handle));
 }
 
+int client::fd() const {
+  const auto lock = timeline_->state->lock();
+  for (const auto& [pid, number] : state_->holders) {
+    if (pid == state_->pid) return number;
+  }
+  return -1;
+}
+
+int client::share_with(int pid) const {
+  const auto lock = timeline_->state->lock();
+  internal::process_table& processes = timeline_->state->processes;
+  return state_->open ? processes.hold(processes.ensure(pid, {}), state_) : -1;
+}
+
 void client::close() const {
   const auto lock = timeline_->state->lock();
   state_->close();

@@ -1,8 +1,8 @@
 // Driver personalities: views that show one simulated GPU as a kernel driver would.
 //
-// A new driver is an enumerator of mock::driver, a file here that defines its personality, and an
-// entry in all_personalities(). Views take their facts from the kernel, never from gputap's
-// parsers.
+// A new driver is an enumerator of mock::driver, a file here that defines its personality, an entry
+// in all_personalities(), and its cases in usage_stats.cpp and sensors.cpp. Views take their facts
+// from the kernel, never from gputap's parsers.
 #pragma once
 
 #include <gputap/mock/options.hpp>
@@ -67,10 +67,20 @@ inline std::byte* user_pointer(std::uint64_t address) {
 }
 
 std::span<const personality* const> all_personalities();
+const personality& personality_of(const device& gpu);
 
 // Adds what every DRM driver has, then the driver's own views.
 void bind_driver(device& gpu);
 std::string render_node_of(const device& gpu);
+void remove_on_unbind(device& gpu, std::string path);
+
+// The DRM lines of a client's fdinfo. On xe this wakes the GPU.
+std::string usage_stats(const client_state& client);
+void add_debugfs(device& gpu);
+void add_sensors(device& gpu, const std::string& device_folder);
+
+// xe's timestamp runs at 19.2 MHz: 12 ticks in 625 ns.
+constexpr std::uint64_t xe_ticks(std::uint64_t ns) { return ns / 625 * 12 + ns % 625 * 12 / 625; }
 
 // For a driver's attach(): a device-wide PMU that goes away on unbind.
 pmu& add_gpu_pmu(device& gpu, std::string_view name, pmu::initialiser init);

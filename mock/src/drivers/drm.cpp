@@ -42,37 +42,33 @@ void fill(drm_text& field, std::string_view text) {
 
 class drm_file final : public open_file {
  public:
-  drm_file(device& gpu, const personality& identity)
-      : identity_{&identity}, client_{gpu.add_client({.pid = gpu.host.options.pid})} {}
+  drm_file(device& gpu, const personality& identity, std::uint32_t minor) : identity_{&identity} {
+    client = gpu.open_client({.pid = gpu.host.options.pid}, minor);
+  }
 
   // No display, so never an event.
   long read(void* /*buffer*/, std::size_t /*size*/) override { return -EAGAIN; }
 
   int ioctl(unsigned long request, void* argument) override {
-    if (!client_->gpu->bound) return -ENODEV;
+    if (!client->gpu->bound) return -ENODEV;
     if (_IOC_TYPE(request) != 'd') return -ENOTTY;
     if (_IOC_SIZE(request) != 0 && argument == nullptr) return -EFAULT;
     if (request != drm_ioctl_version) {
-      return identity_->ioctl != nullptr ? identity_->ioctl(*client_, request, argument) : -EINVAL;
+      return identity_->ioctl != nullptr ? identity_->ioctl(*client, request, argument) : -EINVAL;
     }
     auto& version = *static_cast<drm_version*>(argument);
-    version.number = client_->gpu->driver_version;
+    version.number = client->gpu->driver_version;
     fill(version.name, identity_->name);
     fill(version.date, "0");
     fill(version.description, identity_->description);
     return 0;
   }
 
-  void close() override { client_->close(); }
+  void close() override { client->close(); }
 
  private:
   const personality* identity_;
-  std::shared_ptr<client_state> client_;
 };
-
-void remove_on_unbind(device& gpu, std::string path) {
-  gpu.on_unbind.emplace_back([&gpu, gone = std::move(path)] { gpu.host.files.remove(gone); });
-}
 
 void add_to_bus(device& gpu, const personality& identity, std::string_view bus,
                 const std::string& folder) {
@@ -142,8 +138,14 @@ void add_minor(device& gpu, const personality& identity, const std::string& pare
     files.add_relative_link(link, folder);
     remove_on_unbind(gpu, link);
   }
-  files.add_device(concat("/dev/dri/", name), drm_major, minor, [&gpu, &identity](int /*flags*/) {
-    return std::make_unique<drm_file>(gpu, identity);
+  const auto node = files.add_device(concat("/dev/dri/", name), drm_major, minor,
+                                     [&gpu, &identity, minor](int /*flags*/) {
+                                       return std::make_unique<drm_file>(gpu, identity, minor);
+                                     });
+  gpu.nodes[minor] = node;
+  gpu.on_unbind.emplace_back([node] {
+    node->target += " (deleted)";
+    node->open = nullptr;
   });
   remove_on_unbind(gpu, concat("/dev/dri/", name));
 }
@@ -166,9 +168,21 @@ void bind_driver(device& gpu) {
     add_minor(gpu, *identity, folder, "card", gpu.index);
     add_minor(gpu, *identity, folder, "renderD", first_render_minor + gpu.index);
     if (identity->attach != nullptr) identity->attach(gpu);
+    add_debugfs(gpu);
+    add_sensors(gpu, folder);
     trace_jobs(gpu);
     trace_memory(gpu);
   }
+}
+
+const personality& personality_of(const device& gpu) {
+  const auto all = all_personalities();
+  return **std::find_if(all.begin(), all.end(),
+                        [&](const personality* each) { return each->id == gpu.options.driver; });
+}
+
+void remove_on_unbind(device& gpu, std::string path) {
+  gpu.on_unbind.emplace_back([&gpu, gone = std::move(path)] { gpu.host.files.remove(gone); });
 }
 
 std::string render_node_of(const device& gpu) {

@@ -21,14 +21,15 @@ struct word_map {
 const word_map& words_of(std::uint32_t product) {
   static constexpr word_map t720{4, 6, 8, 11, 22, 4, 5, 4, 4, 17, 20, 9};
   static constexpr word_map midgard{6, 8, 10, 18, 45, 4, 31, 30, 4, 22, 26, 14};
+  static constexpr word_map t820{6, 8, 10, 18, 22, 4, 31, 30, 4, 22, 26, 14};
   static constexpr word_map bifrost{6, 8, 10, 18, 4, 6, 32, 47, 4, 22, 26, 11};
   switch (product) {
     case 0x720: return t720;
+    case 0x820:
+    case 0x830: return t820;
     case 0x600:
     case 0x620:
     case 0x750:
-    case 0x820:
-    case 0x830:
     case 0x860:
     case 0x880: return midgard;
     default: return bifrost;

@@ -1,4 +1,4 @@
-// The msm driver, for Adreno. It shows its work through tracepoints alone.
+// The msm driver, for Adreno. It has no PMU and no ioctl of its own here.
 #include "drivers.hpp"
 
 namespace gputap::inline v1::mock::internal {

@@ -15,9 +15,6 @@ namespace {
 
 enum event_id : unsigned { c6 = 1, active_ticks, total_ticks, actual_mhz, requested_mhz };
 
-// The GPU's timestamp runs at 19.2 MHz: 12 ticks in 625 ns.
-constexpr std::uint64_t to_ticks(std::uint64_t ns) { return ns / 625 * 12 + ns % 625 * 12 / 625; }
-
 int init_event(device& gpu, const perf_event_attr& attr, int cpu, counter& out) {
   if (attr.sample_period != 0 || cpu < 0) return -EINVAL;
   const auto field = [&](unsigned low, unsigned bits) {
@@ -37,7 +34,7 @@ int init_event(device& gpu, const perf_event_attr& attr, int cpu, counter& out) 
     const engine* const unit = gpu.find_engine(intel_classes[number], instance);
     if (unit == nullptr || unit->gt != tile) return -ENOENT;
     out.total = [&gpu, unit, id] {
-      return to_ticks(id == active_ticks ? gpu.reported_busy_ns(*unit) : gpu.age_ns());
+      return xe_ticks(id == active_ticks ? gpu.reported_busy_ns(*unit) : gpu.age_ns());
     };
   } else if (instance != 0 || number != 0) {
     return -ENOENT;

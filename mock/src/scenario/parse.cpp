@@ -173,14 +173,22 @@ reader job_object(periodic_job& out) {
   };
 }
 
+reader holder_object(descriptor_holder& out) {
+  return [&out](const json_value& in) {
+    return read_object(in, {{"name", text(out.name)}, {"pid", nullable(out.pid, process_id)}});
+  };
+}
+
 reader client_object(background_client& out) {
   return [&out](const json_value& in) -> result<> {
-    result<> status = read_object(in, {{"name", text(out.name)},
-                                       {"pid", nullable(out.pid, process_id)},
-                                       {"memory", byte_size(out.memory_bytes)},
-                                       {"jobs", list(out.jobs, most_items, job_object)},
-                                       {"start", duration(out.start)},
-                                       {"stop", nullable(out.stop, duration)}});
+    result<> status =
+        read_object(in, {{"name", text(out.name)},
+                         {"pid", nullable(out.pid, process_id)},
+                         {"memory", byte_size(out.memory_bytes)},
+                         {"jobs", list(out.jobs, most_items, job_object)},
+                         {"start", duration(out.start)},
+                         {"stop", nullable(out.stop, duration)},
+                         {"shared_with", list(out.shared_with, most_items, holder_object)}});
     if (!status || !out.stop || *out.stop > out.start) return status;
     return member_or_self(in, "stop")
         .fault("the client stops no later than it starts",

@@ -62,6 +62,9 @@ void start_client(device& unit, const background_client& plan, std::uint64_t see
                   std::size_t index) {
   if (!unit.bound) return;
   const auto user = unit.add_client({.name = plan.name, .pid = plan.pid});
+  for (const descriptor_holder& holder : plan.shared_with) {
+    unit.host.processes.hold(unit.host.processes.ensure(holder.pid, holder.name), user);
+  }
   if (plan.memory_bytes > 0) user->allocate(plan.memory_bytes);
   if (plan.stop) unit.host.at(later(unit.created_ns, *plan.stop), [user] { user->close(); });
   for (std::size_t i = 0; i < plan.jobs.size(); ++i) {

@@ -93,8 +93,8 @@ class machine {
   void remove(std::string_view path) const;  // With all that is under it.
 
   // Processes, each with its folder in /proc. A new client's process is added with it. Ending one
-  // closes its clients; the process under test cannot be ended.
-  void add_process(int pid, std::string_view name = {}) const;
+  // closes the clients that no other holds; the process under test cannot be ended.
+  void add_process(int pid, std::string_view name = {}, const process_options& options = {}) const;
   void end_process(int pid) const;
 
   // Adds a PMU that accepts any config, and returns its type. Its sysfs folder holds only `type`.
@@ -155,7 +155,8 @@ class gpu {
   gpu_truth truth() const;
   std::vector<job_record> finished_jobs() const;  // In the order they ended.
 
-  // For the next `lasting`, the driver reports each engine's busy total `amount` too low.
+  // For the next `lasting`, the driver reports each busy total `amount` too low, for engines and
+  // for clients.
   void dip_busy(std::chrono::nanoseconds amount, std::chrono::nanoseconds lasting) const;
 
   // Ends the running jobs, hung or not, with EIO. Queued ones carry on.

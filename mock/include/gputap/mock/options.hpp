@@ -35,6 +35,8 @@ struct mali_options {
   std::chrono::nanoseconds flush_cost = std::chrono::microseconds{20};
 
   std::size_t dump_history = 1024;  // How many of the latest dumps mali_counters::dumps() keeps.
+
+  bool profiling = true;  // The device attribute. Without it fdinfo has no time or cycles.
 };
 
 // As AMDGPU_INFO_DEV_INFO numbers them. `ai` and `rv` are GFX9; the rest are GFX10 or later.
@@ -119,6 +121,17 @@ struct machine_options {
   int pid = 1000;  // Of the process under test.
   int cpus = 4;    // At least 1.
   tracefs_options tracefs{};
+  bool counts_descriptors = true;   // In the size of /proc/PID/fd, which is 0 before Linux 6.2.
+  bool debugfs_client_ids = false;  // dri/N/clients has the name and id columns of Linux 7.2.
+};
+
+struct process_options {
+  int parent = 1;  // It need not exist. An orphan's becomes 1.
+
+  // Its fd and fdinfo folders give EACCES, unless permissions::root is set.
+  bool other_user = false;
+
+  unsigned plain_descriptors = 5;  // Those that are no GPU, numbered from 0. Up to 65,536.
 };
 
 }  // namespace gputap::inline v1::mock

@@ -27,6 +27,12 @@ struct periodic_job {
   std::optional<std::uint64_t> count{};         // Of turns. Empty: no end.
 };
 
+// A process that holds a client's descriptor without using it, as a login manager does.
+struct descriptor_holder {
+  std::string name{};
+  std::optional<int> pid{};  // Empty: a new process.
+};
+
 struct background_client {
   std::string name{};
   std::optional<int> pid{};  // Empty: a new process.
@@ -34,6 +40,7 @@ struct background_client {
   std::vector<periodic_job> jobs{};
   std::chrono::nanoseconds start{};
   std::optional<std::chrono::nanoseconds> stop{};
+  std::vector<descriptor_holder> shared_with{};
 };
 
 enum class fault_kind {

@@ -104,8 +104,11 @@ class buffer {
 };
 
 struct client_options {
-  std::string name{};        // Also names a new process. Empty: the name of the process.
-  std::optional<int> pid{};  // Empty: a new process.
+  // Also names a new process. Empty: the name of the process. One that differs from the process's
+  // shows as drm-client-name, if the kernel would take it: up to 64 printable characters, no space.
+  std::string name{};
+  std::optional<int> pid{};   // Empty: a new process.
+  process_options process{};  // For a new process.
 };
 
 // One open file of the GPU's device node.
@@ -119,7 +122,15 @@ class client {
   buffer allocate(std::uint64_t bytes) const;
   buffer import(const buffer& shared) const;
 
-  // Frees its buffers. Jobs already queued still run.
+  // Its first descriptor in its process, or -1 if that has none left. This and those that
+  // share_with() makes show in /proc, but the simulated kernel takes no call on them.
+  int fd() const;
+
+  // Gives a process, which is added if need be, another descriptor of this client, as dup, fork or
+  // passing it would. Returns its number, or -1 if the client is closed.
+  int share_with(int pid) const;
+
+  // Closes its descriptors in every process, and frees its buffers. Jobs already queued still run.
   void close() const;
 
   client_truth truth() const;
