@@ -83,6 +83,16 @@ static_assert(detail::kernel_policy<snapshot_kernel>);
 namespace detail {
 template <class Kernel>
 concept replays_snapshot = Kernel::is_snapshot;
+
+// The same, and also right for a policy that is chosen at run time.
+template <class Kernel>
+constexpr bool is_replay(const Kernel& kernel) {
+  if constexpr (requires { kernel.replays(); }) {
+    return kernel.replays();
+  } else {
+    return replays_snapshot<Kernel>;
+  }
 }
+}  // namespace detail
 
 }  // namespace gputap::inline v1

@@ -67,7 +67,7 @@ class tracefs_stream {
   template <class Sink>
   result<> drain(Sink& sink) {
     if (state_ == nullptr || !state_->merger || state_->pid != kernel_.getpid()) return {};
-    state_->merger->drain(sink, detail::replays_snapshot<Kernel> ? UINT64_MAX : now_ns());
+    state_->merger->drain(sink, detail::is_replay(kernel_) ? UINT64_MAX : now_ns());
     result<> outcome;
     if (const std::optional<std::int32_t> cpu = state_->merger->take_corruption()) {
       outcome =
@@ -145,7 +145,7 @@ class tracefs_stream {
     const int failure = -detail::read_file(kernel_, path, text);
     if (failure == 0) return text;
     return detail::errno_error(failure, "read " + path,
-                               detail::replays_snapshot<Kernel>
+                               detail::is_replay(kernel_)
                                    ? "Copy it into the snapshot"
                                    : std::string{detail::tracefs_access_remedy});
   }
@@ -158,7 +158,7 @@ class tracefs_stream {
     result<detail::page_format> format = detail::parse_page_format(*header, header_path);
     if (!format) return format.error();
 
-    if constexpr (!detail::replays_snapshot<Kernel>) {
+    if (!detail::is_replay(kernel_)) {
       result<detail::trace_instance<Kernel>> made =
           detail::trace_instance<Kernel>::create(kernel_, root);
       if (!made) return made.error();
