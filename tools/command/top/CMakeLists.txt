@@ -1,0 +1,11 @@
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(ncursesw REQUIRED IMPORTED_TARGET ncursesw)
+
+# All of top that needs no terminal, which the tests also call directly.
+add_library(gputap_command_top STATIC
+  draw.cpp draw_device.cpp draw_table.cpp history.cpp json.cpp line.cpp record.cpp rows.cpp
+  sampler.cpp view.cpp widgets.cpp)
+target_link_libraries(gputap_command_top PUBLIC gputap_command_text gputap::export)
+
+target_sources(gputap_command PRIVATE ../top.cpp terminal.cpp)
+target_link_libraries(gputap_command PRIVATE gputap_command_top PkgConfig::ncursesw)

@@ -1,0 +1,82 @@
+// What top knows of one interval. Text in it is other programs', and may be any bytes.
+#pragma once
+
+#include <gputap/core/clients.hpp>
+#include <gputap/core/result.hpp>
+
+#include <array>
+#include <span>
+
+namespace gputap::command::top {
+
+struct figure {
+  std::optional<double> value{};
+  bool lower_bound = false;  // A sum that may lack some of its parts.
+};
+
+struct engine_figure {
+  std::string name{};
+  figure busy{};  // From 0 to 1.
+};
+
+// The times over which the queue's depth is averaged.
+inline constexpr std::array<double, 3> load_seconds{1, 10, 60};
+
+struct device_record {
+  std::string driver{};
+  std::string name{};  // As in a counter's key.
+  figure busy{};
+  std::vector<engine_figure> engines{};
+  figure frequency_hz{};
+  figure power_w{};
+  figure memory_bytes{};
+  std::optional<std::array<double, load_seconds.size()>> queue_depth{};
+  bool keeps_no_statistics = false;
+  std::string product{};
+
+  bool has(const gpu_client& client) const {
+    return client.device == name && (!name.empty() || client.driver == driver);
+  }
+};
+
+struct record {
+  std::uint64_t time_ns = 0;
+  std::optional<std::uint64_t> interval_ns{};  // Empty for a first look, which has no busyness.
+  bool simulated = false;
+  bool replayed = false;
+  bool traces_jobs = false;
+  std::vector<device_record> devices{};
+  std::vector<gpu_client> clients{};
+  std::size_t hidden_processes = 0;
+  std::size_t skipped = 0;
+  std::vector<error> problems{};
+
+  // Adds it if it is not there.
+  device_record& device_named(const std::string& name) {
+    const auto found = std::ranges::find(devices, name, &device_record::name);
+    return found != devices.end() ? *found : devices.emplace_back(device_record{.name = name});
+  }
+};
+
+// Adds the devices that only a client tells of, and fills in what a device's own counters left
+// unknown with the sum of its visible clients, as a lower bound.
+void complete_from_clients(record& now);
+
+// What a reader must know to trust the figures, a sentence each.
+std::vector<std::string> notes(const record& now);
+
+// Exponential averages, as the kernel's load averages are, but of the time seen so far only: they
+// do not climb from a 0 that was never measured.
+class load_average {
+ public:
+  std::array<double, load_seconds.size()> add(double level, double seconds);
+
+ private:
+  std::array<double, load_seconds.size()> sums_{};
+  std::array<double, load_seconds.size()> weights_{};
+};
+
+// One line, with no line end, and with only these of its clients.
+std::string to_json(const record& now, std::span<const gpu_client* const> listed);
+
+}  // namespace gputap::command::top
