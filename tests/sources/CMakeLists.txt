@@ -5,3 +5,14 @@ gputap_add_test(panfrost
   SOURCES panfrost.cpp panfrost_faults.cpp
   LIBS gputap::mock gputap::mali_xml gputap_test_recording)
 gputap_add_test(tracefs SOURCES trace_pages.cpp tracefs.cpp LIBS gputap::mock)
+
+add_library(nvml_stand_in MODULE nvml_stand_in.cpp)
+add_library(old_nvml_stand_in MODULE nvml_stand_in.cpp)
+target_compile_definitions(old_nvml_stand_in PRIVATE OLD_NVML)
+target_compile_features(nvml_stand_in PRIVATE cxx_std_20)
+target_compile_features(old_nvml_stand_in PRIVATE cxx_std_20)
+gputap_add_test(sensors SOURCES nvml_device.cpp sysfs_sensors.cpp LIBS gputap::mock)
+add_dependencies(test-sensors nvml_stand_in old_nvml_stand_in)
+target_compile_definitions(test-sensors PRIVATE
+  NVML_STAND_IN="$<TARGET_FILE:nvml_stand_in>"
+  OLD_NVML_STAND_IN="$<TARGET_FILE:old_nvml_stand_in>")

@@ -77,7 +77,8 @@ class nvml_device {
   }
 
   // Every GPU that can be reached, with its processes. It needs no lease. The first call starts
-  // NVML, which wakes the GPUs, and NVML then runs until the source is destroyed.
+  // NVML, which wakes the GPUs, and NVML then runs until the source is destroyed. A GPU that
+  // could not be opened is among the first one's problems.
   result<std::vector<nvml_gpu>> processes() {
     if (listing_ == nullptr) {
       const result<detail::nvml::functions> api = load();
@@ -89,6 +90,7 @@ class nvml_device {
     std::vector<nvml_gpu> gpus;
     gpus.reserve(listing_->gpus.size());
     for (const auto& gpu : listing_->gpus) gpus.push_back(describe(listing_->api, gpu));
+    for (const error& problem : listing_->unreachable) gpus.front().problems.push_back(problem);
     return gpus;
   }
 

@@ -1,0 +1,40 @@
+// What the stand-in for NVML answers. A test reaches it through the symbol `stand_in`.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace gputap::test {
+
+struct fake_process {
+  std::uint32_t pid = 0;
+  std::uint64_t bytes = 0;
+  std::uint32_t instance = ~0U;
+};
+
+struct fake_sample {
+  std::uint32_t pid = 0, shaders = 0, encoder = 0, decoder = 0;
+  std::uint64_t age_us = 0;
+};
+
+struct fake_gpu {
+  std::string bus_id{};
+  std::string name{};
+  unsigned busy = 40, encoder = 10, decoder = 20, mhz = 1500;
+  std::uint64_t millijoules = 1000;
+  std::vector<fake_process> compute{}, graphics{};
+  std::vector<fake_sample> samples{};
+  std::map<std::string, int> errors{};  // By the function's name after "nvmlDeviceGet", or "*".
+};
+
+struct fake_nvml {
+  std::vector<fake_gpu> gpus{};
+  int init_error = 0;
+  int inits = 0;
+  int users = 0;
+  int device_calls = 0;
+};
+
+}  // namespace gputap::test

@@ -1,0 +1,333 @@
+// sysfs_sensors over files written to match each driver's.
+#include <gputap/mock/machine.hpp>
+#include <gputap/sources/sysfs_sensors.hpp>
+
+#include "core/measure.hpp"
+#include "support/support.hpp"
+
+#include <map>
+
+namespace gputap::test {
+namespace {
+
+using namespace std::chrono_literals;
+using files = std::map<std::string, std::string>;
+
+const std::string monitor = "device/hwmon/hwmon3/";
+
+struct card {
+  card(const std::string& driver, const files& contents, const mock::machine& on = mock::machine{},
+       const std::string& node = "drm/card0", const std::string& name = "0000:03:00.0")
+      : host{on}, folder{"/sys/class/" + node} {
+    host.add_link("/sys/devices/" + name + "/driver", "/sys/bus/pci/drivers/" + driver);
+    host.add_link(folder + "/device", "/sys/devices/" + name);
+    set({{"device/power/runtime_status", "active"},
+         {"device/power/control", "auto"},
+         {"device/power/autosuspend_delay_ms", "5000"}});
+    set(contents);
+  }
+
+  void set(const files& contents) const {
+    for (const auto& [path, text] : contents) {
+      host.add_file(path.starts_with('/') ? path : folder + "/" + path, text + "\n");
+    }
+  }
+  any_source open(const selection& wanted = {}) const {
+    return select(sysfs_sensors{host.kernel()}, wanted);
+  }
+  measurement second(any_source& source, const files& changes) const {
+    return measure(source, [&] {
+      host.advance(1s);
+      set(changes);
+    });
+  }
+
+  mock::machine host;
+  std::string folder;
+};
+
+const files radeon{
+    {"device/gpu_busy_percent", "37"},           {"device/mem_busy_percent", "5"},
+    {"device/mem_info_vram_used", "5000000000"}, {"device/mem_info_gtt_used", "1000"},
+    {monitor + "freq1_input", "2100000000"},     {monitor + "temp1_input", "54000"},
+    {monitor + "power1_average", "180000000"}};
+
+void check_values(const measurement& cost, const std::map<std::string, double>& expected) {
+  for (const auto& entry : expected) {
+    CAPTURE(entry.first);
+    CHECK(value_of(cost, entry.first).value.value_or(-1) == doctest::Approx(entry.second));
+  }
+}
+
+std::optional<double> now(any_source& source, std::string_view name, std::string_view device = {}) {
+  return value_of(measure(source, [] {}), name, device).value;
+}
+
+TEST_CASE("amdgpu's sensors") {
+  const card gpu{"amdgpu", radeon};
+  any_source source = gpu.open();
+  const measurement cost = gpu.second(source, {{"device/gpu_busy_percent", "80"}});
+  check_values(cost, {{"gpu.busy", 0.8},
+                      {"gpu.frequency", 2.1e9},
+                      {"gpu.power", 180},
+                      {"sysfs/memory-busy", 0.05},
+                      {"sysfs/temperature", 54}});
+  CHECK(value_of(cost, "gpu.memory", "0000:03:00.0").value == 5000001000.0);
+  CHECK(value_of(cost, "gpu.memory").quality == quality::exact);
+  CHECK(value_of(cost, "gpu.busy").quality == quality::estimated);
+  CHECK(source.problems().empty());
+
+  const card apu{"amdgpu", {{monitor + "power1_input", "9000000"}, {monitor + "in1_input", "900"}}};
+  any_source shared = apu.open({"sysfs/power", "gpu.power"});
+  CHECK(now(shared, "sysfs/power") == 9.0);
+  CHECK_CONTAINS(shared.problems().at(0).message(), "enable gpu.power");
+}
+
+TEST_CASE("i915's sensors") {
+  const card gpu{"i915",
+                 {{"gt_act_freq_mhz", "1300"},
+                  {"gt_cur_freq_mhz", "1400"},
+                  {"gt/gt0/rps_act_freq_mhz", "900"},
+                  {"gt/gt1/rps_act_freq_mhz", "1300"},
+                  {"gt/gt0/rc6_residency_ms", "1000"},
+                  {"device/hwmon/hwmon10/name", "i915_gt0"},
+                  {"device/hwmon/hwmon10/energy1_input", "1"},
+                  {monitor + "energy1_input", "7000000"}}};
+  any_source source = gpu.open();
+  check_values(gpu.second(source, {{"gt/gt0/rc6_residency_ms", "1250"},
+                                   {monitor + "energy1_input", "49000000"}}),
+               {{"gpu.frequency", 9e8},
+                {"sysfs/frequency-requested", 1.4e9},
+                {"sysfs/gt1/frequency", 1.3e9},
+                {"sysfs/gt0/idle-time", 2.5e8},
+                {"gpu.power", 42}});
+  CHECK_FALSE(now(source, "gpu.power"));
+  gpu.set({{"gt/gt0/rps_act_freq_mhz", "0"}});
+  CHECK_FALSE(now(source, "gpu.frequency"));
+  CHECK(source.problems().empty());
+}
+
+TEST_CASE("xe's sensors") {
+  const card gpu{"xe",
+                 {{"device/tile0/gt0/freq0/act_freq", "2000"},
+                  {"device/tile0/gt1/freq0/act_freq", "400"},
+                  {"device/tile0/gt1/gtidle/idle_residency_ms", "0"},
+                  {monitor + "temp2_input", "48500"},
+                  {monitor + "energy2_input", "0"}}};
+  any_source source = gpu.open({"gpu.*", "sysfs/temperature", "*idle-time"});
+  check_values(gpu.second(source, {{"device/tile0/gt1/gtidle/idle_residency_ms", "900"},
+                                   {monitor + "energy2_input", "30000000"}}),
+               {{"gpu.frequency", 2e9},
+                {"sysfs/gt1/idle-time", 9e8},
+                {"sysfs/temperature", 48.5},
+                {"gpu.power", 30}});
+}
+
+TEST_CASE("the sensors of platform GPUs and accelerators") {
+  const mock::machine host;
+  const auto stats = [](const std::string& bin, const std::string& render) {
+    return files{{"device/gpu_stats", "queue\ttimestamp\tjobs\truntime\nbin\t9\t1\t" + bin +
+                                          "\nrender\t9\t1\t" + render +
+                                          "\ntfu\t9\t0\t0\ncsd\t9\t0\t0\ncpu\t9\t0\t0"}};
+  };
+  const card pi{"v3d", stats("5", "7"), host, "drm/card0", "fec00000.v3d"};
+  const card npu{"intel_vpu", {{"device/npu_busy_time_us", "10"}}, host, "accel/accel0", "npu"};
+  const card mali{
+      "panfrost", {{"/sys/class/devfreq/mali/cur_freq", "800000000"}}, host, "drm/card1", "mali"};
+  const std::string adreno = "/sys/class/devfreq/5000000.gpu/";
+  const card msm{
+      "msm_dpu",
+      {{adreno + "cur_freq", "257000000"}, {adreno + "device/power/runtime_status", "active"}},
+      host,
+      "drm/card2",
+      "display"};
+  any_source source = pi.open();
+  const measurement cost = measure(source, [&] {
+    host.advance(1s);
+    pi.set(stats("100000005", "600000007"));
+    npu.set({{"device/npu_busy_time_us", "250010"}});
+  });
+  CHECK(value_of(cost, "gpu.busy", "fec00000.v3d").value.value_or(0) == doctest::Approx(0.6));
+  CHECK(value_of(cost, "gpu.busy", "npu").value.value_or(0) == doctest::Approx(0.25));
+  CHECK(value_of(cost, "gpu.frequency", "mali").value == 8e8);
+  CHECK(value_of(cost, "gpu.frequency", "display").value == 2.57e8);
+  msm.set({{adreno + "device/power/runtime_status", "suspended"}});
+  CHECK_FALSE(now(source, "gpu.frequency", "display"));
+  CHECK(source.problems().empty());
+}
+
+TEST_CASE("a sleeping card is asked only whether it sleeps") {
+  const card gpu{"amdgpu", radeon};
+  for (const char* status : {"suspended", "suspending", "resuming"}) {
+    gpu.set({{"device/power/runtime_status", status}});
+    const std::uint64_t reads = gpu.host.calls(mock::call::read);
+    any_source source = gpu.open();
+    CHECK(gpu.host.calls(mock::call::read) == reads);
+    CHECK_FALSE(now(source, "gpu.frequency"));
+    CHECK(gpu.host.calls(mock::call::read) == reads + 2);
+    CHECK(gpu.host.open_descriptors() == 1);
+    gpu.set({{"device/power/runtime_status", "active"}});
+    CHECK(now(source, "gpu.frequency") == 2.1e9);
+    CHECK(source.problems().empty());
+  }
+  CHECK(gpu.host.open_descriptors() == 0);
+}
+
+// Polls at 10 Hz for a minute. The longest time for which the temperature was not read.
+std::chrono::milliseconds longest_rest(const files& changes) {
+  const card gpu{"amdgpu", radeon};
+  gpu.set(changes);
+  any_source source = gpu.open({"sysfs/temperature", "gpu.memory"});
+  std::chrono::milliseconds rest{};
+  std::chrono::milliseconds longest{};
+  for (int poll = 0; poll < 600; ++poll) {
+    gpu.host.advance(100ms);
+    const std::uint64_t reads = gpu.host.calls(mock::call::read);
+    const measurement cost = measure(source, [] {});
+    CHECK(cost["gpu.memory"]);
+    // Deep in a rest, each end of the region reads the status and the two memory files.
+    if (rest > 0ms && !cost["sysfs/temperature"]) {
+      CHECK(gpu.host.calls(mock::call::read) == reads + 6);
+    }
+    rest = cost["sysfs/temperature"] ? 0ms : rest + 100ms;
+    longest = std::max(longest, rest);
+  }
+  return longest;
+}
+
+TEST_CASE("polling lets an idle card's autosuspend timer run out") {
+  const std::pair<const std::string, std::string> idle{"device/gpu_busy_percent", "0"};
+  CHECK(longest_rest({idle}) == 7s);
+  CHECK(longest_rest({idle, {"card0-DP-1/enabled", "enabled"}, {"card0-DP-1/dpms", "Off"}}) == 7s);
+  CHECK(longest_rest({idle, {"card0-DP-1/enabled", "enabled"}, {"card0-DP-1/dpms", "On"}}) == 0s);
+  CHECK(longest_rest({idle, {"device/power/control", "on"}}) == 0s);
+  CHECK(longest_rest({idle, {"device/power/autosuspend_delay_ms", "-1"}}) == 0s);
+  CHECK(longest_rest({}) == 0s);
+}
+
+TEST_CASE("a card that wakes during a rest is read at once") {
+  const card gpu{"amdgpu", radeon};
+  gpu.set({{"device/gpu_busy_percent", "0"}});
+  any_source source = gpu.open();
+  for (int i = 0; i < 6; ++i) gpu.second(source, {});
+  CHECK_FALSE(gpu.second(source, {})["gpu.power"]);
+  gpu.second(source, {{"device/power/runtime_status", "suspended"}});
+  CHECK(gpu.second(source, {{"device/power/runtime_status", "active"}})["gpu.power"] == 180.0);
+}
+
+TEST_CASE("with no sign of work to go by, hardware sensors are not defaults") {
+  const card gpu{"amdgpu", radeon};
+  gpu.host.remove(gpu.folder + "/device/gpu_busy_percent");
+  any_source defaults = gpu.open();
+  CHECK(now(defaults, "gpu.memory"));
+  CHECK_FALSE(measure(defaults, [] {}).find("gpu.power"));
+  CHECK(gpu.open({"gpu.power"}).layout()->counters.at(0).disturbs == disturbance::wakes_device);
+}
+
+TEST_CASE("files stay open, and each is read once") {
+  const card gpu{"amdgpu", radeon};
+  any_source source = gpu.open();
+  now(source, "gpu.busy");
+  const std::uint64_t opens = gpu.host.calls(mock::call::open);
+  const std::uint64_t reads = gpu.host.calls(mock::call::read);
+  now(source, "gpu.busy");
+  CHECK(gpu.host.calls(mock::call::open) == opens);
+  CHECK(gpu.host.calls(mock::call::read) == reads + 2 * (radeon.size() + 1));
+}
+
+TEST_CASE("a sensor that fails is unknown, and the others carry on") {
+  const card gpu{"amdgpu", radeon};
+  const std::string power = gpu.folder + "/" + monitor + "power1_average";
+  any_source source = gpu.open();
+  const auto check = [&](std::size_t problems) {
+    const measurement cost = measure(source, [] {});
+    CHECK_FALSE(cost["gpu.power"]);
+    CHECK(cost["gpu.busy"] == 0.37);
+    CHECK(source.problems().size() == problems);
+  };
+  for (const int quiet : {EPERM, EBUSY}) {
+    gpu.host.fail({.error = quiet, .count = 2, .target = power});
+    check(0);
+  }
+  gpu.host.fail({.error = EINTR, .count = 3, .target = power});
+  CHECK(now(source, "gpu.power") == 180.0);
+  gpu.host.fail({.error = EIO, .count = 2, .target = power});
+  check(1);
+  for (const std::string& text : std::vector<std::string>{
+           "", "\n", "18", "-5\n", "1 W\n", "99999999999999999999\n", std::string{"1\0\n", 3}}) {
+    gpu.host.add_file(power, text);
+    check(2);
+  }
+  gpu.host.add_file(power, std::string(100'000, '0') + "\n");
+  check(3);
+  for (const error& problem : source.problems()) CHECK_CONTAINS(problem.message(), power);
+}
+
+TEST_CASE("an unplugged card is one problem, and its totals do not span its absence") {
+  const files arc{{"gt_act_freq_mhz", "900"}, {monitor + "energy1_input", "5"}};
+  const card gpu{"i915", arc};
+  const card other{"amdgpu", radeon, gpu.host, "drm/card1", "0000:04:00.0"};
+  any_source source = gpu.open();
+  const measurement across = measure(source, [&] {
+    gpu.host.remove(gpu.folder);
+    gpu.host.remove("/sys/devices/0000:03:00.0");
+    for (int i = 0; i < 3; ++i) CHECK_FALSE(now(source, "gpu.frequency", "0000:03:00.0"));
+    CHECK(now(source, "gpu.busy") == 0.37);
+    const card back{"i915", arc, gpu.host};
+    for (int i = 0; i < 2; ++i) back.second(source, {{monitor + "energy1_input", "9000000"}});
+  });
+  CHECK(value_of(across, "gpu.frequency", "0000:03:00.0").value == 9e8);
+  CHECK(value_of(across, "sysfs/energy").why_unknown == "counts were lost");
+  REQUIRE(source.problems().size() == 1);
+  CHECK_CONTAINS(source.problems()[0].message(), "0000:03:00.0: the device is gone");
+}
+
+TEST_CASE("sensors refuse misuse") {
+  const result<lease> none = sysfs_sensors{mock::machine{}.kernel()}.enable({});
+  REQUIRE_FALSE(none);
+  CHECK(none.error().code == std::errc::no_such_device);
+
+  const card gpu{"amdgpu", radeon};
+  CHECK_CONTAINS(gpu.open({"sysfs/temprature"}).problems().at(0).remedy, "sysfs/temperature");
+  sysfs_sensors raw{gpu.host.kernel()};
+  {
+    const result<lease> held = raw.enable({});
+    CHECK_FALSE(raw.enable({}));
+    CHECK_FALSE(raw.read({}));
+  }
+  CHECK(raw.enable({}));
+}
+
+TEST_CASE("a copy of the listed paths replays, and follows the snapshot's folder") {
+  const card gpu{"amdgpu", radeon};
+  const mock::kernel live = gpu.host.kernel();
+  const detail::drm_device device = detail::list_drm_devices(live).at(0);
+  const scratch_folder scratch;
+  const auto save = [&](const std::string& root) {
+    namespace fs = std::filesystem;
+    fs::create_directories(root + gpu.folder);
+    fs::create_directories(root + "/sys/devices/" + device.name);
+    fs::create_symlink("../../../devices/" + device.name, root + gpu.folder + "/device");
+    fs::create_symlink("../amdgpu", root + gpu.folder + "/device/driver");
+    for (const std::string& path : detail::sensor_paths(live, device)) {
+      write_file(root + path, detail::read_attribute(live, path).value_or("") + "\n");
+    }
+  };
+  save(scratch / "0");
+  gpu.set({{"device/gpu_busy_percent", "90"}});
+  save(scratch / "1");
+
+  const snapshot_kernel replayed{scratch / "0"};
+  any_source source = select(sysfs_sensors{replayed});
+  CHECK(source.layout()->counters.size() == sysfs_sensors{live}.counters().size());
+  const measurement cost = measure(source, [&] { replayed.replay(scratch / "1", 1'000'000'000); });
+  CHECK(value_of(cost, "gpu.busy").begin == 0.37);
+  CHECK(cost["gpu.busy"] == 0.9);
+
+  gpu.set({{"device/power/runtime_status", "suspended"}});
+  CHECK(detail::sensor_paths(live, device) ==
+        std::vector{gpu.folder + "/device/power/runtime_status"});
+}
+
+}  // namespace
+}  // namespace gputap::test
