@@ -11,7 +11,7 @@
 #include <gputap/record/session.hpp>
 #include <gputap/record/timer_thread.hpp>
 #include <gputap/scope.hpp>
-#include <gputap/sources/perf_pmu.hpp>
+#include <gputap/sources/defaults.hpp>
 
 namespace gputap::inline v1 {
 
@@ -19,19 +19,22 @@ namespace gputap::inline v1 {
 // the parent's file nor its counters.
 class profiler {
  public:
-  // Samples the GPU counters that this user may read and that disturb nothing, if there are any.
-  // On a virtual clock it samples nothing.
+  // Samples `default_sources()`, while events arrive. On a virtual clock it samples nothing. It is
+  // a template only so that files which never call it do not compile those sources.
+  template <class Kernel = linux_kernel>
   static result<profiler> start(const profiler_options& options = {}) noexcept {
     return detail::catching("start the profiler", [&] {
-      return open(options, options.clock.now_ns ? any_source{} : any_source{perf_pmu{}});
+      return open(options, options.clock.now_ns ? any_source{} : default_sources(Kernel{}),
+                  detail::sampling::while_events_arrive);
     });
   }
 
   // Samples the given sources, on the profiler's thread. To use them in regions too, `share` them.
   // A source that fails is one of `problems()`, and no reason not to start.
   static result<profiler> start(const profiler_options& options, any_source sources) noexcept {
-    return detail::catching("start the profiler",
-                            [&] { return open(options, std::move(sources)); });
+    return detail::catching("start the profiler", [&] {
+      return open(options, std::move(sources), detail::sampling::always);
+    });
   }
 
   profiler(profiler&&) noexcept = default;
@@ -70,7 +73,8 @@ class profiler {
   profiler() = default;
 
   // Whatever can be refused comes before the first write, which replaces an existing capture.
-  static result<profiler> open(const profiler_options& options, any_source sources) {
+  static result<profiler> open(const profiler_options& options, any_source sources,
+                               detail::sampling when) {
     if (const result<> valid = detail::check_options(options); !valid) return valid.error();
     result<detail::run_claim> claim = detail::run_claim::take();
     if (!claim) return claim.error();
@@ -82,7 +86,7 @@ class profiler {
     if (!writer) return writer.error();
 
     const result<> begun = parts.session->begin(std::make_unique<detail::sampler>(
-        *std::move(claim), *std::move(writer), std::move(sources), options, clock));
+        *std::move(claim), *std::move(writer), std::move(sources), when, options, clock));
     if (!begun) return begun.error();
     virtual_clock::task task = [session = parts.session](std::uint64_t now_ns) {
       return session->step(now_ns);

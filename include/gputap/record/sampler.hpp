@@ -28,15 +28,19 @@ class drain_pace {
   std::uint64_t period_ns_ = shortest_ns;
 };
 
+// Reading some drivers' statistics wakes the GPU, which an idle app should leave asleep.
+enum class sampling : std::uint8_t { always, while_events_arrive };
+
 // Not thread-safe. Making one starts the recording.
 class sampler {
  public:
-  sampler(run_claim claim, capture_writer writer, any_source sources,
+  sampler(run_claim claim, capture_writer writer, any_source sources, sampling when,
           const profiler_options& options, std::shared_ptr<const tick_clock> clock)
       : claim_{std::move(claim)},
         writer_{std::move(writer)},
         sources_{std::move(sources)},
         clock_{std::move(clock)},
+        when_{when},
         sample_period_ns_{static_cast<std::uint64_t>(options.sample_period.count())} {
     const counter_layout& layout = *sources_.layout();
     if (layout.longest_period_ns != 0) {
@@ -61,13 +65,16 @@ class sampler {
 
   // Returns when it is next due.
   std::uint64_t step(std::uint64_t now_ns) {
-    const bool sample_is_due = now_ns >= next_sample_ns_;
-    if (sample_is_due) {
-      read_sources();
+    const bool is_due = now_ns >= next_sample_ns_;
+    const bool takes_sample =
+        is_due && (std::exchange(app_was_active_, false) || when_ == sampling::always);
+    if (takes_sample) read_sources();
+    if (is_due) {
       next_sample_ns_ = now_ns + sample_period_ns_ - (now_ns - next_sample_ns_) % sample_period_ns_;
       if (!set_) next_sample_ns_ = UINT64_MAX;
     }
-    const double fullness = drain(sample_is_due);
+    const double fullness = drain(takes_sample);
+    app_was_active_ |= fullness != 0;
     const std::uint64_t elapsed_ns = now_ns - std::min(now_ns, std::exchange(drained_ns_, now_ns));
     return std::min(now_ns + pace_.next_period(elapsed_ns, fullness), next_sample_ns_);
   }
@@ -190,6 +197,7 @@ class sampler {
   capture_writer writer_;
   any_source sources_;
   std::shared_ptr<const tick_clock> clock_;
+  sampling when_;
 
   std::shared_ptr<device_log> log_ = std::make_shared<device_log>(clock_->now_ns());
   harvest harvest_;
@@ -201,6 +209,7 @@ class sampler {
   std::uint64_t next_sample_ns_ = 0;
   std::vector<sample> previous_;
   std::vector<sample> latest_;
+  bool app_was_active_ = true;  // Since a sample was last due.
   bool has_sampled_ = false;
   bool has_unwritten_sample_ = false;
   std::vector<error> problems_;

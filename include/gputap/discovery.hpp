@@ -1,0 +1,235 @@
+// What this machine can tell, and ready-made choices among it.
+#pragma once
+
+#include <gputap/core/any_source.hpp>
+#include <gputap/sources/amdgpu_idle_flags.hpp>
+#include <gputap/sources/defaults.hpp>
+#include <gputap/sources/gpu_jobs.hpp>
+#include <gputap/sources/gpu_memory.hpp>
+#include <gputap/sources/panfrost_perfcnt.hpp>
+#include <gputap/sources/tracefs_stream.hpp>
+
+namespace gputap::inline v1 {
+
+// Members are only ever appended.
+struct source_listing {
+  std::string name{};                    // Its class: "perf_pmu".
+  std::vector<counter_info> counters{};  // What it offers. It may still be refused.
+  std::vector<error> problems{};         // Why it, or a part of it, cannot be had, and the fix.
+};
+
+namespace detail {
+
+// A stream's counters are its reducers'. They are worked out here without enabling it.
+template <class Reducer>
+std::vector<counter_info> counters_after(Reducer reducer, std::span<const counter_info> events,
+                                         std::span<const event_type> types) {
+  result<std::vector<counter_info>> bound = reducer.bind(events, types);
+  if (!bound) return {};
+  for (counter_info& counter : *bound) counter.simulated = events[0].simulated;
+  return *std::move(bound);
+}
+
+template <kernel_policy Kernel>
+std::vector<counter_info> idle_flag_counters(const Kernel& kernel) {
+  const amdgpu_idle_flags flags{kernel};
+  const std::vector<counter_info> events = flags.counters();
+  if (events.empty()) return {};
+  return counters_after(flags.default_reducer({}), events, flags.event_types());
+}
+
+template <kernel_policy Kernel, class Reducer>
+std::vector<counter_info> traced_counters(const Kernel& kernel, const Reducer& reducer,
+                                          std::span<const counter_info> events) {
+  const result<std::string> root = find_tracefs(kernel);
+  if (!root || events.empty()) return {};
+  const selection needed = reducer.events(events);
+  std::vector<event_type> types;
+  std::string text;
+  for (const std::string& name : needed.names()) {
+    if (read_file(kernel, concat(*root, "/events/", name, "/format"), text) < 0) continue;
+    if (auto format = parse_event_format(text, name)) types.push_back({name, format->fields});
+  }
+  return counters_after(reducer, events, types);
+}
+
+inline error no_device_for(std::string_view source, std::string_view driver) {
+  return make_error(std::errc::no_such_device, concat("find a GPU for ", source),
+                    concat("none has the ", driver, " driver"), "Use another source");
+}
+
+template <kernel_policy Kernel>
+source_listing list_perf(const Kernel& kernel) {
+  source_listing listing{"perf_pmu", perf_pmu{kernel}.counters(),
+                         select(perf_pmu{kernel}).problems()};
+  if (std::ranges::count(listing.counters, universal::busy, &counter_info::name) == 0) {
+    listing.problems.push_back(make_error(std::errc::no_such_device, "find a GPU's PMU",
+                                          "there is none; only i915 and xe have one",
+                                          "Use another source for the GPU; xe needs Linux 6.15"));
+  }
+  return listing;
+}
+
+template <kernel_policy Kernel>
+source_listing list_panfrost(const Kernel& kernel) {
+  source_listing listing{"panfrost_perfcnt", panfrost_perfcnt{kernel}.counters()};
+  const std::string parameter = "/sys/module/panfrost/parameters/unstable_ioctls";
+  if (const auto opened = open_drm_node(kernel, "panfrost"); !opened) {
+    listing.problems.push_back(opened.error());
+  } else if (read_attribute(kernel, parameter) == "N") {
+    listing.problems.push_back(make_error(std::errc::function_not_supported, "enable Mali counters",
+                                          "panfrost's `unstable_ioctls` is off",
+                                          "As root, run `echo Y > " + parameter + "`"));
+  }
+  return listing;
+}
+
+template <kernel_policy Kernel>
+source_listing list_tracefs(const Kernel& kernel) {
+  source_listing listing{"tracefs_stream"};
+  if (const result<std::string> root = find_tracefs(kernel); !root) {
+    listing.problems.push_back(root.error());
+    return listing;
+  }
+  const std::vector<counter_info> events = tracefs_stream{kernel}.counters();
+  listing.counters = traced_counters(kernel, gpu_jobs{}, events);
+  append_counters(listing.counters, traced_counters(kernel, gpu_memory{}, events));
+  if (listing.counters.empty()) {
+    listing.problems.push_back(make_error(std::errc::no_such_device, "find a GPU's tracepoints",
+                                          "the kernel has none for jobs or memory",
+                                          "Load the GPU's driver"));
+  }
+  return listing;
+}
+
+// The names that some counter of `offered` answers to. They are also marked as `claimed`.
+inline std::vector<std::string> claim_names(const selection& wanted,
+                                            std::span<const counter_info> offered,
+                                            std::vector<bool>& claimed) {
+  std::vector<std::string> names;
+  for (std::size_t i = 0; i < claimed.size(); ++i) {
+    const auto answers = [&](const counter_info& counter) {
+      return !counter.internal && name_matches(wanted.names()[i], counter.name);
+    };
+    if (std::ranges::none_of(offered, answers)) continue;
+    names.push_back(wanted.names()[i]);
+    claimed[i] = true;
+  }
+  return names;
+}
+
+// A source that only has something to complain of.
+struct refusals : no_counters {
+  std::vector<error> reasons;
+  result<lease> enable(const selection& /*wanted*/) const { return lease{{}, {}, reasons}; }
+};
+
+}  // namespace detail
+
+// Every source, with its counters or the reason that it has none. To learn whether they are allowed
+// it enables passive counters for a moment, and opens a Mali's node. It changes nothing.
+template <detail::kernel_policy Kernel = linux_kernel>
+std::vector<source_listing> discover(const Kernel& kernel = {}) {
+  std::vector<source_listing> all;
+  all.push_back(
+      {"drm_fdinfo", drm_fdinfo{kernel}.counters(), select(drm_fdinfo{kernel}).problems()});
+  all.push_back({"sysfs_sensors", sysfs_sensors{kernel}.counters(),
+                 select(sysfs_sensors{kernel}).problems()});
+  all.push_back(detail::list_perf(kernel));
+  all.push_back(
+      detail::has_nvidia_driver(kernel)
+          ? source_listing{"nvml_device", nvml_device{kernel}.counters(),
+                           select(nvml_device{kernel}).problems()}
+          : source_listing{"nvml_device", {}, {detail::no_device_for("nvml_device", "nvidia")}});
+  source_listing& flags =
+      all.emplace_back(source_listing{"amdgpu_idle_flags", detail::idle_flag_counters(kernel)});
+  if (flags.counters.empty()) flags.problems = {detail::no_device_for(flags.name, "amdgpu")};
+  all.push_back(detail::list_panfrost(kernel));
+  all.push_back(detail::list_tracefs(kernel));
+  return all;
+}
+
+// Whose work the counters that can tell one client from another are for.
+struct task_options {
+  fdinfo_options fdinfo{};
+  perf_options perf{};
+};
+
+// Enables each name in every source that has it, whatever that disturbs. Names may also be perf's
+// raw events and "system/event" tracepoints. What cannot be had is among `problems()`.
+template <detail::kernel_policy Kernel = linux_kernel>
+any_source select_anywhere(const selection& wanted, const Kernel& kernel = {},
+                           const task_options& task = {}) {
+  any_source chosen;
+  std::vector<bool> claimed(wanted.names().size());
+  std::vector<counter_info> known;
+  const auto claim = [&](const std::vector<counter_info>& offered) {
+    known.insert(known.end(), offered.begin(), offered.end());
+    return detail::claim_names(wanted, offered, claimed);
+  };
+  const auto offer = [&](auto source, const std::vector<counter_info>& offered) {
+    if (const auto names = claim(offered); !names.empty())
+      chosen.add(select(std::move(source), names));
+  };
+  const auto offer_own = [&](auto source) {
+    const std::vector<counter_info> offered = source.counters();
+    offer(std::move(source), offered);
+  };
+  const auto unclaimed = [&](auto wants) {
+    std::vector<std::string> names;
+    for (std::size_t i = 0; i < claimed.size(); ++i) {
+      if (!claimed[i] && wants(wanted.names()[i])) names.push_back(wanted.names()[i]);
+    }
+    return names;
+  };
+  const auto any_name = [](const std::string& /*name*/) { return true; };
+
+  offer_own(drm_fdinfo{kernel, task.fdinfo});
+  offer_own(sysfs_sensors{kernel});
+  if (detail::has_nvidia_driver(kernel))
+    offer_own(nvml_device{kernel, {.pid = task.fdinfo.pid.value_or(0)}});
+  offer(amdgpu_idle_flags{kernel}, detail::idle_flag_counters(kernel));
+  std::vector<std::string> for_perf = claim(perf_pmu{kernel, task.perf}.counters());
+
+  // These two take names that they do not list.
+  const auto for_mali =
+      unclaimed([](const std::string& name) { return name.starts_with("mali/"); });
+  if (!for_mali.empty()) chosen.add(select(panfrost_perfcnt{kernel}, for_mali));
+  const auto is_raw_perf = [](const std::string& name) {
+    return std::ranges::count(name, '/') >= 2 || name.find(':') != std::string::npos;
+  };
+  for (std::size_t i = 0; i < claimed.size(); ++i) {
+    const std::string& name = wanted.names()[i];
+    if (!claimed[i] && !name.starts_with("mali/") && is_raw_perf(name)) for_perf.push_back(name);
+    claimed[i] = claimed[i] || name.starts_with("mali/") || is_raw_perf(name);
+  }
+  if (!for_perf.empty()) chosen.add(select(perf_pmu{kernel, task.perf}, for_perf));
+
+  // Tracing is system-wide and privileged, so it is only for what nothing else has.
+  if (const selection rest = unclaimed(any_name); !rest.empty()) {
+    const std::vector<counter_info> events = tracefs_stream{kernel}.counters();
+    const auto needs = [&](const std::vector<counter_info>& offered) {
+      std::vector<bool> ignored(rest.names().size());
+      claim(offered);
+      return detail::claim_names(rest, offered, ignored);
+    };
+    const gpu_memory memory{{.pid = task.fdinfo.pid.value_or(kernel.getpid())}};
+    if (!needs(detail::traced_counters(kernel, gpu_jobs{}, events)).empty()) {
+      chosen.add(reduce(tracefs_stream{kernel}, gpu_jobs{}));
+    }
+    if (!needs(detail::traced_counters(kernel, memory, events)).empty()) {
+      chosen.add(reduce(tracefs_stream{kernel}, memory));
+    }
+    if (const auto names = needs(events); !names.empty())
+      chosen.add(select(tracefs_stream{kernel}, names));
+  }
+
+  detail::refusals unknown;
+  for (const std::string& name : unclaimed(any_name)) {
+    unknown.reasons.push_back(detail::no_such_counter("enable " + name, name, known));
+  }
+  chosen.add(detail::pmu_adapter<detail::refusals>{std::move(unknown), {}});
+  return chosen;
+}
+
+}  // namespace gputap::inline v1
