@@ -1,5 +1,6 @@
 find_package(benchmark REQUIRED)
 find_library(MICROPROFILE_LIBRARY microprofile REQUIRED)
+find_library(TRACEEVENT_LIBRARY traceevent REQUIRED)
 set(GPUTAP_TRACY_ROOT "" CACHE PATH "Where Tracy's client is installed, to compare with it")
 
 add_library(bench-library MODULE one_scope.cpp)
@@ -10,10 +11,10 @@ target_compile_definitions(bench-compiled-out PRIVATE GPUTAP_DISABLE)
 target_link_libraries(bench-compiled-out PRIVATE gputap::mock)
 
 add_executable(gputap-bench
-  captures.cpp dumps.cpp
-  frame_workload.cpp frames.cpp harness.cpp main.cpp peers.cpp regions.cpp scopes.cpp)
+  captures.cpp clients.cpp dumps.cpp frame_workload.cpp frames.cpp harness.cpp main.cpp
+  one_shot.cpp peers.cpp regions.cpp scopes.cpp tracepoints.cpp)
 target_link_libraries(gputap-bench PRIVATE
-  gputap::gputap gputap::mock benchmark::benchmark bench-compiled-out)
+  gputap::gputap gputap::mock benchmark::benchmark bench-compiled-out ${TRACEEVENT_LIBRARY})
 target_compile_definitions(gputap-bench PRIVATE
   GPUTAP_BENCH_LIBRARY="$<TARGET_FILE:bench-library>"
   GPUTAP_COMMAND="$<TARGET_FILE:gputap_command>"

@@ -40,6 +40,12 @@ inline constexpr row rows[] = {
     {"compose of three sources", "compose/gputap", "x written out", 1.05, "compose/written_out"},
     {"Mali dump against scalar, AVX2 if present", "dump/widest", "x as fast", {}, {}, 3.5},
     {"Mali dump against scalar, SSE2 or NEON", "dump/128_bit", "x as fast"},
+    {"Decoding against libtraceevent, each CPU", "decode/each_cpu", "x as fast", {}, {}, 8},
+    {"Decoding against libtraceevent, merged", "decode/merged", "x as fast", {}, {}, 3},
+    {"One-shot trace of the simulated GPU", "one_shot/throughput", "MB/s", {}, {}, 100},
+    {"One poll of that trace", "one_shot/poll", "ns"},
+    {"One-shot scope, unarmed", "one_shot/unarmed", "x empty call"},
+    {"Refreshing clients against a full scan", "clients/refresh", "x as fast", {}, {}, 15},
     {"gputap report, per scope", "command/report", "x floor", 2},
     {"gputap export to Perfetto, per scope", "command/export", "x floor", 10},
 };

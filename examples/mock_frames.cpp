@@ -1,33 +1,84 @@
-// Profiles a game's frames on the simulated GPU, in real time.
+// Profiles a game on a simulated Mali GPU, in real time. Its render pass is a region over a source
+// of each kind, and one frame gets a one-shot trace. It then checks both against the simulation's
+// ground truth.
 //
-//   example-mock-frames [OUTPUT [FRAMES]]
+//   example-mock-frames [OUTPUT]
 #include <gputap/gputap.hpp>
 #include <gputap/mock/mock.hpp>
 
 #include <chrono>
+#include <cmath>
+#include <cstdio>
 #include <cstdlib>
 #include <iostream>
 
 using namespace std::chrono_literals;
+namespace mock = gputap::mock;
+
+namespace {
+
+constexpr int frames = 240;
+constexpr int frame_of_interest = 120;
+
+// Submits a frame's batches, and waits for the last.
+void render(const mock::gpu& gpu, gputap::one_shot& shot, std::uint64_t triangles) {
+  mock::fence done;
+  for (mock::job_options batch : {mock::job_options{.name = "geometry",
+                                                    .engine = mock::engine_class::compute,
+                                                    .work = 2ms,
+                                                    .bytes_read = 48 * triangles,
+                                                    .triangles = triangles},
+                                  mock::job_options{.name = "lighting",
+                                                    .work = 4ms,
+                                                    .bytes_read = 40 << 20,
+                                                    .bytes_written = 16 << 20,
+                                                    .quads = 900'000}}) {
+    GPUTAP_SCOPE_DYNAMIC(batch.name);
+    batch.after = {done};
+    done = gpu.submit(batch);
+    shot.flag(batch.name, [done] { return done.signaled(); });
+  }
+  GPUTAP_SCOPE("wait for the GPU");
+  done.wait();
+}
+
+bool matches(const char* what, std::optional<double> measured, std::uint64_t truth) {
+  const bool same = measured == static_cast<double>(truth);
+  std::printf("  %-28s %12.0f %12.0f  %s\n", what, measured.value_or(NAN),
+              static_cast<double>(truth), same ? "" : "DIFFERENT");
+  return same;
+}
+
+}  // namespace
 
 int main(int argc, char** argv) {
   const char* const output = argc > 1 ? argv[1] : "run.gputap";
-  const int frames = argc > 2 ? std::atoi(argv[2]) : 240;
+  const mock::gpu gpu{{.driver = mock::driver::panfrost, .traces_memory = true},
+                      {.real_time = true, .tracefs = {.new_scheduler_events = true}}};
+  const mock::mali_counters mali{gpu};
+  gpu.pin_frequency(1200);
 
-  const gputap::mock::gpu gpu{{.driver = gputap::mock::driver::i915}, {.real_time = true}};
+  // On real hardware, leave out `gpu.kernel()`. Shared, since three readers want them.
+  const auto counters = gputap::share(
+      gputap::compose(gputap::select(gputap::perf_pmu{gpu.kernel()}, {"page-faults"}),
+                      gputap::select(gputap::panfrost_perfcnt{gpu.kernel()},
+                                     {"mali/triangles", "mali/quads", "mali/bytes-*"}),
+                      gputap::reduce(gputap::tracefs_stream{gpu.kernel()}, gputap::gpu_jobs{},
+                                     gputap::gpu_memory{})));
+  gpu.self().allocate(96 << 20);
 
-  // On real hardware this is `gputap::perf_pmu{}`. Shared, since a scope below reads it too.
-  const auto counters =
-      gputap::share(gputap::select(gputap::perf_pmu{gpu.kernel()},
-                                   {"gpu.busy", "gpu.frequency", "gpu.power", "i915/rcs0-busy/"}));
   auto profiler = gputap::profiler::start({.output = output}, counters);
   if (!profiler) std::cerr << profiler.error().message() << '\n';
+  gputap::one_shot shot{counters, {.period = 250us}};
 
   GPUTAP_THREAD_NAME("render");
   gputap::measurement cost;
-  for (int frame = 0; frame < frames; ++frame) {
+  mock::mali_truth before;
+  for (int frame = 1; frame <= frames; ++frame) {
+    if (frame == frame_of_interest) static_cast<void>(shot.arm());
     GPUTAP_FRAME();
-    const int triangles = 200'000 + 1'000 * frame;
+    GPUTAP_ONE_SHOT(shot);
+    const auto triangles = 200'000 + 1'000 * static_cast<std::uint64_t>(frame);
     GPUTAP_PLOT("triangles", triangles);
     {
       GPUTAP_STAGES(update, "physics");
@@ -38,13 +89,35 @@ int main(int argc, char** argv) {
     if (frame % 80 == 60) {
       GPUTAP_MARK("new material");
       GPUTAP_SCOPE("compile shader");
+      gpu.self().allocate(8 << 20);
       gpu.advance(20ms);
     }
+    before = mali.truth();
     GPUTAP_MEASURED_SCOPE("render", counters, cost);
-    gpu.submit({.name = "shadows", .work = 1500us});
-    const auto done = gpu.submit({.name = "lighting", .work = triangles * 15ns});
-    GPUTAP_SCOPE("wait for the GPU");
-    done.wait();
+    gpu.machine().count_event(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS, 12);
+    render(gpu, shot, triangles);
+  }
+
+  const mock::mali_truth after = mali.truth();
+  const std::vector<mock::job_record> jobs = gpu.finished_jobs();
+  const auto length = [&](std::size_t job) { return jobs.at(job).end_ns - jobs.at(job).start_ns; };
+  std::printf("%-30s %12s %12s\n", "The last frame (simulated)", "measured", "truth");
+  bool right = matches("page-faults (PMU)", cost["page-faults"], 12);
+  right &=
+      matches("mali/triangles (dump)", cost["mali/triangles"], after.triangles - before.triangles);
+  right &= matches("mali/bytes-read (dump)", cost["mali/bytes-read"],
+                   after.bytes_read - before.bytes_read);
+  right &= matches("gpu.job_time (stream)", cost["gpu.job_time"],
+                   length(jobs.size() - 2) + length(jobs.size() - 1));
+  right &= matches("gpu.memory (stream)", cost["gpu.memory"], gpu.truth().memory_bytes);
+
+  const std::optional<gputap::one_shot_trace> trace = shot.take();
+  right &= trace && trace->batches.size() == 2;
+  for (std::size_t i = 0; trace && i < trace->batches.size(); ++i) {
+    const gputap::traced_batch& batch = trace->batches[i];
+    const auto ns = static_cast<double>(batch.end_ns.value_or(0) - batch.begin_ns.value_or(0));
+    right &= matches(("one-shot: " + batch.name + ", ns").c_str(), ns,
+                     length(2 * std::size_t{frame_of_interest - 1} + i));
   }
 
   if (!profiler) return EXIT_FAILURE;
@@ -53,4 +126,5 @@ int main(int argc, char** argv) {
     return EXIT_FAILURE;
   }
   std::cout << "Recorded " << frames << " frames on a simulated GPU in " << output << '\n';
+  return right ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -23,3 +23,9 @@ endfunction()
 foreach(folder core mock sources record export command outside packaging)
   add_subdirectory(${folder})
 endforeach()
+
+if(GPUTAP_BUILD_EXAMPLES)
+  # It fails unless its figures equal the simulation's ground truth.
+  add_test(NAME example-mock-frames COMMAND example-mock-frames example.gputap)
+  add_test(NAME example-own-source COMMAND example-own-source)
+endif()

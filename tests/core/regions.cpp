@@ -189,7 +189,36 @@ TEST_CASE("threads share one source without losing a count") {
   });
   CHECK(short_of_their_own == 0);
   CHECK(whole["work"] == 3 * threads * regions);
-  CHECK(whole["dumps"] == 2 * threads * regions + 1);
+  CHECK(whole["dumps"] <= 2 * threads * regions + 1);
+}
+
+// Each dump lasts long enough for the other threads to queue behind it.
+struct slow_dump_counter : dump_counter {
+  result<> dump(std::span<std::uint32_t> out) const {
+    for (int i = 0; i < 20; ++i) std::this_thread::yield();
+    return dump_counter::dump(out);
+  }
+};
+
+TEST_CASE("requests that wait together share a dump, and each still has its own counts") {
+  constexpr int threads = 4;
+  constexpr int regions = 20;
+  std::atomic<std::uint32_t> work = 0;
+  const shared_source shared = share(slow_dump_counter{{&work}});
+  bool any_shared = false;
+  for (int attempt = 0; attempt < 1000 && !any_shared; ++attempt) {
+    const measurement whole = measure(shared, [&] {
+      std::vector<std::jthread> running(threads);
+      for (std::jthread& thread : running) {
+        thread = std::jthread{[&] {
+          for (int i = 0; i < regions; ++i) CHECK(measure(shared, [&] { ++work; })["work"] >= 1);
+        }};
+      }
+    });
+    REQUIRE(whole["work"] == threads * regions);
+    any_shared = whole["dumps"] < 2 * threads * regions + 1;
+  }
+  CHECK(any_shared);
 }
 
 TEST_CASE("a region can end on a fence") {

@@ -168,6 +168,12 @@ TEST_CASE("fields of every shape") {
   const std::string bytes = words({0, 0, 0x6261'fffe, 3 << 16 | 33, 4 << 16 | 8, 5, 0, 1}) + "tail";
   const trace_record record{.payload = std::as_bytes(std::span{bytes})};
   CHECK(type.find("small")->number(record) == static_cast<std::uint64_t>(-2));
+  for (const event_field& field :
+       {*type.find("small"), *type.find("fence"), *type.find("pair"),
+        event_field{.offset = 8, .size = 1}, event_field{.offset = 2, .size = 2},
+        event_field{.offset = 34, .size = 4}}) {
+    CHECK(number_field{field}(record) == field.number(record));
+  }
   CHECK(type.find("comm")->text(record) == "ab");
   CHECK(type.find("name")->text(record) == "ail");
   CHECK(type.find("list")->bytes(record).data() == record.payload.data() + 28);

@@ -101,6 +101,38 @@ struct event_field {
   }
 };
 
+// A number field, prepared for reading from many records: one test, one load, and no branch on its
+// size. It loads the eight bytes that end with the field, which the kernel's common fields allow.
+class number_field {
+ public:
+  number_field() = default;  // Never has a value.
+  explicit number_field(const event_field& field) noexcept {
+    if (!field.is_number()) return;
+    end_ = std::size_t{field.offset} + field.size;
+    shift_ = 64 - 8 * field.size;
+    mask_ = field.is_signed ? UINT64_MAX : UINT64_MAX >> shift_;
+  }
+
+  // As `event_field::number`.
+  [[gnu::always_inline]] std::optional<std::uint64_t> operator()(
+      const trace_record& record) const noexcept {
+    if (end_ > record.payload.size()) [[unlikely]] {
+      return std::nullopt;
+    }
+    const std::byte* const end = record.payload.data() + end_;
+    if (end_ < 8) [[unlikely]] {
+      const std::size_t size = 8 - shift_ / 8;
+      return detail::load_number(end - size, size, mask_ == UINT64_MAX);
+    }
+    return static_cast<std::uint64_t>(detail::load<std::int64_t>(end - 8) >> shift_) & mask_;
+  }
+
+ private:
+  std::size_t end_ = SIZE_MAX;
+  std::uint64_t mask_ = 0;
+  std::uint32_t shift_ = 0;
+};
+
 struct event_type {
   std::string name{};  // "gpu_mem/gpu_mem_total"
   std::vector<event_field> fields{};
@@ -129,7 +161,9 @@ class field_binder {
  public:
   explicit field_binder(const event_type& type) noexcept : type_{type} {}
 
-  event_field number(std::string_view name) { return require(name, /*is_text=*/false); }
+  number_field number(std::string_view name) {
+    return number_field{require(name, /*is_text=*/false)};
+  }
   event_field text(std::string_view name) { return require(name, /*is_text=*/true); }
   std::optional<event_field> optional(std::string_view name) const {
     const event_field* const found = type_.find(name);

@@ -46,12 +46,11 @@ class gpu_memory {
   }
 
   void record(const trace_record& event) {
-    if (event.type != type_ || gpu_.number(event) != options_.gpu_id) return;
-    const std::optional<std::uint64_t> holder = holder_.number(event);
-    const std::optional<std::uint64_t> bytes = bytes_.number(event);
+    if (event.type != type_ || gpu_(event) != options_.gpu_id) return;
+    const std::optional<std::uint64_t> holder = holder_(event);
+    const std::optional<std::uint64_t> bytes = bytes_(event);
     if (!holder || !bytes) return;
-    const std::optional<std::uint64_t> imported =
-        per_context_ ? imported_.number(event) : std::nullopt;
+    const std::optional<std::uint64_t> imported = per_context_ ? imported_(event) : std::nullopt;
     if (*holder == 0) {
       levels_[device].set(bytes);
       levels_[device_imported].set(imported);
@@ -130,7 +129,7 @@ class gpu_memory {
   gpu_memory_options options_;
   std::optional<std::uint32_t> type_;
   bool per_context_ = false;
-  event_field gpu_, holder_, bytes_, imported_;
+  number_field gpu_, holder_, bytes_, imported_;
   std::optional<std::uint64_t> self_;
   std::vector<slot> shown_;
   std::array<level, slot_count> levels_{};

@@ -99,7 +99,7 @@ class bound_job_event {
     for (std::size_t i = 0; i < key_.size(); ++i) {
       if (!event.key[i].empty()) key_[i] = fields.number(event.key[i]);
     }
-    completed_ = fields.optional("completed");
+    completed_ = number_field{fields.optional("completed").value_or(event_field{})};
     if (which == job_step::done) return;
     if (dialect.engine.empty()) {
       engine_class_ = fields.number("class");
@@ -108,8 +108,8 @@ class bound_job_event {
       engine_ = fields.text(dialect.engine);
     }
     device_ = fields.optional("dev");
-    client_ = fields.optional("client_id");
-    entity_ = fields.optional("entity");
+    client_ = number_field{fields.optional("client_id").value_or(event_field{})};
+    entity_ = number_field{fields.optional("entity").value_or(event_field{})};
   }
 
   job_step step;
@@ -118,49 +118,37 @@ class bound_job_event {
 
   job_key key(const trace_record& event) const noexcept {
     const std::uint64_t mask = space_ == key_space::fence ? 0xffff'ffff : UINT64_MAX;
-    const auto part = [&](std::size_t i) { return number(key_[i], event).value_or(0) & mask; };
+    const auto part = [&](std::size_t i) { return key_[i](event).value_or(0) & mask; };
     return {space_, (part(0) << 32) + part(1), part(2)};
   }
 
   // An i915 request also leaves its engine when it is preempted.
-  bool is_preemption(const trace_record& event) const noexcept {
-    return number(completed_, event) == 0U;
-  }
+  bool is_preemption(const trace_record& event) const noexcept { return completed_(event) == 0U; }
 
   std::string engine(const trace_record& event) const {
     if (engine_) return std::string{engine_->text(event)};
     constexpr std::array<std::string_view, 5> classes{"rcs", "bcs", "vcs", "vecs", "ccs"};
-    const std::uint64_t kind = number(engine_class_, event).value_or(UINT64_MAX);
-    const std::uint64_t instance = number(instance_, event).value_or(0);
+    const std::uint64_t kind = engine_class_(event).value_or(UINT64_MAX);
+    const std::uint64_t instance = instance_(event).value_or(0);
     if (kind >= classes.size()) return "virtual";
     return concat(classes[kind], instance < 64 ? std::to_string(instance) : "");
   }
 
   std::string device(const trace_record& event) const {
     if (device_ && device_->is_text) return std::string{device_->text(event)};
-    const std::optional<std::uint64_t> index = number(device_, event);
+    const std::optional<std::uint64_t> index = device_ ? device_->number(event) : std::nullopt;
     return index ? concat(space_ == key_space::virtio ? "virtio" : "card", std::to_string(*index))
                  : "";
   }
 
-  std::optional<std::uint64_t> client(const trace_record& event) const {
-    return number(client_, event);
-  }
-  std::uint64_t entity(const trace_record& event) const {
-    return number(entity_, event).value_or(0);
-  }
+  std::optional<std::uint64_t> client(const trace_record& event) const { return client_(event); }
+  std::uint64_t entity(const trace_record& event) const { return entity_(event).value_or(0); }
 
  private:
-  using field = std::optional<event_field>;
-
-  static std::optional<std::uint64_t> number(const field& from,
-                                             const trace_record& event) noexcept {
-    return from ? from->number(event) : std::nullopt;
-  }
-
   key_space space_;
-  std::array<field, 3> key_;
-  field engine_, engine_class_, instance_, device_, client_, entity_, completed_;
+  std::array<number_field, 3> key_;
+  number_field engine_class_, instance_, client_, entity_, completed_;
+  std::optional<event_field> engine_, device_;
 };
 
 }  // namespace gputap::inline v1::detail
