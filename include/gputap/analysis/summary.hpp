@@ -1,12 +1,14 @@
 // All that `gputap report` says of a capture, from one pass over it. Memory grows with the numbers
-// of names, threads and frames, and not with the number of scopes. docs/command.md defines each
-// figure.
+// of names, threads, frames and traced batches, and not with the number of scopes or jobs.
+// docs/command.md defines each figure.
 #pragma once
 
 #include <gputap/analysis/counters.hpp>
 #include <gputap/analysis/frames.hpp>
+#include <gputap/analysis/jobs.hpp>
 #include <gputap/analysis/losses.hpp>
 #include <gputap/analysis/measurements.hpp>
+#include <gputap/analysis/one_shots.hpp>
 #include <gputap/analysis/points.hpp>
 #include <gputap/analysis/scopes.hpp>
 #include <gputap/capture/reader.hpp>
@@ -22,12 +24,15 @@ struct capture_summary {
   std::vector<counter_summary> counters{};
   std::vector<measurement_summary> measurements{};
   std::vector<loss> losses{};  // In order of cause, then of item.
+  std::vector<engine_summary> engines{};
+  std::uint64_t job_gaps = 0;  // How often job events were lost.
+  std::vector<one_shot_summary> one_shots{};
 };
 
 class summary_visitor : public capture_visitor {
  public:
   explicit summary_visitor(const capture_info& info)
-      : info_{info}, scopes_{info}, counters_{info}, measurements_{info} {
+      : info_{info}, scopes_{info}, counters_{info}, measurements_{info}, jobs_{info} {
     // The format lets a text have several numbers. Name 0 is the frames' own, whatever the others.
     std::unordered_map<std::string_view, std::uint32_t> seen(info.names.size());
     for (std::uint32_t name = 1; name < info.names.size(); ++name) {
@@ -53,6 +58,11 @@ class summary_visitor : public capture_visitor {
   void sampled(std::uint32_t set, std::span<const sample> samples) {
     counters_.sampled(set, samples);
   }
+  void job(const gpu_job& one) { jobs_.add(one); }
+  void jobs_lost(std::uint64_t /*time_ns*/) { ++job_gaps_; }
+  void one_shot(std::uint32_t set, const one_shot_trace& trace) {
+    one_shots_.push_back(summarize_one_shot(info_.counter_sets[set], trace));
+  }
 
   capture_summary finish(std::vector<loss> losses) {
     std::sort(losses.begin(), losses.end(), [](const loss& a, const loss& b) {
@@ -64,7 +74,10 @@ class summary_visitor : public capture_visitor {
             points_.plots(info_),
             counters_.finish(),
             measurements_.finish(),
-            std::move(losses)};
+            std::move(losses),
+            jobs_.finish(),
+            job_gaps_,
+            std::move(one_shots_)};
   }
 
  private:
@@ -75,6 +88,9 @@ class summary_visitor : public capture_visitor {
   point_summarizer points_;
   counter_summarizer counters_;
   measurement_summarizer measurements_;
+  job_summarizer jobs_;
+  std::uint64_t job_gaps_ = 0;
+  std::vector<one_shot_summary> one_shots_;
 };
 
 inline result<capture_summary> summarize(const capture& source) {

@@ -34,7 +34,10 @@ class chrome_json_writer {
                              std::to_string(tracks_.size()), R"("})")});
   }
 
-  // Nor has it units, but viewers show the key of a value after the counter's name.
+  // Only a thread has a name of its own, and can be the end of an arrow.
+  track_id add_lane_track(std::string_view name) { return add_thread_track(lane_tid_++, name); }
+
+  // The format has no units, but viewers show the key of a value after the counter's name.
   track_id add_counter_track(std::string_view name, std::string_view unit) {
     return add_track({concat(pid_, R"(,"name":)", quoted(name), R"(,"args":{)",
                              quoted(unit.empty() ? "value" : unit), ":")});
@@ -48,6 +51,13 @@ class chrome_json_writer {
   }
   void instant(track_id track, std::uint64_t time_ns, name_id name) {
     slice_event(R"(i","s":"t)", track, time_ns, name, {});
+  }
+
+  void flow_out(track_id track, std::uint64_t time_ns, flow_id flow) {
+    flow_event("s", track, time_ns, flow);
+  }
+  void flow_in(track_id track, std::uint64_t time_ns, flow_id flow) {
+    flow_event(R"(f","bp":"e)", track, time_ns, flow);
   }
 
   // JSON has no NaN, and Perfetto takes null for 0. It reads this string as NULL.
@@ -99,6 +109,13 @@ class chrome_json_writer {
     return text += tracks_[track].place;
   }
 
+  void flow_event(std::string_view phase, track_id track, std::uint64_t time_ns, flow_id flow) {
+    std::string& text = start_event(phase, track, time_ns);
+    append_number(text.append(R"(,"cat":"gputap","name":"submit","id":)"), flow);
+    text += '}';
+    out_.end_record();
+  }
+
   void slice_event(std::string_view phase, track_id track, std::uint64_t time_ns, name_id name,
                    annotations notes) {
     std::string& text = start_event(phase, track, time_ns);
@@ -119,6 +136,7 @@ class chrome_json_writer {
 
   export_output& out_;
   std::string pid_;
+  std::int32_t lane_tid_ = 8 << 20;  // Above real tids, and their stand-ins.
   std::vector<std::string> names_;
   std::vector<track_fields> tracks_;
 };

@@ -24,8 +24,12 @@ inline std::string counter_label(std::span<const counter_info> set, std::size_t 
 template <timeline_writer Writer>
 class counter_tracks {
  public:
-  counter_tracks(const capture_info& info, Writer& out)
-      : info_{info}, out_{out}, shown_{shown_counters(info)}, intervals_{info} {}
+  counter_tracks(const capture_info& info, Writer& out, std::string prefix = {})
+      : info_{info},
+        out_{out},
+        prefix_{std::move(prefix)},
+        shown_{shown_counters(info)},
+        intervals_{info} {}
 
   void plot(const captured_point& point) {
     auto found = plots_.find(info_.names[point.name]);
@@ -43,24 +47,40 @@ class counter_tracks {
   }
 
   void sampled(std::uint32_t set, std::span<const sample> samples) {
-    const std::vector<counter_info>& counters = info_.counter_sets[set];
     const std::optional<window> interval = intervals_.next(set, samples);
-    for (std::size_t i = 0; i < counters.size(); ++i) {
-      if (!shown_[set][i]) continue;
-      const std::uint64_t end_ns = samples[i].time_ns;
-      if (counters[i].kind == counter_kind::gauge) {
-        const counter_value level = interval.value_or(window{counters, samples, samples})[i];
-        show(series_of(set, i), end_ns, level);
-      } else if (interval && interval->begin[i].time_ns < end_ns) {
-        const std::uint64_t begin_ns = interval->begin[i].time_ns;
-        counter_value reading = (*interval)[i];
-        if (reading.value && counters[i].kind == counter_kind::total) {
-          reading.value = *reading.value * ns_per_second / static_cast<double>(end_ns - begin_ns);
-        }
-        series& shown = series_of(set, i);
-        show(shown, begin_ns, reading);
-        shown.covered_until_ns = end_ns;
+    for (std::size_t i = 0; i < samples.size(); ++i) {
+      if (shown_[set][i]) step(set, i, interval, samples);
+    }
+  }
+
+  // One counter's interval, which ends with `samples`. It is empty for the first snapshot.
+  void step(std::uint32_t set, std::size_t i, const std::optional<window>& interval,
+            std::span<const sample> samples) {
+    const std::vector<counter_info>& counters = info_.counter_sets[set];
+    const std::uint64_t end_ns = samples[i].time_ns;
+    if (counters[i].kind == counter_kind::gauge) {
+      const counter_value level = interval.value_or(window{counters, samples, samples})[i];
+      show(series_of(set, i), end_ns, level);
+    } else if (interval && interval->begin[i].time_ns < end_ns) {
+      const std::uint64_t begin_ns = interval->begin[i].time_ns;
+      counter_value reading = (*interval)[i];
+      if (reading.value && counters[i].kind == counter_kind::total) {
+        reading.value = *reading.value * ns_per_second / static_cast<double>(end_ns - begin_ns);
       }
+      series& shown = series_of(set, i);
+      show(shown, begin_ns, reading);
+      shown.covered_until_ns = end_ns;
+    }
+  }
+
+  // Nothing is known from then on, not even a gauge's level, until there are further steps.
+  void interrupt(std::uint64_t time_ns) {
+    for (auto& entry : counters_) {
+      series& shown = entry.second;
+      const std::uint64_t end_ns =
+          std::exchange(shown.covered_until_ns, {}).value_or(std::max(time_ns, shown.latest_ns));
+      out_.value(shown.values, end_ns, std::nullopt);
+      close_remark(shown, end_ns);
     }
   }
 
@@ -87,6 +107,7 @@ class counter_tracks {
     std::map<std::string_view, name_id> remark_names{};
     std::optional<open_remark> open{};
     std::optional<std::uint64_t> covered_until_ns{};  // A gauge's last level has no end.
+    std::uint64_t latest_ns = 0;
   };
 
   // Viewers merge tracks of the same name, and the unit may be written as part of it.
@@ -107,7 +128,7 @@ class counter_tracks {
     const counter_info& counter = info_.counter_sets[set][index];
     std::string unit = counter.unit.empty() ? "" : trace_text(counter.unit);
     if (counter.kind == counter_kind::total) unit = concat(unit.empty() ? "count" : unit, "/s");
-    series added = add_series(counter_label(info_.counter_sets[set], index), unit);
+    series added = add_series(prefix_ + counter_label(info_.counter_sets[set], index), unit);
     return counters_.emplace(std::pair{set, index}, std::move(added)).first->second;
   }
 
@@ -127,6 +148,7 @@ class counter_tracks {
 
   void show(series& shown, std::uint64_t time_ns, const counter_value& given) {
     const counter_value reading = finite_or_unknown(given);
+    shown.latest_ns = time_ns;
     const bool saturated = reading.quality == quality::saturated;
     out_.value(shown.values, time_ns, saturated ? std::nullopt : reading.value);
 
@@ -148,6 +170,7 @@ class counter_tracks {
 
   const capture_info& info_;
   Writer& out_;
+  std::string prefix_;  // Of the counters' names.
   std::vector<std::vector<bool>> shown_;
   interval_tracker intervals_;
   std::map<std::string_view, series> plots_;

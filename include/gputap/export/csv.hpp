@@ -2,6 +2,8 @@
 #pragma once
 
 #include <gputap/analysis/intervals.hpp>
+#include <gputap/analysis/jobs.hpp>
+#include <gputap/analysis/one_shots.hpp>
 #include <gputap/capture/reader.hpp>
 #include <gputap/export/csv_writer.hpp>
 #include <gputap/export/labels.hpp>
@@ -67,20 +69,39 @@ class table_walk : public capture_visitor {
   }
 
   void sampled(std::uint32_t set, std::span<const sample> samples) {
-    const std::vector<counter_info>& counters = info_.counter_sets[set];
     const std::optional<window> interval = intervals_.next(set, samples);
-    for (std::size_t i = 0; i < counters.size(); ++i) {
-      const bool gauge = counters[i].kind == counter_kind::gauge;
-      if (!shown_[set][i] || (!gauge && !interval)) continue;
-      const window between = interval.value_or(window{counters, samples, samples});
-      const std::uint64_t end_ns = samples[i].time_ns;
-      const std::uint64_t begin_ns = gauge ? end_ns : std::min(between.begin[i].time_ns, end_ns);
-      const counter_value reading = finite_or_unknown(between[i]);
-      csv_row row{.kind = "counter", .begin_ns = since_start(begin_ns)};
-      if (!gauge) row.duration_ns = end_ns - begin_ns;
-      row.note = reading.why_unknown;
-      write_counter(row, counters[i], reading);
+    for (std::size_t i = 0; i < samples.size(); ++i) {
+      if (shown_[set][i]) write_step("counter", set, i, interval, samples);
     }
+  }
+
+  void job(const gpu_job& one) { write_job("job", one); }
+  void jobs_lost(std::uint64_t time_ns) {
+    out_.write({.kind = "jobs_lost", .begin_ns = since_start(time_ns)});
+  }
+
+  void one_shot(std::uint32_t set, const one_shot_trace& trace) {
+    const std::string note =
+        concat(trace.cut == trace_cut::none ? "whole" : concat("cut by ", to_string(trace.cut)),
+               trace.unflagged ? "" : ", unflagged work unknown");
+    const std::optional<std::uint64_t> frame =
+        trace.frame == 0 ? std::nullopt : std::optional{trace.frame};
+    out_.write({.kind = "one_shot",
+                .frame = frame,
+                .begin_ns = since_start(trace.begin_ns),
+                .duration_ns = time_between(trace.begin_ns, trace.end_ns),
+                .value = static_cast<double>(trace.sequence),
+                .note = note});
+    for (const traced_batch& batch : trace.batches) {
+      write_batch({.tid = batch.tid, .frame = frame}, set, batch, trace.cost(batch));
+    }
+    if (trace.unflagged) {
+      for (const gpu_job& other : *trace.unflagged) write_job("unflagged_job", other);
+    }
+    for_each_step(trace.polls, [&](std::size_t index, const std::optional<window>& step,
+                                   std::span<const sample> samples) {
+      write_step("polled_counter", set, index, step, samples);
+    });
   }
 
   void finish(std::span<const loss> losses) {
@@ -126,6 +147,60 @@ class table_walk : public capture_visitor {
     csv_row row = thread_row(kind, point.thread, point.time_ns);
     row.name = &names_[point.name];
     return row;
+  }
+
+  void write_step(std::string_view kind, std::uint32_t set, std::size_t i,
+                  const std::optional<window>& interval, std::span<const sample> samples) {
+    const std::vector<counter_info>& counters = info_.counter_sets[set];
+    const bool gauge = counters[i].kind == counter_kind::gauge;
+    if (!gauge && !interval) return;
+    const window between = interval.value_or(window{counters, samples, samples});
+    const std::uint64_t end_ns = samples[i].time_ns;
+    const std::uint64_t begin_ns = gauge ? end_ns : std::min(between.begin[i].time_ns, end_ns);
+    const counter_value reading = finite_or_unknown(between[i]);
+    csv_row row{.kind = kind, .begin_ns = since_start(begin_ns)};
+    if (!gauge) row.duration_ns = end_ns - begin_ns;
+    row.note = reading.why_unknown;
+    write_counter(row, counters[i], reading);
+  }
+
+  // A span on the GPU, whose value is another length of time.
+  void write_span(csv_row row, std::optional<std::uint64_t> value_ns, bool estimated) {
+    const csv_text unit{"ns"};
+    row.unit = &unit;
+    if (value_ns) row.value = static_cast<double>(*value_ns);
+    row.quality = !row.duration_ns ? "unknown" : estimated ? "estimated" : "exact";
+    out_.write(row);
+  }
+
+  void write_job(std::string_view kind, const gpu_job& one) {
+    const csv_text engine{one.engine};
+    const csv_text device{one.device};
+    const std::string note = one.client_id ? "client " + std::to_string(*one.client_id) : "";
+    write_span({.kind = kind,
+                .name = &engine,
+                .tid = one.tid == 0 ? std::nullopt : std::optional{one.tid},
+                .begin_ns = since_start(one.start_ns),
+                .duration_ns = time_between(one.start_ns, one.end_ns),
+                .device = &device,
+                .note = note},
+               queue_wait_ns(one), one.estimated);
+  }
+
+  void write_batch(csv_row row, std::uint32_t set, const traced_batch& batch,
+                   const measurement& cost) {
+    const csv_text name{batch.name};
+    row.kind = "batch";
+    row.name = &name;
+    if (batch.begin_ns) row.begin_ns = since_start(*batch.begin_ns);
+    row.duration_ns = time_between(batch.begin_ns, batch.end_ns);
+    row.note = batch.engine;
+    write_span(row, batch.overlapped_ns, batch.estimated);
+    row.kind = "batch_counter";
+    row.note = batch.name;
+    for (std::size_t i = 0; i < shown_[set].size(); ++i) {
+      if (shown_[set][i]) write_counter(row, info_.counter_sets[set][i], cost.at(i));
+    }
   }
 
   void write_counter(csv_row row, const counter_info& counter, const counter_value& given) {

@@ -29,9 +29,10 @@ namespace process { enum : std::uint32_t { pid = 1, name = 6 }; }
 namespace thread { enum : std::uint32_t { pid = 1, tid = 2, name = 5 }; }
 namespace counter { enum : std::uint32_t { unit = 3, unit_name = 6 }; }
 namespace event {
-enum : std::uint32_t { annotations = 4, type = 9, name_iid = 10, track_uuid = 11,
-                       double_counter_value = 44 };
+enum : std::uint32_t { annotations = 4, legacy_event = 6, type = 9, name_iid = 10, track_uuid = 11,
+                       name = 23, double_counter_value = 44 };
 }
+namespace legacy_event { enum : std::uint32_t { phase = 2, id = 6, bind_to_enclosing = 12 }; }
 namespace annotation {
 enum : std::uint32_t { uint_value = 3, double_value = 5, string_value = 6, name = 10 };
 }
@@ -86,6 +87,8 @@ class perfetto_writer {
     return add_track([&](message& described) { name_under_process(described, name); });
   }
 
+  track_id add_lane_track(std::string_view name) { return add_slice_track(name); }
+
   track_id add_counter_track(std::string_view name, std::string_view unit) {
     return add_track([&](message& described) {
       using namespace perfetto_proto;
@@ -112,6 +115,13 @@ class perfetto_writer {
   }
   void instant(track_id track, std::uint64_t time_ns, name_id name) {
     slice_event(perfetto_proto::instant, track, time_ns, iid_of(name), {});
+  }
+
+  void flow_out(track_id track, std::uint64_t time_ns, flow_id flow) {
+    flow_event('s', track, time_ns, flow);
+  }
+  void flow_in(track_id track, std::uint64_t time_ns, flow_id flow) {
+    flow_event('f', track, time_ns, flow);
   }
 
   // The trace processor reads NaN as NULL.
@@ -193,6 +203,21 @@ class perfetto_writer {
       event.add_uint32(perfetto_proto::event::type, type);
       event.add_uint64(perfetto_proto::event::track_uuid, uuid_of(track));
       fill(event);
+    });
+  }
+
+  // Unlike `flow_ids`, this form can join a slice whose begin is already written.
+  void flow_event(char phase, track_id track, std::uint64_t time_ns, flow_id flow) {
+    using namespace perfetto_proto;
+    write_packet(needs_state, [&](message& packet) {
+      packet.add_uint64(packet::timestamp, time_ns);
+      message event{packet, packet::track_event};
+      event.add_uint64(event::track_uuid, uuid_of(track));
+      event.add_string(event::name, "submit");
+      message legacy{event, event::legacy_event};
+      legacy.add_int32(legacy_event::phase, phase);
+      legacy.add_uint64(legacy_event::id, flow);
+      legacy.add_bool(legacy_event::bind_to_enclosing, true);
     });
   }
 

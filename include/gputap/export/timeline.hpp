@@ -21,19 +21,27 @@ using track_id = std::uint32_t;
 // Names are numbered from 0 likewise.
 using name_id = std::uint32_t;
 
+// An arrow from one slice to another. Never 0.
+using flow_id = std::uint64_t;
+
 template <class Writer>
 concept timeline_writer =
     requires(Writer& out, std::string_view text, std::int32_t tid, track_id track, name_id name,
-             std::uint64_t time_ns, annotations notes, std::optional<double> value) {
+             std::uint64_t time_ns, annotations notes, flow_id flow, std::optional<double> value) {
       { out.add_name(text) } -> std::same_as<name_id>;
       { out.add_thread_track(tid, text) } -> std::same_as<track_id>;  // Each tid once.
       { out.add_slice_track(text) } -> std::same_as<track_id>;
+      { out.add_lane_track(text) } -> std::same_as<track_id>;  // Of slices, named in any format.
       { out.add_counter_track(text, /*unit=*/text) } -> std::same_as<track_id>;
 
       // A track is a stack, and events at the same time keep the order of these calls.
       out.begin(track, time_ns, name, notes);
       out.end(track, time_ns, name, notes);
       out.instant(track, time_ns, name);  // Thread tracks only.
+
+      // Of the innermost slice that is open then, on a thread or lane track. Out comes first.
+      out.flow_out(track, time_ns, flow);
+      out.flow_in(track, time_ns, flow);
 
       out.value(track, time_ns, value);  // Finite, or empty for unknown. It holds until the next.
     };

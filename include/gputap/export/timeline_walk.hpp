@@ -2,7 +2,7 @@
 #pragma once
 
 #include <gputap/capture/reader.hpp>
-#include <gputap/export/counter_tracks.hpp>
+#include <gputap/export/one_shot_tracks.hpp>
 #include <gputap/export/output.hpp>
 
 namespace gputap::inline v1::detail {
@@ -13,44 +13,15 @@ inline constexpr std::uint32_t deepest_slices = 250;
 // The kernel's PID_MAX_LIMIT, which no real tid reaches.
 inline constexpr std::int32_t first_stand_in_tid = 4 << 20;
 
-// One counter of a measurement, as annotations whose keys differ from all those in `notes`.
-inline void annotate_counter(std::vector<annotation>& notes, std::span<const counter_info> set,
-                             const captured_value& measured) {
-  const std::string& unit = set[measured.counter].unit;
-  const std::string label = counter_label(set, measured.counter);
-  const std::string wanted = unit.empty() ? label : concat(label, " ", trace_text(unit));
-  // Perfetto reads dots and brackets in a key as structure, and keeps one of two equal keys.
-  const auto add = [&](std::string_view suffix, auto value) {
-    std::string base = concat(wanted, suffix);
-    std::replace_if(
-        base.begin(), base.end(), [](char c) { return c == '.' || c == '[' || c == ']'; }, '_');
-    std::string key = base;
-    const auto same = [&](const annotation& other) { return other.key == key; };
-    for (int copy = 2; std::any_of(notes.begin(), notes.end(), same); ++copy) {
-      key = concat(base, " #", std::to_string(copy));
-    }
-    notes.push_back({std::move(key), std::move(value)});
-  };
-  const counter_value reading = finite_or_unknown(measured.value);
-  if (!reading.value) {
-    add("", std::string{"unknown"});
-  } else {
-    add(reading.quality == quality::saturated   ? " (at least)"
-        : reading.quality == quality::estimated ? " (estimated)"
-                                                : "",
-        *reading.value);
-  }
-  if (reading.begin) add(" (at begin)", *reading.begin);
-  if (reading.peak) add(" (peak)", *reading.peak);
-}
-
 template <timeline_writer Writer>
 class timeline_walk : public capture_visitor {
  public:
-  timeline_walk(const capture_info& info, Writer& out)
+  timeline_walk(const capture_info& info, submissions& submitted, Writer& out)
       : info_{info},
         out_{out},
+        submitted_{submitted},
         counters_{info, out},
+        one_shots_{info, out},
         shown_{shown_counters(info)},
         names_(info.names.size(), no_name) {
     std::set<std::int32_t> tids;
@@ -81,6 +52,9 @@ class timeline_walk : public capture_visitor {
   void scope_end(const captured_scope& scope) {
     thread_state& thread = threads_[scope.thread];
     if (scope.depth >= deepest_slices) return;
+    if (submitted_.waits_for(scope.thread)) [[unlikely]] {
+      start_arrows(scope);
+    }
     if (scope.ending == scope_ending::ended && thread.measured.empty()) [[likely]] {
       out_.end(thread.track, scope.end_ns, names_[scope.name], {});
     } else {
@@ -126,6 +100,7 @@ class timeline_walk : public capture_visitor {
   void sampled(std::uint32_t set, std::span<const sample> samples) {
     counters_.sampled(set, samples);
   }
+  void one_shot(std::uint32_t set, const one_shot_trace& trace) { one_shots_.add(set, trace); }
 
   void finish(std::span<const loss> losses) {
     counters_.finish();
@@ -169,6 +144,12 @@ class timeline_walk : public capture_visitor {
     names_[captured] = out_.add_name(trace_text(info_.names[captured]));
   }
 
+  [[gnu::noinline]] void start_arrows(const captured_scope& scope) {
+    submitted_.claim(scope, [&](std::uint64_t time_ns, flow_id flow) {
+      out_.flow_out(threads_[scope.thread].track, time_ns, flow);
+    });
+  }
+
   [[gnu::noinline]] void end_with_notes(thread_state& thread, const captured_scope& scope) {
     std::vector<annotation> notes;
     if (auto entry = thread.measured.extract(scope.depth)) notes = std::move(entry.mapped());
@@ -198,7 +179,9 @@ class timeline_walk : public capture_visitor {
 
   const capture_info& info_;
   Writer& out_;
+  submissions& submitted_;
   counter_tracks<Writer> counters_;
+  one_shot_tracks<Writer> one_shots_;
   std::vector<std::vector<bool>> shown_;
   std::vector<name_id> names_;
   std::vector<thread_state> threads_;
@@ -208,10 +191,15 @@ class timeline_walk : public capture_visitor {
 
 template <timeline_writer Writer>
 result<> walk_timeline(const capture& from, Writer& out) {
-  timeline_walk<Writer> walk{from.info(), out};
+  submissions submitted{from.info()};
+  if (const auto found = from.visit(submitted); !found) return found.error();
+  timeline_walk<Writer> walk{from.info(), submitted, out};
   const result<std::vector<loss>> losses = from.visit(walk);
   if (!losses) return losses.error();
   walk.finish(*losses);
+  if (!submitted.tells_of_jobs()) return {};
+  job_tracks<Writer> jobs{submitted, out};
+  if (const auto drawn = from.visit(jobs); !drawn) return drawn.error();
   return {};
 }
 
