@@ -14,9 +14,16 @@ void declare(CLI::App& parser, const argument& wanted) {
     parser.add_flag(wanted.names, **flag, wanted.help);
     return;
   }
-  parser.add_option(wanted.names, *std::get<std::string*>(wanted.target), wanted.help)
-      ->type_name(wanted.placeholder)
-      ->required(wanted.required);
+  CLI::Option* option = nullptr;
+  if (auto* const* list = std::get_if<std::vector<std::string>*>(&wanted.target)) {
+    option = parser.add_option(wanted.names, **list, wanted.help)->allow_extra_args(false);
+  } else if (auto* const* maybe = std::get_if<std::optional<std::string>*>(&wanted.target)) {
+    const auto keep = [to = *maybe](const std::string& value) { *to = value; };
+    option = parser.add_option_function<std::string>(wanted.names, keep, wanted.help);
+  } else {
+    option = parser.add_option(wanted.names, *std::get<std::string*>(wanted.target), wanted.help);
+  }
+  option->type_name(wanted.placeholder)->required(wanted.required);
 }
 
 result<int> print(const std::string& text) {
@@ -29,8 +36,7 @@ result<int> print(const std::string& text) {
 error usage_error(const CLI::App& parser, std::string cause) {
   std::string called = parser.get_name();
   for (const CLI::App* chosen : parser.get_subcommands()) called += " " + chosen->get_name();
-  return detail::make_error(std::errc::invalid_argument, "read the command line", std::move(cause),
-                            "See `" + called + " --help`");
+  return argument_error(std::move(cause), "See `" + called + " --help`");
 }
 
 }  // namespace
@@ -59,9 +65,8 @@ result<int> run_command_line(std::span<const std::unique_ptr<subcommand>> subcom
     if (!parser.get_subcommands().empty() || left.empty() || left[0].starts_with('-')) {
       return usage_error(parser, failure.what());
     }
-    return detail::make_error(std::errc::invalid_argument, "read the command line",
-                              "there is no subcommand `" + left[0] + "`",
-                              detail::suggest_names(left[0], names));
+    return argument_error("there is no subcommand `" + left[0] + "`",
+                          detail::suggest_names(left[0], names));
   }
   for (std::size_t i = 0; i < names.size(); ++i) {
     if (parser.got_subcommand(names[i])) return subcommands[i]->run();

@@ -17,11 +17,17 @@ inline constexpr int exit_error = 2;
 
 struct argument {
   std::string names;  // "CAPTURE" is positional; "-o,--output" is an option.
-  std::variant<bool*, std::string*> target;
+  // A list takes one value each time that its option is given.
+  std::variant<bool*, std::string*, std::optional<std::string>*, std::vector<std::string>*> target;
   std::string help;
   std::string placeholder{};  // For an option's value.
   bool required = false;
 };
+
+inline error argument_error(std::string cause, std::string remedy) {
+  return detail::make_error(std::errc::invalid_argument, "read the command line", std::move(cause),
+                            std::move(remedy));
+}
 
 class subcommand {
  public:

@@ -1,5 +1,7 @@
 #include "output.hpp"
 
+#include "stop_signals.hpp"
+
 #include <gputap/os/signals.hpp>
 
 #include <fcntl.h>
@@ -8,6 +10,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <climits>
 #include <cstdio>
 #include <filesystem>
 
@@ -94,6 +97,7 @@ class output::sink : public std::streambuf {
 
  private:
   static constexpr int write_flags = O_WRONLY | O_CLOEXEC | O_NOCTTY;
+  static constexpr int last_wait_ms = 500;
 
   void fail(int number) {
     if (error_ == 0) error_ = number;
@@ -134,11 +138,16 @@ class output::sink : public std::streambuf {
   void write(const char* bytes, const char* end) {
     const detail::write_signal_guard held;
     while (error_ == 0 && bytes != end) {
-      const ssize_t wrote = ::write(fd_, bytes, static_cast<std::size_t>(end - bytes));
+      auto size = static_cast<std::size_t>(end - bytes);
+      pollfd writable{fd_, POLLOUT, 0};
+      if (stop_requested()) {  // A reader that has stalled must not hold the command up.
+        if (::poll(&writable, 1, last_wait_ms) <= 0) return fail(EINTR);
+        size = std::min<std::size_t>(size, PIPE_BUF);
+      }
+      const ssize_t wrote = ::write(fd_, bytes, size);
       if (wrote > 0) {
         bytes += wrote;
       } else if (wrote < 0 && errno == EAGAIN) {
-        pollfd writable{fd_, POLLOUT, 0};
         ::poll(&writable, 1, -1);
       } else if (wrote == 0 || errno != EINTR) {
         fail(wrote == 0 ? ENOSPC : errno);

@@ -76,6 +76,12 @@ void add_counter(json& row, const counter_info& counter) {
   row["simulated"] = counter.simulated;
 }
 
+void add_value(json& row, const counter_value& reading) {
+  row["value"] = or_null(reading.value);
+  row["quality"] = to_string(reading.quality);
+  row["why_unknown"] = reading.value ? json(nullptr) : json(reading.why_unknown);
+}
+
 json error_row(const error& problem) {
   json row;
   row["operation"] = problem.operation;
@@ -110,9 +116,7 @@ json frames_row(const detail::frame_summary& frames) {
 json counter_row(const detail::counter_summary& one) {
   json row;
   add_counter(row, *one.counter);
-  row["value"] = or_null(one.run.value);
-  row["quality"] = to_string(one.run.quality);
-  row["why_unknown"] = one.run.value ? json(nullptr) : json(one.run.why_unknown);
+  add_value(row, one.run);
   row["known_share"] = one.known_share;
   json& intervals = row["intervals"];
   intervals["unit"] = one.counter->unit + (one.counter->kind == counter_kind::total ? "/s" : "");
@@ -136,6 +140,69 @@ json loss_row(const loss& one) {
   row["cause"] = to_string(one.cause);
   row["count"] = one.count;
   row["remedy"] = detail::remedy_for(one.cause);
+  return row;
+}
+
+json engine_row(const detail::engine_summary& one) {
+  json row;
+  row["device"] = one.device;
+  row["engine"] = one.engine;
+  row["count"] = one.count;
+  row["own"] = one.own;
+  row["estimated"] = one.estimated;
+  row["busy_ns"] = one.busy_ns;
+  add_times(row["span"], one.spans);
+  add_times(row["queue_wait"], one.waits);
+  row["queue_wait"]["unknown"] = one.unknown_wait;
+  return row;
+}
+
+json values_list(const detail::one_shot_summary& shot, std::span<const counter_value> values) {
+  json list = json::array();
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    json& row = list.emplace_back();
+    add_counter(row, *shot.counters[i]);
+    add_value(row, values[i]);
+  }
+  return list;
+}
+
+json one_shot_row(const detail::one_shot_summary& one) {
+  const one_shot_trace& trace = one.trace;
+  const auto since_begin = [&](std::optional<std::uint64_t> ns) {
+    return ns ? json(static_cast<std::int64_t>(*ns - trace.begin_ns)) : json(nullptr);
+  };
+  json row;
+  row["sequence"] = trace.sequence;
+  row["frame"] = trace.frame == 0 ? json(nullptr) : json(trace.frame);
+  row["duration_ns"] = or_null(detail::time_between(trace.begin_ns, trace.end_ns));
+  row["polls"] = one.polls;
+  row["cut"] = to_string(trace.cut);
+  row["counters"] = values_list(one, one.whole);
+  row["batches"] = json::array();
+  for (std::size_t i = 0; i < trace.batches.size(); ++i) {
+    const traced_batch& batch = trace.batches[i];
+    json& item = row["batches"].emplace_back();
+    item["name"] = batch.name;
+    item["tid"] = batch.tid;
+    item["engine"] = batch.engine.empty() ? json(nullptr) : json(batch.engine);
+    item["begin_ns"] = since_begin(batch.begin_ns);
+    item["gpu_ns"] = or_null(detail::time_between(batch.begin_ns, batch.end_ns));
+    item["estimated"] = batch.estimated;
+    item["overlapped_ns"] = or_null(batch.overlapped_ns);
+    item["counters"] = values_list(one, one.batches[i]);
+  }
+  row["unflagged"] = trace.unflagged ? json::array() : json(nullptr);
+  if (!trace.unflagged) return row;
+  for (const gpu_job& job : *trace.unflagged) {
+    json& item = row["unflagged"].emplace_back();
+    item["device"] = job.device;
+    item["engine"] = job.engine;
+    item["tid"] = job.tid == 0 ? json(nullptr) : json(job.tid);
+    item["begin_ns"] = since_begin(job.start_ns);
+    item["gpu_ns"] = or_null(detail::time_between(job.start_ns, job.end_ns));
+    item["estimated"] = job.estimated;
+  }
   return row;
 }
 
@@ -174,6 +241,9 @@ void print_json_report(std::ostream& out, const capture_info& info,
     row["quality"] = to_string(one.quality);
     return row;
   });
+  report.list("jobs", summary.engines, engine_row);
+  report.member("job_gaps", summary.job_gaps);
+  report.list("one_shots", summary.one_shots, one_shot_row);
   report.list("plots", summary.plots, [&](const detail::plot_summary& plot) {
     json row = counted(plot);
     row["not_finite"] = plot.not_finite;

@@ -1,50 +1,22 @@
 // The report for people.
-#include "../layout.hpp"
-#include "../units.hpp"
 #include "render.hpp"
+#include "text_section.hpp"
 
 #include <fmt/core.h>
 
 namespace gputap::command {
 namespace {
 
-using detail::duration_spread;
-
-constexpr std::size_t most_rows = 30;
-
-std::string duration(std::optional<std::uint64_t> ns) {
-  return ns ? format_duration(static_cast<double>(*ns)) : unknown_text;
-}
-
-template <class Number>
-std::string duration(const std::optional<duration_spread>& times, Number duration_spread::* field) {
-  return times ? format_duration(static_cast<double>((*times).*field)) : unknown_text;
-}
-
 std::string frame_rate(std::optional<double> fps) {
   if (!fps) return unknown_text;
   return *fps < 1 || *fps >= 1000 ? format_quantity(fps) : fmt::format("{:.1f}", *fps);
 }
 
-std::string counter_figure(const counter_info& counter, std::optional<double> value, quality how,
-                           std::string_view suffix = {}) {
-  const bool share =
-      counter.kind == counter_kind::ratio && counter.unit.empty() && counter.maximum == 1;
-  const std::string text = share ? format_share(value) : format_quantity(value, counter.unit);
-  if (text == unknown_text) return unknown_text;
-  const char* sign = how == quality::estimated ? "~" : how == quality::saturated ? ">=" : "";
-  return detail::concat(sign, text, suffix);
-}
-
-std::string name_with_device(const counter_info& counter) {
-  return counter.device.empty() ? counter.name : counter.name + " (" + counter.device + ")";
-}
-
-class text_report {
+class text_report : text_section {
  public:
   text_report(std::ostream& out, const capture_info& info, const detail::capture_summary& summary,
               bool all_rows)
-      : out_{out}, info_{info}, summary_{summary}, all_rows_{all_rows} {}
+      : text_section{out, all_rows}, info_{info}, summary_{summary} {}
 
   void print() const {
     print_heading();
@@ -53,6 +25,7 @@ class text_report {
     print_unfinished_scopes();
     print_counters();
     print_measurements();
+    print_gpu_work(*this, summary_);
     print_plots();
     print_marks();
     print_losses();
@@ -60,29 +33,6 @@ class text_report {
   }
 
  private:
-  template <class Row>
-  std::span<const Row> shown(const std::vector<Row>& rows) const {
-    return std::span{rows}.first(all_rows_ ? rows.size() : std::min(rows.size(), most_rows));
-  }
-
-  void note(std::string_view text) const { print_paragraph(out_, text, 2, 2); }
-
-  void note_rows_left_out(std::size_t rows) const {
-    if (all_rows_ || rows <= most_rows) return;
-    note(fmt::format("... and {} more; --all shows them.", format_count(rows - most_rows)));
-  }
-
-  void print_table(const table& rows, std::size_t of) const {
-    out_ << '\n';
-    rows.print(out_);
-    note_rows_left_out(of);
-  }
-
-  void note_qualities(bool estimated, bool saturated) const {
-    if (estimated) note("~ is estimated: sampled, or scaled up from part of the time.");
-    if (saturated) note(">= is a lower bound: the counter saturated.");
-  }
-
   void print_heading() const {
     if (info_.simulated) {
       out_ << "SIMULATED: this capture's clock or counters come from a simulation, not hardware.\n";
@@ -91,6 +41,7 @@ class text_report {
     if (!summary_.losses.empty()) {
       out_ << "INCOMPLETE: some of the recording was lost, and the figures lack it. See Losses.\n";
     }
+    if (summary_.job_gaps != 0) out_ << "INCOMPLETE: job events were lost. See GPU jobs.\n";
     std::uint64_t scopes = 0;
     for (const detail::scope_summary& scope : summary_.scopes) scopes += scope.count;
     print_paragraph(out_, fmt::format("{} (pid {}): {}, {}, {}, {}", info_.process, info_.pid,
@@ -287,10 +238,8 @@ class text_report {
     note_rows_left_out(info_.problems.size());
   }
 
-  std::ostream& out_;
   const capture_info& info_;
   const detail::capture_summary& summary_;
-  bool all_rows_;
 };
 
 }  // namespace
