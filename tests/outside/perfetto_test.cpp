@@ -1,8 +1,10 @@
 // What Perfetto's own trace processor makes of exported captures.
 #include <gputap/measured_scope.hpp>
 #include <gputap/mock/mock.hpp>
+#include <gputap/sources/gpu_memory.hpp>
 #include <gputap/sources/perf_pmu.hpp>
 
+#include <command/gpu_captures.hpp>
 #include <export/awkward_capture.hpp>
 #include <outside/trace_processor.hpp>
 #include <support/recording.hpp>
@@ -211,6 +213,61 @@ TEST_CASE("the trace processor keeps every nanosecond, and any number of marks a
   wanted.insert(wanted.end(), 300, "render: 1000 0 0 tied");
   made.finish();
   for_each_trace(made.path(), [&](imported_trace& trace) { check_rows(trace["slices"], wanted); });
+}
+
+TEST_CASE("the trace processor finds jobs in lanes, with arrows from the innermost scope") {
+  if (!test::has_trace_processor()) return;
+  crafted_capture made;
+  test::crafted_jobs(made);
+  for_each_trace(made.path(), [](imported_trace& trace) {
+    check_rows(trace["lanes"],
+               {"GPU gfx 115 job", "GPU gfx 300 job", "GPU gfx #2 350 job", "GPU gfx 450 job",
+                "GPU =copy\x1b 10 job", "job events lost 600 job events lost"});
+    check_rows(trace["flows"], {"submit > job 115", "draw > job 300"});
+    for (const char* job :
+         {": 350 100 0 job {client=7} {queue wait ns=225} {tid=555}",
+          ": 10 20 0 job {estimated=yes} {queue wait ns=unknown} {tid=unknown}"}) {
+      CHECK_CONTAINS(detail::join(trace["slices"], "\n"), job);
+    }
+  });
+}
+
+TEST_CASE("the trace processor finds one-shot traces of the simulated amdgpu") {
+  if (!test::has_trace_processor()) return;
+  const test::scratch_folder folder;
+  test::record_traced_frames(folder / "run.gputap");
+  for_each_trace(folder / "run.gputap", [](imported_trace& trace) {
+    check_rows(trace["flows"], {"shadows > job 0", "lighting > job 4000000",
+                                "a name too long for a column > job 6000000", "bloom > job 8000000",
+                                "ui\x1b[2J > job 10000000", "slow > job 20500000"});
+    CHECK(containing(trace["lanes"], "one-shot traces ").size() == 2);
+    CHECK(containing(trace["lanes"], "one-shot batches ").size() == 6);
+    CHECK(containing(trace["lanes"], "one-shot unflagged work 100000 ").size() == 1);
+    const rows lighting = containing(trace["slices"], ": 4000000 2000000 0 lighting {");
+    CHECK(containing(lighting, "{amdgpu/geometry-busy (estimated)=0}").size() == 1);
+    const rows depth = containing(trace["values"], "one-shot: amdgpu/depth-busy ");
+    CHECK(containing(depth, " 320000 1").size() == 1);
+    CHECK(containing(depth, " 6400000 0").size() == 1);
+    check_rows(containing(depth, "unknown"), {"one-shot: amdgpu/depth-busy 12000000 unknown"});
+  });
+}
+
+TEST_CASE("the trace processor finds GPU memory as a counter track") {
+  if (!test::has_trace_processor()) return;
+  const test::scratch_folder folder;
+  const mock::gpu gpu{{.driver = mock::driver::msm}};
+  {
+    const test::recording recording{
+        {.output = folder / "run.gputap", .clock = gpu.clock(), .sample_period = 10ms},
+        reduce(tracefs_stream{gpu.kernel()}, gpu_memory{})};
+    gpu.advance(5ms);
+    const mock::buffer texture = gpu.self().allocate(1 << 20);
+    gpu.advance(10ms);
+  }
+  for_each_trace(folder / "run.gputap", [](imported_trace& trace) {
+    CHECK_CONTAINS(detail::join(containing(trace["values"], "memory"), "\n"),
+                   "bytes 10000000 1048576");
+  });
 }
 
 TEST_CASE("a trace that the importer only grumbles at does count as a problem") {

@@ -57,6 +57,8 @@ inline std::string convert(const std::string& capture_path, std::string_view for
 //   slices    thread: time, duration, depth, name, annotations
 //   paths     thread: the names from the outermost slice in, and how many such have ended
 //   values    counter, unit, time, value
+//   lanes     track, time, name of each slice that is on no real thread
+//   flows     the slice that it leaves, and the name and time of the one that it enters
 class imported_trace {
  public:
   imported_trace(const std::string& path, std::uint64_t start_ns) {
@@ -109,6 +111,15 @@ class imported_trace {
       select 'slices', thread || ': ' || (ts - start) || ' ' || dur || ' ' || depth || ' ' ||
                        ifnull(name, 'NULL') || ifnull(notes, '')
         from placed left join notes using (arg_set_id), given
+      union all
+      select 'lanes', coalesce(nullif(thread, ''), track.name, '') || ' ' || (ts - start) || ' ' ||
+                      placed.name
+        from placed join track on track.id = placed.track_id, given
+       where ifnull(tid, 1 << 23) >= 1 << 23
+      union all
+      select 'flows', origin.name || ' > ' || target.name || ' ' || (target.ts - start)
+        from flow join slice origin on origin.id = slice_out
+                  join slice target on target.id = slice_in, given
       union all
       select 'paths', thread || ': ' || path || ' x' || sum(dur >= 0)
         from placed join paths using (id) group by thread, path

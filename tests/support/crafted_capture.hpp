@@ -97,6 +97,18 @@ class crafted_capture {
     writer_.add(chunk::problem, 0, fields.bytes());
   }
 
+  void job(gpu_job one) {
+    one.start_ns += start_ns;
+    for (std::optional<std::uint64_t>* time : {&one.submit_ns, &one.run_ns, &one.end_ns}) {
+      if (*time) **time += start_ns;
+    }
+    writer_.add(chunk::jobs, 0, detail::field_writer{}(detail::encode_job(one)).bytes());
+  }
+
+  void lose_jobs(std::uint64_t ns) {
+    writer_.add(chunk::jobs_lost, 0, detail::field_writer{}(start_ns + ns).bytes());
+  }
+
   capture finish() {
     write_events();
     REQUIRE(writer_.finish());
