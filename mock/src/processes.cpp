@@ -25,10 +25,10 @@ constexpr int first_handle_descriptor = 100;
 
 std::string stat_line(int pid, const process& of) {
   const std::string id = std::to_string(pid);
-  return concat(id, " (", of.comm(), ") S ", std::to_string(of.options.parent), " ", id, " ", id,
-                " 0 -1 4194304 0 0 0 0 0 0 0 0 20 0 1 0 ",
-                std::to_string(of.start_ns / ns_per_tick),
-                " 0 0 18446744073709551615 0 0 0 0 0 0 0 0 0 0 0 0 17 0 0 0 0 0 0 0 0 0 0 0 0 0\n");
+  return concat(
+      id, " (", of.comm(), ") S ", std::to_string(of.options.parent), " ", id, " ", id,
+      " 0 -1 4194304 0 0 0 0 0 0 0 0 20 0 1 0 ", std::to_string(of.start_ns / ns_per_tick),
+      " 0 0 18446744073709551615 0 0 0 0 0 0 0 0 0 0 0 0 17 0 0 0 0 0 0 0 0 0 0 0 0 0 0\n");
 }
 
 // A terminal on the standard streams, then sockets.

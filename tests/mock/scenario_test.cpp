@@ -73,10 +73,10 @@ TEST_CASE("every key of a scenario reaches its member") {
                 "count": 3, "target": "/dev"}]})");
   CHECK(plan.name + plan.description == "nd");
   CHECK(plan.seed == UINT64_MAX);
-  const auto& [real_time, allowed, pid, cpus, tracefs] = plan.machine;
-  CHECK(std::tuple{real_time, pid, cpus} == std::tuple{true, 7, 2});
-  CHECK(std::tuple{allowed.paranoid, allowed.cap_perfmon, allowed.root} ==
-        std::tuple{-1, true, true});
+  const mock::machine_options& host = plan.machine;
+  CHECK(std::tuple{host.real_time, host.pid, host.cpus} == std::tuple{true, 7, 2});
+  CHECK(std::tuple{host.permissions.paranoid, host.permissions.cap_perfmon,
+                   host.permissions.root} == std::tuple{-1, true, true});
 
   const mock::gpu_options& gpu = plan.gpu;
   CHECK(std::tuple{gpu.driver, gpu.discrete, gpu.media_gt} ==

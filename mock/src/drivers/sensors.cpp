@@ -212,6 +212,8 @@ void add_sensors(device& gpu, const std::string& device_folder) {
   const attributes root{gpu, device_folder};
   gpu.host.files.add_generated((root / "power/runtime_status").folder,
                                [&gpu] { return is_awake(gpu) ? "active\n" : "suspended\n"; });
+  gpu.host.files.add_file((root / "power/control").folder, "auto\n");
+  root.add_fixed("power/autosuspend_delay_ms", to_ns(gpu.options.sleep_after) / million);
   switch (gpu.options.driver) {
     case driver::i915: add_i915(gpu, root); break;
     case driver::xe: add_xe(gpu, root); break;
