@@ -18,7 +18,7 @@ class attribute_file {
   // 0 or an errno. sysfs gives a whole attribute, of at most a page, in one call.
   int refresh(const Kernel& kernel) {
     text_.clear();
-    if (!fd_ || replays_snapshot<Kernel>) fd_ = {kernel, kernel.open(path_.c_str(), O_RDONLY)};
+    if (!fd_ || is_replay(kernel)) fd_ = {kernel, kernel.open(path_.c_str(), O_RDONLY)};
     if (!fd_) return fd_.error_number();
     std::array<char, 4097> buffer;
     long count = -EINTR;
@@ -70,19 +70,19 @@ class sensor_reader {
     for (const std::size_t file : listed_.sensors[index].files) {
       files_[file].wanted = true;
       guarded_ |= listed_.files[file].restarts_autosuspend && !listed_.power_folder.empty() &&
-                  listed_.sensors[index].info.disturbs == disturbance::passive &&
-                  !replays_snapshot<Kernel>;
+                  listed_.sensors[index].info.disturbs == disturbance::passive;
     }
   }
 
   void read(const Kernel& kernel, std::span<reading> out, read_failures& failures) {
     if (enabled_.empty() || !awake(kernel, failures)) return;
     const std::uint64_t now_ns = kernel.now_ns();
-    const bool resting = guarded_ && !guard_.allows_read(kernel, now_ns);
+    const bool guarded = guarded_ && !is_replay(kernel);
+    const bool resting = guarded && !guard_.allows_read(kernel, now_ns);
     for (std::size_t i = 0; i < files_.size(); ++i) {
       const sensor_file& listed = listed_.files[i];
       open_file& each = files_[i];
-      const bool witness = guarded_ && listed.shows_work;
+      const bool witness = guarded && listed.shows_work;
       each.fresh = (each.wanted || witness) && !(resting && listed.restarts_autosuspend) &&
                    refresh(kernel, each.file, failures);
       if (each.fresh && witness && parse_sensor(each.file.text(), {}).value_or(0) != 0) {
