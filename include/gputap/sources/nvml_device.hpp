@@ -111,7 +111,7 @@ class nvml_device {
 
   result<detail::nvml::functions> load() const {
     if (!options_.library.empty()) return detail::nvml::load(options_.library);
-    if (kernel_.simulated() || detail::replays_snapshot<Kernel>) {
+    if (kernel_.simulated() || detail::is_replay(kernel_)) {
       return detail::make_error(std::errc::no_such_device, "load NVML",
                                 "a simulated or replayed machine has none",
                                 "Use the real kernel, or name a library in nvml_options");
