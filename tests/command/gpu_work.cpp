@@ -124,6 +124,7 @@ TEST_CASE("a one-shot trace shows each batch's counters, and what else ran") {
 
   const std::string csv = "gputap export run.gputap --format csv -o - | grep ";
   CHECK(output_of(folder, csv + "-c ^batch,") == "6\n");
+  CHECK_CONTAINS(output_of(folder, csv + "^polled_counter"), "depth-busy\",,,,,11520000,480000,");
   // Steps of 32 polls in traces of 1,200 and 200, and none unknown.
   CHECK(output_of(folder, csv + "-c '^polled_counter,.amdgpu/depth-busy.*,estimated,'") == "43\n");
 }

@@ -26,8 +26,8 @@ inline one_shot_summary summarize_one_shot(std::span<const counter_info> set,
     out.counters.push_back(&set[i]);
   }
   const auto values_of = [&](const measurement& cost) {
-    std::vector<counter_value> values(shown.size());
-    for (std::size_t i = 0; i < shown.size(); ++i) values[i] = cost.at(shown[i]);
+    std::vector<counter_value> values(shown.size(), {.why_unknown = "no polls enclose it"});
+    for (std::size_t i = 0; i < shown.size() && cost.elapsed(); ++i) values[i] = cost.at(shown[i]);
     return values;
   };
   out.whole = values_of(trace.cost());
@@ -73,15 +73,21 @@ void for_each_step(const poll_table& polls, Visit visit) {
   for (const auto& group : by_stride) {
     const std::size_t stride = group.first;
     std::vector<sample> before;
+    std::vector<sample> samples;
     std::size_t next_poll = 0;
-    const auto step_to = [&](std::span<const sample> samples) {
+    const auto step_to = [&](std::span<const sample> polled) {
       const std::size_t poll = std::exchange(next_poll, next_poll + stride);
       // What is left over at the end is too short to stand alone, so it joins the last step.
       if (poll != 0 && poll + 1 < polls.size() && poll + stride >= polls.size()) return;
+      samples.assign(polled.begin(), polled.end());
+      const std::uint64_t poll_ns = polls.time_ns(std::min(poll, polls.size() - 1));
+      for (const std::size_t index : group.second) {  // A row holds nothing for a ratio.
+        if (counters[index].kind == counter_kind::ratio) samples[index].time_ns = poll_ns;
+      }
       std::optional<window> step;
       if (poll != 0) step = window{counters, before, samples};
       for (const std::size_t index : group.second) visit(index, step, samples);
-      before.assign(samples.begin(), samples.end());
+      before.swap(samples);
     };
     polls.for_each(step_to, stride);
   }
