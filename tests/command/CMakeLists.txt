@@ -1,7 +1,13 @@
 gputap_add_test(command
-  SOURCES analysis.cpp process.cpp
+  SOURCES analysis.cpp gpu_work.cpp process.cpp
   LIBS gputap_test_recording gputap_command_text gputap::mock nlohmann_json::nlohmann_json)
 add_dependencies(test-command gputap_command)
 target_compile_definitions(test-command PRIVATE
   GPUTAP_COMMAND_FOLDER="$<TARGET_FILE_DIR:gputap_command>"
   GPUTAP_VERSION="${PROJECT_VERSION}")
+
+gputap_add_test(top SOURCES top.cpp top_screen.cpp LIBS gputap_command_top gputap::mock)
+add_dependencies(test-top gputap_command)
+target_compile_definitions(test-top PRIVATE
+  GPUTAP_COMMAND_FOLDER="$<TARGET_FILE_DIR:gputap_command>"
+  GPUTAP_FDINFO_CASES="${PROJECT_SOURCE_DIR}/tests/data/fdinfo")

@@ -11,3 +11,15 @@ target_compile_definitions(test-perfetto PRIVATE
   GPUTAP_COMMAND="$<TARGET_FILE:gputap_command>"
   GLES_EXAMPLE="${gles_example}"
   PERFETTO_SQL="${CMAKE_CURRENT_SOURCE_DIR}/perfetto-sql")
+
+gputap_add_test(real-traces SOURCES real_traces.cpp)
+set_tests_properties(real-traces PROPERTIES LABELS outside)
+add_dependencies(test-real-traces gputap_command)
+target_compile_definitions(test-real-traces PRIVATE
+  GPUTAP_COMMAND_FOLDER="$<TARGET_FILE_DIR:gputap_command>")
+
+gputap_add_test(top-terminal SOURCES top_test.cpp)
+set_tests_properties(top-terminal PROPERTIES LABELS outside)
+add_dependencies(test-top-terminal gputap_command)
+target_compile_definitions(test-top-terminal PRIVATE
+  GPUTAP_COMMAND_FOLDER="$<TARGET_FILE_DIR:gputap_command>")

@@ -31,6 +31,7 @@ line draw_title(const scene& from, bool paused) {
 line draw_keys(const scene& from, const view& shown) {
   const table_options& table = shown.table;
   line keys;
+  if (shown.help) return keys.add(" Any key goes back", style::accent);
   if (shown.typing_filter) {
     keys.add(" Filter: ", style::accent).add(table.filter).add("_", style::strong);
     return keys.add("  Enter keeps it, Esc clears it", style::faint);
@@ -54,7 +55,10 @@ line draw_keys(const scene& from, const view& shown) {
 }
 
 page draw_help(const scene& from) {
-  page lines(1);
+  page lines;
+  for (const std::string& note : notes(from.now))
+    append(lines, wrap(note, from.width, style::note));
+  lines.emplace_back();
   for (const key_help& one : keys_help) {
     lines.emplace_back().add(" ").add_left(one.keys, 16, style::accent).add(one.does);
   }
@@ -66,8 +70,6 @@ page draw_help(const scene& from) {
   explain(from.with.at_least, "At least: a sum of the clients that can be seen");
   explain("busy", "The busiest kind of engine's share of the time");
   explain("queue", "Jobs waiting or running, over 1, 10 and 60 s");
-  lines.emplace_back();
-  lines.emplace_back().add(" Any key goes back.", style::faint);
   return lines;
 }
 
@@ -131,16 +133,23 @@ page draw_devices(const scene& from, std::size_t room, bool graphs) {
   return lines;
 }
 
-// A line each, if they do not all fit whole.
+// A note that is long, or for which there is no room, gets one line. The help has it whole.
 page draw_notes(const scene& from, std::size_t room) {
-  page whole;
-  page brief;
-  for (const std::string& note : notes(from.now)) {
-    append(whole, wrap(note, from.width, style::note));
-    brief.emplace_back().add_left(" " + note, from.width, style::note);
+  constexpr std::string_view more = " ? for more";
+  page lines;
+  const std::vector<std::string> all = notes(from.now);
+  for (std::size_t i = 0; i < all.size() && lines.size() < room; ++i) {
+    const page whole = wrap(all[i], from.width, style::note);
+    const bool fits = lines.size() + whole.size() + (all.size() - i - 1) <= room;
+    if (whole.size() == 1 || (fits && (whole.size() == 2 || from.now.devices.empty()))) {
+      append(lines, whole);
+    } else {
+      lines.emplace_back()
+          .add_left(" " + all[i], from.width - std::min(from.width, more.size()), style::note)
+          .add(more, style::faint);
+    }
   }
-  brief.resize(std::min(brief.size(), room));
-  return whole.size() <= room ? whole : brief;
+  return lines;
 }
 
 page draw_body(const scene& from, std::size_t height, view& shown) {

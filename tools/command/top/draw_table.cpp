@@ -58,14 +58,14 @@ std::vector<column> columns_of(const device_record& device, std::span<const row>
     return cell{share_text(busy, with), style_of_share(busy.value)};
   };
   add("PID", "pid", 6, 6, [](const row& one) { return number(one.pid); });
-  add("NAME", "name", 9, 15, [&](const row& one) { return name_of(one, options.contexts); });
+  add("NAME", "name", 9, 14, [&](const row& one) { return name_of(one, options.contexts); });
   if (options.contexts) {
     add("CLIENT", "", 6.5, 0, [](const row& one) { return number(one.clients[0]->id); });
   } else {
     add("CTX", "", 0.5, 0,
         [](const row& one) { return number(std::optional{one.clients.size()}, style::faint); });
   }
-  add("MEMORY", "memory", 5, 8, [&](const row& one) {
+  add("MEMORY", "memory", 5, 9, [&](const row& one) {
     return cell{quantity_text(one.memory_bytes, "bytes", with),
                 one.memory_bytes.value ? style::plain : style::faint};
   });

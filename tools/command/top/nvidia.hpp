@@ -10,18 +10,18 @@ namespace gputap::command::top {
 
 inline constexpr const char* nvidia_driver = "nvidia";
 
-// Starting NVML would wake them.
+// All of them, or none if one is awake. Starting NVML would wake them.
 template <detail::kernel_policy Kernel>
-bool nvidia_gpus_sleep(const Kernel& kernel) {
+std::vector<std::string> sleeping_nvidia_gpus(const Kernel& kernel) {
   const std::string folder = "/sys/bus/pci/drivers/nvidia/";
-  bool any = false;
+  std::vector<std::string> names;
   for (const std::string& name : detail::directory_names(kernel, folder)) {
     if (name.find(':') == std::string::npos) continue;
     const std::string path = detail::concat(folder, name, "/power/runtime_status");
-    if (detail::read_attribute(kernel, path) != "suspended") return false;
-    any = true;
+    if (detail::read_attribute(kernel, path) != "suspended") return {};
+    names.push_back(name);
   }
-  return any;
+  return names;
 }
 
 // A client for each process. One in another pid namespace has no name.

@@ -7,9 +7,12 @@
 namespace gputap::command::top {
 namespace {
 
-void add_part(figure& sum, std::optional<double> part, double most) {
+// A busy sensor may miss bursts and the video engines. Beyond this, the clients show that it did.
+constexpr double sensor_noise = 0.1;
+
+void add_share(figure& sum, std::optional<double> part) {
   if (!part || (sum.value && !sum.lower_bound)) return;
-  sum = {std::min(sum.value.value_or(0) + *part, most), true};
+  sum = {std::min(sum.value.value_or(0) + *part, 1.0), true};
 }
 
 void add_client(device_record& device, const gpu_client& client) {
@@ -17,11 +20,26 @@ void add_client(device_record& device, const gpu_client& client) {
   for (const engine_use& use : client.engines) {
     auto engine = std::ranges::find(device.engines, use.name, &engine_figure::name);
     if (engine == device.engines.end()) engine = device.engines.insert(engine, {use.name});
-    add_part(engine->busy, use.busy, 1);
+    add_share(engine->busy, use.busy);
   }
-  if (const std::optional<std::uint64_t> bytes = client.memory_bytes()) {
-    add_part(device.memory_bytes, static_cast<double>(*bytes), HUGE_VAL);
+}
+
+// Several clients may hold the same shared buffers, so only the largest holder's count.
+figure least_memory(const record& now, const device_record& device) {
+  std::optional<double> own;
+  double most_shared = 0;
+  for (const gpu_client& client : now.clients) {
+    const std::optional<std::uint64_t> bytes = client.memory_bytes();
+    if (!bytes || !device.has(client)) continue;
+    double shared = 0;
+    for (const memory_region& region : client.memory) {
+      shared += static_cast<double>(region.shared_bytes.value_or(0));
+    }
+    shared = std::min(shared, static_cast<double>(*bytes));
+    own = own.value_or(0) + static_cast<double>(*bytes) - shared;
+    most_shared = std::max(most_shared, shared);
   }
+  return own ? figure{*own + most_shared, true} : figure{};
 }
 
 }  // namespace
@@ -36,10 +54,13 @@ void complete_from_clients(record& now) {
     add_client(*device, client);
   }
   for (device_record& device : now.devices) {
-    if (device.busy.value) continue;
+    if (!device.memory_bytes.value) device.memory_bytes = least_memory(now, device);
+    figure busiest;
     for (const engine_figure& engine : device.engines) {
-      if (engine.busy.value > device.busy.value) device.busy = engine.busy;
+      if (engine.busy.value > busiest.value) busiest = engine.busy;
     }
+    if (!device.busy.value || busiest.value > *device.busy.value + sensor_noise)
+      device.busy = busiest;
   }
 }
 
@@ -63,6 +84,7 @@ std::vector<std::string> notes(const record& now) {
                                  ": gone, unreadable or malformed."));
   }
   for (const device_record& device : now.devices) {
+    if (device.left_asleep) all.push_back(device.name + " is asleep, and is left so.");
     if (!device.keeps_no_statistics) continue;
     all.push_back(detail::concat("The driver of ", device.name,
                                  " keeps no usage statistics, so its clients are not listed."));

@@ -32,6 +32,7 @@ struct device_record {
   figure memory_bytes{};
   std::optional<std::array<double, load_seconds.size()>> queue_depth{};
   bool keeps_no_statistics = false;
+  bool left_asleep = false;
   std::string product{};
 
   bool has(const gpu_client& client) const {

@@ -106,8 +106,13 @@ struct sampler::sources {
 
   // NVML's defaults are nothing for a GPU that may sleep, but listing processes holds it awake.
   void add_nvidia(record& now) {
-    if (!nvidia && (!detail::has_nvidia_driver(kernel) || nvidia_gpus_sleep(kernel))) return;
     if (!nvidia) {
+      if (!detail::has_nvidia_driver(kernel)) return;
+      const std::vector<std::string> sleeping = sleeping_nvidia_gpus(kernel);
+      for (const std::string& name : sleeping) {
+        now.device_named(name) = {.driver = nvidia_driver, .name = name, .left_asleep = true};
+      }
+      if (!sleeping.empty()) return;
       nvidia.emplace(kernel);
       const std::vector<counter_info>& enabled = devices.source().layout()->counters;
       if (std::ranges::count(enabled, static_cast<int>(detail::provider::nvml),
