@@ -52,6 +52,11 @@ result<int> run_command_line(std::span<const std::unique_ptr<subcommand>> subcom
     names.push_back(described.name);
     CLI::App* own = parser.add_subcommand(described.name, described.summary);
     for (const argument& wanted : described.arguments) declare(*own, wanted);
+    if (described.command != nullptr && argc > 1 && described.name == argv[1]) {
+      const char* const* dashes = std::find(argv, argv + argc, std::string_view{"--"});
+      if (dashes != argv + argc) described.command->assign(dashes + 1, argv + argc);
+      argc = static_cast<int>(dashes - argv);
+    }
   }
 
   try {

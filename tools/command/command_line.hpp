@@ -34,7 +34,8 @@ class subcommand {
   struct description {
     std::string name;
     std::string summary;
-    std::vector<argument> arguments;  // They point into the subcommand.
+    std::vector<argument> arguments;              // They point into the subcommand.
+    std::vector<std::string>* command = nullptr;  // Takes the words after `--`, untouched.
   };
 
   virtual ~subcommand() = default;

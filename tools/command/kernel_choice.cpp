@@ -5,6 +5,10 @@
 namespace gputap::command {
 namespace {
 
+struct simulated_snapshot : snapshot_kernel {
+  static bool simulated() noexcept { return true; }
+};
+
 result<chosen_kernel> replay(const std::string& folder) {
   detail::file_status status;
   int failure = -linux_kernel::stat(folder.c_str(), status);
@@ -14,6 +18,9 @@ result<chosen_kernel> replay(const std::string& folder) {
                                "Give a folder that holds a copy of `sys/` or `proc/`");
   }
   const snapshot_kernel snapshot{folder};
+  if (snapshot.stat(detail::concat("/", simulated_marker).c_str(), status) == 0) {
+    return chosen_kernel{.kernel = any_kernel{simulated_snapshot{snapshot}}, .snapshot = snapshot};
+  }
   return chosen_kernel{.kernel = any_kernel{snapshot}, .snapshot = snapshot};
 }
 

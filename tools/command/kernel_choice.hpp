@@ -11,6 +11,9 @@ namespace gputap::command {
 inline constexpr std::string_view simulated_notice =
     "SIMULATED: all this comes from a simulated GPU, not hardware.\n";
 
+// A snapshot of a simulation has this file, so that its replay says so too.
+inline constexpr const char* simulated_marker = "SIMULATED";
+
 struct chosen_kernel {
   any_kernel kernel;
   std::optional<mock::gpu> gpu{};             // With --mock.

@@ -64,7 +64,7 @@ class output::sink : public std::streambuf {
     if (!draft_.empty()) ::unlink(draft_.c_str());
   }
 
-  void use_standard_output() { adopt(::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)); }
+  void use_stream(int fd) { adopt(::fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)); }
 
   void open(const std::string& path) {
     struct stat64 old{};
@@ -192,7 +192,13 @@ output::~output() = default;
 
 output output::standard() {
   auto to = std::make_unique<sink>("standard output");
-  to->use_standard_output();
+  to->use_stream(STDOUT_FILENO);
+  return output{std::move(to)};
+}
+
+output output::standard_error() {
+  auto to = std::make_unique<sink>("standard error");
+  to->use_stream(STDERR_FILENO);
   return output{std::move(to)};
 }
 

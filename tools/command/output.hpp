@@ -17,6 +17,7 @@ void print_warning(const error& problem);
 class output {
  public:
   static output standard();
+  static output standard_error();
   static result<output> open(const std::string& path);  // "-" is standard output.
 
   output(output&&) noexcept;

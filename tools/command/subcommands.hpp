@@ -9,5 +9,8 @@ std::unique_ptr<subcommand> make_report();
 std::unique_ptr<subcommand> make_export();
 std::unique_ptr<subcommand> make_events();
 std::unique_ptr<subcommand> make_top();
+std::unique_ptr<subcommand> make_list();
+std::unique_ptr<subcommand> make_stat();
+std::unique_ptr<subcommand> make_snapshot();
 
 }  // namespace gputap::command

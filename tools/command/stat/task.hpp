@@ -1,0 +1,64 @@
+// The process that stat counts, and the signals that come while it does.
+#pragma once
+
+#include "../any_kernel.hpp"
+
+#include <gputap/core/result.hpp>
+
+#include <chrono>
+#include <csignal>
+
+namespace gputap::command {
+
+// From its construction on, the signals that would end the command wait to be taken.
+class signal_queue {
+ public:
+  struct request {
+    int number;
+    bool from_terminal;  // Then the whole foreground job has had it.
+  };
+
+  signal_queue();
+
+  // Waits for a request to stop. It also returns early, with none, when a child ends.
+  std::optional<request> take(std::chrono::nanoseconds longest) const;
+
+  void restore_in_child() const;
+
+ private:
+  sigset_t taken_{};
+  sigset_t usual_mask_{};
+  struct sigaction usual_child_action_{};
+};
+
+// A command that is held just before its exec, so that counters can be attached to it. If it is
+// never released, it never runs.
+class child_command {
+ public:
+  child_command() = default;
+  child_command(const child_command&) = delete;
+  child_command& operator=(const child_command&) = delete;
+  ~child_command();
+
+  result<> prepare(std::vector<std::string> words, const signal_queue& signals);
+  result<> release();
+
+  int pid() const { return pid_; }
+  void send(int signal) const;
+
+  // Empty while it runs. 128 + the signal if it was killed.
+  std::optional<int> exit_status();
+
+ private:
+  std::string program_;
+  int pid_ = -1;
+  int gate_ = -1;
+  std::optional<int> status_;
+};
+
+bool is_running(const any_kernel& kernel, int pid);
+
+// perf events follow one thread, and only what that starts afterwards.
+bool has_threads_or_children(const any_kernel& kernel, int pid);
+
+}  // namespace gputap::command
