@@ -48,6 +48,7 @@ class poll_row {
   void read(const std::byte* row, std::span<sample> samples) const noexcept {
     const auto time_ns = load<std::uint64_t>(row);
     row += 8;
+    for (sample& one : samples) one.time_ns = time_ns;  // Ratios have no column.
     for (const column& each : columns_) {
       sample& to = samples[each.counter];
       const auto flags = load<std::uint32_t>(row + 8);

@@ -88,6 +88,23 @@ inline error no_such_counter(std::string operation, std::string_view name,
                     "no counter has that name", suggest_names(name, public_names(known)));
 }
 
+inline error lease_is_held(std::string operation) {
+  return make_error(std::errc::device_or_resource_busy, std::move(operation),
+                    "this source already has a lease", "Release it first, or pass the source to gputap::share");
+}
+
+inline error span_is_short(std::string operation) {
+  return make_error(std::errc::invalid_argument, std::move(operation),
+                    "the span is shorter than the lease's list of counters",
+                    "Pass one reading for each of lease.counters()");
+}
+
+// For a selection of which nothing could be had: one error, or a lease that holds them all.
+inline result<lease> nothing_enabled(std::vector<error> skipped) {
+  if (skipped.size() == 1) return skipped.front();
+  return lease{{}, {}, std::move(skipped)};
+}
+
 // The part of a source's counters that a selection asks for.
 struct picked_counters {
   std::vector<counter_info> counters;  // With the inputs of ratios, marked internal.

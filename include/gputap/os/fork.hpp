@@ -9,7 +9,7 @@ namespace gputap::inline v1::detail {
 // A child cannot join a thread that it lacks, or take a lock that such a thread held, so it must
 // not destroy what has either. That stays reachable, so that leak checkers pass over it.
 template <class Owner>
-void keep_for_ever(Owner owner) noexcept {
+void keep_for_ever(Owner owner) {
   struct kept {
     Owner owner;
     kept* next;

@@ -108,6 +108,7 @@ class drm_clients {
         if (fields->driver.empty()) continue;
         std::string device =
             fields->pci_address.empty() ? device_of(descriptor.node) : fields->pci_address;
+        if (device.empty() && descriptor.node.mode == 0) device = only_device_of(fields->driver);
         sighting& client = seen[{fields->driver, std::move(device), fields->client_id,
                                  fields->client_id ? 0 : pid}];
         if (client.pids.empty()) client.fields = *std::move(fields);
@@ -153,6 +154,17 @@ class drm_clients {
     return name = detail::link_name(
                kernel_,
                detail::concat("/sys/class/", prefix, std::to_string(node.device_minor), "/device"));
+  }
+
+  // A snapshot does not say which node a descriptor is of. Empty unless the driver has one device.
+  // msm goes by several names in sysfs.
+  std::string only_device_of(const std::string& driver) const {
+    std::vector<detail::drm_device> devices = detail::list_drm_devices(kernel_);
+    std::erase_if(devices, [&](const detail::drm_device& device) {
+      const bool is_msm = device.driver.starts_with("msm") || device.driver == "adreno";
+      return (is_msm ? "msm" : device.driver) != driver;
+    });
+    return devices.size() == 1 ? devices[0].name : std::string{};
   }
 
   static gpu_client describe(const key& its_key, sighting& found) {

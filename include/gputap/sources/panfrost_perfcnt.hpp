@@ -40,9 +40,7 @@ class panfrost_perfcnt {
   // One lease at a time. "mali/dumps" is enabled with whatever else is.
   result<lease> enable(const selection& wanted) {
     if (is_enabled()) {
-      return detail::make_error(std::errc::device_or_resource_busy, "enable Mali counters",
-                                "this source already has a lease",
-                                "Release it first, or pass the source to gputap::share");
+      return detail::lease_is_held("enable Mali counters");
     }
     result<device> gpu = detail::mali::open_device(kernel_, options_.node);
     if (!gpu) return gpu.error();
@@ -50,8 +48,7 @@ class panfrost_perfcnt {
     catalog all = catalog_of(*gpu, skipped);
     std::vector<bool> asked = resolve(wanted, *gpu, all, skipped);
     if (std::find(asked.begin(), asked.end(), true) == asked.end()) {
-      if (skipped.size() == 1) return skipped.front();
-      return lease{{}, {}, std::move(skipped)};
+      return detail::nothing_enabled(std::move(skipped));
     }
     asked[catalog::dump_counter] = true;
     detail::picked_counters picked = detail::pick_counters(all.counters(), asked);

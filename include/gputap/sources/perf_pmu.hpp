@@ -34,9 +34,7 @@ class perf_pmu {
   // One lease at a time.
   result<lease> enable(const selection& wanted) {
     if (groups_ != nullptr && !groups_->empty()) {
-      return detail::make_error(std::errc::device_or_resource_busy, "enable perf events",
-                                "this source already has a lease",
-                                "Release it first, or use another perf_pmu");
+      return detail::lease_is_held("enable perf events");
     }
     lone_group_ = nullptr;
     const std::vector<detail::pmu_description> pmus = detail::read_pmus(kernel_);
@@ -62,9 +60,7 @@ class perf_pmu {
   result<> read(std::span<reading> out) {
     if (groups_ == nullptr) return {};
     if (out.size() < enabled_counters_) {
-      return detail::make_error(std::errc::invalid_argument, "read perf events",
-                                "the span is shorter than the lease's list of counters",
-                                "Pass one reading for each of lease.counters()");
+      return detail::span_is_short("read perf events");
     }
     result<> outcome;
     for (detail::event_group<Kernel>& group : *groups_) {

@@ -36,15 +36,13 @@ class tracefs_stream {
   // One lease at a time.
   result<lease> enable(const selection& wanted) {
     if (state_ != nullptr && state_->merger) {
-      return detail::make_error(std::errc::device_or_resource_busy, "enable trace events",
-                                "this source already has a lease",
-                                "Release it first, or use another tracefs_stream");
+      return detail::lease_is_held("enable trace events");
     }
     const result<std::string> root = detail::find_tracefs(kernel_);
     if (!root) return root.error();
     std::vector<error> skipped;
     std::vector<counter_info> chosen = choose(list_events(*root), wanted, skipped);
-    if (chosen.empty()) return nothing_enabled(std::move(skipped));
+    if (chosen.empty()) return detail::nothing_enabled(std::move(skipped));
 
     auto opened = std::make_shared<state>();
     if (const result<> ready = open(*root, *opened); !ready) return ready.error();
@@ -53,7 +51,7 @@ class tracefs_stream {
       if (!started) skipped.push_back(started.error());
       return !started;
     });
-    if (chosen.empty()) return nothing_enabled(std::move(skipped));
+    if (chosen.empty()) return detail::nothing_enabled(std::move(skipped));
     state_ = opened;
     return lease{std::move(chosen), [opened] { opened->close(); }, std::move(skipped)};
   }
@@ -67,15 +65,16 @@ class tracefs_stream {
   template <class Sink>
   result<> drain(Sink& sink) {
     if (state_ == nullptr || !state_->merger || state_->pid != kernel_.getpid()) return {};
-    state_->merger->drain(sink, detail::is_replay(kernel_) ? UINT64_MAX : now_ns());
+    auto& merger = *state_->merger;  // NOLINT(bugprone-unchecked-optional-access): just above.
+    merger.drain(sink, detail::is_replay(kernel_) ? UINT64_MAX : now_ns());
     result<> outcome;
-    if (const std::optional<std::int32_t> cpu = state_->merger->take_corruption()) {
+    if (const std::optional<std::int32_t> cpu = merger.take_corruption()) {
       outcome =
           detail::make_error(std::errc::illegal_byte_sequence, reading(*cpu),
                              "a page is corrupt, so the rest of it was skipped",
                              "Check that the pages and the format files come from the same kernel");
     }
-    state_->merger->for_each_cpu([&](std::int32_t cpu, pipe& pages) {
+    merger.for_each_cpu([&](std::int32_t cpu, pipe& pages) {
       const int failure = pages.take_failure();
       if (failure == 0) return;
       sink.gap(trace_gap{.time_ns = now_ns(), .cpu = cpu});
@@ -103,11 +102,6 @@ class tracefs_stream {
 
   static std::string reading(std::int32_t cpu) {
     return "read the trace of CPU " + std::to_string(cpu);
-  }
-
-  static result<lease> nothing_enabled(std::vector<error> skipped) {
-    if (skipped.size() == 1) return skipped.front();
-    return lease{{}, {}, std::move(skipped)};
   }
 
   std::vector<counter_info> list_events(const std::string& root) const {

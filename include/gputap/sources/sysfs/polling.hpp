@@ -42,21 +42,4 @@ inline std::vector<bool> match_or_passive(std::span<const counter_info> all,
   return asked;
 }
 
-inline error lease_is_held(std::string operation) {
-  return make_error(std::errc::device_or_resource_busy, std::move(operation),
-                    "this source already has a lease", "Release it first, or use another source");
-}
-
-inline error span_is_short(std::string operation) {
-  return make_error(std::errc::invalid_argument, std::move(operation),
-                    "the span is shorter than the lease's list of counters",
-                    "Pass one reading for each of lease.counters()");
-}
-
-// For a selection of which nothing could be had: one error, or a lease that holds them all.
-inline result<lease> nothing_enabled(std::vector<error> skipped) {
-  if (skipped.size() == 1) return skipped.front();
-  return lease{{}, {}, std::move(skipped)};
-}
-
 }  // namespace gputap::inline v1::detail

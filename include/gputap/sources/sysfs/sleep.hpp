@@ -23,7 +23,8 @@ class autosuspend_guard {
   bool allows_read(const Kernel& kernel, std::uint64_t now_ns) {
     if (!last_read_ns_ || now_ns - *last_read_ns_ > delay_ns_ + grace_ns) {
       restart(kernel, now_ns);
-    } else if (!resting_ && now_ns - idle_since_ns_ >= std::max(delay_ns_, grace_ns)) {
+    } else if (!resting_ && *last_read_ns_ != idle_since_ns_ &&  // The last read saw no work.
+               now_ns - idle_since_ns_ >= std::max(delay_ns_, grace_ns)) {
       restart(kernel, now_ns);
       resting_ = may_suspend_ && !lights_display(kernel);
     }
