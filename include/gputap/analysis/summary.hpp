@@ -3,6 +3,7 @@
 // docs/command.md defines each figure.
 #pragma once
 
+#include <gputap/analysis/clients.hpp>
 #include <gputap/analysis/counters.hpp>
 #include <gputap/analysis/frames.hpp>
 #include <gputap/analysis/jobs.hpp>
@@ -27,6 +28,7 @@ struct capture_summary {
   std::vector<engine_summary> engines{};
   std::uint64_t job_gaps = 0;  // How often job events were lost.
   std::vector<one_shot_summary> one_shots{};
+  client_summary clients{};
 };
 
 class summary_visitor : public capture_visitor {
@@ -60,6 +62,7 @@ class summary_visitor : public capture_visitor {
   }
   void job(const gpu_job& one) { jobs_.add(one); }
   void jobs_lost(std::uint64_t /*time_ns*/) { ++job_gaps_; }
+  void client(const client_event& event) { clients_.add(event); }
   void one_shot(std::uint32_t set, const one_shot_trace& trace) {
     one_shots_.push_back(summarize_one_shot(info_.counter_sets[set], trace));
   }
@@ -77,7 +80,8 @@ class summary_visitor : public capture_visitor {
             std::move(losses),
             jobs_.finish(),
             job_gaps_,
-            std::move(one_shots_)};
+            std::move(one_shots_),
+            clients_.finish()};
   }
 
  private:
@@ -91,6 +95,7 @@ class summary_visitor : public capture_visitor {
   job_summarizer jobs_;
   std::uint64_t job_gaps_ = 0;
   std::vector<one_shot_summary> one_shots_;
+  client_summarizer clients_;
 };
 
 inline result<capture_summary> summarize(const capture& source) {

@@ -1,53 +1,9 @@
 // The report for programs. Keys are only ever added; docs/command.md lists them.
+#include "../json_rows.hpp"
 #include "render.hpp"
-
-#include <nlohmann/json.hpp>
 
 namespace gputap::command {
 namespace {
-
-using json = nlohmann::ordered_json;
-
-// Writes one object, a row to a line, so that a long list is never in memory as a whole.
-class document {
- public:
-  explicit document(std::ostream& out) : out_{out} {}
-
-  void member(std::string_view key, const json& value) {
-    begin(key);
-    write(value);
-  }
-
-  void list(std::string_view key, const auto& items, const auto& to_row) {
-    begin(key);
-    out_ << '[';
-    for (const auto& item : items) {
-      out_ << (&item == items.data() ? "\n    " : ",\n    ");
-      write(to_row(item));
-    }
-    out_ << (items.empty() ? "]" : "\n  ]");
-  }
-
-  void end() { out_ << "\n}\n"; }
-
- private:
-  void begin(std::string_view key) {
-    out_ << std::exchange(separator_, ",\n  \"") << key << "\": ";
-  }
-
-  // All ASCII, so that a name cannot steer the terminal that shows it.
-  void write(const json& value) {
-    out_ << value.dump(-1, ' ', true, json::error_handler_t::replace);
-  }
-
-  std::ostream& out_;
-  const char* separator_ = "{\n  \"";
-};
-
-template <class Value>
-json or_null(const std::optional<Value>& value) {
-  return value ? json(*value) : json(nullptr);
-}
 
 void add_times(json& row, const std::optional<detail::duration_spread>& times) {
   using spread = detail::duration_spread;
@@ -64,30 +20,6 @@ void add_range(json& row, const detail::value_range& range) {
   row["min"] = or_null(range.min());
   row["mean"] = or_null(range.mean());
   row["max"] = or_null(range.max());
-}
-
-void add_counter(json& row, const counter_info& counter) {
-  row["name"] = counter.name;
-  row["device"] = counter.device;
-  row["unit"] = counter.unit;
-  row["kind"] = to_string(counter.kind);
-  row["class"] = to_string(counter.counting);
-  row["owner"] = to_string(counter.owner);
-  row["simulated"] = counter.simulated;
-}
-
-void add_value(json& row, const counter_value& reading) {
-  row["value"] = or_null(reading.value);
-  row["quality"] = to_string(reading.quality);
-  row["why_unknown"] = reading.value ? json(nullptr) : json(reading.why_unknown);
-}
-
-json error_row(const error& problem) {
-  json row;
-  row["operation"] = problem.operation;
-  row["cause"] = problem.cause;
-  row["remedy"] = problem.remedy;
-  return row;
 }
 
 json capture_row(const capture_info& info) {
@@ -206,6 +138,24 @@ json one_shot_row(const detail::one_shot_summary& one) {
   return row;
 }
 
+json client_row(const detail::client_stay& stay, std::uint64_t begin_ns) {
+  const auto text = [](const std::string& value) { return value.empty() ? json() : json(value); };
+  const auto since_begin = [&](std::optional<std::uint64_t> time_ns) {
+    return time_ns ? json(*time_ns - std::min(*time_ns, begin_ns)) : json(nullptr);
+  };
+  json row;
+  row["driver"] = stay.client.driver;
+  row["device"] = text(stay.client.device);
+  row["id"] = or_null(stay.client.id);
+  row["process"] = text(stay.client.process);
+  row["name"] = text(stay.client.name);
+  row["pid"] = or_null(stay.client.user_pid);
+  row["pids"] = stay.client.pids;
+  row["arrived_ns"] = since_begin(stay.arrived_ns);
+  row["left_ns"] = since_begin(stay.left_ns);
+  return row;
+}
+
 }  // namespace
 
 void print_json_report(std::ostream& out, const capture_info& info,
@@ -244,6 +194,10 @@ void print_json_report(std::ostream& out, const capture_info& info,
   report.list("jobs", summary.engines, engine_row);
   report.member("job_gaps", summary.job_gaps);
   report.list("one_shots", summary.one_shots, one_shot_row);
+  report.list("clients", summary.clients.stays,
+              [&](const detail::client_stay& stay) { return client_row(stay, info.begin_ns); });
+  report.member("clients_arrived", summary.clients.arrived);
+  report.member("clients_left", summary.clients.left);
   report.list("plots", summary.plots, [&](const detail::plot_summary& plot) {
     json row = counted(plot);
     row["not_finite"] = plot.not_finite;

@@ -26,6 +26,7 @@ class text_report : text_section {
     print_counters();
     print_measurements();
     print_gpu_work(*this, summary_);
+    print_clients();
     print_plots();
     print_marks();
     print_losses();
@@ -191,6 +192,37 @@ class text_report : text_section {
     }
     print_table(rows, summary_.measurements.size());
     note_qualities(estimated, saturated);
+  }
+
+  std::string time_into_capture(std::optional<std::uint64_t> time_ns) const {
+    return time_ns && *time_ns <= info_.begin_ns ? "start"
+           : time_ns                             ? duration(*time_ns - info_.begin_ns)
+                                                 : unknown_text;
+  }
+
+  void print_clients() const {
+    const detail::client_summary& clients = summary_.clients;
+    if (clients.stays.empty()) return;
+    table rows{"GPU clients",
+               {{"pid"}, {"device", table::align::left}, {"id"}, {"arrived"}, {"left"}},
+               all_rows_};
+    const auto number = [](const auto& value) {
+      return value ? std::to_string(*value) : unknown_text;
+    };
+    for (const detail::client_stay& stay : shown(clients.stays)) {
+      const gpu_client& client = stay.client;
+      std::string name = client.process.empty() ? unknown_text : client.process;
+      if (!client.name.empty()) name += " (" + client.name + ")";
+      rows.add_row({name, number(client.user_pid),
+                    client.device.empty() ? client.driver : client.device, number(client.id),
+                    time_into_capture(stay.arrived_ns), time_into_capture(stay.left_ns)});
+    }
+    print_table(rows, clients.stays.size());
+    if (clients.arrived > clients.stays.size()) {
+      note(fmt::format("{} arrived and {} left; only the first {} are kept.",
+                       format_count(clients.arrived), format_count(clients.left),
+                       format_count(clients.stays.size())));
+    }
   }
 
   void print_plots() const {
