@@ -82,7 +82,9 @@ class stat_run {
     const std::uint64_t elapsed_ns = count(counters);
     record_.problems = counters.problems();
     print(true, 0, elapsed_ns, counters.whole_run(unseen_));
-    if (const result<> written = out_.commit(); !written) return written.error();
+    const result<> written = out_.commit();
+    // A reader that has seen enough, as `head` has, is no failure.
+    if (!written && written.error().code != std::errc::broken_pipe) return written.error();
     return record_.exit_status.value_or(exit_success);
   }
 

@@ -2,6 +2,8 @@
 
 #include "../command_line.hpp"
 
+#include <gputap/core/universal.hpp>
+
 namespace gputap::command {
 namespace {
 
@@ -33,6 +35,17 @@ bool misses_work(const counter_info& counter, blind_spots unseen) {
   return is_polled ? unseen.gpu : unseen.cpu;
 }
 
+// A universal name is no misspelling, even where nothing has it.
+error explain_missing(const std::string& name, error reason) {
+  using namespace detail::universal;
+  constexpr std::array names{busy, busy_self, frequency, power, memory, memory_self};
+  if (reason.code == std::errc::no_such_file_or_directory && std::ranges::count(names, name) != 0) {
+    reason.cause = "no GPU here provides it";
+    reason.remedy = "`gputap list` says what each source lacks";
+  }
+  return reason;
+}
+
 bool is_shown_by_default(const counter_info& counter) {
   return counter.name.starts_with("gpu.") || counter.name.starts_with("fdinfo/") ||
          counter.name == "task-clock";
@@ -60,7 +73,7 @@ result<> meter::check_names(bool has_task) {
     if (found) continue;
     const auto named = std::ranges::find_if(
         reasons, [&](const error& reason) { return reason.operation.ends_with(" " + name); });
-    if (named != reasons.end()) return *named;
+    if (named != reasons.end()) return explain_missing(name, *named);
     if (!reasons.empty()) return reasons.front();
     return detail::no_such_counter("enable " + name, name, info_.counter_sets[0]);
   }
