@@ -41,6 +41,19 @@ target_link_libraries(gputap_mock
   PUBLIC gputap::core
   PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 
+# Each folder is compiled as one file, but for those whose private names or headers do not mix.
+option(GPUTAP_JOIN_MOCK "Compile the simulated GPU's files in groups, which is faster" ON)
+mark_as_advanced(GPUTAP_JOIN_MOCK)
+set_target_properties(gputap_mock PROPERTIES
+  UNITY_BUILD ${GPUTAP_JOIN_MOCK} UNITY_BUILD_MODE GROUP)
+get_target_property(joined gputap_mock SOURCES)
+list(FILTER joined EXCLUDE REGEX "/(json|load|panfrost|sensors|xe)\\.cpp")
+foreach(source IN LISTS joined)
+  cmake_path(GET source PARENT_PATH folder)
+  cmake_path(GET folder FILENAME group)
+  set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+endforeach()
+
 # The built-in scenarios are compiled in, so that they need no installed files.
 set(builtin_scenarios "")
 foreach(name idle game desktop)

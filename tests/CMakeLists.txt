@@ -1,6 +1,9 @@
 find_package(doctest REQUIRED)
 find_package(rapidcheck REQUIRED)
 
+# clang-tidy looks for its settings beside those joined files.
+configure_file(.clang-tidy .clang-tidy COPYONLY)
+
 add_library(gputap_test_support STATIC support/main.cpp)
 target_include_directories(gputap_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(gputap_test_support PUBLIC gputap::core doctest::doctest rapidcheck)
@@ -10,11 +13,12 @@ add_library(gputap_test_recording STATIC support/recording.cpp)
 target_link_libraries(gputap_test_recording PUBLIC gputap_test_support gputap::gputap)
 
 # gputap_add_test(NAME SOURCES files... [LIBS targets...]) makes the program test-NAME.
+# Its files are compiled and linted as one, since headers are most of what each costs.
 function(gputap_add_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBS")
   add_executable(test-${name} ${arg_SOURCES})
   set_target_properties(test-${name} PROPERTIES
-    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   target_link_libraries(test-${name} PRIVATE gputap_test_support ${arg_LIBS})
   add_test(NAME ${name} COMMAND test-${name})
   set_tests_properties(${name} PROPERTIES TIMEOUT 300)

@@ -22,7 +22,7 @@ std::string output_of(const scratch_folder& folder, const std::string& script) {
   return ran.out;
 }
 
-json named(const json& rows, std::string_view name) {
+json row_named(const json& rows, std::string_view name) {
   for (const json& row : rows) {
     if (row.at("name").get<std::string>() == name) return row;
   }
@@ -102,11 +102,11 @@ TEST_CASE("a one-shot trace shows each batch's counters, and what else ran") {
   record_traced_frames(folder / "run.gputap");
   const json shots = json::parse(output_of(folder, "gputap report --json run.gputap"))["one_shots"];
   REQUIRE(shots.size() == 2);
-  const json shadows = named(shots[0]["batches"], "shadows");
+  const json shadows = row_named(shots[0]["batches"], "shadows");
   CHECK(shadows["gpu_ns"] == 4'000'000);
   CHECK(shadows["overlapped_ns"] == 1'000'000);
-  CHECK(named(shadows["counters"], "amdgpu/depth-busy")["value"] > 0.99);
-  CHECK(named(shadows["counters"], "amdgpu/color-busy")["value"] < 0.01);
+  CHECK(row_named(shadows["counters"], "amdgpu/depth-busy")["value"] > 0.99);
+  CHECK(row_named(shadows["counters"], "amdgpu/color-busy")["value"] < 0.01);
   CHECK(shots[0]["unflagged"].at(0)["tid"] == 555);
   CHECK(shots[1]["cut"] == "timeout");
   CHECK(shots[1]["unflagged"].is_null());

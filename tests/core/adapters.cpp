@@ -8,8 +8,6 @@ using namespace gputap::test;
 
 namespace {
 
-constexpr std::uint32_t all_ones = 0xffff'ffff;
-
 reading after_a_gap(std::uint64_t value) {
   reading out{value};
   out.gap = true;

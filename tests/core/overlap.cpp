@@ -12,8 +12,6 @@ using namespace gputap::test;
 
 namespace {
 
-constexpr std::uint32_t all_ones = 0xffff'ffff;
-
 int random_below(int limit) { return *rc::gen::resize(100, rc::gen::inRange(0, limit)); }
 
 struct expectation {

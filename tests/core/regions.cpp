@@ -31,6 +31,14 @@ struct dump_counter {
   std::atomic<std::uint32_t>* work;
 };
 
+// Each dump lasts long enough for the other threads to queue behind it.
+struct slow_dump_counter : dump_counter {
+  result<> dump(std::span<std::uint32_t> out) const {
+    for (int i = 0; i < 20; ++i) std::this_thread::yield();
+    return dump_counter::dump(out);
+  }
+};
+
 }  // namespace
 
 TEST_CASE("a region reads twice, and its measurement is unknown until it ends") {
@@ -191,14 +199,6 @@ TEST_CASE("threads share one source without losing a count") {
   CHECK(whole["work"] == 3 * threads * regions);
   CHECK(whole["dumps"] <= 2 * threads * regions + 1);
 }
-
-// Each dump lasts long enough for the other threads to queue behind it.
-struct slow_dump_counter : dump_counter {
-  result<> dump(std::span<std::uint32_t> out) const {
-    for (int i = 0; i < 20; ++i) std::this_thread::yield();
-    return dump_counter::dump(out);
-  }
-};
 
 TEST_CASE("requests that wait together share a dump, and each still has its own counts") {
   constexpr int threads = 4;

@@ -10,6 +10,8 @@
 
 namespace gputap::test {
 
+inline constexpr std::uint32_t all_ones = 0xffff'ffff;
+
 struct script {
   std::vector<counter_info> counters{};
   std::uint64_t now_ns = 1000;

@@ -9,6 +9,8 @@
 #include <algorithm>
 #include <array>
 
+#include "mock/units.hpp"
+
 using namespace gputap;
 using namespace std::chrono_literals;
 using mock::call;
@@ -18,7 +20,6 @@ namespace {
 using words = std::vector<std::uint64_t>;
 using names = std::vector<std::string>;
 
-constexpr std::uint64_t ms = 1'000'000;
 constexpr std::uint64_t rcs0_busy = 0;
 constexpr std::uint64_t i915_interrupts = 0x100002;
 const char* const xe_pmu = "xe_0000_00_02.0";

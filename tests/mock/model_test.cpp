@@ -6,13 +6,14 @@
 #include <cmath>
 #include <thread>
 
+#include "mock/units.hpp"
+
 using namespace gputap;
 using namespace std::chrono_literals;
 using mock::engine_class;
 
 namespace {
 
-constexpr std::uint64_t ms = 1'000'000;
 constexpr std::uint64_t start_ns = 1'000'000 * ms;
 
 // When a job started and ended, in ms from the start.

@@ -7,13 +7,13 @@
 
 #include <clocale>
 
+#include "mock/units.hpp"
+
 using namespace gputap;
 using namespace std::chrono_literals;
 using mock::engine_class;
 
 namespace {
-
-constexpr std::uint64_t ms = 1'000'000;
 
 mock::scenario checked(const result<mock::scenario>& plan) {
   REQUIRE_MESSAGE(plan, (plan ? std::string{} : plan.error().message()));

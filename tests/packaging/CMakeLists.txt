@@ -32,10 +32,12 @@ endforeach()
 
 set(sources all_headers.cpp)
 gputap_write_includes(all_headers.cpp ${headers})
-foreach(header IN LISTS headers)
-  gputap_write_includes(alone/${header}.cpp ${header})
-  list(APPEND sources alone/${header}.cpp)
-endforeach()
+if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)  # It checks templates further than GCC does.
+  foreach(header IN LISTS headers)
+    gputap_write_includes(alone/${header}.cpp ${header})
+    list(APPEND sources alone/${header}.cpp)
+  endforeach()
+endif()
 # Not the target gputap::mock, which would have to be built first.
 gputap_check_compiles(each-header SOURCES ${sources} LIBS gputap::gputap gputap::export)
 target_include_directories(check-each-header PRIVATE ${PROJECT_SOURCE_DIR}/mock/include)

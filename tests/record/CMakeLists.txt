@@ -14,3 +14,5 @@ gputap_add_test(record
 add_dependencies(test-record test-plain-plugin test-stripped-plugin)
 set_source_files_properties(modules.cpp PROPERTIES COMPILE_DEFINITIONS
   "GPUTAP_PLAIN_PLUGIN=\"$<TARGET_FILE:test-plain-plugin>\";GPUTAP_STRIPPED_PLUGIN=\"$<TARGET_FILE:test-stripped-plugin>\"")
+# These two test what happens between files.
+set_source_files_properties(disabled.cpp modules.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -4,6 +4,7 @@
 #include <gputap/mock/mock.hpp>
 #include <gputap/region.hpp>
 
+#include "core/measure.hpp"
 #include "support/recording.hpp"
 #include "support/support.hpp"
 
@@ -17,14 +18,6 @@ using mock::driver;
 constexpr std::array drivers{driver::i915, driver::xe, driver::amdgpu, driver::panfrost,
                              driver::msm};
 const fdinfo_options everyone{.scope = client_scope::everyone};
-
-measurement across(any_source& source, const std::function<void()>& work) {
-  measurement cost;
-  region region{source, cost};
-  work();
-  region.end();
-  return cost;
-}
 
 double total_busy_ns(const mock::client_truth& client) {
   double ns = 0;
@@ -165,7 +158,7 @@ TEST_CASE("the universal counters agree across drivers") {
     const mock::gpu_truth before = gpu.truth();
     measurement device;
     measurement clock;
-    const measurement cost = across(own, [&] {
+    const measurement cost = measure(own, [&] {
       const region whole_device{all, device};
       const region frequency{named, clock};
       for (int i = 0; i < 20; ++i) {
@@ -190,7 +183,7 @@ TEST_CASE("xe's cycles add up over several clients, and a descriptor picks one")
   any_source process = drm_fdinfo{gpu.kernel()};
   any_source one = drm_fdinfo{gpu.kernel(), {.scope = client_scope::descriptor, .fd = second.fd()}};
   measurement single;
-  const measurement both = across(process, [&] {
+  const measurement both = measure(process, [&] {
     const region region{one, single};
     gpu.submit({.fixed = 300ms});
     second.submit({.fixed = 100ms});
@@ -199,20 +192,20 @@ TEST_CASE("xe's cycles add up over several clients, and a descriptor picks one")
   CHECK(both["gpu.busy.self"].value_or(-1) == doctest::Approx{0.4});
   CHECK(both["fdinfo/rcs"].value_or(-1) == doctest::Approx{4e8});
   CHECK(single["gpu.busy.self"].value_or(-1) == doctest::Approx{0.1});
-  CHECK_FALSE(across(process, [&] { gpu.advance(100us); })["gpu.busy.self"]);
+  CHECK_FALSE(measure(process, [&] { gpu.advance(100us); })["gpu.busy.self"]);
 }
 
 TEST_CASE(
     "a descriptor opened after a loading screen counts; one that closes leaves a lower bound") {
   const mock::gpu gpu{{.driver = driver::amdgpu}};
   any_source source = drm_fdinfo{gpu.kernel()};
-  CHECK(across(source, [&] { gpu.advance(1s); })["gpu.busy.self"] == 0);
+  CHECK(measure(source, [&] { gpu.advance(1s); })["gpu.busy.self"] == 0);
   const auto draw = [&] {
     gpu.submit({.fixed = 250ms});
     gpu.advance(1s);
   };
-  CHECK(across(source, draw)["gpu.busy.self"] == 0.25);
-  const measurement closing = across(source, [&] {
+  CHECK(measure(source, draw)["gpu.busy.self"] == 0.25);
+  const measurement closing = measure(source, [&] {
     draw();
     gpu.self().close();
   });
@@ -272,7 +265,7 @@ TEST_CASE("a process tree has its descendants, also once they are orphans, and n
   any_source tree = drm_fdinfo{gpu.kernel(), {.scope = client_scope::process_tree, .pid = 500}};
   gpu.machine().add_process(600, "script", {.parent = 500});
   const mock::client grandchild = gpu.add_client({.pid = 400, .process = {.parent = 600}});
-  const measurement cost = across(tree, [&] {
+  const measurement cost = measure(tree, [&] {
     gpu.machine().end_process(600);
     grandchild.submit({.fixed = 5ms});
     gpu.add_client().submit({.fixed = 7ms}).wait();
@@ -282,7 +275,7 @@ TEST_CASE("a process tree has its descendants, also once they are orphans, and n
 
 TEST_CASE("what would be a false zero is unknown, with a reason") {
   const auto problem = [](any_source source) {
-    CHECK_FALSE(across(source, [] {})["fdinfo/fragment"]);
+    CHECK_FALSE(measure(source, [] {})["fdinfo/fragment"]);
     return source.problems().at(0).message();
   };
   const mock::gpu gpu{{.driver = driver::panfrost, .mali = {.profiling = false}}};
@@ -302,7 +295,7 @@ TEST_CASE("a device unplugged in mid-run leaves the other's figures") {
   first.self();
   second.self();
   any_source source = default_sources(first.kernel());
-  const measurement cost = across(source, [&] {
+  const measurement cost = measure(source, [&] {
     second.unbind();
     first.submit({.fixed = 3ms}).wait();
   });
@@ -346,7 +339,7 @@ TEST_CASE("discovery and the defaults disturb nothing") {
       for (const error& problem : source.problems) CHECK_FALSE(problem.remedy.empty());
     }
     any_source defaults = default_sources(gpu.kernel());
-    across(defaults, [&] { gpu.advance(1s); });
+    measure(defaults, [&] { gpu.advance(1s); });
     CHECK(gpu.truth().gts[0].awake_ns == 0);
     CHECK(gpu.machine().calls(mock::call::write) == 0);
     CHECK(gpu.machine().calls(mock::call::mkdir) == 0);
@@ -359,7 +352,7 @@ TEST_CASE("a name is found in whichever source has it") {
                                        "task-clock", "gpu_scheduler/drm_run_job", "gpu.jbos"},
                                       gpu.kernel());
   const measurement cost =
-      across(chosen, [&] { gpu.submit({.fixed = 2ms, .triangles = 9}).wait(); });
+      measure(chosen, [&] { gpu.submit({.fixed = 2ms, .triangles = 9}).wait(); });
   CHECK(cost["mali/triangles"] == 9);
   CHECK(cost["gpu.jobs"] == 1);
   CHECK(cost["fdinfo/fragment"] == 2e6);

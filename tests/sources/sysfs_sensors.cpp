@@ -59,7 +59,8 @@ void check_values(const measurement& cost, const std::map<std::string, double>& 
   }
 }
 
-std::optional<double> now(any_source& source, std::string_view name, std::string_view device = {}) {
+std::optional<double> sensed(any_source& source, std::string_view name,
+                             std::string_view device = {}) {
   return value_of(measure(source, [] {}), name, device).value;
 }
 
@@ -79,7 +80,7 @@ TEST_CASE("amdgpu's sensors") {
 
   const card apu{"amdgpu", {{monitor + "power1_input", "9000000"}, {monitor + "in1_input", "900"}}};
   any_source shared = apu.open({"sysfs/power", "gpu.power"});
-  CHECK(now(shared, "sysfs/power") == 9.0);
+  CHECK(sensed(shared, "sysfs/power") == 9.0);
   CHECK_CONTAINS(shared.problems().at(0).message(), "enable gpu.power");
 }
 
@@ -101,9 +102,9 @@ TEST_CASE("i915's sensors") {
                 {"sysfs/gt1/frequency", 1.3e9},
                 {"sysfs/gt0/idle-time", 2.5e8},
                 {"gpu.power", 42}});
-  CHECK_FALSE(now(source, "gpu.power"));
+  CHECK_FALSE(sensed(source, "gpu.power"));
   gpu.set({{"gt/gt0/rps_act_freq_mhz", "0"}});
-  CHECK_FALSE(now(source, "gpu.frequency"));
+  CHECK_FALSE(sensed(source, "gpu.frequency"));
   CHECK(source.problems().empty());
 }
 
@@ -152,7 +153,7 @@ TEST_CASE("the sensors of platform GPUs and accelerators") {
   CHECK(value_of(cost, "gpu.frequency", "mali").value == 8e8);
   CHECK(value_of(cost, "gpu.frequency", "display").value == 2.57e8);
   msm.set({{adreno + "device/power/runtime_status", "suspended"}});
-  CHECK_FALSE(now(source, "gpu.frequency", "display"));
+  CHECK_FALSE(sensed(source, "gpu.frequency", "display"));
   CHECK(source.problems().empty());
 }
 
@@ -163,11 +164,11 @@ TEST_CASE("a sleeping card is asked only whether it sleeps") {
     const std::uint64_t reads = gpu.host.calls(mock::call::read);
     any_source source = gpu.open();
     CHECK(gpu.host.calls(mock::call::read) == reads);
-    CHECK_FALSE(now(source, "gpu.frequency"));
+    CHECK_FALSE(sensed(source, "gpu.frequency"));
     CHECK(gpu.host.calls(mock::call::read) == reads + 2);
     CHECK(gpu.host.open_descriptors() == 1);
     gpu.set({{"device/power/runtime_status", "active"}});
-    CHECK(now(source, "gpu.frequency") == 2.1e9);
+    CHECK(sensed(source, "gpu.frequency") == 2.1e9);
     CHECK(source.problems().empty());
   }
   CHECK(gpu.host.open_descriptors() == 0);
@@ -219,7 +220,7 @@ TEST_CASE("with no sign of work to go by, hardware sensors are not defaults") {
   const card gpu{"amdgpu", radeon};
   gpu.host.remove(gpu.folder + "/device/gpu_busy_percent");
   any_source defaults = gpu.open();
-  CHECK(now(defaults, "gpu.memory"));
+  CHECK(sensed(defaults, "gpu.memory"));
   CHECK_FALSE(measure(defaults, [] {}).find("gpu.power"));
   CHECK(gpu.open({"gpu.power"}).layout()->counters.at(0).disturbs == disturbance::wakes_device);
 }
@@ -227,10 +228,10 @@ TEST_CASE("with no sign of work to go by, hardware sensors are not defaults") {
 TEST_CASE("files stay open, and each is read once") {
   const card gpu{"amdgpu", radeon};
   any_source source = gpu.open();
-  now(source, "gpu.busy");
+  sensed(source, "gpu.busy");
   const std::uint64_t opens = gpu.host.calls(mock::call::open);
   const std::uint64_t reads = gpu.host.calls(mock::call::read);
-  now(source, "gpu.busy");
+  sensed(source, "gpu.busy");
   CHECK(gpu.host.calls(mock::call::open) == opens);
   CHECK(gpu.host.calls(mock::call::read) == reads + 2 * (radeon.size() + 1));
 }
@@ -250,7 +251,7 @@ TEST_CASE("a sensor that fails is unknown, and the others carry on") {
     check(0);
   }
   gpu.host.fail({.error = EINTR, .count = 3, .target = power});
-  CHECK(now(source, "gpu.power") == 180.0);
+  CHECK(sensed(source, "gpu.power") == 180.0);
   gpu.host.fail({.error = EIO, .count = 2, .target = power});
   check(1);
   for (const std::string& text : std::vector<std::string>{
@@ -271,8 +272,8 @@ TEST_CASE("an unplugged card is one problem, and its totals do not span its abse
   const measurement across = measure(source, [&] {
     gpu.host.remove(gpu.folder);
     gpu.host.remove("/sys/devices/0000:03:00.0");
-    for (int i = 0; i < 3; ++i) CHECK_FALSE(now(source, "gpu.frequency", "0000:03:00.0"));
-    CHECK(now(source, "gpu.busy") == 0.37);
+    for (int i = 0; i < 3; ++i) CHECK_FALSE(sensed(source, "gpu.frequency", "0000:03:00.0"));
+    CHECK(sensed(source, "gpu.busy") == 0.37);
     const card back{"i915", arc, gpu.host};
     for (int i = 0; i < 2; ++i) back.second(source, {{monitor + "energy1_input", "9000000"}});
   });

@@ -7,6 +7,7 @@
 
 #include <rapidcheck.h>
 
+#include "core/measure.hpp"
 #include "support/support.hpp"
 
 namespace gputap::test {
@@ -16,14 +17,6 @@ using namespace std::chrono_literals;
 using mock::driver;
 
 constexpr std::uint32_t own_pid = mock::machine_options{}.pid;
-
-measurement during(any_source& source, const std::function<void()>& work) {
-  measurement cost;
-  region region{source, cost};
-  work();
-  region.end();
-  return cost;
-}
 
 std::string only_problem(any_source source) {
   const std::vector<error> problems = source.problems();
@@ -47,8 +40,8 @@ TEST_CASE("a stream has an instance of its own, for as long as its lease") {
     any_source second = select(tracefs_stream{gpu.kernel()}, {"dma_fence/dma_fence_signaled"});
     CHECK(tracefs.instances().size() == 2);
     const auto one_job = [&] { gpu.submit({.fixed = 1ms}).wait(); };
-    CHECK(during(first, one_job)["gpu_scheduler/drm_run_job"] == 1);
-    CHECK(during(second, one_job)["dma_fence/dma_fence_signaled"] == 2);
+    CHECK(measure(first, one_job)["gpu_scheduler/drm_run_job"] == 1);
+    CHECK(measure(second, one_job)["dma_fence/dma_fence_signaled"] == 2);
   }
   CHECK(tracefs.instances().empty());
   CHECK(tracefs.global_buffer_touches() == 0);
@@ -101,7 +94,7 @@ TEST_CASE("a missing event or field, or a bad format, leaves the other reducers 
     cause = "gpu_mem_total/format: line 2";
   }
   any_source both = reduce(tracefs_stream{gpu.kernel()}, gpu_memory{}, gpu_jobs{});
-  const measurement cost = during(both, [&] { gpu.submit({.fixed = 1ms}).wait(); });
+  const measurement cost = measure(both, [&] { gpu.submit({.fixed = 1ms}).wait(); });
   CHECK(cost["gpu.job_time"] == 1e6);
   CHECK_FALSE(cost["gpu.memory"]);
   CHECK_CONTAINS(only_problem(std::move(both)), cause);
@@ -111,7 +104,7 @@ TEST_CASE("an overrun or a corrupt page makes that window unknown, and no other"
   const mock::gpu gpu{{.driver = driver::amdgpu}};
   any_source source = jobs_of(gpu, nullptr, {.buffer_kib = 8});
   const auto jobs = [&](int count) {
-    return during(source, [&] {
+    return measure(source, [&] {
       for (int i = 0; i < count; ++i) gpu.submit({.fixed = 1ms}).wait();
     })["gpu.jobs"];
   };
@@ -146,7 +139,7 @@ TEST_CASE("job spans equal the ground truth, in every driver's dialect") {
       const mock::client other = gpu.add_client({.pid = 555});
       std::vector<gpu_job> seen;
       any_source source = jobs_of(gpu, &seen);
-      const measurement cost = during(source, [&] {
+      const measurement cost = measure(source, [&] {
         for (int count = *rc::gen::inRange(1, 40); count != 0; --count) {
           const auto length =
               std::chrono::microseconds{*rc::gen::resize(100, rc::gen::inRange(1, 3000))};
@@ -181,7 +174,7 @@ TEST_CASE("queue depth has a peak, and a job from before the trace makes totals 
   gpu.submit({.fixed = 1ms});
   std::vector<gpu_job> seen;
   any_source source = jobs_of(gpu, &seen);
-  const measurement cost = during(source, [&] {
+  const measurement cost = measure(source, [&] {
     for (int i = 0; i < 3; ++i) gpu.submit({.fixed = 1ms});
     gpu.advance(2500us);
   });
@@ -212,7 +205,7 @@ TEST_CASE("virtio's commands") {
   any_source source = reduce(tracefs_stream{machine.kernel()},
                              gpu_jobs{[&](const gpu_job& job) { seen.push_back(job); }});
   const std::uint64_t start_ns = machine.now_ns();
-  const measurement cost = during(source, [&] {
+  const measurement cost = measure(source, [&] {
     emit(queue, 0, 5);
     emit(queue, 1, 5);
     emit(response, 0, 5);
@@ -232,9 +225,9 @@ TEST_CASE("memory by process: unknown until an event, then begin, end and peak")
   const mock::gpu gpu{{.driver = driver::msm}};
   gpu.self().allocate(100);
   any_source source = reduce(tracefs_stream{gpu.kernel()}, gpu_memory{{.pid = own_pid}});
-  CHECK_FALSE(during(source, [] {})["gpu.memory"]);
+  CHECK_FALSE(measure(source, [] {})["gpu.memory"]);
 
-  const measurement first = during(source, [&] { gpu.add_client().allocate(4000); });
+  const measurement first = measure(source, [&] { gpu.add_client().allocate(4000); });
   CHECK(first["gpu.memory"] == 4100);
   CHECK_FALSE(first.find("gpu.memory")->begin);
   CHECK_FALSE(first.find("gpu.memory")->peak);
@@ -243,9 +236,9 @@ TEST_CASE("memory by process: unknown until an event, then begin, end and peak")
   CHECK(first.find("gpu.memory.clients")->quality == quality::saturated);
 
   gpu.self().allocate(20);
-  const measurement second = during(source, [&] {
+  const measurement second = measure(source, [&] {
     gpu.self().allocate(50'000).free();
-    during(source, [] {});  // Another reader takes nothing from this one.
+    measure(source, [] {});  // Another reader takes nothing from this one.
     gpu.self().allocate(3);
   });
   CHECK(second["gpu.memory.self"] == 123);
@@ -259,7 +252,7 @@ TEST_CASE("memory by context, with imports") {
   const mock::gpu gpu{{.driver = driver::msm}, {.tracefs = {.memory_per_context = true}}};
   const auto context = static_cast<std::uint32_t>(gpu.self().truth().id);
   any_source source = reduce(tracefs_stream{gpu.kernel()}, gpu_memory{{.context = context}});
-  const measurement cost = during(source, [&] {
+  const measurement cost = measure(source, [&] {
     gpu.self().allocate(100);
     gpu.self().import(gpu.add_client().allocate(4000));
   });
@@ -272,12 +265,12 @@ TEST_CASE("after a loss a level is unknown until its next event, and another GPU
   const mock::gpu gpu{{.driver = driver::msm}};
   any_source source = reduce(tracefs_stream{gpu.kernel()}, gpu_memory{{.pid = own_pid}});
   any_source other = reduce(tracefs_stream{gpu.kernel()}, gpu_memory{{.gpu_id = 1}});
-  CHECK(during(source, [&] { gpu.self().allocate(1); })["gpu.memory.self"] == 1);
-  CHECK_FALSE(during(other, [&] { gpu.self().allocate(1); })["gpu.memory"]);
+  CHECK(measure(source, [&] { gpu.self().allocate(1); })["gpu.memory.self"] == 1);
+  CHECK_FALSE(measure(other, [&] { gpu.self().allocate(1); })["gpu.memory"]);
   mock::tracefs{gpu.machine()}.corrupt_next_page();
-  CHECK_FALSE(during(source, [] {})["gpu.memory.self"]);
-  CHECK_FALSE(during(source, [] {})["gpu.memory.self"]);
-  CHECK(during(source, [&] { gpu.self().allocate(1); })["gpu.memory.self"] == 3);
+  CHECK_FALSE(measure(source, [] {})["gpu.memory.self"]);
+  CHECK_FALSE(measure(source, [] {})["gpu.memory.self"]);
+  CHECK(measure(source, [&] { gpu.self().allocate(1); })["gpu.memory.self"] == 3);
 }
 
 }  // namespace

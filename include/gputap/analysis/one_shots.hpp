@@ -80,10 +80,6 @@ void for_each_step(const poll_table& polls, Visit visit) {
       // What is left over at the end is too short to stand alone, so it joins the last step.
       if (poll != 0 && poll + 1 < polls.size() && poll + stride >= polls.size()) return;
       samples.assign(polled.begin(), polled.end());
-      const std::uint64_t poll_ns = polls.time_ns(std::min(poll, polls.size() - 1));
-      for (const std::size_t index : group.second) {  // A row holds nothing for a ratio.
-        if (counters[index].kind == counter_kind::ratio) samples[index].time_ns = poll_ns;
-      }
       std::optional<window> step;
       if (poll != 0) step = window{counters, before, samples};
       for (const std::size_t index : group.second) visit(index, step, samples);

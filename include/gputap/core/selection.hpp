@@ -90,7 +90,8 @@ inline error no_such_counter(std::string operation, std::string_view name,
 
 inline error lease_is_held(std::string operation) {
   return make_error(std::errc::device_or_resource_busy, std::move(operation),
-                    "this source already has a lease", "Release it first, or pass the source to gputap::share");
+                    "this source already has a lease",
+                    "Release it first, or pass the source to gputap::share");
 }
 
 inline error span_is_short(std::string operation) {
