@@ -113,7 +113,7 @@ struct sampler::sources {
         now.device_named(name) = {.driver = nvidia_driver, .name = name, .left_asleep = true};
       }
       if (!sleeping.empty()) return;
-      nvidia.emplace(kernel);
+      nvidia = std::make_unique<nvml_device<any_kernel>>(kernel);
       const std::vector<counter_info>& enabled = devices.source().layout()->counters;
       if (std::ranges::count(enabled, static_cast<int>(detail::provider::nvml),
                              &counter_info::precedence) == 0) {
@@ -143,7 +143,7 @@ struct sampler::sources {
   any_kernel kernel;
   drm_clients<any_kernel> clients{kernel, {.scope = client_scope::everyone}};
   windows devices{device_sources(kernel)};
-  std::optional<nvml_device<any_kernel>> nvidia;
+  std::unique_ptr<nvml_device<any_kernel>> nvidia;
   windows nvidia_counters;
   bool traces_jobs = false;
   windows jobs;
