@@ -3,13 +3,22 @@ find_package(fmt 8 REQUIRED)
 
 # A subcommand is a file here, a line in subcommands.hpp and an entry in main.cpp.
 add_executable(gputap_command
+  command/counter_sources.cpp
   command/events.cpp
   command/events/lines.cpp
   command/export.cpp
+  command/json_results.cpp
+  command/list.cpp
   command/report.cpp
   command/report/gpu_work.cpp
   command/report/json.cpp
   command/report/text.cpp
+  command/snapshot.cpp
+  command/snapshot/contents.cpp
+  command/stat.cpp
+  command/stat/meter.cpp
+  command/stat/task.cpp
+  command/stat/text.cpp
   command/kernel_choice.cpp
   command/main.cpp
   command/output.cpp
@@ -23,6 +32,10 @@ install(TARGETS gputap_command)
 # Parsing arguments takes no time to run, and optimising CLI11 takes much time to compile.
 set_source_files_properties(command/command_line.cpp PROPERTIES
   COMPILE_DEFINITIONS GPUTAP_VERSION="${PROJECT_VERSION}"
+  COMPILE_OPTIONS -Og)
+
+# These make a few system calls and lines each time, and take seconds to optimise.
+set_source_files_properties(command/counter_sources.cpp command/json_results.cpp PROPERTIES
   COMPILE_OPTIONS -Og)
 
 # Tables and units, which the tests also call directly.
