@@ -41,8 +41,7 @@ class crowd {
  private:
   [[noreturn]] static void wait_with_descriptors(int stay) {
     dup2(stay, 0);
-    const int null = open("/dev/null", O_RDONLY);
-    for (int fd = 1; fd < 50; ++fd) dup2(null, fd);
+    for (int fd = 1; fd < 50; ++fd) dup2(0, fd);
     closefrom(50);
     char none = 0;
     _exit(static_cast<int>(read(0, &none, 1)));

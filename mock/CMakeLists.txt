@@ -42,10 +42,7 @@ target_link_libraries(gputap_mock
   PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 
 # Each folder is compiled as one file, but for those whose private names or headers do not mix.
-option(GPUTAP_JOIN_MOCK "Compile the simulated GPU's files in groups, which is faster" ON)
-mark_as_advanced(GPUTAP_JOIN_MOCK)
-set_target_properties(gputap_mock PROPERTIES
-  UNITY_BUILD ${GPUTAP_JOIN_MOCK} UNITY_BUILD_MODE GROUP)
+set_target_properties(gputap_mock PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 get_target_property(joined gputap_mock SOURCES)
 list(FILTER joined EXCLUDE REGEX "/(json|load|panfrost|sensors|xe)\\.cpp")
 foreach(source IN LISTS joined)

@@ -53,6 +53,22 @@ std::vector<counter_info> traced_counters(const Kernel& kernel, const Reducer& r
   return counters_after(reducer, events, types);
 }
 
+// For the first GPU whose driver emits the event, under the name that other sources give it.
+template <kernel_policy Kernel>
+gpu_memory memory_reducer(const Kernel& kernel, int pid) {
+  gpu_memory_options options{.pid = static_cast<std::uint32_t>(pid)};
+  for (const drm_device& device : list_drm_devices(kernel)) {
+    const known_driver* const driver = find_known_driver(device.driver);
+    if (driver == nullptr || (driver->name != "xe" && driver->name != "msm")) continue;
+    const std::string_view card =
+        std::string_view{device.folder}.substr(device.folder.find_last_not_of("0123456789") + 1);
+    if (driver->name == "xe") options.gpu_id = parse_number<std::uint32_t>(card).value_or(0);
+    options.device = device.name;
+    break;
+  }
+  return gpu_memory{options};
+}
+
 inline error no_device_for(std::string_view source, std::string_view driver) {
   return make_error(std::errc::no_such_device, concat("find a GPU for ", source),
                     concat("none has the ", driver, " driver"), "Use another source");
@@ -93,7 +109,8 @@ source_listing list_tracefs(const Kernel& kernel) {
   }
   const std::vector<counter_info> events = tracefs_stream{kernel}.counters();
   listing.counters = traced_counters(kernel, gpu_jobs{}, events);
-  append_counters(listing.counters, traced_counters(kernel, gpu_memory{}, events));
+  append_counters(listing.counters,
+                  traced_counters(kernel, memory_reducer(kernel, kernel.getpid()), events));
   if (listing.counters.empty()) {
     listing.problems.push_back(make_error(std::errc::no_such_device, "find a GPU's tracepoints",
                                           "the kernel has none for jobs or memory",
@@ -213,7 +230,8 @@ any_source select_anywhere(const selection& wanted, const Kernel& kernel = {},
       claim(offered);
       return detail::claim_names(rest, offered, ignored);
     };
-    const gpu_memory memory{{.pid = task.fdinfo.pid.value_or(kernel.getpid())}};
+    const gpu_memory memory =
+        detail::memory_reducer(kernel, task.fdinfo.pid.value_or(kernel.getpid()));
     if (!needs(detail::traced_counters(kernel, gpu_jobs{}, events)).empty()) {
       chosen.add(reduce(tracefs_stream{kernel}, gpu_jobs{}));
     }

@@ -31,9 +31,11 @@ class one_shot {
     state_->refusal = check(options);
     if (!state_->refusal) return;
     state_->schedule = options.clock.schedule;
-    auto& recorder = state_->recorder.emplace(std::move(sources), options, signals_);
+    state_->recorder =
+        std::make_unique<detail::shot_recorder>(std::move(sources), options, signals_);
     if (state_->schedule) return;
-    if (const int failure = state_->thread.emplace(recorder).failure(); failure != 0) {
+    state_->thread = std::make_unique<detail::poll_thread>(*state_->recorder);
+    if (const int failure = state_->thread->failure(); failure != 0) {
       state_->refusal = detail::errno_error(failure, "start the one-shot trace's thread",
                                             "Raise the limit on threads (`ulimit -u`)");
     }
@@ -114,8 +116,8 @@ class one_shot {
     result<> refusal;
     std::function<void(virtual_clock::task)> schedule;
     std::mutex stepping;
-    std::optional<detail::shot_recorder> recorder;
-    std::optional<detail::poll_thread> thread;
+    std::unique_ptr<detail::shot_recorder> recorder;
+    std::unique_ptr<detail::poll_thread> thread;
   };
 
   static result<> check(const one_shot_options& options) {
@@ -140,7 +142,7 @@ class one_shot {
   bool is_inherited() const noexcept { return state_->pid != ::getpid(); }
 
   detail::shot_recorder* usable() const noexcept {
-    return state_->refusal && state_->recorder && !is_inherited() ? &*state_->recorder : nullptr;
+    return state_->refusal && !is_inherited() ? state_->recorder.get() : nullptr;
   }
 
   [[gnu::cold]] std::uint64_t begin_frame() {

@@ -142,6 +142,43 @@ TEST_CASE_FIXTURE(amd_rig, "job events give exact spans, and show the work that 
   CHECK(alone.unflagged.value().empty());
 }
 
+TEST_CASE_FIXTURE(amd_rig, "batches that end within one poll keep their own jobs") {
+  options.period = 1ms;
+  one_shot shot{jobs(), options};
+  const one_shot_trace traced = trace(shot, [&] {
+    const mock::fence big = gpu.submit({.fixed = 20'100us});
+    gpu.advance(20us);
+    shot.flag("big", [big] { return big.signaled(); });
+    gpu.advance(5us);
+    submit(shot, {.name = "tiny", .fixed = 30us});
+  });
+  CHECK(traced.batches.at(0).end_ns.value() - traced.batches[0].begin_ns.value() == 20'100'000);
+  CHECK(traced.batches.at(1).end_ns.value() - traced.batches[1].begin_ns.value() == 30'000);
+}
+
+TEST_CASE_FIXTURE(amd_rig, "other work is unknown when some of it cannot be accounted for") {
+  const mock::job_options video{.engine = mock::engine_class::video, .fixed = 2ms};
+  std::function<void()> before = [] {};
+  bool hangs = false;
+  SUBCASE("a job from before the stream") { gpu.submit(video); }
+  SUBCASE("events lost just before the frame") {
+    before = [&] {
+      gpu.submit(video);
+      gpu.advance(1ms);
+      mock::tracefs{gpu.machine()}.corrupt_next_page();
+    };
+  }
+  SUBCASE("a batch that does not finish") { hangs = true; }
+  one_shot shot{jobs(), options};
+  before();
+  const one_shot_trace traced = trace(shot, [&] {
+    submit(shot, {.fixed = 5ms});
+    if (hangs) submit(shot, {.hangs = true});
+  });
+  CHECK_FALSE(traced.unflagged);
+  CHECK_FALSE(traced.batches.at(0).overlapped_ns);
+}
+
 TEST_CASE_FIXTURE(amd_rig, "lost job events leave the other work unknown, not absent") {
   one_shot shot{jobs(), options};
   const one_shot_trace traced = trace(shot, [&] {

@@ -289,6 +289,25 @@ TEST_CASE("what would be a false zero is unknown, with a reason") {
   CHECK_CONTAINS(problem(drm_fdinfo{mock::machine{}.kernel()}), "lists no GPU");
 }
 
+TEST_CASE("what cannot be read makes lower bounds, and an old kernel hides no descriptor") {
+  const mock::gpu gpu{{}, {.counts_descriptors = false}};
+  any_source source = drm_fdinfo{gpu.kernel()};
+  for (int i = 0; i < 10; ++i) measure(source, [&] { gpu.advance(1010ms); });
+  const auto draw = [&] { gpu.submit({.fixed = 20ms}).wait(); };
+  CHECK(measure(source, draw)["fdinfo/render"] == 2e7);
+  const measurement blind = measure(source, [&] {
+    draw();
+    gpu.machine().fail({.call = mock::call::open, .error = EMFILE,  .target = "/proc"});
+  });
+  CHECK_FALSE(blind["fdinfo/render"]);
+  CHECK_FALSE(blind["gpu.memory.self"]);
+
+  gpu.machine().add_process(50, "shell");
+  gpu.add_client({.process = {.parent = 50, .other_user = true}}).allocate(100);
+  any_source tree = drm_fdinfo{gpu.kernel(), {.scope = client_scope::process_tree, .pid = 50}};
+  CHECK(measure(tree, [] {}).find("gpu.memory.self")->quality == quality::saturated);
+}
+
 TEST_CASE("a device unplugged in mid-run leaves the other's figures") {
   const mock::gpu first{{.driver = driver::amdgpu}};
   const mock::gpu second = first.machine().add_gpu({.driver = driver::amdgpu});

@@ -187,6 +187,13 @@ TEST_CASE("fields of every shape") {
   CHECK_FALSE(type.find("fence")->number({.payload = record.payload.first(27)}));
 }
 
+TEST_CASE("an array's length may be an expression") {
+  const auto field =
+      detail::parse_field("field:__u8 from[sizeof(struct in6)];\toffset:8;\tsize:28;");
+  CHECK(field.value().name == "from");
+  CHECK(field.value().element_size == 1);
+}
+
 TEST_CASE("a malformed format file says where") {
   const auto message = [](std::string_view text) {
     const auto format = detail::parse_event_format(text, "the/format");

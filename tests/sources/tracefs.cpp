@@ -52,7 +52,8 @@ TEST_CASE("the instance of a dead gputap process is removed, and nobody else's")
   const mock::gpu gpu{{.driver = driver::amdgpu}};
   gpu.machine().add_process(77);
   const std::vector<std::string> kept{"gputap-77-0", "gputap-notes", "perfetto"};
-  for (const std::string& name : {kept[0], kept[1], kept[2], std::string{"gputap-78-3"}}) {
+  for (const std::string& name : {kept[0], kept[1], kept[2], std::string{"gputap-78-3"},
+                                  "gputap-" + std::to_string(own_pid) + "-999999"}) {
     REQUIRE(gpu.kernel().mkdir(("/sys/kernel/tracing/instances/" + name).c_str()) == 0);
   }
   CHECK(jobs_of(gpu).problems().empty());

@@ -16,8 +16,9 @@ class device_observer {
   // It may now be running. It has no end yet, and its start is the earliest possible.
   virtual void job_handed_over(std::uint64_t /*id*/, const gpu_job& /*job*/) {}
   virtual void job_finished(std::uint64_t id, const gpu_job& job) = 0;
-  virtual void job_forgotten(std::uint64_t /*id*/) {}  // It has ended, unseen.
-  virtual void jobs_lost(std::uint64_t time_ns) = 0;   // At some time up to then.
+  virtual void job_forgotten(std::uint64_t /*id*/) {}   // It has ended, unseen.
+  virtual void job_missed(std::uint64_t /*end_ns*/) {}  // One ended whose start was not seen.
+  virtual void jobs_lost(std::uint64_t time_ns) = 0;    // At some time up to then.
   virtual void client_changed(const client_event& /*event*/) {}
 };
 

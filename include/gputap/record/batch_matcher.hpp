@@ -28,6 +28,7 @@ inline std::optional<std::size_t> job_of(const traced_batch& batch, const fence_
                                   fence.pending_ns - std::min(end_ns, fence.pending_ns);
     if (!jobs[i].end_ns || miss_ns > fence_slack_ns) continue;
     const std::uint64_t submit_ns = jobs[i].submit_ns.value_or(0);
+    if (jobs[i].tid == batch.tid && submit_ns > batch.flagged_ns) continue;  // A later batch's.
     const std::tuple rank{
         jobs[i].tid != batch.tid, miss_ns,
         std::max(submit_ns, batch.flagged_ns) - std::min(submit_ns, batch.flagged_ns)};
@@ -70,14 +71,19 @@ inline void match_batches(one_shot_trace& trace, std::span<const fence_sighting>
     batches[i].engine = job->engine;
     jobs->erase(job);
   }
+  // A batch that has not finished cannot be told from the other work.
+  if (!std::ranges::all_of(
+          fences, [](const fence_sighting& fence) { return fence.signaled_ns.has_value(); })) {
+    jobs.reset();
+  }
   if (jobs) std::ranges::sort(*jobs, {}, &gpu_job::start_ns);
 
   for (std::size_t i = 0; i < batches.size(); ++i) {
     traced_batch& batch = batches[i];
     if (!batch.end_ns) continue;
     const std::uint64_t end_ns = *batch.end_ns;
-    if (matched[i] && jobs) {
-      batch.overlapped_ns = time_covered(batch.begin_ns.value_or(end_ns), end_ns, *jobs);
+    if (matched[i]) {
+      if (jobs) batch.overlapped_ns = time_covered(batch.begin_ns.value_or(end_ns), end_ns, *jobs);
       continue;
     }
     std::uint64_t begin_ns = std::min(batch.flagged_ns, end_ns);

@@ -18,7 +18,7 @@ class job_watch final : public device_observer {
   void begin(std::uint64_t now_ns) {
     const std::lock_guard lock{mutex_};
     since_ns_ = now_ns;
-    complete_ = true;
+    complete_ = now_ns >= doubtful_until_ns_;
     finished_.clear();
   }
 
@@ -60,19 +60,29 @@ class job_watch final : public device_observer {
   void job_forgotten(std::uint64_t id) override {
     const std::lock_guard lock{mutex_};
     on_rings_.erase(id);
+    complete_ = false;
+  }
+
+  void job_missed(std::uint64_t end_ns) override {
+    const std::lock_guard lock{mutex_};
+    complete_ &= end_ns <= since_ns_;
   }
 
   void jobs_lost(std::uint64_t time_ns) override {
     const std::lock_guard lock{mutex_};
     on_rings_.clear();
-    complete_ &= time_ns < since_ns_;
+    doubtful_until_ns_ = time_ns + longest_job_ns;
+    complete_ &= doubtful_until_ns_ <= since_ns_;
   }
 
  private:
   static constexpr std::size_t most_jobs = 4096;
+  // A job whose events were lost may still be running. Drivers reset the GPU after about this.
+  static constexpr std::uint64_t longest_job_ns = 10'000'000'000;
 
   mutable std::mutex mutex_;
   std::uint64_t since_ns_ = UINT64_MAX;
+  std::uint64_t doubtful_until_ns_ = 0;
   bool complete_ = true;
   std::vector<gpu_job> finished_;
   std::map<std::uint64_t, gpu_job> on_rings_;  // By id, so oldest first.

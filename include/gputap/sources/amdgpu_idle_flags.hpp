@@ -47,8 +47,8 @@ class amdgpu_idle_flags {
           "Use a GPU from GFX9 (Vega) to GFX12, or trace its jobs instead");
     }
     geometry_bit_ = info.family < detail::amdgpu::first_gfx10_family ? 17 : 21;
-    node_ = std::make_shared<std::optional<detail::drm_node<Kernel>>>(*std::move(node));
-    return lease{{describe((*node_)->device)}, [held = node_] { held->reset(); }};
+    node_ = std::make_shared<detail::drm_node<Kernel>>(*std::move(node));
+    return lease{{describe(node_->device)}, [held = node_] { held->fd.close(); }};
   }
 
   // The register, then a flag for each unit.
@@ -62,12 +62,12 @@ class amdgpu_idle_flags {
 
   template <class Sink>
   result<> drain(Sink& sink) {
-    if (node_ == nullptr || !*node_) return {};
+    if (node_ == nullptr || !node_->fd) return {};
     struct {
       std::uint32_t status = 0;
       std::array<std::uint8_t, units.size()> flags{};
     } poll;
-    const int read = query((*node_)->fd.get(),
+    const int read = query(node_->fd.get(),
                            {.query = detail::amdgpu::read_register,
                             .dword_offset = detail::amdgpu::grbm_status,
                             .count = 1,
@@ -76,7 +76,7 @@ class amdgpu_idle_flags {
     // A device that has dropped off the bus reads as all ones.
     if (read < 0 || poll.status == UINT32_MAX) [[unlikely]] {
       return detail::errno_error(read < 0 ? -read : ENODEV,
-                                 "read the idle flags of " + (*node_)->device,
+                                 "read the idle flags of " + node_->device,
                                  "The GPU may be resetting or gone; check `dmesg`");
     }
     for (std::size_t i = 0; i < units.size(); ++i) {
@@ -130,7 +130,7 @@ class amdgpu_idle_flags {
 
   [[no_unique_address]] Kernel kernel_;
   std::string render_node_;
-  std::shared_ptr<std::optional<detail::drm_node<Kernel>>> node_;
+  std::shared_ptr<detail::drm_node<Kernel>> node_;
   unsigned geometry_bit_ = 0;
 };
 

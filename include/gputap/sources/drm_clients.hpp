@@ -37,6 +37,8 @@ struct client_report {
 
   // Devices that are held open, and whose drivers keep no statistics.
   std::vector<std::string> silent_devices{};
+
+  bool is_partial = false;  // Something that is there could not be read, so clients may be missing.
 };
 
 template <detail::kernel_policy Kernel = linux_kernel>
@@ -99,6 +101,8 @@ class drm_clients {
     std::map<key, sighting> seen;
     for (auto& [pid, process] : scanner_.refresh(now_ns)) {
       report_.hidden_processes += process.hidden ? 1 : 0;
+      report_.skipped += process.unreadable ? 1 : 0;
+      report_.is_partial |= process.unreadable;
       for (const detail::drm_descriptor& descriptor : process.descriptors) {
         std::optional<detail::fdinfo_fields> fields = read(pid, descriptor);
         if (!fields) {
@@ -123,9 +127,11 @@ class drm_clients {
   std::optional<detail::fdinfo_fields> read(int pid, const detail::drm_descriptor& descriptor) {
     const std::string folder = scanner_.folder_of(pid);
     const std::string fd = std::to_string(descriptor.fd);
-    if (detail::read_file(kernel_, detail::concat(folder, "/fdinfo/", fd), text_, largest_fdinfo) <
-        0) {
+    const int outcome =
+        detail::read_file(kernel_, detail::concat(folder, "/fdinfo/", fd), text_, largest_fdinfo);
+    if (outcome < 0) {
       ++report_.skipped;
+      report_.is_partial |= outcome != -ENOENT && outcome != -ESRCH;
       return std::nullopt;
     }
     detail::fdinfo_fields fields = detail::fdinfo_parser::parse(text_);

@@ -85,7 +85,9 @@ class drm_fdinfo {
       return detail::make_error(std::errc::no_such_process, operation, "/proc has no such process",
                                 "Give the pid of a running process, with /proc mounted");
     }
-    if (first.hidden_processes != 0 && options_.scope != client_scope::process_tree) {
+    std::vector<std::string> names;
+    if (options_.pid &&
+        kernel_.list_directory(("/proc/" + pid + "/fd").c_str(), names) == -EACCES) {
       return detail::errno_error(EACCES, operation, "Run as that process's user, or as root");
     }
     if (options_.scope == client_scope::descriptor && first.clients.empty()) {

@@ -77,7 +77,7 @@ class gpu_jobs {
     out[2] = {tally_.wait_ns, std::max(timed, std::exchange(tally_.waited, quality::exact))};
     if (!gap_) {
       // Jobs whose submission was lost may still be waiting.
-      const bool doubtful = now_ns_ < depth_is_doubtful_until_ns_;
+      const bool doubtful = now_ns_ < depth_is_doubtful_until_ns_ || joiner_.has_stale_job(now_ns_);
       out[3] = {joiner_.queue_depth(), doubtful ? quality::estimated : quality::exact};
       out[3].peak_known = true;
       out[3].peak = deepest_;
@@ -104,10 +104,13 @@ class gpu_jobs {
     quality timed = quality::exact;
     quality waited = quality::exact;
 
-    void missed() noexcept { counted = quality::saturated; }
+    void missed(std::uint64_t end_ns) {
+      counted = quality::saturated;
+      observers.tell([&](detail::device_observer& observer) { observer.job_missed(end_ns); });
+    }
 
     void forgotten(std::uint64_t id) {
-      missed();
+      counted = quality::saturated;
       observers.tell([&](detail::device_observer& observer) { observer.job_forgotten(id); });
     }
 

@@ -52,6 +52,9 @@ class tracefs_stream {
       return !started;
     });
     if (chosen.empty()) return detail::nothing_enabled(std::move(skipped));
+    if (const auto& instance = opened->instance) {
+      if (const result<> on = instance->set("tracing_on", "1"); !on) return on.error();
+    }
     state_ = opened;
     return lease{std::move(chosen), [opened] { opened->close(); }, std::move(skipped)};
   }
@@ -157,7 +160,9 @@ class tracefs_stream {
           detail::trace_instance<Kernel>::create(kernel_, root);
       if (!made) return made.error();
       const auto& instance = into.instance.emplace(*std::move(made));
-      result<> set = instance.set("trace_clock", "mono");
+      // Off until every event is enabled, or a job could be seen to begin and never to end.
+      result<> set = instance.set("tracing_on", "0");
+      if (set) set = instance.set("trace_clock", "mono");
       if (set)
         set = instance.set("buffer_size_kb",
                            std::to_string(std::max<std::size_t>(options_.buffer_kib, 4)));

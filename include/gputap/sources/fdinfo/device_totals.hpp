@@ -106,9 +106,11 @@ class device_totals {
     for (const client_event& event : report.events) {
       if (!event.arrived && is_device_of(event.client)) trust_ = quality::saturated;
     }
-    if (report.hidden_processes != 0 && !is_everyone_) trust_ = quality::saturated;
+    const bool misses_some = report.is_partial || report.hidden_processes != 0;
+    if (misses_some) trust_ = quality::saturated;
 
-    if (memory && tells_memory) out.back() = *memory;
+    if (memory && tells_memory)
+      out.back() = {*memory, misses_some ? quality::saturated : quality::exact};
     if (is_silent) return silence();
     if (known_ != nullptr || has_told_engines_) fill(out);
     return {};

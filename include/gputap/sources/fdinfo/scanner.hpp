@@ -42,6 +42,7 @@ struct scanned_process {
   std::vector<drm_descriptor> descriptors{};
   bool watched = true;  // False for one outside the tree.
   bool hidden = false;
+  bool unreadable = false;    // For a reason that may pass, such as no descriptor to spare.
   bool just_changed = false;  // What the latest scan found was opened since the look before.
   std::optional<std::uint64_t> descriptor_count{};  // Empty: scan it at the next look.
   std::uint64_t first_seen_ns = 0;
@@ -94,7 +95,11 @@ class descriptor_scanner {
           processes_.try_emplace(pid, scanned_process{.first_seen_ns = now_ns});
       if (!is_new || options_.scope != client_scope::process_tree || pid == root_) continue;
       entry->second.watched = false;
-      new_by_parent.emplace(parent_of(pid), pid);
+      if (const std::optional<int> parent = parent_of(pid)) {
+        new_by_parent.emplace(*parent, pid);
+      } else {
+        processes_.erase(entry);  // To be asked again at the next look.
+      }
     }
     // A member stays one when its parent dies.
     std::vector<int> parents;
@@ -114,11 +119,11 @@ class descriptor_scanner {
   }
 
   // "PID (NAME) STATE PARENT ...", where the name may hold anything.
-  int parent_of(int pid) const {
+  std::optional<int> parent_of(int pid) const {
     const std::string text = read_attribute(kernel_, folder_of(pid) + "/stat").value_or("");
     std::string_view rest = trim(std::string_view{text}.substr(text.rfind(')') + 1));
     take_until(rest, ' ');
-    return parse_number<int>(take_until(rest, ' ')).value_or(-1);
+    return parse_number<int>(take_until(rest, ' '));
   }
 
   void look_at(int pid, scanned_process& process, std::uint64_t now_ns) {
@@ -126,8 +131,11 @@ class descriptor_scanner {
     // From Linux 6.2 the folder's size is its number of descriptors. Before, it is 0.
     file_status status;
     const bool has_links = kernel_.stat((folder + "/fd").c_str(), status) >= 0;
-    process.just_changed = !has_links || process.descriptor_count != status.size ||
-                           options_.scope == client_scope::descriptor;
+    // With no count to go by, a few processes are scanned every time, rather than show a false 0.
+    const bool is_blind = !has_links || options_.scope == client_scope::descriptor ||
+                          (status.size == 0 && options_.scope != client_scope::everyone);
+    process.just_changed =
+        is_blind || process.unreadable || process.descriptor_count != status.size;
     if (!process.just_changed && now_ns < process.rescan_ns) return;
     process.descriptor_count = status.size;
     scan(folder, has_links, process);
@@ -150,6 +158,7 @@ class descriptor_scanner {
       listed = kernel_.list_directory((folder + (has_links ? "/fd" : "/fdinfo")).c_str(), names_);
     }
     process.hidden = listed == -EACCES || listed == -EPERM;
+    process.unreadable = listed < 0 && !process.hidden && listed != -ENOENT && listed != -ESRCH;
     if (listed < 0) return;
     for (const std::string& name : names_) {
       drm_descriptor found{parse_number<int>(name).value_or(-1)};

@@ -31,7 +31,7 @@ class job_joiner {
   }
 
   // Calls `out.handed_over(id, job)`, `out.finished(id, job)`, `out.forgotten(id)` for a job whose
-  // end was not seen, and `out.missed()` for an end whose job was not.
+  // end was not seen, and `out.missed(time)` for an end whose job was not.
   template <class Out>
   void record(const trace_record& event, Out& out) {
     const std::optional<bound_job_event>& bound = events_[event.type];
@@ -49,9 +49,10 @@ class job_joiner {
     }
     if (job.job.run_ns) return;  // It was preempted, and is back.
     job.job.engine = bound->engine(event);
-    // Some Mali kernels give all their job slots one name, though they run side by side.
-    if (job.job.engine == "pan_js") job.lane = bound->entity(event);
-    job.job.estimated = !bound->has_run || job.job.engine == "pan_js";
+    // Some Mali kernels give all their queues one name, though they run side by side.
+    const bool is_many_rings = job.job.engine == "pan_js" || job.job.engine == "panthor-queue";
+    if (is_many_rings) job.lane = entry->first.high != 0 ? entry->first.high : bound->entity(event);
+    job.job.estimated = !bound->has_run || is_many_rings;
     job.job.start_ns = event.time_ns;
     if (bound->step == job_step::submit) {
       job.job.submit_ns = event.time_ns;
@@ -73,6 +74,13 @@ class job_joiner {
 
   // Jobs that were seen to be submitted, and have not ended.
   std::size_t queue_depth() const noexcept { return submitted_; }
+
+  // The jobs of a killed process are dropped with no event, and would count for ever.
+  bool has_stale_job(std::uint64_t now_ns) const {
+    constexpr std::uint64_t stale_ns = 5'000'000'000;
+    return std::ranges::any_of(
+        in_flight_, [&](const auto& each) { return each.second.job.start_ns + stale_ns < now_ns; });
+  }
 
   // Nothing real has this many jobs waiting, so their ends are not being traced. Call `gap`.
   bool is_overgrown() const noexcept { return in_flight_.size() >= 16'384; }
@@ -99,7 +107,7 @@ class job_joiner {
     auto entry = in_flight_.extract(key);
     if (!entry) {
       last_missed_ns_ = event.time_ns;
-      if (!bound.is_any_fence) out.missed();
+      if (!bound.is_any_fence) out.missed(event.time_ns);
       return;
     }
     gpu_job& job = entry.mapped().job;

@@ -33,7 +33,7 @@ inline std::uint32_t size_of_element(std::string_view type) {
 inline bool apply_declaration(std::string_view text, event_field& field) {
   std::optional<std::string_view> length;
   if (text.ends_with(']')) {
-    const std::size_t open = text.find('[', text.starts_with("__") ? text.rfind(' ') : 0);
+    const std::size_t open = text.find('[');
     if (open == std::string_view::npos) return false;
     length = text.substr(open + 1, text.size() - open - 2);
     text = trim(text.substr(0, open));

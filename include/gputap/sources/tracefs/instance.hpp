@@ -8,8 +8,8 @@
 namespace gputap::inline v1::detail {
 
 inline constexpr std::string_view tracefs_access_remedy =
-    "Run as root, or open tracefs to a group: `mount -o remount,gid=GROUP,mode=750 "
-    "/sys/kernel/tracing`, then `chmod -R g+rwX /sys/kernel/tracing/instances`";
+    "Run as root, or have root give tracefs to this user: "
+    "`mount -o remount,uid=USER /sys/kernel/tracing`";
 
 template <kernel_policy Kernel>
 result<std::string> find_tracefs(const Kernel& kernel) {
@@ -32,7 +32,7 @@ class trace_instance {
   static result<trace_instance> create(const Kernel& kernel, const std::string& root) {
     const std::string instances = root + "/instances/";
     remove_abandoned(kernel, instances);
-    static std::atomic<unsigned> serial{0};
+
     std::string path;
     int made = -EEXIST;
     for (int attempt = 0; attempt < 1000 && made == -EEXIST; ++attempt) {
@@ -73,11 +73,13 @@ class trace_instance {
 
  private:
   static constexpr std::string_view prefix = "gputap-";
+  static inline std::atomic<unsigned> serial{0};
 
   trace_instance(Kernel kernel, std::string path)
       : kernel_{std::move(kernel)}, path_{std::move(path)}, pid_{kernel_.getpid()} {}
 
-  // A live owner in another pid namespace looks dead, but its open files make the kernel refuse.
+  // A live owner may look dead, from another pid namespace or by having this process's pid, but its
+  // open files make the kernel refuse.
   static void remove_abandoned(const Kernel& kernel, const std::string& instances) {
     for (const std::string& name : directory_names(kernel, instances)) {
       if (!name.starts_with(prefix)) continue;
@@ -85,7 +87,9 @@ class trace_instance {
       const std::string_view pid = take_until(rest, '-');
       if (!parse_number<unsigned>(pid) || !parse_number<unsigned>(rest)) continue;
       file_status status;
-      if (kernel.stat(concat("/proc/", pid).c_str(), status) != -ENOENT) continue;
+      const bool has_my_pid = parse_number<int>(pid) == kernel.getpid();
+      if (!has_my_pid && kernel.stat(concat("/proc/", pid).c_str(), status) != -ENOENT) continue;
+      if (has_my_pid && parse_number<unsigned>(rest) < serial) continue;  // Made by this process.
       kernel.rmdir((instances + name).c_str());
     }
   }
