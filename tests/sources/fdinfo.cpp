@@ -297,7 +297,7 @@ TEST_CASE("what cannot be read makes lower bounds, and an old kernel hides no de
   CHECK(measure(source, draw)["fdinfo/render"] == 2e7);
   const measurement blind = measure(source, [&] {
     draw();
-    gpu.machine().fail({.call = mock::call::open, .error = EMFILE,  .target = "/proc"});
+    gpu.machine().fail({.call = mock::call::open, .error = EMFILE, .target = "/proc"});
   });
   CHECK_FALSE(blind["fdinfo/render"]);
   CHECK_FALSE(blind["gpu.memory.self"]);
