@@ -44,9 +44,9 @@ struct client_report {
 template <detail::kernel_policy Kernel = linux_kernel>
 class drm_clients {
  public:
-  explicit drm_clients(Kernel kernel = {}, const fdinfo_options& options = {})
+  explicit drm_clients(Kernel kernel, const fdinfo_options& options = {})
       : kernel_{kernel}, scanner_{std::move(kernel), options} {}
-  explicit drm_clients(const fdinfo_options& options) : drm_clients{Kernel{}, options} {}
+  explicit drm_clients(const fdinfo_options& options = {}) : drm_clients{Kernel{}, options} {}
 
   // Valid until the next call. On xe, reading a client wakes its GPU.
   const client_report& refresh() {
