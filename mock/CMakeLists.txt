@@ -42,7 +42,8 @@ target_link_libraries(gputap_mock
   PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 
 # Each folder is compiled as one file, but for those whose private names or headers do not mix.
-set_target_properties(gputap_mock PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+set_target_properties(gputap_mock PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP
+  UNITY_BUILD_CODE_BEFORE_INCLUDE "// NOLINTNEXTLINE(bugprone-suspicious-include)")
 get_target_property(joined gputap_mock SOURCES)
 list(FILTER joined EXCLUDE REGEX "/(json|load|panfrost|sensors|xe)\\.cpp")
 foreach(source IN LISTS joined)

@@ -14,13 +14,13 @@ using mock::engine_class;
 
 namespace {
 
-constexpr std::uint64_t start_ns = 1'000'000 * ms;
+constexpr std::uint64_t boot_ns = 1'000'000 * ms;
 
 // When a job started and ended, in ms from the start.
 using span = std::pair<double, double>;
 span ran(const mock::fence& done) {
   REQUIRE(done.job());
-  const auto in_ms = [](std::uint64_t ns) { return static_cast<double>(ns - start_ns) / 1e6; };
+  const auto in_ms = [](std::uint64_t ns) { return static_cast<double>(ns - boot_ns) / 1e6; };
   return {in_ms(done.job()->start_ns), in_ms(done.job()->end_ns)};
 }
 
@@ -38,12 +38,12 @@ TEST_CASE("a fence signals when its job ends, and only waiting moves time") {
   const mock::fence done = gpu.submit({.name = "draw", .work = 4ms});
   CHECK_FALSE(done.signaled());
   CHECK_FALSE(done.job());
-  CHECK(gpu.now_ns() == start_ns);
+  CHECK(gpu.now_ns() == boot_ns);
 
   CHECK_FALSE(done.wait(1ms));
   CHECK(gpu.truth().busy_ns() == 1 * ms);
   CHECK(done.wait());
-  CHECK(gpu.now_ns() == start_ns + 4 * ms);
+  CHECK(gpu.now_ns() == boot_ns + 4 * ms);
   CHECK(ran(done) == span{0, 4});
   CHECK(done.job()->name == "draw");
   CHECK(gpu.truth().engines[0].usage.busy_cycles == 4'800'000);
@@ -200,7 +200,7 @@ TEST_CASE("options out of range move to the nearest end") {
                        .max_watts = 1e9}};
   CHECK(gpu.submit({.work = -1ms}).signaled());
   gpu.advance(-1s);
-  CHECK(gpu.now_ns() == start_ns);
+  CHECK(gpu.now_ns() == boot_ns);
   gpu.submit({.work = std::chrono::nanoseconds::max()});
   CHECK(gpu.truth().engines.size() == 64);
   CHECK(mhz(gpu) == 1);
@@ -236,7 +236,7 @@ TEST_CASE("tasks run at exactly their deadlines, and may use the machine") {
   const mock::gpu gpu;
   std::vector<std::uint64_t> busy_ns;
   gpu.clock().schedule([&](std::uint64_t now_ns) -> std::optional<std::uint64_t> {
-    CHECK(now_ns == start_ns + busy_ns.size() * 3 * ms);
+    CHECK(now_ns == boot_ns + busy_ns.size() * 3 * ms);
     CHECK(gpu.clock().now_ns() == now_ns);
     busy_ns.push_back(gpu.truth().busy_ns());
     if (busy_ns.size() == 4) return std::nullopt;
@@ -259,7 +259,7 @@ TEST_CASE("an unfinished task goes with its machine, and a kernel outlasts both"
     return gpu.kernel();
   }();
   CHECK(token.use_count() == 1);
-  CHECK(kernel.now_ns() == start_ns + 10);
+  CHECK(kernel.now_ns() == boot_ns + 10);
 }
 
 TEST_CASE("threads take turns with virtual time") {
@@ -274,7 +274,7 @@ TEST_CASE("threads take turns with virtual time") {
   std::thread other{work};
   work();
   other.join();
-  CHECK(gpu.now_ns() == start_ns + 400 * ms);
+  CHECK(gpu.now_ns() == boot_ns + 400 * ms);
   CHECK(gpu.truth().busy_ns() == 40 * ms);
 }
 

@@ -77,6 +77,7 @@ TEST_CASE("attempted = delivered + lost, when several threads outrun the sampler
     attempts tried;
     recording run{options};
     std::vector<std::jthread> workers;
+    workers.reserve(threads);
     for (unsigned worker = 0; worker < threads; ++worker) {
       workers.emplace_back([&, worker] {
         std::minstd_rand random{seed + worker};

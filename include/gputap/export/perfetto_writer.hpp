@@ -37,7 +37,7 @@ namespace annotation {
 enum : std::uint32_t { uint_value = 3, double_value = 5, string_value = 6, name = 10 };
 }
 namespace interned_data { enum : std::uint32_t { event_names = 2 }; }
-namespace event_name { enum : std::uint32_t { iid = 1, name = 2 }; }
+namespace interned_name { enum : std::uint32_t { iid = 1, name = 2 }; }
 
 enum event_type : std::uint32_t { slice_begin = 1, slice_end = 2, instant = 3, counter_value = 4 };
 enum builtin_clock : std::uint32_t { monotonic = 3 };
@@ -67,8 +67,8 @@ class perfetto_writer {
       using namespace perfetto_proto;
       message interned{packet, packet::interned_data};
       message entry{interned, interned_data::event_names};
-      entry.add_uint64(event_name::iid, iid_of(names_));
-      entry.add_string(event_name::name, text.data(), text.size());
+      entry.add_uint64(interned_name::iid, iid_of(names_));
+      entry.add_string(interned_name::name, text.data(), text.size());
     });
     return names_++;
   }
