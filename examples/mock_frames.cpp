@@ -64,7 +64,7 @@ int main(int argc, char** argv) {
                       gputap::select(gputap::panfrost_perfcnt{gpu.kernel()},
                                      {"mali/triangles", "mali/quads", "mali/bytes-*"}),
                       gputap::reduce(gputap::tracefs_stream{gpu.kernel()}, gputap::gpu_jobs{},
-                                     gputap::gpu_memory{})));
+                                     gputap::gpu_memory{{.pid = gpu.kernel().getpid()}})));
   gpu.self().allocate(96 << 20);
 
   auto profiler = gputap::profiler::start({.output = output}, counters);

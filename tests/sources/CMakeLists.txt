@@ -9,8 +9,11 @@ gputap_add_test(tracefs SOURCES trace_pages.cpp tracefs.cpp LIBS gputap::mock)
 add_library(nvml_stand_in MODULE nvml_stand_in.cpp)
 add_library(old_nvml_stand_in MODULE nvml_stand_in.cpp)
 target_compile_definitions(old_nvml_stand_in PRIVATE OLD_NVML)
-target_compile_features(nvml_stand_in PRIVATE cxx_std_20)
-target_compile_features(old_nvml_stand_in PRIVATE cxx_std_20)
+foreach(stand_in nvml_stand_in old_nvml_stand_in)
+  target_compile_features(${stand_in} PRIVATE cxx_std_20)
+  # Like the real library, it has types of its own and no C++ signatures for UBSan to compare.
+  target_compile_options(${stand_in} PRIVATE $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
+endforeach()
 gputap_add_test(sensors SOURCES nvml_device.cpp sysfs_sensors.cpp LIBS gputap::mock)
 add_dependencies(test-sensors nvml_stand_in old_nvml_stand_in)
 target_compile_definitions(test-sensors PRIVATE

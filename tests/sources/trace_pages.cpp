@@ -128,8 +128,9 @@ TEST_CASE("no bytes make a page or a field be read out of bounds") {
       for (const field_storage storage :
            {field_storage::in_place, field_storage::located, field_storage::located_relatively}) {
         const auto bytes = event_field{.offset = 8, .size = 4, .storage = storage}.bytes(one);
-        RC_ASSERT(bytes.empty() ||
-                  (bytes.data() >= one.payload.data() && &bytes.back() <= &one.payload.back()));
+        if (bytes.empty()) continue;
+        RC_ASSERT(bytes.data() >= one.payload.data());
+        RC_ASSERT(&bytes.back() <= &one.payload.back());
       }
       ++count;
     }

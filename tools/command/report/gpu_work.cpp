@@ -93,7 +93,7 @@ class gpu_work : text_section {
       estimated |= ns && batch.estimated;
     }
     print_table(rows, trace.batches.size());
-    if (estimated) note("~ is timed by its fence, and includes any wait for other work.");
+    if (estimated) note("~ is timed by its fence or by rough events, and may include waiting.");
   }
 
   static std::string batch_title(const one_shot_trace& trace, std::size_t number) {

@@ -62,7 +62,7 @@ class text_section {
 
   void note_qualities(bool estimated, bool saturated) const {
     if (estimated) note("~ is estimated: sampled, or scaled up from part of the time.");
-    if (saturated) note(">= is a lower bound: the counter saturated.");
+    if (saturated) note(">= is a lower bound: the counter saturated, or saw only a part.");
   }
 
   std::ostream& out_;
