@@ -10,9 +10,10 @@ add_library(bench-compiled-out OBJECT frame_workload.cpp)
 target_compile_definitions(bench-compiled-out PRIVATE GPUTAP_DISABLE)
 target_link_libraries(bench-compiled-out PRIVATE gputap::mock)
 
-add_executable(gputap-bench
-  captures.cpp clients.cpp dumps.cpp frame_workload.cpp frames.cpp harness.cpp main.cpp
-  one_shot.cpp peers.cpp regions.cpp scopes.cpp tracepoints.cpp)
+# What these measure is inlined into them, and could be compiled otherwise in a larger file.
+add_executable(gputap-bench frame_workload.cpp harness.cpp regions.cpp scopes.cpp)
+gputap_add_joined(gputap-bench runners captures.cpp frames.cpp main.cpp peers.cpp)
+gputap_add_joined(gputap-bench sources clients.cpp dumps.cpp one_shot.cpp tracepoints.cpp)
 target_link_libraries(gputap-bench PRIVATE
   gputap::gputap gputap::mock benchmark::benchmark bench-compiled-out ${TRACEEVENT_LIBRARY})
 target_compile_definitions(gputap-bench PRIVATE

@@ -8,23 +8,23 @@
 namespace gputap::bench {
 namespace {
 
-constexpr std::uint64_t frames = 5'000;
-constexpr std::uint64_t scopes_per_frame = 1'000;
+constexpr std::uint64_t captured_frames = 5'000;
+constexpr std::uint64_t scopes_per_captured_frame = 1'000;
 
 // Two levels of scopes, with a hundred names.
 std::string record_capture() {
   std::vector<std::string> names(100);
   for (std::size_t i = 0; i < names.size(); ++i) names[i] = "pass " + std::to_string(i);
   recording run{{.output = "long.gputap", .ring_bytes = std::size_t{128} << 20}};
-  for (std::uint64_t frame = 0; frame < frames; ++frame) {
+  for (std::uint64_t frame = 0; frame < captured_frames; ++frame) {
     GPUTAP_FRAME();
     for (const std::string& name : names) {
       GPUTAP_SCOPE_DYNAMIC(name);
-      repeat(scope_in_executable, scopes_per_frame / names.size() - 1);
+      repeat(scope_in_executable, scopes_per_captured_frame / names.size() - 1);
     }
   }
   run.stop();
-  run.require_scopes(frames * scopes_per_frame);
+  run.require_scopes(captured_frames * scopes_per_captured_frame);
   return scratch_path("long.gputap");
 }
 
@@ -32,7 +32,8 @@ outcome per_scope(const std::string& verb, const std::vector<std::string>& optio
   static const std::string capture = record_capture();
   std::vector<std::string> command{GPUTAP_COMMAND, verb, capture};
   command.insert(command.end(), options.begin(), options.end());
-  return against_floor([&] { return run_child(command).cpu_ns / (frames * scopes_per_frame); });
+  return against_floor(
+      [&] { return run_child(command).cpu_ns / (captured_frames * scopes_per_captured_frame); });
 }
 
 outcome export_to_perfetto() {
@@ -42,7 +43,7 @@ outcome export_to_perfetto() {
   return measured;
 }
 
-[[maybe_unused]] const bool registered[] = {
+[[maybe_unused]] const bool capture_benchmarks[] = {
     add(
         "command/report", [] { return per_scope("report", {}); }, 7),
     add("command/export", export_to_perfetto, 7),

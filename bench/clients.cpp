@@ -86,7 +86,8 @@ outcome refresh_against_full_scan() {
   return {refresh_ns, scan_ns / refresh_ns};
 }
 
-[[maybe_unused]] const bool registered = add("clients/refresh", refresh_against_full_scan, 3);
+[[maybe_unused]] const bool client_benchmarks =
+    add("clients/refresh", refresh_against_full_scan, 3);
 
 }  // namespace
 }  // namespace gputap::bench

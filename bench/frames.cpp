@@ -40,7 +40,7 @@ outcome at_60_hz() {
   return {added, 100 * added / period.count()};
 }
 
-[[maybe_unused]] const bool registered[] = {
+[[maybe_unused]] const bool frame_benchmarks[] = {
     add("frame/compiled_out", [] { return flat_out(compiled_out_frame, false); }),
     add("frame/idle", [] { return flat_out(instrumented_frame, false); }),
     add("frame/on", [] { return flat_out(instrumented_frame, true); }),

@@ -52,7 +52,7 @@ outcome unarmed() {
   return {ns, ns / thread_ns_per_call([] { asm volatile(""); }, calls)};
 }
 
-[[maybe_unused]] const bool registered[] = {
+[[maybe_unused]] const bool one_shot_benchmarks[] = {
     add(
         "one_shot/throughput",
         [] {

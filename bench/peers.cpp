@@ -65,7 +65,7 @@ outcome tracy_scope() {
 }
 #endif
 
-[[maybe_unused]] const bool registered = add(
+[[maybe_unused]] const bool compile_benchmarks = add(
     "compile/gputap", [] { return compile("one_scope.cpp", {"-I" GPUTAP_SOURCE_DIR "/include"}); },
     5);
 

@@ -120,7 +120,7 @@ outcome instructions(const std::string& where) {
   return {0, (count(110'000) - count(10'000)) / 100'000};
 }
 
-[[maybe_unused]] const bool registered[] = {
+[[maybe_unused]] const bool scope_benchmarks[] = {
     add("floor", [] { return outcome{floor_ns()}; }),
     add("scope/executable", [] { return calling_thread(scope_in_executable, 1); }),
     add("scope/library", [] { return calling_thread(scope_in_library(), 1); }),

@@ -190,7 +190,7 @@ outcome compare(bool merged) {
   return {our_ns / static_cast<double>(ours.records), their_ns / our_ns};
 }
 
-[[maybe_unused]] const bool registered[] = {
+[[maybe_unused]] const bool tracepoint_benchmarks[] = {
     add("decode/each_cpu", [] { return compare(false); }),
     add("decode/merged", [] { return compare(true); }),
 };

@@ -1,32 +1,42 @@
 find_package(CLI11 2.1 REQUIRED)
 find_package(fmt 8 REQUIRED)
 
-# A subcommand is a file here, a line in subcommands.hpp and an entry in main.cpp.
-add_executable(gputap_command
-  command/counter_sources.cpp
-  command/events.cpp
-  command/events/lines.cpp
+# gputap_add_joined(TARGET GROUP FILES...) adds files that are compiled and linted as one, since
+# headers are most of what each costs. Their private names must differ.
+function(gputap_add_joined target group)
+  target_sources(${target} PRIVATE ${ARGN})
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP
+    UNITY_BUILD_CODE_BEFORE_INCLUDE "// NOLINTNEXTLINE(bugprone-suspicious-include)")
+  set_source_files_properties(${ARGN} TARGET_DIRECTORY ${target} PROPERTIES UNITY_GROUP ${group})
+endfunction()
+
+# A subcommand is a file here, a line in subcommands.hpp and an entry in main.cpp. A file goes in
+# the group whose headers it shares.
+add_executable(gputap_command command/command_line.cpp)
+gputap_add_joined(gputap_command captures
   command/export.cpp
-  command/json_results.cpp
-  command/list.cpp
   command/report.cpp
   command/report/gpu_work.cpp
   command/report/json.cpp
-  command/report/text.cpp
+  command/report/text.cpp)
+gputap_add_joined(gputap_command live
+  command/events.cpp
+  command/events/lines.cpp
+  command/kernel_choice.cpp
+  command/list.cpp
   command/snapshot.cpp
   command/snapshot/contents.cpp
   command/stat.cpp
   command/stat/meter.cpp
   command/stat/task.cpp
-  command/stat/text.cpp
-  command/kernel_choice.cpp
+  command/stat/text.cpp)
+gputap_add_joined(gputap_command process
   command/main.cpp
   command/output.cpp
-  command/stop_signals.cpp
-  command/command_line.cpp)
+  command/stop_signals.cpp)
 set_target_properties(gputap_command PROPERTIES OUTPUT_NAME gputap)
 target_link_libraries(gputap_command PRIVATE
-  gputap_command_text gputap::export gputap::mock CLI11::CLI11)
+  gputap_command_cold gputap_command_text gputap::export gputap::mock CLI11::CLI11)
 install(TARGETS gputap_command)
 
 # Parsing arguments takes no time to run, and optimising CLI11 takes much time to compile.
@@ -35,11 +45,14 @@ set_source_files_properties(command/command_line.cpp PROPERTIES
   COMPILE_OPTIONS -Og)
 
 # These make a few system calls and lines each time, and take seconds to optimise.
-set_source_files_properties(command/counter_sources.cpp command/json_results.cpp PROPERTIES
-  COMPILE_OPTIONS -Og)
+add_library(gputap_command_cold OBJECT)
+gputap_add_joined(gputap_command_cold cold command/counter_sources.cpp command/json_results.cpp)
+target_compile_options(gputap_command_cold PRIVATE -Og)
+target_link_libraries(gputap_command_cold PRIVATE gputap_command_text gputap::export gputap::mock)
 
 # Tables and units, which the tests also call directly.
-add_library(gputap_command_text STATIC command/layout.cpp command/units.cpp)
+add_library(gputap_command_text STATIC)
+gputap_add_joined(gputap_command_text text command/layout.cpp command/units.cpp)
 target_include_directories(gputap_command_text PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(gputap_command_text PUBLIC gputap::core fmt::fmt)
 

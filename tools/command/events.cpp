@@ -14,7 +14,7 @@
 namespace gputap::command {
 namespace {
 
-using stream = tracefs_stream<any_kernel>;
+using trace_stream = tracefs_stream<any_kernel>;
 
 constexpr std::uint64_t read_period_ns = 20'000'000;
 
@@ -62,7 +62,7 @@ class printer {
 };
 
 // The stream's own defaults, and the job events of a driver that does not use the DRM scheduler.
-selection gpu_events(const stream& source) {
+selection gpu_events(const trace_stream& source) {
   const std::vector<counter_info> all = source.counters();
   const std::vector<std::string> job_events = gpu_jobs::events(all).names();
   std::vector<std::string> names;
@@ -100,7 +100,7 @@ class events final : public subcommand {
     // A replay has nothing to tidy up, so signals may end it as they do any other tool.
     if (!kernel.replays()) catch_stop_signals();
 
-    stream source{kernel};
+    trace_stream source{kernel};
     const result<lease> enabled = enable(source, kernel);
     if (!enabled) return enabled.error();
     if (kernel.simulated()) (json_ ? std::cerr : out.stream()) << simulated_notice;
@@ -144,7 +144,7 @@ class events final : public subcommand {
   }
 
   // Fails only when there is no event at all to print.
-  result<lease> enable(stream& source, const any_kernel& kernel) const {
+  result<lease> enable(trace_stream& source, const any_kernel& kernel) const {
     if (kernel.replays() && source.counters().empty()) {
       return detail::make_error(std::errc::no_such_file_or_directory, "replay the snapshot",
                                 "it has no events under sys/kernel/tracing/events",

@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::size_t longest_family = 12;
 constexpr std::size_t most_other_events = 8;
-constexpr table::align left = table::align::left;
+constexpr table::align flush_left = table::align::left;
 
 // "i915/" for "i915/rcs0-busy/"; empty for a name with no slash.
 std::string family_of(const counter_info& counter) {
@@ -48,7 +48,7 @@ class text_listing {
       out_ << "No GPU found. `--mock desktop` simulates one, for list, stat and top.\n";
       return;
     }
-    table rows{"Devices", {{"driver", left}, {"node", left}}, true};
+    table rows{"Devices", {{"driver", flush_left}, {"node", flush_left}}, true};
     for (const detail::drm_device& device : listing_.devices) {
       rows.add_row({device.name, device.driver.empty() ? unknown_text : device.driver,
                     device.render_node.empty() ? unknown_text : device.render_node});
@@ -73,8 +73,12 @@ class text_listing {
         devices.push_back(counter.device);
       }
     }
-    table rows{
-        source.name, {{"unit", left}, {"owner", left}, {"class", left}, {"disturbs", left}}, true};
+    table rows{source.name,
+               {{"unit", flush_left},
+                {"owner", flush_left},
+                {"class", flush_left},
+                {"disturbs", flush_left}},
+               true};
     for (const std::string& device : devices) {
       std::vector<counter_info> own = source.counters;
       std::erase_if(own, [&](const counter_info& counter) {

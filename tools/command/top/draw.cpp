@@ -9,7 +9,7 @@
 namespace gputap::command::top {
 namespace {
 
-void append(page& to, const page& more) { to.insert(to.end(), more.begin(), more.end()); }
+void append_lines(page& to, const page& more) { to.insert(to.end(), more.begin(), more.end()); }
 
 line draw_title(const scene& from, bool paused) {
   const record& now = from.now;
@@ -57,7 +57,7 @@ line draw_keys(const scene& from, const view& shown) {
 page draw_help(const scene& from) {
   page lines;
   for (const std::string& note : notes(from.now))
-    append(lines, wrap(note, from.width, style::note));
+    append_lines(lines, wrap(note, from.width, style::note));
   lines.emplace_back();
   for (const key_help& one : keys_help) {
     lines.emplace_back().add(" ").add_left(one.keys, 16, style::accent).add(one.does);
@@ -89,7 +89,7 @@ tables draw_tables(const scene& from, const table_options& options) {
       all.lines.emplace_back().add(" " + title_of(device), style::accent);
     }
     const std::size_t heading = all.lines.size();
-    append(all.lines, draw_table(from, device, rows, options, false));
+    append_lines(all.lines, draw_table(from, device, rows, options, false));
     all.headings.resize(all.lines.size(), heading);
   }
   if (all.lines.empty() && !from.now.devices.empty()) {
@@ -125,7 +125,7 @@ page draw_devices(const scene& from, std::size_t room, bool graphs) {
     if (!graphs && size > panel_size::figures) continue;
     lines.clear();
     for (const device_record& device : from.now.devices) {
-      append(lines, draw_device(from, device, size));
+      append_lines(lines, draw_device(from, device, size));
     }
     if (lines.size() <= room) break;
   }
@@ -142,7 +142,7 @@ page draw_notes(const scene& from, std::size_t room) {
     const page whole = wrap(all[i], from.width, style::note);
     const bool fits = lines.size() + whole.size() + (all.size() - i - 1) <= room;
     if (whole.size() == 1 || (fits && (whole.size() == 2 || from.now.devices.empty()))) {
-      append(lines, whole);
+      append_lines(lines, whole);
     } else {
       lines.emplace_back()
           .add_left(" " + all[i], from.width - std::min(from.width, more.size()), style::note)
@@ -155,7 +155,7 @@ page draw_notes(const scene& from, std::size_t room) {
 page draw_body(const scene& from, std::size_t height, view& shown) {
   if (from.now.devices.empty()) {
     page lines(height > 4 ? 1 : 0);
-    append(lines, draw_notes(from, height - lines.size()));
+    append_lines(lines, draw_notes(from, height - lines.size()));
     return lines;
   }
   const page said = draw_notes(from, height / 4);
@@ -164,9 +164,9 @@ page draw_body(const scene& from, std::size_t height, view& shown) {
   const std::size_t for_tables = std::min(all.lines.size(), (room + 1) / 2);
   page lines = draw_devices(from, room - for_tables, shown.graphs);
   if (lines.size() + all.lines.size() < room) lines.emplace_back();
-  append(lines, visible_part(all, room - lines.size(), shown));
+  append_lines(lines, visible_part(all, room - lines.size(), shown));
   lines.resize(room);
-  append(lines, said);
+  append_lines(lines, said);
   return lines;
 }
 
@@ -177,7 +177,7 @@ page draw_screen(const scene& from, std::size_t height, view& shown) {
   const bool has_keys = height >= 6 || (shown.typing_filter && height >= 2);
   const std::size_t body = height - (has_keys ? 2 : 1);
   page lines{draw_title(from, shown.paused)};
-  append(lines, shown.help ? draw_help(from) : draw_body(from, body, shown));
+  append_lines(lines, shown.help ? draw_help(from) : draw_body(from, body, shown));
   lines.resize(1 + body);
   if (has_keys) lines.push_back(draw_keys(from, shown));
   for (line& one : lines) one.cut_to(from.width);
@@ -189,11 +189,12 @@ std::string to_text(const record& now, const table_options& options) {
   const scene from{now, none, ascii_glyphs, page_width};
   page lines{draw_title(from, false)};
   for (const device_record& device : now.devices) {
-    append(lines, draw_device(from, device, panel_size::figures));
+    append_lines(lines, draw_device(from, device, panel_size::figures));
     const std::vector<row> rows = rows_of(now, device, options);
-    if (!rows.empty()) append(lines, draw_table(from, device, rows, options, true));
+    if (!rows.empty()) append_lines(lines, draw_table(from, device, rows, options, true));
   }
-  for (const std::string& note : notes(now)) append(lines, wrap(note, from.width, style::note));
+  for (const std::string& note : notes(now))
+    append_lines(lines, wrap(note, from.width, style::note));
   std::string text;
   for (const line& one : lines) text += one.text() + '\n';
   return text;
