@@ -74,10 +74,17 @@ inline error no_device_for(std::string_view source, std::string_view driver) {
                     concat("none has the ", driver, " driver"), "Use another source");
 }
 
+// Only enabling its defaults tells what a source will refuse.
+template <class Source>
+source_listing list_and_try(std::string name, Source source) {
+  source_listing listing{std::move(name), source.counters()};
+  listing.problems = select(std::move(source)).problems();
+  return listing;
+}
+
 template <kernel_policy Kernel>
 source_listing list_perf(const Kernel& kernel) {
-  source_listing listing{"perf_pmu", perf_pmu{kernel}.counters(),
-                         select(perf_pmu{kernel}).problems()};
+  source_listing listing = list_and_try("perf_pmu", perf_pmu{kernel});
   if (std::ranges::count(listing.counters, universal::busy, &counter_info::name) == 0) {
     listing.problems.push_back(make_error(std::errc::no_such_device, "find a GPU's PMU",
                                           "there is none; only i915 and xe have one",
@@ -89,10 +96,14 @@ source_listing list_perf(const Kernel& kernel) {
 template <kernel_policy Kernel>
 source_listing list_panfrost(const Kernel& kernel) {
   source_listing listing{"panfrost_perfcnt", panfrost_perfcnt{kernel}.counters()};
+  if (listing.counters.empty()) {  // Or else the node has just been opened.
+    if (const auto opened = open_drm_node(kernel, "panfrost"); !opened) {
+      listing.problems.push_back(opened.error());
+      return listing;
+    }
+  }
   const std::string parameter = "/sys/module/panfrost/parameters/unstable_ioctls";
-  if (const auto opened = open_drm_node(kernel, "panfrost"); !opened) {
-    listing.problems.push_back(opened.error());
-  } else if (read_attribute(kernel, parameter) == "N") {
+  if (read_attribute(kernel, parameter) == "N") {
     listing.problems.push_back(make_error(std::errc::function_not_supported, "enable Mali counters",
                                           "panfrost's `unstable_ioctls` is off",
                                           "As root, run `echo Y > " + parameter + "`"));
@@ -119,20 +130,69 @@ source_listing list_tracefs(const Kernel& kernel) {
   return listing;
 }
 
-// The names that some counter of `offered` answers to. They are also marked as `claimed`.
-inline std::vector<std::string> claim_names(const selection& wanted,
-                                            std::span<const counter_info> offered,
-                                            std::vector<bool>& claimed) {
-  std::vector<std::string> names;
-  for (std::size_t i = 0; i < claimed.size(); ++i) {
-    const auto answers = [&](const counter_info& counter) {
-      return !counter.internal && name_matches(wanted.names()[i], counter.name);
-    };
-    if (std::ranges::none_of(offered, answers)) continue;
-    names.push_back(wanted.names()[i]);
-    claimed[i] = true;
+// The names of a selection, and which of them some source has claimed.
+class wanted_names {
+ public:
+  explicit wanted_names(const selection& wanted) {
+    for (const std::string& name : wanted.names()) names_.push_back({name});
   }
-  return names;
+
+  bool empty() const noexcept { return names_.empty(); }
+
+  // Claims the names that some counter answers to. Several sources may claim one name.
+  std::vector<std::string> claim(std::span<const counter_info> offered) {
+    known_.insert(known_.end(), offered.begin(), offered.end());
+    return claim_if([&](const entry& wanted) {
+      return std::ranges::any_of(offered, [&](const counter_info& counter) {
+        return !counter.internal && name_matches(wanted.name, counter.name);
+      });
+    });
+  }
+
+  // Claims by their form alone, and only names that nothing has claimed.
+  std::vector<std::string> claim_unlisted(bool (*has_form)(std::string_view)) {
+    return claim_if([&](const entry& wanted) { return !wanted.claimed && has_form(wanted.name); });
+  }
+
+  // Later sources are then offered only the rest.
+  void drop_claimed() {
+    std::erase_if(names_, [](const entry& wanted) { return wanted.claimed; });
+  }
+
+  // One for each unclaimed name, with suggestions from all that was offered.
+  std::vector<error> errors() const {
+    std::vector<error> all;
+    for (const auto& [name, claimed] : names_) {
+      if (!claimed) all.push_back(no_such_counter("enable " + name, name, known_));
+    }
+    return all;
+  }
+
+ private:
+  struct entry {
+    std::string name;
+    bool claimed = false;
+  };
+
+  template <class Predicate>
+  std::vector<std::string> claim_if(Predicate matches) {
+    std::vector<std::string> claimed;
+    for (entry& wanted : names_) {
+      if (!matches(wanted)) continue;
+      wanted.claimed = true;
+      claimed.push_back(wanted.name);
+    }
+    return claimed;
+  }
+
+  std::vector<entry> names_;
+  std::vector<counter_info> known_;
+};
+
+inline bool is_mali_name(std::string_view name) { return name.starts_with("mali/"); }
+
+inline bool is_raw_perf_name(std::string_view name) {
+  return std::ranges::count(name, '/') >= 2 || name.find(':') != std::string_view::npos;
 }
 
 // A source that only has something to complain of.
@@ -148,15 +208,12 @@ struct refusals : no_counters {
 template <detail::kernel_policy Kernel = linux_kernel>
 std::vector<source_listing> discover(const Kernel& kernel = {}) {
   std::vector<source_listing> all;
-  all.push_back(
-      {"drm_fdinfo", drm_fdinfo{kernel}.counters(), select(drm_fdinfo{kernel}).problems()});
-  all.push_back({"sysfs_sensors", sysfs_sensors{kernel}.counters(),
-                 select(sysfs_sensors{kernel}).problems()});
+  all.push_back(detail::list_and_try("drm_fdinfo", drm_fdinfo{kernel}));
+  all.push_back(detail::list_and_try("sysfs_sensors", sysfs_sensors{kernel}));
   all.push_back(detail::list_perf(kernel));
   all.push_back(
       detail::has_nvidia_driver(kernel)
-          ? source_listing{"nvml_device", nvml_device{kernel}.counters(),
-                           select(nvml_device{kernel}).problems()}
+          ? detail::list_and_try("nvml_device", nvml_device{kernel})
           : source_listing{"nvml_device", {}, {detail::no_device_for("nvml_device", "nvidia")}});
   source_listing& flags =
       all.emplace_back(source_listing{"amdgpu_idle_flags", detail::idle_flag_counters(kernel)});
@@ -178,75 +235,44 @@ template <detail::kernel_policy Kernel = linux_kernel>
 any_source select_anywhere(const selection& wanted, const Kernel& kernel = {},
                            const task_options& task = {}) {
   any_source chosen;
-  std::vector<bool> claimed(wanted.names().size());
-  std::vector<counter_info> known;
-  const auto claim = [&](const std::vector<counter_info>& offered) {
-    known.insert(known.end(), offered.begin(), offered.end());
-    return detail::claim_names(wanted, offered, claimed);
+  detail::wanted_names names{wanted};
+  const auto enable = [&](auto source, const selection& claimed) {
+    if (!claimed.empty()) chosen.add(select(std::move(source), claimed));
   };
-  const auto offer = [&](auto source, const std::vector<counter_info>& offered) {
-    if (const auto names = claim(offered); !names.empty())
-      chosen.add(select(std::move(source), names));
+  const auto offer = [&](auto source) {
+    const selection claimed = names.claim(source.counters());
+    enable(std::move(source), claimed);
   };
-  const auto offer_own = [&](auto source) {
-    const std::vector<counter_info> offered = source.counters();
-    offer(std::move(source), offered);
-  };
-  const auto unclaimed = [&](auto wants) {
-    std::vector<std::string> names;
-    for (std::size_t i = 0; i < claimed.size(); ++i) {
-      if (!claimed[i] && wants(wanted.names()[i])) names.push_back(wanted.names()[i]);
-    }
-    return names;
-  };
-  const auto any_name = [](const std::string& /*name*/) { return true; };
 
-  offer_own(drm_fdinfo{kernel, task.fdinfo});
-  offer_own(sysfs_sensors{kernel});
+  offer(drm_fdinfo{kernel, task.fdinfo});
+  offer(sysfs_sensors{kernel});
   if (detail::has_nvidia_driver(kernel))
-    offer_own(nvml_device{kernel, {.pid = task.fdinfo.pid.value_or(0)}});
-  offer(amdgpu_idle_flags{kernel}, detail::idle_flag_counters(kernel));
-  std::vector<std::string> for_perf = claim(perf_pmu{kernel, task.perf}.counters());
+    offer(nvml_device{kernel, {.pid = task.fdinfo.pid.value_or(0)}});
+  enable(amdgpu_idle_flags{kernel}, names.claim(detail::idle_flag_counters(kernel)));
+  std::vector<std::string> for_perf = names.claim(perf_pmu{kernel, task.perf}.counters());
 
   // These two take names that they do not list.
-  const auto for_mali =
-      unclaimed([](const std::string& name) { return name.starts_with("mali/"); });
-  if (!for_mali.empty()) chosen.add(select(panfrost_perfcnt{kernel}, for_mali));
-  const auto is_raw_perf = [](const std::string& name) {
-    return std::ranges::count(name, '/') >= 2 || name.find(':') != std::string::npos;
-  };
-  for (std::size_t i = 0; i < claimed.size(); ++i) {
-    const std::string& name = wanted.names()[i];
-    if (!claimed[i] && !name.starts_with("mali/") && is_raw_perf(name)) for_perf.push_back(name);
-    claimed[i] = claimed[i] || name.starts_with("mali/") || is_raw_perf(name);
-  }
-  if (!for_perf.empty()) chosen.add(select(perf_pmu{kernel, task.perf}, for_perf));
+  enable(panfrost_perfcnt{kernel}, names.claim_unlisted(detail::is_mali_name));
+  for (std::string& raw : names.claim_unlisted(detail::is_raw_perf_name))
+    for_perf.push_back(std::move(raw));
+  enable(perf_pmu{kernel, task.perf}, std::move(for_perf));
 
   // Tracing is system-wide and privileged, so it is only for what nothing else has.
-  if (const selection rest = unclaimed(any_name); !rest.empty()) {
+  names.drop_claimed();
+  if (!names.empty()) {
     const std::vector<counter_info> events = tracefs_stream{kernel}.counters();
-    const auto needs = [&](const std::vector<counter_info>& offered) {
-      std::vector<bool> ignored(rest.names().size());
-      claim(offered);
-      return detail::claim_names(rest, offered, ignored);
-    };
     const gpu_memory memory =
         detail::memory_reducer(kernel, task.fdinfo.pid.value_or(kernel.getpid()));
-    if (!needs(detail::traced_counters(kernel, gpu_jobs{}, events)).empty()) {
+    if (!names.claim(detail::traced_counters(kernel, gpu_jobs{}, events)).empty()) {
       chosen.add(reduce(tracefs_stream{kernel}, gpu_jobs{}));
     }
-    if (!needs(detail::traced_counters(kernel, memory, events)).empty()) {
+    if (!names.claim(detail::traced_counters(kernel, memory, events)).empty()) {
       chosen.add(reduce(tracefs_stream{kernel}, memory));
     }
-    if (const auto names = needs(events); !names.empty())
-      chosen.add(select(tracefs_stream{kernel}, names));
+    enable(tracefs_stream{kernel}, names.claim(events));
   }
 
-  detail::refusals unknown;
-  for (const std::string& name : unclaimed(any_name)) {
-    unknown.reasons.push_back(detail::no_such_counter("enable " + name, name, known));
-  }
-  chosen.add(detail::pmu_adapter<detail::refusals>{std::move(unknown), {}});
+  chosen.add(detail::pmu_adapter<detail::refusals>{{{}, names.errors()}, {}});
   return chosen;
 }
 

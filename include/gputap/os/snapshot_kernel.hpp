@@ -22,8 +22,6 @@ class snapshot_kernel {
   }
 
   // The rest is gputap's own: see detail::kernel_policy.
-  static constexpr bool is_snapshot = true;
-
   int open(const char* path, int flags) const {
     if ((flags & O_ACCMODE) != O_RDONLY) return -EROFS;
     detail::file_status status;
@@ -62,6 +60,7 @@ class snapshot_kernel {
     return state_->time_ns;
   }
   static bool simulated() noexcept { return false; }
+  static constexpr bool replays() noexcept { return true; }
 
  private:
   struct state {
@@ -81,16 +80,13 @@ class snapshot_kernel {
 static_assert(detail::kernel_policy<snapshot_kernel>);
 
 namespace detail {
-template <class Kernel>
-concept replays_snapshot = Kernel::is_snapshot;
-
-// The same, and also right for a policy that is chosen at run time.
+// Only a policy that may answer from a snapshot has `replays()`.
 template <class Kernel>
 constexpr bool is_replay(const Kernel& kernel) {
   if constexpr (requires { kernel.replays(); }) {
     return kernel.replays();
   } else {
-    return replays_snapshot<Kernel>;
+    return false;
   }
 }
 }  // namespace detail

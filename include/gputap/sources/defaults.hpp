@@ -10,12 +10,11 @@
 namespace gputap::inline v1 {
 namespace detail {
 
-// NVML speaks to the real machine, so it has no place beside a simulation or a snapshot, neither of
-// which has this node.
+// Neither a simulation nor a snapshot has this node, and `nvml_device` itself refuses both.
 template <kernel_policy Kernel>
 bool has_nvidia_driver(const Kernel& kernel) {
   file_status status;
-  return !kernel.simulated() && kernel.stat("/dev/nvidiactl", status) >= 0;
+  return kernel.stat("/dev/nvidiactl", status) >= 0;
 }
 
 }  // namespace detail
