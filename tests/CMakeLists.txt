@@ -12,20 +12,25 @@ target_compile_definitions(gputap_test_support PUBLIC DOCTEST_CONFIG_SUPER_FAST_
 add_library(gputap_test_recording STATIC support/recording.cpp)
 target_link_libraries(gputap_test_recording PUBLIC gputap_test_support gputap::gputap)
 
-# gputap_add_test(NAME SOURCES files... [LIBS targets...]) makes the program test-NAME.
+# gputap_add_test_program(NAME SOURCES files... [LIBS targets...]) makes the program test-NAME.
 # Its files are compiled and linted as one, since headers are most of what each costs.
-function(gputap_add_test name)
+function(gputap_add_test_program name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBS")
   add_executable(test-${name} ${arg_SOURCES})
   set_target_properties(test-${name} PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0
     UNITY_BUILD_CODE_BEFORE_INCLUDE "// NOLINTNEXTLINE(bugprone-suspicious-include)")
   target_link_libraries(test-${name} PRIVATE gputap_test_support ${arg_LIBS})
+endfunction()
+
+# The same, and CTest runs it.
+function(gputap_add_test name)
+  gputap_add_test_program(${name} ${ARGN})
   add_test(NAME ${name} COMMAND test-${name})
   set_tests_properties(${name} PROPERTIES TIMEOUT 300)
 endfunction()
 
-foreach(folder core mock sources record export command outside packaging)
+foreach(folder core mock sources record export command outside packaging kernel)
   add_subdirectory(${folder})
 endforeach()
 
