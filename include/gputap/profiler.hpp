@@ -15,6 +15,10 @@
 
 namespace gputap::inline v1 {
 
+namespace detail {
+class environment_run;
+}
+
 // One may run in a process at a time. In a forked child it records nothing, and touches neither
 // the parent's file nor its counters.
 class profiler {
@@ -63,6 +67,8 @@ class profiler {
   }
 
  private:
+  friend detail::environment_run;
+
   struct run {
     int pid = ::getpid();
     std::mutex stopping;
@@ -73,8 +79,8 @@ class profiler {
   profiler() = default;
 
   // Whatever can be refused comes before the first write, which replaces an existing capture.
-  static result<profiler> open(const profiler_options& options, any_source sources,
-                               detail::sampling when) {
+  GPUTAP_DETAIL_LOCAL static result<profiler> open(const profiler_options& options,
+                                                   any_source sources, detail::sampling when) {
     if (const result<> valid = detail::check_options(options); !valid) return valid.error();
     result<detail::run_claim> claim = detail::run_claim::take();
     if (!claim) return claim.error();

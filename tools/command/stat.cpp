@@ -20,35 +20,6 @@ constexpr std::uint64_t never = UINT64_MAX;
 constexpr int exit_cannot_run = 126;
 constexpr int exit_not_found = 127;
 
-// Whether a comma after `name` is among the terms of "pmu/terms/". Other names have one slash too,
-// as in "fdinfo/gfx,fdinfo/dma", but there the next slash is followed by more than modifiers.
-bool is_inside_terms(std::string_view name, std::string_view rest) {
-  const std::size_t slash = rest.find('/');
-  if (std::ranges::count(name, '/') != 1 || slash == std::string_view::npos) return false;
-  rest.remove_prefix(slash + 1);
-  const std::string_view after = detail::take_until(rest, ',');
-  return after.find_first_not_of("ukhpGHID") == std::string_view::npos;
-}
-
-result<std::vector<std::string>> split_events(const std::vector<std::string>& lists) {
-  std::vector<std::string> names;
-  for (const std::string_view list : lists) {
-    for (std::size_t begin = 0, end = 0; end <= list.size(); ++end) {
-      const std::string_view name = detail::trim(list.substr(begin, end - begin));
-      if (end != list.size() && (list[end] != ',' || is_inside_terms(name, list.substr(end)))) {
-        continue;
-      }
-      if (name.empty()) {
-        return argument_error(detail::concat("-e `", list, "` holds an empty name"),
-                              "Give names from `gputap list`, with commas between");
-      }
-      if (std::ranges::count(names, name) == 0) names.emplace_back(name);
-      begin = end + 1;
-    }
-  }
-  return names;
-}
-
 struct stat_plan {
   std::vector<std::string> events{};
   std::vector<std::string> command{};

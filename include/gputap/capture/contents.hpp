@@ -5,6 +5,7 @@
 
 #include <gputap/capture/one_shot_trace.hpp>
 #include <gputap/core/clients.hpp>
+#include <gputap/core/gpu_span_failure.hpp>
 #include <gputap/core/result.hpp>
 #include <gputap/core/window.hpp>
 
@@ -16,7 +17,7 @@
 
 namespace gputap::inline v1 {
 
-enum class lost_item : std::uint8_t { scope, frame, mark, plot, measurement, name };
+enum class lost_item : std::uint8_t { scope, frame, mark, plot, measurement, name, gpu_span };
 
 enum class loss_cause : std::uint8_t {
   ring_full,       // The thread recorded faster than its ring was emptied.
@@ -87,7 +88,22 @@ struct captured_gap {
   std::uint32_t thread = 0;
   std::uint64_t begin_ns = 0;
   std::uint64_t end_ns = 0;
-  std::uint64_t events = 0;  // How many scopes, frames, marks, plots and measurements were dropped.
+  std::uint64_t events = 0;  // How many scopes, frames, marks and so on were dropped.
+};
+
+// A stretch of one GPU queue's time, from timestamps that the GPU wrote.
+struct captured_gpu_span {
+  std::uint32_t thread = 0;  // The one that issued it, at `issued_ns`.
+  std::uint32_t name = 0;
+  std::uint32_t queue = 0;  // A name too.
+  std::uint64_t frame = 0;  // 0: none.
+  std::uint64_t issued_ns = 0;
+
+  std::optional<gpu_span_failure> failure{};  // If there is one, what follows means nothing.
+  std::uint64_t begin_ns = 0;
+  std::uint64_t end_ns = 0;
+  bool roughly_placed = false;  // Its length holds, but the GPU's clock could not be calibrated.
+  bool whole_frame = false;     // From a frame's first command to its last, with any idle time.
 };
 
 // One counter of a measurement that was recorded on a scope.
@@ -121,6 +137,9 @@ struct capture_visitor {
   // Those that were there at the start arrive first, at a time that may be before it.
   void client(const client_event& /*event*/) {}
 
+  // Once for each that was issued, in no stated order.
+  void gpu_span(const captured_gpu_span& /*span*/) {}
+
   // Its counters are those of `set`.
   void one_shot(std::uint32_t /*set*/, const one_shot_trace& /*trace*/) {}
 };
@@ -133,6 +152,7 @@ constexpr std::string_view to_string(lost_item item) {
     case lost_item::plot: return "plot";
     case lost_item::measurement: return "measurement";
     case lost_item::name: return "name";
+    case lost_item::gpu_span: return "GPU span";
   }
   return "unknown";
 }

@@ -28,7 +28,17 @@ inline constexpr int length_shift = 8;
 inline constexpr uint32_t name_limit = uint32_t{1} << (32 - name_shift);
 inline constexpr uint32_t length_limit = uint32_t{1} << (32 - length_shift);
 
-enum class record_type : uint32_t { sync, thread, frame, plot, gap, measurement, place };
+enum class record_type : uint32_t {
+  sync,
+  thread,
+  frame,
+  plot,
+  gap,
+  measurement,
+  place,
+  gpu_issue,
+  gpu_result
+};
 
 constexpr uint32_t low_half(uint64_t value) { return static_cast<uint32_t>(value); }
 constexpr uint32_t high_half(uint64_t value) { return static_cast<uint32_t>(value >> 32); }

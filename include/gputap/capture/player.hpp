@@ -36,12 +36,13 @@ class capture_player {
 
   std::vector<loss> finish() {
     for (auto& each : streams_) each.second.finish();
+    spans_.finish();
     return losses_;
   }
 
  private:
   stream_decoder<Visitor>& stream(std::uint32_t number) {
-    return streams_.try_emplace(number, info_, clock_, visitor_, losses_).first->second;
+    return streams_.try_emplace(number, info_, clock_, visitor_, losses_, spans_).first->second;
   }
 
   bool play_ends(std::uint32_t number, field_reader places) {
@@ -93,6 +94,7 @@ class capture_player {
   const timebase& clock_;
   Visitor& visitor_;
   std::vector<loss> losses_;
+  span_joiner<Visitor> spans_{info_, clock_, visitor_};
   std::map<std::uint32_t, stream_decoder<Visitor>> streams_;
   std::vector<sample> samples_;
   std::string one_shot_;  // Its parts so far.

@@ -4,6 +4,7 @@
 #include <gputap/capture/encoding.hpp>
 #include <gputap/capture/event_word.hpp>
 #include <gputap/capture/scope_stack.hpp>
+#include <gputap/capture/span_joiner.hpp>
 #include <gputap/capture/timebase.hpp>
 
 namespace gputap::inline v1::detail {
@@ -12,8 +13,13 @@ template <class Visitor>
 class stream_decoder {
  public:
   stream_decoder(const capture_info& info, const timebase& clock, Visitor& visitor,
-                 std::vector<loss>& losses) noexcept
-      : info_{info}, clock_{clock}, visitor_{visitor}, losses_{losses}, stack_{visitor, losses} {}
+                 std::vector<loss>& losses, span_joiner<Visitor>& spans) noexcept
+      : info_{info},
+        clock_{clock},
+        visitor_{visitor},
+        losses_{losses},
+        spans_{spans},
+        stack_{visitor, losses} {}
 
   // The stream's next words; a record may straddle two calls. False when they make no sense.
   bool decode(std::span<const std::uint64_t> words) {
@@ -90,7 +96,7 @@ class stream_decoder {
     const std::uint32_t its_place = pass(1 + body.size());
     if (type == sync) epoch_ = word::high_half(first);
     if (type == place) place_ = word::high_half(first);
-    if (type == sync || type >= place) return true;  // Past `place`: from a later version.
+    if (type == sync || type == place || type > gpu_result) return true;  // Or a later version's.
     if (body.empty()) return false;
     if (type == thread) return switch_thread(body[0]);
     if (usable_names_ == 0) return false;
@@ -98,6 +104,8 @@ class stream_decoder {
     if (type == measurement) return measured(body);
     if (type == gap) return lose(body);
     if (type == plot) return plotted(body);
+    if (type == gpu_issue) return spans_.issued(body);
+    if (type == gpu_result) return spans_.finished(body);
     if (body[0] == 0) return false;
     stack_.begin(its_place, thread_, 0, body[0], now_ns_);
     return true;
@@ -151,6 +159,7 @@ class stream_decoder {
   const timebase& clock_;
   Visitor& visitor_;
   std::vector<loss>& losses_;
+  span_joiner<Visitor>& spans_;
   scope_stack<Visitor> stack_;
 
   std::uint32_t thread_ = 0;

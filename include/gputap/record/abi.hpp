@@ -61,8 +61,28 @@ struct given_name {
   size_t size;
 };
 
+// GPU work that has been issued, and whose times are not known yet.
+struct span_token {
+  uint64_t state;  // Of its run; idle if it was not recorded.
+  uint64_t id;
+  uint64_t frame;
+  uint64_t issued_ticks;
+  uint64_t issued_ns;
+  uint32_t name;
+  uint32_t queue;
+};
+
+struct span_result {
+  enum : uint32_t { roughly_placed = 1, whole_frame = 2 };
+
+  uint64_t begin_ns;
+  uint64_t end_ns;
+  uint32_t failure;  // 0 if the times hold, or else 1 more than a `gpu_span_failure`.
+  uint32_t flags;
+};
+
 struct recorder_table {
-  size_t size;  // Check it before calling anything that is appended below `one_shot`.
+  size_t size;  // Check it before calling anything that is appended below `release`.
   scope_token (*begin)(recorder_table*, thread_slot*, const given_name*) noexcept;
   void (*end)(scope_token) noexcept;
   scope_token (*next_stage)(recorder_table*, thread_slot*, scope_token, const given_name*) noexcept;
@@ -77,6 +97,21 @@ struct recorder_table {
   uint64_t (*current_frame)(recorder_table*) noexcept;
   void (*one_shot)(recorder_table*, const char* counters, size_t counters_size, const char* trace,
                    size_t trace_size) noexcept;
+  void (*issue_span)(recorder_table*, thread_slot*, const given_name* name, const given_name* queue,
+                     uint64_t frame, span_token* out) noexcept;
+  void (*finish_span)(recorder_table*, thread_slot*, const span_token*,
+                      const span_result*) noexcept;
+  uint64_t (*read_clock)(recorder_table*,
+                         thread_slot*) noexcept;  // 0 if this thread cannot record.
+  // One value for each counter; all ones is unknown.
+  void (*give_sample)(recorder_table*, const char* counters, size_t counters_size,
+                      const uint64_t* values, size_t count) noexcept;
+  void (*give_problem)(recorder_table*, const char* operation, const char* cause,
+                       const char* remedy) noexcept;
+  // Keeps a run that was started from the environment going. Returns what to give to `release`,
+  // which is 0 for any other run.
+  uint64_t (*retain)(recorder_table*) noexcept;
+  void (*release)(recorder_table*, uint64_t retained) noexcept;
 };
 
 // One module's knowledge of the process.
@@ -85,6 +120,10 @@ struct module_slot {
   recorder_table* recorder;
   uint32_t last_run;  // The number of the latest run that this module started.
   uint32_t claimed;   // Nonzero from before that run starts until after it stops.
+
+  // How many runs this module has started from the environment, in the process with that id.
+  int32_t environment_pid;
+  uint32_t environment_runs;
 };
 
 }  // namespace detail

@@ -66,11 +66,18 @@ class directory {
   }
 
   void queue(std::vector<queued_chunk> chunks) {
+    for (const queued_chunk& chunk : chunks) queued_bytes_ += chunk.payload.size() + entry_overhead;
     queue_.insert(queue_.end(), std::move_iterator{chunks.begin()},
                   std::move_iterator{chunks.end()});
   }
 
-  std::vector<queued_chunk> take_definitions() noexcept { return std::exchange(queue_, {}); }
+  // The sampler has stalled, or cannot keep up.
+  bool is_backed_up() const noexcept { return queued_bytes_ > std::size_t{16} << 20; }
+
+  std::vector<queued_chunk> take_definitions() noexcept {
+    queued_bytes_ = 0;
+    return std::exchange(queue_, {});
+  }
 
  private:
   static std::string shortened(std::string_view text) {
@@ -88,6 +95,7 @@ class directory {
   std::uint32_t threads_ = 0;
   std::size_t name_budget_;
   std::vector<queued_chunk> queue_;
+  std::size_t queued_bytes_ = 0;
 };
 
 // A thread's run-time names, so that repeating one takes no lock.

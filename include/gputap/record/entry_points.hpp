@@ -1,6 +1,7 @@
 // The recorder's side of the table that scopes call.
 #pragma once
 
+#include <gputap/capture/span_words.hpp>
 #include <gputap/record/recorder.hpp>
 
 namespace gputap::inline v1::detail::entry {
@@ -28,7 +29,7 @@ void with_ring(recorder& owner, thread_slot& slot, std::optional<lost_item> item
   } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): counted below.
   }
   if (!item || owner.state() != state) return;
-  if (item == lost_item::frame) owner.next_frame();
+  if (item == lost_item::frame && !owner.next_frame()) return;
   owner.count_ringless(*item);
 }
 
@@ -75,7 +76,8 @@ inline scope_token begin_frame(recorder_table* table, thread_slot* slot) noexcep
   scope_token frame{};
   with_ring(self(table), *slot, lost_item::frame, [&](std::uint64_t state, pooled_ring& ring) {
     if (ring.open_frame.load(std::memory_order_relaxed) != 0) return;
-    const std::uint64_t number = self(table).next_frame();
+    const std::uint64_t number = self(table).next_frame().value_or(0);
+    if (number == 0) return;
     ring.open_frame.store(number, std::memory_order_relaxed);
     const auto place = ring.write(lost_item::frame, ring.ticks(),
                                   word::long_tag(word::record_type::frame, 1), {&number, 1});
@@ -162,6 +164,74 @@ inline void one_shot(recorder_table* table, const char* counters, std::size_t co
   }
 }
 
+inline void issue_span(recorder_table* table, thread_slot* slot, const given_name* name,
+                       const given_name* queue, std::uint64_t frame, span_token* out) noexcept {
+  *out = {};
+  with_name(table, slot, name, lost_item::gpu_span, [&](pooled_ring& ring, std::uint64_t key) {
+    const std::uint64_t state = run_state::of(key);
+    const std::optional<std::uint64_t> queue_key = self(table).key_for(state, ring, *queue);
+    if (!queue_key) return;
+    const span_token span{state,
+                          word::from_halves(ring.thread(), ring.spans_issued++),
+                          frame,
+                          ring.ticks(),
+                          ring.now_ns(),
+                          word::name_of(key),
+                          word::name_of(*queue_key)};
+    const auto words = words_of(span, {});
+    if (ring.write(lost_item::gpu_span, span.issued_ticks,
+                   word::long_tag(word::record_type::gpu_issue, span_words::issue_count),
+                   std::span{words}.first(span_words::issue_count))) {
+      *out = span;
+    }
+  });
+}
+
+inline void finish_span(recorder_table* table, thread_slot* slot, const span_token* span,
+                        const span_result* outcome) noexcept {
+  with_ring(self(table), *slot, std::nullopt, [&](std::uint64_t state, pooled_ring& ring) {
+    if (state != span->state) return;
+    ring.write_if_room(ring.ticks(),
+                       word::long_tag(word::record_type::gpu_result, span_words::result_count),
+                       words_of(*span, *outcome));
+  });
+}
+
+inline std::uint64_t read_clock(recorder_table* table, thread_slot* slot) noexcept {
+  std::uint64_t now = 0;
+  with_ring(self(table), *slot, std::nullopt,
+            [&](std::uint64_t /*state*/, pooled_ring& ring) { now = ring.now_ns(); });
+  return now;
+}
+
+inline void give_sample(recorder_table* table, const char* counters, std::size_t counters_size,
+                        const std::uint64_t* values, std::size_t count) noexcept {
+  const reentry_guard guard;
+  try {
+    if (!guard.is_reentry()) self(table).add_sample({counters, counters_size}, {values, count});
+  } catch (const std::bad_alloc&) {
+    self(table).count_ringless(lost_item::measurement);
+  }
+}
+
+inline void give_problem(recorder_table* table, const char* operation, const char* cause,
+                         const char* remedy) noexcept {
+  const reentry_guard guard;
+  try {
+    if (!guard.is_reentry()) self(table).add_problem({{}, operation, cause, remedy});
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the caller has it too.
+  }
+}
+
+inline std::uint64_t retain(recorder_table* table) noexcept {
+  const recorder::keeper* const keeper = self(table).environment;
+  return keeper == nullptr ? 0 : keeper->retain();
+}
+
+inline void release(recorder_table* table, std::uint64_t retained) noexcept {
+  if (retained != 0) self(table).environment.load()->release(retained);
+}
+
 inline recorder_table table() noexcept {
   return {sizeof(recorder_table),
           begin,
@@ -174,7 +244,14 @@ inline recorder_table table() noexcept {
           name_thread,
           measure,
           current_frame,
-          one_shot};
+          one_shot,
+          issue_span,
+          finish_span,
+          read_clock,
+          give_sample,
+          give_problem,
+          retain,
+          release};
 }
 
 }  // namespace gputap::inline v1::detail::entry

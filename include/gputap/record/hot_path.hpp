@@ -14,7 +14,8 @@ inline namespace v1 {
 namespace detail {
 
 GPUTAP_DETAIL_LOCAL inline ring_head no_ring{run_state::closed, nullptr, nullptr, 0, nullptr};
-GPUTAP_DETAIL_LOCAL inline __thread thread_slot this_thread{&no_ring, {}};
+GPUTAP_DETAIL_LOCAL inline __thread thread_slot this_thread __asm__("gputap_thread_v1") = {&no_ring,
+                                                                                           {}};
 
 GPUTAP_DETAIL_HOT given_name constant_name(name_site& site, const char* text) noexcept {
   return {&site, text, __builtin_strlen(text)};

@@ -25,9 +25,21 @@ struct profiler_options {
 
   // How often the sources are read, from 100 us to an hour; more often if one would lose counts.
   std::chrono::nanoseconds sample_period = std::chrono::milliseconds{100};
+
+  // The capture is finished after this many frames, or this long from the start. 0: no limit.
+  std::uint64_t max_frames = 0;
+  std::chrono::nanoseconds max_duration{};
 };
 
 namespace detail {
+
+// "run.gputap" and 2 give "run-2.gputap".
+inline std::string numbered_path(std::string_view path, std::uint64_t number) {
+  const std::size_t name = path.rfind('/') + 1;
+  const std::size_t dot = path.rfind('.');
+  const std::size_t split = dot == std::string_view::npos || dot <= name ? path.size() : dot;
+  return concat(path.substr(0, split), "-", std::to_string(number), path.substr(split));
+}
 
 inline result<> check_options(const profiler_options& options) {
   const auto refuse = [](std::string cause, std::string remedy) {
@@ -47,6 +59,9 @@ inline result<> check_options(const profiler_options& options) {
     return refuse(
         concat("`sample_period` is ", std::to_string(options.sample_period.count()), " ns"),
         "Choose from 100 us to an hour");
+  }
+  if (options.max_duration.count() < 0) {
+    return refuse("`max_duration` is negative", "Give 0 for no limit");
   }
   if (options.clock.schedule && !options.clock.now_ns) {
     return refuse("`clock` has a `schedule` and no `now_ns`", "Give it both");

@@ -15,6 +15,7 @@ struct recording_limits {
   std::size_t ring_bytes = 0;
   std::size_t max_threads = 0;
   std::size_t max_name_bytes = 0;
+  std::uint64_t max_frames = 0;  // 0: no limit.
 };
 
 struct pooled_ring : thread_ring {
@@ -23,6 +24,7 @@ struct pooled_ring : thread_ring {
   name_cache names;
   std::string thread_name;
   std::vector<std::uint32_t> ended_elsewhere;  // The places of their begins.
+  std::uint32_t spans_issued = 0;
   bool has_thread = false;
   bool in_run = false;
 };
@@ -37,6 +39,7 @@ struct harvest {
   std::vector<stream> streams;
   std::vector<queued_chunk> definitions;
   std::vector<loss> losses;
+  std::vector<error> problems;  // Those that modules have told of since the last harvest.
   std::uint64_t frames_begun = 0;
 };
 
@@ -68,6 +71,13 @@ class recorder : public recorder_table {
  public:
   explicit recorder(const recorder_table& table) : recorder_table{table} {}
 
+  // Set by a start from the environment, whose runs last for as long as any module retains them.
+  struct keeper {
+    std::uint64_t (*retain)() noexcept;
+    void (*release)(std::uint64_t) noexcept;
+  };
+  std::atomic<const keeper*> environment{nullptr};
+
   // ---- Called by the profiler.
 
   // Returns 0 or an errno.
@@ -90,6 +100,8 @@ class recorder : public recorder_table {
     ringless_.reset();
     unnamed_ = 0;
     frames_ = 0;
+    max_frames_ = limits.max_frames == 0 ? UINT64_MAX : limits.max_frames;
+    problems_.clear();
     out_of_rings_ = false;
     state_ = state;
   }
@@ -109,7 +121,8 @@ class recorder : public recorder_table {
     }
     ringless_.report(loss_cause::no_ring, out.losses);
     add_loss(out.losses, {lost_item::name, loss_cause::too_many_names, unnamed_});
-    out.frames_begun = frames_;
+    out.frames_begun = latest_frame();
+    out.problems = std::exchange(problems_, {});
     out.definitions = directory_.take_definitions();
   }
 
@@ -155,8 +168,17 @@ class recorder : public recorder_table {
   // ---- Called by recording threads.
 
   std::uint64_t state() const noexcept { return state_; }
-  std::uint64_t next_frame() noexcept { return ++frames_; }
-  std::uint64_t latest_frame() const noexcept { return frames_; }
+  std::uint64_t latest_frame() const noexcept {
+    return std::min<std::uint64_t>(frames_, max_frames_);
+  }
+
+  // The frame after the last that was asked for gets no number, and ends the recording.
+  std::optional<std::uint64_t> next_frame() noexcept {
+    if (const std::uint64_t number = ++frames_; number <= max_frames_) return number;
+    close();
+    return std::nullopt;
+  }
+
   void count_ringless(lost_item item) noexcept { ringless_.add(item); }
 
   // The caller's ring, of whichever run, or null.
@@ -219,6 +241,26 @@ class recorder : public recorder_table {
     if (state_ == run_state::idle) return;
     parts.push_back({chunk_type::one_shot, directory_.counter_set(counters)});
     directory_.queue(std::move(parts));
+  }
+
+  // The time is read under the lock, so that a set's samples are in order whoever gives them.
+  void add_sample(std::string_view counters, std::span<const std::uint64_t> values) {
+    const locked lock{mutex_};
+    if (state_ == run_state::idle) return;
+    if (directory_.is_backed_up()) return ringless_.add(lost_item::measurement);
+    const std::uint64_t now_ns = clock_->now_ns();
+    field_writer fields;
+    for (const std::uint64_t value : values) {
+      const sample one{.value = value, .time_ns = now_ns, .known = value != UINT64_MAX};
+      sample_fields(fields, one);
+    }
+    directory_.queue({{chunk_type::samples, directory_.counter_set(counters), fields.bytes()}});
+  }
+
+  void add_problem(error problem) {
+    constexpr std::size_t most_waiting = 64;
+    const locked lock{mutex_};
+    if (problems_.size() < most_waiting) problems_.push_back(std::move(problem));
   }
 
   // A fiber took the scope to another thread, which may not write to its ring.
@@ -303,6 +345,7 @@ class recorder : public recorder_table {
   bool has_exit_key_ = false;
 
   alignas(64) std::atomic<std::uint64_t> frames_{0};
+  std::atomic<std::uint64_t> max_frames_{UINT64_MAX};
   drop_counts ringless_;
 
   std::mutex mutex_;  // For all below, and for each ring's place in the pool.
@@ -311,6 +354,7 @@ class recorder : public recorder_table {
   std::shared_ptr<const tick_clock> clock_;
   directory directory_;
   std::uint64_t unnamed_ = 0;
+  std::vector<error> problems_;
   std::vector<std::unique_ptr<pooled_ring>> pool_;
   std::vector<pooled_ring*> streams_;
 };

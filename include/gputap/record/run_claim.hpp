@@ -12,12 +12,14 @@ GPUTAP_DETAIL_LOCAL inline recorder* module_recorder = nullptr;  // Guarded by t
 
 class run_claim {
  public:
+  static error refusal() {
+    return make_error(std::errc::device_or_resource_busy, "start the profiler",
+                      "another profiler is running in this process",
+                      "Stop that one first; it records the scopes of every module");
+  }
+
   GPUTAP_DETAIL_LOCAL static result<run_claim> take() {
-    if (!claim_slot()) {
-      return make_error(std::errc::device_or_resource_busy, "start the profiler",
-                        "another profiler is running in this process",
-                        "Stop that one first; it records the scopes of every module");
-    }
+    if (!claim_slot()) return refusal();
     run_claim claim{this_module};
     if (module_recorder == nullptr) set_up_module();
     claim.recorder_ = module_recorder;

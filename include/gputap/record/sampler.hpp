@@ -53,7 +53,12 @@ class sampler {
     add(chunk_type::info, [&](field_writer& fields) { info_fields(fields, info); });
     add_anchor();
     observe(sources_, log_);
-    claim_.open({options.ring_bytes, options.max_threads, options.max_name_bytes}, clock_);
+    claim_.open(
+        {options.ring_bytes, options.max_threads, options.max_name_bytes, options.max_frames},
+        clock_);
+    if (options.max_duration.count() != 0) {
+      ends_ns_ = clock_->now_ns() + static_cast<std::uint64_t>(options.max_duration.count());
+    }
     if (!layout.counters.empty()) {
       set_ = claim_.events().counter_set(encode_counters(layout.counters));
       latest_.resize(layout.counters.size());
@@ -76,7 +81,12 @@ class sampler {
     const double fullness = drain(takes_sample);
     app_was_active_ |= fullness != 0;
     const std::uint64_t elapsed_ns = now_ns - std::min(now_ns, std::exchange(drained_ns_, now_ns));
-    return std::min(now_ns + pace_.next_period(elapsed_ns, fullness), next_sample_ns_);
+    return std::min({now_ns + pace_.next_period(elapsed_ns, fullness), next_sample_ns_, ends_ns_});
+  }
+
+  // It has recorded as many frames, or for as long, as it was asked to.
+  bool has_enough(std::uint64_t now_ns) const noexcept {
+    return now_ns >= ends_ns_ || claim_.events().state() == run_state::idle;
   }
 
   result<> finish() {
@@ -139,6 +149,8 @@ class sampler {
   double drain(bool has_news) {
     const std::string reported = encoded_losses();
     claim_.events().collect(harvest_);
+    for (const error& problem : harvest_.problems) note(problem);
+    has_news |= !harvest_.problems.empty();
     double fullness = 0;
     for (const harvest::stream& stream : harvest_.streams) {
       fullness = std::max(fullness, stream.ring->fullness());
@@ -203,6 +215,7 @@ class sampler {
   harvest harvest_;
   drain_pace pace_;
   std::uint64_t drained_ns_ = 0;
+  std::uint64_t ends_ns_ = UINT64_MAX;
 
   std::optional<std::uint32_t> set_;  // Empty when there is nothing to sample.
   std::uint64_t sample_period_ns_;

@@ -31,11 +31,13 @@ class session {
   std::optional<std::uint64_t> step(std::uint64_t now_ns) noexcept {
     const std::lock_guard lock{mutex_};
     if (sampler_ == nullptr) return std::nullopt;
+    const bool is_over = sampler_->has_enough(now_ns);
     outcome_ = catching("write the capture", [&] {
+      if (is_over) return sampler_->finish();
       if (now_ns >= due_ns_) due_ns_ = sampler_->step(now_ns);
       return sampler_->status();
     });
-    if (outcome_) return due_ns_;
+    if (outcome_ && !is_over) return due_ns_;
     end();  // Nothing more can be saved, so scopes may as well cost nothing.
     return std::nullopt;
   }

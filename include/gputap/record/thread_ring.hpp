@@ -29,7 +29,8 @@ class drop_counts {
   }
 
  private:
-  std::array<std::atomic<std::uint64_t>, static_cast<std::size_t>(lost_item::name)> counts_{};
+  std::array<std::atomic<std::uint64_t>, static_cast<std::size_t>(lost_item::gpu_span) + 1>
+      counts_{};
 };
 
 class alignas(64) thread_ring : public ring_head {
@@ -78,6 +79,7 @@ class alignas(64) thread_ring : public ring_head {
   }
   std::uint32_t thread() const noexcept { return thread_; }
   std::uint64_t ticks() const { return clock_->ticks(); }
+  std::uint64_t now_ns() const { return clock_->now_ns(); }
 
   // Takes the page faults now, rather than inside the app's scopes.
   void populate() noexcept {
@@ -93,6 +95,12 @@ class alignas(64) thread_ring : public ring_head {
     count_dropped(item);
     extend_gap(now).events += 1;
     return std::nullopt;
+  }
+
+  // For the second half of something, whose absence the reader sees by itself.
+  void write_if_room(std::uint64_t now, std::uint32_t tag,
+                     std::span<const std::uint64_t> body) noexcept {
+    if (has_room(body.size() + most_overhead)) append(now, tag, body);
   }
 
   // An end that finds no room is counted by the reader, which has its begin.

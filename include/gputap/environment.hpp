@@ -1,0 +1,121 @@
+// Recording for code that has no `main`, such as a driver: the user's environment says whether to.
+//
+//   auto hold = gputap::environment_profiler::start();   // GPUTAP_OUTPUT=run-%p.gputap ./app
+//
+// docs/environment.md lists the variables. A set-user-ID program ignores them.
+#pragma once
+
+#include <gputap/discovery.hpp>
+#include <gputap/one_shot.hpp>
+#include <gputap/record/environment_run.hpp>
+#include <gputap/record/tell_profiler.hpp>
+
+namespace gputap::inline v1 {
+
+// One hold on the process's profiler. The first starts it, and it stops with the last, or when the
+// process exits, whichever modules they are in. If the app has started its own, a hold joins that.
+class environment_profiler {
+ public:
+  // Thread-safe. Without GPUTAP_OUTPUT it succeeds, and starts nothing.
+  GPUTAP_DETAIL_LOCAL static result<environment_profiler> start() noexcept {
+    return detail::catching("start the profiler", open);
+  }
+
+  environment_profiler(environment_profiler&& other) noexcept { swap(other); }
+  environment_profiler& operator=(environment_profiler&& other) noexcept {
+    environment_profiler{std::move(other)}.swap(*this);
+    return *this;
+  }
+  ~environment_profiler() {
+    shot_.reset();
+    if (recorder_ != nullptr && pid_ == ::getpid()) recorder_->release(recorder_, retained_);
+  }
+
+  // Whether it started a profiler, or found one running.
+  bool is_recording() const noexcept { return recorder_ != nullptr; }
+
+  // Call it at the start of each frame, after GPUTAP_FRAME. Gives the trace that GPUTAP_ONE_SHOT
+  // asks for, armed if this is its frame, or null if none is asked for. Thread-safe.
+  one_shot* one_shot_for_frame() noexcept {
+    if (shot_ == nullptr) return nullptr;
+    std::uint64_t wanted = current_frame().number;
+    if (wanted != 0 && shot_->frame.compare_exchange_strong(wanted, 0)) {
+      if (const result<> armed = shot_->trace.arm(); !armed) detail::tell_problem(armed.error());
+    }
+    return &shot_->trace;
+  }
+
+ private:
+  struct planned_shot {
+    planned_shot(any_source sources, std::uint64_t number)
+        : trace{std::move(sources)}, frame{number} {}
+
+    one_shot trace;
+    std::atomic<std::uint64_t> frame;  // 0 once it has been armed.
+  };
+
+  environment_profiler() = default;
+
+  GPUTAP_DETAIL_LOCAL static result<environment_profiler> open() {
+    const result<detail::environment_settings> settings =
+        detail::settings_reader{::secure_getenv}.read();
+    if (!settings) return settings.error();
+    environment_profiler hold;
+    std::optional<shared_source> chosen;
+    const auto choose = [&] {
+      if (!chosen) chosen = share(select_anywhere(settings->sources));
+      return *chosen;
+    };
+    if (!hold.join() && !settings->options.output.empty()) {
+      any_source sources = default_sources();
+      if (!settings->sources.empty()) sources.add(choose());
+      const auto when = settings->sources.empty() ? detail::sampling::while_events_arrive
+                                                  : detail::sampling::always;
+      const result<std::uint64_t> started =
+          detail::environment_run::start(settings->options, std::move(sources), when);
+      if (started) {
+        hold.recorder_ = detail::module_recorder;
+        hold.retained_ = *started;
+      } else if (!hold.join_rival(started.error())) {
+        return started.error();
+      }
+    }
+    if (hold.is_recording() && settings->one_shot_frame != 0) {
+      any_source polled = settings->sources.empty() ? device_sources() : any_source{choose()};
+      if (settings->sources.empty() && !amdgpu_idle_flags{}.counters().empty()) {
+        polled.add(amdgpu_idle_flags{});
+      }
+      hold.shot_ = std::make_unique<planned_shot>(std::move(polled), settings->one_shot_frame);
+    }
+    return hold;
+  }
+
+  GPUTAP_DETAIL_LOCAL bool join() noexcept {
+    recorder_ = detail::active_recorder();
+    if (recorder_ != nullptr) retained_ = recorder_->retain(recorder_);
+    return recorder_ != nullptr;
+  }
+
+  // Another thread may be starting one at the same moment.
+  GPUTAP_DETAIL_LOCAL bool join_rival(const error& refusal) noexcept {
+    if (refusal != detail::run_claim::refusal()) return false;
+    for (int waited_ms = 0; waited_ms < 1000 && !join(); ++waited_ms) {
+      std::this_thread::sleep_for(std::chrono::milliseconds{1});
+    }
+    return is_recording();
+  }
+
+  void swap(environment_profiler& other) noexcept {
+    std::swap(pid_, other.pid_);
+    std::swap(recorder_, other.recorder_);
+    std::swap(retained_, other.retained_);
+    shot_.swap(other.shot_);
+  }
+
+  int pid_ = ::getpid();
+  detail::recorder_table* recorder_ = nullptr;
+  std::uint64_t retained_ = 0;
+  std::unique_ptr<planned_shot> shot_;
+};
+
+}  // namespace gputap::inline v1

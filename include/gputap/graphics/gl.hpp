@@ -1,0 +1,143 @@
+// GPU time of OpenGL and OpenGL ES passes. It includes no GL header and links no GL library.
+//
+//   gputap::gl_timer timer{eglGetProcAddress};   // With the context current.
+//   while (running) {
+//     GPUTAP_FRAME();
+//     { GPUTAP_GL_SCOPE(timer, "shadows"); draw_shadows(); }
+//     swap_buffers();
+//   }
+#pragma once
+
+#include <gputap/graphics/gl_queries.hpp>
+
+namespace gputap::inline v1 {
+
+// Members are only ever appended.
+struct gl_timer_options {
+  std::string queue = "GL";  // Names its track. Give each context its own.
+
+  // How many scopes may be waiting for their times, from 1 to 65,536. Further ones are unknown.
+  std::uint32_t max_scopes = 1024;
+};
+
+// One context's timestamp queries. Like the context, it is for one thread at a time, and every
+// member needs the context current. None waits for the GPU, and none calls GL while no profiler
+// runs and no scope is waiting.
+class gl_timer {
+ public:
+  // `load` gives a GL function's address for its name: eglGetProcAddress, glXGetProcAddress,
+  // SDL_GL_GetProcAddress or the like. It is not kept.
+  template <class Loader>
+  explicit gl_timer(Loader load, const gl_timer_options& options = {})
+      : queries_{open(load, options)},
+        tracker_{queries_ ? options.max_scopes : 0,
+                 queries_ ? queries_->format() : detail::timestamp_format{}, options.queue} {
+    if (!queries_) tracker_.break_down(queries_.error());
+  }
+
+  gl_timer(const gl_timer&) = delete;
+  gl_timer& operator=(const gl_timer&) = delete;
+
+  // Takes the times that are ready. For all of them, call glFinish first.
+  ~gl_timer() {
+    if (!status()) return;
+    collect();
+    tracker_.fail_all(gpu_span_failure::not_collected);
+    queries_->close();
+  }
+
+  // Why nothing is timed, if so. A running profiler has that among its problems too.
+  const result<>& status() const noexcept { return tracker_.status(); }
+
+  // For scopes that overlap, or whose names vary. The name is copied. A thread that works ahead
+  // passes the frame that it works for.
+  gpu_scope_id begin(std::string_view name, frame_id frame = current_frame()) {
+    if (tracker_.is_new_frame(current_frame())) collect_results(/*everything=*/false);
+    if (tracker_.is_full()) collect();
+    const gpu_scope_id scope = tracker_.begin(name, frame);
+    if (scope) queries_->stamp_begin(scope.slot);
+    return scope;
+  }
+
+  void end(gpu_scope_id scope) {
+    if (status() && tracker_.end(scope)) queries_->stamp_end(scope.slot);
+  }
+
+  // Takes the times that are ready, which may flush the context. Each frame's first scope does so
+  // for earlier frames, so this is needed only before the profiler stops, or where there are none.
+  void collect() { collect_results(/*everything=*/true); }
+
+  // For a context that is gone, or cannot be made current: the timer never calls GL again.
+  void abandon() {
+    if (!status()) return;
+    tracker_.fail_all(gpu_span_failure::not_collected);
+    tracker_.retire();
+  }
+
+  // gputap's own, from here on: for `gputap record`, which shares the context with an app.
+  void end_whole_frame(gpu_scope_id scope, frame_id frame) {
+    if (status() && tracker_.end(scope, frame)) queries_->stamp_end(scope.slot);
+  }
+  detail::gl_queries* queries() noexcept { return queries_ ? &*queries_ : nullptr; }
+
+ private:
+  template <class Loader>
+  static result<detail::gl_queries> open(Loader& load, const gl_timer_options& options) {
+    if (options.max_scopes == 0 || options.max_scopes > 65'536) {
+      return detail::make_error(std::errc::invalid_argument, "time the GPU with OpenGL",
+                                "`max_scopes` is " + std::to_string(options.max_scopes),
+                                "Choose from 1 to 65536");
+    }
+    const auto by_name = [&](const char* name) {
+      if constexpr (std::invocable<Loader&, const char*>) {
+        return reinterpret_cast<void*>(load(name));
+      } else {  // GLX's takes unsigned characters.
+        return reinterpret_cast<void*>(load(reinterpret_cast<const unsigned char*>(name)));
+      }
+    };
+    return detail::gl_queries::open(by_name, options.max_scopes);
+  }
+
+  void collect_results(bool everything) {
+    if (!tracker_.has_ended_scopes()) return;
+    queries_->with_results_in_memory([&] {
+      if (tracker_.collect(*queries_, everything)) return;
+      tracker_.break_down(detail::make_error(std::errc::no_such_device, "time the GPU with OpenGL",
+                                             "the context was lost",
+                                             "Make a new timer with the new context"));
+    });
+  }
+
+  result<detail::gl_queries> queries_;
+  detail::span_tracker tracker_;
+};
+
+namespace detail {
+
+class gl_scope {
+ public:
+  GPUTAP_DETAIL_LOCAL gl_scope(gl_timer& timer, const char* name)
+      : timer_{timer}, id_{active_recorder() == nullptr ? gpu_scope_id{} : timer.begin(name)} {}
+  gl_scope(const gl_scope&) = delete;
+  gl_scope& operator=(const gl_scope&) = delete;
+  ~gl_scope() {
+    if (id_) timer_.end(id_);
+  }
+
+ private:
+  gl_timer& timer_;
+  gpu_scope_id id_;
+};
+
+}  // namespace detail
+}  // namespace gputap::inline v1
+
+// A CPU scope to the end of the block, and the GPU's time for the commands that it issues.
+#ifdef GPUTAP_DISABLE
+#define GPUTAP_GL_SCOPE(timer, name) (GPUTAP_DETAIL_MENTION(timer), GPUTAP_DETAIL_MENTION(name))
+#else
+#define GPUTAP_DETAIL_GL_SCOPE(n, timer, name) \
+  GPUTAP_DETAIL_SCOPE(n, name);                \
+  const ::gputap::detail::gl_scope gputap_gl_scope_##n(timer, name)
+#define GPUTAP_GL_SCOPE(timer, name) GPUTAP_DETAIL_NUMBERED(GPUTAP_DETAIL_GL_SCOPE, timer, name)
+#endif

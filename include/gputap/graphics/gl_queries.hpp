@@ -1,0 +1,194 @@
+// OpenGL's and OpenGL ES's timestamp queries, through functions that the caller's loader finds.
+// No call here raises a GL error or reads one, and any binding that it changes is put back.
+#pragma once
+
+#include <gputap/graphics/span_tracker.hpp>
+
+#include <functional>
+
+namespace gputap::inline v1::detail {
+
+using gl_loader = std::function<void*(const char*)>;
+
+class gl_queries {
+ public:
+  static constexpr bool finish_in_order = true;
+
+  // The context is current.
+  static result<gl_queries> open(const gl_loader& load, std::uint32_t slots) {
+    gl_queries gl;
+    const auto find = [&]<class Function>(Function*& function, std::string_view name,
+                                          std::string_view suffix = {}) {
+      function = reinterpret_cast<Function*>(load(concat(name, suffix).c_str()));
+      return function != nullptr;
+    };
+    const char* version = nullptr;
+    if (find(gl.get_string_, "glGetString") && find(gl.get_integer_, "glGetIntegerv")) {
+      version = gl.get_string_(version_name);
+    }
+    if (version == nullptr) {
+      return refusal("no GL context is current, or the loader does not find glGetString",
+                     "Make the context current, and pass eglGetProcAddress or the like");
+    }
+    const context_kind kind = kind_of(version);
+    if (kind.version >= 30) find(gl.get_string_at_, "glGetStringi");
+    const std::string_view needed =
+        kind.is_es ? "GL_EXT_disjoint_timer_query" : "GL_ARB_timer_query";
+    const std::string_view suffix = kind.is_es ? "EXT" : "";
+    const bool has_timer =
+        ((!kind.is_es && kind.version >= 33) || gl.has(needed)) &&
+        find(gl.make_, "glGenQueries", suffix) && find(gl.delete_, "glDeleteQueries", suffix) &&
+        find(gl.stamp_, "glQueryCounter", suffix) && find(gl.describe_, "glGetQueryiv", suffix) &&
+        find(gl.result_, "glGetQueryObjectui64v", suffix) && find(gl.flush_, "glFlush");
+    std::int32_t bits = 0;
+    if (has_timer) gl.describe_(timestamp, counter_bits, &bits);
+    if (bits <= 0) {
+      return refusal(
+          concat("the context (", version, ") has no timestamp queries"),
+          concat("Use a driver with ", needed, "; CPU scopes are recorded all the same"));
+    }
+    gl.format_.valid_bits = static_cast<unsigned>(bits);
+    gl.reports_disjoint_ = kind.is_es;
+    if (kind.is_es ? kind.version >= 30 : kind.version >= 32 || gl.has("GL_ARB_sync")) {
+      find(gl.get_integer64_, "glGetInteger64v");
+    }
+    if (!kind.is_es && (kind.version >= 44 || gl.has("GL_ARB_query_buffer_object") ||
+                        gl.has("GL_AMD_query_buffer_object"))) {
+      find(gl.bind_buffer_, "glBindBuffer");
+    }
+    const char* const renderer = gl.get_string_(renderer_name);
+    gl.needs_flushes_ = renderer != nullptr && std::string_view{renderer}.starts_with("llvmpipe");
+    gl.names_.resize(2 * std::size_t{slots});
+    gl.make_(static_cast<std::int32_t>(gl.names_.size()), gl.names_.data());
+    static_cast<void>(gl.was_disjoint());
+    return gl;
+  }
+
+  const timestamp_format& format() const noexcept { return format_; }
+
+  // llvmpipe stamps each tile as it draws it, so a pair in one batch times only the last tile.
+  void stamp_begin(std::uint32_t slot) const {
+    stamp_(names_[2 * std::size_t{slot}], timestamp);
+    if (needs_flushes_) flush_();
+  }
+  void stamp_end(std::uint32_t slot) const {
+    if (needs_flushes_) flush_();
+    stamp_(names_[2 * std::size_t{slot} + 1], timestamp);
+  }
+
+  // A lost context says that every query is available, and writes no result.
+  query_answer read(std::uint32_t slot) const {
+    constexpr std::uint64_t unwritten = UINT64_MAX - 0xdead;
+    const std::uint32_t* const pair = &names_[2 * std::size_t{slot}];
+    std::uint64_t available = unwritten;
+    result_(pair[1], result_available, &available);
+    if (available == 0) return {};
+    query_answer answer{query_answer::state::ready, unwritten, unwritten};
+    if (available != unwritten) {
+      result_(pair[0], result_value, &answer.begin_ticks);
+      result_(pair[1], result_value, &answer.end_ticks);
+    }
+    if (answer.end_ticks == unwritten) answer.is = query_answer::state::lost;
+    return answer;
+  }
+
+  static void recycle(std::uint32_t /*slot*/) {}
+
+  std::optional<std::uint64_t> clock_ticks() const {
+    std::int64_t ticks = 0;
+    if (get_integer64_ != nullptr) get_integer64_(timestamp, &ticks);
+    return ticks == 0 ? std::nullopt : std::optional{static_cast<std::uint64_t>(ticks)};
+  }
+
+  // Asking clears the context's flag, so it is kept for `take_disjoint`.
+  bool was_disjoint() {
+    std::int32_t disjoint = 0;
+    if (reports_disjoint_) get_integer_(gpu_disjoint, &disjoint);
+    saw_disjoint_ |= disjoint != 0;
+    return disjoint != 0 || std::exchange(app_saw_disjoint_, false);
+  }
+  bool take_disjoint() noexcept { return std::exchange(saw_disjoint_, false); }
+  void note_disjoint() noexcept { app_saw_disjoint_ = true; }
+
+  // While a query buffer is bound, results would be written to it, at our pointers' values.
+  template <class Action>
+  void with_results_in_memory(Action action) const {
+    std::int32_t bound = 0;
+    if (bind_buffer_ != nullptr) get_integer_(query_buffer_binding, &bound);
+    if (bound != 0) bind_buffer_(query_buffer, 0);
+    action();
+    if (bound != 0) bind_buffer_(query_buffer, static_cast<std::uint32_t>(bound));
+  }
+
+  void close() const { delete_(static_cast<std::int32_t>(names_.size()), names_.data()); }
+
+ private:
+  enum : std::uint32_t {
+    renderer_name = 0x1f01,
+    version_name = 0x1f02,
+    extensions = 0x1f03,
+    extension_count = 0x821d,
+    counter_bits = 0x8864,
+    result_value = 0x8866,
+    result_available = 0x8867,
+    timestamp = 0x8e28,
+    gpu_disjoint = 0x8fbb,
+    query_buffer = 0x9192,
+    query_buffer_binding = 0x9193,
+  };
+
+  struct context_kind {
+    bool is_es = false;
+    unsigned version = 0;  // 33 for 3.3.
+  };
+
+  static error refusal(std::string cause, std::string remedy) {
+    return make_error(std::errc::not_supported, "time the GPU with OpenGL", std::move(cause),
+                      std::move(remedy));
+  }
+
+  static context_kind kind_of(std::string_view text) {
+    const bool is_es = text.starts_with("OpenGL ES");
+    text.remove_prefix(std::min(text.find_first_of("0123456789"), text.size()));
+    const unsigned major = parse_number<unsigned>(take_until(text, '.')).value_or(0);
+    return {is_es, 10 * major + parse_number<unsigned>(text.substr(0, 1)).value_or(0)};
+  }
+
+  bool has(std::string_view extension) const {
+    if (get_string_at_ == nullptr) {
+      const char* const list = get_string_(extensions);
+      for (std::string_view rest = list == nullptr ? "" : list; !rest.empty();) {
+        if (take_until(rest, ' ') == extension) return true;
+      }
+      return false;
+    }
+    std::int32_t count = 0;
+    get_integer_(extension_count, &count);
+    for (std::int32_t i = 0; i < count; ++i) {
+      const char* const name = get_string_at_(extensions, static_cast<std::uint32_t>(i));
+      if (name != nullptr && name == extension) return true;
+    }
+    return false;
+  }
+
+  const char* (*get_string_)(std::uint32_t) = nullptr;
+  const char* (*get_string_at_)(std::uint32_t, std::uint32_t) = nullptr;
+  void (*get_integer_)(std::uint32_t, std::int32_t*) = nullptr;
+  void (*get_integer64_)(std::uint32_t, std::int64_t*) = nullptr;
+  void (*make_)(std::int32_t, std::uint32_t*) = nullptr;
+  void (*delete_)(std::int32_t, const std::uint32_t*) = nullptr;
+  void (*stamp_)(std::uint32_t, std::uint32_t) = nullptr;
+  void (*describe_)(std::uint32_t, std::uint32_t, std::int32_t*) = nullptr;
+  void (*result_)(std::uint32_t, std::uint32_t, std::uint64_t*) = nullptr;
+  void (*bind_buffer_)(std::uint32_t, std::uint32_t) = nullptr;
+  void (*flush_)() = nullptr;
+
+  timestamp_format format_;
+  std::vector<std::uint32_t> names_;
+  bool reports_disjoint_ = false;
+  bool saw_disjoint_ = false;
+  bool app_saw_disjoint_ = false;
+  bool needs_flushes_ = false;
+};
+
+}  // namespace gputap::inline v1::detail

@@ -1,0 +1,164 @@
+// Puts a GPU's timestamps on the profiler's clock.
+//
+// Drivers' calibrations cannot be taken on trust, but one thing always holds: work runs after it
+// was issued, and before its result is seen. A calibration that breaks this is set aside, and
+// spans are placed as early as it allows.
+#pragma once
+
+#include <gputap/core/gpu_span_failure.hpp>
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <optional>
+
+namespace gputap::inline v1::detail {
+
+struct timestamp_format {
+  double ns_per_tick = 1;
+  unsigned valid_bits = 64;
+};
+
+struct timed_work {
+  std::uint64_t begin_ticks = 0;
+  std::uint64_t end_ticks = 0;
+  std::uint64_t issued_ns = 0;
+  std::uint64_t seen_ns = 0;
+};
+
+struct placed_work {
+  std::optional<gpu_span_failure> failure{};
+  std::uint64_t begin_ns = 0;
+  std::uint64_t end_ns = 0;
+  bool is_rough = false;
+};
+
+class gpu_clock {
+ public:
+  explicit gpu_clock(const timestamp_format& format) noexcept
+      : nominal_ns_per_tick_{format.ns_per_tick},
+        mask_{format.valid_bits >= 64 ? UINT64_MAX : (std::uint64_t{1} << format.valid_bits) - 1} {}
+
+  bool wants_calibration(std::uint64_t now_ns) const noexcept { return now_ns >= next_due_ns_; }
+
+  // The GPU's clock read `ticks` at some time between the other two. Empty: it cannot be read.
+  void calibrate(std::uint64_t before_ns, std::optional<std::uint64_t> ticks,
+                 std::uint64_t after_ns) noexcept {
+    const std::uint64_t doubt_ns = (after_ns - before_ns) / 2;
+    // A reading that was interrupted is tried again, with more patience each time.
+    if (ticks && doubt_ns > patience_ns_) {
+      patience_ns_ *= 2;
+      return;
+    }
+    next_due_ns_ = after_ns + calibration_period_ns;
+    if (!ticks) return;
+    patience_ns_ = std::max(least_patience_ns, 2 * doubt_ns);
+    const anchor latest{before_ns + doubt_ns, *ticks, doubt_ns};
+    measure_rate(latest);
+    calibrated_ = latest;
+  }
+
+  // For when the clock has jumped.
+  void forget() noexcept { *this = gpu_clock{nominal_ns_per_tick_, mask_}; }
+
+  // Call this for all that finished together before placing any, so that they move as one.
+  void learn_from(const timed_work& work) noexcept {
+    if (check(work)) return;
+    const double length = length_ns(work);
+    const double room = std::max(0.0, window_ns(work) - length);
+    if (calibrated_) {
+      const double delay = delay_ns(*calibrated_, work);
+      const double slack = slack_ns + static_cast<double>(calibrated_->doubt_ns);
+      const bool fits = delay >= -slack && delay <= room + slack;
+      fits_owed_ = fits ? fits_owed_ - std::min(fits_owed_, 1U) : fits_to_regain_trust;
+    }
+    const double delay = earliest_ ? std::clamp(delay_ns(*earliest_, work), 0.0, room) : 0;
+    earliest_ = {work.issued_ns + whole(delay), work.begin_ticks};
+  }
+
+  placed_work place(const timed_work& work) const noexcept {
+    if (const std::optional<gpu_span_failure> failure = check(work)) return {failure};
+    const bool is_rough = !calibrated_ || fits_owed_ != 0;
+    const std::optional<anchor>& from = is_rough ? earliest_ : calibrated_;
+    const std::uint64_t begin_ns = work.issued_ns + (from ? whole(delay_ns(*from, work)) : 0);
+    return {std::nullopt, begin_ns, begin_ns + whole(length_ns(work)), is_rough};
+  }
+
+ private:
+  static constexpr std::uint64_t calibration_period_ns = 250'000'000;
+  static constexpr std::uint64_t least_patience_ns = 50'000;
+  static constexpr double slack_ns = 250'000;
+  static constexpr double largest_drift = 0.01;
+  static constexpr unsigned fits_to_regain_trust = 64;
+
+  struct anchor {
+    std::uint64_t ns = 0;
+    std::uint64_t ticks = 0;
+    std::uint64_t doubt_ns = 0;
+  };
+
+  gpu_clock(double ns_per_tick, std::uint64_t mask) noexcept
+      : nominal_ns_per_tick_{ns_per_tick}, mask_{mask} {}
+
+  static std::uint64_t whole(double ns) noexcept {
+    return static_cast<std::uint64_t>(std::clamp(ns, 0.0, 0x1p62) + 0.5);
+  }
+  static double between(std::uint64_t from, std::uint64_t to) noexcept {
+    return static_cast<double>(static_cast<std::int64_t>(to - from));
+  }
+  static double window_ns(const timed_work& work) noexcept {
+    return between(work.issued_ns, work.seen_ns);
+  }
+
+  double lap_ticks() const noexcept { return static_cast<double>(mask_) + 1; }
+  double length_ns(const timed_work& work) const noexcept {
+    return static_cast<double>((work.end_ticks - work.begin_ticks) & mask_) * ns_per_tick_;
+  }
+
+  // Of all the counts that a narrow clock could mean, the nearest to `about_ns`.
+  double ticks_between(std::uint64_t from, std::uint64_t to, double about_ns) const noexcept {
+    if (mask_ == UINT64_MAX) return between(from, to);
+    const auto seen = static_cast<double>((to - from) & mask_);
+    return seen + std::round((about_ns / ns_per_tick_ - seen) / lap_ticks()) * lap_ticks();
+  }
+
+  // From the work's issue to its begin.
+  double delay_ns(const anchor& from, const timed_work& work) const noexcept {
+    const double issued = between(from.ns, work.issued_ns);
+    const double about = issued + (window_ns(work) - length_ns(work)) / 2;
+    return ticks_between(from.ticks, work.begin_ticks, about) * ns_per_tick_ - issued;
+  }
+
+  std::optional<gpu_span_failure> check(const timed_work& work) const noexcept {
+    const double longest = window_ns(work) * (1 + largest_drift) + ns_per_tick_ + slack_ns;
+    if (length_ns(work) > longest) return gpu_span_failure::implausible;
+    if (length_ns(work) + lap_ticks() * ns_per_tick_ <= longest) return gpu_span_failure::wrapped;
+    return std::nullopt;
+  }
+
+  // Over a stretch so long that the readings' doubt moves the rate by under 100 parts in a million.
+  void measure_rate(const anchor& latest) noexcept {
+    if (rate_from_) {
+      const double elapsed = between(rate_from_->ns, latest.ns);
+      const double doubt =
+          static_cast<double>(rate_from_->doubt_ns + latest.doubt_ns) + nominal_ns_per_tick_;
+      if (elapsed < 10'000 * doubt) return;
+      const double rate = elapsed / ticks_between(rate_from_->ticks, latest.ticks, elapsed);
+      if (std::abs(rate / nominal_ns_per_tick_ - 1) <= largest_drift) ns_per_tick_ = rate;
+    }
+    rate_from_ = latest;
+  }
+
+  double nominal_ns_per_tick_;
+  double ns_per_tick_ = nominal_ns_per_tick_;
+  std::uint64_t mask_;
+
+  std::optional<anchor> calibrated_;
+  std::optional<anchor> rate_from_;
+  std::optional<anchor> earliest_;  // The earliest placing that no work so far contradicts.
+  unsigned fits_owed_ = 0;
+  std::uint64_t next_due_ns_ = 0;
+  std::uint64_t patience_ns_ = least_patience_ns;
+};
+
+}  // namespace gputap::inline v1::detail

@@ -1,0 +1,241 @@
+// The life of GPU scopes, whichever API writes their timestamps: each takes a slot, which is a pair
+// of queries, until its result has been read.
+#pragma once
+
+#include <gputap/gpu_span.hpp>
+#include <gputap/graphics/gpu_clock.hpp>
+#include <gputap/record/tell_profiler.hpp>
+
+#include <vector>
+
+namespace gputap::inline v1 {
+
+// A GPU scope that has begun. A default-constructed one, or one that is not timed, ends as nothing.
+struct gpu_scope_id {
+  std::uint32_t slot = 0;
+  std::uint32_t serial = 0;
+
+  constexpr explicit operator bool() const noexcept { return serial != 0; }
+};
+
+namespace detail {
+
+struct query_answer {
+  enum class state : std::uint8_t { pending, ready, lost };
+
+  state is = state::pending;
+  std::uint64_t begin_ticks = 0;
+  std::uint64_t end_ticks = 0;
+};
+
+// None of these may wait for the GPU.
+template <class Queries>
+concept timestamp_queries = requires(Queries& queries, std::uint32_t slot) {
+  { queries.read(slot) } -> std::same_as<query_answer>;
+  queries.recycle(slot);  // Its queries are about to be free for another scope.
+  { queries.clock_ticks() } -> std::same_as<std::optional<std::uint64_t>>;
+  { queries.was_disjoint() } -> std::same_as<bool>;  // Since the previous call.
+  { Queries::finish_in_order } -> std::convertible_to<bool>;
+};
+
+// Not thread-safe. It allocates only when it is made.
+class span_tracker {
+ public:
+  span_tracker(std::uint32_t slots, const timestamp_format& format, std::string queue)
+      : queue_{std::move(queue)}, clock_{format}, slots_(slots) {
+    for (std::uint32_t slot = slots; slot != 0; --slot) free_.push_back(slot - 1);
+    ended_.reserve(slots);
+    answered_.reserve(slots);
+  }
+
+  // Each profiler that a scope is begun under is told, and no scope is timed again.
+  void break_down(error why) {
+    status_ = std::move(why);
+    told_run_ = run_state::idle;
+    fail_all(gpu_span_failure::device_lost);
+    tell_once();
+  }
+
+  // The same, but it is nobody's problem.
+  void retire() {
+    status_ = make_error(std::errc::operation_canceled, "time the GPU", "the timer was abandoned",
+                         "Make a new one");
+    is_retired_ = true;
+  }
+  const result<>& status() const noexcept { return status_; }
+
+  // True once for each frame: the time to collect.
+  bool is_new_frame(frame_id now) noexcept { return std::exchange(frame_, now) != now; }
+  bool has_ended_scopes() const noexcept { return status_ && !ended_.empty(); }
+  bool is_full() const noexcept { return free_.empty(); }
+
+  // `owner` is for `drop`.
+  GPUTAP_DETAIL_LOCAL gpu_scope_id begin(std::string_view name, frame_id frame,
+                                         const void* owner = nullptr) noexcept {
+    if (!status_) {
+      tell_once();
+      return {};
+    }
+    gpu_span span = gpu_span::issue(name, queue_, frame);
+    if (!span) return {};
+    if (free_.empty()) {
+      span.fail(gpu_span_failure::out_of_queries);
+      return {};
+    }
+    if (++serial_ == 0) ++serial_;
+    const std::uint32_t number = free_.back();
+    free_.pop_back();
+    slots_[number] = {.span = span, .owner = owner, .serial = serial_, .stage = stage::open};
+    return {number, serial_};
+  }
+
+  // False if there is no timestamp to write. With `whole_frame`, it is that frame's as a whole.
+  bool end(gpu_scope_id scope, std::optional<frame_id> whole_frame = {}) noexcept {
+    if (scope.slot >= slots_.size()) return false;
+    entry& slot = slots_[scope.slot];
+    if (slot.stage != stage::open || slot.serial != scope.serial) return false;
+    slot.stage = stage::ended;
+    slot.ended_in = frame_;
+    if (whole_frame) {
+      slot.span.token().frame = whole_frame->number;
+      slot.flags = span_result::whole_frame;
+    }
+    ended_.push_back(scope.slot);
+    return true;
+  }
+
+  // Asking for a query that has not been flushed can flush it, so the scopes of the frame under way
+  // are left alone unless `everything` is wanted. False when the device has been lost.
+  template <timestamp_queries Queries>
+  GPUTAP_DETAIL_LOCAL bool collect(Queries& queries, bool everything) noexcept {
+    if (!has_ended_scopes()) return true;
+    const bool is_alive = ask(queries, everything);
+    const std::uint64_t seen_ns = profiler_now_ns();
+    if (queries.was_disjoint()) spoil_all();
+    if (seen_ns != 0 && is_alive && !answered_.empty() && clock_.wants_calibration(seen_ns)) {
+      const std::uint64_t before_ns = profiler_now_ns();
+      const std::optional<std::uint64_t> ticks = queries.clock_ticks();
+      clock_.calibrate(before_ns, ticks, std::max(before_ns, profiler_now_ns()));
+    }
+    report_answers(queries, seen_ns);
+    give_up_on_old(seen_ns);
+    return is_alive;
+  }
+
+  // The commands that hold the owner's scopes can no longer run. Collect first.
+  template <timestamp_queries Queries>
+  GPUTAP_DETAIL_LOCAL void drop(Queries& queries, const void* owner) noexcept {
+    for (std::uint32_t number = 0; number < slots_.size(); ++number) {
+      if (slots_[number].stage == stage::free || slots_[number].owner != owner) continue;
+      slots_[number].span.fail(gpu_span_failure::never_ran);
+      std::erase(ended_, number);
+      release(queries, number);
+    }
+  }
+
+  GPUTAP_DETAIL_LOCAL void fail_all(gpu_span_failure why) noexcept {
+    for (entry& slot : slots_) slot.span.fail(why);
+  }
+
+ private:
+  static constexpr std::uint64_t patience_ns = 10'000'000'000;
+
+  enum class stage : std::uint8_t { free, open, ended };
+
+  struct entry {
+    gpu_span span{};
+    const void* owner = nullptr;
+    frame_id ended_in{};
+    query_answer answer{};
+    std::uint32_t serial = 0;
+    std::uint32_t flags = 0;
+    span_tracker::stage stage = stage::free;
+  };
+
+  GPUTAP_DETAIL_LOCAL void tell_once() noexcept {
+    const std::uint64_t run = current_run();
+    if (std::exchange(told_run_, run) != run && !is_retired_) tell_problem(status_.error());
+  }
+
+  // Moves those that have an answer from `ended_` to `answered_`.
+  template <class Queries>
+  bool ask(Queries& queries, bool everything) noexcept {
+    bool is_alive = true;
+    bool asks = true;
+    std::erase_if(ended_, [&](std::uint32_t number) {
+      entry& slot = slots_[number];
+      if (!asks || (!everything && slot.ended_in == frame_)) return false;
+      slot.answer = queries.read(number);
+      if (slot.answer.is == query_answer::state::ready) {
+        answered_.push_back(number);
+        return true;
+      }
+      is_alive = slot.answer.is != query_answer::state::lost;
+      asks = is_alive && !Queries::finish_in_order;
+      return false;
+    });
+    return is_alive;
+  }
+
+  // The disturbance may have touched any scope whose result had not been taken.
+  GPUTAP_DETAIL_LOCAL void spoil_all() noexcept {
+    fail_all(gpu_span_failure::disjoint);
+    clock_.forget();
+  }
+
+  template <class Queries>
+  GPUTAP_DETAIL_LOCAL void report_answers(Queries& queries, std::uint64_t seen_ns) noexcept {
+    const std::uint64_t run = current_run();
+    const auto for_each_wanted = [&](auto visit) {
+      for (const std::uint32_t number : answered_) {
+        entry& slot = slots_[number];
+        if (seen_ns == 0 || slot.span.token().state != run) continue;
+        visit(slot, timed_work{slot.answer.begin_ticks, slot.answer.end_ticks,
+                               slot.span.token().issued_ns, seen_ns});
+      }
+    };
+    for_each_wanted([&](entry& /*slot*/, const timed_work& work) { clock_.learn_from(work); });
+    for_each_wanted([&](entry& slot, const timed_work& work) {
+      const placed_work placed = clock_.place(work);
+      const std::uint32_t failure =
+          placed.failure ? static_cast<std::uint32_t>(*placed.failure) + 1 : 0;
+      const std::uint32_t flags =
+          placed.is_rough ? slot.flags | span_result::roughly_placed : slot.flags;
+      slot.span.finish_with({placed.begin_ns, placed.end_ns, failure, flags});
+    });
+    for (const std::uint32_t number : answered_) release(queries, number);
+    answered_.clear();
+  }
+
+  // Their slots stay taken, since the GPU may yet write to them.
+  GPUTAP_DETAIL_LOCAL void give_up_on_old(std::uint64_t now_ns) noexcept {
+    for (const std::uint32_t number : ended_) {
+      gpu_span& span = slots_[number].span;
+      if (span && now_ns > span.token().issued_ns + patience_ns) {
+        span.fail(gpu_span_failure::never_ran);
+      }
+    }
+  }
+
+  template <class Queries>
+  void release(Queries& queries, std::uint32_t number) noexcept {
+    queries.recycle(number);
+    slots_[number] = {};
+    free_.push_back(number);
+  }
+
+  std::string queue_;
+  gpu_clock clock_;
+  std::vector<entry> slots_;
+  std::vector<std::uint32_t> free_;
+  std::vector<std::uint32_t> ended_;  // In the order in which they did.
+  std::vector<std::uint32_t> answered_;
+  frame_id frame_{};
+  std::uint32_t serial_ = 0;
+  result<> status_;
+  bool is_retired_ = false;
+  std::uint64_t told_run_ = run_state::idle;
+};
+
+}  // namespace detail
+}  // namespace gputap::inline v1

@@ -1,0 +1,90 @@
+// The profiler that a module has started from the environment, and the count of its holders.
+#pragma once
+
+#include <gputap/profiler.hpp>
+#include <gputap/record/environment_settings.hpp>
+
+namespace gputap::inline v1::detail {
+
+// Each module has its own. Holders in any module reach it through the recorder's table.
+class environment_run {
+ public:
+  // The caller is its first holder. Returns what to give to `release`.
+  GPUTAP_DETAIL_LOCAL static result<std::uint64_t> start(profiler_options options,
+                                                         any_source sources, sampling when) {
+    state& mine = current();
+    const std::lock_guard lock{mine.mutex};
+    options.output = expand_output(options.output, mine.pid, program_invocation_short_name,
+                                   captures_so_far(mine.pid) + 1)
+                         .value_or("");
+    result<profiler> started = profiler::open(options, std::move(sources), when);
+    if (!started) return started.error();
+    mine.running.emplace(*std::move(started));
+    mine.holders = 1;
+    mine.run = __atomic_load_n(&this_module.last_run, __ATOMIC_RELAXED);
+    count_capture(mine.pid);
+
+    static constexpr recorder::keeper keeper{retain, release};
+    if (module_recorder->environment.exchange(&keeper) == nullptr) std::atexit(stop_at_exit);
+    return mine.run;
+  }
+
+ private:
+  struct state {
+    int pid = ::getpid();
+    std::mutex mutex;
+    std::optional<profiler> running;
+    std::uint64_t run = 0;
+    std::uint64_t holders = 0;
+    state* parents = nullptr;
+  };
+
+  // Never destroyed. A forked child starts afresh, since its parent's lock may have been held.
+  GPUTAP_DETAIL_LOCAL static state& current() {
+    static std::atomic<state*> latest{nullptr};
+    state* known = latest;
+    if (known != nullptr && known->pid == ::getpid()) return *known;
+    auto fresh = std::make_unique<state>();
+    fresh->parents = known;
+    return latest.compare_exchange_strong(known, fresh.get()) ? *fresh.release() : *known;
+  }
+
+  // A driver that is set up twice must not write over its first capture.
+  GPUTAP_DETAIL_LOCAL static std::uint32_t captures_so_far(int pid) {
+    std::uint32_t count = 0;
+    for_each_slot([&](const module_slot& slot, const char* /*path*/) {
+      if (__atomic_load_n(&slot.environment_pid, __ATOMIC_ACQUIRE) != pid) return;
+      count += __atomic_load_n(&slot.environment_runs, __ATOMIC_RELAXED);
+    });
+    return count;
+  }
+
+  GPUTAP_DETAIL_LOCAL static void count_capture(int pid) noexcept {
+    const std::uint32_t before =
+        this_module.environment_pid == pid ? this_module.environment_runs : 0;
+    __atomic_store_n(&this_module.environment_runs, before + 1, __ATOMIC_RELAXED);
+    __atomic_store_n(&this_module.environment_pid, pid, __ATOMIC_RELEASE);
+  }
+
+  GPUTAP_DETAIL_LOCAL static std::uint64_t retain() noexcept {
+    state& mine = current();
+    const std::lock_guard lock{mine.mutex};
+    if (!mine.running) return 0;
+    ++mine.holders;
+    return mine.run;
+  }
+
+  GPUTAP_DETAIL_LOCAL static void release(std::uint64_t run) noexcept {
+    state& mine = current();
+    const std::lock_guard lock{mine.mutex};
+    if (mine.running && mine.run == run && --mine.holders == 0) mine.running.reset();
+  }
+
+  GPUTAP_DETAIL_LOCAL static void stop_at_exit() noexcept {
+    state& mine = current();
+    const std::lock_guard lock{mine.mutex};
+    mine.running.reset();
+  }
+};
+
+}  // namespace gputap::inline v1::detail
