@@ -14,3 +14,6 @@ if(GLES3_INCLUDE_DIR AND EGL_LIBRARY AND GLES_LIBRARY)
 else()
   message(STATUS "gputap: no libegl-dev or libgles-dev, so example-gles-frames is left out")
 endif()
+
+add_subdirectory(mesa)
+add_subdirectory(vulkan)

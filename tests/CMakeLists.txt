@@ -30,7 +30,8 @@ function(gputap_add_test name)
   set_tests_properties(${name} PROPERTIES TIMEOUT 300)
 endfunction()
 
-foreach(folder core mock sources record export command outside packaging kernel)
+foreach(folder core mock sources record graphics vulkan c_api export command apps outside packaging
+               kernel)
   add_subdirectory(${folder})
 endforeach()
 

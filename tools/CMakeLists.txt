@@ -57,3 +57,5 @@ target_include_directories(gputap_command_text PUBLIC ${CMAKE_CURRENT_SOURCE_DIR
 target_link_libraries(gputap_command_text PUBLIC gputap::core fmt::fmt)
 
 add_subdirectory(command/top)
+add_subdirectory(preload)
+add_subdirectory(vulkan_layer)
