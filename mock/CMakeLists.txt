@@ -10,6 +10,7 @@ add_library(gputap_mock STATIC
   src/perf_event.cpp
   src/processes.cpp
   src/timeline.cpp
+  src/timestamps.cpp
   src/work.cpp
   src/drivers/amdgpu.cpp
   src/drivers/drm.cpp

@@ -11,6 +11,7 @@
 #include <gputap/mock/mali.hpp>
 #include <gputap/mock/options.hpp>
 #include <gputap/mock/scenario.hpp>
+#include <gputap/mock/timestamps.hpp>
 #include <gputap/mock/tracefs.hpp>
 #include <gputap/mock/truth.hpp>
 #include <gputap/mock/work.hpp>
