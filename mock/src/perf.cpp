@@ -6,7 +6,9 @@
 #include "perf_event.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
+#include <ctime>
 
 namespace gputap::inline v1::mock::internal {
 namespace {
@@ -15,6 +17,9 @@ using detail::concat;
 
 constexpr std::size_t most_opens_kept = 4096;
 constexpr std::uint32_t largest_attr = 4096;
+constexpr std::uint64_t first_unknown_sample = 1U << 25;
+constexpr std::array event_clocks{CLOCK_REALTIME, CLOCK_MONOTONIC, CLOCK_MONOTONIC_RAW,
+                                  CLOCK_BOOTTIME, CLOCK_TAI};
 constexpr unsigned long known_flags =
     PERF_FLAG_FD_NO_GROUP | PERF_FLAG_FD_OUTPUT | PERF_FLAG_PID_CGROUP | PERF_FLAG_FD_CLOEXEC;
 
@@ -35,6 +40,7 @@ int check_request(const perf_open& request, const permissions& allowed) {
   if (attr.size != 0 && (attr.size < PERF_ATTR_SIZE_VER0 || attr.size > largest_attr)) {
     return -E2BIG;
   }
+  if (attr.__reserved_1 != 0 || attr.sample_type >= first_unknown_sample) return -EINVAL;
   if ((attr.read_format & ~known_read_formats) != 0) return -EINVAL;
   if (!attr.exclude_kernel && !may_monitor(allowed, 1)) return -EACCES;
   return 0;
@@ -146,7 +152,8 @@ int perf_core::open_event(const perf_open& request, const pmu* owner) {
 
   const int pid = request.pid == 0 ? host_->options.pid : request.pid;
   const bool per_task = request.pid != -1;
-  if (per_task && host_->processes.find(pid) == nullptr) return -ESRCH;
+  const process* const task = per_task ? host_->processes.find(pid) : nullptr;
+  if (per_task && task == nullptr) return -ESRCH;
   if (request.cpu < (per_task ? -1 : 0) || request.cpu >= std::max(host_->options.cpus, 1)) {
     return -EINVAL;
   }
@@ -154,7 +161,12 @@ int perf_core::open_event(const perf_open& request, const pmu* owner) {
   if (owner == nullptr) return -ENOENT;
   counter source;
   if (const int failed = owner->init(request.attr, request.cpu, source)) return failed;
+  if (request.attr.use_clockid && std::ranges::count(event_clocks, request.attr.clockid) == 0) {
+    return -EINVAL;
+  }
   if (per_task && owner->device_wide) return -EINVAL;
+  const bool privileged = host_->allowed.root || host_->allowed.cap_perfmon;
+  if (per_task && task->options.other_user && !privileged) return -EACCES;
   if (!per_task && !may_monitor(host_->allowed, 0)) return -EACCES;
 
   auto event = std::make_unique<perf_event>(*host_, *owner, request.attr, pid, request.cpu,

@@ -216,7 +216,7 @@ TEST_CASE("an overrun drops the oldest pages, and the count is stored where it f
     CHECK(gpu.trace.overwritten_events() == 3 * per_page);
     const std::string page = gpu.page();
     CHECK(decode(page).at(0).u32(4) == 3 * per_page);
-    CHECK(number_at(page, 8, 8) == (record_size == 40 ? 0xffffffff80000ff0 : 0xffffffffc0000fa0));
+    CHECK(number_at(page, 8, 8) == (record_size == 40 ? 0x80000ff0 : 0xc0000fa0));
     if (record_size == 100) CHECK(number_at(page, 4016, 8) == 3 * per_page);
     CHECK(number_at(gpu.page(), 8, 8) == per_page * record_size);
   }

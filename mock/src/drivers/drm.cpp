@@ -32,7 +32,7 @@ struct drm_version {
   drm_text name, date, description;
 };
 
-constexpr unsigned long drm_ioctl_version = _IOWR('d', 0x00, drm_version);
+constexpr unsigned version_ioctl_number = 0;
 
 // Copies what fits, with no terminator, and reports the whole length.
 void fill(drm_text& field, std::string_view text) {
@@ -53,15 +53,16 @@ class drm_file final : public open_file {
     if (!client->gpu->bound) return -ENODEV;
     if (_IOC_TYPE(request) != 'd') return -ENOTTY;
     if (_IOC_SIZE(request) != 0 && argument == nullptr) return -EFAULT;
-    if (request != drm_ioctl_version) {
+    if (_IOC_NR(request) != version_ioctl_number) {
       return identity_->ioctl != nullptr ? identity_->ioctl(*client, request, argument) : -EINVAL;
     }
-    auto& version = *static_cast<drm_version*>(argument);
-    version.number = client->gpu->driver_version;
-    fill(version.name, identity_->name);
-    fill(version.date, "0");
-    fill(version.description, identity_->description);
-    return 0;
+    return with_argument<drm_version>(request, argument, true, [&](drm_version& version) {
+      version.number = client->gpu->driver_version;
+      fill(version.name, identity_->name);
+      fill(version.date, "0");
+      fill(version.description, identity_->description);
+      return 0;
+    });
   }
 
   void close() override { client->close(); }

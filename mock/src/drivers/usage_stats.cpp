@@ -191,8 +191,8 @@ std::string client_list(const device& gpu) {
     cell(20, owner != nullptr ? owner->comm() : "<unknown>");
     cell(5, std::to_string(client->pid));
     cell(3, std::to_string(client->minor));
-    text += "  n    n ";  // Neither master nor authenticated.
     const bool root = client->pid == host.options.pid && host.allowed.root;
+    text += root ? "  n    y " : "  n    n ";  // Never master, and authenticated only as root.
     cell(5, std::to_string(owner == nullptr ? 65'534 : root ? 0 : owner->uid()));
     end_row("0", client->named ? client->name : "<unset>", std::to_string(client->id));
   }

@@ -94,6 +94,8 @@ class page_file final : public buffer_file {
     return static_cast<long>(count);
   }
 
+  long write(const void* /*from*/, std::size_t /*size*/) override { return -EBADF; }
+
  private:
   trace_core* core_;
   int cpu_;
@@ -111,9 +113,10 @@ void add_control(trace_core& core, trace_buffer& buffer, std::string_view name, 
       });
 }
 
-// A decimal number, and at most a line feed.
+// A decimal number, with at most a plus sign and a line feed.
 setter number(std::function<int(std::uint64_t)> set) {
   return [set = std::move(set)](std::string_view text) {
+    if (text.starts_with('+')) text.remove_prefix(1);
     if (text.ends_with('\n')) text.remove_suffix(1);
     std::uint64_t value = 0;
     const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);

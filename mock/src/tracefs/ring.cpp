@@ -11,8 +11,7 @@ constexpr std::uint64_t delta_mask = (std::uint64_t{1} << delta_bits) - 1;
 constexpr std::uint64_t time_extend = 30;
 constexpr std::size_t longest_short_payload = 112;
 
-// The kernel adds bit 31 as an int, which sets every bit above it too.
-constexpr std::uint64_t events_lost = 0xffffffff80000000;
+constexpr std::uint64_t events_lost = 0x80000000;
 constexpr std::uint64_t loss_count_stored = 0x40000000;
 
 void append_word(std::string& data, std::uint64_t value) {

@@ -128,7 +128,8 @@ struct machine_options {
 struct process_options {
   int parent = 1;  // It need not exist. An orphan's becomes 1.
 
-  // Its fd and fdinfo folders give EACCES, unless permissions::root is set.
+  // Its fd and fdinfo folders give EACCES, unless permissions::root is set. So do perf events on
+  // it, unless permissions::cap_perfmon is.
   bool other_user = false;
 
   unsigned plain_descriptors = 5;  // Those that are no GPU, numbered from 0. Up to 65,536.
