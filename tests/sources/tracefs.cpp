@@ -7,6 +7,8 @@
 
 #include <rapidcheck.h>
 
+#include <set>
+
 #include "core/measure.hpp"
 #include "support/support.hpp"
 
@@ -129,7 +131,7 @@ TEST_CASE("job spans equal the ground truth, in every driver's dialect") {
   };
   for (const dialect& each :
        {dialect{driver::amdgpu}, dialect{driver::amdgpu, {.new_scheduler_events = true}},
-        dialect{driver::amdgpu, {}, true}, dialect{driver::msm},
+        dialect{driver::amdgpu, {}, true}, dialect{driver::msm}, dialect{driver::panfrost},
         dialect{driver::panfrost, {.new_scheduler_events = true}}, dialect{driver::xe},
         dialect{driver::i915}, dialect{driver::i915, {.i915_low_level_events = true}}}) {
     CAPTURE(static_cast<int>(each.driver));
@@ -183,6 +185,77 @@ TEST_CASE("queue depth has a peak, and a job from before the trace makes totals 
   CHECK(cost.find("gpu.queue_depth")->peak == 3);
   CHECK(cost.find("gpu.jobs")->quality == quality::saturated);
   CHECK(cost.find("gpu.jobs")->value == 1);
+}
+
+TEST_CASE("jobs side by side on rings of one name each get their own exact times") {
+  mock::driver kind = driver::amdgpu;
+  SUBCASE("two GPUs") {}
+  SUBCASE("two Malis") { kind = driver::panfrost; }
+  CHECK(rc::check([&] {
+    const mock::machine machine;
+    const std::array gpus{machine.add_gpu({.driver = kind}), machine.add_gpu({.driver = kind})};
+    std::vector<gpu_job> seen;
+    any_source source = jobs_of(gpus[0], &seen);
+    measure(source, [&] {
+      for (int count = *rc::gen::inRange(1, 40); count != 0; --count) {
+        gpus[*rc::gen::element(0U, 1U)].submit({.fixed = *rc::gen::element(100us, 1100us, 2700us)});
+        machine.advance(*rc::gen::element(100us, 500us, 2000us));
+      }
+      machine.advance(1s);
+    });
+    std::multiset<std::pair<std::uint64_t, std::uint64_t>> truth;
+    std::multiset<std::pair<std::uint64_t, std::uint64_t>> spans;
+    for (const mock::gpu& gpu : gpus) {
+      for (const mock::job_record& job : gpu.finished_jobs())
+        truth.emplace(job.start_ns, job.end_ns);
+    }
+    for (const gpu_job& job : seen) {
+      RC_ASSERT(!job.estimated);
+      spans.emplace(job.start_ns, job.end_ns.value());
+    }
+    RC_ASSERT(spans == truth);
+  }));
+}
+
+TEST_CASE("a job that waits on one of two rings of one name has an estimated start") {
+  const mock::machine machine;
+  const mock::tracefs tracefs{machine};
+  const char* const format =
+      "\tfield:u32 fence;\toffset:8;\tsize:4;\tsigned:0;\n"
+      "\tfield:int hw_job_count;\toffset:12;\tsize:4;\tsigned:1;\n"
+      "\tfield:char name[4];\toffset:16;\tsize:4;\tsigned:0;\n";
+  tracefs.add_event("gpu_scheduler", "drm_sched_job", format);
+  const std::uint16_t run = tracefs.add_event("gpu_scheduler", "drm_run_job", format);
+  const std::uint16_t done = tracefs.add_event("gpu_scheduler", "drm_sched_process_job", format);
+  const auto emit = [&](std::uint16_t id, std::uint32_t fence, std::uint32_t on_ring = 0,
+                        std::chrono::nanoseconds then = 1ms) {
+    const std::array fields{fence, on_ring};
+    REQUIRE(
+        tracefs.emit(id, std::string{reinterpret_cast<const char*>(&fields), 8} + "ring", 0, 9));
+    machine.advance(then);
+  };
+  std::string seen;  // Each job's length in ms, in the order of their ends.
+  any_source source = reduce(tracefs_stream{machine.kernel()}, gpu_jobs{[&](const gpu_job& job) {
+                               seen += (job.estimated ? " ~" : " ") +
+                                       std::to_string((*job.end_ns - job.start_ns) / 1'000'000);
+                             }});
+  measure(source, [&] {
+    emit(run, 1, 1);
+    emit(run, 2, 2);
+    emit(run, 3, 1);  // On the other GPU.
+    for (const std::uint32_t fence : {1U, 3U, 2U}) emit(done, fence);
+  });
+  CHECK(std::exchange(seen, "") == " 3 2 ~1");
+
+  // One ring, though the first job's end is traced just after it has left the count.
+  measure(source, [&] {
+    emit(run, 1, 1);
+    emit(run, 2, 1, 2us);
+    emit(done, 1);
+    emit(run, 3, 2);
+    for (const std::uint32_t fence : {2U, 3U}) emit(done, fence);
+  });
+  CHECK(seen == " 1 2 1");
 }
 
 TEST_CASE("virtio's commands") {

@@ -110,6 +110,7 @@ class bound_job_event {
     device_ = fields.optional("dev");
     client_ = number_field{fields.optional("client_id").value_or(event_field{})};
     entity_ = number_field{fields.optional("entity").value_or(event_field{})};
+    on_ring_ = number_field{fields.optional("hw_job_count").value_or(event_field{})};
   }
 
   job_step step;
@@ -144,10 +145,14 @@ class bound_job_event {
   std::optional<std::uint64_t> client(const trace_record& event) const { return client_(event); }
   std::uint64_t entity(const trace_record& event) const { return entity_(event).value_or(0); }
 
+  // Of a run event: the jobs on its ring, itself included. More if a job takes several of the
+  // scheduler's credits, and 0 if the event does not say.
+  std::uint64_t on_ring(const trace_record& event) const { return on_ring_(event).value_or(0); }
+
  private:
   key_space space_;
   std::array<number_field, 3> key_;
-  number_field engine_class_, instance_, client_, entity_, completed_;
+  number_field engine_class_, instance_, client_, entity_, on_ring_, completed_;
   std::optional<event_field> engine_, device_;
 };
 

@@ -3,6 +3,7 @@
 
 #include <gputap/core/jobs.hpp>
 #include <gputap/sources/jobs/dialects.hpp>
+#include <gputap/sources/jobs/ring.hpp>
 
 #include <map>
 #include <tuple>
@@ -41,8 +42,7 @@ class job_joiner {
     const auto [entry, is_new] = in_flight_.try_emplace(bound->key(event));
     flight& job = entry->second;
     if (bound->step == job_step::submit || is_new) {  // Keys are reused.
-      if (!is_new) out.forgotten(job.id);
-      submitted_ -= job.job.submit_ns ? 1U : 0U;
+      if (!is_new) forget(job, out);
       job = {.id = ++last_id_};
       job.job.device = bound->device(event);
       job.job.client_id = bound->client(event);
@@ -60,6 +60,10 @@ class job_joiner {
       ++submitted_;
     } else {
       job.job.run_ns = event.time_ns;
+      const std::uint64_t on_ring = bound->on_ring(event);
+      job.is_alone = on_ring == 1;
+      if (job.is_alone) job.job.estimated = false;
+      ring_of(job).handed_over(event.time_ns, on_ring);
     }
     if (job.job.run_ns || !bound->has_run) out.handed_over(job.id, std::as_const(job.job));
   }
@@ -90,10 +94,22 @@ class job_joiner {
 
   struct flight {
     std::uint64_t id = 0;
-
     std::uint64_t lane = 0;
+    bool is_alone = false;  // Its ring was empty, so it started when it was handed over.
     gpu_job job{};
   };
+
+  named_ring& ring_of(const flight& job) {
+    if (rings_.size() >= most_rings) rings_.clear();
+    return rings_[{job.job.device, job.job.engine, job.lane}];
+  }
+
+  template <class Out>
+  void forget(const flight& job, Out& out) {
+    submitted_ -= job.job.submit_ns ? 1U : 0U;
+    if (job.job.run_ns) ring_of(job).forget();
+    out.forgotten(job.id);
+  }
 
   template <class Out>
   void finish(const bound_job_event& bound, const trace_record& event, Out& out) {
@@ -112,12 +128,16 @@ class job_joiner {
     }
     gpu_job& job = entry.mapped().job;
     submitted_ -= job.submit_ns ? 1U : 0U;
-    if (rings_.size() >= most_rings) rings_.clear();
+    named_ring& ring = ring_of(entry.mapped());
+    if (job.run_ns) ring.ended(event.time_ns);
+    const bool is_alone = entry.mapped().is_alone;
+    const bool follows_unseen_job = ring.last_end_ns == 0 && last_missed_ns_ > job.start_ns;
+    job.estimated |= !is_alone && (follows_unseen_job || ring.is_several());
+    job.estimated |= bound.has_run && !job.run_ns;
     // "Run" means handed to the ring, which starts a job when it has finished the one before.
-    const auto [ring, is_first] = rings_.try_emplace({job.device, job.engine, entry.mapped().lane});
-    job.estimated |= (is_first && last_missed_ns_ > job.start_ns) || (bound.has_run && !job.run_ns);
-    job.start_ns = std::max(job.start_ns, ring->second);
-    job.end_ns = ring->second = std::max(job.start_ns, event.time_ns);
+    const bool ran_beside = is_alone && ring.last_end_ns > job.start_ns + named_ring::tracing_ns;
+    if (!ran_beside) job.start_ns = std::max(job.start_ns, ring.last_end_ns);
+    job.end_ns = ring.last_end_ns = std::max(job.start_ns, event.time_ns);
     out.finished(entry.mapped().id, std::as_const(job));
   }
 
@@ -130,16 +150,14 @@ class job_joiner {
     auto entry =
         in_flight_.lower_bound({key.space, key.high, key.low - std::min(key.low, half_the_range)});
     for (; entry != in_flight_.end() && entry->first < key; entry = in_flight_.erase(entry)) {
-      submitted_ -= entry->second.job.submit_ns ? 1U : 0U;
-      out.forgotten(entry->second.id);
+      forget(entry->second, out);
     }
   }
 
   std::vector<std::optional<bound_job_event>> events_;  // By type.
   std::map<job_key, flight> in_flight_;
   std::size_t submitted_ = 0;
-  std::map<std::tuple<std::string, std::string, std::uint64_t>, std::uint64_t>
-      rings_;  // Last ends.
+  std::map<std::tuple<std::string, std::string, std::uint64_t>, named_ring> rings_;
   std::uint64_t last_id_ = 0;
   std::uint64_t last_missed_ns_ = 0;
 };
