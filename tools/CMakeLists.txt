@@ -16,6 +16,7 @@ add_executable(gputap_command command/command_line.cpp)
 gputap_add_joined(gputap_command captures
   command/export.cpp
   command/report.cpp
+  command/report/gpu_spans.cpp
   command/report/gpu_work.cpp
   command/report/json.cpp
   command/report/text.cpp)

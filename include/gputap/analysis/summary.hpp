@@ -1,11 +1,12 @@
 // All that `gputap report` says of a capture, from one pass over it. Memory grows with the numbers
-// of names, threads, frames and traced batches, and not with the number of scopes or jobs.
+// of names, threads, frames and traced batches, and not with the number of scopes, spans or jobs.
 // docs/command.md defines each figure.
 #pragma once
 
 #include <gputap/analysis/clients.hpp>
 #include <gputap/analysis/counters.hpp>
 #include <gputap/analysis/frames.hpp>
+#include <gputap/analysis/gpu_passes.hpp>
 #include <gputap/analysis/jobs.hpp>
 #include <gputap/analysis/losses.hpp>
 #include <gputap/analysis/measurements.hpp>
@@ -29,6 +30,8 @@ struct capture_summary {
   std::uint64_t job_gaps = 0;  // How often job events were lost.
   std::vector<one_shot_summary> one_shots{};
   client_summary clients{};
+  std::vector<gpu_pass_summary> gpu_passes{};
+  gpu_frames_summary gpu_frames{};
 };
 
 class summary_visitor : public capture_visitor {
@@ -63,6 +66,11 @@ class summary_visitor : public capture_visitor {
   void job(const gpu_job& one) { jobs_.add(one); }
   void jobs_lost(std::uint64_t /*time_ns*/) { ++job_gaps_; }
   void client(const client_event& event) { clients_.add(event); }
+  void gpu_span(const captured_gpu_span& span) {
+    gpu_passes_.add(first_alike_[span.name], first_alike_[span.queue], span);
+    gpu_times_.add(span);
+  }
+  void gap(const captured_gap& lost) { gpu_times_.add(lost); }
   void one_shot(std::uint32_t set, const one_shot_trace& trace) {
     one_shots_.push_back(summarize_one_shot(info_.counter_sets[set], trace));
   }
@@ -71,6 +79,7 @@ class summary_visitor : public capture_visitor {
     std::sort(losses.begin(), losses.end(), [](const loss& a, const loss& b) {
       return std::pair{a.cause, a.item} < std::pair{b.cause, b.item};
     });
+    gpu_times_.finish(losses);
     return {frames_.finish(info_.frames_begun),
             scopes_.finish(info_),
             points_.marks(info_),
@@ -81,7 +90,9 @@ class summary_visitor : public capture_visitor {
             jobs_.finish(),
             job_gaps_,
             std::move(one_shots_),
-            clients_.finish()};
+            clients_.finish(),
+            gpu_passes_.finish(info_),
+            summarize_gpu_frames(gpu_times_)};
   }
 
  private:
@@ -96,6 +107,8 @@ class summary_visitor : public capture_visitor {
   std::uint64_t job_gaps_ = 0;
   std::vector<one_shot_summary> one_shots_;
   client_summarizer clients_;
+  gpu_pass_summarizer gpu_passes_;
+  frame_gpu_times gpu_times_;
 };
 
 inline result<capture_summary> summarize(const capture& source) {

@@ -45,6 +45,39 @@ json frames_row(const detail::frame_summary& frames) {
   return row;
 }
 
+json gpu_frames_row(const detail::gpu_frames_summary& frames) {
+  json row;
+  row["count"] = frames.count;
+  row["unknown"] = frames.unknown;
+  row["estimated"] = frames.estimated;
+  row["whole_frame"] = frames.whole_frame;
+  add_times(row, frames.times);
+  row["slowest"] = or_null(frames.slowest);
+  row["passes"]["count"] = frames.with_passes;
+  add_times(row["passes"], frames.pass_times);
+  return row;
+}
+
+json gpu_pass_row(const capture_info& info, const detail::gpu_pass_summary& pass) {
+  json row;
+  row["name"] = info.names[pass.name];
+  row["queue"] = info.names[pass.queue];
+  row["count"] = pass.count;
+  row["unknown"] = pass.unknown;
+  row["roughly_placed"] = pass.roughly_placed;
+  row["whole_frame"] = pass.whole_frame;
+  row["total_ns"] = or_null(pass.total_ns);
+  add_times(row, pass.times);
+  row["why_unknown"] = json::array();
+  for (const auto& [why, count] : pass.why_unknown) {
+    json& item = row["why_unknown"].emplace_back();
+    item["cause"] = to_string(why);
+    item["count"] = count;
+    item["remedy"] = detail::remedy_for(why);
+  }
+  return row;
+}
+
 json counter_row(const detail::counter_summary& one) {
   json row;
   add_counter(row, *one.counter);
@@ -63,6 +96,7 @@ json lost_row(std::span<const loss> losses) {
   for (const lost_item item : {scope, frame, mark, plot, measurement, name}) {
     row[detail::concat(to_string(item), "s")] = detail::count_lost(losses, item);
   }
+  row["gpu_spans"] = detail::count_lost(losses, lost_item::gpu_span);
   return row;
 }
 
@@ -179,6 +213,9 @@ void print_json_report(std::ostream& out, const capture_info& info,
     add_times(row, scope.times);
     return row;
   });
+  report.member("gpu_frames", gpu_frames_row(summary.gpu_frames));
+  report.list("gpu_passes", summary.gpu_passes,
+              [&](const detail::gpu_pass_summary& pass) { return gpu_pass_row(info, pass); });
   report.list("counters", summary.counters, counter_row);
   report.list("measurements", summary.measurements, [&](const detail::measurement_summary& one) {
     json row;

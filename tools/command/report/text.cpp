@@ -23,6 +23,7 @@ class text_report : text_section {
     print_frames();
     print_scopes();
     print_unfinished_scopes();
+    print_gpu_spans(*this, info_, summary_);
     print_counters();
     print_measurements();
     print_gpu_work(*this, summary_);

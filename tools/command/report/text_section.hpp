@@ -69,6 +69,10 @@ class text_section {
   bool all_rows_;
 };
 
+// GPU time by frame and by pass.
+void print_gpu_spans(const text_section& page, const capture_info& info,
+                     const detail::capture_summary& summary);
+
 // Jobs and one-shot traces.
 void print_gpu_work(const text_section& page, const detail::capture_summary& summary);
 
