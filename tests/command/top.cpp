@@ -254,6 +254,21 @@ TEST_CASE("top outlives an unplugged GPU, and says when there is none") {
   CHECK_CONTAINS(notes(nothing.look()).at(0), "No GPU was found");
 }
 
+TEST_CASE("top reads the counters of a GPU that comes after it has started") {
+  const mock::gpu first;
+  sampler source{command::any_kernel{first.kernel()}, false};
+  source.look();
+  first.unbind();
+  source.look();
+  const mock::gpu later = first.machine().add_gpu();
+  later.submit({.fixed = 250ms});
+  const record now = after_a_second(source, later);
+  REQUIRE(now.devices.size() == 1);
+  CHECK(known(now.devices[0].busy) == doctest::Approx{0.25});
+  CHECK_FALSE(now.devices[0].busy.lower_bound);
+  CHECK(now.problems.empty());
+}
+
 TEST_CASE("top says when a driver keeps no statistics") {
   const mock::gpu gpu;
   gpu.machine().add_file("/proc/77/comm", "old\n");

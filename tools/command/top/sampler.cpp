@@ -140,7 +140,21 @@ struct sampler::sources {
     }
   }
 
+  // Counters belong to one binding of a driver, so a GPU that comes, or comes back, needs new ones.
+  void follow_devices(std::vector<std::string> present) {
+    std::ranges::sort(present);
+    const bool is_new = listed && !std::ranges::includes(*listed, present);
+    listed = std::move(present);
+    const bool was_unbound = std::ranges::any_of(devices.source().problems(), [](const error& one) {
+      return one.code == std::errc::no_such_device && one.operation.starts_with("read the events");
+    });
+    if (!is_new && !was_unbound) return;
+    devices = windows{device_sources(kernel)};
+    devices.next();
+  }
+
   any_kernel kernel;
+  std::optional<std::vector<std::string>> listed;  // The devices at the last look.
   drm_clients<any_kernel> clients{kernel, {.scope = client_scope::everyone}};
   windows devices{device_sources(kernel)};
   std::unique_ptr<nvml_device<any_kernel>> nvidia;
@@ -171,8 +185,10 @@ record sampler::look() {
              .clients = report.clients,
              .hidden_processes = report.hidden_processes,
              .skipped = report.skipped};
+  std::vector<std::string> present;
   for (const detail::drm_device& device : detail::list_drm_devices(from.kernel)) {
     now.device_named(device.name).driver = device.driver;
+    present.push_back(device.name);
   }
   for (const std::string& name : report.silent_devices) {
     now.device_named(name).keeps_no_statistics = true;
@@ -182,6 +198,7 @@ record sampler::look() {
   complete_from_clients(now);
   if (!now.devices.empty() && !now.replayed) add_problems(now, faults_of(from.devices.source()));
   if (from.traces_jobs) from.add_queue_depth(now);
+  from.follow_devices(std::move(present));
   return now;
 }
 
