@@ -2,6 +2,7 @@
 /* Jobs pass through the kernel's DRM scheduler to engines that are timers, and are accounted. */
 #include <linux/delay.h>
 #include <linux/dma-fence.h>
+#include <linux/module.h>
 #include <linux/slab.h>
 
 #include <drm/drm_managed.h>
@@ -10,6 +11,10 @@
 
 /* More than one, so that as on hardware a job is handed over before it starts. */
 #define RING_DEPTH 2
+
+static char *ring_name;
+module_param(ring_name, charp, 0444);
+MODULE_PARM_DESC(ring_name, "One name for every ring, as two GPUs of one driver would have");
 
 struct sim_job {
 	struct dma_fence done; /* Owns the job. It is first, so the fence's release frees it all. */
@@ -299,7 +304,7 @@ int sim_start_engines(struct sim_gpu *gpu)
 			.num_rqs = DRM_SCHED_PRIORITY_COUNT,
 			.credit_limit = RING_DEPTH,
 			.timeout = MAX_SCHEDULE_TIMEOUT,
-			.name = gpu->identity->rings[i],
+			.name = ring_name ?: gpu->identity->rings[i],
 			.dev = gpu->drm.dev,
 		};
 		int error;

@@ -1,1 +1,3 @@
-# The sources on a real kernel, against outside tools and the module's own account.
+gputap_add_guest_test(sources
+  SOURCES account.cpp failures.cpp outside_tools.cpp
+  LIBS gputap::gputap nlohmann_json::nlohmann_json)
