@@ -75,6 +75,21 @@ class table_walk : public capture_visitor {
     }
   }
 
+  void gpu_span(const captured_gpu_span& span) {
+    csv_row row =
+        thread_row("gpu_span", span.thread, span.failure ? span.issued_ns : span.begin_ns);
+    row.name = &names_[span.name];
+    row.device = &names_[span.queue];
+    row.frame = span.frame == 0 ? std::nullopt : std::optional{span.frame};
+    if (span.failure) {
+      row.note = to_string(*span.failure);
+      return write_span(row, std::nullopt, /*estimated=*/false);
+    }
+    row.duration_ns = span.end_ns - span.begin_ns;
+    if (span.whole_frame) row.note = "whole frame";
+    write_span(row, time_between(span.issued_ns, span.begin_ns), span.roughly_placed);
+  }
+
   void job(const gpu_job& one) { write_job("job", one); }
   void jobs_lost(std::uint64_t time_ns) {
     out_.write({.kind = "jobs_lost", .begin_ns = since_start(time_ns)});

@@ -4,6 +4,7 @@
 #include <gputap/capture/reader.hpp>
 #include <gputap/export/one_shot_tracks.hpp>
 #include <gputap/export/output.hpp>
+#include <gputap/export/span_tracks.hpp>
 
 namespace gputap::inline v1::detail {
 
@@ -13,10 +14,18 @@ inline constexpr std::uint32_t deepest_slices = 250;
 // The kernel's PID_MAX_LIMIT, which no real tid reaches.
 inline constexpr std::int32_t first_stand_in_tid = 4 << 20;
 
+// The first pass, which finds what the scopes' arrows lead to.
+struct arrow_targets : submissions {
+  explicit arrow_targets(const capture_info& info) : submissions{info}, spans{info} {}
+  void gpu_span(const captured_gpu_span& span) { spans.add(span); }
+
+  issued_spans spans;
+};
+
 template <timeline_writer Writer>
 class timeline_walk : public capture_visitor {
  public:
-  timeline_walk(const capture_info& info, submissions& submitted, Writer& out)
+  timeline_walk(const capture_info& info, arrow_targets& submitted, Writer& out)
       : info_{info},
         out_{out},
         submitted_{submitted},
@@ -43,6 +52,9 @@ class timeline_walk : public capture_visitor {
       ++too_deep_;
     } else if (scope.frame == 0) [[likely]] {
       out_.begin(threads_[scope.thread].track, scope.begin_ns, name_of(scope.name), {});
+      if (submitted_.spans.waits_for(scope.thread)) [[unlikely]] {
+        submitted_.spans.claim_at_begin(scope, arrow_from(scope));
+      }
     } else {
       const annotation number{"number", scope.frame};
       out_.begin(threads_[scope.thread].track, scope.begin_ns, name_of(scope.name), {&number, 1});
@@ -52,7 +64,8 @@ class timeline_walk : public capture_visitor {
   void scope_end(const captured_scope& scope) {
     thread_state& thread = threads_[scope.thread];
     if (scope.depth >= deepest_slices) return;
-    if (submitted_.waits_for(scope.thread)) [[unlikely]] {
+    if (submitted_.waits_for(scope.thread) || submitted_.spans.waits_for(scope.thread))
+        [[unlikely]] {
       start_arrows(scope);
     }
     if (scope.ending == scope_ending::ended && thread.measured.empty()) [[likely]] {
@@ -117,6 +130,12 @@ class timeline_walk : public capture_visitor {
   }
 
  private:
+  auto arrow_from(const captured_scope& scope) {
+    return [this, track = threads_[scope.thread].track](std::uint64_t time_ns, flow_id flow) {
+      out_.flow_out(track, time_ns, flow);
+    };
+  }
+
   static constexpr name_id no_name = ~name_id{0};
 
   struct gap_track {
@@ -145,9 +164,8 @@ class timeline_walk : public capture_visitor {
   }
 
   [[gnu::noinline]] void start_arrows(const captured_scope& scope) {
-    submitted_.claim(scope, [&](std::uint64_t time_ns, flow_id flow) {
-      out_.flow_out(threads_[scope.thread].track, time_ns, flow);
-    });
+    submitted_.claim(scope, arrow_from(scope));
+    submitted_.spans.claim_at_end(scope, arrow_from(scope));
   }
 
   [[gnu::noinline]] void end_with_notes(thread_state& thread, const captured_scope& scope) {
@@ -179,7 +197,7 @@ class timeline_walk : public capture_visitor {
 
   const capture_info& info_;
   Writer& out_;
-  submissions& submitted_;
+  arrow_targets& submitted_;
   counter_tracks<Writer> counters_;
   one_shot_tracks<Writer> one_shots_;
   std::vector<std::vector<bool>> shown_;
@@ -191,12 +209,13 @@ class timeline_walk : public capture_visitor {
 
 template <timeline_writer Writer>
 result<> walk_timeline(const capture& from, Writer& out) {
-  submissions submitted{from.info()};
+  arrow_targets submitted{from.info()};
   if (const auto found = from.visit(submitted); !found) return found.error();
   timeline_walk<Writer> walk{from.info(), submitted, out};
   const result<std::vector<loss>> losses = from.visit(walk);
   if (!losses) return losses.error();
   walk.finish(*losses);
+  span_tracks<Writer>{from.info(), out, deepest_slices}.draw(submitted.spans.take_in_order());
   if (!submitted.tells_of_jobs()) return {};
   job_tracks<Writer> jobs{submitted, out};
   if (const auto drawn = from.visit(jobs); !drawn) return drawn.error();
