@@ -31,6 +31,13 @@ gputap_add_joined(gputap_command live
   command/stat/meter.cpp
   command/stat/task.cpp
   command/stat/text.cpp)
+gputap_add_joined(gputap_command record
+  command/record.cpp
+  command/record/captures.cpp
+  command/record/environment.cpp
+  command/record/family.cpp
+  command/record/follow.cpp
+  command/record/summary.cpp)
 gputap_add_joined(gputap_command process
   command/main.cpp
   command/output.cpp

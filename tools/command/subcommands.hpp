@@ -5,6 +5,7 @@
 
 namespace gputap::command {
 
+std::unique_ptr<subcommand> make_record();
 std::unique_ptr<subcommand> make_report();
 std::unique_ptr<subcommand> make_export();
 std::unique_ptr<subcommand> make_events();

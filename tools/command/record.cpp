@@ -1,0 +1,170 @@
+// gputap record: a capture of a command's frames, with no change to its code.
+#include "counter_sources.hpp"
+#include "option_values.hpp"
+#include "output.hpp"
+#include "record/environment.hpp"
+#include "record/follow.hpp"
+#include "record/summary.hpp"
+#include "stat/meter.hpp"
+#include "subcommands.hpp"
+
+#include <gputap/os/linux_kernel.hpp>
+
+namespace gputap::command {
+namespace {
+
+struct record_plan {
+  std::vector<std::string> events{};
+  record_limits limits{};
+  std::uint64_t one_shot_frame = 0;
+};
+
+// docs/environment.md lists what the library reads.
+std::vector<record_setting> settings_for(const record_plan& plan, const capture_folder& folder) {
+  const auto unless_zero = [](auto number, const char* unit = "") {
+    return number == 0 ? "" : std::to_string(number) + unit;
+  };
+  return {{"GPUTAP_OUTPUT", folder.output_pattern()},
+          {"GPUTAP_SOURCES", detail::join(plan.events, ",")},
+          {"GPUTAP_FRAMES", unless_zero(plan.limits.frames)},
+          {"GPUTAP_DURATION", unless_zero(plan.limits.duration.count(), "ns")},
+          {"GPUTAP_ONE_SHOT", unless_zero(plan.one_shot_frame)}};
+}
+
+// Enables them for a moment, as the command's processes will.
+result<> check_events(const std::vector<std::string>& names) {
+  if (names.empty()) return {};
+  meter trial{open_counters(names, any_kernel{linux_kernel{}}, {.pid = ::getpid()}), names};
+  return trial.check_names(/*has_task=*/true);
+}
+
+// An empty capture may still hold counters, but is not worth an earlier one.
+result<> keep_captures(capture_folder& folder, record_summary& summary) {
+  folder_contents contents = folder.look(/*even_unfinished=*/true);
+  summary.problems = std::move(contents.unreadable);
+  for (process_capture& capture : contents.captures) {
+    const bool is_first = summary.captures.empty();
+    if (capture.is_empty() && (!is_first || folder.output_exists())) break;
+    const std::string label = capture.info.process + "-" + std::to_string(capture.info.pid);
+    const result<> moved =
+        is_first ? folder.move_to_output(capture) : folder.move_beside_output(capture, label);
+    if (!moved) return moved;
+    summary.captures.push_back(std::move(capture));
+  }
+  return {};
+}
+
+void explain_captures(const record_plan& plan, std::optional<int> killed_by,
+                      record_summary& summary) {
+  const auto add = [&](std::string operation, std::string cause, std::string remedy) {
+    error problem{{}, std::move(operation), std::move(cause), std::move(remedy)};
+    if (std::ranges::count(summary.problems, problem) == 0) summary.problems.push_back(problem);
+  };
+  const std::string& program = summary.command.front();
+  if (killed_by && !summary.reached_limit) {
+    add("run " + program,
+        detail::concat("it was killed by signal ", std::to_string(*killed_by), " (",
+                       ::strsignal(*killed_by), ")"),
+        "");
+  }
+  for (const process_capture& capture : summary.captures) {
+    for (const error& problem : capture.info.problems) {
+      add(problem.operation, problem.cause, problem.remedy);
+    }
+    if (!capture.info.damage) continue;
+    add("finish " + capture.path.native(),
+        capture.info.process + " crashed, was killed or ran out of disk space first",
+        "The capture opens, without its last moments");
+  }
+  if (summary.captures.empty() || summary.captures.front().frames == 0) {
+    add("record " + program,
+        summary.captures.empty() ? "it drew no frame, so nothing was written" : "it drew no frame",
+        "A frame is a GLX or EGL swap or a Vulkan present, in a dynamically linked program that "
+        "keeps its environment");
+  } else if (plan.one_shot_frame != 0 && summary.captures.front().one_shots == 0) {
+    add("trace frame " + std::to_string(plan.one_shot_frame), "the capture has no trace of it",
+        "Give --one-shot a frame well before the last");
+  }
+}
+
+class record_command final : public subcommand {
+ public:
+  description describe() override {
+    return {"record",
+            "Capture the frames of `-- COMMAND...`, a GL or Vulkan app as it is",
+            {{"-o,--output", &path_, "The capture to write", "FILE", true},
+             {"-e,--event", &events_, "More counters, from `gputap list`; may be repeated",
+              "EVENT,..."},
+             {"--frames", &frames_, "End the command after this many frames", "N"},
+             {"--duration", &duration_, "End the command after recording for this long", "TIME"},
+             {"--one-shot", &one_shot_, "Poll the counters finely during this frame", "N"},
+             {"--json", &json_, "Print the summary as one line of JSON"}},
+            &command_};
+  }
+
+  result<int> run() override {
+    const result<record_plan> plan = read_plan();
+    if (!plan) return plan.error();
+    if (const result<> known = check_events(plan->events); !known) return known.error();
+    process_family family;  // From here on, a signal cannot leave the folder behind.
+    capture_folder folder;
+    if (const result<> opened = folder.open(path_); !opened) return opened.error();
+    recording_environment environment;
+    if (const result<> set = environment.set(settings_for(*plan, folder)); !set) return set.error();
+    if (const result<> started = family.start(command_); !started) {
+      print_error(started.error());
+      return started.error().code == std::errc::no_such_file_or_directory ? 127 : 126;
+    }
+
+    record_summary summary{command_};
+    summary.reached_limit = follow(family, folder, plan->limits);
+    summary.exit_status = family.exit_status().value_or(exit_error);
+    if (const result<> kept = keep_captures(folder, summary); !kept) return kept.error();
+    explain_captures(*plan, family.killed_by(), summary);
+    print(summary);
+    return summary.reached_limit ? exit_success : summary.exit_status;
+  }
+
+ private:
+  result<record_plan> read_plan() const {
+    if (command_.empty()) {
+      return argument_error("there is nothing to record", "End the line with -- COMMAND");
+    }
+    const result<std::vector<std::string>> names = split_events(events_);
+    if (!names) return names.error();
+    const result<std::uint64_t> frames = frames_ ? parse_count("--frames", *frames_) : 0;
+    if (!frames) return frames.error();
+    const result<std::uint64_t> traced = one_shot_ ? parse_count("--one-shot", *one_shot_) : 0;
+    if (!traced) return traced.error();
+    if (*frames != 0 && *traced >= *frames) {
+      return argument_error("--frames ends the capture before the frame of --one-shot does",
+                            "Record more frames, or trace an earlier one");
+    }
+    const result<std::chrono::nanoseconds> duration =
+        duration_ ? parse_duration("--duration", *duration_) : std::chrono::nanoseconds{};
+    if (!duration) return duration.error();
+    return record_plan{*names, {*frames, *duration}, *traced};
+  }
+
+  // Standard output is the command's.
+  void print(const record_summary& summary) const {
+    if (!json_) return print_text(summary);
+    output out = output::standard_error();
+    print_json(out.stream(), summary);
+    static_cast<void>(out.commit());
+  }
+
+  std::string path_;
+  std::vector<std::string> events_;
+  std::vector<std::string> command_;
+  std::optional<std::string> frames_;
+  std::optional<std::string> duration_;
+  std::optional<std::string> one_shot_;
+  bool json_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<subcommand> make_record() { return std::make_unique<record_command>(); }
+
+}  // namespace gputap::command

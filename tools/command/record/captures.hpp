@@ -1,0 +1,66 @@
+// The private folder that a command's processes record into, and the way out of it.
+#pragma once
+
+#include <gputap/capture/contents.hpp>
+
+#include <filesystem>
+#include <map>
+
+namespace gputap::command {
+
+struct process_capture {
+  std::filesystem::path path;
+  capture_info info;
+  std::uint64_t frames = 0;
+  std::uint64_t timed_frames = 0;  // Those with a GPU time.
+  std::uint64_t scopes = 0;        // With marks and plots, and without frames.
+  std::uint64_t one_shots = 0;
+
+  bool is_empty() const { return frames == 0 && scopes == 0; }
+};
+
+struct folder_contents {
+  std::vector<process_capture> captures;  // Those that nobody is writing. Most frames first.
+  std::vector<error> unreadable;
+  bool is_recording = false;
+};
+
+class capture_folder {
+ public:
+  capture_folder() = default;
+  capture_folder(const capture_folder&) = delete;
+  capture_folder& operator=(const capture_folder&) = delete;
+  ~capture_folder();  // Removes all that is left in it, unless a move has failed.
+
+  // Makes it beside `output`, once that is known to be replaceable.
+  result<> open(const std::string& output);
+
+  const std::filesystem::path& path() const { return folder_; }
+  std::string output_pattern() const;  // For GPUTAP_OUTPUT.
+  bool output_exists() const;
+
+  // It reads each file once. With `even_unfinished`, those being written are read as they are.
+  folder_contents look(bool even_unfinished = false);
+
+  // These set the capture's `path`, to one that starts as the user's did. Only the first replaces a
+  // file. For "run.gputap" and the label "x", the second gives "run-x.gputap".
+  result<> move_to_output(process_capture& capture);
+  result<> move_beside_output(process_capture& capture, const std::string& label);
+
+ private:
+  struct reading {
+    std::filesystem::file_time_type written;
+    std::uintmax_t size;
+    result<process_capture> outcome;
+  };
+
+  result<> move(process_capture& capture, const std::filesystem::path& to);
+
+  std::filesystem::path given_;
+  std::filesystem::path output_;  // Absolute, with links followed.
+  std::filesystem::path folder_;
+  std::map<std::filesystem::path, reading> known_;
+  bool must_stay_ = false;
+};
+
+}  // namespace gputap::command

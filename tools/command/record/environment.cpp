@@ -1,0 +1,93 @@
+#include "environment.hpp"
+
+#include "../output.hpp"
+
+#include <unistd.h>
+
+#include <cstdlib>
+
+namespace gputap::command {
+namespace {
+
+// From the prefix, which a build folder is laid out like.
+constexpr const char* preload_file = "lib/gputap/libgputap_preload.so";
+constexpr const char* data_folder = "share/gputap";
+constexpr const char* layer_manifest = "vulkan/implicit_layer.d/gputap.json";
+
+// LD_PRELOAD splits at spaces and colons and expands $, and has no way to escape any.
+bool is_plain(const std::filesystem::path& path) {
+  return path.is_absolute() && path.native().find_first_of(" :$") == std::string::npos;
+}
+
+void prepend(const char* name, const std::string& first, const char* by_default = "") {
+  const char* const now = std::getenv(name);
+  const std::string rest = now == nullptr || now[0] == '\0' ? by_default : now;
+  ::setenv(name, (rest.empty() ? first : first + ":" + rest).c_str(), 1);
+}
+
+result<> check_installed(const std::filesystem::path& file, const std::string& operation) {
+  if (::access(file.c_str(), R_OK) == 0) return {};
+  error missing = detail::errno_error(
+      errno, operation, "Build and install all of gputap, and keep bin, lib and share together");
+  missing.cause = file.native() + ": " + missing.cause;
+  return missing;
+}
+
+}  // namespace
+
+recording_environment::~recording_environment() {
+  std::error_code ignored;
+  if (link_folder_.empty()) return;
+  std::filesystem::remove(link_folder_ / "prefix", ignored);
+  std::filesystem::remove(link_folder_, ignored);
+}
+
+result<> recording_environment::set(const std::vector<record_setting>& settings) {
+  std::error_code failure;
+  const std::filesystem::path real_prefix =
+      std::filesystem::read_symlink("/proc/self/exe", failure).parent_path().parent_path();
+  if (failure)
+    return detail::errno_error(failure.value(), "find gputap's own files", "Mount /proc");
+  const result<> has_preload = check_installed(real_prefix / preload_file, "record GL");
+  if (!has_preload) return has_preload;
+  const result<> has_layer =
+      check_installed(real_prefix / data_folder / layer_manifest, "record Vulkan");
+  if (!has_layer) print_warning(has_layer.error());
+  const result<std::filesystem::path> prefix = plain_name_for(real_prefix);
+  if (!prefix) return prefix.error();
+
+  prepend("LD_PRELOAD", *prefix / preload_file);
+  prepend("XDG_DATA_DIRS", *prefix / data_folder, "/usr/local/share:/usr/share");
+  ::setenv("GPUTAP_VULKAN_LAYER", "1", 1);
+  // A program built with AddressSanitizer would refuse to start behind a preloaded library.
+  prepend("ASAN_OPTIONS", "verify_asan_link_order=0");
+  for (const auto& [name, value] : settings) {
+    if (value.empty()) {
+      ::unsetenv(name.c_str());
+    } else {
+      ::setenv(name.c_str(), value.c_str(), 1);
+    }
+  }
+  return {};
+}
+
+result<std::filesystem::path> recording_environment::plain_name_for(
+    const std::filesystem::path& prefix) {
+  if (is_plain(prefix)) return prefix;
+  const char* const chosen = std::getenv("TMPDIR");
+  const std::string parent = chosen != nullptr && is_plain(chosen) ? chosen : "/tmp";
+  std::string folder = parent + "/gputap-XXXXXX";
+  if (::mkdtemp(folder.data()) != nullptr) {
+    link_folder_ = folder;
+    if (::symlink(prefix.c_str(), (link_folder_ / "prefix").c_str()) == 0) {
+      return link_folder_ / "prefix";
+    }
+  }
+  const int number = errno;
+  return detail::errno_error(
+      number, "make a link in " + parent + ", since LD_PRELOAD cannot name " + prefix.native(),
+      "Set TMPDIR to a folder that you may write, or install gputap in a path with no space, "
+      "colon or $");
+}
+
+}  // namespace gputap::command

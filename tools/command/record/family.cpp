@@ -1,0 +1,79 @@
+#include "family.hpp"
+
+#include <gputap/os/files.hpp>
+#include <gputap/os/linux_kernel.hpp>
+
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include <map>
+
+namespace gputap::command {
+namespace {
+
+std::multimap<int, int> children_by_parent() {
+  const linux_kernel kernel;
+  std::multimap<int, int> all;
+  for (const std::string& name : detail::directory_names(kernel, "/proc")) {
+    const std::optional<int> pid = detail::parse_number<int>(name);
+    if (!pid) continue;
+    const std::string text = detail::read_attribute(kernel, "/proc/" + name + "/stat").value_or("");
+    std::string_view fields = detail::trim(std::string_view{text}.substr(text.rfind(')') + 1));
+    detail::take_until(fields, ' ');  // Its state.
+    if (const auto parent = detail::parse_number<int>(detail::take_until(fields, ' '))) {
+      all.emplace(*parent, *pid);
+    }
+  }
+  return all;
+}
+
+std::vector<int> descendants(bool only_children) {
+  std::multimap<int, int> unvisited = children_by_parent();
+  std::vector<int> found{::getpid()};
+  for (std::size_t i = 0; i < (only_children ? 1 : found.size()); ++i) {
+    while (const auto child = unvisited.extract(found[i])) found.push_back(child.mapped());
+  }
+  found.erase(found.begin());
+  return found;
+}
+
+}  // namespace
+
+result<> process_family::start(const std::vector<std::string>& command) {
+  ::prctl(PR_SET_CHILD_SUBREAPER, 1);
+  const result<> held = command_.prepare(command, signals_);
+  return held ? command_.release() : held;
+}
+
+std::optional<signal_queue::request> process_family::wait(std::chrono::nanoseconds longest) {
+  const std::optional<signal_queue::request> request = signals_.take(longest);
+  reap();
+  return request;
+}
+
+void process_family::send_to_all(int signal) const {
+  for (const int pid : descendants(/*only_children=*/false)) ::kill(pid, signal);
+}
+
+void process_family::terminate_orphans() {
+  for (const int pid : descendants(/*only_children=*/true)) {
+    if (terminated_.insert(pid).second) ::kill(pid, SIGTERM);
+  }
+}
+
+void process_family::reap() {
+  for (;;) {
+    siginfo_t ended{};
+    is_empty_ = ::waitid(P_ALL, 0, &ended, WEXITED | WNOHANG | WNOWAIT) != 0;
+    if (is_empty_ || ended.si_pid == 0) return;
+    if (status_ || ended.si_pid != command_.pid()) {
+      ::waitpid(ended.si_pid, nullptr, 0);
+      terminated_.erase(ended.si_pid);
+      continue;
+    }
+    status_ = command_.exit_status();
+    if (ended.si_code != CLD_EXITED) killed_by_ = ended.si_status;
+  }
+}
+
+}  // namespace gputap::command

@@ -1,0 +1,37 @@
+// A command and all that it starts, including what outlives it.
+#pragma once
+
+#include "../stat/task.hpp"
+
+#include <set>
+
+namespace gputap::command {
+
+// This process adopts the orphans, so it must have no other children.
+class process_family {
+ public:
+  result<> start(const std::vector<std::string>& command);
+
+  // Returns early when a child ends or a signal comes.
+  std::optional<signal_queue::request> wait(std::chrono::nanoseconds longest);
+
+  bool is_empty() const { return is_empty_; }
+  std::optional<int> exit_status() const { return status_; }  // The command's own.
+  std::optional<int> killed_by() const { return killed_by_; }
+
+  void send_to_command(int signal) const { command_.send(signal); }
+  void send_to_all(int signal) const;
+  void terminate_orphans();  // Each gets SIGTERM once.
+
+ private:
+  void reap();
+
+  signal_queue signals_;
+  child_command command_;
+  std::optional<int> status_;
+  std::optional<int> killed_by_;
+  std::set<int> terminated_;
+  bool is_empty_ = false;
+};
+
+}  // namespace gputap::command

@@ -1,0 +1,81 @@
+#include "follow.hpp"
+
+#include "summary.hpp"
+
+namespace gputap::command {
+namespace {
+
+using namespace std::chrono_literals;
+using std::chrono::steady_clock;
+
+constexpr auto look_period = 50ms;
+constexpr auto time_to_exit = 5s;  // Between SIGTERM and SIGKILL.
+
+// How long what the command leaves running has to start recording.
+constexpr auto time_to_start = 5s;
+constexpr auto time_to_start_another = 1s;
+
+// Each process's duration runs from its own start, so the others are let finish theirs.
+bool is_at_limit(const folder_contents& contents, const record_limits& limits) {
+  const auto duration_ns = static_cast<std::uint64_t>(limits.duration.count());
+  return std::ranges::any_of(contents.captures, [&](const process_capture& capture) {
+    const capture_info& info = capture.info;
+    return !info.damage && ((limits.frames != 0 && info.frames_begun >= limits.frames) ||
+                            (duration_ns != 0 && !contents.is_recording &&
+                             info.end_ns - info.begin_ns >= duration_ns));
+  });
+}
+
+void end_all(process_family& family) {
+  family.send_to_all(SIGTERM);
+  const auto deadline = steady_clock::now() + time_to_exit;
+  while (!family.is_empty() && steady_clock::now() < deadline) family.wait(look_period);
+  if (family.is_empty()) return;
+  print_note("the command has ignored SIGTERM for 5 s, so it gets SIGKILL");
+  family.send_to_all(SIGKILL);
+  while (!family.exit_status()) family.wait(look_period);
+}
+
+}  // namespace
+
+bool follow(process_family& family, capture_folder& folder, const record_limits& limits) {
+  const bool has_limit = limits.frames != 0 || limits.duration != 0ns;
+  const auto started = steady_clock::now();
+  auto last_active = started;
+  bool may_be_late = limits.duration != 0ns;
+  bool was_asked_to_stop = false;
+  for (;;) {
+    const bool had_exited = family.exit_status().has_value();
+    if (const auto request = family.wait(has_limit || had_exited ? look_period : 1h)) {
+      if (had_exited && was_asked_to_stop) return false;
+      was_asked_to_stop = true;
+      if (!request->from_terminal) family.send_to_command(request->number);
+    }
+    const folder_contents contents = folder.look();
+    if (!family.is_empty() && is_at_limit(contents, limits)) {
+      end_all(family);
+      return true;
+    }
+    if (family.is_empty()) return false;
+
+    const auto now = steady_clock::now();
+    may_be_late &= !contents.is_recording && contents.captures.empty();
+    if (may_be_late && now - started > limits.duration + time_to_start) {
+      may_be_late = false;
+      print_note("nothing uses GL or Vulkan yet. --duration counts from when something does");
+    }
+    if (!had_exited || contents.is_recording) last_active = now;
+    if (!family.exit_status()) continue;
+
+    // A shell starts its background jobs with SIGINT ignored, so these get SIGTERM.
+    if (was_asked_to_stop) family.terminate_orphans();
+    const bool has_frames = !contents.captures.empty() && contents.captures.front().frames != 0;
+    if (now - last_active >
+        (has_frames || was_asked_to_stop ? time_to_start_another : time_to_start)) {
+      print_note("the command has left processes running that record nothing");
+      return false;
+    }
+  }
+}
+
+}  // namespace gputap::command

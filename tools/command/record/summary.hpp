@@ -1,0 +1,22 @@
+// What record says at the end. JSON keys are only ever added; docs/record.md lists them.
+#pragma once
+
+#include "captures.hpp"
+
+#include <ostream>
+
+namespace gputap::command {
+
+struct record_summary {
+  std::vector<std::string> command;
+  int exit_status = 0;  // The command's own.
+  bool reached_limit = false;
+  std::vector<process_capture> captures{};  // The first is the output.
+  std::vector<error> problems{};
+};
+
+void print_note(const std::string& text);
+void print_text(const record_summary& summary);
+void print_json(std::ostream& out, const record_summary& summary);  // On one line.
+
+}  // namespace gputap::command

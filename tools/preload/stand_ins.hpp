@@ -1,0 +1,68 @@
+// Functions to hand out in place of real ones. A process can have several real functions of one
+// name, and one may call another (ANGLE on the system's EGL, an overlay), so each gets its own.
+#pragma once
+
+#include "loader.hpp"
+
+#include <array>
+#include <atomic>
+#include <tuple>
+#include <utility>
+
+namespace gputap::preload {
+
+// `Around` takes the real function, and then its arguments.
+template <auto Around>
+class stand_ins;
+
+template <class Result, class... Arguments,
+          Result (*Around)(Result (*)(Arguments...), Arguments...)>
+class stand_ins<Around> {
+  using function = Result (*)(Arguments...);
+  static constexpr std::size_t capacity = 24;
+
+ public:
+  using result = Result;
+  template <std::size_t Position>
+  using argument = std::tuple_element_t<Position, std::tuple<Arguments...>>;
+
+  // With none to spare it gives `real`, so the app works and those calls go unseen.
+  static void* of(void* real) {
+    for (const bool reuses : {false, true}) {
+      for (std::size_t i = 0; i < capacity; ++i) {
+        void* bound = reals[i];
+        const bool is_free = bound == nullptr || (reuses && !is_loaded(bound));
+        if ((is_free && reals[i].compare_exchange_strong(bound, real)) || bound == real) {
+          return at(i, std::make_index_sequence<capacity>{});
+        }
+      }
+    }
+    return real;
+  }
+
+  // For a function that the app is linked to. `known` keeps the real one.
+  static Result call_linked(std::atomic<void*>& known, const char* name, const void* caller,
+                            Arguments... arguments) {
+    void* real = known.load(std::memory_order_acquire);
+    if (real == nullptr) known = real = find_function(name, find_visible(name, caller));
+    if (real == nullptr) return Result();
+    return Around(reinterpret_cast<function>(real), arguments...);
+  }
+
+ private:
+  template <std::size_t Slot>
+  static Result call(Arguments... arguments) {
+    return Around(reinterpret_cast<function>(reals[Slot].load()), arguments...);
+  }
+
+  template <std::size_t... Slots>
+  static void* at(std::size_t slot, std::index_sequence<Slots...> /*all*/) {
+    function found = nullptr;
+    static_cast<void>(((slot == Slots && (found = call<Slots>) != nullptr) || ...));
+    return reinterpret_cast<void*>(found);
+  }
+
+  static inline std::array<std::atomic<void*>, capacity> reals{};
+};
+
+}  // namespace gputap::preload
