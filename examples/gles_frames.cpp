@@ -1,21 +1,33 @@
-// Profiles a real OpenGL ES app. It needs no display, and no GPU where Mesa is installed.
+// Profiles a real OpenGL ES app, on the CPU and the GPU. It needs no display, and no GPU where Mesa
+// is installed. The pass "smoke" draws four times as much as "backdrop".
 //
-//   example-gles-frames run.gputap 120
-//   gputap export run.gputap -o run.pftrace
+//   example-gles-frames run.gputap 120 --spin 30 --sleep 60 --heavy 90
+//   gputap report run.gputap
 #include <gputap/gputap.hpp>
+#include <gputap/graphics/gl.hpp>
 
-#include <EGL/egl.h>
-#include <EGL/eglext.h>
+#include "egl_context.hpp"
+
 #include <GLES3/gl3.h>
 
 #include <charconv>
-#include <cstring>
 #include <iostream>
+#include <set>
+#include <thread>
 #include <vector>
 
 namespace {
 
-constexpr int side = 256;  // Of the picture, in pixels.
+using std::chrono::steady_clock;
+
+constexpr const char* usage = R"(usage: example-gles-frames [OUTPUT [FRAMES]] [OPTION]...
+  --spin N    keep the CPU busy in frame N, for five normal frames' time
+  --sleep N   sleep in frame N, for as long
+  --heavy N   give the pass "smoke" a much longer shader in frame N
+  --side N    draw a picture of N by N pixels, up to 4096; the default is 256
+  --desktop   use desktop OpenGL
+Frames count from 1, and the first three options may be repeated.
+)";
 
 constexpr const char* vertex_shader = R"(#version 300 es
 uniform float angle;
@@ -27,22 +39,54 @@ void main() {
 })";
 
 constexpr const char* fragment_shader = R"(#version 300 es
-precision mediump float;
+precision highp float;
+uniform int ripples;
 in vec3 tint;
 out vec4 colour;
-void main() { colour = vec4(tint, 0.25); })";
+void main() {
+  float wave = tint.x;
+  for (int i = 0; i < ripples; ++i) wave = sin(wave * 3.0 + tint.y);
+  colour = vec4(tint, 0.25 + 0.1 * wave);
+})";
 
-bool make_context(EGLDisplay display) {
-  constexpr EGLint wanted[] = {EGL_SURFACE_TYPE, EGL_PBUFFER_BIT, EGL_RED_SIZE, 8, EGL_NONE};
-  constexpr EGLint size[] = {EGL_WIDTH, side, EGL_HEIGHT, side, EGL_NONE};
-  constexpr EGLint version[] = {EGL_CONTEXT_MAJOR_VERSION, 3, EGL_NONE};
-  EGLConfig config = nullptr;
-  EGLint found = 0;
-  if (!eglInitialize(display, nullptr, nullptr)) return false;
-  if (!eglChooseConfig(display, wanted, &config, 1, &found) || found == 0) return false;
-  EGLSurface surface = eglCreatePbufferSurface(display, config, size);
-  EGLContext context = eglCreateContext(display, config, EGL_NO_CONTEXT, version);
-  return eglMakeCurrent(display, surface, surface, context);
+struct settings {
+  std::string output = "run.gputap";
+  int frames = 120;
+  int side = 256;
+  bool is_desktop = false;
+  std::set<int> spin, sleep, heavy;  // Frames to make slow.
+};
+
+std::optional<settings> parse(const std::vector<std::string_view>& words) {
+  settings given;
+  bool is_valid = true;
+  const auto number_at = [&](std::size_t at) {
+    const std::string_view word = at < words.size() ? words[at] : "";
+    int number = 0;
+    const char* const end = word.data() + word.size();
+    is_valid &= std::from_chars(word.data(), end, number).ptr == end && number >= 1;
+    return number;
+  };
+  for (std::size_t at = 0; at < words.size(); ++at) {
+    if (words[at] == "--spin") {
+      given.spin.insert(number_at(++at));
+    } else if (words[at] == "--sleep") {
+      given.sleep.insert(number_at(++at));
+    } else if (words[at] == "--heavy") {
+      given.heavy.insert(number_at(++at));
+    } else if (words[at] == "--side") {
+      given.side = number_at(++at);
+    } else if (words[at] == "--desktop") {
+      given.is_desktop = true;
+    } else if (at > 1 || words[at].starts_with('-')) {
+      is_valid = false;
+    } else if (at == 0) {
+      given.output = words[at];
+    } else {
+      given.frames = number_at(at);
+    }
+  }
+  return is_valid && given.side <= 4096 ? std::optional{given} : std::nullopt;
 }
 
 void attach_shader(GLuint program, GLenum kind, const char* source) {
@@ -52,63 +96,96 @@ void attach_shader(GLuint program, GLenum kind, const char* source) {
   glAttachShader(program, shader);
 }
 
-// Returns where the angle goes.
-GLint load_program() {
+GLuint load_program() {
   GPUTAP_SCOPE("load shaders");
   const GLuint program = glCreateProgram();
   attach_shader(program, GL_VERTEX_SHADER, vertex_shader);
   attach_shader(program, GL_FRAGMENT_SHADER, fragment_shader);
   glLinkProgram(program);
   glUseProgram(program);
+  glEnable(GL_BLEND);
   glBlendFunc(GL_SRC_ALPHA, GL_ONE_MINUS_SRC_ALPHA);
-  return glGetUniformLocation(program, "angle");
+  return program;
 }
 
-// These scopes time the calls, which only queue work.
-void draw(int layers) {
-  GPUTAP_SCOPE("draw");
-  GPUTAP_STAGES(pass, "clear");
-  glClear(GL_COLOR_BUFFER_BIT);
-  GPUTAP_STAGE(pass, "opaque");
-  glDisable(GL_BLEND);
-  glDrawArrays(GL_TRIANGLES, 0, 3);
-  GPUTAP_STAGE(pass, "translucent");
-  glEnable(GL_BLEND);
+void draw_layers(GLuint program, int layers, int ripples) {
+  glUniform1i(glGetUniformLocation(program, "ripples"), ripples);
   glDrawArraysInstanced(GL_TRIANGLES, 0, 3, layers);
-  GPUTAP_PLOT("triangles", 1 + layers);
+}
+
+// Each GL scope times its calls on the CPU, and the work that they queue on the GPU.
+void draw(gputap::gl_timer& timer, GLuint program, bool is_heavy) {
+  GPUTAP_SCOPE("draw");
+  {
+    GPUTAP_GL_SCOPE(timer, "clear");
+    glClear(GL_COLOR_BUFFER_BIT);
+  }
+  {
+    GPUTAP_GL_SCOPE(timer, "backdrop");
+    draw_layers(program, 1, 1);
+  }
+  {
+    GPUTAP_GL_SCOPE(timer, "smoke");
+    draw_layers(program, 4, is_heavy ? 64 : 1);
+  }
+  GPUTAP_PLOT("triangles", 5);
+
+  // The timer needs no such wait. With it, "draw" is a wall time to compare the GPU's time with.
+  GPUTAP_SCOPE("finish");
+  glFinish();
+}
+
+void hold_up(const settings& given, int frame, std::vector<steady_clock::duration>& times_so_far) {
+  if (!given.spin.contains(frame) && !given.sleep.contains(frame)) return;
+  std::ranges::sort(times_so_far);
+  const steady_clock::duration normal =
+      times_so_far.empty() ? std::chrono::milliseconds{20} : times_so_far[times_so_far.size() / 2];
+  if (given.spin.contains(frame)) {
+    GPUTAP_SCOPE("spin");
+    const auto until = steady_clock::now() + 5 * normal;
+    while (steady_clock::now() < until) {
+    }
+  }
+  if (given.sleep.contains(frame)) {
+    GPUTAP_SCOPE("sleep");
+    std::this_thread::sleep_for(5 * normal);
+  }
 }
 
 // True if the last frame shows its triangles.
-bool run(EGLDisplay display, int frames, const gputap::shared_source& counters) {
-  const GLint angle = load_program();
-  std::vector<GLubyte> pixels(std::size_t{side} * side * 4);
+bool run(const egl_context& context, const settings& given, const gputap::shared_source& counters) {
+  gputap::gl_timer timer{eglGetProcAddress};  // Takes the last frames' times when it ends.
+  if (!timer.status()) std::cerr << timer.status().error().message() << '\n';
+  const GLuint program = load_program();
+  const auto side = static_cast<std::size_t>(given.side);
+  std::vector<GLubyte> pixels(side * side * 4);
+  std::vector<steady_clock::duration> times;
   gputap::measurement cost;
-  for (int frame = 0; frame < frames; ++frame) {
+  for (int frame = 1; frame <= given.frames; ++frame) {
     GPUTAP_FRAME();
-    glUniform1f(angle, static_cast<float>(frame) / 30);
-    draw(8 + frame % 8);
+    const auto began = steady_clock::now();
+    hold_up(given, frame, times);
+    glUniform1f(glGetUniformLocation(program, "angle"), static_cast<float>(frame) / 30);
+    draw(timer, program, given.heavy.contains(frame));
     {
-      // Reading waits for the drawing. The capture shows what the counters did meanwhile.
+      // The capture shows what the counters did meanwhile.
       GPUTAP_MEASURED_SCOPE("read back", counters, cost);
-      glReadPixels(0, 0, side, side, GL_RGBA, GL_UNSIGNED_BYTE, pixels.data());
+      glReadPixels(0, 0, given.side, given.side, GL_RGBA, GL_UNSIGNED_BYTE, pixels.data());
     }
-    eglSwapBuffers(display, eglGetCurrentSurface(EGL_DRAW));
+    GPUTAP_SCOPE("present");
+    context.swap();
+    times.push_back(steady_clock::now() - began);
   }
-  const GLubyte red_at_centre = pixels[std::size_t{side + 1} * (side / 2) * 4];
+  const GLubyte red_at_centre = pixels[(side + 1) * (side / 2) * 4];
   return glGetError() == GL_NO_ERROR && red_at_centre != 0;
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
-  int frames = 120;
-  if (argc == 3) {
-    const char* const end = argv[2] + std::strlen(argv[2]);
-    const auto parsed = std::from_chars(argv[2], end, frames);
-    if (parsed.ec != std::errc{} || parsed.ptr != end) frames = 0;
-  }
-  if (argc > 3 || frames < 1) {
-    std::cerr << "usage: example-gles-frames [OUTPUT [FRAMES]], with at least 1 frame\n";
+  const std::optional<settings> given = parse({argv + 1, argv + argc});
+  if (!given) {
+    std::cerr << usage;
     return 2;
   }
 
@@ -119,21 +196,19 @@ int main(int argc, char** argv) {
 
   // Whatever is refused, the app carries on.
   auto profiler = gputap::profiler::start(
-      {.output = argc > 1 ? argv[1] : "run.gputap", .sample_period = std::chrono::milliseconds{10}},
-      counters);
+      {.output = given->output, .sample_period = std::chrono::milliseconds{10}}, counters);
   if (!profiler) std::cerr << profiler.error().message() << '\n';
   GPUTAP_THREAD_NAME("render");
 
-  EGLDisplay display = eglGetPlatformDisplay(EGL_PLATFORM_SURFACELESS_MESA, nullptr, nullptr);
-  if (!make_context(display)) {
-    std::cerr << "There is no OpenGL ES 3 on surfaceless EGL. Install Mesa's drivers.\n";
+  const egl_context context{given->side, given->is_desktop};
+  if (!context.is_current()) {
+    std::cerr << "There is no OpenGL " << (given->is_desktop ? "3" : "ES 3")
+              << " on surfaceless EGL. Install Mesa's drivers.\n";
     return 1;
   }
-  const bool drew = run(display, frames, counters);
-  std::cout << (drew ? "Drew " : "Failed to draw ") << frames << " frames with "
-            << glGetString(GL_RENDERER) << '\n';
-  eglMakeCurrent(display, EGL_NO_SURFACE, EGL_NO_SURFACE, EGL_NO_CONTEXT);
-  eglTerminate(display);
+  const bool drew = run(context, *given, counters);
+  std::cout << (drew ? "Drew " : "Failed to draw ") << given->frames << " frames with "
+            << glGetString(GL_RENDERER) << ", " << glGetString(GL_VERSION) << '\n';
 
   if (profiler) {
     if (const auto stopped = profiler->stop(); !stopped)

@@ -1,6 +1,7 @@
-// Captures that hold jobs and one-shot traces.
+// Captures that hold GPU spans, jobs and one-shot traces.
 #pragma once
 
+#include <gputap/graphics/gl.hpp>
 #include <gputap/mock/mock.hpp>
 #include <gputap/one_shot.hpp>
 #include <gputap/sources/amdgpu_idle_flags.hpp>
@@ -11,6 +12,47 @@
 #include <support/recording.hpp>
 
 namespace gputap::test {
+
+// Three frames of 10 ms. In each, "scene" waits 1 ms for other work, and holds "shadows" and
+// "lighting". The second adds a whole-frame span and two copies that overlap, and the third a scope
+// for which there is no query.
+inline void record_gpu_spans(const std::string& path) {
+  using namespace std::chrono_literals;
+  const mock::gpu gpu;
+  const mock::gl_context context{gpu};
+  context.make_current();
+  const recording run{{.output = path, .clock = gpu.clock()}};
+  GPUTAP_THREAD_NAME("render");
+  gl_timer timer{mock::gl_context::load, {.max_scopes = 3}};
+  const std::uint64_t start_ns = gpu.now_ns();
+  for (int frame = 1; frame <= 3; ++frame) {
+    GPUTAP_FRAME();
+    gpu.submit({.fixed = 1ms});
+    {
+      GPUTAP_GL_SCOPE(timer, "scene");
+      {
+        GPUTAP_GL_SCOPE(timer, "shadows");
+        context.submit({.fixed = 1ms});
+        gpu.advance(100us);
+      }
+      GPUTAP_GL_SCOPE(timer, "lighting");
+      context.submit({.fixed = 2ms * frame});
+    }
+    gpu.advance(100us);
+    if (frame == 2) {
+      GPUTAP_SCOPE("stream");
+      gpu_span::issue("=mesh\x1b", "copy").finish(start_ns + 15'000'000, start_ns + 17'000'000);
+      gpu_span::issue("texture", "copy").finish(start_ns + 16'000'000, start_ns + 18'000'000);
+      gpu_span::issue("all", "GL")
+          .finish_with({start_ns + 10'500'000, start_ns + 19'000'000, 0,
+                        detail::span_result::whole_frame | detail::span_result::roughly_placed});
+      gpu.advance(100us);
+    } else if (frame == 3) {
+      GPUTAP_GL_SCOPE(timer, "ui");
+    }
+    gpu.advance(frame == 2 ? 9700us : 9800us);
+  }
+}
 
 // The second and third job of `gfx` overlap. The last job's submission was not seen.
 inline void crafted_jobs(crafted_capture& made) {

@@ -1,4 +1,4 @@
-// Jobs and one-shot traces in the report and the CSV, and `gputap events`.
+// GPU spans, jobs and one-shot traces in the report and the CSV, and `gputap events`.
 #include "gpu_captures.hpp"
 #include "run_command.hpp"
 
@@ -9,6 +9,8 @@
 
 #include <rapidcheck.h>
 #include <nlohmann/json.hpp>
+
+#include <thread>
 
 namespace gputap::test {
 namespace {
@@ -69,6 +71,65 @@ TEST_CASE("busy time counts overlaps once, whatever the order") {
   detail::covered_time many;
   for (std::uint64_t i = 0; i < 10'000; ++i) many.add(3 * i, 3 * i + 2);
   CHECK(many.total_ns() == 20'000);
+}
+
+TEST_CASE("GPU time is reported by pass and by frame, with what is unknown and why") {
+  const scratch_folder folder;
+  record_gpu_spans(folder / "run.gputap");
+  const json report = json::parse(output_of(folder, "gputap report --json run.gputap"));
+  const json lighting = row_named(report["gpu_passes"], "lighting");
+  CHECK(lighting["queue"].get<std::string>() == "GL");
+  CHECK(lighting["count"] == 3);
+  CHECK(lighting["total_ns"] == 12'000'000);
+  CHECK(lighting["max_ns"] == 6'000'000);
+  const json ui = row_named(report["gpu_passes"], "ui");
+  CHECK(ui["unknown"] == 1);
+  CHECK((ui["total_ns"].is_null() && ui["mean_ns"].is_null()));
+  CHECK(ui["why_unknown"].dump() ==
+        R"([{"cause":"out of queries","count":1,"remedy":"Raise `max_scopes`"}])");
+  CHECK(row_named(report["gpu_passes"], "all")["whole_frame"] == true);
+  const json& frames = report["gpu_frames"];
+  CHECK(frames["count"] == 2);
+  for (const char* key : {"unknown", "estimated", "whole_frame"}) CHECK(frames[key] == 1);
+  CHECK(frames["slowest"] == 2);
+  CHECK(frames["min_ns"] == 3'000'000);
+  CHECK(frames["max_ns"] == 8'500'000);
+  CHECK(frames["passes"]["max_ns"] == 7'000'000);
+  CHECK(report["lost"]["gpu_spans"] == 0);
+
+  const std::string text = output_of(folder, "gputap report run.gputap | tr -s ' \\n' ' '");
+  for (const char* part :
+       {" whole frame 2 1 ~5.75 ms ~3.00 ms ", " in passes 2 1 ~5.00 ms ", "the GPU was idle",
+        " GL scene 3 0 15.0 ms 5.00 ms ", " all (whole frame) 1 0 8.50 ms ", " ui 0 1 - - - - - ",
+        " copy =mesh\\x1b 1 0 2.00 ms ", " 1 unknown: out of queries. Raise `max_scopes`."}) {
+    CHECK_CONTAINS(text, part);
+  }
+
+  const std::string csv = output_of(folder, "gputap export --format csv -o - run.gputap");
+  CHECK_CONTAINS(csv, "\ngpu_span,\"'=mesh\\x1b\",\"render\",");
+  for (const char* end : {R"(,,2,12000000,4000000,,"GL",1900000,"ns",exact,)",
+                          R"(,,2,10500000,8500000,,"GL",3e+05,"ns",estimated,"whole frame")",
+                          R"(,,3,20200000,,,"GL",,"ns",unknown,"out of queries")"}) {
+    CHECK_CONTAINS(csv, std::string{end} + "\n");
+  }
+}
+
+TEST_CASE("lost GPU spans make totals lower bounds, and frames unknown") {
+  const scratch_folder folder;
+  const mock::gpu gpu;
+  {
+    const recording run{{.output = folder / "run.gputap", .clock = gpu.clock(), .max_threads = 1}};
+    GPUTAP_FRAME();
+    gpu_span::issue("blit", "copy").finish(gpu.now_ns(), gpu.now_ns() + 500);
+    std::thread{[] { CHECK(!gpu_span::issue("blit", "copy")); }}.join();
+  }
+  const json report = json::parse(output_of(folder, "gputap report --json run.gputap"));
+  CHECK(report["lost"]["gpu_spans"] == 1);
+  CHECK(report["gpu_frames"]["unknown"] == 1);
+  CHECK(report["gpu_frames"]["mean_ns"].is_null());
+  const std::string text = output_of(folder, "gputap report run.gputap | tr -s ' '");
+  CHECK_CONTAINS(text, " blit 1 0 >=500 ns ");
+  CHECK_CONTAINS(text, "These lack 1 lost GPU span,");
 }
 
 TEST_CASE("jobs are reported by engine, as lower bounds after a loss") {

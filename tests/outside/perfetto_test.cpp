@@ -41,19 +41,23 @@ rows containing(const rows& all, std::string_view part) {
 }
 
 // Empty, and the test skipped, where the example cannot run.
-std::optional<test::finished_command> run_gles_example(const std::string& output, int frames) {
+std::optional<test::finished_command> run_gles_example(const std::string& output, int frames,
+                                                       const rows& options = {},
+                                                       const std::string& driver = "llvmpipe") {
   if (std::string_view{GLES_EXAMPLE}.empty()) {
     test::skip("the OpenGL ES example was not built: it needs libegl-dev and libgles-dev");
     return std::nullopt;
   }
-  test::finished_command ran = test::run_command(
-      {"env", "LIBGL_ALWAYS_SOFTWARE=1", GLES_EXAMPLE, output, std::to_string(frames)});
-  if (test::contains(ran.err, "There is no OpenGL ES 3")) {
+  rows words{"env",  "LIBGL_ALWAYS_SOFTWARE=1", "GALLIUM_DRIVER=" + driver, GLES_EXAMPLE,
+             output, std::to_string(frames)};
+  words.insert(words.end(), options.begin(), options.end());
+  test::finished_command ran = test::run_command(words);
+  if (test::contains(ran.err, "There is no OpenGL")) {
     test::skip(ran.err);
     return std::nullopt;
   }
   REQUIRE_MESSAGE(ran.status == 0, ran.err);
-  CHECK_CONTAINS(ran.out, "Drew " + std::to_string(frames) + " frames");
+  CHECK_CONTAINS(ran.out, "Drew " + std::to_string(frames) + " frames with " + driver);
   return ran;
 }
 
@@ -69,6 +73,27 @@ struct scope_lister : capture_visitor {
                                     std::to_string(scope.depth), " ", info.names[scope.name]));
   }
 };
+
+// The length of each frame's scopes and spans, by name.
+struct pass_times : capture_visitor {
+  const capture_info& info;
+  std::map<std::string, std::vector<double>> cpu_ns{};
+  std::map<std::string, std::vector<double>> gpu_ns{};
+
+  void scope_end(const captured_scope& scope) {
+    cpu_ns[info.names[scope.name]].push_back(static_cast<double>(scope.end_ns - scope.begin_ns));
+  }
+  void gpu_span(const captured_gpu_span& span) {
+    std::vector<double>& lengths = gpu_ns[info.names[span.name]];
+    lengths.push_back(static_cast<double>(span.end_ns - span.begin_ns));
+    CHECK((!span.failure && !span.roughly_placed && span.frame == lengths.size()));
+  }
+};
+
+double median_of(std::vector<double> values) {
+  std::sort(values.begin(), values.end());
+  return values.at(values.size() / 2);
+}
 
 void check_real_counters(imported_trace& trace, std::size_t frames) {
   const rows measured = containing(trace["slices"], " read back {page-faults=");
@@ -104,20 +129,99 @@ TEST_CASE("the trace processor finds exactly what the OpenGL ES example did") {
 
   for_each_trace(path, [&](imported_trace& trace) {
     check_rows(trace["process"], {recorded->info().process});
-    check_rows(trace["threads"], {"render " + std::to_string(recorded->info().pid)});
-    check_rows(has_events ? trace["paths"] : containing(trace["paths"], "render: "),
+    check_rows(containing(trace["threads"], "render"),
+               {"render " + std::to_string(recorded->info().pid)});
+    check_rows(containing(trace["paths"], "render: "),
                {"render: load shaders x1", "render: frame x25", "render: frame > draw x25",
-                "render: frame > draw > clear x25", "render: frame > draw > opaque x25",
-                "render: frame > draw > translucent x25", "render: frame > read back x25"});
+                "render: frame > draw > clear x25", "render: frame > draw > backdrop x25",
+                "render: frame > draw > smoke x25", "render: frame > draw > finish x25",
+                "render: frame > present x25", "render: frame > read back x25"});
     for (std::size_t number = 1; number <= frames; ++number) {
       const std::string annotated = " frame {number=" + std::to_string(number) + "}";
       CHECK(containing(trace["slices"], annotated).size() == 1);
+    }
+    CHECK(trace["lanes"].size() == 3 * frames + recorded->info().problems.size());
+    for (const std::string pass : {"clear", "backdrop", "smoke"}) {
+      CHECK(containing(trace["flows"], detail::concat(pass, " > ", pass, " ")).size() == frames);
     }
     rows slices = containing(trace["slices"], "render: ");
     for (std::string& row : slices) row = row.substr(0, row.find(" {"));
     check_rows(slices, listed.scopes);
     CHECK(containing(trace["values"], "triangles ").size() == frames);
     if (has_events) check_real_counters(trace, frames);
+  });
+}
+
+TEST_CASE("on softpipe, GPU time is in proportion to the work, and agrees with the wall clock") {
+  constexpr std::size_t frames = 200;
+  const test::scratch_folder folder;
+  for (const bool is_desktop : {false, true}) {
+    rows options{"--side", "64"};  // So small that most passes fit between two preemptions.
+    if (is_desktop) options.emplace_back("--desktop");
+    const auto ran = run_gles_example(folder / "run.gputap", frames, options, "softpipe");
+    if (!ran) return;
+    CHECK(test::contains(ran->out, "OpenGL ES") != is_desktop);
+    const result<capture> recorded = capture::open(folder / "run.gputap");
+    REQUIRE(recorded);
+    pass_times times{{}, recorded->info()};
+    REQUIRE(recorded->visit(times));
+    std::vector<double> shares;
+    for (std::size_t i = 0; i < frames; ++i) {
+      double gpu_ns = 0;
+      for (const auto& [name, lengths] : times.gpu_ns) gpu_ns += lengths.at(i);
+      shares.push_back(gpu_ns / times.cpu_ns["draw"].at(i));
+    }
+    const double ratio = median_of(times.gpu_ns["smoke"]) / median_of(times.gpu_ns["backdrop"]);
+    MESSAGE(ran->out, "smoke / backdrop: ", ratio, ", GPU / wall: ", median_of(shares));
+    CHECK((ratio > 3.2 && ratio < 4.8));
+    CHECK((median_of(shares) > 0.9 && median_of(shares) < 1.1));
+  }
+}
+
+TEST_CASE("the OpenGL ES example slows the frames that it is told to") {
+  const test::scratch_folder folder;
+  const rows options{"--spin", "5", "--sleep", "7", "--heavy", "9", "--side", "64"};
+  if (!run_gles_example(folder / "run.gputap", 12, options, "softpipe")) return;
+  const result<capture> recorded = capture::open(folder / "run.gputap");
+  REQUIRE(recorded);
+  pass_times times{{}, recorded->info()};
+  REQUIRE(recorded->visit(times));
+  const double normal_ns = std::ranges::min(times.cpu_ns["frame"]);
+  for (const char* name : {"spin", "sleep"}) {
+    REQUIRE(times.cpu_ns[name].size() == 1);
+    CHECK(times.cpu_ns[name][0] > 3 * normal_ns);
+  }
+  for (const std::size_t frame : {5U, 7U})
+    CHECK(times.cpu_ns["frame"].at(frame - 1) > 3 * normal_ns);
+  CHECK(times.gpu_ns["smoke"].at(8) > 3 * normal_ns);
+}
+
+TEST_CASE("the trace processor finds GPU spans nested by queue, with arrows from their scopes") {
+  if (!test::has_trace_processor()) return;
+  const test::scratch_folder folder;
+  test::record_gpu_spans(folder / "run.gputap");
+  for_each_trace(folder / "run.gputap", [](imported_trace& trace) {
+    check_rows(trace["lanes"],
+               {"GPU GL 1000000 scene", "GPU GL 1000000 shadows", "GPU GL 2000000 lighting",
+                "GPU GL 10500000 all", "GPU GL 11000000 scene", "GPU GL 11000000 shadows",
+                "GPU GL 12000000 lighting", "GPU GL 21000000 scene", "GPU GL 21000000 shadows",
+                "GPU GL 22000000 lighting", "GPU copy 15000000 =mesh\x1b",
+                "GPU copy #2 16000000 texture", "GPU GL: unknown 20200000 ui: unknown"});
+    check_rows(
+        trace["flows"],
+        {"scene > scene 1000000", "shadows > shadows 1000000", "lighting > lighting 2000000",
+         "scene > scene 11000000", "shadows > shadows 11000000", "lighting > lighting 12000000",
+         "scene > scene 21000000", "shadows > shadows 21000000", "lighting > lighting 22000000",
+         "stream > all 10500000", "stream > =mesh\x1b 15000000", "stream > texture 16000000",
+         "ui > ui: unknown 20200000"});
+    for (const char* slice :
+         {": 1000000 3000000 0 scene {frame=1}", ": 2000000 2000000 1 lighting {frame=1}",
+          ": 11000000 1000000 2 shadows {frame=2}",
+          ": 10500000 8500000 0 all {frame=2} {roughly placed=yes} {whole frame=includes idle "
+          "time}",
+          " ui: unknown {frame=3} {why=out of queries}"}) {
+      CHECK_CONTAINS(detail::join(trace["slices"], "\n"), slice);
+    }
   });
 }
 
