@@ -48,13 +48,14 @@ TEST_CASE("list and stat, on each identity") {
       const sim_client client;
       run_jobs(client, 1, 7ms);
       const sim_account before = client.account();
-      std::cout << "ready" << std::endl;
+      std::cout << "ready" << '\n' << std::flush;
       std::cin.ignore();
       client.allocate(6 * mib);
       run_jobs(client, 5, 6ms);
       run_jobs(client, 2, 4ms, 1);
       const sim_usage after = client.account().client;
-      std::cout << json{after.busy_ns[0] - before.client.busy_ns[0], after.busy_ns[1]} << std::endl;
+      std::cout << json{after.busy_ns[0] - before.client.busy_ns[0], after.busy_ns[1]} << '\n'
+                << std::flush;
       std::cin.ignore();
     }};
     task.read_until();

@@ -194,7 +194,7 @@ TEST_CASE("a descriptor passed over a Unix socket is one client with two pids") 
     const sim_client client{pass_descriptor(STDIN_FILENO)};
     do {
       run_jobs(client, 4, 10ms);
-      std::cout << "done" << std::endl;
+      std::cout << "done" << '\n' << std::flush;
     } while (std::cin.get() != EOF);
   }};
   const sim_client client;

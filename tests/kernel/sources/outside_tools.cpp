@@ -181,7 +181,7 @@ TEST_CASE("each client's busyness is within 3 points of intel_gpu_top's and of t
       const sim_client client;
       run_jobs(client, 1, 1ms);
       const sim_account before = client.account();
-      std::cout << "ready" << std::endl;
+      std::cout << "ready" << '\n' << std::flush;
       std::cin.ignore();
       for (int i = 0; i < 40; ++i) {
         run_jobs(client, 1, length);
