@@ -39,11 +39,14 @@ class gpu_clock {
       : nominal_ns_per_tick_{format.ns_per_tick},
         mask_{format.valid_bits >= 64 ? UINT64_MAX : (std::uint64_t{1} << format.valid_bits) - 1} {}
 
-  bool wants_calibration(std::uint64_t now_ns) const noexcept { return now_ns >= next_due_ns_; }
+  bool wants_calibration(std::uint64_t now_ns) const noexcept {
+    return now_ns >= next_due_ns_ || has_gone_back(now_ns);
+  }
 
   // The GPU's clock read `ticks` at some time between the other two. Empty: it cannot be read.
   void calibrate(std::uint64_t before_ns, std::optional<std::uint64_t> ticks,
                  std::uint64_t after_ns) noexcept {
+    if (has_gone_back(before_ns)) forget();
     const std::uint64_t doubt_ns = (after_ns - before_ns) / 2;
     // A reading that was interrupted is tried again, with more patience each time.
     if (ticks && doubt_ns > patience_ns_) {
@@ -71,6 +74,7 @@ class gpu_clock {
       const double slack = slack_ns + static_cast<double>(calibrated_->doubt_ns);
       const bool fits = delay >= -slack && delay <= room + slack;
       fits_owed_ = fits ? fits_owed_ - std::min(fits_owed_, 1U) : fits_to_regain_trust;
+      if (fits) calibrated_->ns += whole(-delay);  // Nothing begins before it is issued.
     }
     const double delay = earliest_ ? std::clamp(delay_ns(*earliest_, work), 0.0, room) : 0;
     earliest_ = {work.issued_ns + whole(delay), work.begin_ticks};
@@ -80,8 +84,11 @@ class gpu_clock {
     if (const std::optional<gpu_span_failure> failure = check(work)) return {failure};
     const bool is_rough = !calibrated_ || fits_owed_ != 0;
     const std::optional<anchor>& from = is_rough ? earliest_ : calibrated_;
-    const std::uint64_t begin_ns = work.issued_ns + (from ? whole(delay_ns(*from, work)) : 0);
-    return {std::nullopt, begin_ns, begin_ns + whole(length_ns(work)), is_rough};
+    const double wanted = from ? delay_ns(*from, work) : 0;
+    // Each end is rounded by itself, so that equal timestamps give equal times.
+    const double delay = wanted < -0.5 ? 0 : wanted;
+    return {std::nullopt, work.issued_ns + whole(delay),
+            work.issued_ns + whole(delay + length_ns(work)), is_rough};
   }
 
  private:
@@ -108,6 +115,11 @@ class gpu_clock {
   }
   static double window_ns(const timed_work& work) noexcept {
     return between(work.issued_ns, work.seen_ns);
+  }
+
+  // A later profiler may have another clock.
+  bool has_gone_back(std::uint64_t now_ns) const noexcept {
+    return now_ns + calibration_period_ns < next_due_ns_;
   }
 
   double lap_ticks() const noexcept { return static_cast<double>(mask_) + 1; }
