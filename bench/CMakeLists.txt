@@ -12,7 +12,7 @@ target_link_libraries(bench-compiled-out PRIVATE gputap::mock)
 
 # What these measure is inlined into them, and could be compiled otherwise in a larger file.
 add_executable(gputap-bench frame_workload.cpp harness.cpp regions.cpp scopes.cpp)
-gputap_add_joined(gputap-bench runners captures.cpp frames.cpp main.cpp peers.cpp)
+gputap_add_joined(gputap-bench runners captures.cpp frames.cpp main.cpp peers.cpp record.cpp)
 gputap_add_joined(gputap-bench sources clients.cpp dumps.cpp one_shot.cpp tracepoints.cpp)
 target_link_libraries(gputap-bench PRIVATE
   gputap::gputap gputap::mock benchmark::benchmark bench-compiled-out ${TRACEEVENT_LIBRARY})
@@ -22,6 +22,16 @@ target_compile_definitions(gputap-bench PRIVATE
   GPUTAP_COMPILER="${CMAKE_CXX_COMPILER}"
   GPUTAP_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 add_dependencies(gputap-bench bench-library gputap_command)
+
+# The app that `gputap record` is timed on.
+find_package(OpenGL REQUIRED COMPONENTS OpenGL GLX EGL)
+find_package(X11 REQUIRED)
+add_executable(bench-swaps swaps.cpp)
+set_target_properties(bench-swaps PROPERTIES
+  CXX_STANDARD 20 RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(bench-swaps PRIVATE OpenGL::OpenGL OpenGL::GLX OpenGL::EGL X11::X11)
+target_compile_definitions(gputap-bench PRIVATE GPUTAP_SWAPS="$<TARGET_FILE:bench-swaps>")
+add_dependencies(gputap-bench bench-swaps)
 
 # add_peer(NAME LIBRARY SOURCES...) makes the program bench-NAME, which gputap-bench runs.
 function(add_peer name library)

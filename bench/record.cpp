@@ -1,0 +1,143 @@
+// What `gputap record` adds to a frame, beside MangoHud logging the same app. Each round runs the
+// app alone and under each, in an order that rotates, and its figures are differences within it.
+#include <gputap/capture/reader.hpp>
+
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
+#include <sstream>
+
+#include "harness.hpp"
+
+namespace gputap::bench {
+namespace {
+
+using words = std::vector<std::string>;
+
+enum recorder : std::uint8_t { alone, with_gputap, with_mangohud };
+
+struct drawn {
+  double ns_per_frame = 0;
+  std::uint64_t frames = 0;  // A log with fewer has not done the job.
+};
+
+// MangoHud's log starts after a second and lasts for one, so each app is timed within that.
+struct timed_app {
+  std::string name;
+  std::string driver;
+  words command;
+  drawn (*read)(const std::string& output);
+  int rounds;
+};
+
+drawn read_swaps(const std::string& output) {
+  std::istringstream numbers{output.substr(std::min(output.find("drew "), output.size()))};
+  std::string word;
+  std::uint64_t frames = 0;
+  double ns = 0;
+  if (!(numbers >> word >> frames >> ns)) throw std::runtime_error{"no frame time: " + output};
+  return {ns / static_cast<double>(frames), frames};
+}
+
+drawn read_glmark2(const std::string& output) {
+  constexpr double timed_ns = 0.7e9;
+  const std::size_t at = output.find("FrameTime:", output.find("[build]"));
+  if (at == std::string::npos) throw std::runtime_error{"no frame time: " + output};
+  const double ns = 1e6 * std::stod(output.substr(at + 10));
+  return {ns, static_cast<std::uint64_t>(0.9 * timed_ns / ns)};  // It rounds its figure.
+}
+
+std::uint64_t frames_with_gpu_time(const std::string& path) {
+  struct : capture_visitor {
+    std::uint64_t count = 0;
+    void gpu_span(const captured_gpu_span& span) { count += span.failure ? 0U : 1U; }
+  } counter;
+  const result<capture> opened = capture::open(path);
+  return opened && opened->visit(counter) ? counter.count : 0;
+}
+
+std::uint64_t lines_in(const std::string& folder) {
+  std::uint64_t count = 0;
+  for (const auto& file : std::filesystem::directory_iterator{folder}) {
+    std::ifstream log{file.path()};
+    for (std::string line; std::getline(log, line);) ++count;
+  }
+  return count;
+}
+
+double ns_per_frame(const timed_app& app, recorder kind) {
+  const std::string folder = scratch_path("record");
+  const std::string capture = folder + "/run.gputap";
+  std::filesystem::remove_all(folder);
+  std::filesystem::create_directory(folder);
+  const std::array<words, 3> prefixes{
+      {{},
+       {GPUTAP_COMMAND, "record", "-o", capture, "--"},
+       {"MANGOHUD_CONFIG=no_display,permit_upload=0,autostart_log=1,log_duration=1,log_interval=0,"
+        "output_folder=" +
+            folder,
+        "mangohud", "--dlsym"}}};
+  words command{"xvfb-run", "-a", "env", "LIBGL_ALWAYS_SOFTWARE=1", "GALLIUM_DRIVER=" + app.driver};
+  command.insert(command.end(), prefixes[kind].begin(), prefixes[kind].end());
+  command.insert(command.end(), app.command.begin(), app.command.end());
+  const drawn timed = app.read(run_child(command).output);
+  if (kind == alone) return timed.ns_per_frame;
+  const std::uint64_t kept = kind == with_gputap ? frames_with_gpu_time(capture) : lines_in(folder);
+  if (kept < timed.frames) {
+    throw std::runtime_error{(kind == with_gputap ? "gputap kept " : "MangoHud kept ") +
+                             std::to_string(kept) + " frames of " + std::to_string(timed.frames)};
+  }
+  return timed.ns_per_frame;
+}
+
+// For each recorder, sorted: the frame time alone, or what was added to it.
+using round_figures = std::array<std::vector<double>, 3>;
+
+round_figures run_rounds(const timed_app& app) {
+  round_figures all;
+  for (int round = 0; round < app.rounds; ++round) {
+    std::array<double, 3> ns{};
+    for (int turn = 0; turn < 3; ++turn) {
+      const auto kind = static_cast<recorder>((round + turn) % 3);
+      ns[kind] = ns_per_frame(app, kind);
+    }
+    all[alone].push_back(ns[alone]);
+    all[with_gputap].push_back(ns[with_gputap] - ns[alone]);
+    all[with_mangohud].push_back(ns[with_mangohud] - ns[alone]);
+  }
+  for (std::vector<double>& figures : all) std::ranges::sort(figures);
+  return all;
+}
+
+// Whichever of its benchmarks comes first runs the rounds.
+bool add_app(const timed_app& app) {
+  const auto known = std::make_shared<std::optional<round_figures>>();
+  const auto add_figure = [&](const std::string& name, recorder kind, bool is_spread) {
+    const auto figure = [=] {
+      const std::vector<double>& ns = (*known ? **known : known->emplace(run_rounds(app)))[kind];
+      const double shown = is_spread ? ns.back() - ns.front() : ns[ns.size() / 2];
+      return outcome{std::abs(shown), shown / 1e3};
+    };
+    add("record/" + app.name + "/" + name + (is_spread ? "_spread" : ""), figure, 1);
+  };
+  for (const bool is_spread : {false, true}) {
+    add_figure("alone", alone, is_spread);
+    add_figure("gputap", with_gputap, is_spread);
+    add_figure("mangohud", with_mangohud, is_spread);
+  }
+  return true;
+}
+
+[[maybe_unused]] const bool record_benchmarks[] = {
+    add_app({"softpipe", "softpipe", {GPUTAP_SWAPS, "1200", "1900", "2300"}, read_swaps, 7}),
+    add_app({"llvmpipe", "llvmpipe", {GPUTAP_SWAPS, "1200", "1900", "2300"}, read_swaps, 7}),
+    add_app({"glmark2",
+             "llvmpipe",
+             {"glmark2", "--reuse-context", "-b", "clear:duration=1.15", "-b", "build:duration=0.7",
+              "-b", "clear:duration=0.5"},
+             read_glmark2,
+             7}),
+};
+
+}  // namespace
+}  // namespace gputap::bench
