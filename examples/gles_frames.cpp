@@ -63,8 +63,8 @@ std::optional<settings> parse(const std::vector<std::string_view>& words) {
   const auto number_at = [&](std::size_t at) {
     const std::string_view word = at < words.size() ? words[at] : "";
     int number = 0;
-    const char* const end = word.data() + word.size();
-    is_valid &= std::from_chars(word.data(), end, number).ptr == end && number >= 1;
+    const char* const end = std::from_chars(word.data(), word.data() + word.size(), number).ptr;
+    is_valid &= end == word.data() + word.size() && number >= 1;
     return number;
   };
   for (std::size_t at = 0; at < words.size(); ++at) {

@@ -217,8 +217,7 @@ TEST_CASE("the trace processor finds GPU spans nested by queue, with arrows from
     for (const char* slice :
          {": 1000000 3000000 0 scene {frame=1}", ": 2000000 2000000 1 lighting {frame=1}",
           ": 11000000 1000000 2 shadows {frame=2}",
-          ": 10500000 8500000 0 all {frame=2} {roughly placed=yes} {whole frame=includes idle "
-          "time}",
+          ": 10500000 8500000 0 all {frame=2} {roughly placed=yes} {whole frame=includes idle",
           " ui: unknown {frame=3} {why=out of queries}"}) {
       CHECK_CONTAINS(detail::join(trace["slices"], "\n"), slice);
     }

@@ -108,7 +108,7 @@ class gpu_clock {
       : nominal_ns_per_tick_{ns_per_tick}, mask_{mask} {}
 
   static std::uint64_t whole(double ns) noexcept {
-    return static_cast<std::uint64_t>(std::clamp(ns, 0.0, 0x1p62) + 0.5);
+    return static_cast<std::uint64_t>(std::llround(std::clamp(ns, 0.0, 0x1p62)));
   }
   static double between(std::uint64_t from, std::uint64_t to) noexcept {
     return static_cast<double>(static_cast<std::int64_t>(to - from));
