@@ -8,3 +8,4 @@
 #include <gputap/profiler.hpp>
 #include <gputap/region.hpp>
 #include <gputap/scope.hpp>
+#include <gputap/trigger.hpp>

@@ -16,8 +16,19 @@
 namespace gputap::inline v1 {
 
 namespace detail {
+
 class environment_run;
+
+template <kernel_policy Kernel>
+any_source sources_for(const profiler_options& options, const Kernel& kernel) {
+  any_source all = default_sources(kernel);
+  if (options.other_clients && !list_drm_devices(kernel).empty()) {
+    all.add(select(drm_fdinfo{kernel, {.scope = client_scope::everyone}}, {universal::busy}));
+  }
+  return all;
 }
+
+}  // namespace detail
 
 // One may run in a process at a time. In a forked child it records nothing, and touches neither
 // the parent's file nor its counters.
@@ -28,7 +39,8 @@ class profiler {
   template <class Kernel = linux_kernel>
   static result<profiler> start(const profiler_options& options = {}) noexcept {
     return detail::catching("start the profiler", [&] {
-      return open(options, options.clock.now_ns ? any_source{} : default_sources(Kernel{}),
+      return open(options,
+                  options.clock.now_ns ? any_source{} : detail::sources_for(options, Kernel{}),
                   detail::sampling::while_events_arrive);
     });
   }
@@ -66,6 +78,11 @@ class profiler {
     return run_ == nullptr || is_inherited() ? std::vector<error>{} : run_->session->problems();
   }
 
+  // The captures that a flight recorder has saved so far.
+  std::vector<std::string> saved() const {
+    return run_ == nullptr || is_inherited() ? std::vector<std::string>{} : run_->session->saved();
+  }
+
  private:
   friend detail::environment_run;
 
@@ -82,17 +99,21 @@ class profiler {
   GPUTAP_DETAIL_LOCAL static result<profiler> open(const profiler_options& options,
                                                    any_source sources, detail::sampling when) {
     if (const result<> valid = detail::check_options(options); !valid) return valid.error();
+    if (options.flight) {
+      const result<> usable = detail::flight_recorder::check_output(options.output);
+      if (!usable) return usable.error();
+    }
     result<detail::run_claim> claim = detail::run_claim::take();
     if (!claim) return claim.error();
-    const auto clock = std::make_shared<const detail::tick_clock>(options.clock.now_ns);
+    const auto clock = std::make_shared<const detail::tick_clock>(options.clock);
     profiler started;
     run& parts = *(started.run_ = std::make_unique<run>());
     if (!options.clock.schedule) parts.thread.emplace(clock);
-    result<detail::capture_writer> writer = detail::capture_writer::open(options.output);
-    if (!writer) return writer.error();
+    result<detail::capture_sink> sink = detail::capture_sink::open(options, *clock);
+    if (!sink) return sink.error();
 
     const result<> begun = parts.session->begin(std::make_unique<detail::sampler>(
-        *std::move(claim), *std::move(writer), std::move(sources), when, options, clock));
+        *std::move(claim), *std::move(sink), std::move(sources), when, options, clock));
     if (!begun) return begun.error();
     virtual_clock::task task = [session = parts.session](std::uint64_t now_ns) {
       return session->step(now_ns);

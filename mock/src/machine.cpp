@@ -30,6 +30,10 @@ mock::kernel machine::kernel() const { return mock::kernel{timeline_->state}; }
 virtual_clock machine::clock() const {
   virtual_clock made{.now_ns = [state = timeline_->state] { return state->now_ns(); }};
   if (timeline_->state->options.real_time) return made;
+  made.times = [weak = std::weak_ptr{timeline_}] {
+    const auto time = weak.lock();
+    return time ? thread_times{time->running_ns, time->run_queue_ns} : thread_times{};
+  };
   made.schedule = [weak = std::weak_ptr{timeline_}](virtual_clock::task task) {
     if (const auto time = weak.lock()) time->schedule(std::move(task));
   };
@@ -39,8 +43,14 @@ virtual_clock machine::clock() const {
 std::uint64_t machine::now_ns() const noexcept { return timeline_->state->now_ns(); }
 
 void machine::advance(std::chrono::nanoseconds duration) const {
-  timeline_->pass(duration, nullptr);
+  timeline_->spend(duration, timeline_->running_ns);
 }
+
+void machine::preempt(std::chrono::nanoseconds duration) const {
+  timeline_->spend(duration, timeline_->run_queue_ns);
+}
+
+void machine::sleep(std::chrono::nanoseconds duration) const { timeline_->pass(duration, nullptr); }
 
 void machine::add_file(std::string_view path, std::string_view contents) const {
   const auto lock = timeline_->state->lock();

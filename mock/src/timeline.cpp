@@ -23,6 +23,11 @@ bool timeline::pass(std::chrono::nanoseconds duration, const fence_state* awaite
   return pass_virtual(later(state->now_ns(), duration), awaited);
 }
 
+void timeline::spend(std::chrono::nanoseconds duration, std::atomic<std::uint64_t>& account) {
+  pass(duration, nullptr);
+  account += later(0, duration);
+}
+
 bool timeline::pass_real(std::uint64_t until_ns, const fence_state* awaited) {
   for (;;) {
     auto lock = state->lock();

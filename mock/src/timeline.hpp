@@ -9,6 +9,7 @@
 
 #include "machine_state.hpp"
 
+#include <atomic>
 #include <chrono>
 #include <cstdint>
 #include <map>
@@ -30,6 +31,12 @@ class timeline {
 
   // Stops early, and returns true, once `awaited` has signalled. It may be null.
   bool pass(std::chrono::nanoseconds duration, const fence_state* awaited);
+
+  // Lets time pass, and adds it to one of the accounts below.
+  void spend(std::chrono::nanoseconds duration, std::atomic<std::uint64_t>& account);
+
+  std::atomic<std::uint64_t> running_ns{0};
+  std::atomic<std::uint64_t> run_queue_ns{0};
 
  private:
   bool pass_real(std::uint64_t until_ns, const fence_state* awaited);

@@ -59,7 +59,7 @@ struct engine_summary {
   std::string device{};
   std::string engine{};
   std::uint64_t count = 0;
-  std::uint64_t own = 0;  // Submitted by the main thread, or by one that recorded.
+  std::uint64_t own = 0;  // Submitted by a thread of the recorded process.
   std::uint64_t estimated = 0;
   std::uint64_t unknown_wait = 0;
   std::uint64_t busy_ns = 0;
@@ -80,7 +80,7 @@ class job_summarizer {
     mine.spans.add(span_ns);
     mine.busy.add(job.start_ns, job.start_ns + span_ns);
     if (const std::optional<std::uint64_t> wait_ns = queue_wait_ns(job)) mine.waits.add(*wait_ns);
-    mine.own += own_tids_.count(job.tid);
+    mine.own += job.own ? 1 : own_tids_.count(job.tid);
     mine.estimated += job.estimated ? 1 : 0;
   }
 

@@ -9,6 +9,20 @@
 
 namespace gputap::inline v1::detail {
 
+// Fewer bytes than `size` only at the end of the file; -errno on failure.
+inline long read_fully(int fd, std::uint64_t offset, void* buffer, std::size_t size) noexcept {
+  std::size_t done = 0;
+  while (done < size) {
+    const long got =
+        linux_kernel::pread(fd, static_cast<char*>(buffer) + done, size - done, offset + done);
+    if (got == -EINTR) continue;
+    if (got < 0) return got;
+    if (got == 0) break;
+    done += static_cast<std::size_t>(got);
+  }
+  return static_cast<long>(done);
+}
+
 class capture_file {
  public:
   static result<capture_file> open(const std::string& path) {
@@ -21,6 +35,10 @@ class capture_file {
     if (got < 0) {
       return errno_error(static_cast<int>(-got), file.operation(),
                          "Give the path of a capture file, not of a folder or a pipe");
+    }
+    if (file.header_.magic == history_magic) {
+      return make_error(std::errc::illegal_byte_sequence, file.operation(),
+                        "the file is a crash ring", "Make a capture of it with `gputap recover`");
     }
     if (got != sizeof file.header_ || file.header_.magic != capture_magic) {
       return make_error(std::errc::illegal_byte_sequence, file.operation(),
@@ -39,18 +57,8 @@ class capture_file {
   std::string operation() const { return "read " + path_; }
   const file_header& header() const noexcept { return header_; }
 
-  // Fewer bytes than `size` only at the end of the file; -errno on failure.
   long read_at(std::uint64_t offset, void* buffer, std::size_t size) const noexcept {
-    std::size_t done = 0;
-    while (done < size) {
-      const long got = linux_kernel::pread(fd_.get(), static_cast<char*>(buffer) + done,
-                                           size - done, offset + done);
-      if (got == -EINTR) continue;
-      if (got < 0) return got;
-      if (got == 0) break;
-      done += static_cast<std::size_t>(got);
-    }
-    return static_cast<long>(done);
+    return read_fully(fd_.get(), offset, buffer, size);
   }
 
  private:

@@ -37,6 +37,25 @@ struct captured_thread {
   std::string name{};    // Its last.
 };
 
+enum class trigger_kind : std::uint8_t {
+  over_budget,  // `value` is the frame's time, and `limit` the budget, in nanoseconds.
+  over_median,  // The same, with that multiple of the recent median as the limit.
+  hang,         // The same, for how long the frame had lasted.
+  counter,      // Both are in the counter's unit.
+  call,         // The app called `trigger`.
+  crash,        // The capture was recovered from a crash ring.
+};
+
+// Why a flight recorder saved a capture.
+struct captured_trigger {
+  trigger_kind kind{};
+  std::uint64_t frame = 0;  // The slow one, or else the latest; 0 if there was none.
+  std::uint64_t time_ns = 0;
+  double value = 0;
+  double limit = 0;
+  std::string counter{};
+};
+
 struct capture_info {
   std::uint32_t version = 0;
   std::int32_t pid = 0;
@@ -45,7 +64,7 @@ struct capture_info {
   std::uint64_t started_unix_ns = 0;
   std::uint64_t begin_ns = 0;
   std::uint64_t end_ns = 0;
-  std::uint64_t frames_begun = 0;  // Lost ones included. Frames are numbered from 1 to this.
+  std::uint64_t frames_begun = 0;  // Lost ones included. No frame's number is higher.
 
   // Events refer to these by position. Name 0 is "frame", and is used by frames alone.
   std::vector<std::string> names{};
@@ -54,12 +73,14 @@ struct capture_info {
 
   std::vector<error> problems{};  // Counters that could not be enabled or read, and why.
   std::optional<error> damage{};  // The file is unfinished or broken; all here is its intact part.
+  std::vector<captured_trigger> triggers{};  // If there are any, this is a stretch of a longer run.
 };
 
 enum class scope_ending : std::uint8_t {
   ended,
-  lost,        // Its end was lost, or came out of order. It is among the losses.
-  unfinished,  // It was open when its thread, or the capture, ended.
+  lost,           // Its end was lost, or came out of order. It is among the losses.
+  unfinished,     // It was open when its thread, or the capture, ended.
+  begun_earlier,  // It ended, but it was already open when a flight recorder's capture starts.
 };
 
 // A scope or a frame. The members from `end_ns` on are set once it is over.
@@ -73,6 +94,14 @@ struct captured_scope {
   std::uint64_t end_ns = 0;  // Unless it `ended`, only the time at which it left the stack.
   scope_ending ending = scope_ending::unfinished;
   std::optional<std::uint64_t> self_ns{};  // Empty unless it ended with nothing lost inside it.
+};
+
+// Comes just before the frame's scope begins.
+struct captured_frame_start {
+  std::uint32_t thread = 0;
+  std::uint64_t frame = 0;
+  std::uint64_t time_ns = 0;
+  thread_times times{};
 };
 
 // A mark, or a plotted value.
@@ -104,6 +133,7 @@ struct captured_gpu_span {
   std::uint64_t end_ns = 0;
   bool roughly_placed = false;  // Its length holds, but the GPU's clock could not be calibrated.
   bool whole_frame = false;     // From a frame's first command to its last, with any idle time.
+  bool in_software = false;     // The CPU did the drawing.
 };
 
 // One counter of a measurement that was recorded on a scope.
@@ -119,6 +149,8 @@ struct capture_visitor {
   // Every begin gets exactly one end, innermost first.
   void scope_begin(const captured_scope& /*scope*/) {}
   void scope_end(const captured_scope& /*scope*/) {}
+
+  void frame_start(const captured_frame_start& /*start*/) {}
 
   // Comes just before the end of the scope that it was recorded on.
   void measured(const captured_scope& /*scope*/, std::span<const captured_value> /*values*/) {}
@@ -136,6 +168,9 @@ struct capture_visitor {
 
   // Those that were there at the start arrive first, at a time that may be before it.
   void client(const client_event& /*event*/) {}
+
+  // What every visible client did, if that was recorded. Intervals come in time order.
+  void usage(const usage_interval& /*interval*/) {}
 
   // Once for each that was issued, in no stated order.
   void gpu_span(const captured_gpu_span& /*span*/) {}
@@ -167,7 +202,23 @@ constexpr std::string_view to_string(loss_cause cause) {
   return "unknown";
 }
 
+constexpr std::string_view to_string(trigger_kind kind) {
+  switch (kind) {
+    case trigger_kind::over_budget: return "over budget";
+    case trigger_kind::over_median: return "over the median";
+    case trigger_kind::hang: return "hang";
+    case trigger_kind::counter: return "counter";
+    case trigger_kind::call: return "call";
+    case trigger_kind::crash: return "crash";
+  }
+  return "unknown";
+}
+
 namespace detail {
+
+// A visitor that derives from this is told of no scope, frame, mark or measurement, but for each
+// `frame_start`. That is several times quicker.
+struct skimming_visitor : capture_visitor {};
 
 inline void add_loss(std::vector<loss>& losses, const loss& more) {
   if (more.count == 0) return;

@@ -38,7 +38,20 @@ void counter_fields(auto&& io, auto& counter) {
 
 void job_fields(auto&& io, auto& job) {
   io(job.device, job.engine, job.tid, job.client_id, job.submit_ns, job.run_ns, job.start_ns,
-     job.end_ns, job.estimated);
+     job.end_ns, job.estimated, job.own);
+}
+
+void trigger_fields(auto&& io, auto& trigger) {
+  io(trigger.kind, trigger.frame, trigger.time_ns, trigger.value, trigger.limit, trigger.counter);
+}
+
+// Then its clients, each wrapped.
+void interval_fields(auto&& io, auto& interval) {
+  io(interval.begin_ns, interval.end_ns, interval.sees_all);
+}
+
+void usage_fields(auto&& io, auto& use) {
+  io(use.device, use.engine, use.process, use.pid, use.client_id, use.own, use.busy_ns);
 }
 
 // Then its pids, as one text.

@@ -37,7 +37,8 @@ enum class record_type : uint32_t {
   measurement,
   place,
   gpu_issue,
-  gpu_result
+  gpu_result,
+  resumed
 };
 
 constexpr uint32_t low_half(uint64_t value) { return static_cast<uint32_t>(value); }

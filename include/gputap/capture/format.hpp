@@ -18,6 +18,7 @@ static_assert(std::endian::native == std::endian::little, "gputap: captures are 
 
 inline constexpr std::uint32_t capture_version = 1;
 inline constexpr std::array<char, 8> capture_magic{'\x89', 'G', 'P', 'U', 'T', 'A', 'P', '\n'};
+inline constexpr std::array<char, 8> history_magic{'\x89', 'G', 'P', 'U', 'R', 'N', 'G', '\n'};
 inline constexpr std::uint32_t largest_chunk = 64 << 20;
 
 struct file_header {
@@ -45,6 +46,8 @@ enum class chunk_type : std::uint32_t {
   clients = four_letters("CLNT"),
   one_shot_part = four_letters("PART"),
   one_shot = four_letters("SHOT"),
+  usage = four_letters("USED"),
+  trigger = four_letters("TRIG"),
   problem = four_letters("NOTE"),
   losses = four_letters("LOSS"),
   done = four_letters("DONE"),

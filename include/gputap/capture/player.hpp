@@ -28,6 +28,8 @@ class capture_player {
       case jobs_lost: return play_job_loss(field_reader{chunk.payload()});
       case clients:
         return decode_list(chunk.payload(), [&](field_reader& one) { return play_client(one); });
+      case usage:
+        return decode_list(chunk.payload(), [&](field_reader& one) { return play_usage(one); });
       case one_shot_part: one_shot_ += chunk.payload(); return true;
       case one_shot: return play_one_shot(subject);
       default: return true;
@@ -73,6 +75,19 @@ class capture_player {
     field_reader pids{packed};
     for (std::int32_t pid = 0; pids(pid);) event.client.pids.push_back(pid);
     visitor_.client(std::as_const(event));
+    return true;
+  }
+
+  bool play_usage(field_reader& fields) {
+    usage_interval interval;
+    interval_fields(fields, interval);
+    std::string_view clients;
+    const auto add_client = [&](field_reader& one) {
+      usage_fields(one, interval.clients.emplace_back());
+      return true;
+    };
+    if (!fields(clients) || !decode_list(clients, add_client)) return false;
+    if (interval.begin_ns < interval.end_ns) visitor_.usage(std::as_const(interval));
     return true;
   }
 

@@ -83,6 +83,7 @@ class capture {
     switch (header.type) {
       case info: detail::info_fields(fields, info_); break;
       case problem: detail::problem_fields(fields, info_.problems.emplace_back()); break;
+      case trigger: detail::trigger_fields(fields, info_.triggers.emplace_back()); break;
       case anchor: {
         detail::clock_anchor next;
         detail::anchor_fields(fields, next);

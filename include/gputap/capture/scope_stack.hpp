@@ -32,6 +32,9 @@ class scope_stack {
     visitor_.scope_begin(std::as_const(top.scope));
   }
 
+  // The innermost scope did not really begin then, but some time before.
+  void mark_as_begun_earlier() noexcept { open_.back().begun_earlier = true; }
+
   // An end with no begin belongs to a scope that was already counted as lost.
   void end(std::uint32_t place, std::uint64_t now_ns) {
     if ((open_.empty() || open_.back().place != place) && unwind_to(place, now_ns) == nullptr) {
@@ -83,6 +86,7 @@ class scope_stack {
     std::uint32_t place = 0;
     bool nothing_lost = true;
     bool abandoned = false;
+    bool begun_earlier = false;
   };
 
   // The index is brought up to date only here, so scopes that nest never pay for it.
@@ -117,6 +121,9 @@ class scope_stack {
   void pop(scope_ending ending, std::uint64_t now_ns) {
     entry& top = open_.back();
     const std::uint64_t length = now_ns - top.scope.begin_ns;
+    if (top.begun_earlier && ending == scope_ending::ended) [[unlikely]] {
+      ending = scope_ending::begun_earlier;
+    }
     const bool ended = ending == scope_ending::ended;
     top.scope.end_ns = now_ns;
     top.scope.ending = ending;

@@ -33,6 +33,7 @@ class span_joiner {
     const std::uint32_t failure = word::low_half(body[span_words::outcome]);
     const std::uint32_t flags = word::high_half(body[span_words::outcome]);
     span->whole_frame = (flags & span_result::whole_frame) != 0;
+    span->in_software = (flags & span_result::in_software) != 0;
     if (failure != 0) {
       span->failure = static_cast<gpu_span_failure>(failure - 1);
     } else if (body[span_words::begin_ns] > body[span_words::end_ns] ||

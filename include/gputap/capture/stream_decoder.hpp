@@ -35,7 +35,7 @@ class stream_decoder {
     for (std::size_t at = 0; at < words.size(); ++at) {
       const std::uint64_t next = words[at];
       if ((next & word::kind_mask) != word::long_record) [[likely]] {
-        if (!short_record(next)) return false;
+        if (!skims && !short_record(next)) return false;
         continue;
       }
       const std::size_t length = word::length_of(next);
@@ -55,6 +55,8 @@ class stream_decoder {
   void finish() { stack_.finish(now_ns_); }
 
  private:
+  static constexpr bool skims = std::derived_from<Visitor, skimming_visitor>;
+
   // Returns the place of a record of that many words, and moves past it.
   std::uint32_t pass(std::size_t words) noexcept {
     return std::exchange(place_,
@@ -96,18 +98,32 @@ class stream_decoder {
     const std::uint32_t its_place = pass(1 + body.size());
     if (type == sync) epoch_ = word::high_half(first);
     if (type == place) place_ = word::high_half(first);
-    if (type == sync || type == place || type > gpu_result) return true;  // Or a later version's.
+    if (type == sync || type == place || type > resumed) return true;  // Or a later version's.
     if (body.empty()) return false;
     if (type == thread) return switch_thread(body[0]);
     if (usable_names_ == 0) return false;
     advance_to(first);
-    if (type == measurement) return measured(body);
+    if (type == measurement) return skims || measured(body);
+    if (type == resumed) return skims || resume(its_place, body[0]);
     if (type == gap) return lose(body);
     if (type == plot) return plotted(body);
     if (type == gpu_issue) return spans_.issued(body);
     if (type == gpu_result) return spans_.finished(body);
     if (body[0] == 0) return false;
-    stack_.begin(its_place, thread_, 0, body[0], now_ns_);
+    // Each time is stored as one more, so that 0 is unknown.
+    const auto time_at = [&](std::size_t index) {
+      return index < body.size() && body[index] != 0 ? std::optional{body[index] - 1}
+                                                     : std::nullopt;
+    };
+    visitor_.frame_start(captured_frame_start{thread_, body[0], now_ns_, {time_at(1), time_at(2)}});
+    if (!skims) stack_.begin(its_place, thread_, 0, body[0], now_ns_);
+    return true;
+  }
+
+  bool resume(std::uint32_t place, std::uint64_t name) {
+    if (name == 0 || name >= usable_names_) return false;
+    stack_.begin(place, thread_, static_cast<std::uint32_t>(name), 0, now_ns_);
+    stack_.mark_as_begun_earlier();
     return true;
   }
 

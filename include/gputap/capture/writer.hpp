@@ -83,14 +83,8 @@ class capture_writer {
     return status_;
   }
 
+  std::uint64_t size() const noexcept { return size_; }
   const result<>& status() const noexcept { return status_; }
-
- private:
-  capture_writer(std::string path, int fd)
-      : path_{std::move(path)},
-        fd_{{}, fd},
-        salt_{crc32c(bytes_of(clock_ns(CLOCK_REALTIME)), static_cast<std::uint32_t>(::getpid()))},
-        waiting_{bytes_of(file_header{.salt = salt_})} {}
 
   static std::string remedy_for(int number) {
     switch (number) {
@@ -107,6 +101,13 @@ class capture_writer {
       default: return "Choose an `output` that this user may write";
     }
   }
+
+ private:
+  capture_writer(std::string path, int fd)
+      : path_{std::move(path)},
+        fd_{{}, fd},
+        salt_{crc32c(bytes_of(clock_ns(CLOCK_REALTIME)), static_cast<std::uint32_t>(::getpid()))},
+        waiting_{bytes_of(file_header{.salt = salt_})} {}
 
   chunk_header header_for(chunk_type type, std::uint32_t subject, std::string_view payload) const {
     chunk_header header{0, type, subject, static_cast<std::uint32_t>(payload.size())};

@@ -58,6 +58,25 @@ struct gpu_client {
   }
 };
 
+// How long one client ran on one kind of engine, between two looks.
+struct client_usage {
+  std::string device{};
+  std::string engine{};
+  std::string process{};  // Empty if it could not be told.
+  std::int32_t pid = 0;   // Likewise 0.
+  std::optional<std::uint64_t> client_id{};
+  bool own = false;  // The recorded process holds it.
+  std::uint64_t busy_ns = 0;
+};
+
+// Clients that did nothing are left out.
+struct usage_interval {
+  std::uint64_t begin_ns = 0;
+  std::uint64_t end_ns = 0;
+  bool sees_all = false;  // Or else there are processes whose clients cannot be seen.
+  std::vector<client_usage> clients{};
+};
+
 struct client_event {
   std::uint64_t time_ns = 0;  // When it was noticed.
   bool arrived = true;        // Or else it left.

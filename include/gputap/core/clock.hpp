@@ -9,6 +9,12 @@
 
 namespace gputap::inline v1 {
 
+// What a thread has spent its life on so far. The rest of it, the thread was blocked.
+struct thread_times {
+  std::optional<std::uint64_t> running_ns{};
+  std::optional<std::uint64_t> run_queue_ns{};  // Ready to run, and waiting for a CPU.
+};
+
 // Replaces real time in a profiler. A default-constructed one means real time.
 struct virtual_clock {
   // Does the work due at `now_ns`, and returns when it is next due, or nothing once finished.
@@ -20,6 +26,9 @@ struct virtual_clock {
   // Runs the task once now or later, and again whenever time reaches the deadline it returned.
   // When this is empty, the profiler runs the task on a thread of its own.
   std::function<void(task)> schedule{};
+
+  // The calling thread's, for each frame that it begins. When this is empty, they are unknown.
+  std::function<thread_times()> times{};
 };
 
 namespace detail {

@@ -19,6 +19,7 @@ struct gpu_job {
   std::uint64_t start_ns = 0;                // When the ring had finished what was ahead of it.
   std::optional<std::uint64_t> end_ns{};     // Empty only for a job that outlasts a one-shot trace.
   bool estimated = false;                    // The events give `start_ns` or `end_ns` only roughly.
+  bool own = false;  // In a capture: a thread of the recorded process submitted it.
 
   bool operator==(const gpu_job&) const = default;
 };

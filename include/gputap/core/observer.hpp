@@ -20,6 +20,7 @@ class device_observer {
   virtual void job_missed(std::uint64_t /*end_ns*/) {}  // One ended whose start was not seen.
   virtual void jobs_lost(std::uint64_t time_ns) = 0;    // At some time up to then.
   virtual void client_changed(const client_event& /*event*/) {}
+  virtual void clients_ran(const usage_interval& /*everyone*/) {}
 };
 
 class observer_list {

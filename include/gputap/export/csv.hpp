@@ -34,6 +34,7 @@ class table_walk : public capture_visitor {
     row.self_ns = scope.self_ns;
     if (scope.ending == scope_ending::ended) row.duration_ns = scope.end_ns - scope.begin_ns;
     if (scope.ending == scope_ending::lost) row.note = "its end was lost";
+    if (scope.ending == scope_ending::begun_earlier) row.note = "it began before the capture";
     if (scope.ending == scope_ending::unfinished) row.note = "unfinished";
     out_.write(row);
     if (scope.frame != 0) threads_[scope.thread].frames.pop_back();

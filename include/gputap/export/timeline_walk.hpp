@@ -177,6 +177,9 @@ class timeline_walk : public capture_visitor {
       return note(scope.end_ns, "measured in unfinished " + trace_text(info_.names[scope.name]),
                   notes);
     }
+    if (scope.ending == scope_ending::begun_earlier) {
+      notes.push_back({"begin", "unknown: it was before the capture, so the scope was longer"});
+    }
     if (scope.ending == scope_ending::lost) {
       notes.push_back({"end", "unknown: it was lost, so this duration is not the scope's"});
     }

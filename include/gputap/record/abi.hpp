@@ -73,7 +73,7 @@ struct span_token {
 };
 
 struct span_result {
-  enum : uint32_t { roughly_placed = 1, whole_frame = 2 };
+  enum : uint32_t { roughly_placed = 1, whole_frame = 2, in_software = 4 };
 
   uint64_t begin_ns;
   uint64_t end_ns;
@@ -82,7 +82,7 @@ struct span_result {
 };
 
 struct recorder_table {
-  size_t size;  // Check it before calling anything that is appended below `release`.
+  size_t size;  // Check it before calling anything that is appended below `trigger`.
   scope_token (*begin)(recorder_table*, thread_slot*, const given_name*) noexcept;
   void (*end)(scope_token) noexcept;
   scope_token (*next_stage)(recorder_table*, thread_slot*, scope_token, const given_name*) noexcept;
@@ -112,6 +112,7 @@ struct recorder_table {
   // which is 0 for any other run.
   uint64_t (*retain)(recorder_table*) noexcept;
   void (*release)(recorder_table*, uint64_t retained) noexcept;
+  void (*trigger)(recorder_table*) noexcept;  // Safe in a signal handler.
 };
 
 // One module's knowledge of the process.

@@ -1,8 +1,11 @@
-// The jobs that have ended, and the clients that have come or gone, since the sampler last wrote.
+// The jobs that have ended, and what clients have done, since the sampler last wrote.
 #pragma once
 
 #include <gputap/capture/encoding.hpp>
 #include <gputap/core/observer.hpp>
+
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <mutex>
 
@@ -11,13 +14,18 @@ namespace gputap::inline v1::detail {
 // Thread-safe, since a region on any thread may be the one that drains a shared stream.
 class device_log final : public device_observer {
  public:
-  explicit device_log(std::uint64_t since_ns) noexcept : since_ns_{since_ns} {}
+  // In a simulation, threads' ids are not this kernel's.
+  device_log(std::uint64_t since_ns, bool is_simulated) noexcept
+      : since_ns_{since_ns}, is_simulated_{is_simulated} {}
 
   void job_finished(std::uint64_t /*id*/, const gpu_job& job) override {
     if (job.end_ns < since_ns_) return;
+    // A driver submits from threads of its own, which record nothing.
+    gpu_job kept = job;
+    kept.own = !is_simulated_ && job.tid > 0 && ::syscall(SYS_tgkill, ::getpid(), job.tid, 0) == 0;
     const std::lock_guard lock{mutex_};
     if (jobs_.bytes().size() < most_bytes) {
-      jobs_(encode_job(job));
+      jobs_(encode_job(kept));
     } else {
       lost_ns_ = job.end_ns;
     }
@@ -36,24 +44,42 @@ class device_log final : public device_observer {
     clients_(fields.bytes());
   }
 
+  void clients_ran(const usage_interval& everyone) override {
+    field_writer clients;
+    for (const client_usage& use : everyone.clients) {
+      field_writer one;
+      usage_fields(one, use);
+      clients(one.bytes());
+    }
+    field_writer fields;
+    interval_fields(fields, everyone);
+    fields(clients.bytes());
+    const std::lock_guard lock{mutex_};
+    if (usage_.bytes().size() < most_bytes) usage_(fields.bytes());
+  }
+
   struct news {
     field_writer jobs;
     field_writer clients;
+    field_writer usage;
     std::optional<std::uint64_t> lost_ns;
   };
 
   news take() {
     const std::lock_guard lock{mutex_};
-    return {std::exchange(jobs_, {}), std::exchange(clients_, {}), std::exchange(lost_ns_, {})};
+    return {std::exchange(jobs_, {}), std::exchange(clients_, {}), std::exchange(usage_, {}),
+            std::exchange(lost_ns_, {})};
   }
 
  private:
   static constexpr std::size_t most_bytes = std::size_t{8} << 20;
 
   std::uint64_t since_ns_;
+  bool is_simulated_;
   std::mutex mutex_;
   field_writer jobs_;
   field_writer clients_;
+  field_writer usage_;
   std::optional<std::uint64_t> lost_ns_;
 };
 

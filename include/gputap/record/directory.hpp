@@ -3,6 +3,7 @@
 
 #include <gputap/capture/encoding.hpp>
 #include <gputap/capture/event_word.hpp>
+#include <gputap/record/flight_memory.hpp>
 
 #include <unordered_map>
 
@@ -27,7 +28,9 @@ class directory {
   static constexpr std::size_t longest_name = 4096;
   static constexpr std::string_view stand_in_name = "(too many names)";
 
-  explicit directory(std::size_t max_name_bytes = 0) : name_budget_{max_name_bytes} {}
+  // Each definition also goes to `journal` at once, if there is one, so that a crash loses none.
+  explicit directory(std::size_t max_name_bytes = 0, flight_memory* journal = nullptr)
+      : name_budget_{max_name_bytes}, journal_{journal} {}
 
   // A program has only so many of these, so they are held to no budget.
   std::uint32_t constant_name(std::string_view text) {
@@ -63,6 +66,7 @@ class directory {
     field_writer fields;
     thread_fields(fields, thread);
     queue_.push_back({chunk_type::thread, number, fields.bytes()});
+    journal(queue_.back());
   }
 
   void queue(std::vector<queued_chunk> chunks) {
@@ -88,12 +92,18 @@ class directory {
     if (queue_.size() == queue_.capacity()) queue_.reserve(2 * queue_.size() + 1);
     known.emplace(text, number);
     queue_.push_back(std::move(chunk));
+    journal(queue_.back());
+  }
+
+  void journal(const queued_chunk& chunk) const noexcept {
+    if (journal_ != nullptr) journal_->define(chunk.type, chunk.subject, chunk.payload);
   }
 
   numbering names_;
   numbering sets_;
   std::uint32_t threads_ = 0;
   std::size_t name_budget_;
+  flight_memory* journal_;
   std::vector<queued_chunk> queue_;
   std::size_t queued_bytes_ = 0;
 };

@@ -79,8 +79,11 @@ inline scope_token begin_frame(recorder_table* table, thread_slot* slot) noexcep
     const std::uint64_t number = self(table).next_frame().value_or(0);
     if (number == 0) return;
     ring.open_frame.store(number, std::memory_order_relaxed);
+    const thread_times times = ring.times();
+    const std::array body{number, times.running_ns.value_or(UINT64_MAX) + 1,
+                          times.run_queue_ns.value_or(UINT64_MAX) + 1};
     const auto place = ring.write(lost_item::frame, ring.ticks(),
-                                  word::long_tag(word::record_type::frame, 1), {&number, 1});
+                                  word::long_tag(word::record_type::frame, body.size()), body);
     frame = {&ring, state + place.value_or(dropped_frame)};
   });
   return frame;
@@ -232,6 +235,8 @@ inline void release(recorder_table* table, std::uint64_t retained) noexcept {
   if (retained != 0) self(table).environment.load()->release(retained);
 }
 
+inline void trigger(recorder_table* table) noexcept { self(table).was_triggered = true; }
+
 inline recorder_table table() noexcept {
   return {sizeof(recorder_table),
           begin,
@@ -251,7 +256,8 @@ inline recorder_table table() noexcept {
           give_sample,
           give_problem,
           retain,
-          release};
+          release,
+          trigger};
 }
 
 }  // namespace gputap::inline v1::detail::entry

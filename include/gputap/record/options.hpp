@@ -4,10 +4,40 @@
 #include <gputap/core/clock.hpp>
 #include <gputap/core/result.hpp>
 
+#include <limits.h>
+#include <unistd.h>
+
+#include <array>
 #include <chrono>
 #include <string>
+#include <vector>
 
 namespace gputap::inline v1 {
+
+// Fires when a sample of the counter is beyond either bound, in the counter's unit.
+struct counter_threshold {
+  std::string counter{};
+  std::optional<double> above{};
+  std::optional<double> below{};
+};
+
+// A flight recorder writes nothing until something triggers it. `gputap::trigger()` always does;
+// the four members here that can are off while they are 0 or empty. Members are only ever appended.
+struct flight_options {
+  std::chrono::nanoseconds budget{};  // A frame that takes longer.
+  double times_median = 0;            // A frame that takes this many times the last 120's median.
+  std::chrono::nanoseconds hang{};    // A frame that has lasted this long, and still goes on.
+  std::vector<counter_threshold> thresholds{};
+
+  // What is saved around it. The frames after it are waited for no longer than 5 s.
+  std::uint64_t frames_before = 120;
+  std::uint64_t frames_after = 30;
+
+  std::chrono::nanoseconds cool_down =
+      std::chrono::seconds{5};  // After a save, triggers are ignored.
+  std::size_t max_files = 20;
+  std::uint64_t max_bytes = std::uint64_t{1} << 30;  // Of all the files together.
+};
 
 // Members are only ever appended.
 struct profiler_options {
@@ -29,9 +59,31 @@ struct profiler_options {
   // The capture is finished after this many frames, or this long from the start. 0: no limit.
   std::uint64_t max_frames = 0;
   std::chrono::nanoseconds max_duration{};
+
+  // With the default sources, also reads every visible process's engine time, so that a report can
+  // name a client that delayed a frame. Among your own, use a `drm_fdinfo` over everyone.
+  bool other_clients = false;
+
+  // Makes it a flight recorder. For an `output` of "run.gputap" it saves "run-1.gputap" and so on,
+  // passing over names that are taken.
+  std::optional<flight_options> flight{};
+
+  // A file, best under /dev/shm, that keeps the latest events through a crash, for `recover`. It is
+  // removed when the profiler stops.
+  std::string crash_ring{};
+
+  // How much of the past a flight recorder or a crash ring holds, from 1 MiB to 1 GiB.
+  std::size_t history_bytes = std::size_t{16} << 20;
 };
 
 namespace detail {
+
+// For a file that is used after the app may have changed its working folder.
+inline std::string absolute_path(const std::string& path) {
+  std::array<char, PATH_MAX> folder{};
+  if (path.starts_with('/') || ::getcwd(folder.data(), folder.size()) == nullptr) return path;
+  return concat(folder.data(), "/", path);
+}
 
 // "run.gputap" and 2 give "run-2.gputap".
 inline std::string numbered_path(std::string_view path, std::uint64_t number) {
@@ -62,6 +114,31 @@ inline result<> check_options(const profiler_options& options) {
   }
   if (options.max_duration.count() < 0) {
     return refuse("`max_duration` is negative", "Give 0 for no limit");
+  }
+  if (options.history_bytes < std::size_t{1} << 20 || options.history_bytes > std::size_t{1}
+                                                                                  << 30) {
+    return refuse("`history_bytes` is " + std::to_string(options.history_bytes),
+                  "Choose from 1048576 (1 MiB) to 1073741824 (1 GiB)");
+  }
+  if (options.crash_ring == options.output || options.crash_ring.find('\0') != std::string::npos) {
+    return refuse("`crash_ring` is the same as `output`, or holds a null character",
+                  "Give it a file of its own");
+  }
+  if (const auto& flight = options.flight) {
+    if (std::min({flight->budget, flight->hang, flight->cool_down}).count() < 0) {
+      return refuse("a duration of `flight` is negative", "Give 0 for none");
+    }
+    if (flight->times_median != 0 && !(flight->times_median > 1)) {
+      return refuse("`times_median` is not above 1", "Give 2 for frames twice as slow as usual");
+    }
+    if (flight->max_files == 0 || flight->max_bytes == 0) {
+      return refuse("`max_files` or `max_bytes` is 0", "Allow at least one capture");
+    }
+    for (const counter_threshold& threshold : flight->thresholds) {
+      if (threshold.above || threshold.below) continue;
+      return refuse("the threshold for " + threshold.counter + " has no bound",
+                    "Set `above` or `below`");
+    }
   }
   if (options.clock.schedule && !options.clock.now_ns) {
     return refuse("`clock` has a `schedule` and no `now_ns`", "Give it both");

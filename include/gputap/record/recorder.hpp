@@ -77,6 +77,7 @@ class recorder : public recorder_table {
     void (*release)(std::uint64_t) noexcept;
   };
   std::atomic<const keeper*> environment{nullptr};
+  std::atomic<bool> was_triggered{false};  // Since the sampler last looked.
 
   // ---- Called by the profiler.
 
@@ -92,11 +93,13 @@ class recorder : public recorder_table {
   }
 
   void open(std::uint64_t state, const recording_limits& limits,
-            std::shared_ptr<const tick_clock> clock) {
+            std::shared_ptr<const tick_clock> clock, std::shared_ptr<flight_memory> memory) {
     const locked lock{mutex_};
+    memory_ = std::move(memory);
+    was_triggered = false;
     limits_ = limits;
     clock_ = std::move(clock);
-    directory_ = directory{limits.max_name_bytes};
+    directory_ = directory{limits.max_name_bytes, memory_.get()};
     ringless_.reset();
     unnamed_ = 0;
     frames_ = 0;
@@ -145,16 +148,20 @@ class recorder : public recorder_table {
     streams_.clear();
     directory_ = directory{};
     clock_.reset();
+    memory_.reset();
   }
 
   // Around a fork. The child has one thread and empty rings, and its run is over.
   void before_fork() noexcept {
     mutex_.lock();
     forking_.emplace();  // Another handler may hold a scope.
+    if (pooled_ring* const mine = has_exit_key_ ? held_ring() : nullptr)
+      mine->send_scopes_to_recorder();
   }
   void after_fork(bool in_child) noexcept {
     if (in_child) {
       state_ = run_state::idle;
+      for (pooled_ring* const ring : streams_) ring->release_memory();
       streams_.clear();
       for (const std::unique_ptr<pooled_ring>& ring : pool_) {
         ring->close();
@@ -323,7 +330,8 @@ class recorder : public recorder_table {
     const auto is_spare = [](const auto& ring) { return !ring->has_thread && !ring->in_run; };
     auto spare = std::find_if(pool_.begin(), pool_.end(), is_spare);
     if (spare == pool_.end()) spare = pool_.insert(spare, std::make_unique<pooled_ring>(this));
-    if (!(*spare)->map(limits_.ring_bytes, clock_)) return emptiest;
+    void* const in_file = memory_ == nullptr ? nullptr : memory_->map_stream(streams_.size());
+    if (!(*spare)->map(limits_.ring_bytes, clock_, in_file)) return emptiest;
     (*spare)->names = {};
     (*spare)->ended_elsewhere.clear();
     streams_.push_back(spare->get());
@@ -335,6 +343,7 @@ class recorder : public recorder_table {
     const locked lock{mutex_};
     if (ring.is_callers(state_)) ring.write_pending_gap();
     ring.close();
+    ring.close_statistics();
     ring.has_thread = false;
     out_of_rings_ = false;
   }
@@ -352,6 +361,7 @@ class recorder : public recorder_table {
   std::optional<reentry_guard> forking_;
   recording_limits limits_;
   std::shared_ptr<const tick_clock> clock_;
+  std::shared_ptr<flight_memory> memory_;  // Null unless a history is kept.
   directory directory_;
   std::uint64_t unnamed_ = 0;
   std::vector<error> problems_;

@@ -44,10 +44,11 @@ class run_claim {
   recorder& events() const noexcept { return *recorder_; }
 
   // Scopes everywhere start recording.
-  void open(const recording_limits& limits, std::shared_ptr<const tick_clock> clock) {
+  void open(const recording_limits& limits, std::shared_ptr<const tick_clock> clock,
+            std::shared_ptr<flight_memory> memory) {
     const std::uint32_t run = __atomic_load_n(&slot_->last_run, __ATOMIC_RELAXED);
     const std::uint64_t state = run_state::running | std::uint64_t{run} << 32;
-    recorder_->open(state, limits, std::move(clock));
+    recorder_->open(state, limits, std::move(clock), std::move(memory));
     tell_modules(state);
   }
 

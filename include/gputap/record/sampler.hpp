@@ -2,9 +2,10 @@
 // its own: whoever drives it calls `step` at the time that the previous step returned.
 #pragma once
 
-#include <gputap/capture/writer.hpp>
 #include <gputap/core/any_source.hpp>
+#include <gputap/record/capture_sink.hpp>
 #include <gputap/record/device_log.hpp>
+#include <gputap/record/flight_recorder.hpp>
 #include <gputap/record/options.hpp>
 #include <gputap/record/run_claim.hpp>
 
@@ -34,10 +35,10 @@ enum class sampling : std::uint8_t { always, while_events_arrive };
 // Not thread-safe. Making one starts the recording.
 class sampler {
  public:
-  sampler(run_claim claim, capture_writer writer, any_source sources, sampling when,
+  sampler(run_claim claim, capture_sink sink, any_source sources, sampling when,
           const profiler_options& options, std::shared_ptr<const tick_clock> clock)
       : claim_{std::move(claim)},
-        writer_{std::move(writer)},
+        sink_{std::move(sink)},
         sources_{std::move(sources)},
         clock_{std::move(clock)},
         when_{when},
@@ -50,14 +51,22 @@ class sampler {
                             .process = program_invocation_short_name,
                             .simulated = static_cast<bool>(options.clock.now_ns),
                             .started_unix_ns = clock_ns(CLOCK_REALTIME)};
-    add(chunk_type::info, [&](field_writer& fields) { info_fields(fields, info); });
-    add_anchor();
+    field_writer fields;
+    info_fields(fields, info);
+    sink_.define(chunk_type::info, fields.bytes());
+    const clock_anchor start = clock_->anchor();
+    sink_.start(start);
+    if (options.flight) start_flight_recorder(options.output, *options.flight, start);
+
+    const bool is_simulated =
+        info.simulated || std::ranges::any_of(layout.counters, &counter_info::simulated);
+    log_ = std::make_shared<device_log>(start.ns, is_simulated);
     observe(sources_, log_);
     claim_.open(
         {options.ring_bytes, options.max_threads, options.max_name_bytes, options.max_frames},
-        clock_);
+        clock_, sink_.memory());
     if (options.max_duration.count() != 0) {
-      ends_ns_ = clock_->now_ns() + static_cast<std::uint64_t>(options.max_duration.count());
+      ends_ns_ = start.ns + static_cast<std::uint64_t>(options.max_duration.count());
     }
     if (!layout.counters.empty()) {
       set_ = claim_.events().counter_set(encode_counters(layout.counters));
@@ -79,6 +88,7 @@ class sampler {
       if (!set_) next_sample_ns_ = UINT64_MAX;
     }
     const double fullness = drain(takes_sample);
+    look_for_triggers(/*is_last_chance=*/false);
     app_was_active_ |= fullness != 0;
     const std::uint64_t elapsed_ns = now_ns - std::min(now_ns, std::exchange(drained_ns_, now_ns));
     return std::min({now_ns + pace_.next_period(elapsed_ns, fullness), next_sample_ns_, ends_ns_});
@@ -93,32 +103,31 @@ class sampler {
     claim_.close();
     read_sources();
     drain(/*has_news=*/true);
-    return writer_.finish();
+    look_for_triggers(/*is_last_chance=*/true);
+    return sink_.finish();
   }
 
-  const result<>& status() const noexcept { return writer_.status(); }
+  result<> status() const noexcept { return sink_.status(); }
   std::vector<error>& problems() noexcept { return problems_; }
+  std::vector<std::string>& saved() noexcept { return flight_ ? flight_->saved() : none_saved_; }
 
  private:
-  // Small enough to stay in the cache between its checksum and its copy.
-  static constexpr std::size_t words_per_chunk = 24'576;
-
-  template <class Fill>
-  void add(chunk_type type, Fill fill, std::uint32_t subject = 0) {
-    field_writer fields;
-    fill(fields);
-    writer_.add(type, subject, fields.bytes());
-  }
-
-  void add_anchor() {
-    const clock_anchor now = clock_->anchor();
-    add(chunk_type::anchor, [&](field_writer& fields) { anchor_fields(fields, now); });
-  }
-
   void note(const error& problem) {
     if (std::find(problems_.begin(), problems_.end(), problem) != problems_.end()) return;
     problems_.push_back(problem);
-    add(chunk_type::problem, [&](field_writer& fields) { problem_fields(fields, problem); });
+    field_writer fields;
+    problem_fields(fields, problem);
+    sink_.define(chunk_type::problem, fields.bytes());
+  }
+
+  void start_flight_recorder(const std::string& output, const flight_options& options,
+                             const clock_anchor& start) {
+    flight_.emplace(output, options, start);
+    const std::vector<counter_info>& counters = sources_.layout()->counters;
+    for (const counter_threshold& threshold : options.thresholds) {
+      if (std::ranges::count(counters, threshold.counter, &counter_info::name) != 0) continue;
+      note(no_such_counter("watch " + threshold.counter, threshold.counter, counters));
+    }
   }
 
   // A user's source may throw. Sampling then ends, and scopes carry on.
@@ -126,7 +135,11 @@ class sampler {
     try {
       if (set_) {
         previous_ = latest_;
-        sources_.snapshot(latest_, has_sampled_ ? previous_ : std::span<const sample>{});
+        const std::uint64_t now_ns =
+            sources_.snapshot(latest_, has_sampled_ ? previous_ : std::span<const sample>{});
+        if (flight_ && has_sampled_) {
+          flight_->watch().see_counters({sources_.layout()->counters, previous_, latest_}, now_ns);
+        }
         has_sampled_ = has_unwritten_sample_ = true;
       }
       for (const error& problem : sources_.problems()) note(problem);
@@ -148,7 +161,11 @@ class sampler {
   // the fullness of the fullest ring.
   double drain(bool has_news) {
     const std::string reported = encoded_losses();
+    const clock_anchor before = sink_.past() ? clock_->anchor() : clock_anchor{};
     claim_.events().collect(harvest_);
+    if (sink_.memory()) {
+      if (std::optional<error> problem = sink_.memory()->take_problem()) note(*problem);
+    }
     for (const error& problem : harvest_.problems) note(problem);
     has_news |= !harvest_.problems.empty();
     double fullness = 0;
@@ -159,42 +176,43 @@ class sampler {
     const std::string losses = encoded_losses();
     if (!has_news && fullness == 0 && harvest_.definitions.empty() && losses == reported) return 0;
 
-    add_anchor();
+    sink_.begin_step(before, clock_->anchor(), reported);
     for (const queued_chunk& chunk : harvest_.definitions) {
-      writer_.add(chunk.type, chunk.subject, chunk.payload);
+      sink_.add(chunk.type, chunk.subject, chunk.payload);
     }
-    if (losses != reported) writer_.add(chunk_type::losses, 0, losses);
+    if (losses != reported) sink_.add(chunk_type::losses, 0, losses);
     if (std::exchange(has_unwritten_sample_, false) && set_) {
-      const auto fill = [&](field_writer& fields) {
-        for (const sample& one : latest_) sample_fields(fields, one);
-      };
-      add(chunk_type::samples, fill, *set_);
+      field_writer fields;
+      for (const sample& one : latest_) sample_fields(fields, one);
+      sink_.add(chunk_type::samples, *set_, fields.bytes());
     }
     for (std::uint32_t i = 0; i < harvest_.streams.size(); ++i)
-      write_stream(i, harvest_.streams[i]);
+      sink_.add_stream(i, harvest_.streams[i]);
     add_device_news();
-    writer_.flush();
+    sink_.end_step(harvest_.streams);
     return fullness;
   }
 
   void add_device_news() {
     const device_log::news news = log_->take();
-    if (!news.jobs.bytes().empty()) writer_.add(chunk_type::jobs, 0, news.jobs.bytes());
-    if (!news.clients.bytes().empty()) writer_.add(chunk_type::clients, 0, news.clients.bytes());
-    if (news.lost_ns) writer_.add(chunk_type::jobs_lost, 0, bytes_of(*news.lost_ns));
+    if (!news.jobs.bytes().empty()) sink_.add(chunk_type::jobs, 0, news.jobs.bytes());
+    if (!news.clients.bytes().empty()) sink_.add(chunk_type::clients, 0, news.clients.bytes());
+    if (!news.usage.bytes().empty()) sink_.add(chunk_type::usage, 0, news.usage.bytes());
+    if (news.lost_ns) sink_.add(chunk_type::jobs_lost, 0, bytes_of(*news.lost_ns));
   }
 
-  void write_stream(std::uint32_t number, const harvest::stream& stream) {
-    thread_ring& ring = *stream.ring;
-    for (auto words = ring.oldest(stream.head); !words.empty(); words = ring.oldest(stream.head)) {
-      words = words.first(std::min(words.size(), words_per_chunk));
-      writer_.write(chunk_type::events, number, bytes_in(words));
-      ring.consume(words.size());
-    }
-    for (std::span<const std::uint32_t> rest = stream.ended_elsewhere; !rest.empty();) {
-      const auto places = rest.first(std::min(rest.size(), words_per_chunk));
-      writer_.add(chunk_type::ended_elsewhere, number, bytes_in(places));
-      rest = rest.subspan(places.size());
+  void look_for_triggers(bool is_last_chance) {
+    if (!flight_) return sink_.frames().clear();
+    const clock_anchor now = clock_->anchor();
+    flight_->watch().see_frames(sink_.frames(), now);
+    sink_.frames().clear();
+    if (claim_.events().was_triggered.exchange(false)) flight_->watch().see_call(now.ns);
+    if (!flight_->is_due(now.ns, is_last_chance)) return;
+
+    // The capture must reach to now even if nothing has happened, as in a hang.
+    drain(/*has_news=*/true);
+    if (const std::optional<history>& past = sink_.past()) {
+      for (const error& problem : flight_->save(*past, now.ns)) note(problem);
     }
   }
 
@@ -206,12 +224,14 @@ class sampler {
   }
 
   run_claim claim_;
-  capture_writer writer_;
+  capture_sink sink_;
   any_source sources_;
   std::shared_ptr<const tick_clock> clock_;
   sampling when_;
+  std::optional<flight_recorder> flight_;
+  std::vector<std::string> none_saved_;
 
-  std::shared_ptr<device_log> log_ = std::make_shared<device_log>(clock_->now_ns());
+  std::shared_ptr<device_log> log_;
   harvest harvest_;
   drain_pace pace_;
   std::uint64_t drained_ns_ = 0;

@@ -50,6 +50,11 @@ class session {
     return outcome_;
   }
 
+  std::vector<std::string> saved() const {
+    const std::lock_guard lock{mutex_};
+    return sampler_ == nullptr ? saved_ : sampler_->saved();
+  }
+
   std::vector<error> problems() const {
     const std::lock_guard lock{mutex_};
     std::vector<error> all = sampler_ == nullptr ? problems_ : sampler_->problems();
@@ -60,6 +65,7 @@ class session {
  private:
   void end() noexcept {
     problems_ = std::move(sampler_->problems());
+    saved_ = std::move(sampler_->saved());
     sampler_.reset();
   }
 
@@ -68,6 +74,7 @@ class session {
   std::uint64_t due_ns_ = 0;
   result<> outcome_;
   std::vector<error> problems_;
+  std::vector<std::string> saved_;
 };
 
 }  // namespace gputap::inline v1::detail

@@ -41,10 +41,11 @@ class alignas(64) thread_ring : public ring_head {
   // ---- Called with the recorder locked.
 
   // Gives it fresh, empty memory. No thread but the caller may be writing to it.
-  bool map(std::size_t bytes, std::shared_ptr<const tick_clock> clock) noexcept {
-    void* const memory =
-        ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  // `in_file` is null, or that many bytes of a crash ring, whose mapping it then owns.
+  bool map(std::size_t bytes, std::shared_ptr<const tick_clock> clock, void* in_file) noexcept {
+    void* const memory = in_file != nullptr ? in_file : map_private(nullptr, bytes);
     if (memory == MAP_FAILED) return false;
+    is_in_file_ = in_file != nullptr;
     ::madvise(memory, bytes, MADV_WIPEONFORK);  // Or a fork would make every page fault again.
     ::madvise(memory, bytes, MADV_HUGEPAGE);
     if (words_ != nullptr) ::munmap(words_, size_bytes());
@@ -64,13 +65,22 @@ class alignas(64) thread_ring : public ring_head {
     gap_ = {};
     limit = words_;
     open_frame.store(0, std::memory_order_relaxed);
+    statistics_.close();
     __atomic_store_n(&owner, with_thread(state), __ATOMIC_RELAXED);
   }
 
   void close() noexcept { __atomic_store_n(&owner, run_state::closed, __ATOMIC_RELAXED); }
 
   // The addresses stay valid, for a write that was already under way when the ring was closed.
-  void release_memory() noexcept { ::madvise(words_, size_bytes(), MADV_DONTNEED); }
+  void release_memory() noexcept {
+    if (std::exchange(is_in_file_, false)) map_private(words_, size_bytes());
+    ::madvise(words_, size_bytes(), MADV_DONTNEED);
+    statistics_.close();
+  }
+
+  // A forked child must not write to its parent's crash ring, even before its handlers have run.
+  void send_scopes_to_recorder() noexcept { limit = words_; }
+  void close_statistics() noexcept { statistics_.close(); }
 
   // ---- Called by its thread.
 
@@ -80,6 +90,7 @@ class alignas(64) thread_ring : public ring_head {
   std::uint32_t thread() const noexcept { return thread_; }
   std::uint64_t ticks() const { return clock_->ticks(); }
   std::uint64_t now_ns() const { return clock_->now_ns(); }
+  thread_times times() { return clock_->times(statistics_); }
 
   // Takes the page faults now, rather than inside the app's scopes.
   void populate() noexcept {
@@ -134,11 +145,13 @@ class alignas(64) thread_ring : public ring_head {
     return static_cast<double>(used(head())) / static_cast<double>(capacity_);
   }
 
-  // The oldest words before `head_at` that lie side by side.
-  std::span<const std::uint64_t> oldest(std::size_t head_at) const noexcept {
+  // The words before `head_at`, oldest first, in two parts if the ring wraps among them.
+  std::array<std::span<std::uint64_t>, 2> unread(std::size_t head_at) const noexcept {
     const std::size_t tail = tail_.load(std::memory_order_relaxed);
-    return {words_ + tail, (head_at >= tail ? head_at : capacity_) - tail};
+    if (head_at >= tail) return {{{words_ + tail, head_at - tail}, {}}};
+    return {{{words_ + tail, capacity_ - tail}, {words_, head_at}}};
   }
+  bool is_in_file() const noexcept { return is_in_file_; }
   void consume(std::size_t count) noexcept {
     tail_.store((tail_.load(std::memory_order_relaxed) + count) % capacity_,
                 std::memory_order_release);
@@ -158,6 +171,11 @@ class alignas(64) thread_ring : public ring_head {
     std::uint64_t ends = 0;
     bool empty() const noexcept { return events == 0 && ends == 0; }
   };
+
+  static void* map_private(void* at, std::size_t bytes) noexcept {
+    const int flags = MAP_PRIVATE | MAP_ANONYMOUS | (at == nullptr ? 0 : MAP_FIXED);
+    return ::mmap(at, bytes, PROT_READ | PROT_WRITE, flags, -1, 0);
+  }
 
   std::size_t size_bytes() const noexcept { return capacity_ * sizeof *words_; }
 
@@ -224,6 +242,8 @@ class alignas(64) thread_ring : public ring_head {
   bool introduced_ = false;    // Whether the stream has said which thread follows.
   bool place_is_due_ = false;  // The ring has wrapped since the stream last gave a place.
   bool populated_ = false;
+  bool is_in_file_ = false;
+  scheduler_statistics statistics_;
   drop_counts dropped_;
   alignas(64) std::atomic<std::size_t> tail_{0};
 };

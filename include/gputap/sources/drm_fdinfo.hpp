@@ -4,6 +4,7 @@
 #include <gputap/core/concepts.hpp>
 #include <gputap/core/observer.hpp>
 #include <gputap/sources/fdinfo/device_totals.hpp>
+#include <gputap/sources/fdinfo/usage.hpp>
 
 namespace gputap::inline v1 {
 
@@ -50,6 +51,7 @@ class drm_fdinfo {
     if (!clients_) return {};
     const client_report& report = clients_->refresh();
     tell_events(report);
+    if (options_.scope == client_scope::everyone) tell_usage(report);
     result<> outcome;
     std::ranges::fill(all_, reading{});
     std::span<reading> rest = all_;
@@ -135,6 +137,13 @@ class drm_fdinfo {
     present_.clear();
     for (const gpu_client& client : report.clients)
       present_.push_back({report.time_ns, true, client});
+  }
+
+  void tell_usage(const client_report& report) {
+    if (!report.interval_ns) return;
+    observers_.tell([&](detail::device_observer& observer) {
+      observer.clients_ran(detail::usage_in(report, clients_->steps(), kernel_.getpid()));
+    });
   }
 
   [[no_unique_address]] Kernel kernel_{};

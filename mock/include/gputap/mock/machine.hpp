@@ -87,6 +87,11 @@ class machine {
   // threads take turns, so their durations add up.
   void advance(std::chrono::nanoseconds duration) const;
 
+  // The same, as waiting for a CPU and as being blocked. In virtual time the clock's `times` tell
+  // these three apart, for all threads as one; waiting for a fence is being blocked.
+  void preempt(std::chrono::nanoseconds duration) const;
+  void sleep(std::chrono::nanoseconds duration) const;
+
   // Files. Paths are absolute; missing folders are made, and what was at the path is replaced.
   void add_file(std::string_view path, std::string_view contents) const;
   void add_link(std::string_view path, std::string_view target) const;

@@ -1,0 +1,135 @@
+// The recent past of a run, in fixed memory that may be a file's. See docs/capture-format.md.
+//
+//   | header | definitions, which only grow | a ring of chunks | in a file: each thread's ring |
+//
+// The ring holds steps, one for each time that the sampler emptied the threads' rings. A capture
+// can start at any step. Every size and position is stored after what it covers, so the memory
+// makes sense at whatever instruction its process dies.
+#pragma once
+
+#include <gputap/capture/encoding.hpp>
+
+#include <atomic>
+
+namespace gputap::inline v1::detail {
+
+inline constexpr std::uint32_t history_version = 1;
+inline constexpr std::size_t history_alignment = std::size_t{64} << 10;  // No page is larger.
+
+// Chunks that only a history has.
+inline constexpr chunk_type step_chunk{four_letters("STEP")};
+inline constexpr chunk_type resume_chunk{four_letters("OPEN")};  // Words that resume a stream.
+inline constexpr chunk_type tail_chunk{four_letters("TAIL")};    // How far its ring has been read.
+
+constexpr std::uint64_t aligned_size(std::uint64_t bytes) {
+  return (bytes + history_alignment - 1) / history_alignment * history_alignment;
+}
+
+struct history_header {
+  std::array<char, 8> magic = history_magic;
+  std::uint32_t version = history_version;
+  std::uint32_t streams = 0;  // How many threads' rings may follow.
+  std::uint64_t definitions_capacity = 0;
+  std::uint64_t ring_capacity = 0;
+  std::uint64_t stream_bytes = 0;
+  clock_anchor first{};
+
+  std::uint64_t definitions_size = 0;
+  std::uint64_t names = 0;  // With those that found no room.
+  std::uint64_t threads = 0;
+  std::uint64_t oldest = 0;  // These two count all bytes ever put in the ring.
+  std::uint64_t newest = 0;
+
+  std::uint64_t ring_offset() const { return history_alignment + definitions_capacity; }
+  std::uint64_t stream_offset(std::uint64_t stream) const {
+    return ring_offset() + ring_capacity + stream * aligned_size(stream_bytes);
+  }
+};
+
+// As they were before a step. The loss chunk's payload follows.
+struct step_start {
+  clock_anchor anchor{};
+  std::uint64_t frames_begun = 0;
+};
+
+inline void publish(std::uint64_t& field, std::uint64_t value) noexcept {
+  std::atomic_ref{field}.store(value, std::memory_order_release);
+}
+inline std::uint64_t published(std::uint64_t& field) noexcept {
+  return std::atomic_ref{field}.load(std::memory_order_acquire);
+}
+
+// Does not own its memory, which starts with the header. Chunks here have no checksums.
+class history {
+ public:
+  explicit history(char* memory) noexcept : memory_{memory}, end_{published(header().newest)} {}
+
+  history_header& header() const noexcept { return *reinterpret_cast<history_header*>(memory_); }
+
+  std::string_view definitions() const noexcept {
+    return {memory_ + history_alignment, published(header().definitions_size)};
+  }
+
+  // Drops the oldest chunks to make room. False if even all of them would not do.
+  bool append(chunk_type type, std::uint32_t subject, std::string_view payload) noexcept {
+    history_header& state = header();
+    const std::uint64_t size = sizeof(chunk_header) + payload.size();
+    while (end_ + size - state.oldest > state.ring_capacity) {
+      if (state.oldest == state.newest) return false;
+      publish(state.oldest, state.oldest + sizeof(chunk_header) + header_at(state.oldest).size);
+    }
+    put(bytes_of(chunk_header{0, type, subject, static_cast<std::uint32_t>(payload.size())}));
+    put(payload);
+    return true;
+  }
+
+  void commit() noexcept { publish(header().newest, end_); }
+  void abandon_step() noexcept { end_ = header().newest; }
+
+  // Calls `visit(position, header)` for each committed chunk from `position` on. False if one
+  // reaches past the end.
+  template <class Visit>
+  bool for_each_chunk(std::uint64_t position, Visit visit) const {
+    for (const std::uint64_t end = header().newest; position != end;) {
+      if (end - position < sizeof(chunk_header)) return false;
+      const chunk_header chunk = header_at(position);
+      if (end - position - sizeof chunk < chunk.size) return false;
+      visit(position, chunk);
+      position += sizeof chunk + chunk.size;
+    }
+    return true;
+  }
+
+  std::string payload_at(std::uint64_t position) const {
+    std::string payload(header_at(position).size, '\0');
+    get(position + sizeof(chunk_header), payload.data(), payload.size());
+    return payload;
+  }
+
+ private:
+  char* ring() const noexcept { return memory_ + header().ring_offset(); }
+
+  void put(std::string_view bytes) noexcept {
+    const std::uint64_t at = end_ % header().ring_capacity;
+    const std::size_t first = bytes.copy(ring() + at, header().ring_capacity - at);
+    bytes.substr(first).copy(ring(), bytes.size());
+    end_ += bytes.size();
+  }
+
+  void get(std::uint64_t position, void* into, std::size_t size) const noexcept {
+    const std::string_view all{ring(), header().ring_capacity};
+    const std::size_t first = all.copy(static_cast<char*>(into), size, position % all.size());
+    all.copy(static_cast<char*>(into) + first, size - first);
+  }
+
+  chunk_header header_at(std::uint64_t position) const noexcept {
+    chunk_header chunk;
+    get(position, &chunk, sizeof chunk);
+    return chunk;
+  }
+
+  char* memory_;
+  std::uint64_t end_;  // Of what has been appended, committed or not.
+};
+
+}  // namespace gputap::inline v1::detail

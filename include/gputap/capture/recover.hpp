@@ -1,0 +1,196 @@
+// Makes a capture of the crash ring that a dead process has left.
+#pragma once
+
+#include <gputap/capture/history_window.hpp>
+#include <gputap/capture/reader.hpp>
+#include <gputap/capture/stream_tracker.hpp>
+
+namespace gputap::inline v1 {
+namespace detail {
+
+class crash_ring_reader {
+ public:
+  static result<crash_ring_reader> open(const std::string& path) {
+    crash_ring_reader ring{path};
+    if (!ring.fd_) {
+      return errno_error(ring.fd_.error_number(), "read " + path,
+                         "Give the path that was the profiler's `crash_ring`");
+    }
+    if (const result<> loaded = ring.load(); !loaded) return loaded.error();
+    return ring;
+  }
+
+  error damage() const { return refusal("the crash ring is damaged", "Record again"); }
+
+  result<> write_to(capture_writer& out) {
+    const history past{reinterpret_cast<char*>(memory_.data())};
+    const std::vector<history_step> steps = steps_in(past);
+    if (steps.empty()) {
+      return refusal(
+          "the process died before it had recorded anything, or in a burst of events "
+          "that its history could not hold",
+          "Record again, with more `history_bytes`");
+    }
+    window_writer window{past, out};
+    window.write_from(steps.front());
+
+    // The threads' own rings hold what came after the last step.
+    std::uint64_t last_ticks = window.last_anchor().ticks;
+    std::vector<frame_tick> frames{{window.frames_begun()}};
+    for (std::uint32_t stream = 0; stream < header_.streams; ++stream) {
+      const auto tail = window.tails().find(stream);
+      const std::vector<std::uint64_t> words =
+          unread_words(stream, tail == window.tails().end() ? 0 : tail->second);
+      for (std::span<const std::uint64_t> rest = words; !rest.empty();) {
+        const auto part = rest.first(std::min<std::size_t>(rest.size(), 1 << 16));
+        out.write(chunk_type::events, stream, bytes_in(part));
+        rest = rest.subspan(part.size());
+      }
+      stream_tracker tracker = tracker_after(past, steps.back(), stream);
+      tracker.follow(words, frames);
+      last_ticks = std::max(last_ticks, tracker.latest_ticks());
+    }
+    window.write_anchor(extrapolated(window.last_anchor(), last_ticks));
+    const std::uint64_t frame = std::ranges::max(frames, {}, &frame_tick::number).number;
+    const captured_trigger crash{trigger_kind::crash, frame, window.last_anchor().ns};
+    return window.finish({&crash, 1}, frame);
+  }
+
+ private:
+  static constexpr std::uint64_t largest_part = std::uint64_t{2} << 30;
+
+  explicit crash_ring_reader(const std::string& path)
+      : path_{path}, fd_{{}, linux_kernel::open(path.c_str(), O_RDONLY | O_NONBLOCK)} {}
+
+  error refusal(std::string cause, std::string remedy) const {
+    return make_error(std::errc::illegal_byte_sequence, "read " + path_, std::move(cause),
+                      std::move(remedy));
+  }
+
+  bool read_at(std::uint64_t offset, void* into, std::size_t size) const {
+    return read_fully(fd_.get(), offset, into, size) == static_cast<long>(size);
+  }
+
+  result<> load() {
+    if (!read_at(0, &header_, sizeof header_) || header_.magic != history_magic) {
+      return refusal(header_.magic == capture_magic ? "it is a capture already"
+                                                    : "it is not a gputap crash ring",
+                     "Give the file that was the profiler's `crash_ring`");
+    }
+    if (header_.version != history_version) {
+      return refusal("its format is version " + std::to_string(header_.version), "Update gputap");
+    }
+    struct flock writer{};
+    writer.l_type = F_RDLCK;
+    if (::fcntl(fd_.get(), F_GETLK, &writer) == 0 && writer.l_type != F_UNLCK) {
+      return refusal(concat("process ", std::to_string(writer.l_pid), " is still recording to it"),
+                     "Wait for it to end, or kill it");
+    }
+    struct stat64 file{};
+    ::fstat64(fd_.get(), &file);
+    const auto size = static_cast<std::uint64_t>(file.st_size);
+    const auto is_sane = [&](std::uint64_t bytes) {
+      return bytes >= history_alignment && bytes <= largest_part &&
+             bytes % sizeof(std::uint64_t) == 0;
+    };
+    if (!is_sane(header_.definitions_capacity) || !is_sane(header_.ring_capacity) ||
+        !is_sane(header_.stream_bytes) || header_.stream_offset(0) > size ||
+        header_.definitions_size > header_.definitions_capacity ||
+        header_.newest - header_.oldest > header_.ring_capacity) {
+      return damage();
+    }
+    const std::uint64_t streams =
+        (size - header_.stream_offset(0)) / aligned_size(header_.stream_bytes);
+    header_.streams = static_cast<std::uint32_t>(std::min<std::uint64_t>(header_.streams, streams));
+    memory_.resize(header_.stream_offset(0) / sizeof(std::uint64_t));
+    if (!read_at(0, memory_.data(), header_.stream_offset(0))) return damage();
+    std::memcpy(memory_.data(), &header_, sizeof header_);  // As it was checked.
+    return {};
+  }
+
+  // The sampler clears what it has read, so the words end at a record that starts with 0.
+  std::vector<std::uint64_t> unread_words(std::uint32_t stream, std::uint64_t tail) const {
+    std::vector<std::uint64_t> words(header_.stream_bytes / sizeof(std::uint64_t));
+    if (tail >= words.size() ||
+        !read_at(header_.stream_offset(stream), words.data(), header_.stream_bytes)) {
+      return {};
+    }
+    std::rotate(words.begin(), words.begin() + static_cast<std::ptrdiff_t>(tail), words.end());
+    std::size_t last = 0;
+    std::size_t end = 0;
+    while (end < words.size() && words[end] != 0) {
+      last = end;
+      const bool is_long = (words[end] & word::kind_mask) == word::long_record;
+      end += 1 + (is_long ? word::length_of(words[end]) : 0);
+    }
+    // The last record may have been cut short, between its words or the halves of one.
+    const bool is_torn =
+        end >= words.size() || (end != 0 && (word::high_half(words[last]) == 0 ||
+                                             (words[end - 1] == 0 && !is_frame(words, last))));
+    words.resize(is_torn ? last : end);
+    return words;
+  }
+
+  // A frame's last words are 0 when its thread's times are unknown.
+  static bool is_frame(std::span<const std::uint64_t> words, std::size_t at) {
+    return word::type_of(words[at]) == word::record_type::frame && words[at + 1] != 0;
+  }
+
+  static stream_tracker tracker_after(const history& past, const history_step& last,
+                                      std::uint32_t stream) {
+    stream_tracker tracker;
+    std::vector<frame_tick> frames;
+    past.for_each_chunk(last.position, [&](std::uint64_t position, const chunk_header& chunk) {
+      if (chunk.subject != stream ||
+          (chunk.type != resume_chunk && chunk.type != chunk_type::events))
+        return;
+      std::vector<std::uint64_t> words(chunk.size / sizeof(std::uint64_t));
+      past.payload_at(position).copy(reinterpret_cast<char*>(words.data()),
+                                     words.size() * sizeof(std::uint64_t));
+      tracker.follow(words, frames);
+    });
+    return tracker;
+  }
+
+  // No anchor follows the last events, so the clock's rate over the whole run places them.
+  clock_anchor extrapolated(const clock_anchor& last, std::uint64_t ticks) const {
+    const clock_anchor& first = header_.first;
+    const double ns_per_tick = last.ticks <= first.ticks
+                                   ? 1
+                                   : static_cast<double>(last.ns - first.ns) /
+                                         static_cast<double>(last.ticks - first.ticks);
+    const double ns = static_cast<double>(ticks - last.ticks) * ns_per_tick;
+    return {ticks, last.ns + static_cast<std::uint64_t>(std::min(ns, 0x1p61))};
+  }
+
+  std::string path_;
+  descriptor<linux_kernel> fd_;
+  history_header header_{.magic = {}};
+  std::vector<std::uint64_t> memory_;
+};
+
+}  // namespace detail
+
+// The capture holds the ring's history, up to each thread's last event; scopes that were open then
+// are unfinished. The ring is left as it is, and so is an existing `output` if this fails.
+inline result<> recover(const std::string& crash_ring, const std::string& output) {
+  result<detail::crash_ring_reader> ring = detail::crash_ring_reader::open(crash_ring);
+  if (!ring) return ring.error();
+  const std::string draft = detail::concat(output, ".", std::to_string(::getpid()), ".part");
+  const auto write = [&]() -> result<> {
+    result<detail::capture_writer> writer = detail::capture_writer::open(draft);
+    if (!writer) return writer.error();
+    if (result<> written = ring->write_to(*writer); !written) return written;
+    capture_visitor checks;
+    if (const result<capture> made = capture::open(draft); !made || !made->visit(checks)) {
+      return ring->damage();
+    }
+    if (::rename(draft.c_str(), output.c_str()) == 0) return {};
+    return detail::errno_error(errno, "write " + output, "Give the path of a file");
+  };
+  result<> outcome = write();
+  if (!outcome) ::unlink(draft.c_str());
+  return outcome;
+}
+
+}  // namespace gputap::inline v1

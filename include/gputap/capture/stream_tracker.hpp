@@ -1,0 +1,127 @@
+// Follows one stream's words just enough to find its frames, and to resume it from the middle.
+#pragma once
+
+#include <gputap/capture/event_word.hpp>
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+namespace gputap::inline v1::detail {
+
+struct frame_tick {
+  std::uint64_t number = 0;
+  std::uint64_t ticks = 0;
+};
+
+class stream_tracker {
+ public:
+  // A record may straddle two calls. Frames that begin are added to `frames`.
+  void follow(std::span<const std::uint64_t> words, std::vector<frame_tick>& frames) {
+    for (const std::uint64_t next : words) {
+      const std::uint32_t place = place_;
+      place_ += sizeof next;
+      const std::uint64_t kind = next & word::kind_mask;
+      if (body_left_ != 0) [[unlikely]] {
+        const std::uint32_t index = word::length_of(record_) - body_left_;
+        if (index < body_.size()) body_[index] = next;
+        if (--body_left_ == 0) finish_record(frames);
+      } else if (kind == word::long_record) [[unlikely]] {
+        record_ = next;
+        record_place_ = place;
+        body_left_ = word::length_of(next);
+        if (body_left_ == 0) finish_record(frames);
+      } else {
+        latest_low_ = word::high_half(next);
+        if (kind == word::begin) begin({place, word::name_of(next)});
+        if (kind == word::end) end(word::low_half(next) - word::end);
+      }
+    }
+  }
+
+  void ended_elsewhere(std::uint32_t place) {
+    std::erase_if(open_, [&](const open_scope& scope) { return scope.place == place; });
+  }
+
+  std::uint64_t latest_ticks() const noexcept { return word::from_halves(epoch_, latest_low_); }
+
+  // Words after which the stream's next ones make sense. A frame that is open is left out, since
+  // its begin would be false.
+  void resuming_words(std::vector<std::uint64_t>& out) const {
+    using enum word::record_type;
+    out.clear();
+    if (!thread_) return;
+    const auto put = [&](word::record_type type, std::uint32_t high, std::uint32_t length) {
+      out.push_back(word::from_halves(high, word::long_tag(type, length)));
+    };
+    put(sync, 0, 0);  // Times before a capture's first anchor are taken as its start.
+    put(thread, 0, 1);
+    out.push_back(*thread_);
+    for (const open_scope& scope : open_) {
+      if (scope.name == 0) continue;
+      put(place, scope.place, 0);
+      put(resumed, 0, 1);
+      out.push_back(scope.name);
+    }
+    put(sync, epoch_, 0);
+    put(place, place_, 0);
+  }
+
+ private:
+  // Only scopes that never end pile up this high.
+  static constexpr std::size_t deepest = 256;
+
+  struct open_scope {
+    std::uint32_t place;
+    std::uint32_t name;
+  };
+
+  void begin(open_scope scope) {
+    if (open_.size() < deepest) open_.push_back(scope);
+  }
+
+  void end(std::uint32_t place) noexcept {
+    for (std::size_t depth = open_.size(); depth != 0; --depth) {
+      if (open_[depth - 1].place == place) return open_.resize(depth - 1);
+    }
+  }
+
+  void finish_record(std::vector<frame_tick>& frames) {
+    using enum word::record_type;
+    const std::uint32_t high = word::high_half(record_);
+    const word::record_type type = word::type_of(record_);
+    if (type == place) {
+      place_ = high;
+    } else if (type == sync) {
+      epoch_ = high;
+      latest_low_ = 0;
+    } else {
+      latest_low_ = high;
+    }
+    if (type == thread) {
+      thread_ = body_[0];
+      open_.clear();
+    } else if (type == gap) {
+      open_.resize(open_.size() - std::min<std::uint64_t>(body_[2], open_.size()));
+    } else if (type == frame) {
+      begin({record_place_, 0});
+      frames.push_back({body_[0], latest_ticks()});
+    }
+  }
+
+  std::optional<std::uint64_t> thread_;
+  std::uint32_t epoch_ = 0;
+  std::uint32_t latest_low_ = 0;
+  std::uint32_t place_ = 0;
+  std::vector<open_scope> open_;
+
+  std::uint64_t record_ = 0;  // The first word of the latest long record.
+  std::uint32_t record_place_ = 0;
+  std::uint32_t body_left_ = 0;
+  std::array<std::uint64_t, 3> body_{};
+};
+
+}  // namespace gputap::inline v1::detail

@@ -1,0 +1,143 @@
+// Where the sampler's chunks go: to a file, to a history, or to both.
+#pragma once
+
+#include <gputap/capture/history.hpp>
+#include <gputap/capture/stream_tracker.hpp>
+#include <gputap/capture/writer.hpp>
+#include <gputap/record/recorder.hpp>
+
+namespace gputap::inline v1::detail {
+
+// All but definitions are given between `begin_step` and `end_step`.
+class capture_sink {
+ public:
+  // Changes no existing capture.
+  static result<capture_sink> open(const profiler_options& options, const tick_clock& clock) {
+    capture_sink sink;
+    sink.previous_ = clock.anchor();
+    if (options.flight || !options.crash_ring.empty()) {
+      result<std::shared_ptr<flight_memory>> memory =
+          flight_memory::create(options, sink.previous_);
+      if (!memory) return memory.error();
+      sink.memory_ = *std::move(memory);
+      sink.past_.emplace(sink.memory_->data());
+    }
+    if (options.flight) return sink;
+    result<capture_writer> file = capture_writer::open(options.output);
+    if (!file) return file.error();
+    sink.file_.emplace(*std::move(file));
+    return sink;
+  }
+
+  const std::shared_ptr<flight_memory>& memory() const noexcept { return memory_; }
+  const std::optional<history>& past() const noexcept { return past_; }
+
+  // The frames that the steps so far have held, for whoever clears the list.
+  std::vector<frame_tick>& frames() noexcept { return frames_; }
+
+  // For what the sampler defines itself. The recorder's are in the history already.
+  void define(chunk_type type, std::string_view payload) {
+    if (file_) file_->add(type, 0, payload);
+    if (memory_) memory_->define(type, 0, payload);
+  }
+
+  // Before any event.
+  void start(const clock_anchor& now) {
+    previous_ = now;
+    if (file_) file_->add(chunk_type::anchor, 0, encoded(now));
+  }
+
+  // Later steps' events all come after `before`, and this one's before `now`. `losses_before` is
+  // the payload of the latest loss chunk.
+  void begin_step(const clock_anchor& before, const clock_anchor& now,
+                  std::string_view losses_before) {
+    if (past_)
+      keep(step_chunk, 0, concat(encoded(std::exchange(previous_, before)), losses_before));
+    add(chunk_type::anchor, 0, encoded(now));
+  }
+
+  void add(chunk_type type, std::uint32_t subject, std::string_view payload) {
+    if (file_) file_->add(type, subject, payload);
+    const bool is_defined_already =
+        type == chunk_type::names || type == chunk_type::thread || type == chunk_type::counter_set;
+    if (past_ && !is_defined_already) keep(type, subject, payload);
+  }
+
+  void add_stream(std::uint32_t number, const harvest::stream& stream) {
+    if (past_) {
+      if (trackers_.size() <= number) trackers_.resize(number + 1);
+      trackers_[number].resuming_words(resuming_);
+      keep(resume_chunk, number, bytes_in(std::span{resuming_}));
+    }
+    for (std::span<const std::uint64_t> rest : stream.ring->unread(stream.head)) {
+      while (!rest.empty()) {
+        const auto words = rest.first(std::min(rest.size(), words_per_chunk));
+        rest = rest.subspan(words.size());
+        if (file_) file_->write(chunk_type::events, number, bytes_in(words));
+        if (past_) {
+          keep(chunk_type::events, number, bytes_in(words));
+          trackers_[number].follow(words, frames_);
+        }
+        if (!stream.ring->is_in_file()) stream.ring->consume(words.size());
+      }
+    }
+    for (std::span<const std::uint32_t> rest = stream.ended_elsewhere; !rest.empty();) {
+      const auto places = rest.first(std::min(rest.size(), words_per_chunk));
+      add(chunk_type::ended_elsewhere, number, bytes_in(places));
+      rest = rest.subspan(places.size());
+    }
+    if (!past_) return;
+    for (const std::uint32_t place : stream.ended_elsewhere)
+      trackers_[number].ended_elsewhere(place);
+    if (stream.ring->is_in_file()) keep(tail_chunk, number, bytes_of(std::uint64_t{stream.head}));
+  }
+
+  // A crash ring's words are cleared only once the history has them, so that a crash at any moment
+  // finds each in one place or the other.
+  void end_step(std::span<const harvest::stream> streams) {
+    if (file_) file_->flush();
+    if (!past_) return;
+    if (std::exchange(fits_, true)) {
+      past_->commit();
+    } else {
+      past_->abandon_step();  // It has pushed out all earlier ones, so no hole is left.
+    }
+    for (const harvest::stream& stream : streams) {
+      if (!stream.ring->is_in_file()) continue;
+      for (const std::span<std::uint64_t> words : stream.ring->unread(stream.head)) {
+        std::ranges::fill(words, 0);
+        stream.ring->consume(words.size());
+      }
+    }
+  }
+
+  result<> finish() { return file_ ? file_->finish() : result<>{}; }
+  result<> status() const noexcept { return file_ ? file_->status() : result<>{}; }
+
+ private:
+  // Small enough to stay in the cache between its checksum and its copy.
+  static constexpr std::size_t words_per_chunk = 24'576;
+
+  capture_sink() = default;
+
+  static std::string encoded(const clock_anchor& anchor) {
+    field_writer fields;
+    anchor_fields(fields, anchor);
+    return fields.bytes();
+  }
+
+  void keep(chunk_type type, std::uint32_t subject, std::string_view payload) noexcept {
+    fits_ = fits_ && past_ && past_->append(type, subject, payload);
+  }
+
+  std::optional<capture_writer> file_;
+  std::shared_ptr<flight_memory> memory_;
+  std::optional<history> past_;
+  clock_anchor previous_;
+  bool fits_ = true;  // The step so far.
+  std::vector<stream_tracker> trackers_;
+  std::vector<std::uint64_t> resuming_;
+  std::vector<frame_tick> frames_;
+};
+
+}  // namespace gputap::inline v1::detail

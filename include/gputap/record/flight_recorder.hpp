@@ -1,0 +1,115 @@
+// Saves the history around each trigger as a numbered capture, within its limits.
+#pragma once
+
+#include <gputap/capture/history_window.hpp>
+#include <gputap/record/triggers.hpp>
+
+namespace gputap::inline v1::detail {
+
+class flight_recorder {
+ public:
+  // Nothing is written for now, so this is the only chance to say that nothing could be.
+  static result<> check_output(const std::string& output) {
+    const std::string folder = output.substr(0, output.rfind('/') + 1) + ".";
+    if (output.ends_with('/'))
+      return errno_error(EISDIR, "save " + output, capture_writer::remedy_for(EISDIR));
+    if (::access(folder.c_str(), W_OK | X_OK) == 0) return {};
+    return errno_error(errno, "save " + numbered_path(output, 1),
+                       capture_writer::remedy_for(errno));
+  }
+
+  flight_recorder(const std::string& output, const flight_options& options,
+                  const clock_anchor& start)
+      : output_{absolute_path(output)}, options_{options}, watch_{options, start} {}
+
+  trigger_watch& watch() noexcept { return watch_; }
+  std::vector<std::string>& saved() noexcept { return saved_; }
+
+  // Takes up what has fired, and says whether it is time to `save`.
+  bool is_due(std::uint64_t now_ns, bool is_last_chance) {
+    for (captured_trigger& fired : watch_.take_fired()) {
+      if (is_spent_ || now_ns < cool_at_ns_ || pending_.size() == most_triggers) continue;
+      if (pending_.empty()) due_ns_ = now_ns + longest_wait_ns;
+      if (fired.kind == trigger_kind::hang) due_ns_ = now_ns;
+      pending_.push_back(std::move(fired));
+    }
+    if (pending_.empty()) return false;
+    const std::uint64_t frame = pending_[0].frame;
+    const bool has_frames_after =
+        frame == 0 || watch_.latest_frame() - frame > options_.frames_after;
+    return has_frames_after || now_ns >= due_ns_ || is_last_chance;
+  }
+
+  // Gives what went wrong, or fell short.
+  std::vector<error> save(const history& past, std::uint64_t now_ns) {
+    const std::vector<captured_trigger> triggers = std::exchange(pending_, {});
+    cool_at_ns_ = now_ns + static_cast<std::uint64_t>(options_.cool_down.count());
+    const std::uint64_t frame = triggers[0].frame;
+    const std::uint64_t first_wanted = frame - std::min(frame, options_.frames_before);
+
+    // The last step that lies wholly before the first frame wanted, or else the oldest.
+    const std::vector<history_step> steps = steps_in(past);
+    std::vector<error> problems;
+    auto first = std::ranges::partition_point(
+        steps, [&](const history_step& step) { return step.start.frames_begun < first_wanted; });
+    if (first != steps.begin()) {
+      --first;
+    } else if (steps.empty() || steps[0].start.frames_begun != 0) {
+      problems.push_back(make_error(std::errc::no_buffer_space, "save the frames before a trigger",
+                                    "the history does not reach back that far",
+                                    "Raise `history_bytes`, or lower `frames_before`"));
+    }
+    if (steps.empty()) return problems;
+    if (const result<> written = write(past, *first, triggers); !written) {
+      problems.push_back(written.error());
+    } else if (saved_.size() == options_.max_files) {
+      problems.push_back(spend("`max_files`"));
+    }
+    return problems;
+  }
+
+ private:
+  static constexpr std::uint64_t longest_wait_ns = 5 * ns_per_second;
+  static constexpr std::size_t most_triggers = 64;
+
+  error spend(std::string_view limit) {
+    is_spent_ = true;
+    return make_error(std::errc::file_too_large, "save further captures",
+                      concat("the flight recorder has reached ", limit), concat("Raise ", limit));
+  }
+
+  result<> write(const history& past, const history_step& first,
+                 std::span<const captured_trigger> triggers) {
+    const std::uint64_t about_bytes =
+        past.definitions().size() + past.header().newest - first.position;
+    if (about_bytes + triggers.size() * 64 >
+        options_.max_bytes - std::min(bytes_, options_.max_bytes)) {
+      return spend("`max_bytes`");
+    }
+    std::string path;
+    do {
+      path = numbered_path(output_, ++number_);
+    } while (::access(path.c_str(), F_OK) == 0);
+    result<capture_writer> writer = capture_writer::open(path);
+    if (!writer) return writer.error();
+    window_writer window{past, *writer};
+    window.write_from(first);
+    result<> finished = window.finish(triggers, window.frames_begun());
+    bytes_ += writer->size();
+    if (finished) saved_.push_back(std::move(path));
+    return finished;
+  }
+
+  std::string output_;
+  flight_options options_;
+  trigger_watch watch_;
+  std::vector<captured_trigger> pending_;
+  std::uint64_t due_ns_ = 0;
+  std::uint64_t cool_at_ns_ = 0;
+  std::uint64_t number_ = 0;
+  std::uint64_t bytes_ = 0;
+  bool is_spent_ = false;
+  std::vector<std::string> saved_;
+};
+
+}  // namespace gputap::inline v1::detail

@@ -1,0 +1,112 @@
+// Decides when a flight recorder has seen something worth saving.
+#pragma once
+
+#include <gputap/capture/encoding.hpp>
+#include <gputap/capture/stream_tracker.hpp>
+#include <gputap/core/measurement.hpp>
+#include <gputap/record/options.hpp>
+
+namespace gputap::inline v1::detail {
+
+class trigger_watch {
+ public:
+  trigger_watch(flight_options options, const clock_anchor& start)
+      : options_{std::move(options)}, start_{start}, is_beyond_(options_.thresholds.size()) {}
+
+  // The frames that have begun since the last call, on any thread.
+  void see_frames(std::vector<frame_tick>& frames, const clock_anchor& now) {
+    std::ranges::sort(frames, {}, &frame_tick::number);
+    const double ns_per_tick = now.ticks == start_.ticks
+                                   ? 1
+                                   : static_cast<double>(now.ns - start_.ns) /
+                                         static_cast<double>(now.ticks - start_.ticks);
+    const auto ns_between = [&](std::uint64_t from, std::uint64_t to) {
+      return static_cast<double>(to - std::min(from, to)) * ns_per_tick;
+    };
+    if (!frames.empty()) update_median();
+    for (const frame_tick& next : frames) {
+      if (next.number <= latest_.number) continue;
+      if (latest_.number != 0 && next.number == latest_.number + 1) {
+        const auto ago_ns = static_cast<std::uint64_t>(ns_between(next.ticks, now.ticks));
+        judge(ns_between(latest_.ticks, next.ticks), now.ns - ago_ns);
+      }
+      latest_ = next;
+      has_hung_ = false;
+    }
+    const double lasted_ns = ns_between(latest_.ticks, now.ticks);
+    const auto hang_ns = static_cast<double>(options_.hang.count());
+    if (latest_.number != 0 && hang_ns != 0 && lasted_ns > hang_ns &&
+        !std::exchange(has_hung_, true)) {
+      fired_.push_back({trigger_kind::hang, latest_.number, now.ns, lasted_ns, hang_ns});
+    }
+  }
+
+  // A counter fires as it crosses its bound, not for as long as it stays beyond.
+  void see_counters(const window& interval, std::uint64_t now_ns) {
+    for (std::size_t i = 0; i < options_.thresholds.size(); ++i) {
+      const counter_threshold& threshold = options_.thresholds[i];
+      std::optional<captured_trigger> crossing;
+      for (std::size_t at = 0; at < interval.counters.size(); ++at) {
+        if (interval.counters[at].name != threshold.counter || !is_shown(interval.counters, at))
+          continue;
+        const counter_value seen = interval[at];
+        if (!seen.value) continue;
+        const bool is_above = threshold.above && *seen.value > *threshold.above;
+        const bool is_below =
+            threshold.below && *seen.value < *threshold.below && seen.quality != quality::saturated;
+        if (!is_above && !is_below) continue;
+        crossing = {trigger_kind::counter,
+                    latest_.number,
+                    now_ns,
+                    *seen.value,
+                    (is_above ? threshold.above : threshold.below).value_or(0),
+                    threshold.counter};
+      }
+      if (crossing && !is_beyond_[i]) fired_.push_back(*crossing);
+      is_beyond_[i] = crossing.has_value();
+    }
+  }
+
+  void see_call(std::uint64_t now_ns) {
+    fired_.push_back({trigger_kind::call, latest_.number, now_ns});
+  }
+
+  std::uint64_t latest_frame() const noexcept { return latest_.number; }
+  std::vector<captured_trigger> take_fired() noexcept { return std::exchange(fired_, {}); }
+
+ private:
+  static constexpr std::size_t recent_frames = 120;
+  static constexpr std::size_t fewest_for_median = 30;
+
+  void update_median() {
+    if (options_.times_median == 0 || judged_ < fewest_for_median) return;
+    std::array sorted = recent_ns_;
+    const auto known = std::span{sorted}.first(std::min<std::uint64_t>(judged_, recent_frames));
+    const auto middle = known.begin() + std::ssize(known) / 2;
+    std::ranges::nth_element(known, middle);
+    median_limit_ns_ = *middle * options_.times_median;
+  }
+
+  void judge(double frame_ns, std::uint64_t end_ns) {
+    recent_ns_[judged_++ % recent_frames] = frame_ns;
+    const auto budget_ns = static_cast<double>(options_.budget.count());
+    if (budget_ns != 0 && frame_ns > budget_ns) {
+      fired_.push_back({trigger_kind::over_budget, latest_.number, end_ns, frame_ns, budget_ns});
+    } else if (median_limit_ns_ != 0 && frame_ns > median_limit_ns_) {
+      fired_.push_back(
+          {trigger_kind::over_median, latest_.number, end_ns, frame_ns, median_limit_ns_});
+    }
+  }
+
+  flight_options options_;
+  clock_anchor start_;
+  frame_tick latest_;
+  bool has_hung_ = false;
+  std::array<double, recent_frames> recent_ns_{};
+  std::uint64_t judged_ = 0;
+  double median_limit_ns_ = 0;
+  std::vector<bool> is_beyond_;
+  std::vector<captured_trigger> fired_;
+};
+
+}  // namespace gputap::inline v1::detail
