@@ -18,6 +18,25 @@ struct frame_summary {
   std::optional<double> low_0_1_percent_fps{};
 };
 
+// Two threads can take their numbers in one order and read the clock in the other, so time decides
+// the order within each run of consecutive numbers.
+template <class Frame>
+void put_frames_in_order(std::span<Frame> frames) {
+  const auto sort_by = [](std::span<Frame> part, std::uint64_t Frame::* key) {
+    const auto order = [key](const Frame& frame) { return std::pair{frame.*key, frame.number}; };
+    if (!std::ranges::is_sorted(part, {}, order)) std::ranges::sort(part, {}, order);
+  };
+  sort_by(frames, &Frame::number);
+  for (std::size_t first = 0, last = 0; last < frames.size(); ++last) {
+    if (last + 1 < frames.size() && frames[last + 1].number == frames[last].number + 1) continue;
+    const std::span<Frame> run = frames.subspan(first, last + 1 - first);
+    std::uint64_t number = run.front().number;
+    sort_by(run, &Frame::begin_ns);
+    for (Frame& frame : run) frame.number = number++;
+    first = last + 1;
+  }
+}
+
 class frame_summarizer {
  public:
   [[gnu::noinline]] void add(const captured_scope& frame) {
@@ -25,7 +44,7 @@ class frame_summarizer {
   }
 
   frame_summary finish(std::uint64_t frames_begun) {
-    put_in_order();
+    put_frames_in_order(std::span{frames_});
     frame_summary out;
     std::vector<std::uint64_t> times;
     std::uint64_t longest = 0;
@@ -56,25 +75,6 @@ class frame_summarizer {
 
   bool has_successor(std::size_t i) const {
     return i + 1 < frames_.size() && frames_[i + 1].number == frames_[i].number + 1;
-  }
-
-  // Two threads can take their numbers in one order and read the clock in the other, so time
-  // decides the order within each run of consecutive numbers.
-  void put_in_order() {
-    const auto sort_by = [](std::span<numbered_frame> part, std::uint64_t numbered_frame::* key) {
-      std::sort(part.begin(), part.end(), [key](const numbered_frame& a, const numbered_frame& b) {
-        return std::pair{a.*key, a.number} < std::pair{b.*key, b.number};
-      });
-    };
-    sort_by(frames_, &numbered_frame::number);
-    for (std::size_t first = 0, last = 0; last < frames_.size(); ++last) {
-      if (has_successor(last)) continue;
-      const std::span<numbered_frame> run = std::span{frames_}.subspan(first, last + 1 - first);
-      std::uint64_t number = run.front().number;
-      sort_by(run, &numbered_frame::begin_ns);
-      for (numbered_frame& frame : run) frame.number = number++;
-      first = last + 1;
-    }
   }
 
   std::optional<std::uint64_t> time_of(std::size_t i, std::uint64_t frames_begun) const {

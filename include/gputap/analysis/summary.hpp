@@ -95,6 +95,9 @@ class summary_visitor : public capture_visitor {
             summarize_gpu_frames(gpu_times_)};
   }
 
+  std::uint32_t first_alike(std::uint32_t name) const noexcept { return first_alike_[name]; }
+  const frame_gpu_times& gpu_times() const noexcept { return gpu_times_; }
+
  private:
   const capture_info& info_;
   std::vector<std::uint32_t> first_alike_{0};

@@ -32,8 +32,10 @@ class capture {
   const capture_info& info() const noexcept { return info_; }
 
   // Plays the capture to a `capture_visitor`, and returns all that was lost. May be called again.
+  // `progress` is given the share that is done, from 0 to 1, after each chunk.
   template <class Visitor>
-  result<std::vector<loss>> visit(Visitor& visitor) const {
+  result<std::vector<loss>> visit(Visitor& visitor,
+                                  const std::function<void(double)>& progress = {}) const {
     detail::capture_player<Visitor> player{info_, clock_, visitor, dropped_};
     for (detail::chunk_reader chunks{file_}; chunks.next_offset() < intact_size_;) {
       if (!chunks.next()) {
@@ -41,6 +43,8 @@ class capture {
                                   "the file changed after it was opened", "Open it again");
       }
       if (!player.play(chunks)) return malformed(chunks);
+      if (progress)
+        progress(static_cast<double>(chunks.next_offset()) / static_cast<double>(intact_size_));
     }
     return player.finish();
   }

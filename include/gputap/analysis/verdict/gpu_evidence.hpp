@@ -1,0 +1,190 @@
+// When each frame's GPU work ran and for how long, from its jobs or else its GPU spans.
+#pragma once
+
+#include <gputap/analysis/gpu_spans.hpp>
+#include <gputap/analysis/verdict/frame_table.hpp>
+
+#include <unordered_map>
+
+namespace gputap::inline v1::detail {
+
+// The work that one frame issued, which may run during later ones.
+struct frame_work {
+  double busy_ns = 0;
+  std::uint64_t ready_ns = 0;  // It had been issued, and the frame before's was done.
+  std::uint64_t begin_ns = 0;
+  std::uint64_t done_ns = 0;
+  bool is_from_jobs = false;
+  bool includes_idle = false;
+
+  // For how long it could have run, and did not.
+  double held_up_ns() const noexcept {
+    return std::max(0.0, static_cast<double>(done_ns - std::min(done_ns, ready_ns)) - busy_ns);
+  }
+};
+
+struct pass_share {
+  std::uint32_t name = 0;
+  double ns = 0;
+  double typical_ns = 0;
+};
+
+class gpu_evidence {
+ public:
+  explicit gpu_evidence(const frame_table& frames) : frames_{frames} {}
+
+  void add(std::uint32_t name, const captured_gpu_span& span) {
+    const std::optional<std::size_t> index = frames_.numbered(span.frame);
+    if (!index || span.failure) return;
+    in_software_ |= span.in_software;
+    extent_in(span.whole_frame ? wholes_ : spans_, *index)
+        .widen(span.issued_ns, span.begin_ns, span.end_ns);
+    if (span.whole_frame || !is_near_detailed_frame(*index)) return;
+    passes_[*index][name] += static_cast<double>(span.end_ns - span.begin_ns);
+  }
+
+  void add(const gpu_job& job) {
+    const std::uint64_t end_ns = job.end_ns.value_or(job.start_ns);
+    if (frames_.is_own(job)) {
+      const std::uint64_t submit_ns = job.submit_ns.value_or(job.start_ns);
+      if (const std::optional<std::size_t> index = frames_.at_time(submit_ns)) {
+        extent& mine = extent_in(jobs_, *index);
+        // They come in the order of their ends, so this counts an overlap once.
+        mine.busy_ns +=
+            static_cast<double>(end_ns - std::clamp(mine.done_ns, job.start_ns, end_ns));
+        mine.widen(submit_ns, job.start_ns, end_ns);
+        mine.is_doubtful |= job.estimated;
+      }
+    } else if (frames_.shares_our_engine(job)) {
+      if (others_ns_.empty()) others_ns_.resize(frames_.rows.size());
+      frames_.for_each_overlap(job.start_ns, end_ns, [&](std::size_t index, double ns) {
+        others_ns_[index] += ns;
+        if (frames_.rows[index].is_detailed) submitters_[index][{job.tid, job.client_id}] += ns;
+      });
+    }
+    last_job_ns_ = std::max(last_job_ns_, end_ns);
+  }
+
+  void jobs_lost(std::uint64_t time_ns) {
+    job_gaps_.emplace_back(std::min(last_job_ns_, time_ns), time_ns);
+  }
+
+  void finish(const frame_gpu_times& times) {
+    for (const auto& [from_ns, to_ns] : job_gaps_) {
+      const std::size_t first = frames_.at_time(from_ns).value_or(0);
+      for (std::size_t i = first - std::min(first, most_in_flight);
+           i < jobs_.size() && frames_.rows[i].begin_ns <= to_ns; ++i) {
+        jobs_[i].is_doubtful = true;
+      }
+    }
+    if (!spans_.empty() || !wholes_.empty() || !jobs_.empty()) work_.resize(frames_.rows.size());
+    std::uint64_t done_ns = 0;
+    for (std::size_t i = 0; i < work_.size(); ++i) {
+      std::optional<frame_work>& work = work_[i] =
+          best_account(i, times.of(frames_.rows[i].number));
+      if (!work) continue;
+      work->ready_ns = std::max(work->ready_ns, done_ns);
+      done_ns = std::max(done_ns, work->done_ns);
+    }
+    std::unordered_map<std::uint32_t, std::vector<double>> in_examples;
+    std::size_t examples = 0;
+    for (const std::size_t index : frames_.examples) {
+      const auto found = passes_.find(index);
+      if (found == passes_.end()) continue;
+      ++examples;
+      for (const auto& [name, ns] : found->second) in_examples[name].push_back(ns);
+    }
+    for (auto& [name, values] : in_examples) typical_pass_ns_[name] = median_of(values, examples);
+  }
+
+  static constexpr std::size_t most_in_flight = 4;
+
+  const frame_work* work(std::size_t frame) const {
+    if (frame >= work_.size()) return nullptr;
+    const std::optional<frame_work>& known = work_[frame];
+    return known ? &*known : nullptr;
+  }
+  bool is_in_software() const noexcept { return in_software_; }
+
+  // Those of a detailed frame, or of one shortly before it. The longest first.
+  std::vector<pass_share> passes(std::size_t frame) const {
+    std::vector<pass_share> all;
+    if (const auto found = passes_.find(frame); found != passes_.end()) {
+      for (const auto& [name, ns] : found->second) {
+        const auto typical = typical_pass_ns_.find(name);
+        all.push_back({name, ns, typical == typical_pass_ns_.end() ? 0 : typical->second});
+      }
+    }
+    std::ranges::sort(all, [](const pass_share& a, const pass_share& b) {
+      return std::pair{b.ns, a.name} < std::pair{a.ns, b.name};
+    });
+    return all;
+  }
+
+  // How long other processes' jobs held our engines during the frame.
+  double others_ns(std::size_t frame) const {
+    return frame < others_ns_.size() ? others_ns_[frame] : 0;
+  }
+
+  using submitter = std::pair<std::int32_t, std::optional<std::uint64_t>>;  // Thread and client.
+  const std::map<submitter, double>* submitters(std::size_t frame) const {
+    const auto found = submitters_.find(frame);
+    return found == submitters_.end() ? nullptr : &found->second;
+  }
+
+ private:
+  struct extent {
+    std::uint64_t issued_ns = UINT64_MAX;
+    std::uint64_t begin_ns = UINT64_MAX;
+    std::uint64_t done_ns = 0;
+    double busy_ns = 0;
+    bool is_doubtful = false;
+
+    void widen(std::uint64_t issued, std::uint64_t begin, std::uint64_t end) noexcept {
+      issued_ns = std::min(issued_ns, issued);
+      begin_ns = std::min(begin_ns, begin);
+      done_ns = std::max(done_ns, end);
+    }
+  };
+
+  extent& extent_in(std::vector<extent>& all, std::size_t index) const {
+    if (all.empty()) all.resize(frames_.rows.size());
+    return all[index];
+  }
+
+  bool is_near_detailed_frame(std::size_t index) const {
+    const auto from_it = std::span{frames_.rows}.subspan(index);
+    return std::ranges::any_of(from_it.first(std::min(from_it.size(), most_in_flight + 1)),
+                               &frame_row::is_detailed);
+  }
+
+  std::optional<frame_work> best_account(std::size_t index, const frame_gpu_time& time) const {
+    const auto has = [&](const std::vector<extent>& all) {
+      return index < all.size() && all[index].done_ns != 0 && !all[index].is_doubtful;
+    };
+    const auto from = [&](const std::vector<extent>& all, double busy_ns) {
+      return frame_work{
+          busy_ns,        all[index].issued_ns, all[index].begin_ns, all[index].done_ns,
+          &all == &jobs_, &all == &wholes_};
+    };
+    if (has(jobs_)) return from(jobs_, jobs_[index].busy_ns);
+    if (has(spans_) && time.passes_ns) return from(spans_, static_cast<double>(*time.passes_ns));
+    if (has(wholes_) && time.ns) return from(wholes_, static_cast<double>(*time.ns));
+    return std::nullopt;
+  }
+
+  const frame_table& frames_;
+  std::vector<extent> spans_;  // These five are by frame, or empty.
+  std::vector<extent> wholes_;
+  std::vector<extent> jobs_;
+  std::vector<double> others_ns_;
+  std::vector<std::optional<frame_work>> work_;
+  std::unordered_map<std::size_t, std::map<std::uint32_t, double>> passes_;
+  std::unordered_map<std::uint32_t, double> typical_pass_ns_;
+  std::unordered_map<std::size_t, std::map<submitter, double>> submitters_;
+  std::vector<std::pair<std::uint64_t, std::uint64_t>> job_gaps_;
+  std::uint64_t last_job_ns_ = 0;
+  bool in_software_ = false;
+};
+
+}  // namespace gputap::inline v1::detail
