@@ -71,7 +71,7 @@ static int info_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
 
 static const struct drm_ioctl_desc ioctls[] = {
 	DRM_IOCTL_DEF_DRV(AMDGPU_INFO, info_ioctl, DRM_RENDER_ALLOW),
-	SIM_IOCTLS
+	SIM_IOCTLS,
 };
 
 const struct sim_identity sim_amdgpu = {

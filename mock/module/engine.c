@@ -314,7 +314,8 @@ int sim_start_engines(struct sim_gpu *gpu)
 		hrtimer_init(&engine->timer, CLOCK_MONOTONIC, HRTIMER_MODE_ABS);
 		engine->timer.function = job_interrupt;
 		error = drm_sched_init(&engine->scheduler, &arguments) ?:
-			drmm_add_action_or_reset(&gpu->drm, finish_scheduler, &engine->scheduler);
+				drmm_add_action_or_reset(&gpu->drm, finish_scheduler,
+							 &engine->scheduler);
 		if (error)
 			return error;
 	}

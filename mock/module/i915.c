@@ -156,7 +156,7 @@ static struct attribute *event_files[] = {
 	TEXT_FILE("bcs0-wait.unit", "ns"),
 	TEXT_FILE("bcs0-sema", "config=0x1002"),
 	TEXT_FILE("bcs0-sema.unit", "ns"),
-	NULL
+	NULL,
 };
 
 static struct attribute *format_files[] = { TEXT_FILE("i915_eventid", "config:0-20"), NULL };
@@ -166,7 +166,7 @@ static const struct attribute_group *folders[] = {
 	&(struct attribute_group){ .name = "events", .attrs = event_files },
 	&(struct attribute_group){ .name = "format", .attrs = format_files },
 	&(struct attribute_group){ .attrs = own_files },
-	NULL
+	NULL,
 };
 
 static int attach(struct sim_gpu *gpu)

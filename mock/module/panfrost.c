@@ -78,8 +78,9 @@ static void take_dump(struct sim_gpu *gpu, struct counters *counters)
 		for (int i = HEADER_WORDS; i < BLOCK_WORDS; i++) {
 			u64 count = counters->now[block][i] - counters->when_cleared[block][i];
 
-			counters->dump[block][i] = absent ? 0xdead0000 + i :
-						   counters->set ? 0 : min_t(u64, count, U32_MAX);
+			counters->dump[block][i] = absent	 ? 0xdead0000 + i :
+						   counters->set ? 0 :
+								   min_t(u64, count, U32_MAX);
 		}
 	}
 	memcpy(counters->when_cleared, counters->now, sizeof(counters->now));
@@ -165,7 +166,7 @@ static const struct drm_ioctl_desc ioctls[] = {
 	DRM_IOCTL_DEF_DRV(PANFROST_GET_PARAM, get_param_ioctl, DRM_RENDER_ALLOW),
 	DRM_IOCTL_DEF_DRV(PANFROST_PERFCNT_ENABLE, enable_ioctl, DRM_RENDER_ALLOW),
 	DRM_IOCTL_DEF_DRV(PANFROST_PERFCNT_DUMP, dump_ioctl, DRM_RENDER_ALLOW),
-	SIM_IOCTLS
+	SIM_IOCTLS,
 };
 
 const struct sim_identity sim_panfrost = {

@@ -22,7 +22,8 @@ struct sim_identity {
 	const char *name;
 	const char *description;
 	int major, minor;
-	u16 pci_vendor, pci_device; /* The emulated device that it takes. None: a platform device. */
+	/* The emulated device that it takes. None: a platform device. */
+	u16 pci_vendor, pci_device;
 	const char *rings[SIM_ENGINES];
 	const struct drm_ioctl_desc *ioctls; /* With SIM_IOCTLS last. */
 	void (*show_usage)(struct drm_printer *out, struct drm_file *file,
@@ -99,8 +100,8 @@ drm_ioctl_t sim_submit_ioctl, sim_wait_ioctl, sim_allocate_ioctl, sim_account_io
 
 #define SIM_IOCTLS \
 	DRM_IOCTL_DEF_DRV(SIM_SUBMIT, sim_submit_ioctl, DRM_RENDER_ALLOW), \
-	DRM_IOCTL_DEF_DRV(SIM_WAIT, sim_wait_ioctl, DRM_RENDER_ALLOW), \
-	DRM_IOCTL_DEF_DRV(SIM_ALLOCATE, sim_allocate_ioctl, DRM_RENDER_ALLOW), \
-	DRM_IOCTL_DEF_DRV(SIM_ACCOUNT, sim_account_ioctl, DRM_RENDER_ALLOW)
+		DRM_IOCTL_DEF_DRV(SIM_WAIT, sim_wait_ioctl, DRM_RENDER_ALLOW), \
+		DRM_IOCTL_DEF_DRV(SIM_ALLOCATE, sim_allocate_ioctl, DRM_RENDER_ALLOW), \
+		DRM_IOCTL_DEF_DRV(SIM_ACCOUNT, sim_account_ioctl, DRM_RENDER_ALLOW)
 
 #endif
