@@ -18,6 +18,11 @@ using gl_enum = std::uint32_t;
 
 void* stand_in_for(const char* name, void* real);
 
+template <class Closure>
+bool call_closure(void* closure) {
+  return (*static_cast<Closure*>(closure))();
+}
+
 // Lets the watcher make the call, if there is one.
 template <class Subject, class Result, class... Arguments>
 Result through(const watcher* watching, void (*watcher::*member)(const held_call&, Subject),
@@ -33,8 +38,8 @@ Result through(const watcher* watching, void (*watcher::*member)(const held_call
     }
     return outcome != 0;
   };
-  const auto call = [](void* with) { return (*static_cast<decltype(make)*>(with))(); };
-  (watching->*member)({system, reinterpret_cast<void*>(real), call, &make}, subject);
+  (watching->*member)({system, reinterpret_cast<void*>(real), call_closure<decltype(make)>, &make},
+                      subject);
   return static_cast<Result>(outcome);
 }
 
@@ -79,8 +84,12 @@ void get_state(void (*real)(gl_enum, Value*), gl_enum what, Value* out) {
   if (watching == nullptr || out == nullptr) return real(what, out);
   constexpr Value unwritten = 2;  // As it stays where the context has no such flag.
   Value flag = unwritten;
-  real(what, &flag);
-  if (flag != unwritten) *out = watching->app_read_disjoint(flag != 0) ? 1 : 0;
+  auto read = [&] {
+    real(what, &flag);
+    return flag != unwritten && flag != 0;
+  };
+  const bool is_disjoint = watching->read_disjoint(call_closure<decltype(read)>, &read);
+  if (flag != unwritten) *out = is_disjoint ? 1 : 0;
 }
 
 void claim_queries(const gl_name* names, std::int32_t count) {

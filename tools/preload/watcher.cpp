@@ -65,6 +65,9 @@ struct watched_context {
 
 using context_pointer = std::shared_ptr<watched_context>;
 
+class watched_process;
+watched_process* process = nullptr;
+
 // Never destroyed: threads may swap while the process exits, which also finishes the capture.
 class watched_process {
  public:
@@ -115,16 +118,28 @@ class watched_process {
     if (one_shot* const shot = hold_ ? hold_->one_shot_for_frame() : nullptr) {
       const std::lock_guard lock{shot_mutex_};
       traced_frame_.emplace(*shot);
+      if (std::exchange(shot_, shot) == nullptr) std::atexit([] { process->finish_trace(); });
     }
   }
 
  private:
+  // The trace of a late frame needs a moment to reach the capture.
+  void finish_trace() {
+    const std::lock_guard lock{shot_mutex_};
+    traced_frame_.reset();
+    one_shot* const shot = std::exchange(shot_, nullptr);
+    for (int ms = 0; shot != nullptr && ms < 500 && !shot->take(); ++ms) {
+      std::this_thread::sleep_for(std::chrono::milliseconds{1});
+    }
+  }
+
   std::once_flag started_;
   std::optional<environment_profiler> hold_;
   std::mutex mutex_;
   std::map<void*, context_pointer> contexts_;
   std::set<unsigned> numbers_;
   std::mutex shot_mutex_;
+  one_shot* shot_ = nullptr;
   std::optional<one_shot::frame_scope> traced_frame_;
 };
 
@@ -136,8 +151,6 @@ struct watched_thread {
     return libraries.try_emplace(call.function, call).first->second;
   }
 };
-
-watched_process* process = nullptr;
 
 // A plain pointer, since apps call GL from destructors that run after those of thread_locals.
 thread_local watched_thread* thread_state = nullptr;
@@ -258,11 +271,11 @@ void context_created(void* context) {
   if (const outermost_call outermost; outermost) unnoticed([&] { process->forget(context); });
 }
 
-bool app_read_disjoint(bool value) {
-  if (const outermost_call outermost; outermost) {
-    with_current_timer([&](frame_timer& timer) { value = timer.merge_disjoint(value); });
-  }
-  return value;
+bool read_disjoint(bool (*read)(void*), void* with) {
+  const outermost_call outermost;
+  bool flag = read(with);
+  if (outermost) with_current_timer([&](frame_timer& timer) { flag = timer.merge_disjoint(flag); });
+  return flag;
 }
 
 void app_names_queries(const std::uint32_t* names, std::int32_t count) {
@@ -281,12 +294,8 @@ void start_recording() {
 
 const gputap::preload::watcher* gputap_gl_watcher(gputap::preload::function_finder find) {
   using namespace gputap::preload;
-  static constexpr watcher table{swap,
-                                 make_current,
-                                 destroy_context,
-                                 context_created,
-                                 app_read_disjoint,
-                                 app_names_queries,
+  static constexpr watcher table{swap,           make_current,    destroy_context,
+                                 read_disjoint,  context_created, app_names_queries,
                                  start_recording};
   static std::once_flag once;
   find_function = find;

@@ -20,13 +20,14 @@ struct held_call {
 using function_finder = void* (*)(const char* name, const void* neighbor);
 
 struct watcher {
-  // These three make the call.
+  // These four make the call.
   void (*swap)(const held_call&, std::uintptr_t surface);
   void (*make_current)(const held_call&, void* context);
   void (*destroy_context)(const held_call&, void* context);
+  // `read` gives the driver's flag. Returns what the app would have read on its own.
+  bool (*read_disjoint)(bool (*read)(void* with), void* with);
 
   void (*context_created)(void* context);
-  bool (*app_read_disjoint)(bool value);  // Gives what the app would have read on its own.
   void (*app_names_queries)(const std::uint32_t* names, std::int32_t count);
   void (*start_recording)();
 };

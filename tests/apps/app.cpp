@@ -1,0 +1,137 @@
+// A GL app that knows nothing of gputap: app API FRAMES [HABIT]. With 0 frames it draws for ever.
+// It exits with 90 if GL behaves otherwise than it would with nobody watching.
+#include "window.hpp"
+
+#include <dlfcn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <filesystem>
+#include <thread>
+
+namespace gputap::test {
+namespace {
+
+bool has_frames_on_disk() {
+  const char* const pattern = std::getenv("GPUTAP_OUTPUT");
+  expect(pattern != nullptr, "it is being recorded");
+  for (const auto& file :
+       std::filesystem::directory_iterator{std::filesystem::path{pattern}.parent_path()}) {
+    if (file.file_size() > 16'384) return true;
+  }
+  return false;
+}
+
+void keep_state(const window& shown, int frame) {
+  GLuint buffer = 0;
+  GLuint query = 0;
+  const GLuint marker = 77;
+  glGenBuffers(1, &buffer);
+  glGenQueries(1, &query);
+  glBindBuffer(GL_QUERY_BUFFER, buffer);
+  glBufferData(GL_QUERY_BUFFER, sizeof marker, &marker, GL_DYNAMIC_READ);
+  glBeginQuery(GL_TIME_ELAPSED, query);
+  if (frame % 2 != 0) glEnable(0xdead);
+  shown.swap();
+  expect(glGetError() == (frame % 2 != 0 ? GL_INVALID_ENUM : GL_NO_ERROR), "its error is its own");
+  GLint bound = 0;
+  glGetIntegerv(GL_QUERY_BUFFER_BINDING, &bound);
+  expect(static_cast<GLuint>(bound) == buffer, "its query buffer stays bound");
+  glGetQueryiv(GL_TIME_ELAPSED, GL_CURRENT_QUERY, &bound);
+  expect(static_cast<GLuint>(bound) == query, "its query stays active");
+  glEndQuery(GL_TIME_ELAPSED);
+  glDeleteQueries(1, &query);
+  glDeleteBuffers(1, &buffer);
+}
+
+// The third frame goes far enough to reach the timer's names.
+void make_up_names(int frame) {
+  for (GLuint name = 1; name <= (frame == 3 ? 1500 : 8); ++name) {
+    glBeginQuery(GL_SAMPLES_PASSED, name);
+    glEndQuery(GL_SAMPLES_PASSED);
+    glDeleteQueries(1, &name);
+  }
+}
+
+// The swap is all that is in the list, so calling it must do nothing.
+void swap_inside_list(const window& shown) {
+  glNewList(1, GL_COMPILE);
+  shown.swap();
+  glEndList();
+  glCallList(1);
+}
+
+void report_disjoint(int frame) {
+  constexpr GLenum gpu_disjoint = 0x8fbb;
+  GLint flag = -1;
+  glGetIntegerv(gpu_disjoint, &flag);
+  if (flag != 0) std::printf("disjoint in %d\n", frame);
+}
+
+void draw(window& shown, int frame, std::string_view habit) {
+  glClear(GL_COLOR_BUFFER_BIT);
+  if (habit == "names") make_up_names(frame);
+  if (habit == "address") {
+    shown.swap_by_address(frame);
+  } else if (habit == "state") {
+    keep_state(shown, frame);
+  } else if (habit == "list" && frame == 3) {
+    swap_inside_list(shown);
+  } else if (habit == "another" && frame == 3) {
+    shown.swap_another();
+  } else {
+    shown.swap();
+  }
+  if (habit == "disjoint") report_disjoint(frame);
+  expect(glGetError() == GL_NO_ERROR, "there is no GL error");
+  glFinish();
+}
+
+void draw_on_new_thread(window& shown, int frame) {
+  shown.make_current(false);
+  std::thread{[&] {
+    shown.make_current(true);
+    draw(shown, frame, "");
+    shown.make_current(false);
+  }}.join();
+  shown.make_current(true);
+}
+
+void fork_and_exit() {
+  const int child = fork();
+  if (child == 0) std::exit(0);
+  int status = -1;
+  expect(waitpid(child, &status, 0) == child && status == 0, "its child exits");
+}
+
+void run(std::string_view api, int frames, std::string_view habit) {
+  window shown{api};
+  for (int frame = 1; frames == 0 || frame <= frames; ++frame) {
+    if (habit == "threads") {
+      draw_on_new_thread(shown, frame);
+    } else {
+      draw(shown, frame, habit);
+    }
+    if (habit == "fork" && frame == 3) fork_and_exit();
+    if (habit == "crash" && has_frames_on_disk()) std::raise(SIGSEGV);
+    if (habit == "tell" && has_frames_on_disk()) {
+      dprintf(STDOUT_FILENO, "%d\n", getpid());
+      habit = "";
+    }
+  }
+}
+
+}  // namespace
+}  // namespace gputap::test
+
+extern "C" bool plugin_sees(const char* name) { return dlsym(RTLD_DEFAULT, name) != nullptr; }
+
+int main(int argc, char** argv) {
+  gputap::test::expect(argc >= 3, "it is given an API and a number of frames");
+  const std::string_view habit = argc > 3 ? argv[3] : "";
+  XInitThreads();
+  for (int left = habit == "reopen" ? 4 : 1; left != 0; --left) {
+    gputap::test::run(argv[1], std::atoi(argv[2]), habit);
+  }
+}

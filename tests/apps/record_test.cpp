@@ -1,0 +1,319 @@
+// gputap record on real apps, under Xvfb.
+#include <command/run_command.hpp>
+#include <gputap/capture/reader.hpp>
+
+#include <sys/prctl.h>
+
+#include <csignal>
+#include <set>
+
+namespace gputap::test {
+namespace {
+
+// The server ends with this process.
+std::string start_xvfb() {
+  std::array<int, 2> ends{};
+  REQUIRE(pipe(ends.data()) == 0);
+  if (fork() == 0) {
+    prctl(PR_SET_PDEATHSIG, SIGTERM);
+    execlp("Xvfb", "Xvfb", "-displayfd", std::to_string(ends[1]).c_str(), "-nolisten", "tcp",
+           "-noreset", "-screen", "0", "640x600x24", nullptr);
+    _exit(127);
+  }
+  close(ends[1]);
+  std::string number;
+  for (char digit = 0; read(ends[0], &digit, 1) == 1 && digit != '\n';) number += digit;
+  close(ends[0]);
+  return number;
+}
+
+bool can_run(const std::string& program = "app") {
+  static const std::string display = [] {
+    const char* const path = std::getenv("PATH");
+    setenv("PATH", (APPS_FOLDER ":" + std::string{path == nullptr ? "" : path}).c_str(), 1);
+    setenv("NEIGHBOR", APPS_FOLDER "/libneighbor.so", 1);
+    setenv("LIBGL_ALWAYS_SOFTWARE", "1", 1);
+    unsetenv("WAYLAND_DISPLAY");
+    return start_xvfb();
+  }();
+  setenv("DISPLAY", (":" + display).c_str(), 1);
+  const bool can = !display.empty() && shell({}, "command -v " + program).status == 0;
+  if (!can) skip("it needs Xvfb, and " + program);
+  return can;
+}
+
+struct recorded : capture_visitor {
+  explicit recorded(const std::string& path) {
+    const result<capture> opened = capture::open(path);
+    REQUIRE_MESSAGE(opened, (opened ? "" : opened.error().message()));
+    info = opened->info();
+    REQUIRE(opened->visit(*this));
+  }
+
+  void scope_begin(const captured_scope& scope) { ++scopes[info.names[scope.name]]; }
+  void one_shot(std::uint32_t /*set*/, const one_shot_trace& trace) { traced.insert(trace.frame); }
+  void gpu_span(const captured_gpu_span& span) {
+    if (span.failure) failures.insert(*span.failure);
+    if (!span.failure && span.end_ns > span.begin_ns) timed.insert(span.frame);
+  }
+  int frames() { return scopes["frame"]; }
+
+  capture_info info;
+  std::map<std::string, int> scopes;
+  std::set<std::uint64_t> timed;
+  std::set<std::uint64_t> traced;
+  std::set<gpu_span_failure> failures;
+};
+
+std::set<std::uint64_t> frames_to(std::uint64_t last, std::set<std::uint64_t> but = {}) {
+  std::set<std::uint64_t> all;
+  for (std::uint64_t frame = 1; frame <= last; ++frame) {
+    if (!but.contains(frame)) all.insert(frame);
+  }
+  return all;
+}
+
+struct recording {
+  outcome run(const std::string& script, int status = 0) const {
+    outcome ran = shell(folder, "ulimit -c 0; " + script);
+    INFO(script, "\n", ran.err);
+    REQUIRE(ran.status == status);
+    return ran;
+  }
+
+  // Also checks that it left nothing else.
+  recorded record(const std::string& rest, const std::string& environment = "") {
+    last = run(environment + " gputap record -o run.gputap " + rest);
+    CHECK(listing() == "run.gputap\n");
+    return recorded{folder / "run.gputap"};
+  }
+
+  std::string listing() const { return shell(folder, "LC_ALL=C ls -A").out; }
+
+  scratch_folder folder;
+  outcome last;
+};
+
+TEST_CASE_FIXTURE(recording, "glmark2 has the frames that it was told to draw, with GPU time") {
+  for (const std::string program : {"glmark2", "glmark2-es2"}) {
+    if (!can_run(program)) return;
+    INFO(program);
+    recorded got = record("-- " + program + " -s 64x64 -b clear:nframes=30 -b build:nframes=20");
+    CHECK(got.frames() == 50);
+    CHECK(got.scopes["present"] == 50);
+    CHECK(got.timed.size() >= 46);  // Each scene has a context, and leaves its last one or two.
+    CHECK_CONTAINS(last.err, "gputap: wrote run.gputap: 50 frames (4");
+    CHECK(!got.info.damage);
+  }
+}
+
+TEST_CASE_FIXTURE(recording, "vkcube has the frames that it was told to draw, with GPU time") {
+  if (!can_run("vkcube")) return;
+  recorded got = record("-- vkcube --c 100");
+  CHECK(got.frames() == 100);
+  CHECK(got.scopes["present"] == 100);
+  CHECK(std::ranges::includes(got.timed, frames_to(98)));
+}
+
+TEST_CASE_FIXTURE(recording, "GL on Vulkan counts each frame once") {
+  if (!can_run("vkcube") || !can_run()) return;
+  recorded got = record("-- app glx 8", "GALLIUM_DRIVER=zink");
+  CHECK(got.frames() == 8);
+  CHECK(got.scopes["present"] == 8);
+}
+
+TEST_CASE_FIXTURE(recording, "every way to swap is a frame, and the app finds GL as it left it") {
+  if (!can_run()) return;
+  for (const std::string command :
+       {"app glx 8", "app egl 8", "app glx 8 address", "app egl 8 address", "host glx 8",
+        "host egl 8", "app glx 8 state", "app core 8 state", "app glx 8 threads",
+        "app egl 8 threads", "app glx 8 fork"}) {
+    INFO(command);
+    recorded got = record("-- " + command);
+    CHECK(got.frames() == 8);
+    CHECK(got.scopes["present"] == 8);
+    CHECK(got.timed == frames_to(7));
+    CHECK(!got.info.damage);
+  }
+}
+
+TEST_CASE_FIXTURE(recording, "what the app does to the timer costs only that frame's GPU time") {
+  if (!can_run()) return;
+  CHECK(record("-- app glx 8 names").timed == frames_to(7, {2}));
+
+  // The span that could not end in the list belongs to no frame.
+  std::set<std::uint64_t> timed = frames_to(7, {2, 3});
+  timed.insert(0);
+  CHECK(record("-- app glx 8 list").timed == timed);
+
+  for (const std::string api : {"glx", "egl"}) {
+    recorded another = record("-- app " + api + " 8 another");
+    CHECK(another.frames() == 8);
+    CHECK(another.timed == frames_to(7, {2}));
+    CHECK(record("-- app " + api + " 3 reopen").timed == frames_to(11, {3, 6, 9}));
+  }
+}
+
+TEST_CASE_FIXTURE(recording, "LD_PRELOAD is kept, and a swap inside a swap counts once") {
+  if (!can_run()) return;
+  recorded got = record("-- app egl 8", "LD_PRELOAD=$NEIGHBOR");
+  CHECK(last.out == "the neighbor saw 8 swaps\n");
+  CHECK(got.frames() == 8);
+  CHECK(got.scopes["present"] == 8);
+}
+
+TEST_CASE_FIXTURE(recording, "both the app and the timer learn of a simulated disjoint period") {
+  if (!can_run()) return;
+  const recorded got = record("-- app egl 8 disjoint", "LD_PRELOAD=$NEIGHBOR DISJOINT_AT=4");
+  CHECK(last.out == "disjoint in 4\nthe neighbor saw 8 swaps\n");
+  CHECK(got.failures.contains(gpu_span_failure::disjoint));
+  CHECK(!got.timed.contains(3));
+  CHECK(got.timed.contains(7));
+}
+
+TEST_CASE_FIXTURE(recording, "with no timer, or a simulated loss of the context, frames go on") {
+  if (!can_run()) return;
+  recorded untimed = record("-- app egl 8", "MESA_EXTENSION_OVERRIDE=-GL_EXT_disjoint_timer_query");
+  CHECK(untimed.frames() == 8);
+  CHECK_CONTAINS(last.err, "has no timestamp queries");
+  CHECK_CONTAINS(last.err, "8 frames (0 with GPU time)");
+
+  recorded lost = record("-- app egl 8", "LD_PRELOAD=$NEIGHBOR LOST_AT=5");
+  CHECK(lost.frames() == 8);
+  CHECK(lost.timed.contains(1));
+  CHECK(!lost.timed.contains(5));
+  CHECK_CONTAINS(last.err, "the context was lost");
+}
+
+TEST_CASE_FIXTURE(recording, "an app's own scopes and frames are in the same capture") {
+  if (!can_run()) return;
+  recorded got = record("-- scoped-app");
+  CHECK(got.scopes ==
+        std::map<std::string, int>{{"load", 1}, {"frame", 6}, {"draw", 6}, {"present", 12}});
+
+  run("gputap record -o run.gputap -- scoped-app fork && mv run-scoped-app-*.gputap parent");
+  CHECK(recorded{folder / "run.gputap"}.frames() == 6);
+  CHECK(recorded{folder / "parent"}.scopes == std::map<std::string, int>{{"load", 1}});
+}
+
+TEST_CASE_FIXTURE(recording, "a launcher's children get a file each, even if they outlive it") {
+  if (!can_run()) return;
+  write_file(folder / "launch", R"(app egl 3; ls >/dev/null
+                                   (while kill -0 $$ 2>/dev/null; do :; done; app glx 9) & exit 5)");
+  last = run("gputap record --json -o '100% run.gputap' -- sh launch", 5);
+  CHECK(recorded{folder / "100% run.gputap"}.frames() == 9);
+  run("mv '100% run-app-'*.gputap other.gputap");
+  CHECK(recorded{folder / "other.gputap"}.frames() == 3);
+  CHECK(listing() == "100% run.gputap\nlaunch\nother.gputap\n");
+  CHECK_CONTAINS(last.err, R"({"command":["sh","launch"],"exit_status":5,"reached_limit":false,)"
+                           R"("captures":[{"path":"100% run.gputap","process":"app",)");
+  CHECK_CONTAINS(last.err, R"("frames":3,"frames_with_gpu_time":2,)");
+}
+
+TEST_CASE_FIXTURE(recording, "a daemon that records nothing is left running") {
+  if (!can_run()) return;
+  last =
+      run("gputap record -o run.gputap -- sh -c 'sleep 200 & echo $! >pid; app glx 3'"
+          "&& kill $(cat pid)");
+  CHECK_CONTAINS(last.err, "left processes running");
+  CHECK(recorded{folder / "run.gputap"}.frames() == 3);
+}
+
+TEST_CASE_FIXTURE(recording, "limits finish the capture, and then end the command") {
+  if (!can_run()) return;
+  recorded counted = record("--frames 40 -e task-clock -- sh -c 'app glx 0; exit 7'");
+  CHECK(counted.frames() == 40);
+  CHECK(!counted.info.damage);
+  REQUIRE(!counted.info.counter_sets.empty());
+  CHECK(std::ranges::count(counted.info.counter_sets[0], "task-clock", &counter_info::name) == 1);
+
+  const recorded timed = record("--duration 300ms -- app egl 0");
+  CHECK(timed.info.end_ns - timed.info.begin_ns >= 300'000'000);
+  CHECK(!timed.info.damage);
+
+  CHECK(record("--one-shot 3 -e task-clock -- app glx 8").traced == std::set<std::uint64_t>{3});
+  CHECK(record("--one-shot 8 -e task-clock -- app egl 8").traced == std::set<std::uint64_t>{8});
+  CHECK(record("--one-shot 9 -e task-clock -- app egl 8").traced.empty());
+  CHECK_CONTAINS(last.err, "trace frame 9: the capture has no trace of it");
+
+  CHECK(record(R"(--frames 3 -- sh -c 'trap "" TERM; app glx 3; sleep 200')").frames() == 3);
+  CHECK_CONTAINS(last.err, "it gets SIGKILL");
+}
+
+TEST_CASE_FIXTURE(recording, "signals are passed on, also past a launcher that they kill") {
+  if (!can_run()) return;
+  run("mkfifo told");
+  for (const std::string command : {"app glx 0 tell", "sh -c 'app glx 0 tell; :'"}) {
+    last = run("gputap record -o run.gputap -- " + command +
+                   " >told & read app <told; kill -HUP $!; wait $!; status=$?;"
+                   "kill -0 $app || exit $status",
+               128 + SIGHUP);
+    CHECK_CONTAINS(last.err, "killed by signal 1 (");
+    CHECK(recorded{folder / "run.gputap"}.frames() > 0);
+    run("rm run.gputap");
+  }
+}
+
+TEST_CASE_FIXTURE(recording, "a crash is told, and what came before it opens") {
+  if (!can_run()) return;
+  last = run("gputap record -o run.gputap -- app glx 0 crash", 128 + SIGSEGV);
+  CHECK_CONTAINS(last.err, "run app: it was killed by signal 11 (Segmentation fault)");
+  CHECK_CONTAINS(last.err, "The capture opens, without its last moments");
+  CHECK(recorded{folder / "run.gputap"}.frames() > 0);
+  run("gputap report run.gputap");
+}
+
+TEST_CASE_FIXTURE(recording, "with nothing to put in its place, the output stays") {
+  write_file(folder / "run.gputap", "earlier");
+  CHECK_CONTAINS(run("gputap record -o run.gputap -- no-such-app", 127).err, "run no-such-app: No");
+  CHECK_CONTAINS(run("gputap record -o run.gputap -- ./run.gputap", 126).err, "Permission denied");
+  CHECK_CONTAINS(run("gputap record -o run.gputap -- sh -c 'exit 3'", 3).err,
+                 "record sh: it drew no frame, so nothing was written");
+  for (const auto& [arguments, cause] : std::initializer_list<std::pair<std::string, std::string>>{
+           {"-o run.gputap -e task-clok", "task-clock"},
+           {"-o run.gputap -e a,,b", "empty name"},
+           {"-o run.gputap --frames 0", "no count"},
+           {"-o run.gputap --duration 3", "no duration"},
+           {"-o run.gputap --frames 3 --one-shot 3", "before the frame of --one-shot"},
+           {"-o missing/run.gputap", "Create its folder"},
+           {"-o .", "not a regular file"},
+           {"-o ''", "not a regular file"},
+           {"", "--output is required"}}) {
+    check_refused(folder, "gputap record " + arguments + " -- touch ran", cause);
+  }
+  check_refused(folder, "gputap record -o run.gputap", "nothing to record");
+  CHECK(read_file(folder / "run.gputap") == "earlier");
+  CHECK(listing() == "run.gputap\n");
+}
+
+TEST_CASE_FIXTURE(recording, "a process with no GL gets the hooks and nothing more") {
+  const std::string out =
+      run("env -u XDG_DATA_DIRS gputap record -o run.gputap -- sh -c "
+          "'echo $XDG_DATA_DIRS; cat /proc/$$/maps; ls -A .gputap-record-* | wc -l'")
+          .out;
+  CHECK_CONTAINS(out, "/share/gputap:/usr/local/share:/usr/share\n");
+  CHECK_CONTAINS(out, "libgputap_preload.so");
+  for (const char* heavy : {"libstdc++", "libgputap_gl", "libGL", "libm."}) {
+    CHECK(!contains(out, heavy));
+  }
+  CHECK(out.ends_with("\n0\n"));
+}
+
+TEST_CASE_FIXTURE(recording, "it works installed, in a path that LD_PRELOAD cannot hold") {
+  if (!can_run("vkcube") || !can_run()) return;
+  run("'" CMAKE_COMMAND "' --install '" TOOLS_BUILD_FOLDER
+      "' --prefix \"$PWD/a b:c\" && mkdir tmp");
+  const std::string installed = "TMPDIR=$PWD/tmp './a b:c/bin/gputap' record -o run.gputap -- ";
+  run(installed + "app glx 4");
+  CHECK(recorded{folder / "run.gputap"}.frames() == 4);
+  run(installed + "vkcube --c 5 && rmdir tmp && mkdir tmp");
+  CHECK(recorded{folder / "run.gputap"}.frames() == 5);
+
+  CHECK_CONTAINS(run("rm a*/lib/gputap/*watcher.so; " + installed + "app glx 4").err,
+                 "gputap: start recording: ");
+  check_refused(folder, "rm -r a*/lib; " + installed + "app glx 4",
+                "libgputap_preload.so: No such");
+}
+
+}  // namespace
+}  // namespace gputap::test
