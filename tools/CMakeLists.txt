@@ -16,10 +16,14 @@ add_executable(gputap_command command/command_line.cpp)
 gputap_add_joined(gputap_command captures
   command/export.cpp
   command/report.cpp
+  command/report/findings.cpp
+  command/report/frames_json.cpp
+  command/report/frames_text.cpp
   command/report/gpu_spans.cpp
   command/report/gpu_work.cpp
   command/report/json.cpp
-  command/report/text.cpp)
+  command/report/text.cpp
+  command/report/wording.cpp)
 gputap_add_joined(gputap_command live
   command/events.cpp
   command/events/lines.cpp
@@ -60,7 +64,7 @@ target_link_libraries(gputap_command_cold PRIVATE gputap_command_text gputap::ex
 
 # Tables and units, which the tests also call directly.
 add_library(gputap_command_text STATIC)
-gputap_add_joined(gputap_command_text text command/layout.cpp command/units.cpp)
+gputap_add_joined(gputap_command_text text command/layout.cpp command/progress.cpp command/units.cpp)
 target_include_directories(gputap_command_text PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(gputap_command_text PUBLIC gputap::core fmt::fmt)
 

@@ -1,6 +1,8 @@
 // gputap export: a capture as a Perfetto trace, Chrome JSON or CSV.
 #include "output.hpp"
+#include "progress.hpp"
 #include "subcommands.hpp"
+#include "units.hpp"
 
 #include <gputap/export/chrome_json.hpp>
 #include <gputap/export/csv.hpp>
@@ -23,6 +25,30 @@ constexpr std::array formats{export_format{"pftrace", export_perfetto, true},
                              export_format{"perfetto-trace", export_perfetto, true},
                              export_format{"json", export_chrome_json},
                              export_format{"csv", export_csv}};
+
+// Passes an exporter's blocks on, and shows how much that has been.
+class watched_stream final : std::streambuf, public std::ostream {
+ public:
+  explicit watched_stream(std::ostream& to) : std::ostream{this}, to_{to} {}
+
+ private:
+  using traits = std::char_traits<char>;
+
+  std::streamsize xsputn(const char* bytes, std::streamsize count) override {
+    written_ += static_cast<double>(count);
+    progress_.show("exporting, " + format_quantity(written_, "bytes") + " written");
+    return to_.write(bytes, count) ? count : 0;
+  }
+  int overflow(int byte) override {
+    const bool is_flush = byte == traits::eof();
+    return is_flush || to_.put(traits::to_char_type(byte)) ? traits::not_eof(byte) : traits::eof();
+  }
+  int sync() override { return to_.flush() ? 0 : -1; }
+
+  std::ostream& to_;
+  progress_line progress_;
+  double written_ = 0;
+};
 
 class export_capture final : public subcommand {
  public:
@@ -50,7 +76,12 @@ class export_capture final : public subcommand {
                      "Write to a file or a pipe");
     }
 
-    const result<> exported = format->write(*opened, out->stream());
+    const result<> exported = [&] {
+      // What goes to standard output may reach the terminal, through a pipe or not.
+      if (output_path_ == "-" || out->is_terminal()) return format->write(*opened, out->stream());
+      watched_stream watched{out->stream()};
+      return format->write(*opened, watched);
+    }();
     // An exporter knows only that its stream failed. The output knows why.
     if (const result<> written = out->status(); !written) return written.error();
     if (!exported) return exported.error();

@@ -1,7 +1,11 @@
-// gputap report: frame times, scopes, counters and losses.
+// gputap report: why frames were slow, then frame times, scopes, counters and losses.
+#include "option_values.hpp"
 #include "output.hpp"
+#include "progress.hpp"
 #include "report/render.hpp"
 #include "subcommands.hpp"
+
+#include <fmt/core.h>
 
 namespace gputap::command {
 namespace {
@@ -10,31 +14,62 @@ class report final : public subcommand {
  public:
   description describe() override {
     return {"report",
-            "Show a capture's frame times, scopes, counters and losses",
+            "Show a capture's slow frames and their causes, its scopes, counters and losses",
             {{.names = "CAPTURE", .target = &path_, .help = "The file to read", .required = true},
+             {"--frame", &frame_, "Show one frame in detail", "N"},
              {"--json", &json_, "Print JSON, with every row"},
              {"--all", &all_, "Print every row, and whole names"}}};
   }
 
   result<int> run() override {
     output out = output::standard();
+    const result<std::uint64_t> wanted = frame_ ? parse_count("--frame", *frame_) : 0;
+    if (!wanted) return wanted.error();
+    progress_line progress;
     const result<capture> opened = capture::open(path_);
     if (!opened) return opened.error();
-    const result<detail::capture_summary> summary = detail::summarize(*opened);
-    if (!summary) return summary.error();
-    const capture_info& info = opened->info();
-    if (info.damage) print_warning(*info.damage);
+    const result<detail::diagnosis> diagnosis = detail::diagnosis::of(
+        *opened, {*wanted, [&](double share) { progress.show("reading the capture", share); }});
+    if (!diagnosis) return diagnosis.error();
+    const findings found{opened->info(), *diagnosis};
+
+    std::optional<frame_detail> frame;
+    if (frame_) {
+      const std::optional<std::size_t> index = diagnosis->facts().frames.numbered(*wanted);
+      if (!index) return no_such_frame(*wanted, diagnosis->frames());
+      frame.emplace(found, *index);
+    }
+    progress.clear();
+
+    if (const std::optional<error>& damage = opened->info().damage) print_warning(*damage);
     if (json_) {
-      print_json_report(out.stream(), info, *summary);
+      print_json_report(out.stream(), found, frame, all_);
+    } else if (frame) {
+      print_frame_report(out.stream(), found, *frame, all_);
     } else {
-      print_text_report(out.stream(), info, *summary, all_);
+      print_text_report(out.stream(), found, all_);
     }
     if (const result<> written = out.commit(); !written) return written.error();
     return exit_success;
   }
 
  private:
+  error no_such_frame(std::uint64_t number, const std::vector<detail::frame_row>& frames) const {
+    const auto refusal = [&](std::string cause, std::string remedy) {
+      return detail::make_error(std::errc::invalid_argument,
+                                fmt::format("show frame {} of {}", number, path_), std::move(cause),
+                                std::move(remedy));
+    };
+    if (frames.empty()) return refusal("the capture has no frames", "Leave out --frame");
+    const std::uint64_t first = frames.front().number;
+    const std::uint64_t last = frames.back().number;
+    if (number > first && number < last) return refusal("that frame was lost", "Choose another");
+    return refusal(fmt::format("the capture holds frames {} to {}", first, last),
+                   "Choose one of those");
+  }
+
   std::string path_;
+  std::optional<std::string> frame_;
   bool json_ = false;
   bool all_ = false;
 };

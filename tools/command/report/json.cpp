@@ -1,5 +1,5 @@
-// The report for programs. Keys are only ever added; docs/command.md lists them.
-#include "../json_rows.hpp"
+// The report for programs. Keys are only ever added; docs/report.md lists them.
+#include "frames_json.hpp"
 #include "render.hpp"
 
 namespace gputap::command {
@@ -192,8 +192,10 @@ json client_row(const detail::client_stay& stay, std::uint64_t begin_ns) {
 
 }  // namespace
 
-void print_json_report(std::ostream& out, const capture_info& info,
-                       const detail::capture_summary& summary) {
+void print_json_report(std::ostream& out, const findings& found,
+                       const std::optional<frame_detail>& frame, bool all_rows) {
+  const capture_info& info = found.info;
+  const detail::capture_summary& summary = found.diagnosis.summary;
   const auto counted = [&](const auto& one) {
     json row;
     row["name"] = info.names[one.name];
@@ -205,6 +207,7 @@ void print_json_report(std::ostream& out, const capture_info& info,
   report.member("damage", info.damage ? error_row(*info.damage) : json(nullptr));
   report.member("capture", capture_row(info));
   report.member("frames", frames_row(summary.frames));
+  add_verdicts(report, found, frame, all_rows);
   report.list("scopes", summary.scopes, [&](const detail::scope_summary& scope) {
     json row = counted(scope);
     row["unfinished"] = scope.unfinished;

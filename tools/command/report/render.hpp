@@ -1,16 +1,21 @@
 // The forms that a report takes.
 #pragma once
 
-#include <gputap/analysis/summary.hpp>
+#include "findings.hpp"
 
 #include <ostream>
 
 namespace gputap::command {
 
-void print_text_report(std::ostream& out, const capture_info& info,
-                       const detail::capture_summary& summary, bool all_rows);
+// The summary and the worst frames, which `print_text_report` begins with.
+void print_lead(std::ostream& out, const findings& found, bool all_rows);
 
-void print_json_report(std::ostream& out, const capture_info& info,
-                       const detail::capture_summary& summary);
+void print_text_report(std::ostream& out, const findings& found, bool all_rows);
+
+void print_frame_report(std::ostream& out, const findings& found, const frame_detail& frame,
+                        bool all_rows);
+
+void print_json_report(std::ostream& out, const findings& found,
+                       const std::optional<frame_detail>& frame, bool all_rows);
 
 }  // namespace gputap::command

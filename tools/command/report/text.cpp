@@ -1,16 +1,12 @@
 // The report for people.
 #include "render.hpp"
 #include "text_section.hpp"
+#include "wording.hpp"
 
 #include <fmt/core.h>
 
 namespace gputap::command {
 namespace {
-
-std::string frame_rate(std::optional<double> fps) {
-  if (!fps) return unknown_text;
-  return *fps < 1 || *fps >= 1000 ? format_quantity(fps) : fmt::format("{:.1f}", *fps);
-}
 
 class text_report : text_section {
  public:
@@ -19,7 +15,6 @@ class text_report : text_section {
       : text_section{out, all_rows}, info_{info}, summary_{summary} {}
 
   void print() const {
-    print_heading();
     print_frames();
     print_scopes();
     print_unfinished_scopes();
@@ -35,24 +30,6 @@ class text_report : text_section {
   }
 
  private:
-  void print_heading() const {
-    if (info_.simulated) {
-      out_ << "SIMULATED: this capture's clock or counters come from a simulation, not hardware.\n";
-    }
-    if (info_.damage) out_ << "DAMAGED: these figures cover only the capture's intact part.\n";
-    if (!summary_.losses.empty()) {
-      out_ << "INCOMPLETE: some of the recording was lost, and the figures lack it. See Losses.\n";
-    }
-    if (summary_.job_gaps != 0) out_ << "INCOMPLETE: job events were lost. See GPU jobs.\n";
-    std::uint64_t scopes = 0;
-    for (const detail::scope_summary& scope : summary_.scopes) scopes += scope.count;
-    print_paragraph(out_, fmt::format("{} (pid {}): {}, {}, {}, {}", info_.process, info_.pid,
-                                      duration(info_.end_ns - info_.begin_ns),
-                                      format_count(info_.threads.size(), "thread"),
-                                      format_count(summary_.frames.count, "frame"),
-                                      format_count(scopes, "scope")));
-  }
-
   void print_frames() const {
     const detail::frame_summary& frames = summary_.frames;
     if (frames.count == 0) {
@@ -277,9 +254,9 @@ class text_report : text_section {
 
 }  // namespace
 
-void print_text_report(std::ostream& out, const capture_info& info,
-                       const detail::capture_summary& summary, bool all_rows) {
-  text_report{out, info, summary, all_rows}.print();
+void print_text_report(std::ostream& out, const findings& found, bool all_rows) {
+  print_lead(out, found, all_rows);
+  text_report{out, found.info, found.diagnosis.summary, all_rows}.print();
 }
 
 }  // namespace gputap::command

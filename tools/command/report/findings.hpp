@@ -1,0 +1,60 @@
+// What the verdicts on a capture's frames come to. Every form of the report tells this.
+#pragma once
+
+#include <gputap/analysis/diagnosis.hpp>
+
+namespace gputap::command {
+
+using detail::frame_cause;
+using detail::frame_verdict;
+
+// Slow frames with one cause, each close behind the last.
+struct slow_run {
+  std::size_t index = 0;  // Of the slowest, as is the verdict.
+  frame_verdict verdict{};
+  std::uint64_t first = 0;  // Frame numbers.
+  std::uint64_t last = 0;
+  std::uint64_t frames = 0;
+};
+
+struct cause_count {
+  frame_cause cause{};
+  std::uint64_t slow = 0;
+  std::uint64_t other = 0;
+};
+
+struct findings {
+  findings(const capture_info& of, const detail::diagnosis& from);
+
+  // The slowest runs, slowest first. Each cause has its worst among them, if `count` allows.
+  std::vector<slow_run> worst(std::size_t count) const;
+
+  // After the start of the capture.
+  std::uint64_t time_into(std::uint64_t ns) const { return ns - std::min(ns, info.begin_ns); }
+
+  const capture_info& info;
+  const detail::diagnosis& diagnosis;
+
+  std::vector<frame_cause> causes;  // By position. Inconclusive for a frame without a time.
+  std::array<cause_count, detail::causes.size()> counts{};
+  std::uint64_t slow_frames = 0;
+  std::uint64_t other_frames = 0;        // That have a time.
+  std::optional<frame_verdict> typical;  // Of a frame that has the commonest cause and subject.
+  std::vector<slow_run> runs;
+};
+
+inline constexpr std::size_t most_worst_frames = 10;
+
+// All that is known of one frame, each figure beside its typical value.
+struct frame_detail {
+  frame_detail(const findings& found, std::size_t index);
+
+  const detail::frame_row& row;
+  std::optional<frame_verdict> verdict;  // Empty if the frame has no time.
+  std::vector<detail::evidence> thread;  // These add up to its time.
+  std::vector<detail::evidence> gpu;
+  std::vector<detail::evidence> scopes;  // Self times on the frame's thread, the longest few.
+  std::vector<detail::evidence> passes;
+};
+
+}  // namespace gputap::command

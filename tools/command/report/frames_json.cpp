@@ -1,0 +1,112 @@
+#include "frames_json.hpp"
+
+#include "wording.hpp"
+
+namespace gputap::command {
+namespace {
+
+json text_or_null(std::string_view text) { return text.empty() ? json(nullptr) : json(text); }
+
+json evidence_list(std::span<const detail::evidence> figures) {
+  json list = json::array();
+  for (const detail::evidence& one : figures) {
+    json& row = list.emplace_back();
+    row["what"] = one.what;
+    row["name"] = text_or_null(one.name);
+    row["ns"] = std::llround(one.ns);
+    row["typical_ns"] = one.typical_ns ? json(std::llround(*one.typical_ns)) : json(nullptr);
+  }
+  return list;
+}
+
+json verdict_row(const frame_verdict& verdict) {
+  json row;
+  row["frame"] = verdict.frame;
+  row["time_ns"] = verdict.time_ns;
+  row["slow"] = verdict.is_slow;
+  row["cause"] = detail::words_for(verdict.cause).key;
+  row["subject"] = text_or_null(verdict.subject);
+  row["evidence"] = evidence_list(verdict.evidence);
+  row["note"] = text_or_null(verdict.note);
+  row["missing"] = text_or_null(verdict.missing);
+  return row;
+}
+
+std::string_view key_of(trigger_kind kind) {
+  if (kind == trigger_kind::over_budget) return "over_budget";
+  return kind == trigger_kind::over_median ? "over_median" : to_string(kind);
+}
+
+json trigger_row(const findings& found, const captured_trigger& trigger) {
+  const bool has_figures =
+      trigger.kind != trigger_kind::call && trigger.kind != trigger_kind::crash;
+  json row;
+  row["kind"] = key_of(trigger.kind);
+  row["frame"] = trigger.frame == 0 ? json(nullptr) : json(trigger.frame);
+  row["time_ns"] = found.time_into(trigger.time_ns);
+  row["value"] = has_figures ? json(trigger.value) : json(nullptr);
+  row["limit"] = has_figures ? json(trigger.limit) : json(nullptr);
+  row["counter"] = text_or_null(trigger.counter);
+  return row;
+}
+
+json open_scope_row(const findings& found, const captured_scope& scope) {
+  json row;
+  row["name"] = found.info.names[scope.name];
+  row["frame"] = scope.frame == 0 ? json(nullptr) : json(scope.frame);
+  row["tid"] = found.info.threads[scope.thread].tid;
+  row["depth"] = scope.depth;
+  row["begin_ns"] = found.time_into(scope.begin_ns);
+  return row;
+}
+
+json verdicts_row(const findings& found) {
+  json row;
+  row["slow"] = found.slow_frames;
+  row["slow_above_ns"] = found.slow_frames + found.other_frames > 1
+                             ? json(std::llround(found.diagnosis.facts().frames.slow_above_ns()))
+                             : json(nullptr);
+  for (const cause_count& count : found.counts) {
+    const std::string key{detail::words_for(count.cause).key};
+    row["slow_by_cause"][key] = count.slow;
+    row["others_by_cause"][key] = count.other;
+  }
+  row["typical"] = found.typical ? verdict_row(*found.typical) : json(nullptr);
+  return row;
+}
+
+json frame_row_in_detail(const findings& found, const frame_detail& frame) {
+  json row;
+  row["frame"] = frame.row.number;
+  row["begin_ns"] = found.time_into(frame.row.begin_ns);
+  row["tid"] = found.info.threads[frame.row.thread].tid;
+  row["verdict"] = frame.verdict ? verdict_row(*frame.verdict) : json(nullptr);
+  row["thread"] = evidence_list(frame.thread);
+  row["scopes"] = evidence_list(frame.scopes);
+  row["gpu"] = evidence_list(frame.gpu);
+  row["passes"] = evidence_list(frame.passes);
+  return row;
+}
+
+}  // namespace
+
+void add_verdicts(document& report, const findings& found, const std::optional<frame_detail>& frame,
+                  bool all_rows) {
+  report.list("summary", plain_summary(found), [](const std::string& text) { return json(text); });
+  report.list("triggers", found.info.triggers,
+              [&](const captured_trigger& one) { return trigger_row(found, one); });
+  report.list("open_at_end", found.diagnosis.open_at_end,
+              [&](const captured_scope& one) { return open_scope_row(found, one); });
+  report.member("verdicts", verdicts_row(found));
+  report.list("worst_frames", found.worst(all_rows ? found.runs.size() : most_worst_frames),
+              [](const slow_run& run) {
+                json row = verdict_row(run.verdict);
+                row["run"]["first"] = run.first;
+                row["run"]["last"] = run.last;
+                row["run"]["frames"] = run.frames;
+                return row;
+              });
+  if (frame) report.member("frame", frame_row_in_detail(found, *frame));
+}
+
+}  // namespace gputap::command

@@ -1,0 +1,12 @@
+// The JSON report's members on why frames took the time they did.
+#pragma once
+
+#include "../json_rows.hpp"
+#include "findings.hpp"
+
+namespace gputap::command {
+
+void add_verdicts(document& report, const findings& found, const std::optional<frame_detail>& frame,
+                  bool all_rows);
+
+}  // namespace gputap::command

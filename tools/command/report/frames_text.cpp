@@ -1,0 +1,87 @@
+// The text that the report leads with, and the text on one frame.
+#include "render.hpp"
+#include "text_section.hpp"
+#include "wording.hpp"
+
+namespace gputap::command {
+namespace {
+
+void print_heading(std::ostream& out, const findings& found) {
+  for (const std::string& line : caveats(found)) print_paragraph(out, line);
+  print_paragraph(out, capture_line(found));
+}
+
+void print_verdict(std::ostream& out, const frame_verdict& verdict, std::size_t indent) {
+  print_paragraph(
+      out,
+      fmt::format("Frame {} took {}: {}", verdict.frame,
+                  milliseconds(static_cast<double>(verdict.time_ns)), cause_with_subject(verdict)),
+      indent, 4);
+  for (const std::string& line : reasons(verdict)) print_paragraph(out, line, indent + 2, 2);
+}
+
+void print_against_typical(std::ostream& out, std::string title,
+                           std::span<const detail::evidence> figures, bool all_rows) {
+  if (figures.empty()) return;
+  table rows{std::move(title), {{"this frame"}, {"typical"}, {"change"}}, all_rows};
+  const std::size_t count = all_rows ? figures.size() : std::min(figures.size(), most_rows);
+  for (const detail::evidence& one : figures.first(count)) {
+    const bool is_named = one.what == "scope" || one.what == "pass";
+    rows.add_row({is_named ? one.name : std::string{one.what}, milliseconds(one.ns),
+                  milliseconds(one.typical_ns),
+                  one.typical_ns ? fmt::format("{:+.2f} ms", (one.ns - *one.typical_ns) / 1e6)
+                                 : unknown_text});
+  }
+  out << '\n';
+  rows.print(out);
+  if (count < figures.size())
+    out << "  ... and " << format_count(figures.size() - count) << " more; --all shows them.\n";
+}
+
+}  // namespace
+
+void print_lead(std::ostream& out, const findings& found, bool all_rows) {
+  print_heading(out, found);
+  const std::vector<std::string> summary = plain_summary(found);
+  if (!summary.empty()) out << '\n';
+  for (const std::string& paragraph : summary) print_paragraph(out, paragraph);
+  if (found.runs.empty()) return;
+
+  out << "\nWorst frames\n";
+  std::uint64_t left_out = found.slow_frames;
+  for (const slow_run& run : found.worst(all_rows ? found.runs.size() : most_worst_frames)) {
+    print_verdict(out, run.verdict, 2);
+    print_paragraph(out, describe_run(run), 4);
+    left_out -= run.frames;
+  }
+  if (left_out != 0)
+    out << "  ... and " << format_count(left_out, "more slow frame") << "; --all shows them.\n";
+  out << "  --frame N details a frame.\n";
+}
+
+void print_frame_report(std::ostream& out, const findings& found, const frame_detail& frame,
+                        bool all_rows) {
+  print_heading(out, found);
+  out << '\n';
+  if (frame.verdict) {
+    print_verdict(out, *frame.verdict, 0);
+  } else {
+    print_paragraph(out, fmt::format("Frame {}. {}", frame.row.number, no_frame_time));
+  }
+  const captured_thread& thread = found.info.threads[frame.row.thread];
+  std::string place = fmt::format("It began {} into the capture, in thread {}{}.",
+                                  duration(found.time_into(frame.row.begin_ns)), thread.tid,
+                                  thread.name.empty() ? "" : " (" + thread.name + ")");
+  if (const double median_ns = found.diagnosis.facts().frames.median_ns;
+      frame.verdict && median_ns > 0) {
+    place += fmt::format(" It is {}slow: the median is {}.", frame.row.is_slow ? "" : "not ",
+                         milliseconds(median_ns));
+  }
+  print_paragraph(out, place);
+  print_against_typical(out, "Its thread", frame.thread, all_rows);
+  print_against_typical(out, "Its longest scopes, by self time", frame.scopes, all_rows);
+  print_against_typical(out, "Its GPU work", frame.gpu, all_rows);
+  print_against_typical(out, "Its GPU passes", frame.passes, all_rows);
+}
+
+}  // namespace gputap::command

@@ -1,0 +1,214 @@
+#include "wording.hpp"
+
+#include "text_section.hpp"
+
+namespace gputap::command {
+namespace {
+
+std::string quoted_name(std::string_view name) {
+  constexpr std::size_t longest = 60;
+  std::size_t size = 0;
+  while (size < std::min(name.size(), longest))
+    size += detail::first_code_point(name.substr(size)).length;
+  return detail::concat("`", name.substr(0, size), size < name.size() ? "...`" : "`");
+}
+
+std::string listed(std::vector<std::string> parts) {
+  if (parts.size() < 2) return detail::join(parts, "");
+  const std::string last = std::move(parts.back());
+  parts.pop_back();
+  return detail::concat(detail::join(parts, ", "), " and ", last);
+}
+
+std::string figure_name(const detail::evidence& one) {
+  return detail::concat(one.what, one.name.empty() ? "" : " " + quoted_name(one.name));
+}
+
+std::string trigger_reason(const findings& found, const captured_trigger& trigger) {
+  const std::string frame = fmt::format("frame {}", trigger.frame);
+  const std::string when = trigger.frame == 0 ? "" : " in " + frame;
+  const std::string value = format_duration(trigger.value);
+  const std::string limit = format_duration(trigger.limit);
+  switch (trigger.kind) {
+    case trigger_kind::over_budget:
+      return fmt::format("{} took {}, over the budget of {}", frame, value, limit);
+    case trigger_kind::over_median:
+      return fmt::format("{} took {}, over the {} that the recent median allowed", frame, value,
+                         limit);
+    case trigger_kind::hang: return fmt::format("{} had not ended after {}", frame, value);
+    case trigger_kind::call: return "the app asked for it" + when;
+    case trigger_kind::crash: return "the process died" + when;
+    case trigger_kind::counter: {
+      std::string_view unit;
+      for (const detail::counter_summary& one : found.diagnosis.summary.counters) {
+        if (one.counter->name == trigger.counter) unit = one.counter->unit;
+      }
+      return fmt::format("{} was {}{}, past its limit of {}", quoted_name(trigger.counter),
+                         format_quantity(trigger.value, unit), when,
+                         format_quantity(trigger.limit, unit));
+    }
+  }
+  return "of a trigger that this version does not know" + when;
+}
+
+std::string why_saved(const findings& found) {
+  constexpr std::size_t most = 3;
+  const std::vector<captured_trigger>& triggers = found.info.triggers;
+  std::vector<std::string> parts;
+  for (std::size_t i = 0; i < std::min(triggers.size(), most); ++i)
+    parts.push_back(trigger_reason(found, triggers[i]));
+  if (triggers.size() > most)
+    parts.push_back("and for " + format_count(triggers.size() - most, "more trigger"));
+  const bool is_recovered = triggers.front().kind == trigger_kind::crash;
+  return fmt::format("{} because {}.",
+                     is_recovered ? "This was recovered" : "The flight recorder saved this",
+                     detail::join(parts, "; "));
+}
+
+// A frame that got over its hang is a slow one like any other, and what is open is a later one's.
+bool ends_stuck(const findings& found) {
+  const detail::frame_table& table = found.diagnosis.facts().frames;
+  return std::ranges::any_of(found.info.triggers, [&](const captured_trigger& trigger) {
+    if (trigger.kind != trigger_kind::hang) return trigger.kind == trigger_kind::crash;
+    const std::optional<std::size_t> index = table.numbered(trigger.frame);
+    return !index || !table.rows[*index].has_time;
+  });
+}
+
+void add_open_scopes(const findings& found, std::vector<std::string>& paragraphs) {
+  constexpr std::size_t most_threads = 8;
+  std::map<std::uint32_t, std::vector<std::string>> stacks;
+  for (const captured_scope& scope : found.diagnosis.open_at_end) {
+    stacks[scope.thread].push_back(scope.frame != 0 ? fmt::format("frame {}", scope.frame)
+                                                    : quoted_name(found.info.names[scope.name]));
+  }
+  if (stacks.empty()) paragraphs.emplace_back("No scope was open at the end.");
+  std::size_t shown = 0;
+  for (const auto& [number, stack] : stacks) {
+    if (shown++ == most_threads) {
+      paragraphs.push_back(fmt::format("Scopes were open in {}; --json lists them.",
+                                       format_count(stacks.size() - most_threads, "more thread")));
+      break;
+    }
+    const captured_thread& thread = found.info.threads[number];
+    paragraphs.push_back(fmt::format("Open at the end in thread {}{}: {}.", thread.tid,
+                                     thread.name.empty() ? "" : " " + quoted_name(thread.name),
+                                     detail::join(stack, " > ")));
+  }
+}
+
+std::string typical_sentence(const findings& found, const frame_verdict& typical) {
+  if (typical.cause == frame_cause::inconclusive) {
+    return fmt::format("What bounds typical frames is inconclusive without {}.", typical.missing);
+  }
+  const std::uint64_t alike = found.counts[static_cast<std::size_t>(typical.cause)].other;
+  const double share = static_cast<double>(alike) / static_cast<double>(found.other_frames);
+  std::vector<std::string> figures;
+  for (const detail::evidence& one : typical.evidence)
+    figures.push_back(figure_name(one) + " " + milliseconds(one.ns));
+  return fmt::format(
+      "{} are {} ({}).",
+      share >= 0.8 ? "Typical frames" : fmt::format("Of typical frames, {:.0f}%", 100 * share),
+      cause_with_subject(typical), detail::join(figures, "; "));
+}
+
+std::string slow_sentence(const findings& found) {
+  const std::string limit = format_duration(found.diagnosis.facts().frames.slow_above_ns());
+  if (found.slow_frames == 0) return fmt::format("No frame was slow (over {}).", limit);
+  auto counts = found.counts;
+  std::ranges::sort(counts, [](const cause_count& a, const cause_count& b) {
+    return std::pair{b.slow, a.cause} < std::pair{a.slow, b.cause};
+  });
+  std::vector<std::string> parts;
+  for (const cause_count& count : counts) {
+    if (count.slow == 0) break;
+    parts.push_back(
+        detail::concat(format_count(count.slow), " ", detail::words_for(count.cause).text));
+  }
+  return fmt::format("{} of {} {} slow (over {}): {}.", format_count(found.slow_frames),
+                     format_count(found.slow_frames + found.other_frames, "frame"),
+                     found.slow_frames == 1 ? "was" : "were", limit, listed(std::move(parts)));
+}
+
+}  // namespace
+
+std::string frame_rate(std::optional<double> fps) {
+  if (!fps) return unknown_text;
+  return *fps < 1 || *fps >= 1000 ? format_quantity(fps) : fmt::format("{:.1f}", *fps);
+}
+
+std::string milliseconds(std::optional<double> ns) {
+  if (!ns) return unknown_text;
+  return *ns > 0 && *ns < 5'000 ? "<0.01 ms" : fmt::format("{:.2f} ms", *ns / 1e6);
+}
+
+std::vector<std::string> caveats(const findings& found) {
+  const detail::capture_summary& summary = found.diagnosis.summary;
+  std::vector<std::string> lines;
+  if (found.info.simulated) {
+    lines.emplace_back(
+        "SIMULATED: this capture's clock or counters come from a simulation, not hardware.");
+  }
+  if (found.info.damage)
+    lines.emplace_back("DAMAGED: these figures cover only the capture's intact part.");
+  if (!summary.losses.empty()) {
+    lines.emplace_back(
+        "INCOMPLETE: some of the recording was lost, and the figures lack it. See Losses.");
+  }
+  if (summary.job_gaps != 0) lines.emplace_back("INCOMPLETE: job events were lost. See GPU jobs.");
+  return lines;
+}
+
+std::string capture_line(const findings& found) {
+  const capture_info& info = found.info;
+  const detail::capture_summary& summary = found.diagnosis.summary;
+  std::uint64_t scopes = 0;
+  for (const detail::scope_summary& scope : summary.scopes) scopes += scope.count;
+  return fmt::format("{} (pid {}): {}, {}, {}, {}", info.process, info.pid,
+                     duration(info.end_ns - info.begin_ns),
+                     format_count(info.threads.size(), "thread"),
+                     format_count(summary.frames.count, "frame"), format_count(scopes, "scope"));
+}
+
+std::vector<std::string> plain_summary(const findings& found) {
+  std::vector<std::string> paragraphs;
+  if (!found.info.triggers.empty()) paragraphs.push_back(why_saved(found));
+  if (ends_stuck(found)) add_open_scopes(found, paragraphs);
+  const detail::frame_summary& frames = found.diagnosis.summary.frames;
+  if (!frames.times || !frames.fps) return paragraphs;
+  std::string text = fmt::format("It ran at {} fps, and the median frame took {}.",
+                                 frame_rate(frames.fps), duration(frames.times->p50_ns));
+  if (found.typical) text += " " + typical_sentence(found, *found.typical);
+  paragraphs.push_back(std::move(text));
+  // One frame has nothing to be slower than.
+  if (found.slow_frames + found.other_frames > 1) paragraphs.push_back(slow_sentence(found));
+  return paragraphs;
+}
+
+std::string cause_with_subject(const frame_verdict& verdict) {
+  const std::string_view cause = detail::words_for(verdict.cause).text;
+  if (verdict.subject.empty()) return std::string{cause};
+  return detail::concat(cause, verdict.cause == frame_cause::other_client ? ", " : " in ",
+                        quoted_name(verdict.subject));
+}
+
+std::vector<std::string> reasons(const frame_verdict& verdict) {
+  std::vector<std::string> lines;
+  for (const detail::evidence& one : verdict.evidence) {
+    lines.push_back(
+        detail::concat(figure_name(one), ": ", milliseconds(one.ns),
+                       one.typical_ns ? ", typically " + milliseconds(one.typical_ns) : ""));
+  }
+  if (!verdict.note.empty()) lines.push_back(verdict.note + ".");
+  if (!verdict.missing.empty())
+    lines.push_back(fmt::format("It would be settled by {}.", verdict.missing));
+  return lines;
+}
+
+std::string describe_run(const slow_run& run) {
+  if (run.frames < 2) return {};
+  return fmt::format("The worst of {} like it, from frame {} to {}.", format_count(run.frames),
+                     run.first, run.last);
+}
+
+}  // namespace gputap::command
