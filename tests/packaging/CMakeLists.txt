@@ -30,6 +30,13 @@ foreach(folder ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/mock/include)
   list(APPEND headers ${found})
 endforeach()
 
+find_path(VULKAN_INCLUDE_DIR vulkan/vk_layer.h)
+if(VULKAN_INCLUDE_DIR)
+  include_directories(SYSTEM ${VULKAN_INCLUDE_DIR})
+else()
+  list(FILTER headers EXCLUDE REGEX "^gputap/graphics/vulkan")
+endif()
+
 set(sources all_headers.cpp)
 gputap_write_includes(all_headers.cpp ${headers})
 if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)  # It checks templates further than GCC does.

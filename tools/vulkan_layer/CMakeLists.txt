@@ -1,0 +1,29 @@
+find_path(VULKAN_INCLUDE_DIR vulkan/vk_layer.h)
+if(NOT VULKAN_INCLUDE_DIR)
+  message(STATUS "gputap: no libvulkan-dev, so the Vulkan layer is left out")
+  return()
+endif()
+
+add_library(gputap_vulkan_layer MODULE layer.cpp recording.cpp)
+target_include_directories(gputap_vulkan_layer SYSTEM PRIVATE ${VULKAN_INCLUDE_DIR})
+target_link_libraries(gputap_vulkan_layer PRIVATE gputap::gputap)
+set_target_properties(gputap_vulkan_layer PROPERTIES
+  OUTPUT_NAME gputap_vulkan
+  LIBRARY_OUTPUT_DIRECTORY $<1:${PROJECT_BINARY_DIR}/lib/gputap>
+  CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON
+  LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+# The loader unloads its layers with each instance, and the recording outlasts them all.
+target_link_options(gputap_vulkan_layer PRIVATE
+  LINKER:-z,nodelete LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+
+# The manifest names the library from its own folder, so a build or a prefix can be moved.
+set(manifest_folder gputap/vulkan/implicit_layer.d)
+set(library_folder ../../../../lib/gputap)
+configure_file(gputap.json.in ${PROJECT_BINARY_DIR}/share/${manifest_folder}/gputap.json @ONLY)
+
+file(RELATIVE_PATH library_folder
+  ${CMAKE_INSTALL_FULL_DATADIR}/${manifest_folder} ${CMAKE_INSTALL_FULL_LIBDIR}/gputap)
+configure_file(gputap.json.in installed/gputap.json @ONLY)
+install(TARGETS gputap_vulkan_layer DESTINATION ${CMAKE_INSTALL_LIBDIR}/gputap)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/installed/gputap.json
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/${manifest_folder})

@@ -32,18 +32,25 @@ struct query_answer {
 template <class Queries>
 concept timestamp_queries = requires(Queries& queries, std::uint32_t slot) {
   { queries.read(slot) } -> std::same_as<query_answer>;
-  queries.recycle(slot);  // Its queries are about to be free for another scope.
+  queries.recycle(slot);  // Its scope is done with.
   { queries.clock_ticks() } -> std::same_as<std::optional<std::uint64_t>>;
   { queries.was_disjoint() } -> std::same_as<bool>;  // Since the previous call.
   { Queries::finish_in_order } -> std::convertible_to<bool>;
 };
 
+// When a slot may be taken. `when_offered` is for queries that must first be made ready.
+enum class slot_reuse : std::uint8_t { at_once, when_offered };
+
 // Not thread-safe. It allocates only when it is made.
 class span_tracker {
  public:
-  span_tracker(std::uint32_t slots, const timestamp_format& format, std::string queue)
-      : queue_{std::move(queue)}, clock_{format}, slots_(slots) {
-    for (std::uint32_t slot = slots; slot != 0; --slot) free_.push_back(slot - 1);
+  span_tracker(std::uint32_t slots, const timestamp_format& format, std::string queue,
+               slot_reuse reuse = slot_reuse::at_once)
+      : queue_{std::move(queue)}, clock_{format}, reuse_{reuse}, slots_(slots) {
+    free_.reserve(slots);
+    for (std::uint32_t slot = slots; slot != 0 && reuse == slot_reuse::at_once; --slot) {
+      free_.push_back(slot - 1);
+    }
     ended_.reserve(slots);
     answered_.reserve(slots);
   }
@@ -68,10 +75,12 @@ class span_tracker {
   bool is_new_frame(frame_id now) noexcept { return std::exchange(frame_, now) != now; }
   bool has_ended_scopes() const noexcept { return status_ && !ended_.empty(); }
   bool is_full() const noexcept { return free_.empty(); }
+  std::size_t free_slots() const noexcept { return free_.size(); }
 
-  // `owner` is for `drop`.
-  GPUTAP_DETAIL_LOCAL gpu_scope_id begin(std::string_view name, frame_id frame,
-                                         const void* owner = nullptr) noexcept {
+  // For a slot that has never been offered, or has been recycled since.
+  void offer(std::uint32_t slot) noexcept { free_.push_back(slot); }
+
+  GPUTAP_DETAIL_LOCAL gpu_scope_id begin(std::string_view name, frame_id frame) noexcept {
     if (!status_) {
       tell_once();
       return {};
@@ -85,7 +94,7 @@ class span_tracker {
     if (++serial_ == 0) ++serial_;
     const std::uint32_t number = free_.back();
     free_.pop_back();
-    slots_[number] = {.span = span, .owner = owner, .serial = serial_, .stage = stage::open};
+    slots_[number] = {.span = span, .serial = serial_, .stage = stage::open};
     return {number, serial_};
   }
 
@@ -118,19 +127,19 @@ class span_tracker {
       clock_.calibrate(before_ns, ticks, std::max(before_ns, profiler_now_ns()));
     }
     report_answers(queries, seen_ns);
-    give_up_on_old(seen_ns);
+    // In a stream that runs in order, nothing is left out: it is only late.
+    give_up_on_old(seen_ns, Queries::finish_in_order ? gpu_span_failure::not_collected
+                                                     : gpu_span_failure::never_ran);
     return is_alive;
   }
 
-  // The commands that hold the owner's scopes can no longer run. Collect first.
+  // The commands that hold the slot's scope can no longer run. Collect first.
   template <timestamp_queries Queries>
-  GPUTAP_DETAIL_LOCAL void drop(Queries& queries, const void* owner) noexcept {
-    for (std::uint32_t number = 0; number < slots_.size(); ++number) {
-      if (slots_[number].stage == stage::free || slots_[number].owner != owner) continue;
-      slots_[number].span.fail(gpu_span_failure::never_ran);
-      std::erase(ended_, number);
-      release(queries, number);
-    }
+  GPUTAP_DETAIL_LOCAL void drop(Queries& queries, std::uint32_t slot) noexcept {
+    if (slots_[slot].stage == stage::free) return;
+    slots_[slot].span.fail(gpu_span_failure::never_ran);
+    std::erase(ended_, slot);
+    release(queries, slot);
   }
 
   GPUTAP_DETAIL_LOCAL void fail_all(gpu_span_failure why) noexcept {
@@ -144,7 +153,6 @@ class span_tracker {
 
   struct entry {
     gpu_span span{};
-    const void* owner = nullptr;
     frame_id ended_in{};
     query_answer answer{};
     std::uint32_t serial = 0;
@@ -208,11 +216,11 @@ class span_tracker {
   }
 
   // Their slots stay taken, since the GPU may yet write to them.
-  GPUTAP_DETAIL_LOCAL void give_up_on_old(std::uint64_t now_ns) noexcept {
+  GPUTAP_DETAIL_LOCAL void give_up_on_old(std::uint64_t now_ns, gpu_span_failure why) noexcept {
     for (const std::uint32_t number : ended_) {
       gpu_span& span = slots_[number].span;
       if (span && now_ns > span.token().issued_ns + patience_ns) {
-        span.fail(gpu_span_failure::never_ran);
+        span.fail(why);
       }
     }
   }
@@ -221,11 +229,12 @@ class span_tracker {
   void release(Queries& queries, std::uint32_t number) noexcept {
     queries.recycle(number);
     slots_[number] = {};
-    free_.push_back(number);
+    if (reuse_ == slot_reuse::at_once) free_.push_back(number);
   }
 
   std::string queue_;
   gpu_clock clock_;
+  slot_reuse reuse_;
   std::vector<entry> slots_;
   std::vector<std::uint32_t> free_;
   std::vector<std::uint32_t> ended_;  // In the order in which they did.

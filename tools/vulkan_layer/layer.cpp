@@ -1,0 +1,245 @@
+// VK_LAYER_GPUTAP_record: how it joins the loader's chains, and follows instances and devices.
+#include "timed_calls.hpp"
+
+#include <vulkan/vk_layer.h>
+
+#include <atomic>
+
+namespace gputap::vulkan_layer {
+namespace {
+
+// The loader's entries in a chain are for each layer to change, whatever their type says.
+template <class Info>
+Info* loader_entry(const void* chain, VkStructureType type, VkLayerFunction function) {
+  const Info* entry = find_in_chain<Info>(chain, type);
+  while (entry != nullptr && entry->function != function) {
+    entry = find_in_chain<Info>(entry->pNext, type);
+  }
+  return const_cast<Info*>(entry);
+}
+
+template <class Info>
+bool enables(const Info& info, std::string_view extension) {
+  return std::any_of(info.ppEnabledExtensionNames,
+                     info.ppEnabledExtensionNames + info.enabledExtensionCount,
+                     [&](const char* name) { return name == extension; });
+}
+
+VKAPI_ATTR VkResult VKAPI_CALL create_instance(const VkInstanceCreateInfo* info,
+                                               const VkAllocationCallbacks* allocator,
+                                               VkInstance* instance) {
+  auto* const link = loader_entry<VkLayerInstanceCreateInfo>(
+      info->pNext, VK_STRUCTURE_TYPE_LOADER_INSTANCE_CREATE_INFO, VK_LAYER_LINK_INFO);
+  if (link == nullptr) return VK_ERROR_INITIALIZATION_FAILED;
+  instance_state state{.get_proc_addr = link->u.pLayerInfo->pfnNextGetInstanceProcAddr};
+  link->u.pLayerInfo = link->u.pLayerInfo->pNext;
+  PFN_vkCreateInstance create = nullptr;
+  if (!detail::vulkan_finder<VkInstance>{state.get_proc_addr, nullptr}(create,
+                                                                       "vkCreateInstance")) {
+    return VK_ERROR_INITIALIZATION_FAILED;
+  }
+  const VkResult code = create(info, allocator, instance);
+  if (code != VK_SUCCESS) return code;
+
+  state.handle = *instance;
+  detail::vulkan_finder<VkInstance>{state.get_proc_addr, *instance}(state.destroy,
+                                                                    "vkDestroyInstance");
+  state.has_properties2 = enables(*info, VK_KHR_GET_PHYSICAL_DEVICE_PROPERTIES_2_EXTENSION_NAME) ||
+                          (info->pApplicationInfo != nullptr &&
+                           info->pApplicationInfo->apiVersion >= VK_API_VERSION_1_1);
+  if (has_memory_to([&] { instances().add(*instance, std::make_unique<instance_state>(state)); })) {
+    return code;
+  }
+  state.destroy(*instance, allocator);
+  return VK_ERROR_OUT_OF_HOST_MEMORY;
+}
+
+VKAPI_ATTR void VKAPI_CALL destroy_instance(VkInstance instance,
+                                            const VkAllocationCallbacks* allocator) {
+  if (instance != VK_NULL_HANDLE) instances().take(instance)->destroy(instance, allocator);
+}
+
+struct calibration {
+  const char* extension;
+  const char* function;
+};
+
+// The extension to add to the app's, if any.
+std::optional<calibration> missing_calibration(const instance_state& instance,
+                                               VkPhysicalDevice physical,
+                                               const VkDeviceCreateInfo& info) {
+  constexpr std::array<calibration, 2> choices{
+      {{"VK_EXT_calibrated_timestamps", "vkGetCalibratedTimestampsEXT"},
+       {"VK_KHR_calibrated_timestamps", "vkGetCalibratedTimestampsKHR"}}};
+  PFN_vkEnumerateDeviceExtensionProperties list = nullptr;
+  std::uint32_t count = 0;
+  if (!instance.has_properties2 || enables(info, choices[0].extension) ||
+      enables(info, choices[1].extension) ||
+      !detail::vulkan_finder<VkInstance>{instance.get_proc_addr, instance.handle}(
+          list, "vkEnumerateDeviceExtensionProperties") ||
+      list(physical, nullptr, &count, nullptr) != VK_SUCCESS) {
+    return std::nullopt;
+  }
+  std::vector<VkExtensionProperties> offered(count);
+  if (list(physical, nullptr, &count, offered.data()) < VK_SUCCESS) return std::nullopt;
+  for (const calibration& choice : choices) {
+    for (const VkExtensionProperties& each : offered) {
+      if (std::string_view{each.extensionName} == choice.extension) return choice;
+    }
+  }
+  return std::nullopt;
+}
+
+device_calls find_calls(const detail::vulkan_finder<VkDevice>& find) {
+  device_calls next;
+  find(next.destroy, "vkDestroyDevice");
+  find(next.get_queue, "vkGetDeviceQueue");
+  find(next.get_queue2, "vkGetDeviceQueue2");
+  find(next.submit, "vkQueueSubmit");
+  find(next.submit2, "vkQueueSubmit2");
+  find(next.submit2_khr, "vkQueueSubmit2KHR");
+  find(next.present, "vkQueuePresentKHR");
+  find(next.acquire, "vkAcquireNextImageKHR");
+  find(next.acquire2, "vkAcquireNextImage2KHR");
+  find(next.wait_for_fences, "vkWaitForFences");
+  find(next.wait_semaphores, "vkWaitSemaphores");
+  find(next.wait_semaphores_khr, "vkWaitSemaphoresKHR");
+  find(next.queue_wait_idle, "vkQueueWaitIdle");
+  find(next.device_wait_idle, "vkDeviceWaitIdle");
+  return next;
+}
+
+result<> check_device(const VkDeviceCreateInfo& info) {
+  const auto* const group = find_in_chain<VkDeviceGroupDeviceCreateInfo>(
+      info.pNext, VK_STRUCTURE_TYPE_DEVICE_GROUP_DEVICE_CREATE_INFO);
+  if (group == nullptr || group->physicalDeviceCount <= 1) return {};
+  return detail::vulkan_error(std::errc::not_supported, "the device is a group of several GPUs",
+                              "Frames and CPU scopes are recorded all the same");
+}
+
+VKAPI_ATTR VkResult VKAPI_CALL create_device(VkPhysicalDevice physical,
+                                             const VkDeviceCreateInfo* info,
+                                             const VkAllocationCallbacks* allocator,
+                                             VkDevice* device) {
+  constexpr VkStructureType type = VK_STRUCTURE_TYPE_LOADER_DEVICE_CREATE_INFO;
+  auto* const link = loader_entry<VkLayerDeviceCreateInfo>(info->pNext, type, VK_LAYER_LINK_INFO);
+  if (link == nullptr) return VK_ERROR_INITIALIZATION_FAILED;
+  const VkLayerDeviceLink below = *link->u.pLayerInfo;
+  link->u.pLayerInfo = below.pNext;
+  const instance_state& instance = instances().of(physical);
+  PFN_vkCreateDevice create = nullptr;
+  if (!detail::vulkan_finder<VkInstance>{below.pfnNextGetInstanceProcAddr, instance.handle}(
+          create, "vkCreateDevice")) {
+    return VK_ERROR_INITIALIZATION_FAILED;
+  }
+
+  std::unique_ptr<device_state> state;
+  std::vector<const char*> extensions;
+  VkDeviceCreateInfo widened = *info;
+  const bool is_prepared = has_memory_to([&] {
+    state = std::make_unique<device_state>();
+    state->refusal = check_device(*info);
+    const std::optional<calibration> added = missing_calibration(instance, physical, *info);
+    if (!added) return;
+    extensions.assign(info->ppEnabledExtensionNames,
+                      info->ppEnabledExtensionNames + info->enabledExtensionCount);
+    extensions.push_back(added->extension);
+    state->added_function = added->function;
+    widened.ppEnabledExtensionNames = extensions.data();
+    ++widened.enabledExtensionCount;
+  });
+  if (!is_prepared) return VK_ERROR_OUT_OF_HOST_MEMORY;
+  const VkResult code = create(physical, &widened, allocator, device);
+  if (code != VK_SUCCESS) return code;
+
+  static std::atomic<unsigned> devices_made{0};
+  const auto* const data =
+      loader_entry<VkLayerDeviceCreateInfo>(info->pNext, type, VK_LOADER_DATA_CALLBACK);
+  state->below = {{instance.get_proc_addr, instance.handle, physical, *device},
+                  below.pfnNextGetDeviceProcAddr,
+                  data == nullptr ? nullptr : data->u.pfnSetDeviceLoaderData};
+  state->next = find_calls({below.pfnNextGetDeviceProcAddr, *device});
+  state->number = ++devices_made;
+  const PFN_vkDestroyDevice destroy = state->next.destroy;
+  if (!has_memory_to([&] { devices().add(*device, std::move(state)); })) {
+    destroy(*device, allocator);
+    return VK_ERROR_OUT_OF_HOST_MEMORY;
+  }
+  start_recording();
+  return code;
+}
+
+VKAPI_ATTR void VKAPI_CALL destroy_device(VkDevice device, const VkAllocationCallbacks* allocator) {
+  if (device == VK_NULL_HANDLE) return;
+  const std::unique_ptr<device_state> state = devices().take(device);
+  state->each_timer(&submit_timer::close);
+  state->next.destroy(device, allocator);
+}
+
+// `Function` is stated, so that the compiler checks each stand-in against Vulkan's declaration.
+template <class Function>
+PFN_vkVoidFunction as(Function function) {
+  return reinterpret_cast<PFN_vkVoidFunction>(function);
+}
+
+VKAPI_ATTR PFN_vkVoidFunction VKAPI_CALL get_device_proc_addr(VkDevice device, const char* name);
+
+PFN_vkVoidFunction device_stand_in(std::string_view name) {
+  using next = device_calls;
+  const std::pair<std::string_view, PFN_vkVoidFunction> stand_ins[]{
+      {"vkGetDeviceProcAddr", as<PFN_vkGetDeviceProcAddr>(get_device_proc_addr)},
+      {"vkDestroyDevice", as<PFN_vkDestroyDevice>(destroy_device)},
+      {"vkGetDeviceQueue", as<PFN_vkGetDeviceQueue>(get_queue)},
+      {"vkGetDeviceQueue2", as<PFN_vkGetDeviceQueue2>(get_queue2)},
+      {"vkQueueSubmit", as<PFN_vkQueueSubmit>(submit<VkSubmitInfo, &next::submit>)},
+      {"vkQueueSubmit2", as<PFN_vkQueueSubmit2>(submit<VkSubmitInfo2, &next::submit2>)},
+      {"vkQueueSubmit2KHR", as<PFN_vkQueueSubmit2>(submit<VkSubmitInfo2, &next::submit2_khr>)},
+      {"vkQueuePresentKHR", as<PFN_vkQueuePresentKHR>(present)},
+      {"vkAcquireNextImageKHR", as<PFN_vkAcquireNextImageKHR>(acquire<&next::acquire>)},
+      {"vkAcquireNextImage2KHR", as<PFN_vkAcquireNextImage2KHR>(acquire<&next::acquire2>)},
+      {"vkWaitForFences", as<PFN_vkWaitForFences>(wait<&next::wait_for_fences>)},
+      {"vkWaitSemaphores", as<PFN_vkWaitSemaphores>(wait<&next::wait_semaphores>)},
+      {"vkWaitSemaphoresKHR", as<PFN_vkWaitSemaphores>(wait<&next::wait_semaphores_khr>)},
+      {"vkQueueWaitIdle", as<PFN_vkQueueWaitIdle>(wait<&next::queue_wait_idle>)},
+      {"vkDeviceWaitIdle", as<PFN_vkDeviceWaitIdle>(wait<&next::device_wait_idle>)}};
+  for (const auto& [known, function] : stand_ins) {
+    if (known == name) return function;
+  }
+  return nullptr;
+}
+
+// The app finds exactly the functions that it would without the layer.
+VKAPI_ATTR PFN_vkVoidFunction VKAPI_CALL get_device_proc_addr(VkDevice device, const char* name) {
+  const device_state& state = devices().of(device);
+  if (state.added_function == name) return nullptr;
+  const PFN_vkVoidFunction below = state.below.get_device_proc_addr(device, name);
+  const PFN_vkVoidFunction ours = below == nullptr ? nullptr : device_stand_in(name);
+  return ours == nullptr ? below : ours;
+}
+
+VKAPI_ATTR PFN_vkVoidFunction VKAPI_CALL get_instance_proc_addr(VkInstance instance,
+                                                                const char* name) {
+  const std::string_view wanted = name;
+  if (wanted == "vkGetInstanceProcAddr")
+    return as<PFN_vkGetInstanceProcAddr>(get_instance_proc_addr);
+  if (wanted == "vkGetDeviceProcAddr") return as<PFN_vkGetDeviceProcAddr>(get_device_proc_addr);
+  if (wanted == "vkCreateInstance") return as<PFN_vkCreateInstance>(create_instance);
+  if (wanted == "vkDestroyInstance") return as<PFN_vkDestroyInstance>(destroy_instance);
+  if (wanted == "vkCreateDevice") return as<PFN_vkCreateDevice>(create_device);
+  if (instance == VK_NULL_HANDLE) return nullptr;
+  return instances().of(instance).get_proc_addr(instance, name);
+}
+
+}  // namespace
+}  // namespace gputap::vulkan_layer
+
+// The manifest gives this as vkNegotiateLoaderLayerInterfaceVersion.
+extern "C" [[gnu::visibility("default")]] VKAPI_ATTR VkResult VKAPI_CALL
+gputap_vulkan_negotiate(VkNegotiateLayerInterface* terms) {
+  if (terms->loaderLayerInterfaceVersion < 2) return VK_ERROR_INITIALIZATION_FAILED;
+  terms->loaderLayerInterfaceVersion = 2;
+  terms->pfnGetInstanceProcAddr = gputap::vulkan_layer::get_instance_proc_addr;
+  terms->pfnGetDeviceProcAddr = gputap::vulkan_layer::get_device_proc_addr;
+  terms->pfnGetPhysicalDeviceProcAddr = nullptr;
+  return VK_SUCCESS;
+}

@@ -1,0 +1,113 @@
+// What the layer knows of an app's instances, devices and queues.
+#pragma once
+
+#include "submit_timer.hpp"
+
+#include <map>
+#include <shared_mutex>
+
+namespace gputap::vulkan_layer {
+
+struct instance_state {
+  VkInstance handle = VK_NULL_HANDLE;
+  PFN_vkGetInstanceProcAddr get_proc_addr = nullptr;
+  PFN_vkDestroyInstance destroy = nullptr;
+  bool has_properties2 = false;  // Calibrated timestamps depend on it.
+};
+
+// The calls that the layer stands in, as the next layer gives them. Null if the device lacks one.
+struct device_calls {
+  PFN_vkDestroyDevice destroy = nullptr;
+  PFN_vkGetDeviceQueue get_queue = nullptr;
+  PFN_vkGetDeviceQueue2 get_queue2 = nullptr;
+  PFN_vkQueueSubmit submit = nullptr;
+  PFN_vkQueueSubmit2 submit2 = nullptr;
+  PFN_vkQueueSubmit2 submit2_khr = nullptr;
+  PFN_vkQueuePresentKHR present = nullptr;
+  PFN_vkAcquireNextImageKHR acquire = nullptr;
+  PFN_vkAcquireNextImage2KHR acquire2 = nullptr;
+  PFN_vkWaitForFences wait_for_fences = nullptr;
+  PFN_vkWaitSemaphores wait_semaphores = nullptr;
+  PFN_vkWaitSemaphores wait_semaphores_khr = nullptr;
+  PFN_vkQueueWaitIdle queue_wait_idle = nullptr;
+  PFN_vkDeviceWaitIdle device_wait_idle = nullptr;
+};
+
+class device_state {
+ public:
+  queue_below below;
+  device_calls next;
+  unsigned number = 0;           // Counts the process's devices from 1.
+  result<> refusal;              // Why none of its queues is timed, if so.
+  std::string added_function{};  // Of an extension that the layer enabled, and the app did not.
+
+  void add_queue(VkQueue queue, std::uint32_t family, std::uint32_t index) {
+    const std::lock_guard lock{mutex_};
+    queues_.try_emplace(queue, family, index, nullptr);
+  }
+
+  // Made at the queue's first submit under a profiler. Null until then.
+  std::shared_ptr<submit_timer> timer_of(VkQueue queue) {
+    const std::lock_guard lock{mutex_};
+    const auto found = queues_.find(queue);
+    if (found == queues_.end()) return nullptr;
+    auto& [family, index, timer] = found->second;
+    if (timer == nullptr && detail::active_recorder() != nullptr) {
+      queue_below where = below;
+      where.queue.family = family;
+      std::string name = "Vulkan queue " + std::to_string(family) + "." + std::to_string(index);
+      if (number > 1) name += " of device " + std::to_string(number);
+      timer = std::make_shared<submit_timer>(where, name, refusal);
+    }
+    return timer;
+  }
+
+  void each_timer(void (submit_timer::*action)()) {
+    const std::lock_guard lock{mutex_};
+    for (const auto& [handle, queue] : queues_) {
+      if (submit_timer* const timer = std::get<2>(queue).get()) (timer->*action)();
+    }
+  }
+
+ private:
+  std::mutex mutex_;
+  std::map<VkQueue, std::tuple<std::uint32_t, std::uint32_t, std::shared_ptr<submit_timer>>>
+      queues_;
+};
+
+// The loader starts an object and all its children with the same pointer, which is the key here.
+template <class State>
+class registry {
+ public:
+  // Never destroyed, since an app may call Vulkan from its own static destructors.
+  static registry& all() {
+    static auto* const only = new registry;
+    return *only;
+  }
+
+  void add(const void* handle, std::unique_ptr<State> state) {
+    const std::lock_guard lock{mutex_};
+    states_[key_of(handle)] = std::move(state);
+  }
+
+  State& of(const void* handle) {
+    const std::shared_lock lock{mutex_};
+    return *states_.find(key_of(handle))->second;
+  }
+
+  std::unique_ptr<State> take(const void* handle) {
+    const std::lock_guard lock{mutex_};
+    return std::move(states_.extract(key_of(handle)).mapped());
+  }
+
+ private:
+  static const void* key_of(const void* handle) { return *static_cast<void* const*>(handle); }
+
+  std::shared_mutex mutex_;
+  std::map<const void*, std::unique_ptr<State>> states_;
+};
+
+inline registry<instance_state>& instances() { return registry<instance_state>::all(); }
+inline registry<device_state>& devices() { return registry<device_state>::all(); }
+
+}  // namespace gputap::vulkan_layer

@@ -1,0 +1,154 @@
+// GPU time of each batch that an app submits to one queue.
+#pragma once
+
+#include "batches.hpp"
+#include "stamp_commands.hpp"
+
+#include <mutex>
+#include <tuple>
+
+namespace gputap::vulkan_layer {
+
+// `submit` and `last_submitted` are for the thread that holds the queue; all else is thread-safe.
+// Nothing waits for the GPU, and no lock is held while the app's own submit runs.
+class submit_timer {
+ public:
+  // `refusal` is a reason, known to the caller, to time nothing.
+  submit_timer(const queue_below& below, const std::string& name, const result<>& refusal = {})
+      : name_{name}, tracker_{0, {}, name} {
+    if (const result<> opened = refusal ? open(below) : refusal; !opened) {
+      tracker_.break_down(opened.error());
+    }
+  }
+
+  // `send(batches)` is the real call, whose result is returned.
+  template <class Batch, class Send>
+  VkResult submit(std::span<const Batch> batches, Send send) noexcept {
+    submitted_.clear();
+    if (detail::active_recorder() == nullptr) return send(batches.data());
+    auto& copies = std::get<batch_copies<Batch>>(copies_);
+    try {
+      copies.copy(batches);
+      submitted_.reserve(batches.size());
+      wrap(copies);
+    } catch (const std::bad_alloc&) {
+      settle(VK_ERROR_OUT_OF_HOST_MEMORY);
+      return send(batches.data());
+    }
+    const VkResult code = send(submitted_.empty() ? batches.data() : copies.batches.data());
+    settle(code);
+    return code;
+  }
+
+  // The batches of the last `submit` that are being timed.
+  std::span<const gpu_scope_id> last_submitted() const noexcept { return submitted_; }
+
+  // True too if it can no longer be known.
+  bool has_finished(gpu_scope_id batch) {
+    const std::lock_guard lock{mutex_};
+    return !is_open() || serials_[batch.slot] != batch.serial ||
+           commands_->read(batch.slot).is != detail::query_answer::state::pending;
+  }
+
+  void collect() {
+    const std::lock_guard lock{mutex_};
+    take_results();
+  }
+
+  // For a device that is about to be destroyed. It never calls Vulkan again.
+  void close() {
+    const std::lock_guard lock{mutex_};
+    take_results();
+    tracker_.fail_all(gpu_span_failure::not_collected);
+    tracker_.retire();
+    if (commands_ != nullptr) commands_->close();
+    commands_.reset();
+  }
+
+ private:
+  result<> open(const queue_below& below) {
+    const result<detail::vulkan_clock> clock =
+        detail::vulkan_clock::open(below.queue, below.get_device_proc_addr);
+    if (!clock) return clock.error();
+    if (!clock->can_reset_queries()) {
+      return detail::vulkan_error(std::errc::not_supported,
+                                  detail::concat(name_, " neither draws nor computes"),
+                                  "Time its work with a gputap::vulkan_timer");
+    }
+    commands_ = std::make_unique<stamp_commands>(below, *clock);
+    tracker_ = detail::span_tracker{stamp_commands::slots, clock->format(), name_};
+    return commands_->open();
+  }
+
+  bool is_open() const noexcept { return static_cast<bool>(tracker_.status()); }
+
+  void take_results() {
+    if (is_open() && !tracker_.collect(*commands_, /*everything=*/true)) {
+      tracker_.break_down(detail::vulkan_failure(VK_ERROR_DEVICE_LOST));
+    }
+  }
+
+  template <class Batch>
+  void wrap(batch_copies<Batch>& copies) {
+    const std::lock_guard lock{mutex_};
+    take_results();
+    for (std::size_t i = 0; i < copies.batches.size(); ++i) {
+      Batch& batch = copies.batches[i];
+      if (!has_commands(batch)) continue;
+      if (is_open() && !can_be_wrapped(batch)) {
+        leave_alone();
+        continue;
+      }
+      const gpu_scope_id scope = tracker_.begin("submit", current_frame());
+      if (!scope) continue;
+      if (const VkResult code = commands_->prepare(scope.slot); code != VK_SUCCESS) {
+        if (code != VK_ERROR_DEVICE_LOST) tracker_.fail_all(gpu_span_failure::not_collected);
+        tracker_.break_down(detail::vulkan_failure(code));
+        continue;
+      }
+      serials_[scope.slot] = scope.serial;
+      copies.arrays[i].wrap(batch, commands_->before(scope.slot), commands_->after(scope.slot));
+      submitted_.push_back(scope);
+    }
+  }
+
+  // Its span is unknown, so that its frame's GPU time is not taken to be whole.
+  void leave_alone() {
+    gpu_span::issue("submit", name_).fail(gpu_span_failure::not_collected);
+    if (std::exchange(has_left_one_alone_, true)) return;
+    detail::tell_problem(detail::vulkan_error(
+        std::errc::not_supported,
+        detail::concat("a batch on ", name_,
+                       " is protected, or names a device group or a counter pass"),
+        "Such batches run untimed"));
+  }
+
+  // A submit that fails for lack of memory has had no effect.
+  void settle(VkResult code) {
+    if (submitted_.empty()) return;
+    const std::lock_guard lock{mutex_};
+    for (const gpu_scope_id scope : submitted_) {
+      if (code == VK_SUCCESS) {
+        tracker_.end(scope);
+      } else if (code != VK_ERROR_DEVICE_LOST) {
+        tracker_.drop(*commands_, scope.slot);
+      }
+    }
+    if (code == VK_ERROR_DEVICE_LOST && is_open()) {
+      tracker_.break_down(detail::vulkan_failure(code));
+    }
+    if (code != VK_SUCCESS) submitted_.clear();
+  }
+
+  std::string name_;
+  std::mutex mutex_;
+  std::unique_ptr<stamp_commands> commands_;
+  detail::span_tracker tracker_;
+  std::array<std::uint32_t, stamp_commands::slots> serials_{};
+  bool has_left_one_alone_ = false;
+
+  std::tuple<batch_copies<VkSubmitInfo>, batch_copies<VkSubmitInfo2>> copies_;
+  std::vector<gpu_scope_id> submitted_;
+};
+
+}  // namespace gputap::vulkan_layer
