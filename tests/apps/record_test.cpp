@@ -65,7 +65,7 @@ struct recorded : capture_visitor {
   std::set<gpu_span_failure> failures;
 };
 
-std::set<std::uint64_t> frames_to(std::uint64_t last, std::set<std::uint64_t> but = {}) {
+std::set<std::uint64_t> frames_to(std::uint64_t last, const std::set<std::uint64_t>& but = {}) {
   std::set<std::uint64_t> all;
   for (std::uint64_t frame = 1; frame <= last; ++frame) {
     if (!but.contains(frame)) all.insert(frame);

@@ -199,7 +199,7 @@ void* stand_in_for(const char* name, void* real) {
     return stand_ins<__VA_ARGS__>::call_linked(real, #name, __builtin_return_address(0), \
                                                GPUTAP_ARGUMENTS_##count);                \
   }
-GPUTAP_HOOKS(GPUTAP_EXPORT)
+GPUTAP_HOOKS(GPUTAP_EXPORT)  // NOLINT(readability-identifier-naming)
 
 }  // namespace gputap::preload
 

@@ -108,6 +108,7 @@ const watcher* load_watcher() {
     return nullptr;
   }
   const char* const own = module_at(&loaded_watcher).dli_fname;
+  if (own == nullptr) return nullptr;
   const char* const slash = std::strrchr(own, '/');
   char path[PATH_MAX];
   std::snprintf(path, sizeof path, "%.*s%s",

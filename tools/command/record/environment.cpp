@@ -49,7 +49,7 @@ result<> recording_environment::set(const std::vector<record_setting>& settings)
   if (failure)
     return detail::errno_error(failure.value(), "find gputap's own files", "Mount /proc");
   const result<> has_preload = check_installed(real_prefix / preload_file, "record GL");
-  if (!has_preload) return has_preload;
+  if (!has_preload) return has_preload.error();
   const result<> has_layer =
       check_installed(real_prefix / data_folder / layer_manifest, "record Vulkan");
   if (!has_layer) print_warning(has_layer.error());
