@@ -22,8 +22,14 @@ gputap_add_joined(gputap_command captures
   command/report/gpu_spans.cpp
   command/report/gpu_work.cpp
   command/report/json.cpp
+  command/report/page.cpp
+  command/report/page_tables.cpp
   command/report/text.cpp
   command/report/wording.cpp)
+gputap_add_joined(gputap_command compare
+  command/compare.cpp
+  command/compare/json.cpp
+  command/compare/text.cpp)
 gputap_add_joined(gputap_command live
   command/events.cpp
   command/events/lines.cpp
@@ -48,7 +54,7 @@ gputap_add_joined(gputap_command process
   command/stop_signals.cpp)
 set_target_properties(gputap_command PROPERTIES OUTPUT_NAME gputap)
 target_link_libraries(gputap_command PRIVATE
-  gputap_command_cold gputap_command_text gputap::export gputap::mock CLI11::CLI11)
+  gputap_command_cold gputap_command_page gputap_command_text gputap::export gputap::mock CLI11::CLI11)
 install(TARGETS gputap_command)
 
 # Parsing arguments takes no time to run, and optimising CLI11 takes much time to compile.
@@ -68,6 +74,7 @@ gputap_add_joined(gputap_command_text text command/layout.cpp command/progress.c
 target_include_directories(gputap_command_text PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(gputap_command_text PUBLIC gputap::core fmt::fmt)
 
+add_subdirectory(command/report/page)
 add_subdirectory(command/top)
 add_subdirectory(preload)
 add_subdirectory(vulkan_layer)

@@ -1,0 +1,150 @@
+// gputap compare: what changed between two sets of runs, and whether that is a regression.
+#include "compare/render.hpp"
+#include "option_values.hpp"
+#include "output.hpp"
+#include "subcommands.hpp"
+
+#include <filesystem>
+
+namespace gputap::command::comparing {
+namespace {
+
+constexpr int exit_regression = 1;
+
+// "5%" or "5". A bare number below 1 might have been meant as a share, so it is refused.
+result<double> parse_percent(std::string_view option, std::string_view text) {
+  const bool has_sign = text.ends_with('%');
+  const double number =
+      detail::parse_number<double>(text.substr(0, text.size() - (has_sign ? 1 : 0))).value_or(-1);
+  if (std::isfinite(number) && (number >= 1 || number == 0 || (has_sign && number > 0))) {
+    return number / 100;
+  }
+  return argument_error(detail::concat(option, " `", text, "` is no percentage"),
+                        "Give one with its sign, such as 5% or 0.5%");
+}
+
+result<warm_up> parse_warm_up(std::string_view text) {
+  if (const auto frames = detail::parse_number<std::uint64_t>(text)) return warm_up{0, *frames};
+  if (text == "0s" || text == "0ms") return warm_up{0};
+  if (const auto length = detail::duration_from(text)) {
+    return warm_up{0, 0, static_cast<std::uint64_t>(length->count())};
+  }
+  if (const result<double> share = parse_percent("", text);
+      text.ends_with('%') && share && *share < 1) {
+    return warm_up{*share};
+  }
+  return argument_error(detail::concat("--warm-up `", text, "` is no length"),
+                        "Give frames (120), a duration (2s) or a share of the run (10%)");
+}
+
+// The file itself, or a folder's captures in order of name.
+result<std::vector<std::string>> captures_at(const std::string& path) {
+  namespace fs = std::filesystem;
+  std::error_code failed;
+  if (!fs::is_directory(path, failed)) return std::vector{path};
+  std::vector<std::string> paths;
+  for (fs::directory_iterator entry{path, failed}; !failed && entry != fs::directory_iterator{};
+       entry.increment(failed)) {
+    if (entry->path().extension() == ".gputap") paths.push_back(entry->path());
+  }
+  if (failed) return detail::errno_error(failed.value(), "list " + path, "Check its permissions");
+  if (paths.empty()) {
+    return refusal("the folder " + path + " holds no .gputap file",
+                   "Give a capture, or a folder with one for each run");
+  }
+  std::ranges::sort(paths);
+  return paths;
+}
+
+result<std::vector<run>> read_side(const std::string& where, const warm_up& skip) {
+  const result<std::vector<std::string>> paths = captures_at(where);
+  if (!paths) return paths.error();
+  std::vector<run> runs;
+  for (const std::string& path : *paths) {
+    result<run> one = read_run(path, skip);
+    if (!one) return one.error();
+    runs.push_back(*std::move(one));
+  }
+  return runs;
+}
+
+class compare_command final : public subcommand {
+ public:
+  description describe() override {
+    return {
+        "compare",
+        "Compare runs, and exit with 1 if the new ones are slower",
+        {{"BASE", &base_, "A capture, or a folder with a capture of each run", "", true},
+         {"NEW", &next_, "The same, after the change", "", true},
+         {"--threshold", &threshold_, "The rise that is a regression (default: 5%)", "PERCENT"},
+         {"--warm-up", &warm_up_, "What to skip of each run: 120 (frames), 2s or 10% (the default)",
+          "LENGTH"},
+         {"--gate", &wanted_.gates,
+          "What may regress, such as frame.mean, 'scope:*', pass:NAME, peak:NAME or default "
+          "(frame.median, frame.p95, frame.p99, gpu.median); may be repeated",
+          "METRIC"},
+         {"--run-noise", &run_noise_,
+          "How far runs vary, if there are too few to show it (default: 1%)", "PERCENT"},
+         {"--force", &wanted_.force, "Compare despite different devices, damage or lost frames"},
+         {"--markdown", &markdown_, "Print Markdown"},
+         {"--json", &json_, "Print JSON, with every row"},
+         {"--all", &all_, "Print every row, and whole names"}}};
+  }
+
+  result<int> run() override {
+    if (json_ && markdown_) {
+      return argument_error("--json and --markdown were both given", "Choose one");
+    }
+    if (const result<> read = read_percent("--threshold", threshold_, wanted_.threshold); !read) {
+      return read.error();
+    }
+    if (const result<> read = read_percent("--run-noise", run_noise_, wanted_.run_noise); !read) {
+      return read.error();
+    }
+    const result<warm_up> skip = warm_up_ ? parse_warm_up(*warm_up_) : warm_up{};
+    if (!skip) return skip.error();
+    const auto base = read_side(base_, *skip);
+    if (!base) return base.error();
+    const auto next = read_side(next_, *skip);
+    if (!next) return next.error();
+    const result<comparison> found = compare_runs(*base, *next, wanted_);
+    if (!found) return found.error();
+
+    output out = output::standard();
+    const findings all{*base, *next, wanted_, *found};
+    if (json_) {
+      print_json(out.stream(), all);
+    } else {
+      (markdown_ ? print_markdown : print_text)(out.stream(), all, all_);
+    }
+    if (const result<> written = out.commit(); !written) return written.error();
+    return found->outcome == finding::higher ? exit_regression : exit_success;
+  }
+
+ private:
+  static result<> read_percent(std::string_view option, const std::optional<std::string>& text,
+                               double& to) {
+    if (!text) return {};
+    const result<double> share = parse_percent(option, *text);
+    if (!share) return share.error();
+    to = *share;
+    return {};
+  }
+
+  std::string base_;
+  std::string next_;
+  std::optional<std::string> threshold_;
+  std::optional<std::string> run_noise_;
+  std::optional<std::string> warm_up_;
+  settings wanted_;
+  bool markdown_ = false;
+  bool json_ = false;
+  bool all_ = false;
+};
+
+}  // namespace
+}  // namespace gputap::command::comparing
+
+std::unique_ptr<gputap::command::subcommand> gputap::command::make_compare() {
+  return std::make_unique<comparing::compare_command>();
+}

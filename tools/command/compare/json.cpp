@@ -1,0 +1,86 @@
+// Keys are only ever added; docs/compare.md lists them.
+#include "../json_rows.hpp"
+#include "render.hpp"
+
+namespace gputap::command::comparing {
+namespace {
+
+const char* finding_key(finding found) {
+  switch (found) {
+    case finding::only_base: return "only_base";
+    case finding::only_new: return "only_new";
+    case finding::too_few: return "too_few";
+    case finding::lower: return "lower";
+    case finding::same: return "same";
+    case finding::unsure: return "unsure";
+    case finding::higher: return "higher";
+    case finding::unknown: break;
+  }
+  return "unknown";
+}
+
+const char* verdict_key(finding outcome) {
+  if (outcome == finding::higher) return "regression";
+  return outcome == finding::lower ? "improvement" : finding_key(outcome);
+}
+
+json run_row(const run& one) {
+  json row;
+  row["path"] = one.path;
+  row["process"] = one.process;
+  row["simulated"] = one.simulated;
+  row["frames"] = one.frames;
+  row["warm_up_frames"] = one.skipped;
+  row["lost_frames"] = one.lost_frames;
+  return row;
+}
+
+json named_row(const metric& what) {
+  json row;
+  row["id"] = id_of(what);
+  row["kind"] = to_text(what.kind);
+  row["name"] = what.name;
+  if (what.kind >= metric_kind::pass) {
+    row[what.kind == metric_kind::pass ? "queue" : "device"] = what.place;
+  }
+  return row;
+}
+
+json metric_row(const compared& one) {
+  json row = named_row(one.what);
+  row["unit"] = one.what.unit;
+  row["per_frame"] = one.what.per_frame;
+  row["base"] = or_null(one.base);
+  row["new"] = or_null(one.next);
+  row["change"] = or_null(one.relative);
+  row["low"] = one.bounds ? json(one.bounds->low) : json(nullptr);
+  row["high"] = one.bounds ? json(one.bounds->high) : json(nullptr);
+  row["confidence"] = one.confidence;
+  row["gate"] = one.gates;
+  row["finding"] = finding_key(one.finding);
+  return row;
+}
+
+}  // namespace
+
+void print_json(std::ostream& out, const findings& all) {
+  const comparison& found = all.found;
+  document whole{out};
+  whole.member("verdict", verdict_key(found.outcome));
+  whole.member("threshold", all.wanted.threshold);
+  whole.member("intervals_from", found.by_runs ? "runs" : "frames");
+  whole.member("assumed_run_noise", found.by_runs ? json(nullptr) : json(all.wanted.run_noise));
+  whole.list("base", all.base, run_row);
+  whole.list("new", all.next, run_row);
+  whole.list("metrics", found.rows, metric_row);
+  whole.list("causes", found.causes, [&](const contribution& one) {
+    json row = named_row(one.what);
+    row["more_ns"] = one.more_ns;
+    row["frames"] = found.causes_in_slow_frames ? "slowest" : "all";
+    return row;
+  });
+  whole.list("notes", found.notes, [](const std::string& note) { return json(note); });
+  whole.end();
+}
+
+}  // namespace gputap::command::comparing
