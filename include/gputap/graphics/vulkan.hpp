@@ -1,0 +1,121 @@
+// GPU time of Vulkan passes. It links no Vulkan library. docs/vulkan.md has the rules in full.
+//
+//   gputap::vulkan_timer timer{{vkGetInstanceProcAddr, instance, physical_device, device, family}};
+//   while (running) {
+//     GPUTAP_FRAME();
+//     timer.reset_queries(queue);   // Not needed with `host_query_reset`.
+//     vkBeginCommandBuffer(commands, &once);
+//     { GPUTAP_VULKAN_SCOPE(timer, commands, "shadows"); draw_shadows(commands); }
+//     vkEndCommandBuffer(commands);
+//     submit_and_present(commands);
+//   }
+#pragma once
+
+#include <gputap/graphics/vulkan_scopes.hpp>
+
+#include <mutex>
+
+namespace gputap::inline v1 {
+
+// Members are only ever appended.
+struct vulkan_timer_options {
+  std::string queue = "Vulkan";  // Names its track. Give each queue its own.
+
+  // How many scopes all its command buffers may hold, from 1 to 65,536. Further ones are unknown.
+  std::uint32_t max_scopes = 1024;
+
+  // The most views of any multiview subpass in which a scope begins or ends, up to 32. Above 1,
+  // times are taken only when their command buffer is recorded again, or dropped.
+  std::uint32_t max_views = 1;
+};
+
+// One queue's timestamp queries. Thread-safe, and it never waits for the GPU. A command buffer that
+// holds its scopes goes to that queue, once for each time that it is recorded.
+//
+// Destroy it before the device, once those command buffers have finished or the device is lost.
+// That takes the last times.
+class vulkan_timer {
+ public:
+  explicit vulkan_timer(const vulkan_queue& queue, const vulkan_timer_options& options = {})
+      : scopes_{queue, options.queue, options.max_scopes, options.max_views} {}
+
+  // Why nothing is timed, if so. A running profiler has that among its problems too.
+  result<> status() const {
+    const std::lock_guard lock{mutex_};
+    return scopes_.status();
+  }
+
+  // Without `host_query_reset`, call it before recording each frame, where you could call
+  // vkQueueSubmit on `queue`: the first time, and now and then, it does. With that, it does
+  // nothing.
+  void reset_queries(VkQueue queue) {
+    if (detail::active_recorder() == nullptr) return;
+    const std::lock_guard lock{mutex_};
+    scopes_.reset_queries(queue);
+  }
+
+  // For scopes that overlap, or whose names vary. The name is copied. A thread that works ahead
+  // passes the frame that it works for.
+  gpu_scope_id begin(VkCommandBuffer commands, std::string_view name,
+                     frame_id frame = current_frame()) {
+    if (detail::active_recorder() == nullptr) return {};
+    const std::lock_guard lock{mutex_};
+    return scopes_.begin(commands, name, frame);
+  }
+
+  // It ends in the command buffer in which it began, which is still being recorded.
+  void end(gpu_scope_id scope) {
+    if (!scope) return;
+    const std::lock_guard lock{mutex_};
+    scopes_.end(scope);
+  }
+
+  // Takes the times that are ready. Each frame's first scope does so for earlier frames, so this
+  // is needed only before the profiler stops.
+  void collect() {
+    const std::lock_guard lock{mutex_};
+    scopes_.collect(/*everything=*/true);
+  }
+
+  // Gives back the queries of a command buffer that is not pending, and that you free, or discard
+  // without submitting it. One that has run and is then recorded again needs no such call.
+  void drop(VkCommandBuffer commands) {
+    const std::lock_guard lock{mutex_};
+    scopes_.drop(commands);
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  detail::vulkan_scopes scopes_;
+};
+
+namespace detail {
+
+class vulkan_scope {
+ public:
+  GPUTAP_DETAIL_LOCAL vulkan_scope(vulkan_timer& timer, VkCommandBuffer commands, const char* name)
+      : timer_{timer},
+        id_{active_recorder() == nullptr ? gpu_scope_id{} : timer.begin(commands, name)} {}
+  vulkan_scope(const vulkan_scope&) = delete;
+  vulkan_scope& operator=(const vulkan_scope&) = delete;
+  ~vulkan_scope() { timer_.end(id_); }
+
+ private:
+  vulkan_timer& timer_;
+  gpu_scope_id id_;
+};
+
+}  // namespace detail
+}  // namespace gputap::inline v1
+
+// A CPU scope to the end of the block, and the GPU's time for the commands that it records.
+#ifdef GPUTAP_DISABLE
+#define GPUTAP_VULKAN_SCOPE(timer, commands, name) \
+  (GPUTAP_DETAIL_MENTION(timer), GPUTAP_DETAIL_MENTION(commands), GPUTAP_DETAIL_MENTION(name))
+#else
+#define GPUTAP_DETAIL_VULKAN_SCOPE(n, timer, commands, name) \
+  GPUTAP_DETAIL_SCOPE(n, name);                              \
+  const ::gputap::detail::vulkan_scope gputap_vulkan_scope_##n(timer, commands, name)
+#define GPUTAP_VULKAN_SCOPE(timer, commands, name) \
+  GPUTAP_DETAIL_NUMBERED(GPUTAP_DETAIL_VULKAN_SCOPE, timer, commands, name)
+#endif
