@@ -12,6 +12,10 @@
 
 namespace gputap::inline v1 {
 
+namespace detail {
+class driver_run;
+}
+
 // One hold on the process's profiler. The first starts it, and it stops with the last, or when the
 // process exits, whichever modules they are in. If the app has started its own, a hold joins that.
 class environment_profiler {
@@ -46,6 +50,8 @@ class environment_profiler {
   }
 
  private:
+  friend detail::driver_run;
+
   struct planned_shot {
     planned_shot(any_source sources, std::uint64_t number)
         : trace{std::move(sources)}, frame{number} {}
@@ -61,14 +67,10 @@ class environment_profiler {
         detail::settings_reader{::secure_getenv}.read();
     if (!settings) return settings.error();
     environment_profiler hold;
-    std::optional<shared_source> chosen;
-    const auto choose = [&] {
-      if (!chosen) chosen = share(select_anywhere(settings->sources));
-      return *chosen;
-    };
+    hold.wanted_ = settings->sources;
     if (!hold.join() && !settings->options.output.empty()) {
       any_source sources = default_sources();
-      if (!settings->sources.empty()) sources.add(choose());
+      if (!settings->sources.empty()) sources.add(hold.chosen());
       const auto when = settings->sources.empty() ? detail::sampling::while_events_arrive
                                                   : detail::sampling::always;
       const result<std::uint64_t> started =
@@ -81,17 +83,31 @@ class environment_profiler {
       }
     }
     if (hold.is_recording() && settings->one_shot_frame != 0) {
-      any_source polled = settings->sources.empty() ? device_sources() : any_source{choose()};
-      if (settings->sources.empty() && !amdgpu_idle_flags{}.counters().empty()) {
-        polled.add(amdgpu_idle_flags{});
-      }
-      hold.shot_ = std::make_unique<planned_shot>(std::move(polled), settings->one_shot_frame);
+      hold.plan_shot(settings->one_shot_frame);
     }
     return hold;
   }
 
+  // What GPUTAP_SOURCES names. The profiler and the trace share it, since some sources are
+  // exclusive.
+  shared_source chosen() {
+    if (!chosen_) chosen_ = share(select_anywhere(wanted_));
+    return *chosen_;
+  }
+
+  void plan_shot(std::uint64_t frame) {
+    any_source polled = wanted_.empty() ? device_sources() : any_source{chosen()};
+    if (wanted_.empty() && !amdgpu_idle_flags{}.counters().empty()) polled.add(amdgpu_idle_flags{});
+    shot_ = std::make_unique<planned_shot>(std::move(polled), frame);
+  }
+
+  // A forked child's slots still name its parent's run, but none holds the claim.
   GPUTAP_DETAIL_LOCAL bool join() noexcept {
-    recorder_ = detail::active_recorder();
+    bool is_claimed = __atomic_load_n(&detail::this_module.claimed, __ATOMIC_ACQUIRE) != 0;
+    detail::for_each_slot([&](const detail::module_slot& slot, const char* /*path*/) {
+      is_claimed |= __atomic_load_n(&slot.claimed, __ATOMIC_ACQUIRE) != 0;
+    });
+    recorder_ = is_claimed ? detail::active_recorder() : nullptr;
     if (recorder_ != nullptr) retained_ = recorder_->retain(recorder_);
     return recorder_ != nullptr;
   }
@@ -109,12 +125,16 @@ class environment_profiler {
     std::swap(pid_, other.pid_);
     std::swap(recorder_, other.recorder_);
     std::swap(retained_, other.retained_);
+    wanted_.swap(other.wanted_);
+    chosen_.swap(other.chosen_);
     shot_.swap(other.shot_);
   }
 
   int pid_ = ::getpid();
   detail::recorder_table* recorder_ = nullptr;
   std::uint64_t retained_ = 0;
+  std::vector<std::string> wanted_;
+  std::optional<shared_source> chosen_;
   std::unique_ptr<planned_shot> shot_;
 };
 
