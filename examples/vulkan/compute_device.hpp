@@ -53,7 +53,7 @@ class compute_device {
     vkDestroyPipelineLayout(device, layout_, nullptr);
     vkDestroyDescriptorPool(device, sets_, nullptr);
     vkDestroyDescriptorSetLayout(device, set_layout_, nullptr);
-    vkDestroyBuffer(device, buffer_, nullptr);
+    vkDestroyBuffer(device, buffer, nullptr);
     vkFreeMemory(device, memory_, nullptr);
     vkDestroyDevice(device, nullptr);
     vkDestroyInstance(instance, nullptr);
@@ -91,6 +91,7 @@ class compute_device {
   VkDevice device = VK_NULL_HANDLE;
   std::uint32_t family = 0;
   VkQueue queue = VK_NULL_HANDLE;
+  VkBuffer buffer = VK_NULL_HANDLE;
   VkCommandBuffer commands = VK_NULL_HANDLE;
 
  private:
@@ -154,15 +155,15 @@ class compute_device {
   void make_buffer() {
     auto wanted = info<VkBufferCreateInfo>(VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO);
     wanted.size = sizeof(std::uint32_t) * 64 * most_groups;
-    wanted.usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT;
-    must(vkCreateBuffer(device, &wanted, nullptr, &buffer_), "make a buffer");
+    wanted.usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT;
+    must(vkCreateBuffer(device, &wanted, nullptr, &buffer), "make a buffer");
     VkMemoryRequirements needs{};
-    vkGetBufferMemoryRequirements(device, buffer_, &needs);
+    vkGetBufferMemoryRequirements(device, buffer, &needs);
     const VkMemoryAllocateInfo memory{
         VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, nullptr, needs.size,
         static_cast<std::uint32_t>(__builtin_ctz(needs.memoryTypeBits))};
     must(vkAllocateMemory(device, &memory, nullptr, &memory_), "allocate memory");
-    must(vkBindBufferMemory(device, buffer_, memory_, 0), "bind memory");
+    must(vkBindBufferMemory(device, buffer, memory_, 0), "bind memory");
   }
 
   void make_descriptor_set() {
@@ -178,7 +179,7 @@ class compute_device {
     const VkDescriptorSetAllocateInfo one{VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO, nullptr,
                                           sets_, 1, &set_layout_};
     must(vkAllocateDescriptorSets(device, &one, &set_), "make a descriptor set");
-    const VkDescriptorBufferInfo whole{buffer_, 0, VK_WHOLE_SIZE};
+    const VkDescriptorBufferInfo whole{buffer, 0, VK_WHOLE_SIZE};
     auto write = info<VkWriteDescriptorSet>(VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET);
     write.dstSet = set_;
     write.descriptorCount = 1;
@@ -205,7 +206,6 @@ class compute_device {
     vkDestroyShaderModule(device, wanted.stage.module, nullptr);
   }
 
-  VkBuffer buffer_ = VK_NULL_HANDLE;
   VkDeviceMemory memory_ = VK_NULL_HANDLE;
   VkDescriptorSetLayout set_layout_ = VK_NULL_HANDLE;
   VkDescriptorPool sets_ = VK_NULL_HANDLE;

@@ -1,0 +1,21 @@
+if(NOT TARGET gputap_vulkan_layer)
+  message(STATUS "gputap: no libvulkan-dev, so the Vulkan tests are left out")
+  return()
+endif()
+
+gputap_add_test(vulkan SOURCES faults.cpp LIBS gputap_test_recording gputap::mock)
+target_include_directories(test-vulkan PRIVATE ${PROJECT_SOURCE_DIR}/tools/vulkan_layer)
+target_include_directories(test-vulkan SYSTEM PRIVATE ${VULKAN_INCLUDE_DIR})
+
+if(TARGET example-vulkan-passes)
+  add_executable(test-vulkan-probe probe.cpp)
+  set_target_properties(test-vulkan-probe PROPERTIES
+    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  target_link_libraries(test-vulkan-probe PRIVATE gputap::core example-vulkan-device)
+
+  gputap_add_test(lavapipe SOURCES lavapipe.cpp)
+  set_tests_properties(lavapipe PROPERTIES LABELS outside RUN_SERIAL ON)
+  add_dependencies(test-lavapipe example-vulkan-passes gputap_vulkan_layer test-vulkan-probe)
+  target_compile_definitions(test-lavapipe PRIVATE PROBE="$<TARGET_FILE:test-vulkan-probe>"
+    GPUTAP_COMMAND_FOLDER="$<TARGET_FILE_DIR:example-vulkan-passes>")
+endif()

@@ -1,0 +1,73 @@
+// An app that does what the example and vkcube do not. The layer's profiler records it.
+#include <gputap/graphics/vulkan.hpp>
+
+#include <thread>
+
+#include "compute_device.hpp"
+
+namespace {
+
+using example::must;
+
+// Scopes inside a render pass, with few queries and no host reset.
+void draw_in_render_pass(const example::compute_device& gpu) {
+  gputap::vulkan_timer timer{
+      {vkGetInstanceProcAddr, gpu.instance, gpu.physical_device, gpu.device, gpu.family},
+      {.max_scopes = 8, .max_views = 2}};
+  auto pass = example::info<VkRenderingInfo>(VK_STRUCTURE_TYPE_RENDERING_INFO);
+  pass.renderArea.extent = {16, 16};
+  pass.layerCount = 1;
+  for (int frame = 0; frame < 20; ++frame) {
+    GPUTAP_FRAME();
+    timer.reset_queries(gpu.queue);
+    gpu.begin_commands();
+    vkCmdBeginRendering(gpu.commands, &pass);
+    {
+      GPUTAP_VULKAN_SCOPE(timer, gpu.commands, "inside");
+    }
+    vkCmdEndRendering(gpu.commands);
+    gpu.submit_and_wait();
+  }
+}
+
+// Its batch waits for a signal that the host gives later.
+void submit_and_signal(const example::compute_device& gpu) {
+  const VkSemaphoreTypeCreateInfo kind{VK_STRUCTURE_TYPE_SEMAPHORE_TYPE_CREATE_INFO, nullptr,
+                                       VK_SEMAPHORE_TYPE_TIMELINE, 0};
+  const VkSemaphoreCreateInfo wanted{VK_STRUCTURE_TYPE_SEMAPHORE_CREATE_INFO, &kind, 0};
+  VkSemaphore gate = VK_NULL_HANDLE;
+  must(vkCreateSemaphore(gpu.device, &wanted, nullptr, &gate), "make a semaphore");
+  gpu.begin_commands();
+  gpu.churn(1);
+  must(vkEndCommandBuffer(gpu.commands), "end a command buffer");
+  const VkSemaphoreSubmitInfo wait{VK_STRUCTURE_TYPE_SEMAPHORE_SUBMIT_INFO, nullptr, gate, 1,
+                                   VK_PIPELINE_STAGE_2_COMPUTE_SHADER_BIT,  0};
+  const VkCommandBufferSubmitInfo commands{VK_STRUCTURE_TYPE_COMMAND_BUFFER_SUBMIT_INFO, nullptr,
+                                           gpu.commands, 0};
+  const VkSubmitInfo2 batch{
+      VK_STRUCTURE_TYPE_SUBMIT_INFO_2, nullptr, 0, 1, &wait, 1, &commands, 0, nullptr};
+  must(vkQueueSubmit2(gpu.queue, 1, &batch, VK_NULL_HANDLE), "submit");
+  std::this_thread::sleep_for(std::chrono::milliseconds{20});
+  GPUTAP_MARK("signal");
+  const VkSemaphoreSignalInfo open{VK_STRUCTURE_TYPE_SEMAPHORE_SIGNAL_INFO, nullptr, gate, 1};
+  must(vkSignalSemaphore(gpu.device, &open), "signal");
+  must(vkDeviceWaitIdle(gpu.device), "wait for the device");
+  vkDestroySemaphore(gpu.device, gate, nullptr);
+}
+
+}  // namespace
+
+int main(int argc, char** /*argv*/) {
+  if (argc > 1) {  // A hazard that only synchronization validation finds.
+    const example::compute_device gpu;
+    gpu.begin_commands();
+    vkCmdFillBuffer(gpu.commands, gpu.buffer, 0, 4, 1);
+    vkCmdFillBuffer(gpu.commands, gpu.buffer, 0, 4, 2);
+    gpu.submit_and_wait();
+    return 0;
+  }
+  draw_in_render_pass(example::compute_device{});
+  const example::compute_device second{/*calibrates=*/false};
+  submit_and_signal(second);
+  return vkGetDeviceProcAddr(second.device, "vkGetCalibratedTimestampsEXT") == nullptr ? 0 : 3;
+}

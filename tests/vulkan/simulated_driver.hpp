@@ -1,0 +1,262 @@
+// A Vulkan driver over the simulated GPU, in virtual time. Each command is a job, and takes effect
+// when that ends. Each queue family is an engine. One driver exists at a time.
+#pragma once
+
+#include <gputap/graphics/vulkan_clock.hpp>
+#include <gputap/mock/machine.hpp>
+
+#include <cstring>
+#include <deque>
+#include <map>
+#include <mutex>
+
+namespace gputap::test {
+
+struct vulkan_hardware {
+  float period = 1;
+  std::uint32_t valid_bits = 64;
+  double drift = 0;
+  std::uint64_t calibration_error_ticks = 0;
+  bool calibrates = true;
+};
+
+class simulated_driver {
+ public:
+  static constexpr std::chrono::nanoseconds command_cost{1000};
+
+  struct command {
+    std::function<void(std::uint64_t)> effect{};
+    std::string work{};
+    std::chrono::nanoseconds length = command_cost;
+  };
+  struct command_list {
+    std::vector<command> commands;
+    std::uint32_t views = 1;
+  };
+
+  simulated_driver(mock::gpu gpu, const vulkan_hardware& hardware)
+      : gpu_{std::move(gpu)}, hardware_{hardware} {
+    self = this;
+  }
+
+  vulkan_queue queue(bool host_reset, std::uint32_t family = 0) {
+    return {find<VkInstance>,
+            reinterpret_cast<VkInstance>(this),
+            reinterpret_cast<VkPhysicalDevice>(this),
+            reinterpret_cast<VkDevice>(this),
+            family,
+            host_reset};
+  }
+  VkQueue handle(std::uint32_t family = 0) { return reinterpret_cast<VkQueue>(&engines_[family]); }
+  VkCommandBuffer new_commands() {
+    return reinterpret_cast<VkCommandBuffer>(&lists_.emplace_back());
+  }
+  static command_list& list(VkCommandBuffer commands) { return as<command_list>(commands); }
+
+  mock::fence submit(VkCommandBuffer commands, std::uint32_t family = 0) {
+    const std::lock_guard lock{mutex_};
+    mock::fence last;
+    for (const command& each : list(commands).commands) {
+      last = gpu_.submit({.name = each.work, .engine = engines_[family], .fixed = each.length});
+      if (each.effect) running_.emplace_back(last, each.effect);
+    }
+    return last;
+  }
+
+  template <class Handle>
+  static PFN_vkVoidFunction find(Handle /*handle*/, const char* name) {
+    static const function_table functions = all_functions();
+    const auto found = functions.find(name);
+    if (found == functions.end()) return nullptr;
+    const bool is_disabled = found->first.ends_with("TimestampsEXT") && !self->hardware_.calibrates;
+    return is_disabled ? nullptr : found->second;
+  }
+
+  bool is_lost = false;
+  int live_objects = 0;
+  int stamps_without_reset = 0;
+
+ private:
+  using function_table = std::map<std::string, PFN_vkVoidFunction>;
+  using queries = std::vector<std::optional<std::uint64_t>>;
+  using memory = std::array<std::uint64_t, 512>;
+
+  template <class Object, class Handle>
+  static Object& as(Handle handle) {
+    return *reinterpret_cast<Object*>(handle);
+  }
+  template <class Object, class Handle>
+  VkResult make(Handle* handle, Object object) {
+    objects_.push_back(std::make_shared<Object>(std::move(object)));
+    *handle = static_cast<Handle>(objects_.back().get());
+    ++live_objects;
+    return VK_SUCCESS;
+  }
+  static void add(VkCommandBuffer commands, std::function<void(std::uint64_t)> effect) {
+    list(commands).commands.push_back({std::move(effect)});
+  }
+
+  std::uint64_t ticks_at(std::uint64_t ns) const {
+    const double ticks = static_cast<double>(ns) * (1 + hardware_.drift) / double{hardware_.period};
+    return (static_cast<std::uint64_t>(ticks) + 12'345) & UINT64_MAX >> (64 - hardware_.valid_bits);
+  }
+
+  std::unique_lock<std::mutex> catch_up() {
+    std::unique_lock lock{mutex_};
+    std::erase_if(running_, [](const auto& entry) {
+      const std::optional<mock::job_record> job = entry.first.job();
+      if (job) entry.second(job->end_ns);
+      return job.has_value();
+    });
+    return lock;
+  }
+
+  template <class Handle>
+  VkResult status_of(Handle flag, VkResult when_set, VkResult when_clear) {
+    const auto lock = catch_up();
+    if (is_lost) return VK_ERROR_DEVICE_LOST;
+    return as<bool>(flag) ? when_set : when_clear;
+  }
+
+  static void clear(VkQueryPool pool, std::uint32_t first, std::uint32_t count) {
+    for (std::uint32_t i = first; i < first + count; ++i) as<queries>(pool).at(i).reset();
+  }
+
+  static function_table all_functions() {
+    function_table table;
+#define PROVIDE(name, ...) \
+  table[#name] = reinterpret_cast<PFN_vkVoidFunction>(static_cast<PFN_##name>(__VA_ARGS__))
+    const auto succeed = [](auto...) { return VK_SUCCESS; };
+    const auto make_flag = [](auto, auto, auto, auto* out) { return self->make(out, false); };
+    const auto destroy = [](auto...) { --self->live_objects; };
+    PROVIDE(vkGetDeviceProcAddr, find<VkDevice>);
+    PROVIDE(vkGetPhysicalDeviceProperties,
+            [](auto, auto* out) { out->limits.timestampPeriod = self->hardware_.period; });
+    PROVIDE(vkGetPhysicalDeviceQueueFamilyProperties, [](auto, auto* count, auto* out) {
+      *count = 2;
+      if (out == nullptr) return;
+      out[0] = {VK_QUEUE_GRAPHICS_BIT, 1, self->hardware_.valid_bits, {}};
+      out[1] = {VK_QUEUE_TRANSFER_BIT, 1, self->hardware_.valid_bits, {}};
+    });
+    PROVIDE(vkGetPhysicalDeviceMemoryProperties, [](auto, auto* out) {
+      out->memoryTypeCount = 1;
+      out->memoryTypes[0].propertyFlags = UINT32_MAX;
+    });
+    PROVIDE(vkGetPhysicalDeviceCalibrateableTimeDomainsEXT, [](auto, auto* count, auto* out) {
+      *count = 1;
+      *out = VK_TIME_DOMAIN_DEVICE_EXT;
+      return VK_SUCCESS;
+    });
+    PROVIDE(vkGetCalibratedTimestampsEXT, [](auto, auto, auto, auto* out, auto) {
+      *out = self->ticks_at(self->gpu_.now_ns()) + self->hardware_.calibration_error_ticks;
+      return VK_SUCCESS;
+    });
+    // A new pool holds rubbish that claims to be available.
+    PROVIDE(vkCreateQueryPool, [](auto, auto* info, auto, auto* out) {
+      return self->make(out, queries(info->queryCount, 77));
+    });
+    PROVIDE(vkResetQueryPool, [](auto, auto pool, auto first, auto count) {
+      const auto lock = self->catch_up();
+      clear(pool, first, count);
+    });
+    PROVIDE(vkCmdResetQueryPool, [](auto commands, auto pool, auto first, auto count) {
+      add(commands, [=](std::uint64_t) { clear(pool, first, count); });
+    });
+    // Each view has a timestamp of its own.
+    PROVIDE(vkCmdWriteTimestamp, [](auto commands, auto, auto pool, auto first) {
+      add(commands, [=, views = list(commands).views](std::uint64_t ns) {
+        for (std::uint32_t i = first; i < first + views; ++i) {
+          if (as<queries>(pool).at(i)) ++self->stamps_without_reset;
+          as<queries>(pool)[i] = self->ticks_at(ns);
+        }
+      });
+    });
+    PROVIDE(vkGetQueryPoolResults,
+            [](auto, auto pool, auto first, auto count, auto, void* data, auto, auto) {
+              const auto lock = self->catch_up();
+              if (self->is_lost) return VK_ERROR_DEVICE_LOST;
+              auto* out = static_cast<std::uint64_t*>(data);
+              VkResult code = VK_SUCCESS;
+              for (std::uint32_t i = first; i < first + count; ++i, out += 2) {
+                const std::optional<std::uint64_t> ticks = as<queries>(pool).at(i);
+                out[0] = ticks.value_or(out[0]);
+                out[1] = ticks ? 1 : 0;
+                if (!ticks) code = VK_NOT_READY;
+              }
+              return code;
+            });
+    PROVIDE(vkCmdCopyQueryPoolResults,
+            [](auto commands, auto pool, auto first, auto count, auto, auto offset, auto, auto) {
+              add(commands, [=](std::uint64_t) {
+                for (std::uint32_t i = 0; i < count; ++i) {
+                  self->mapped_.at(offset / 8 + i) = as<queries>(pool).at(first + i).value_or(0);
+                }
+              });
+            });
+    PROVIDE(vkAllocateCommandBuffers, [](auto, auto* info, auto* out) {
+      for (std::uint32_t i = 0; i < info->commandBufferCount; ++i) out[i] = self->new_commands();
+      return VK_SUCCESS;
+    });
+    PROVIDE(vkBeginCommandBuffer, [](auto commands, auto) {
+      list(commands) = {};
+      return VK_SUCCESS;
+    });
+    PROVIDE(vkQueueSubmit, [](auto, auto, auto* batch, auto fence) {
+      if (self->is_lost) return VK_ERROR_DEVICE_LOST;
+      const mock::fence last = self->submit(batch->pCommandBuffers[0]);
+      const std::lock_guard lock{self->mutex_};
+      self->running_.emplace_back(last, [=](std::uint64_t) { as<bool>(fence) = true; });
+      return VK_SUCCESS;
+    });
+    PROVIDE(vkGetFenceStatus,
+            [](auto, auto fence) { return self->status_of(fence, VK_SUCCESS, VK_NOT_READY); });
+    PROVIDE(vkGetEventStatus,
+            [](auto, auto event) { return self->status_of(event, VK_EVENT_SET, VK_EVENT_RESET); });
+    PROVIDE(vkResetFences, [](auto, auto, auto* fence) {
+      as<bool>(*fence) = false;
+      return VK_SUCCESS;
+    });
+    PROVIDE(vkResetEvent, [](auto, auto event) {
+      as<bool>(event) = false;
+      return VK_SUCCESS;
+    });
+    PROVIDE(vkCmdSetEvent, [](auto commands, auto event, auto) {
+      add(commands, [=](std::uint64_t) { as<bool>(event) = true; });
+    });
+    PROVIDE(vkGetBufferMemoryRequirements,
+            [](auto, auto, auto* out) { *out = {sizeof(memory), 8, 1}; });
+    PROVIDE(vkMapMemory, [](auto, auto, auto, auto, auto, void** out) {
+      *out = self->mapped_.data();
+      return VK_SUCCESS;
+    });
+    PROVIDE(vkCmdPipelineBarrier, [](auto...) {});
+    PROVIDE(vkEndCommandBuffer, succeed);
+    PROVIDE(vkBindBufferMemory, succeed);
+    PROVIDE(vkCreateFence, make_flag);
+    PROVIDE(vkCreateEvent, make_flag);
+    PROVIDE(vkCreateCommandPool, make_flag);
+    PROVIDE(vkCreateBuffer, make_flag);
+    PROVIDE(vkAllocateMemory, make_flag);
+    PROVIDE(vkDestroyQueryPool, destroy);
+    PROVIDE(vkDestroyFence, destroy);
+    PROVIDE(vkDestroyEvent, destroy);
+    PROVIDE(vkDestroyCommandPool, destroy);
+    PROVIDE(vkDestroyBuffer, destroy);
+    PROVIDE(vkFreeMemory, destroy);
+#undef PROVIDE
+    return table;
+  }
+
+  static inline simulated_driver* self = nullptr;
+
+  mock::gpu gpu_;
+  vulkan_hardware hardware_;
+  std::array<mock::engine_class, 2> engines_{mock::engine_class::render, mock::engine_class::copy};
+  std::mutex mutex_;
+  std::deque<command_list> lists_;
+  std::vector<std::shared_ptr<void>> objects_;
+  std::vector<std::pair<mock::fence, std::function<void(std::uint64_t)>>> running_;
+  memory mapped_{};
+};
+
+}  // namespace gputap::test
