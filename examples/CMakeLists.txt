@@ -1,6 +1,9 @@
 add_executable(example-mock-frames mock_frames.cpp)
 target_link_libraries(example-mock-frames PRIVATE gputap::gputap gputap::mock)
 
+add_executable(example-slow-frame slow_frame.cpp)
+target_link_libraries(example-slow-frame PRIVATE gputap::gputap gputap::mock)
+
 add_executable(example-own-source own_source.cpp)
 target_link_libraries(example-own-source PRIVATE gputap::core)
 

@@ -24,6 +24,7 @@ constexpr const char* usage = R"(usage: example-gles-frames [OUTPUT [FRAMES]] [O
   --spin N    keep the CPU busy in frame N, for five normal frames' time
   --sleep N   sleep in frame N, for as long
   --heavy N   give the pass "smoke" a much longer shader in frame N
+  --flight    save only what is around frames that take over three times the median
   --side N    draw a picture of N by N pixels, up to 4096; the default is 256
   --desktop   use desktop OpenGL
 Frames count from 1, and the first three options may be repeated.
@@ -54,6 +55,7 @@ struct settings {
   int frames = 120;
   int side = 256;
   bool is_desktop = false;
+  bool is_flight = false;
   std::set<int> spin, sleep, heavy;  // Frames to make slow.
 };
 
@@ -76,6 +78,8 @@ std::optional<settings> parse(const std::vector<std::string_view>& words) {
       given.heavy.insert(number_at(++at));
     } else if (words[at] == "--side") {
       given.side = number_at(++at);
+    } else if (words[at] == "--flight") {
+      given.is_flight = true;
     } else if (words[at] == "--desktop") {
       given.is_desktop = true;
     } else if (at > 1 || words[at].starts_with('-')) {
@@ -195,8 +199,11 @@ int main(int argc, char** argv) {
   for (const gputap::error& problem : counters.problems()) std::cerr << problem.message() << '\n';
 
   // Whatever is refused, the app carries on.
-  auto profiler = gputap::profiler::start(
-      {.output = given->output, .sample_period = std::chrono::milliseconds{10}}, counters);
+  gputap::profiler_options options{.output = given->output,
+                                   .sample_period = std::chrono::milliseconds{10}};
+  if (given->is_flight)
+    options.flight = {.times_median = 3, .frames_after = 5, .cool_down = {}, .max_files = 100};
+  auto profiler = gputap::profiler::start(options, counters);
   if (!profiler) std::cerr << profiler.error().message() << '\n';
   GPUTAP_THREAD_NAME("render");
 
@@ -213,6 +220,7 @@ int main(int argc, char** argv) {
   if (profiler) {
     if (const auto stopped = profiler->stop(); !stopped)
       std::cerr << stopped.error().message() << '\n';
+    for (const std::string& path : profiler->saved()) std::cout << "Saved " << path << '\n';
   }
   return drew ? 0 : 1;
 }

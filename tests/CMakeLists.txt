@@ -30,7 +30,7 @@ function(gputap_add_test name)
   set_tests_properties(${name} PROPERTIES TIMEOUT 300)
 endfunction()
 
-foreach(folder core mock sources record graphics vulkan c_api export command apps outside packaging
+foreach(folder core mock sources record graphics vulkan c_api export verdicts command apps outside packaging
                kernel)
   add_subdirectory(${folder})
 endforeach()

@@ -58,6 +58,9 @@ class gl_queries {
     }
     const char* const renderer = gl.get_string_(renderer_name);
     gl.needs_flushes_ = renderer != nullptr && std::string_view{renderer}.starts_with("llvmpipe");
+    gl.format_.in_software =
+        gl.needs_flushes_ ||
+        (renderer != nullptr && std::string_view{renderer}.starts_with("softpipe"));
     gl.names_.resize(2 * std::size_t{slots});
     gl.make_(static_cast<std::int32_t>(gl.names_.size()), gl.names_.data());
     static_cast<void>(gl.was_disjoint());

@@ -17,6 +17,7 @@ namespace gputap::inline v1::detail {
 struct timestamp_format {
   double ns_per_tick = 1;
   unsigned valid_bits = 64;
+  bool in_software = false;  // The CPU does the drawing.
 };
 
 struct timed_work {
@@ -36,8 +37,10 @@ struct placed_work {
 class gpu_clock {
  public:
   explicit gpu_clock(const timestamp_format& format) noexcept
-      : nominal_ns_per_tick_{format.ns_per_tick},
+      : format_{format},
         mask_{format.valid_bits >= 64 ? UINT64_MAX : (std::uint64_t{1} << format.valid_bits) - 1} {}
+
+  bool is_in_software() const noexcept { return format_.in_software; }
 
   bool wants_calibration(std::uint64_t now_ns) const noexcept {
     return now_ns >= next_due_ns_ || has_gone_back(now_ns);
@@ -62,7 +65,7 @@ class gpu_clock {
   }
 
   // For when the clock has jumped.
-  void forget() noexcept { *this = gpu_clock{nominal_ns_per_tick_, mask_}; }
+  void forget() noexcept { *this = gpu_clock{format_}; }
 
   // Call this for all that finished together before placing any, so that they move as one.
   void learn_from(const timed_work& work) noexcept {
@@ -103,9 +106,6 @@ class gpu_clock {
     std::uint64_t ticks = 0;
     std::uint64_t doubt_ns = 0;
   };
-
-  gpu_clock(double ns_per_tick, std::uint64_t mask) noexcept
-      : nominal_ns_per_tick_{ns_per_tick}, mask_{mask} {}
 
   static std::uint64_t whole(double ns) noexcept {
     return static_cast<std::uint64_t>(std::llround(std::clamp(ns, 0.0, 0x1p62)));
@@ -153,16 +153,16 @@ class gpu_clock {
     if (rate_from_) {
       const double elapsed = between(rate_from_->ns, latest.ns);
       const double doubt =
-          static_cast<double>(rate_from_->doubt_ns + latest.doubt_ns) + nominal_ns_per_tick_;
+          static_cast<double>(rate_from_->doubt_ns + latest.doubt_ns) + format_.ns_per_tick;
       if (elapsed < 10'000 * doubt) return;
       const double rate = elapsed / ticks_between(rate_from_->ticks, latest.ticks, elapsed);
-      if (std::abs(rate / nominal_ns_per_tick_ - 1) <= largest_drift) ns_per_tick_ = rate;
+      if (std::abs(rate / format_.ns_per_tick - 1) <= largest_drift) ns_per_tick_ = rate;
     }
     rate_from_ = latest;
   }
 
-  double nominal_ns_per_tick_;
-  double ns_per_tick_ = nominal_ns_per_tick_;
+  timestamp_format format_;
+  double ns_per_tick_ = format_.ns_per_tick;
   std::uint64_t mask_;
 
   std::optional<anchor> calibrated_;

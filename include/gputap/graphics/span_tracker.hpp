@@ -105,9 +105,10 @@ class span_tracker {
     if (slot.stage != stage::open || slot.serial != scope.serial) return false;
     slot.stage = stage::ended;
     slot.ended_in = frame_;
+    if (clock_.is_in_software()) slot.flags = span_result::in_software;
     if (whole_frame) {
       slot.span.token().frame = whole_frame->number;
-      slot.flags = span_result::whole_frame;
+      slot.flags |= span_result::whole_frame;
     }
     ended_.push_back(scope.slot);
     return true;

@@ -82,7 +82,23 @@ class printer {
 
   std::uint64_t busy_ns(engine_class kind) const {
     const std::uint64_t ns = client_->usage.read()[kind].busy_ns;
-    return ns - std::min(ns, gpu_->dip_ns());
+    return ns - std::min(ns, gpu_->dip_ns() + unaccounted_ns(kind));
+  }
+
+  std::uint64_t unaccounted_ns(engine_class kind) const {
+    const auto& delay = gpu_->options.accounting_delay;
+    if (!delay) return 0;
+    const std::uint64_t now_ns = gpu_->host.time_ns;
+    std::uint64_t ns = 0;
+    for (const engine& unit : gpu_->engines) {
+      if (unit.kind != kind || !unit.running || unit.running->context->client != client_) continue;
+      ns += now_ns - unit.running->done->job.start_ns;
+    }
+    for (auto job = gpu_->history.rbegin(); job != gpu_->history.rend(); ++job) {
+      if (later(job->end_ns, *delay) <= now_ns) break;
+      if (job->client_id == client_->id && job->engine == kind) ns += job->end_ns - job->start_ns;
+    }
+    return ns;
   }
 
   void time_and_cycles(std::string_view name, engine_class kind) {

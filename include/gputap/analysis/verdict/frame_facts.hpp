@@ -29,6 +29,7 @@ inline constexpr std::string_view clients =
     "other clients' engine time (`other_clients`), or job spans (`gpu.jobs`)";
 inline constexpr std::string_view jobs = "job spans (`gpu.jobs`), which show every client";
 inline constexpr std::string_view clock = "the GPU's clock (`gpu.frequency`)";
+inline constexpr std::string_view fixed_clock = "a run with the GPU's clock held fixed";
 inline constexpr std::string_view clock_samples =
     "more samples of `gpu.frequency`; lower `sample_period`";
 inline constexpr std::string_view wait_scope =
@@ -91,6 +92,10 @@ struct frame_facts {
     const double waiting_ns = std::min(scopes.wait_ns(index), asleep_ns + running_ns);
     return thread_split{running_ns - std::max(0.0, waiting_ns - asleep_ns), starved_ns,
                         std::max(0.0, asleep_ns - waiting_ns), waiting_ns};
+  }
+
+  void add_gpu_time(const frame_work& work, frame_verdict& verdict) const {
+    verdict.add(work.label(), work.busy_ns, usual_gpu_ns);
   }
 
   // The frames whose GPU work may run during this one.

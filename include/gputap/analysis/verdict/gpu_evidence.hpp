@@ -11,11 +11,16 @@ namespace gputap::inline v1::detail {
 // The work that one frame issued, which may run during later ones.
 struct frame_work {
   double busy_ns = 0;
+  std::uint64_t issued_ns = 0;
   std::uint64_t ready_ns = 0;  // It had been issued, and the frame before's was done.
   std::uint64_t begin_ns = 0;
   std::uint64_t done_ns = 0;
   bool is_from_jobs = false;
   bool includes_idle = false;
+
+  std::string_view label() const noexcept {
+    return includes_idle ? "GPU time, with any idle time" : "GPU time";
+  }
 
   // For how long it could have run, and did not.
   double held_up_ns() const noexcept {
@@ -163,9 +168,14 @@ class gpu_evidence {
       return index < all.size() && all[index].done_ns != 0 && !all[index].is_doubtful;
     };
     const auto from = [&](const std::vector<extent>& all, double busy_ns) {
-      return frame_work{
-          busy_ns,        all[index].issued_ns, all[index].begin_ns, all[index].done_ns,
-          &all == &jobs_, &all == &wholes_};
+      const extent& when = all[index];
+      return frame_work{.busy_ns = busy_ns,
+                        .issued_ns = when.issued_ns,
+                        .ready_ns = when.issued_ns,
+                        .begin_ns = when.begin_ns,
+                        .done_ns = when.done_ns,
+                        .is_from_jobs = &all == &jobs_,
+                        .includes_idle = &all == &wholes_};
     };
     if (has(jobs_)) return from(jobs_, jobs_[index].busy_ns);
     if (has(spans_) && time.passes_ns) return from(spans_, static_cast<double>(*time.passes_ns));

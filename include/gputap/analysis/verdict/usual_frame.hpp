@@ -22,8 +22,11 @@ class usual_frame_judge {
     }
     is_steady_ =
         frames.examples.size() >= 10 && (is_display_rate_ || spread_ns <= 0.005 * period_ns);
-    waits_end_with_gpu_ =
-        frames.typical([&](std::size_t i) { return wait_ends_with_gpu(i) ? 1.0 : 0.0; }) > 0.5;
+    // Locked to a display, the GPU's work can end at the same moment in each period by chance.
+    const bool is_locked = is_display_rate_ && spread_ns <= 0.005 * period_ns;
+    waits_end_with_gpu_ = !is_locked && frames.typical([&](std::size_t i) {
+      return wait_ends_with_gpu(i) ? 1.0 : 0.0;
+    }) > 0.5;
   }
 
   void judge(std::size_t index, const thread_split& split, frame_verdict& out) const {
@@ -36,7 +39,7 @@ class usual_frame_judge {
       out.evidence.push_back({what, {}, ns});
       if (what != "CPU time") out.evidence.push_back({"CPU time", {}, split.cpu_ns});
       if (work != nullptr && !what.starts_with("GPU time"))
-        out.evidence.push_back({gpu_label(*work), {}, gpu_ns});
+        out.evidence.push_back({work->label(), {}, gpu_ns});
     };
     const auto give_up = [&](std::string_view missing) {
       conclude(frame_cause::inconclusive, "waiting or blocked", idle_ns);
@@ -45,7 +48,7 @@ class usual_frame_judge {
     const auto blame_gpu = [&] {
       const std::vector<pass_share> passes = facts_.gpu.passes(index);
       if (!passes.empty()) name(out, "pass", passes[0].name, passes[0].ns);
-      conclude(frame_cause::gpu_bound, gpu_label(*work), gpu_ns);
+      conclude(frame_cause::gpu_bound, work->label(), gpu_ns);
     };
     const auto blame_thread = [&](frame_cause cause, std::string_view what, double ns) {
       for (const scope_share& scope : facts_.scopes.in(index)) {
@@ -83,7 +86,7 @@ class usual_frame_judge {
     if (is_steady_ && (facts_.usual_gpu_ns || is_display_rate_)) {
       return conclude(frame_cause::paced, "waiting or blocked", idle_ns);
     }
-    if (split.cpu_ns >= 0.5 * time_ns)
+    if (split.cpu_ns >= (work == nullptr ? 0.85 : 0.5) * time_ns)
       return blame_thread(frame_cause::cpu_bound, "CPU time", split.cpu_ns);
     if (work == nullptr) return give_up(lacking::gpu_times);
     if (split.blocked_ns < 0.5 * time_ns)
@@ -94,10 +97,6 @@ class usual_frame_judge {
   }
 
  private:
-  static std::string_view gpu_label(const frame_work& work) {
-    return work.includes_idle ? "GPU time, with any idle time" : "GPU time";
-  }
-
   void name(frame_verdict& out, std::string_view what, std::uint32_t number, double ns) const {
     out.subject = facts_.info.names[number];
     out.evidence.push_back({what, out.subject, ns});

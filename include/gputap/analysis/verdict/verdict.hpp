@@ -57,6 +57,17 @@ struct frame_verdict {
   std::vector<detail::evidence> evidence{};  // The most telling first.
   std::string note{};                        // A sentence with no full stop, or nothing.
   std::string_view missing{};                // What would settle it, if it is inconclusive.
+
+  void add(std::string_view what, double ns, std::optional<double> typical_ns = {},
+           std::string name = {}) {
+    evidence.push_back({what, std::move(name), ns, typical_ns});
+  }
+
+  void give_up(std::string_view what_is_missing) {
+    cause = frame_cause::inconclusive;
+    subject.clear();
+    missing = what_is_missing;
+  }
 };
 
 }  // namespace gputap::inline v1::detail

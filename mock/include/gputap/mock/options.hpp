@@ -92,6 +92,10 @@ struct gpu_options {
   // Emits gpu_mem_total for the device and its users, whatever the driver. Otherwise msm does so,
   // xe does for the device alone, and the others do not.
   bool traces_memory = false;
+
+  // With this, a client's busy time counts a job only that long after it has ended, as with drivers
+  // that add it up on completion. It reaches back no further than `job_history`.
+  std::optional<std::chrono::nanoseconds> accounting_delay{};
 };
 
 // Who may open perf events. The defaults let an ordinary user open them all.

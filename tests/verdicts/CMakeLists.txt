@@ -1,0 +1,16 @@
+gputap_add_test(verdicts SOURCES examples.cpp game.cpp rules.cpp scenarios.cpp
+  LIBS gputap_test_recording gputap::mock)
+
+# These cases are skipped in the run above, for their time or because they load Mesa.
+add_test(NAME verdicts-outside COMMAND test-verdicts --no-skip --test-suite=outside)
+set_tests_properties(verdicts-outside PROPERTIES LABELS outside TIMEOUT 600 RUN_SERIAL ON)
+foreach(example gles-frames slow-frame)
+  set(program "")
+  if(TARGET example-${example})
+    add_dependencies(test-verdicts example-${example})
+    set(program $<TARGET_FILE:example-${example}>)
+  endif()
+  string(MAKE_C_IDENTIFIER "${example}_EXAMPLE" macro)
+  string(TOUPPER ${macro} macro)
+  target_compile_definitions(test-verdicts PRIVATE ${macro}="${program}")
+endforeach()

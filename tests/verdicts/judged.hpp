@@ -1,0 +1,47 @@
+// A capture, with its verdicts.
+#pragma once
+
+#include <gputap/analysis/diagnosis.hpp>
+
+#include "support/support.hpp"
+
+namespace gputap::test {
+
+using detail::frame_cause;
+using detail::frame_verdict;
+
+class judged {
+ public:
+  explicit judged(const std::string& path) : file_{opened(capture::open(path))} {}
+
+  const capture_info& info() const { return file_.info(); }
+  const detail::diagnosis& all() const { return diagnosis_; }
+
+  frame_verdict frame(std::uint64_t number) const {
+    return diagnosis_.verdict(diagnosis_.facts().frames.numbered(number).value());
+  }
+
+  frame_verdict worst() const {
+    const std::vector<std::size_t> slowest = diagnosis_.worst(1);
+    REQUIRE_MESSAGE(!slowest.empty(), "no frame is slow");
+    return diagnosis_.verdict(slowest[0]);
+  }
+
+ private:
+  template <class Value>
+  static Value opened(result<Value> maybe) {
+    if (!maybe) FAIL(maybe.error().message());
+    return *std::move(maybe);
+  }
+
+  capture file_;
+  detail::diagnosis diagnosis_ = opened(detail::diagnosis::of(file_));
+};
+
+// "CPU-bound: physics".
+inline std::string headline(const frame_verdict& verdict) {
+  return detail::concat(words_for(verdict.cause).text, verdict.subject.empty() ? "" : ": ",
+                        verdict.subject);
+}
+
+}  // namespace gputap::test
