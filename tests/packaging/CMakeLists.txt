@@ -61,3 +61,10 @@ set_target_properties(check-scope-17 check-scope-disabled PROPERTIES CXX_STANDAR
 
 gputap_check_compiles(app SOURCES app/main.cpp LIBS gputap::gputap OPTIONS -DWITH_MOCK)
 target_include_directories(check-app PRIVATE ${PROJECT_SOURCE_DIR}/mock/include)
+
+enable_language(C)
+gputap_write_includes(c_header.c gputap/gputap.h)
+gputap_check_compiles(c-11 SOURCES c_header.c OPTIONS -std=c11 -pedantic)
+gputap_write_includes(c_header.cpp gputap/gputap.h gputap/scope.hpp)
+gputap_check_compiles(c-header-17 SOURCES c_header.cpp OPTIONS -pedantic -fno-exceptions -fno-rtti)
+set_target_properties(check-c-header-17 PROPERTIES CXX_STANDARD 17)
