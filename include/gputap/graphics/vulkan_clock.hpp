@@ -75,7 +75,8 @@ class vulkan_clock {
     clock.device_ = queue.device;
     clock.abilities_ = families[queue.family].queueFlags;
     clock.format_ = {static_cast<double>(properties.limits.timestampPeriod),
-                     families[queue.family].timestampValidBits};
+                     families[queue.family].timestampValidBits,
+                     properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU};
     if (clock.format_.valid_bits == 0 || !(clock.format_.ns_per_tick > 0)) {
       return vulkan_error(std::errc::not_supported, concat(family_name, " has no timestamps"),
                           "Use another family or driver; CPU scopes are recorded all the same");
