@@ -2,6 +2,7 @@
 #include "option_values.hpp"
 #include "output.hpp"
 #include "progress.hpp"
+#include "report/page.hpp"
 #include "report/render.hpp"
 #include "subcommands.hpp"
 
@@ -13,40 +14,57 @@ namespace {
 class report final : public subcommand {
  public:
   description describe() override {
-    return {"report",
-            "Show a capture's slow frames and their causes, its scopes, counters and losses",
-            {{.names = "CAPTURE", .target = &path_, .help = "The file to read", .required = true},
-             {"--frame", &frame_, "Show one frame in detail", "N"},
-             {"--json", &json_, "Print JSON, with every row"},
-             {"--all", &all_, "Print every row, and whole names"}}};
+    return {
+        "report",
+        "Show a capture's slow frames and their causes, its scopes, counters and losses",
+        {{.names = "CAPTURE", .target = &path_, .help = "The file to read", .required = true},
+         {"--frame", &frame_, "Show one frame in detail", "N"},
+         {"--html", &page_path_, "Write a page that works offline; - is standard output", "FILE"},
+         {"--json", &json_, "Print JSON, with every row"},
+         {"--all", &all_, "Print every row, and whole names"}}};
   }
 
   result<int> run() override {
     output out = output::standard();
     const result<std::uint64_t> wanted = frame_ ? parse_count("--frame", *frame_) : 0;
     if (!wanted) return wanted.error();
+    if (const result<> allowed = check_page_path(); !allowed) return allowed.error();
     progress_line progress;
     const result<capture> opened = capture::open(path_);
     if (!opened) return opened.error();
+    std::optional<output> page;
+    if (page_path_) {
+      result<output> made = output::open(*page_path_);
+      if (!made) return made.error();
+      page.emplace(*std::move(made));
+    }
     const result<detail::diagnosis> diagnosis = detail::diagnosis::of(
         *opened, {*wanted, [&](double share) { progress.show("reading the capture", share); }});
     if (!diagnosis) return diagnosis.error();
     const findings found{opened->info(), *diagnosis};
 
+    const std::optional<std::size_t> index =
+        frame_ ? diagnosis->facts().frames.numbered(*wanted) : std::nullopt;
+    if (frame_ && !index) return no_such_frame(*wanted, diagnosis->frames());
     std::optional<frame_detail> frame;
-    if (frame_) {
-      const std::optional<std::size_t> index = diagnosis->facts().frames.numbered(*wanted);
-      if (!index) return no_such_frame(*wanted, diagnosis->frames());
-      frame.emplace(found, *index);
+    if (index) frame.emplace(found, *index);
+
+    if (page) {
+      const result<std::string> data = page_data(
+          *opened, found, index, [&](double share) { progress.show("making the page", share); });
+      if (!data) return data.error();
+      progress.clear();
+      write_page(page->stream(), *data);
+      if (const result<> written = page->commit(); !written) return written.error();
     }
     progress.clear();
 
     if (const std::optional<error>& damage = opened->info().damage) print_warning(*damage);
     if (json_) {
       print_json_report(out.stream(), found, frame, all_);
-    } else if (frame) {
+    } else if (frame && !page) {
       print_frame_report(out.stream(), found, *frame, all_);
-    } else {
+    } else if (!page) {
       print_text_report(out.stream(), found, all_);
     }
     if (const result<> written = out.commit(); !written) return written.error();
@@ -54,6 +72,16 @@ class report final : public subcommand {
   }
 
  private:
+  result<> check_page_path() const {
+    if (!page_path_) return {};
+    if (page_path_->empty()) return argument_error("--html is empty", "Give it a file's name");
+    if (would_overwrite(*page_path_, path_))
+      return argument_error("--html names the capture itself", "Choose another file");
+    if (*page_path_ == "-" && json_)
+      return argument_error("--html and --json both want standard output", "Give --html a file");
+    return {};
+  }
+
   error no_such_frame(std::uint64_t number, const std::vector<detail::frame_row>& frames) const {
     const auto refusal = [&](std::string cause, std::string remedy) {
       return detail::make_error(std::errc::invalid_argument,
@@ -70,6 +98,7 @@ class report final : public subcommand {
 
   std::string path_;
   std::optional<std::string> frame_;
+  std::optional<std::string> page_path_;
   bool json_ = false;
   bool all_ = false;
 };

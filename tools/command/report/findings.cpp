@@ -83,6 +83,16 @@ std::vector<slow_run> findings::worst(std::size_t count) const {
   return chosen;
 }
 
+// A frame that got over its hang is a slow one like any other, and what is open is a later one's.
+bool findings::ends_stuck() const {
+  const detail::frame_table& table = diagnosis.facts().frames;
+  return std::ranges::any_of(info.triggers, [&](const captured_trigger& trigger) {
+    if (trigger.kind != trigger_kind::hang) return trigger.kind == trigger_kind::crash;
+    const std::optional<std::size_t> index = table.numbered(trigger.frame);
+    return !index || !table.rows[*index].has_time;
+  });
+}
+
 frame_detail::frame_detail(const findings& found, std::size_t index)
     : row{found.diagnosis.frames()[index]} {
   const detail::frame_facts& facts = found.diagnosis.facts();

@@ -29,6 +29,9 @@ struct findings {
   // The slowest runs, slowest first. Each cause has its worst among them, if `count` allows.
   std::vector<slow_run> worst(std::size_t count) const;
 
+  // Whether the capture ends in a crash, or in a hang that was still going on.
+  bool ends_stuck() const;
+
   // After the start of the capture.
   std::uint64_t time_into(std::uint64_t ns) const { return ns - std::min(ns, info.begin_ns); }
 

@@ -26,11 +26,13 @@ void print_against_typical(std::ostream& out, std::string title,
   table rows{std::move(title), {{"this frame"}, {"typical"}, {"change"}}, all_rows};
   const std::size_t count = all_rows ? figures.size() : std::min(figures.size(), most_rows);
   for (const detail::evidence& one : figures.first(count)) {
+    // In hundredths of a millisecond, so that no change is "-0.00".
+    const auto change =
+        static_cast<double>(std::llround((one.ns - one.typical_ns.value_or(0)) / 1e4));
     const bool is_named = one.what == "scope" || one.what == "pass";
     rows.add_row({is_named ? one.name : std::string{one.what}, milliseconds(one.ns),
                   milliseconds(one.typical_ns),
-                  one.typical_ns ? fmt::format("{:+.2f} ms", (one.ns - *one.typical_ns) / 1e6)
-                                 : unknown_text});
+                  one.typical_ns ? fmt::format("{:+.2f} ms", change / 100) : unknown_text});
   }
   out << '\n';
   rows.print(out);

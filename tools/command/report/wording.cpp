@@ -5,13 +5,7 @@
 namespace gputap::command {
 namespace {
 
-std::string quoted_name(std::string_view name) {
-  constexpr std::size_t longest = 60;
-  std::size_t size = 0;
-  while (size < std::min(name.size(), longest))
-    size += detail::first_code_point(name.substr(size)).length;
-  return detail::concat("`", name.substr(0, size), size < name.size() ? "...`" : "`");
-}
+std::string quoted_name(std::string_view name) { return "`" + shortened(name, 60) + "`"; }
 
 std::string listed(std::vector<std::string> parts) {
   if (parts.size() < 2) return detail::join(parts, "");
@@ -63,16 +57,6 @@ std::string why_saved(const findings& found) {
   return fmt::format("{} because {}.",
                      is_recovered ? "This was recovered" : "The flight recorder saved this",
                      detail::join(parts, "; "));
-}
-
-// A frame that got over its hang is a slow one like any other, and what is open is a later one's.
-bool ends_stuck(const findings& found) {
-  const detail::frame_table& table = found.diagnosis.facts().frames;
-  return std::ranges::any_of(found.info.triggers, [&](const captured_trigger& trigger) {
-    if (trigger.kind != trigger_kind::hang) return trigger.kind == trigger_kind::crash;
-    const std::optional<std::size_t> index = table.numbered(trigger.frame);
-    return !index || !table.rows[*index].has_time;
-  });
 }
 
 void add_open_scopes(const findings& found, std::vector<std::string>& paragraphs) {
@@ -132,6 +116,13 @@ std::string slow_sentence(const findings& found) {
 
 }  // namespace
 
+std::string shortened(std::string_view name, std::size_t longest) {
+  std::size_t size = 0;
+  while (size < std::min(name.size(), longest))
+    size += detail::first_code_point(name.substr(size)).length;
+  return detail::concat(name.substr(0, size), size < name.size() ? "..." : "");
+}
+
 std::string frame_rate(std::optional<double> fps) {
   if (!fps) return unknown_text;
   return *fps < 1 || *fps >= 1000 ? format_quantity(fps) : fmt::format("{:.1f}", *fps);
@@ -173,7 +164,7 @@ std::string capture_line(const findings& found) {
 std::vector<std::string> plain_summary(const findings& found) {
   std::vector<std::string> paragraphs;
   if (!found.info.triggers.empty()) paragraphs.push_back(why_saved(found));
-  if (ends_stuck(found)) add_open_scopes(found, paragraphs);
+  if (found.ends_stuck()) add_open_scopes(found, paragraphs);
   const detail::frame_summary& frames = found.diagnosis.summary.frames;
   if (!frames.times || !frames.fps) return paragraphs;
   std::string text = fmt::format("It ran at {} fps, and the median frame took {}.",
@@ -200,8 +191,7 @@ std::vector<std::string> reasons(const frame_verdict& verdict) {
                        one.typical_ns ? ", typically " + milliseconds(one.typical_ns) : ""));
   }
   if (!verdict.note.empty()) lines.push_back(verdict.note + ".");
-  if (!verdict.missing.empty())
-    lines.push_back(fmt::format("It would be settled by {}.", verdict.missing));
+  if (!verdict.missing.empty()) lines.push_back(fmt::format("To settle it: {}.", verdict.missing));
   return lines;
 }
 

@@ -5,6 +5,7 @@
 
 namespace gputap::command {
 
+std::string shortened(std::string_view name, std::size_t longest);  // To about that many bytes.
 std::string frame_rate(std::optional<double> fps);
 std::string milliseconds(std::optional<double> ns);  // "12.34 ms", so that figures compare.
 

@@ -1,0 +1,171 @@
+// Frame times over the capture. A column of pixels shows its slowest frame, so no spike is hidden.
+import { AXIS_HEIGHT, GUTTER, Surface } from './canvas.js';
+import { CAUSE_BITS, SLOW, lastAtMost } from './data.js';
+import { byId, showTips } from './dom.js';
+import { counted, formatTime } from './format.js';
+import { drawMarker } from './markers.js';
+import { Scale } from './scale.js';
+
+const HEADROOM = 20;
+const MARKER_ROOM = 10;
+const REACH = 4; // How many pixels from a spike the pointer may be.
+
+/**
+ * @typedef {object} Column The frames that share some pixels. Positions are -1 where there is none.
+ * @property {number} left
+ * @property {number} right
+ * @property {number} count
+ * @property {number} slowest
+ * @property {number} slowestUsual Of those that are not slow.
+ * @property {number} shortest A time.
+ */
+
+export class FrameChart {
+  /**
+   * @param {import('./data.js').Report} report
+   * @param {import('./data.js').Frames} frames
+   * @param {import('./view.js').View} view
+   * @param {(index: number) => void} choose
+   */
+  constructor(report, frames, view, choose) {
+    this.report = report;
+    this.frames = frames;
+    this.view = view;
+    this.isLogarithmic = false;
+    /** @type {Column[]} */
+    this.columns = [];
+    this.surface = new Surface(byId('frames'), () => this.draw());
+    view.steer(this.surface, (x) => choose(this.columnNear(x)?.slowest ?? -1));
+    showTips(byId('frames'), (x) => this.describe(this.columnNear(x)));
+  }
+
+  /** @param {Scale} across @param {number} first @param {number} last */
+  gather(across, first, last) {
+    const { begins, times, flags } = this.frames;
+    const columns = [];
+    for (let next = first; next <= last;) {
+      const left = Math.max(across.start, Math.floor(across.pixel(begins[next])));
+      const until = across.value(left + 1);
+      const start = next;
+      let slowest = -1, slowestUsual = -1, most = -1, mostUsual = -1, shortest = Infinity, end = 0;
+      do {
+        const time = times[next];
+        if (time > most) { most = time; slowest = next; }
+        if (time > mostUsual && !(flags[next] & SLOW)) { mostUsual = time; slowestUsual = next; }
+        if (time < shortest) shortest = time;
+        if (time >= 0) end = begins[next] + time;
+      } while (++next <= last && begins[next] < until);
+      const right = Math.min(across.end, Math.max(left + 1, Math.floor(across.pixel(end))));
+      if (slowest < 0 || end < across.low) continue;
+      columns.push({ left, right, count: next - start, slowest, slowestUsual, shortest });
+    }
+    return columns;
+  }
+
+  draw() {
+    const { surface, view, frames: { begins, times, numbers } } = this;
+    const across = view.scale(surface.width);
+    const first = Math.max(0, lastAtMost(begins, view.from));
+    const last = lastAtMost(begins, across.value(across.end - 0.01));
+    this.columns = this.gather(across, first, last);
+    byId('in-view').textContent = last < first ? 'no frames'
+      : `${counted(last - first + 1, 'frame')}, ${numbers[first]} to ${numbers[last]}`;
+    surface.timeAxis(across);
+    if (this.columns.length !== 0) {
+      const most = Math.max(...this.columns.map((column) => times[column.slowest]));
+      const least = Math.min(...this.columns.map((column) => column.shortest));
+      const up = new Scale(this.isLogarithmic ? Math.max(1, least / 2) : 0, most,
+        surface.height - AXIS_HEIGHT, HEADROOM, this.isLogarithmic);
+      this.drawGrid(up);
+      this.drawColumns(up);
+      this.drawMarkers(up);
+    }
+    view.drawSelection(surface);
+  }
+
+  /** @param {Scale} up */
+  drawGrid(up) {
+    const { surface, report: { slowAbove } } = this;
+    for (const tick of up.ticks(26)) {
+      const y = Math.round(up.pixel(tick));
+      if (y !== up.start) surface.box('rule', GUTTER, y, surface.width, 1);
+      surface.label(formatTime(tick), GUTTER - 6, y, 'right');
+    }
+    if (slowAbove === null || slowAbove > up.high || slowAbove < up.low) return;
+    const y = Math.round(up.pixel(slowAbove));
+    for (let x = GUTTER; x < surface.width; x += 8) surface.box('quiet', x, y, 4, 1);
+  }
+
+  /** @param {number} index */
+  causeOf(index) {
+    return this.report.causes[this.frames.flags[index] & CAUSE_BITS];
+  }
+
+  /**
+   * Usual frames are pale, and a little darker from the shortest of a column up.
+   * @param {Scale} up
+   */
+  drawColumns(up) {
+    const { surface, frames: { times } } = this;
+    /** @param {Column} column */
+    const widthOf = ({ left, right }) => (right - left >= 5 ? right - left - 1 : right - left);
+    for (const column of this.columns) {
+      if (column.slowestUsual < 0) continue;
+      const { key } = this.causeOf(column.slowestUsual);
+      const top = Math.min(up.pixel(times[column.slowestUsual]), up.start - 1);
+      const band = Math.max(1, up.pixel(column.shortest) - top);
+      surface.box(key, column.left, top, widthOf(column), up.start - top, 0.35);
+      surface.box(key, column.left, top, widthOf(column), band, 0.5);
+    }
+    for (const column of this.slowColumns()) {
+      const top = up.pixel(times[column.slowest]);
+      const foot = column.slowestUsual < 0 ? up.start : up.pixel(times[column.slowestUsual]);
+      surface.box(this.causeOf(column.slowest).key, column.left, top, widthOf(column),
+        Math.max(1, foot - top));
+    }
+  }
+
+  // The slowest first.
+  slowColumns() {
+    const { flags, times } = this.frames;
+    return this.columns.filter((column) => flags[column.slowest] & SLOW)
+      .sort((a, b) => times[b.slowest] - times[a.slowest]);
+  }
+
+  /** @param {Scale} up */
+  drawMarkers(up) {
+    /** @type {{x: number, y: number}[]} */
+    const drawn = [];
+    for (const { left, right, slowest } of this.slowColumns()) {
+      const x = (left + right) / 2;
+      const y = up.pixel(this.frames.times[slowest]) - 9;
+      if (drawn.some((at) => Math.abs(at.x - x) < MARKER_ROOM && y - at.y < MARKER_ROOM)) continue;
+      drawn.push({ x, y });
+      drawMarker(this.surface.pen, this.causeOf(slowest).key, x, y);
+    }
+  }
+
+  /**
+   * A thin spike nearby, or else the column there.
+   * @param {number} x
+   */
+  columnNear(x) {
+    return this.slowColumns().find(({ left, right }) =>
+      right - left < REACH && x >= left - REACH && x < right + REACH) ??
+      this.columns.find(({ left, right }) => x >= left && x < right);
+  }
+
+  /** @param {Column} [column] */
+  describe(column) {
+    if (!column) return '';
+    const { numbers, begins, times, flags } = this.frames;
+    const index = column.slowest;
+    const cause = this.report.cards.find((card) => card.index === index)?.cause;
+    return [
+      `Frame ${numbers[index]}: ${formatTime(times[index])}${flags[index] & SLOW ? ', slow' : ''}`,
+      cause ?? this.causeOf(index).text,
+      `at ${formatTime(begins[index], 6)}`,
+      ...column.count > 1 ? [`The slowest of ${counted(column.count, 'frame')} here`] : [],
+    ].join('\n');
+  }
+}

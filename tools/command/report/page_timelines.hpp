@@ -1,0 +1,122 @@
+// What ran around a few chosen frames. Each timeline keeps only its longest slices.
+#pragma once
+
+#include "findings.hpp"
+
+namespace gputap::command {
+
+struct timeline_slice {
+  // The page knows these two by number.
+  enum class kind : std::uint8_t { scope, frame, wait, gpu_span, own_job, other_job, gap };
+  enum class edge : std::uint8_t { exact, estimated, never_ended, end_lost, begun_earlier };
+
+  std::uint64_t begin_ns = 0;
+  std::uint64_t end_ns = 0;
+  kind what = kind::scope;
+  edge how = edge::exact;
+  std::uint32_t lane = 0;                 // A thread, the name of a queue, or one of `engines`.
+  std::uint32_t name = 0;                 // For a job, its submitter's tid.
+  std::optional<std::uint64_t> number{};  // A frame's, or a job's client's.
+};
+
+struct frame_timeline {
+  std::size_t index = 0;
+  std::uint64_t begin_ns = 0;
+  std::uint64_t end_ns = 0;
+  std::multimap<std::uint64_t, timeline_slice> by_length{};  // Within the timeline.
+  std::uint64_t left_out = 0;
+};
+
+class timeline_gatherer {
+ public:
+  static constexpr std::size_t most_slices = 2000;
+
+  timeline_gatherer(const findings& found, std::span<const std::size_t> frames)
+      : facts_{found.diagnosis.facts()} {
+    for (const std::size_t index : frames) timelines.push_back(around(index));
+  }
+
+  void add(const captured_scope& scope) {
+    const bool never_ended = scope.ending == scope_ending::unfinished;
+    const std::uint64_t end_ns =
+        never_ended ? std::max(scope.end_ns, facts_.info.end_ns) : scope.end_ns;
+    if (!is_wanted(scope.begin_ns, end_ns)) return;
+    const kind what = scope.frame != 0                    ? kind::frame
+                      : facts_.scopes.is_wait(scope.name) ? kind::wait
+                                                          : kind::scope;
+    const edge how = never_ended                           ? edge::never_ended
+                     : scope.ending == scope_ending::lost  ? edge::end_lost
+                     : scope.ending == scope_ending::ended ? edge::exact
+                                                           : edge::begun_earlier;
+    keep({scope.begin_ns, end_ns, what, how, scope.thread, scope.name, scope.frame});
+  }
+
+  void add(const captured_gap& gap) {
+    keep({gap.begin_ns, gap.end_ns, kind::gap, edge::exact, gap.thread});
+  }
+
+  void add(const captured_gpu_span& span) {
+    if (span.failure) return;
+    keep({span.begin_ns, span.end_ns, kind::gpu_span,
+          span.roughly_placed ? edge::estimated : edge::exact, span.queue, span.name, span.frame});
+  }
+
+  void add(const gpu_job& job) {
+    const std::uint64_t end_ns = job.end_ns.value_or(job.start_ns);
+    if (!is_wanted(job.start_ns, end_ns)) return;
+    const std::string engine = job.device.empty() ? job.engine : job.engine + ", " + job.device;
+    const auto lane =
+        static_cast<std::size_t>(std::ranges::find(engines, engine) - engines.begin());
+    if (lane == engines.size()) engines.push_back(engine);
+    keep({job.start_ns, end_ns, facts_.frames.is_own(job) ? kind::own_job : kind::other_job,
+          job.estimated ? edge::estimated : edge::exact, static_cast<std::uint32_t>(lane),
+          static_cast<std::uint32_t>(job.tid), job.client_id});
+  }
+
+  std::vector<frame_timeline> timelines;
+  std::vector<std::string> engines;
+
+ private:
+  using kind = timeline_slice::kind;
+  using edge = timeline_slice::edge;
+
+  // With a typical frame on each side to compare it with, and its own GPU work if that ends soon.
+  frame_timeline around(std::size_t index) const {
+    const detail::frame_row& row = facts_.frames.rows[index];
+    const auto margin_ns = static_cast<std::uint64_t>(facts_.frames.median_ns);
+    std::uint64_t end_ns = row.end_ns + margin_ns;
+    if (!row.has_time) {
+      const bool is_last = index + 1 == facts_.frames.rows.size();
+      end_ns = is_last ? facts_.info.end_ns : facts_.frames.rows[index + 1].begin_ns;
+    } else if (const detail::frame_work* const work = facts_.gpu.work(index)) {
+      end_ns = std::clamp(work->done_ns, end_ns, end_ns + 3 * (end_ns - row.begin_ns));
+    }
+    return {index, row.begin_ns - std::min(row.begin_ns, margin_ns),
+            std::max(end_ns, row.begin_ns + 1)};
+  }
+
+  bool is_wanted(std::uint64_t begin_ns, std::uint64_t end_ns) const {
+    return std::ranges::any_of(timelines, [&](const frame_timeline& one) {
+      return begin_ns <= one.end_ns && end_ns >= one.begin_ns;
+    });
+  }
+
+  void keep(const timeline_slice& slice) {
+    for (frame_timeline& one : timelines) {
+      const std::uint64_t from = std::max(slice.begin_ns, one.begin_ns);
+      const std::uint64_t to = std::min(slice.end_ns, one.end_ns);
+      const bool only_touches = from == to && slice.begin_ns != slice.end_ns;
+      if (from > to || only_touches) continue;
+      if (one.by_length.size() == most_slices) {
+        ++one.left_out;
+        if (to - from <= one.by_length.begin()->first) continue;
+        one.by_length.erase(one.by_length.begin());
+      }
+      one.by_length.emplace(to - from, slice);
+    }
+  }
+
+  const detail::frame_facts& facts_;
+};
+
+}  // namespace gputap::command
