@@ -58,7 +58,7 @@ inline bool in_own_process() {
   REQUIRE(waitpid(child, &status, 0) == child);
   const std::string output = read_file(folder / "out");
   CHECK_MESSAGE(status == 0, output);
-  CHECK_CONTAINS(output, "| 1 passed");
+  CHECK_CONTAINS(output, " 1 passed |");
   return false;
 }
 
