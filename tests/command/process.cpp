@@ -71,7 +71,8 @@ TEST_CASE("help and the version go to standard output") {
 
 TEST_CASE("a usage error is an error") {
   const scratch_folder folder;
-  check_refused(folder, "gputap", "one of report, export");
+  for (const char* part : {"a subcommand is needed, one of ", " report,", " export,"})
+    check_refused(folder, "gputap", part);
   check_refused(folder, "gputap reprot x", "The nearest names are report");
   check_refused(folder, "gputap --jsno", "--jsno");
   check_refused(folder, "gputap report", "CAPTURE is required. See `gputap report --help`");

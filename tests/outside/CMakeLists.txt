@@ -23,3 +23,10 @@ set_tests_properties(top-terminal PROPERTIES LABELS outside)
 add_dependencies(test-top-terminal gputap_command)
 target_compile_definitions(test-top-terminal PRIVATE
   GPUTAP_COMMAND_FOLDER="$<TARGET_FILE_DIR:gputap_command>")
+
+gputap_add_test(page SOURCES page_test.cpp LIBS gputap_test_recording gputap::mock)
+set_tests_properties(page PROPERTIES LABELS outside)
+add_dependencies(test-page gputap_command)
+target_compile_definitions(test-page PRIVATE
+  GPUTAP_COMMAND_FOLDER="$<TARGET_FILE_DIR:gputap_command>"
+  PAGE_CHECKS="${CMAKE_CURRENT_SOURCE_DIR}/page/checks.mjs")

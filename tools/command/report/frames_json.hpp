@@ -1,4 +1,4 @@
-// The JSON report's members on why frames took the time they did.
+// The JSON report's members on why frames took the time they did. docs/report.md lists them.
 #pragma once
 
 #include "../json_rows.hpp"

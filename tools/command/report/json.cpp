@@ -1,4 +1,4 @@
-// The report for programs. Keys are only ever added; docs/report.md lists them.
+// The report for programs. Keys are only ever added; docs/command.md lists them.
 #include "frames_json.hpp"
 #include "render.hpp"
 

@@ -143,7 +143,7 @@ class track_gatherer {
       has_more_counters |= counters_.size() == most_counters;
       if (has_more_counters) return;
       const bool is_share =
-          counter.kind == counter_kind::ratio && counter.unit.empty() && counter.maximum == 1;
+          counter.kind != counter_kind::total && counter.unit.empty() && counter.maximum == 1;
       counters_.push_back({set,
                            i,
                            {counter.name, counter.device, is_share ? "%" : counter.unit,

@@ -35,7 +35,7 @@ export function formatQuantity(value, unit) {
   if (unit === 'ns') return formatTime(value, 3);
   if (unit === 'bytes') return inSteps(value, 1024, ['B', 'KiB', 'MiB', 'GiB', 'TiB'], 3);
   const takesPrefix = ['Hz', 'W', 'J'].includes(unit);
-  const prefixes = ['', 'k', 'M', 'G', 'T'];
-  const units = prefixes.map((prefix) => (takesPrefix ? prefix + unit : `${prefix} ${unit}`.trim()));
+  const units = ['', 'k', 'M', 'G', 'T']
+    .map((prefix) => (takesPrefix ? prefix + unit : `${prefix} ${unit}`.trim()));
   return inSteps(value, 1000, units, 3).trim();
 }

@@ -8,7 +8,7 @@ import { Scale } from './scale.js';
 
 const HEADROOM = 20;
 const MARKER_ROOM = 10;
-const REACH = 4; // How many pixels from a spike the pointer may be.
+const REACH = 6; // How many pixels from a spike's middle the pointer may be.
 
 /**
  * @typedef {object} Column The frames that share some pixels. Positions are -1 where there is none.
@@ -44,7 +44,8 @@ export class FrameChart {
     const { begins, times, flags } = this.frames;
     const columns = [];
     for (let next = first; next <= last;) {
-      const left = Math.max(across.start, Math.floor(across.pixel(begins[next])));
+      const exactly = Math.floor(across.pixel(begins[next]));
+      const left = Math.max(across.start, Math.min(exactly, across.end - 1));
       const until = across.value(left + 1);
       const start = next;
       let slowest = -1, slowestUsual = -1, most = -1, mostUsual = -1, shortest = Infinity, end = 0;
@@ -66,7 +67,7 @@ export class FrameChart {
     const { surface, view, frames: { begins, times, numbers } } = this;
     const across = view.scale(surface.width);
     const first = Math.max(0, lastAtMost(begins, view.from));
-    const last = lastAtMost(begins, across.value(across.end - 0.01));
+    const last = lastAtMost(begins, view.to);
     this.columns = this.gather(across, first, last);
     byId('in-view').textContent = last < first ? 'no frames'
       : `${counted(last - first + 1, 'frame')}, ${numbers[first]} to ${numbers[last]}`;
@@ -151,7 +152,7 @@ export class FrameChart {
    */
   columnNear(x) {
     return this.slowColumns().find(({ left, right }) =>
-      right - left < REACH && x >= left - REACH && x < right + REACH) ??
+      Math.abs(x - (left + right) / 2) <= REACH) ??
       this.columns.find(({ left, right }) => x >= left && x < right);
   }
 

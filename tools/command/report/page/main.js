@@ -11,7 +11,7 @@ import { makeTimeline } from './timeline.js';
 import { makeTrack } from './tracks.js';
 import { View } from './view.js';
 
-const FIRST_TRACKS = 3; // Of clients, and of counters.
+const FIRST_TRACKS = 3; // Of the clients that vary, and of the counters. The rest are folded away.
 
 /** @typedef {import('./data.js').Report} Report */
 /** @typedef {import('./data.js').Frames} Frames */
@@ -54,15 +54,16 @@ function showFrames(report, frames, view) {
 /** @param {Report} report @param {View} view */
 function showTracks(report, view) {
   const more = byId('more-tracks');
-  for (const [kind, tracks] of Object.entries({ client: report.clients, counter: report.counters })) {
+  const byKind = { client: report.clients, counter: report.counters };
+  for (const [kind, tracks] of Object.entries(byKind)) {
     let room = FIRST_TRACKS;
     for (const track of tracks) {
-      const parent = track.count !== 0 && room-- > 0 ? byId('tracks') : more;
-      parent.append(makeTrack(track, view, kind));
+      const { element, varies } = makeTrack(track, view, kind);
+      (varies && room-- > 0 ? byId('tracks') : more).append(element);
     }
   }
   more.hidden = more.children.length === 1;
-  more.children[0].append(counted(more.children.length - 1, 'more track'));
+  more.children[0].append(counted(more.children.length - 1, 'other track'));
   byId('track-notes').append(report.trackNotes.join(' '));
 }
 

@@ -39,7 +39,8 @@ export class Scale {
       const decades = Math.log10(this.high / this.low);
       const multiples = 3 * decades <= most ? [1, 2, 5] : [1];
       const stride = Math.ceil(decades / most);
-      for (let power = Math.floor(Math.log10(this.low)); 10 ** power <= this.high; power += stride) {
+      const lowest = Math.floor(Math.log10(this.low));
+      for (let power = lowest; 10 ** power <= this.high; power += stride) {
         ticks.push(...multiples.map((multiple) => multiple * 10 ** power));
       }
       return ticks.filter((tick) => tick >= this.low && tick <= this.high);
@@ -48,7 +49,9 @@ export class Scale {
     const decade = 10 ** Math.floor(Math.log10(least));
     const step = decade * ([1, 2, 5].find((multiple) => multiple * decade >= least) ?? 10);
     const first = Math.ceil(this.low / step);
-    for (let i = 0; i <= most && (first + i) * step <= this.high; i++) ticks.push((first + i) * step);
+    for (let i = 0; i <= most && (first + i) * step <= this.high; i++) {
+      ticks.push((first + i) * step);
+    }
     return ticks;
   }
 }

@@ -63,5 +63,6 @@ export function makeTrack(track, view, kind) {
       : `${track.name}: ${inWords(range)}\nat ${formatTime(across.value(x), 6)}`;
   });
   const about = make('span', 'quiet', [kind, track.place].filter(Boolean).join(' on '));
-  return make('div', '', make('p', 'track', make('span', '', track.name, ' ', about), inView), canvas);
+  const heading = make('p', 'track', make('span', '', track.name, ' ', about), inView);
+  return { element: make('div', '', heading, canvas), varies: most > least };
 }
