@@ -109,6 +109,35 @@ class crafted_capture {
     writer_.add(chunk::jobs_lost, 0, detail::field_writer{}(start_ns + ns).bytes());
   }
 
+  // Issued and collected at `ns`, on the queue "GL".
+  void pass(std::uint64_t ns, std::uint64_t frame, std::string_view name,
+            detail::span_result outcome) {
+    outcome.begin_ns += start_ns;
+    outcome.end_ns += start_ns;
+    const auto words = detail::words_of(
+        {0, ++spans_, frame, start_ns + ns, start_ns + ns, id(name), id("GL")}, outcome);
+    record(type::gpu_issue, ns, {words.begin(), words.begin() + detail::span_words::issue_count});
+    record(type::gpu_result, ns, {words.begin(), words.end()});
+  }
+
+  // For a capture that is longer than `length_ns`.
+  void last_until(std::uint64_t ns) {
+    writer_.add(chunk::anchor, 0, detail::field_writer{}(start_ns + ns, start_ns + ns).bytes());
+  }
+
+  void client(const client_event& event) {
+    detail::field_writer fields;
+    detail::client_fields(fields, event);
+    fields(std::string_view{});  // Its pids.
+    writer_.add(chunk::clients, 0, detail::field_writer{}(fields.bytes()).bytes());
+  }
+
+  void trigger(const captured_trigger& cause) {
+    detail::field_writer fields;
+    detail::trigger_fields(fields, cause);
+    writer_.add(chunk::trigger, 0, fields.bytes());
+  }
+
   capture finish() {
     write_events();
     REQUIRE(writer_.finish());
@@ -176,6 +205,7 @@ class crafted_capture {
   std::uint32_t next_place_ = 0;
   std::uint32_t threads_ = 0;
   std::uint32_t sets_ = 0;
+  std::uint32_t spans_ = 0;
 };
 
 // A sample that has a reading.

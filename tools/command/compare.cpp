@@ -84,7 +84,7 @@ class compare_command final : public subcommand {
           "(frame.median, frame.p95, frame.p99, gpu.median); may be repeated",
           "METRIC"},
          {"--run-noise", &run_noise_,
-          "How far runs vary, if there are too few to show it (default: 1%)", "PERCENT"},
+          "How far runs vary, if there are too few to show it (default: 1.6%)", "PERCENT"},
          {"--force", &wanted_.force, "Compare despite different devices, damage or lost frames"},
          {"--markdown", &markdown_, "Print Markdown"},
          {"--json", &json_, "Print JSON, with every row"},

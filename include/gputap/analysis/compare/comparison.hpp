@@ -10,7 +10,7 @@ inline constexpr double plain_confidence = 0.95;
 
 struct settings {
   double threshold = 0.05;
-  double run_noise = 0.01;
+  double run_noise = 0.016;
   std::vector<std::string> gates{};  // Ids, which may end in `*`, or "default". None: the default.
   bool force = false;
 };

@@ -122,7 +122,10 @@ class series {
                         (at(share + reach * error) - out.value) / reach};
     };
     const double independent = std::sqrt(share * (1 - share) / size());
-    out.error = bars(std::max(above.error->above, independent));
+    // Where many frames tie, none may be above.
+    const estimate below = mean_by([&](double value) { return value < out.value ? 1.0 : 0.0; });
+    out.error =
+        bars(std::max({above.error->above, below.error.value_or(error_bars{}).below, independent}));
     out.least_error = bars(independent);
     return out;
   }
@@ -169,6 +172,17 @@ inline double mean_of_runs(std::span<const estimate> runs) {
   return sum / static_cast<double>(runs.size());
 }
 
+// The median, since one run's percentile may lie at the foot of a few hitches.
+inline error_bars usual_least_error(std::span<const estimate> runs) {
+  const auto median = [&](double error_bars::* which) {
+    std::vector<double> errors;
+    errors.reserve(runs.size());
+    for (const estimate& run : runs) errors.push_back(run.least_error.*which);
+    return series{std::move(errors)}.at(0.5);
+  };
+  return {median(&error_bars::below), median(&error_bars::above)};
+}
+
 // Each side has a run or more, and no value is negative. `run_noise` is the relative deviation
 // between runs that is assumed where they are too few to show it.
 inline change change_between(std::span<const estimate> base, std::span<const estimate> next,
@@ -187,13 +201,14 @@ inline change change_between(std::span<const estimate> base, std::span<const est
     const double mean = is_new ? out.next : out.base;
     const double unit = as_ratio ? mean : 1;
     const auto count = static_cast<double>(runs.size());
+    const error_bars least = usual_least_error(runs);
     shares += 1 / count;
     for (const estimate& run : runs) {
       if (!by_runs && !run.error) return out;
       squares += std::pow((run.value - mean) / unit, 2);
       fewest = std::min(fewest, run.blocks);
       // Where runs are the units, a scene that varies alike in each must not count as noise.
-      const error_bars own = by_runs ? run.least_error : run.error.value_or(error_bars{});
+      const error_bars own = by_runs ? least : run.error.value_or(error_bars{});
       const double assumed = by_runs ? 0 : run_noise * mean;
       const auto part = [&](double error) {
         return std::pow(std::hypot(error, assumed) / unit / count, 2);
