@@ -2,6 +2,7 @@
 #include <gputap/scope.hpp>
 
 #include <filesystem>
+#include <thread>
 
 #include "harness.hpp"
 
@@ -10,16 +11,20 @@ namespace {
 
 constexpr std::uint64_t captured_frames = 5'000;
 constexpr std::uint64_t scopes_per_captured_frame = 1'000;
+constexpr std::chrono::milliseconds hitch{2};
 
-// Two levels of scopes, with a hundred names.
+// Two levels of scopes, with a hundred names. One frame in a hundred is slow, so that the report
+// has verdicts to give, and scopes to keep for them.
 std::string record_capture() {
   std::vector<std::string> names(100);
   for (std::size_t i = 0; i < names.size(); ++i) names[i] = "pass " + std::to_string(i);
+  names.back() = "present";
   recording run{{.output = "long.gputap", .ring_bytes = std::size_t{128} << 20}};
   for (std::uint64_t frame = 0; frame < captured_frames; ++frame) {
     GPUTAP_FRAME();
     for (const std::string& name : names) {
       GPUTAP_SCOPE_DYNAMIC(name);
+      if (frame % 100 == 50 && name == names[frame / 100]) std::this_thread::sleep_for(hitch);
       repeat(scope_in_executable, scopes_per_captured_frame / names.size() - 1);
     }
   }
@@ -46,6 +51,9 @@ outcome export_to_perfetto() {
 [[maybe_unused]] const bool capture_benchmarks[] = {
     add(
         "command/report", [] { return per_scope("report", {}); }, 7),
+    add(
+        "command/report_page",
+        [] { return per_scope("report", {"--html", scratch_path("long.html")}); }, 7),
     add("command/export", export_to_perfetto, 7),
 };
 

@@ -112,19 +112,19 @@ export class Browser {
   }
 
   /**
-   * At so many pixels from an element's left edge, halfway down it.
+   * At so many pixels from an element's top left corner.
    * @param {'Moved' | 'Pressed' | 'Released'} action @param {string} selector @param {number} x
    */
-  async mouse(action, selector, x) {
+  async mouse(action, selector, x, y = 10) {
     const at = await this.call((which) => {
       const found = document.querySelector(which);
       if (!found) throw new Error(`there is no ${which}`);
       found.scrollIntoView({ block: 'nearest' });
-      const { left, top, height } = found.getBoundingClientRect();
-      return { x: left, y: top + height / 2 };
+      const { left, top } = found.getBoundingClientRect();
+      return { left, top };
     }, selector);
     await this.send('Input.dispatchMouseEvent',
-      { type: `mouse${action}`, x: at.x + x, y: at.y, button: 'left', clickCount: 1 });
+      { type: `mouse${action}`, x: at.left + x, y: at.top + y, button: 'left', clickCount: 1 });
     await this.settle();
   }
 

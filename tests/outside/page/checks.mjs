@@ -12,8 +12,8 @@ const GUTTER = 62;
 const textOf = async (selector) => (await browser.texts(selector)).join('\n');
 
 /** @param {string} selector @param {number} x */
-async function tipAt(selector, x) {
-  await browser.mouse('Moved', selector, x);
+async function tipAt(selector, x, y = 10) {
+  await browser.mouse('Moved', selector, x, y);
   return textOf('#tip:not([hidden])');
 }
 
@@ -82,6 +82,12 @@ const cases = {
     assert.match(await textOf('#in-view'), /^4\d frames, 4\d to 8\d$/);
     assert.doesNotMatch(await textOf('#tracks'), /400 MHz/);
     assert.equal(await topmost('gpu_bound'), null);
+    await browser.click('#zoom-out');
+    assert.match(await textOf('#in-view'), /^8\d frames, 2\d to 10\d$/);
+    await browser.click('#frames');
+    await browser.send('Input.dispatchKeyEvent', { type: 'keyDown', key: 'ArrowRight' });
+    await browser.settle();
+    assert.match(await textOf('#in-view'), /^8\d frames, 4\d to 12\d$/);
     await browser.click('#zoom-all');
     assert.equal(await textOf('#in-view'), '400 frames, 1 to 400');
 
@@ -89,7 +95,8 @@ const cases = {
     const lanes = await browser.call(() =>
       document.querySelector('article > canvas')?.getAttribute('aria-label') ?? '');
     assert.match(lanes, /Thread \d+ render; GPU queue .*; GPU jobs on /);
-    assert.match(await tipAt('article > canvas', 500), /^present: /);
+    assert.match(await tipAt('article > canvas', 500, 45), /^present: /);
+    assert.match(await tipAt('article > canvas', 500, 139), /^encoder: 48 ms\njob of another/);
 
     const byName = ['lighting', 'physics', 'present', 'shadows', 'stream textures', 'update'];
     assert.deepEqual(await sortBy(1), byName);
@@ -140,6 +147,7 @@ const cases = {
     assert.ok(spike && spike.y < 20);
     assert.match(await tipAt('#frames', spike.x), /^Frame 654321: 44\.\d ms, slow/);
     assert.match(await textOf('article'), /18,00\d slices left out/);
+    assert.match(await tipAt('article > canvas', 800, 45), /^tiny: 2 us/);
     const { size } = statSync(path);
     assert.ok(size < 8e6, `${size} bytes`);
 

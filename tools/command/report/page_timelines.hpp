@@ -23,7 +23,8 @@ struct frame_timeline {
   std::size_t index = 0;
   std::uint64_t begin_ns = 0;
   std::uint64_t end_ns = 0;
-  std::multimap<std::uint64_t, timeline_slice> by_length{};  // Within the timeline.
+  // By length within the timeline, then by lot: of many alike, those kept are spread over them all.
+  std::multimap<std::pair<std::uint64_t, std::uint64_t>, timeline_slice> by_length{};
   std::uint64_t left_out = 0;
 };
 
@@ -107,12 +108,13 @@ class timeline_gatherer {
       const std::uint64_t to = std::min(slice.end_ns, one.end_ns);
       const bool only_touches = from == to && slice.begin_ns != slice.end_ns;
       if (from > to || only_touches) continue;
+      const std::pair rank{to - from, slice.begin_ns * 0x9e37'79b9'7f4a'7c15};
       if (one.by_length.size() == most_slices) {
         ++one.left_out;
-        if (to - from <= one.by_length.begin()->first) continue;
+        if (rank <= one.by_length.begin()->first) continue;
         one.by_length.erase(one.by_length.begin());
       }
-      one.by_length.emplace(to - from, slice);
+      one.by_length.emplace(rank, slice);
     }
   }
 

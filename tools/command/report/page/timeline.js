@@ -59,14 +59,13 @@ function layOut({ lanes, leftOut }) {
  * @param {string} text @param {number} x @param {number} y @param {number} room
  */
 function labelWithin(surface, text, x, y, room) {
-  if (room < 14) return;
-  const { pen } = surface;
-  pen.save();
-  pen.beginPath();
-  pen.rect(x, y, room, ROW_HEIGHT);
-  pen.clip();
-  surface.label(text, x, y + ROW_HEIGHT / 2, 'left', 'ink');
-  pen.restore();
+  if (room < 24) return;
+  const letters = [...text].slice(0, room / 2);
+  let shown = text;
+  while (surface.pen.measureText(shown).width > room && letters.pop()) {
+    shown = `${letters.join('')}\u2026`;
+  }
+  surface.label(shown, x, y + ROW_HEIGHT / 2, 'left', 'ink');
 }
 
 /**
@@ -97,7 +96,7 @@ export function makeTimeline(card, time) {
       surface.box(KINDS[kind][0], left, y, width, ROW_HEIGHT - 1);
       const isBlamed = card.names[name] === card.subject && left + width > frameLeft + 1 &&
         left < frameRight - 1;
-      if (isBlamed || edge !== 0) {
+      if ((isBlamed || edge !== 0) && width >= 4) {
         surface.pen.setLineDash(edge === 0 ? [] : [3, 3]);
         surface.pen.strokeStyle = color('ink');
         surface.pen.strokeRect(left + 0.5, y + 0.5, width - 1, ROW_HEIGHT - 2);
