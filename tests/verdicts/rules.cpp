@@ -2,9 +2,12 @@
 #include <gputap/graphics/gl.hpp>
 #include <gputap/mock/mock.hpp>
 #include <gputap/sources/drm_fdinfo.hpp>
+#include <gputap/sources/gpu_jobs.hpp>
 #include <gputap/sources/sysfs_sensors.hpp>
+#include <gputap/sources/tracefs_stream.hpp>
 
 #include "judged.hpp"
+#include "support/crafted_capture.hpp"
 #include "support/recording.hpp"
 
 namespace gputap::test {
@@ -15,14 +18,16 @@ namespace lacking = detail::lacking;
 
 // Each frame is 2 ms of "update", then passes of 1 and 3 ms that "present" waits for.
 struct steady_app {
-  scratch_folder folder;
+  std::string renderer = "gputap mock";
+  scratch_folder folder{};
   mock::gpu gpu{{.driver = mock::driver::amdgpu}};
-  mock::gl_context context{gpu};
+  mock::gl_context context{gpu, {.renderer = renderer}};
   profiler_options options{.output = folder / "run.gputap", .clock = gpu.clock()};
   any_source sources{};
   bool times_gpu = true;
   const char* wait_scope = "present";
   std::function<void(int)> in_update = [](int /*frame*/) {};
+  std::function<void(int)> in_wait = [](int /*frame*/) {};
   std::function<std::chrono::nanoseconds(int)> more_lighting = [](int /*frame*/) { return 0ms; };
 
   void see_clients() { sources.add(drm_fdinfo{gpu.kernel(), {.scope = client_scope::everyone}}); }
@@ -56,12 +61,50 @@ struct steady_app {
         pass("lighting", 3ms + more_lighting(frame));
         GPUTAP_SCOPE_DYNAMIC(wait_scope);
         context.finish();
+        in_wait(frame);
       }
     }
     mock::gl_context::release_current();
     return judged{options.output};
   }
 };
+
+// As `gputap record` sees an app: a frame is its swap, and one span runs from there to the next.
+struct swapping_app : steady_app {
+  std::function<void(int)> draw;
+
+  judged run() {
+    gpu.pin_frequency(1200);
+    context.make_current();
+    {
+      const recording recorded{options, std::move(sources)};
+      gl_timer timer{mock::gl_context::load};
+      for (int frame = 1; frame <= 300; ++frame) {
+        {
+          GPUTAP_FRAME();
+          GPUTAP_SCOPE("present");
+          context.finish();
+          in_wait(frame);
+        }
+        const gpu_scope_id whole = timer.begin("whole frame", frame_id{});
+        draw(frame);
+        timer.end_whole_frame(whole, current_frame());
+      }
+    }
+    mock::gl_context::release_current();
+    return judged{options.output};
+  }
+
+  // The GPU is given a little at once, and the rest when the thread has finished.
+  void work(std::chrono::nanoseconds on_cpu, std::chrono::nanoseconds on_gpu) const {
+    context.submit({.work = 10us});
+    gpu.advance(on_cpu);
+    context.submit({.work = on_gpu - 10us});
+  }
+};
+
+// Up to 15% of a frame of 6 ms, so that frames keep no steady rate.
+std::chrono::nanoseconds unevenness(int frame) { return frame * 7 % 10 * 100us; }
 
 // "scope update 22/2, CPU time 22/2", in milliseconds.
 std::string cited(const frame_verdict& verdict) {
@@ -201,6 +244,190 @@ TEST_CASE_FIXTURE(steady_app, "captures of no frame, one and two are judged with
     CHECK(std::ssize(capture.all().frames()) == frames);
     CHECK(capture.all().worst(3).empty());
     if (frames != 0) CHECK(capture.frame(static_cast<std::uint64_t>(frames)).time_ns == 6'000'000);
+  }
+}
+
+TEST_CASE_FIXTURE(steady_app, "CPU time is cited as measured when a wait is starved") {
+  in_wait = [&](int frame) { gpu.machine().preempt(frame == 100 ? 20ms : 0ms); };
+  CHECK(cited(run().worst()) == "waiting for a CPU 20/0, CPU time 2/2");
+}
+
+TEST_CASE_FIXTURE(steady_app, "a long wait with the GPU done") {
+  std::chrono::nanoseconds held = 20ms;
+  SUBCASE("of several frames") {}
+  SUBCASE("of under a frame") { held = 4ms; }
+  in_wait = [&](int frame) { gpu.machine().sleep(frame == 100 ? held : 0ms); };
+  CHECK(run().worst().cause == frame_cause::paced);
+
+  sources = {};
+  in_update = [&](int frame) { gpu.advance(unevenness(frame)); };
+  CHECK(run().worst().missing == lacking::display);
+}
+
+TEST_CASE_FIXTURE(steady_app, "a little more work is not blamed for a period without vsync") {
+  in_update = [&](int frame) { gpu.advance(frame == 100 ? 2ms : unevenness(frame)); };
+  in_wait = [&](int frame) { gpu.machine().sleep(frame == 100 ? 4ms : 0ms); };
+  CHECK(headline(run().worst()) == "inconclusive");
+}
+
+TEST_CASE_FIXTURE(steady_app, "a client that cannot be seen is not taken for one that can") {
+  bool is_visible = true;
+  SUBCASE("seen") {}
+  SUBCASE("unseen") { is_visible = false; }
+  const mock::client heavy =
+      gpu.add_client({.name = "blender", .process = {.other_user = !is_visible}});
+  const mock::client light = gpu.add_client({.name = "clock"});
+  in_update = [&](int frame) {
+    heavy.submit({.fixed = 20ms});
+    if (frame > 30 && frame < 70) light.submit({.fixed = 3ms});
+  };
+  see_clients();
+  sources.add(reduce(tracefs_stream{gpu.kernel()}, gpu_jobs{}));
+  const frame_verdict verdict = run(120).frame(50);
+  CHECK(verdict.cause == frame_cause::other_client);
+  CHECK(verdict.subject == (is_visible ? "blender" : ""));
+}
+
+TEST_CASE("a software renderer has no clock or clients to ask for") {
+  steady_app app{.renderer = "softpipe"};
+  const mock::client stall = app.gpu.add_client({});
+  app.in_update = [&](int frame) {
+    app.gpu.throttle(frame >= 100 && frame <= 130 ? std::optional{300U} : std::nullopt);
+    if (frame == 200) stall.submit({.fixed = 20ms});
+  };
+  const judged capture = app.run();
+  CHECK(capture.frame(115).cause == frame_cause::gpu_bound);
+  CHECK(capture.frame(115).note ==
+        "A software renderer drew it, so a busy CPU would look the same");
+  CAPTURE(cited(capture.frame(200)));
+  CHECK(capture.frame(200).missing == lacking::cpu_trace);
+}
+
+TEST_CASE_FIXTURE(swapping_app, "a whole-frame span of typical frames") {
+  std::chrono::nanoseconds on_cpu = 10ms;
+  std::chrono::nanoseconds on_gpu = 1ms;
+  draw = [&](int /*frame*/) { work(on_cpu, on_gpu); };
+  SUBCASE("is not GPU work while the thread works") {
+    CHECK(headline(run().frame(50)) == "CPU-bound");
+  }
+  SUBCASE("leaves it open when both take a good part") {
+    on_gpu = 5ms;
+    CHECK(run().frame(50).missing == lacking::passes);
+  }
+  SUBCASE("is GPU work while the thread waits") {
+    std::swap(on_cpu, on_gpu);
+    CHECK(headline(run().frame(50)) == "GPU-bound");
+  }
+}
+
+TEST_CASE_FIXTURE(swapping_app, "a whole-frame span of a slow frame") {
+  std::function<void()> in_100 = [] {};
+  std::chrono::nanoseconds more_on_gpu = 0ms;
+  draw = [&](int frame) {
+    context.submit({.work = 10us});
+    if (frame == 100) in_100();
+    work(2ms + unevenness(frame), 4ms + (frame == 100 ? more_on_gpu : 0ms));
+  };
+  SUBCASE("shows more GPU work in the swap that follows") {
+    more_on_gpu = 20ms;
+    CHECK(headline(run().frame(101)) == "GPU-bound");
+  }
+  SUBCASE("does not pass its idle time on to the next frame") {
+    in_100 = [&] { gpu.machine().sleep(20ms); };
+    in_wait = [&](int frame) { gpu.machine().sleep(frame == 101 ? 4ms : 0ms); };
+    const judged capture = run();
+    CHECK(headline(capture.frame(100)) == "blocked");
+    CHECK(capture.frame(100).note ==
+          "No scope shows where, so it may have been waiting for the GPU");
+    CHECK(headline(capture.frame(101)) == "inconclusive");
+  }
+}
+
+TEST_CASE_FIXTURE(swapping_app, "steady frames are not called paced while the GPU may be full") {
+  // It may be a limiter that sleeps, or a driver that waits for the GPU in a draw call.
+  draw = [&](int /*frame*/) {
+    context.submit({.work = 10us});
+    gpu.machine().sleep(7ms);
+    context.submit({.work = 10us});
+  };
+  CHECK(run().frame(50).missing == lacking::passes);
+}
+
+TEST_CASE_FIXTURE(swapping_app, "a frame of no length has no cause") {
+  draw = [](int /*frame*/) {};
+  CHECK(run().frame(50).missing == lacking::frame_time);
+}
+
+// Frames of 10 ms, each with the GPU work that `add_work` gives it.
+struct crafted_frames {
+  static constexpr std::uint64_t ms = 1'000'000;
+  crafted_capture file;
+  std::optional<judged> capture;
+
+  void write(const std::function<void(std::uint64_t number, std::uint64_t ns)>& add_work,
+             std::uint64_t lost_frame = 0) {
+    file.thread(crafted_capture::pid, "main");
+    for (std::uint64_t number = 1, ns = 0; number <= 40; ++number, ns += 10 * ms) {
+      if (number != lost_frame) file.begin_frame(ns, number);
+      add_work(number, ns);
+      if (number != lost_frame) file.end_frame(ns + 10 * ms);
+    }
+    file.finish();
+    capture.emplace(file.path());
+  }
+
+  void job(const char* engine, std::uint64_t begin_ns, std::uint64_t end_ns) {
+    file.job({.engine = engine, .start_ns = begin_ns, .end_ns = end_ns, .own = true});
+  }
+
+  const detail::frame_facts& facts() const { return capture.value().all().facts(); }
+  const detail::frame_work* work(std::uint64_t number) const {
+    return facts().gpu.work(facts().frames.numbered(number).value());
+  }
+};
+
+TEST_CASE_FIXTURE(crafted_frames, "jobs on two engines count once, and those of lost frames not") {
+  write(
+      [&](std::uint64_t /*number*/, std::uint64_t ns) {
+        job("copy", ns + 5 * ms, ns + 6 * ms);
+        job("render", ns + 1 * ms, ns + 8 * ms);
+      },
+      /*lost_frame=*/20);
+  REQUIRE(work(10) != nullptr);
+  CHECK(work(10)->busy_ns == 7 * ms);
+  CHECK(work(19) == nullptr);
+}
+
+TEST_CASE_FIXTURE(crafted_frames, "one frame's odd GPU times spoil no other's") {
+  write([&](std::uint64_t number, std::uint64_t ns) {
+    const std::uint64_t begin_ns = number == 5 ? 1'000'000 * ms : ns + 3 * ms;
+    if (number != 30) file.pass(ns, number, "scene", {begin_ns, begin_ns + 4 * ms, 0, 0});
+    file.pass(ns, number, "all", {ns, ns + 9 * ms, 0, detail::span_result::whole_frame});
+  });
+  REQUIRE(work(10) != nullptr);
+  CHECK(work(10)->held_up_ns() == 3 * ms);
+  CHECK(work(30) == nullptr);  // Its 9 ms, with idle time, cannot be set against the others' 4.
+  const std::uint64_t start_ns = crafted_capture::start_ns;
+  CHECK(facts().gpu.busy_within(start_ns + 105 * ms, start_ns + 254 * ms) == (2 + 14 * 4 + 1) * ms);
+}
+
+TEST_CASE("only the clock of a GPU that the process uses is read") {
+  const capture_info info{
+      .counter_sets = {
+          {{.device = "integrated", .name = "gpu.frequency", .kind = counter_kind::gauge}}}};
+  detail::frame_table frames{info};
+  frames.frame_start({.frame = 1});
+  frames.finish(0);
+  for (const std::string used : {"integrated", "discrete"}) {
+    detail::sampled_evidence sampled{info};
+    sampled.add(usage_interval{0, 100, true, {{.device = used, .own = true, .busy_ns = 50}}});
+    for (const std::uint64_t ns : {10U, 20U, 30U}) {
+      sample reading = level(300'000'000);
+      reading.time_ns = ns;
+      sampled.add(0, {&reading, 1});
+    }
+    sampled.finish(frames);
+    CHECK(sampled.has_clock() == (used == "integrated"));
   }
 }
 

@@ -63,6 +63,7 @@ class diagnosis {
     } else {
       usual_->judge(index, *split, out);
     }
+    if (facts_->gpu.is_in_software()) allow_for_software(out);
     return out;
   }
 
@@ -84,7 +85,8 @@ class diagnosis {
    public:
     explicit gatherer(frame_facts& facts) : summary_visitor{facts.info}, facts_{facts} {}
 
-    void scope_end(const captured_scope& scope) {
+    // Flattened, since in a large file the compiler stops inlining before it gets to these.
+    [[gnu::flatten]] void scope_end(const captured_scope& scope) {
       summary_visitor::scope_end(scope);
       if (scope.frame == 0 && scope.ending == scope_ending::ended) [[likely]] {
         facts_.scopes.add(first_alike(scope.name), scope);
@@ -137,6 +139,14 @@ class diagnosis {
   };
 
   diagnosis() = default;
+
+  // Such a renderer has no jobs, clients or clock, and its own threads are not followed.
+  static void allow_for_software(frame_verdict& out) {
+    if (out.is_slow && out.cause == frame_cause::gpu_bound)
+      out.add_note("A software renderer drew it, so a busy CPU would look the same");
+    if (out.missing == lacking::jobs || out.missing == lacking::clients)
+      out.missing = lacking::cpu_trace;
+  }
 
   std::unique_ptr<frame_facts> facts_;
   std::unique_ptr<usual_frame_judge> usual_;

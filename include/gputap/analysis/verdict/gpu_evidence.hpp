@@ -2,6 +2,7 @@
 #pragma once
 
 #include <gputap/analysis/gpu_spans.hpp>
+#include <gputap/analysis/jobs.hpp>
 #include <gputap/analysis/verdict/frame_table.hpp>
 
 #include <unordered_map>
@@ -54,9 +55,7 @@ class gpu_evidence {
       const std::uint64_t submit_ns = job.submit_ns.value_or(job.start_ns);
       if (const std::optional<std::size_t> index = frames_.at_time(submit_ns)) {
         extent& mine = extent_in(jobs_, *index);
-        // They come in the order of their ends, so this counts an overlap once.
-        mine.busy_ns +=
-            static_cast<double>(end_ns - std::clamp(mine.done_ns, job.start_ns, end_ns));
+        mine.busy_ns += newly_covered_ns(*index, job.start_ns, end_ns);
         mine.widen(submit_ns, job.start_ns, end_ns);
         mine.is_doubtful |= job.estimated;
       }
@@ -72,6 +71,7 @@ class gpu_evidence {
 
   void jobs_lost(std::uint64_t time_ns) {
     job_gaps_.emplace_back(std::min(last_job_ns_, time_ns), time_ns);
+    last_job_ns_ = std::max(last_job_ns_, time_ns);
   }
 
   void finish(const frame_gpu_times& times) {
@@ -83,14 +83,7 @@ class gpu_evidence {
       }
     }
     if (!spans_.empty() || !wholes_.empty() || !jobs_.empty()) work_.resize(frames_.rows.size());
-    std::uint64_t done_ns = 0;
-    for (std::size_t i = 0; i < work_.size(); ++i) {
-      std::optional<frame_work>& work = work_[i] =
-          best_account(i, times.of(frames_.rows[i].number));
-      if (!work) continue;
-      work->ready_ns = std::max(work->ready_ns, done_ns);
-      done_ns = std::max(done_ns, work->done_ns);
-    }
+    choose_accounts(times);
     std::unordered_map<std::uint32_t, std::vector<double>> in_examples;
     std::size_t examples = 0;
     for (const std::size_t index : frames_.examples) {
@@ -109,6 +102,29 @@ class gpu_evidence {
     const std::optional<frame_work>& known = work_[frame];
     return known ? &*known : nullptr;
   }
+
+  // Our GPU time in the stretch, with any that straddles an end counted in part.
+  double busy_within(std::uint64_t begin_ns, std::uint64_t end_ns) const {
+    if (work_.empty()) return 0;
+    const std::size_t first = frames_.at_time(begin_ns).value_or(0);
+    const std::size_t last = frames_.at_time(end_ns).value_or(0);
+    double total_ns = 0;
+    for (std::size_t i = first - std::min(first, most_in_flight); i <= last; ++i) {
+      if (i > first && i + most_in_flight < last) {  // These lie wholly inside.
+        total_ns += busy_before_ns_[last - most_in_flight] - busy_before_ns_[i];
+        i = last - most_in_flight;
+      }
+      const frame_work* const one = work(i);
+      if (one == nullptr) continue;
+      const std::uint64_t from_ns = std::max(begin_ns, one->begin_ns);
+      const std::uint64_t to_ns = std::min(end_ns, one->done_ns);
+      if (from_ns >= to_ns) continue;
+      total_ns += one->busy_ns * static_cast<double>(to_ns - from_ns) /
+                  static_cast<double>(one->done_ns - one->begin_ns);
+    }
+    return total_ns;
+  }
+
   bool is_in_software() const noexcept { return in_software_; }
 
   // Those of a detailed frame, or of one shortly before it. The longest first.
@@ -140,6 +156,7 @@ class gpu_evidence {
  private:
   struct extent {
     std::uint64_t issued_ns = UINT64_MAX;
+    std::uint64_t last_issued_ns = 0;
     std::uint64_t begin_ns = UINT64_MAX;
     std::uint64_t done_ns = 0;
     double busy_ns = 0;
@@ -147,6 +164,7 @@ class gpu_evidence {
 
     void widen(std::uint64_t issued, std::uint64_t begin, std::uint64_t end) noexcept {
       issued_ns = std::min(issued_ns, issued);
+      last_issued_ns = std::max(last_issued_ns, issued);
       begin_ns = std::min(begin_ns, begin);
       done_ns = std::max(done_ns, end);
     }
@@ -163,7 +181,42 @@ class gpu_evidence {
                                &frame_row::is_detailed);
   }
 
-  std::optional<frame_work> best_account(std::size_t index, const frame_gpu_time& time) const {
+  // A frame's jobs may run side by side on several engines.
+  double newly_covered_ns(std::size_t index, std::uint64_t begin_ns, std::uint64_t end_ns) {
+    constexpr std::size_t most_open = 64;
+    if (job_times_.size() > most_open) job_times_.erase(job_times_.begin());
+    covered_time& covered = job_times_[index];
+    const std::uint64_t before_ns = covered.total_ns();
+    covered.add(begin_ns, end_ns);
+    return static_cast<double>(covered.total_ns() - before_ns);
+  }
+
+  // Time with idle time in it cannot be set against time without, so all frames have the kind that
+  // typical ones have.
+  void choose_accounts(const frame_gpu_times& times) {
+    const auto account_of = [&](std::size_t i, bool as_whole) {
+      return account(i, times.of(frames_.rows[i].number), as_whole);
+    };
+    const std::optional<double> wholes_are_usual = frames_.typical([&](std::size_t i) {
+      return account_of(i, false)  ? std::optional{0.0}
+             : account_of(i, true) ? std::optional{1.0}
+                                   : std::nullopt;
+    });
+    std::uint64_t done_ns = 0;
+    double busy_ns = 0;
+    for (std::size_t i = 0; i < work_.size(); ++i) {
+      busy_before_ns_.push_back(busy_ns);
+      std::optional<frame_work>& work = work_[i] = account_of(i, wholes_are_usual == 1.0);
+      if (!work && !wholes_are_usual) work = account_of(i, true);
+      if (!work) continue;
+      work->ready_ns = std::max(work->ready_ns, std::min(done_ns, work->done_ns));
+      done_ns = work->done_ns;
+      busy_ns += work->busy_ns;
+    }
+  }
+
+  std::optional<frame_work> account(std::size_t index, const frame_gpu_time& time,
+                                    bool as_whole) const {
     const auto has = [&](const std::vector<extent>& all) {
       return index < all.size() && all[index].done_ns != 0 && !all[index].is_doubtful;
     };
@@ -177,18 +230,25 @@ class gpu_evidence {
                         .is_from_jobs = &all == &jobs_,
                         .includes_idle = &all == &wholes_};
     };
-    if (has(jobs_)) return from(jobs_, jobs_[index].busy_ns);
+    if (as_whole) {
+      if (has(wholes_) && time.ns) return from(wholes_, static_cast<double>(*time.ns));
+      return std::nullopt;
+    }
+    // Jobs after a frame's end are those of lost frames, or of none.
+    if (has(jobs_) && jobs_[index].last_issued_ns <= frames_.rows[index].end_ns)
+      return from(jobs_, jobs_[index].busy_ns);
     if (has(spans_) && time.passes_ns) return from(spans_, static_cast<double>(*time.passes_ns));
-    if (has(wholes_) && time.ns) return from(wholes_, static_cast<double>(*time.ns));
     return std::nullopt;
   }
 
   const frame_table& frames_;
-  std::vector<extent> spans_;  // These five are by frame, or empty.
+  std::vector<extent> spans_;  // These six are by frame, or empty.
   std::vector<extent> wholes_;
   std::vector<extent> jobs_;
   std::vector<double> others_ns_;
   std::vector<std::optional<frame_work>> work_;
+  std::vector<double> busy_before_ns_;
+  std::map<std::size_t, covered_time> job_times_;  // Of the latest frames.
   std::unordered_map<std::size_t, std::map<std::uint32_t, double>> passes_;
   std::unordered_map<std::uint32_t, double> typical_pass_ns_;
   std::unordered_map<std::size_t, std::map<submitter, double>> submitters_;

@@ -42,7 +42,8 @@ class late_gpu_work {
     const auto rivals =
         work_->is_from_jobs ? std::nullopt : facts_.sampled.around(work_->ready_ns, work_->done_ns);
     if (rivals && rivals->others_extra_ns >= 0.5 * more_work_ns_) {
-      const double not_ours_ns = timed_within(rivals->begin_ns, rivals->end_ns) - rivals->own_ns;
+      const double not_ours_ns =
+          facts_.gpu.busy_within(rivals->begin_ns, rivals->end_ns) - rivals->own_ns;
       if (not_ours_ns > 0.3 * more_work_ns_) {
         facts_.add_gpu_time(*work_, out_);
         if (not_ours_ns >= 0.6 * more_work_ns_) return blame_others(more_work_ns_);
@@ -80,7 +81,9 @@ class late_gpu_work {
       const frame_work* const work = facts_.gpu.work(i);
       if (work == nullptr || work->done_ns <= row_.begin_ns || work->ready_ns >= row_.end_ns)
         continue;
-      const double more_work_ns = work->busy_ns - *facts_.usual_gpu_ns;
+      // This frame's own lateness is left for `discount`.
+      const double idle_ns = work->includes_idle && i != index_ ? facts_.thread_late_ns(i) : 0;
+      const double more_work_ns = work->busy_ns - idle_ns - *facts_.usual_gpu_ns;
       const auto here_ns =
           static_cast<double>(std::min(work->done_ns, row_.end_ns) -
                               std::min(std::max(work->ready_ns, row_.begin_ns), work->done_ns));
@@ -94,24 +97,6 @@ class late_gpu_work {
       more_work_ns_ = std::min(more_work_ns, here_ns);
       more_held_up_ns_ = more_held_up_ns;
     }
-  }
-
-  // Our GPU time by timestamps, with any that straddles an end counted in part.
-  double timed_within(std::uint64_t begin_ns, std::uint64_t end_ns) const {
-    double total_ns = 0;
-    const std::size_t last = facts_.frames.at_time(end_ns).value_or(0);
-    for (std::size_t i = frame_facts::first_in_flight(facts_.frames.at_time(begin_ns).value_or(0));
-         i <= last; ++i) {
-      const frame_work* const work = facts_.gpu.work(i);
-      if (work == nullptr || work->done_ns <= std::max(begin_ns, work->begin_ns) ||
-          work->begin_ns >= end_ns)
-        continue;
-      const std::uint64_t inside_ns =
-          std::min(end_ns, work->done_ns) - std::max(begin_ns, work->begin_ns);
-      total_ns += work->busy_ns * static_cast<double>(inside_ns) /
-                  static_cast<double>(work->done_ns - work->begin_ns);
-    }
-    return total_ns;
   }
 
   void blame_others(double delay_ns) {
@@ -185,6 +170,7 @@ class late_gpu_work {
   }
 
   void blame_clock_or_work() {
+    if (facts_.gpu.is_in_software()) return blame_own_work();
     const auto [first, last] = slow_stretch();
     const double usual_ns = facts_.usual_gpu_ns.value_or(0);
     const std::optional<clock_reading> clock = facts_.sampled.clock_within(
@@ -193,8 +179,8 @@ class late_gpu_work {
     if (clock && lost_ns >= 0.5 * more_work_ns_) {
       const auto mhz = [](double hz) { return std::to_string(std::llround(hz / 1e6)); };
       out_.cause = frame_cause::clocked_down;
-      out_.note = concat("The clock was at ", mhz(clock->hz), " MHz, and is typically at ",
-                         mhz(clock->typical_hz));
+      out_.add_note(concat("The clock was at ", mhz(clock->hz), " MHz, and is typically at ",
+                           mhz(clock->typical_hz)));
       facts_.add_gpu_time(*work_, out_);
       if (!was_slow_before(first)) return;
       out_.note +=

@@ -17,7 +17,9 @@ struct rivalry {
   double own_ns = 0;
   double others_ns = 0;        // On the engines that we use.
   double others_extra_ns = 0;  // Beyond their usual share.
-  bool sees_all = true;
+
+  std::string busiest{};
+  double busiest_ns = 0;
 
   std::string client{};  // The one that exceeded its usual share most, or else the busiest.
   double client_ns = 0;
@@ -35,7 +37,7 @@ class sampled_evidence {
 
   void add(const usage_interval& interval) {
     if (!looks_.empty() && interval.begin_ns < looks_.back().end_ns) return;
-    look& mine = looks_.emplace_back(look{interval.begin_ns, interval.end_ns, interval.sees_all});
+    look& mine = looks_.emplace_back(look{interval.begin_ns, interval.end_ns});
     for (const client_usage& use : interval.clients) {
       const std::uint32_t engine = number_in(engines_, std::pair{use.device, use.engine});
       const std::string label = use.process.empty() ? "an unnamed client" : use.process;
@@ -103,7 +105,6 @@ class sampled_evidence {
     if (last + 1 != looks_.end()) ++last;
     const std::span<const look> stretch{first, last + 1};
     rivalry out{first->begin_ns, last->end_ns};
-    out.sees_all = std::ranges::all_of(stretch, &look::sees_all);
     const auto length_ns = static_cast<double>(out.end_ns - out.begin_ns);
     double most = 0;
     for (const auto& [client, ns] : on_our_engines(stretch)) {
@@ -114,6 +115,10 @@ class sampled_evidence {
       const double typical_ns = usual_shares_[client] * length_ns;
       out.others_ns += ns;
       out.others_extra_ns += ns - typical_ns;
+      if (ns > out.busiest_ns) {
+        out.busiest = labels_[client];
+        out.busiest_ns = ns;
+      }
       if (const double weight = ns - 0.9 * typical_ns; weight > most) {
         most = weight;
         out.client = labels_[client];
@@ -158,7 +163,6 @@ class sampled_evidence {
   struct look {
     std::uint64_t begin_ns = 0;
     std::uint64_t end_ns = 0;
-    bool sees_all = false;
     std::vector<use_of_engine> uses{};
   };
 
@@ -183,9 +187,9 @@ class sampled_evidence {
     return totals;
   }
 
-  // Among several GPUs, only that which the process is seen to use will do.
+  // Among several GPUs, only that which the process is seen to use will do. It may have no clock.
   void choose_clock(const frame_table& frames) {
-    if (clocks_.size() > 1) {
+    if (clocks_.size() > 1 || !own_devices_.empty()) {
       std::erase_if(clocks_, [&](const auto& each) { return !own_devices_.contains(each.first); });
     }
     if (clocks_.size() != 1) return;

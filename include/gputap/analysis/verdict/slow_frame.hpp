@@ -18,7 +18,7 @@ class slow_frame_judge {
         extra_ns_{row_.time_ns() - facts.frames.median_ns} {}
 
   void judge() {
-    const double cpu = split_.cpu_ns - usual_.cpu_ns;
+    const double cpu = split_.working_ns - usual_.working_ns;
     const double starved = split_.starved_ns - usual_.starved_ns;
     const double blocked = split_.blocked_ns - usual_.blocked_ns;
     const double waiting = split_.waiting_ns - usual_.waiting_ns;
@@ -38,33 +38,38 @@ class slow_frame_judge {
     const double long_delay_ns = std::max(0.3 * extra_ns_, facts_.frames.median_ns);
     if (own >= long_delay_ns) return blame_thread();
     if (const double idle_ns = wait_after_gpu_ns(); idle_ns > 1.05 * long_delay_ns) {
-      out_.cause = frame_cause::paced;
       out_.add("waiting with all its GPU work done", idle_ns, std::nullopt);
-      return out_.add("waiting to present, or for the GPU", split_.waiting_ns, usual_.waiting_ns);
+      out_.add("waiting to present, or for the GPU", split_.waiting_ns, usual_.waiting_ns);
+      return blame_display();
     }
-    gpu_.discount(std::max(own, 0.0));
+    gpu_.discount(facts_.thread_late_ns(index_));
     const double gpu = gpu_.lateness_ns();
     if (gpu_ && gpu > own && explains(gpu)) return gpu_.blame();
     const bool knows_gpu = facts_.gpu.work(index_) != nullptr;
     if (knows_gpu && explains(own)) return blame_thread();
 
-    const double running =
-        static_cast<double>(row_.spent.running_ns.value_or(0)) - facts_.usual_running_ns;
+    const double running = split_.cpu_ns - usual_.cpu_ns;
     if (running >= 0.7 * extra_ns_ && knows_gpu) return blame_cpu(running, /*in_waits=*/true);
     out_.add("waiting to present, or for the GPU", split_.waiting_ns, usual_.waiting_ns);
     if (!knows_gpu || !facts_.usual_gpu_ns) return out_.give_up(lacking::gpu_times);
     facts_.add_gpu_time(*facts_.gpu.work(index_), out_);
     if (waiting < 0.5 * extra_ns_ || gpu > 0.25 * extra_ns_) return out_.give_up(lacking::jobs);
-    out_.cause = frame_cause::paced;
-    out_.note = "Its CPU and GPU work took their usual time";
+    out_.add_note("Neither its CPU work nor its GPU work accounts for the wait");
+    blame_display();
   }
 
  private:
   // With vsync, a little more work costs up to a whole period more.
   bool explains(double growth_ns) const {
     const double period_ns = facts_.frames.median_ns;
-    return growth_ns >= 0.5 * extra_ns_ ||
-           (growth_ns >= 0.15 * period_ns && growth_ns + period_ns >= extra_ns_);
+    return growth_ns >= 0.5 * extra_ns_ || (facts_.is_steady && growth_ns >= 0.15 * period_ns &&
+                                            growth_ns + period_ns >= extra_ns_);
+  }
+
+  // A display server or a driver can also hold a frame that nothing paces.
+  void blame_display() {
+    out_.cause = frame_cause::paced;
+    if (!facts_.is_steady) out_.give_up(lacking::display);
   }
 
   // 0 where that is not known.
@@ -78,16 +83,14 @@ class slow_frame_judge {
       return 0;
     // Work that is issued after the wait tells nothing of it, but the frame before's does.
     const bool is_after = last->issued_ns >= wait->longest_end_ns;
+    if (is_after && (index_ == 0 || !facts_.frames.rows[index_ - 1].has_time)) return 0;
     const frame_work* const awaited = is_after ? facts_.gpu.work(index_ - 1) : last;
     if (awaited == nullptr) return 0;
     const std::uint64_t from_ns = std::max(awaited->done_ns, wait->longest_begin_ns);
     return static_cast<double>(wait->longest_end_ns - std::min(from_ns, wait->longest_end_ns));
   }
 
-  double asleep_ns() const {
-    return row_.time_ns() - static_cast<double>(row_.spent.running_ns.value_or(0)) -
-           split_.starved_ns;
-  }
+  double asleep_ns() const { return row_.time_ns() - split_.cpu_ns - split_.starved_ns; }
 
   // Null unless one accounts for a good part of `growth_ns`.
   const scope_share* grown_scope(double growth_ns, bool in_waits) const {
@@ -111,9 +114,6 @@ class slow_frame_judge {
   void blame_cpu(double growth_ns, bool in_waits = false) {
     out_.cause = frame_cause::cpu_bound;
     name_scope(grown_scope(growth_ns, in_waits));
-    if (in_waits)
-      return out_.add("CPU time", static_cast<double>(row_.spent.running_ns.value_or(0)),
-                      facts_.usual_running_ns);
     out_.add("CPU time", split_.cpu_ns, usual_.cpu_ns);
   }
 
@@ -135,8 +135,11 @@ class slow_frame_judge {
     out_.cause = frame_cause::blocked;
     name_scope(scope);
     out_.add("blocked", split_.blocked_ns, usual_.blocked_ns);
-    if (facts_.gpu.work(index_) == nullptr)
-      out_.note = "With no GPU times, it may have been waiting for the GPU";
+    if (const frame_work* const work = facts_.gpu.work(index_); work == nullptr) {
+      out_.add_note("With no GPU times, it may have been waiting for the GPU");
+    } else if (scope == nullptr && (gpu_was_late || work->includes_idle)) {
+      out_.add_note("No scope shows where, so it may have been waiting for the GPU");
+    }
     // The swap itself may be what blocked, unless another scope is known to hold it.
     const bool has_wait_scope = facts_.scopes.wait_ns(index_) > 0 || usual_.waiting_ns > 0;
     if (!row_.spent.run_queue_ns) return out_.give_up(lacking::run_queue);

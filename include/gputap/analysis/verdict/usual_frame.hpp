@@ -9,22 +9,8 @@ class usual_frame_judge {
  public:
   // Whether frames are paced, or wait for the GPU, shows only over many of them.
   explicit usual_frame_judge(const frame_facts& facts) : facts_{facts} {
-    const frame_table& frames = facts.frames;
-    const double period_ns = frames.median_ns;
-    const double spread_ns =
-        frames
-            .typical([&](std::size_t i) { return std::abs(frames.rows[i].time_ns() - period_ns); })
-            .value_or(period_ns);
-    for (const double hz :
-         {24, 25, 30, 40, 45, 48, 50, 60, 72, 75, 90, 100, 120, 144, 165, 240, 360}) {
-      is_display_rate_ |=
-          std::abs(period_ns * hz / 1e9 - 1) <= 0.003 && spread_ns <= 0.03 * period_ns;
-    }
-    is_steady_ =
-        frames.examples.size() >= 10 && (is_display_rate_ || spread_ns <= 0.005 * period_ns);
     // Locked to a display, the GPU's work can end at the same moment in each period by chance.
-    const bool is_locked = is_display_rate_ && spread_ns <= 0.005 * period_ns;
-    waits_end_with_gpu_ = !is_locked && frames.typical([&](std::size_t i) {
+    waits_end_with_gpu_ = !facts.is_locked && facts.frames.typical([&](std::size_t i) {
       return wait_ends_with_gpu(i) ? 1.0 : 0.0;
     }) > 0.5;
   }
@@ -53,42 +39,47 @@ class usual_frame_judge {
     const auto blame_thread = [&](frame_cause cause, std::string_view what, double ns) {
       for (const scope_share& scope : facts_.scopes.in(index)) {
         if (facts_.scopes.is_wait(scope.name)) continue;
-        if (scope.ns >= ns / 3) name(out, "scope", scope.name, scope.ns);
+        if (scope.ns >= std::min(ns, time_ns - split.waiting_ns) / 3)
+          name(out, "scope", scope.name, scope.ns);
         break;
       }
       conclude(cause, what, ns);
     };
+    const auto blame_cpu = [&] { blame_thread(frame_cause::cpu_bound, "CPU time", split.cpu_ns); };
 
+    if (time_ns == 0) return out.give_up(lacking::frame_time);
     if (split.starved_ns >= 0.5 * time_ns)
       return conclude(frame_cause::cpu_starved, "waiting for a CPU", split.starved_ns);
-    const bool is_drawn_here =
-        facts_.gpu.is_in_software() && work != nullptr && !work->includes_idle;
-    if (is_drawn_here && gpu_ns >= 0.5 * time_ns) return blame_gpu();
-    if (idle_ns < 0.05 * time_ns)
-      return blame_thread(frame_cause::cpu_bound, "CPU time", split.cpu_ns);
+    const bool knows_busy = work != nullptr && !work->includes_idle;
+    if (knows_busy && facts_.gpu.is_in_software() && gpu_ns >= 0.5 * time_ns) return blame_gpu();
+    if (idle_ns < 0.05 * time_ns) return blame_cpu();
+    const bool thread_dominates = split.working_ns >= (knows_busy ? 0.5 : 0.85) * time_ns;
 
     if (work != nullptr) {
       std::string client;
       const double others_ns = others_during(index, *work, client);
-      const bool is_full = gpu_ns + others_ns >= 0.92 * time_ns && !work->includes_idle;
+      const bool is_full = gpu_ns + others_ns >= 0.92 * time_ns && knows_busy;
       if (is_full || waits_end_with_gpu_) {
-        if (others_ns > std::max(gpu_ns, split.cpu_ns)) {
+        if (others_ns > std::max(gpu_ns, split.working_ns)) {
           out.subject = client;
           return conclude(frame_cause::other_client, "other clients", others_ns);
         }
-        if (is_full || gpu_ns >= std::max(split.cpu_ns, 0.5 * idle_ns)) return blame_gpu();
-        if (split.cpu_ns >= idle_ns)
-          return blame_thread(frame_cause::cpu_bound, "CPU time", split.cpu_ns);
+        // A whole-frame span is as long as the thread's work, so only the wait speaks for the GPU.
+        if (!knows_busy && split.working_ns > idle_ns)
+          return thread_dominates ? blame_cpu() : give_up(lacking::passes);
+        if (is_full || gpu_ns >= std::max(split.working_ns, 0.5 * idle_ns)) return blame_gpu();
+        if (split.working_ns >= idle_ns) return blame_cpu();
         out.evidence.push_back({"unattributed", {}, std::max(0.0, idle_ns - gpu_ns - others_ns)});
         return give_up(facts_.sampled.has_clients() ? lacking::jobs : lacking::clients);
       }
     }
-    if (is_steady_ && (facts_.usual_gpu_ns || is_display_rate_)) {
+    const bool gpu_has_room = work != nullptr && gpu_ns < 0.92 * time_ns;
+    if (facts_.is_steady && (gpu_has_room || facts_.is_display_rate)) {
       return conclude(frame_cause::paced, "waiting or blocked", idle_ns);
     }
-    if (split.cpu_ns >= (work == nullptr ? 0.85 : 0.5) * time_ns)
-      return blame_thread(frame_cause::cpu_bound, "CPU time", split.cpu_ns);
+    if (thread_dominates) return blame_cpu();
     if (work == nullptr) return give_up(lacking::gpu_times);
+    if (!knows_busy && !gpu_has_room) return give_up(lacking::passes);
     if (split.blocked_ns < 0.5 * time_ns)
       return give_up(work->includes_idle ? lacking::passes : lacking::jobs);
     if (split.waiting_ns == 0) return give_up(lacking::wait_scope);
@@ -114,16 +105,16 @@ class usual_frame_judge {
   double others_during(std::size_t index, const frame_work& work, std::string& client) const {
     const frame_row& row = facts_.frames.rows[index];
     const std::optional<rivalry> rivals = facts_.sampled.around(row.begin_ns, row.end_ns);
-    if (rivals) client = rivals->client;
-    if (work.is_from_jobs) return facts_.gpu.others_ns(index);
-    if (!rivals) return 0;
-    const double share = rivals->others_ns / static_cast<double>(rivals->end_ns - rivals->begin_ns);
-    return std::min(share * row.time_ns(), work.held_up_ns());
+    const double scale =
+        rivals ? row.time_ns() / static_cast<double>(rivals->end_ns - rivals->begin_ns) : 0;
+    const double sampled_ns = rivals ? std::min(scale * rivals->others_ns, work.held_up_ns()) : 0;
+    const double others_ns = work.is_from_jobs ? facts_.gpu.others_ns(index) : sampled_ns;
+    // Jobs also show clients that the samples cannot see.
+    if (rivals && scale * rivals->busiest_ns >= 0.5 * others_ns) client = rivals->busiest;
+    return others_ns;
   }
 
   const frame_facts& facts_;
-  bool is_display_rate_ = false;
-  bool is_steady_ = false;
   bool waits_end_with_gpu_ = false;
 };
 

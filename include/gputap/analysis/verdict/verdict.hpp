@@ -63,6 +63,8 @@ struct frame_verdict {
     evidence.push_back({what, std::move(name), ns, typical_ns});
   }
 
+  void add_note(std::string_view sentence) { (note += note.empty() ? "" : ". ") += sentence; }
+
   void give_up(std::string_view what_is_missing) {
     cause = frame_cause::inconclusive;
     subject.clear();
