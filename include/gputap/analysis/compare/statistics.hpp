@@ -117,9 +117,13 @@ class series {
     estimate out{.value = at(share)};
     const estimate above = mean_by([&](double value) { return value > out.value ? 1.0 : 0.0; });
     if (!above.error || size() * (1 - share) < fewest_above - 1e-9) return out;
+    // Changes are ratios, so half the value is as far off as twice the value.
+    const auto error_to = [&](double end) {
+      const bool as_ratio = end > 0 && out.value > 0;
+      return std::abs(as_ratio ? out.value * std::log(end / out.value) : end - out.value) / reach;
+    };
     const auto bars = [&](double error) {
-      return error_bars{(out.value - at(share - reach * error)) / reach,
-                        (at(share + reach * error) - out.value) / reach};
+      return error_bars{error_to(at(share - reach * error)), error_to(at(share + reach * error))};
     };
     const double independent = std::sqrt(share * (1 - share) / size());
     // Where many frames tie, none may be above.
