@@ -147,6 +147,7 @@ TEST_CASE("after a hang or a crash, the report says what was open") {
   const std::string hung = report_words(app.folder, "run-1.gputap");
   CHECK_CONTAINS(hung, "because frame 21 had not ended after 1.");
   CHECK_CONTAINS(hung, "`render`: frame 21 > `load` > `deadlock`.");
+  CHECK_CONTAINS(hung, "No frame that ended was slow");
 
   REQUIRE(recover(app.folder / "left", app.folder / "crash.gputap"));
   const std::string crashed = report_words(app.folder, "crash.gputap");

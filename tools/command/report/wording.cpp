@@ -88,6 +88,7 @@ std::string typical_sentence(const findings& found, const frame_verdict& typical
   const std::uint64_t alike = found.counts[static_cast<std::size_t>(typical.cause)].other;
   const double share = static_cast<double>(alike) / static_cast<double>(found.other_frames);
   std::vector<std::string> figures;
+  figures.reserve(typical.evidence.size());
   for (const detail::evidence& one : typical.evidence)
     figures.push_back(figure_name(one) + " " + milliseconds(one.ns));
   return fmt::format(
@@ -98,7 +99,10 @@ std::string typical_sentence(const findings& found, const frame_verdict& typical
 
 std::string slow_sentence(const findings& found) {
   const std::string limit = format_duration(found.diagnosis.facts().frames.slow_above_ns());
-  if (found.slow_frames == 0) return fmt::format("No frame was slow (over {}).", limit);
+  if (found.slow_frames == 0) {
+    return fmt::format("No frame {}was slow (over {}).", found.ends_stuck() ? "that ended " : "",
+                       limit);
+  }
   auto counts = found.counts;
   std::ranges::sort(counts, [](const cause_count& a, const cause_count& b) {
     return std::pair{b.slow, a.cause} < std::pair{a.slow, b.cause};
@@ -185,6 +189,7 @@ std::string cause_with_subject(const frame_verdict& verdict) {
 
 std::vector<std::string> reasons(const frame_verdict& verdict) {
   std::vector<std::string> lines;
+  lines.reserve(verdict.evidence.size());
   for (const detail::evidence& one : verdict.evidence) {
     lines.push_back(
         detail::concat(figure_name(one), ": ", milliseconds(one.ns),
