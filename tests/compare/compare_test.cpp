@@ -84,7 +84,7 @@ struct pair_of_runs {
   scratch_folder folder;
 };
 
-auto scope_every(std::uint64_t frames, std::string name, std::uint64_t ns) {
+auto scope_every(std::uint64_t frames, const std::string& name, std::uint64_t ns) {
   return [=](crafted_capture& made, std::uint64_t number, std::uint64_t now) -> std::uint64_t {
     if (number % frames != 0) return 0;
     made.scope(now, now + ns, name);
@@ -103,10 +103,13 @@ TEST_CASE("Student's t agrees with the tables") {
 TEST_CASE("with runs as the units, the interval is the t interval of the ratio") {
   const std::array<stats::estimate, 3> base{{{99}, {100}, {101}}};
   const std::array<stats::estimate, 3> next{{{108.9}, {110}, {111.1}}};
-  const stats::change found = stats::change_between(base, next, 0.95, 0.5);
+  const stats::change found = stats::change_between(base, next, 0.95, 0);
   const double reach = 2.77645 * 0.01 * std::sqrt(2.0 / 3);
   CHECK(found.bounds.value_or(stats::interval{}).low == Approx(1.1 * std::exp(-reach) - 1));
   CHECK(found.bounds.value_or(stats::interval{}).high == Approx(1.1 * std::exp(reach) - 1));
+  const stats::change floored = stats::change_between(base, next, 0.95, 0.1);
+  CHECK(floored.bounds.value_or(stats::interval{}).low ==
+        Approx(1.1 * std::exp(-2.09302 * 0.05 * std::sqrt(2.0 / 3)) - 1));
 }
 
 TEST_CASE("intervals within runs cover, however alike neighbouring frames are") {

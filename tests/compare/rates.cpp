@@ -146,7 +146,7 @@ TEST_CASE("simulated pairs: few false alarms, regressions caught, intervals that
                                        {"every frame", 1.25, 1, 0, 0, "update"},
                                        {"GPU only", 1, 1.16, 0, 0, "lighting"},
                                        {"tail, 1 in 10", 1, 1, 10, 0.141, "collect", 3},
-                                       {"tail, 1 in 50", 1, 1, 50, 0.187, "collect", 5}}};
+                                       {"tail, 1 in 50", 1, 1, 50, 0.187, "collect", 3}}};
   std::array<std::map<std::string, double>, works.size()> rises;
   const std::map<std::string, double> unchanged = truth_of(works[0]);
   for (std::size_t w = 0; w < works.size(); ++w) {

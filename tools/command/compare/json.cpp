@@ -69,7 +69,7 @@ void print_json(std::ostream& out, const findings& all) {
   whole.member("verdict", verdict_key(found.outcome));
   whole.member("threshold", all.wanted.threshold);
   whole.member("intervals_from", found.by_runs ? "runs" : "frames");
-  whole.member("assumed_run_noise", found.by_runs ? json(nullptr) : json(all.wanted.run_noise));
+  whole.member("assumed_run_noise", all.wanted.run_noise);
   whole.list("base", all.base, run_row);
   whole.list("new", all.next, run_row);
   whole.list("metrics", found.rows, metric_row);

@@ -195,6 +195,9 @@ inline change change_between(std::span<const estimate> base, std::span<const est
   if (out.base > 0) out.relative = out.next / out.base - 1;
   const bool as_ratio = out.base > 0 && out.next > 0;
   const bool by_runs = runs_show_spread(base.size(), next.size());
+  const std::size_t freedom = base.size() + next.size() - 2;
+  // A few runs can agree by chance, so the assumed noise stays as a floor that more runs lower.
+  const double least_noise = run_noise / (by_runs ? std::sqrt(static_cast<double>(freedom)) : 1);
 
   double squares = 0;  // Of the runs about their side's mean.
   double shares = 0;   // What turns one run's variance into the change's.
@@ -213,7 +216,7 @@ inline change change_between(std::span<const estimate> base, std::span<const est
       fewest = std::min(fewest, run.blocks);
       // Where runs are the units, a scene that varies alike in each must not count as noise.
       const error_bars own = by_runs ? least : run.error.value_or(error_bars{});
-      const double assumed = by_runs ? 0 : run_noise * mean;
+      const double assumed = least_noise * mean;
       const auto part = [&](double error) {
         return std::pow(std::hypot(error, assumed) / unit / count, 2);
       };
@@ -222,7 +225,6 @@ inline change change_between(std::span<const estimate> base, std::span<const est
     }
   }
 
-  const std::size_t freedom = base.size() + next.size() - 2;
   const double within = student_reach(confidence, (by_runs ? block_count : fewest) - 1);
   const double between = freedom == 0
                              ? 0
