@@ -54,12 +54,13 @@ class diagnosis {
     const frame_row& row = frames()[index];
     frame_verdict out{row.number, row.end_ns - row.begin_ns, row.is_slow};
     const std::optional<thread_split> split = facts_->split(index);
-    if (!split || !facts_->usual_split) {
+    const std::optional<thread_split> usual = facts_->usual_split;
+    if (!split || !usual) {
       out.missing = lacking::thread_times;
     } else if (facts_->scopes.lost_events(index)) {
       out.missing = lacking::events;
     } else if (row.is_slow) {
-      slow_frame_judge{*facts_, index, *split, *facts_->usual_split, out}.judge();
+      slow_frame_judge{*facts_, index, *split, *usual, out}.judge();
     } else {
       usual_->judge(index, *split, out);
     }
