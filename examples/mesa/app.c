@@ -12,6 +12,7 @@ int main(int argc, char** argv) {
   void* library = dlopen(argv[1], RTLD_NOW | RTLD_LOCAL);
   const struct toy_driver* driver = library == NULL ? NULL : dlsym(library, TOY_DRIVER_SYMBOL);
   if (driver == NULL) {
+    // NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.*): glibc has no fprintf_s.
     fprintf(stderr, "toy-app: %s\n", dlerror());
     return 2;
   }

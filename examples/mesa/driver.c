@@ -48,6 +48,7 @@ static struct toy_context* create(void) {
   struct toy_context* context = calloc(1, sizeof *context);
   if (context == NULL) return NULL;
 
+  // NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.*): glibc has no fprintf_s.
   if (!gputap_start()) fprintf(stderr, "toy driver: %s\n", gputap_error());
 
   static const gputap_counter counters[] = {

@@ -67,7 +67,7 @@ extern "C" gputap_counter_set* gputap_describe_counters(const char* device,
   succeeds(describing_counters, latest_error, [&]() -> result<> {
     result<gputap_counter_set> described = describe_counters(device, counters, count);
     if (!described) return described.error();
-    set = new gputap_counter_set{*std::move(described)};
+    set = std::make_unique<gputap_counter_set>(*std::move(described)).release();
     return {};
   });
   return set;

@@ -45,7 +45,8 @@ class driver_run {
   void release() noexcept {
     std::unique_ptr<environment_profiler> last;  // Its threads are joined with the lock free.
     const std::lock_guard lock{mutex_};
-    if (holders_ == 0 || --holders_ != 0) return;
+    if (holders_ == 0) return;
+    if (--holders_ != 0) return;
     stretch_.reset();
     last = std::move(hold_);
     is_wanted_ = is_under_way_ = false;

@@ -8,7 +8,7 @@
 
 // Each module has its own copy of every function, since each has its own slots.
 #ifdef __cplusplus
-#define GPUTAP_DETAIL_C_API extern "C" __attribute__((visibility("hidden"), nothrow))
+#define GPUTAP_DETAIL_C_API extern "C" __attribute__((visibility("hidden")))
 #else
 #define GPUTAP_DETAIL_C_API extern __attribute__((visibility("hidden"), nothrow))
 #endif
