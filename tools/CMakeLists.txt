@@ -47,7 +47,8 @@ gputap_add_joined(gputap_command record
   command/record/environment.cpp
   command/record/family.cpp
   command/record/follow.cpp
-  command/record/summary.cpp)
+  command/record/summary.cpp
+  command/recover.cpp)
 gputap_add_joined(gputap_command process
   command/main.cpp
   command/output.cpp

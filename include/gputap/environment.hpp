@@ -69,12 +69,12 @@ class environment_profiler {
     environment_profiler hold;
     hold.wanted_ = settings->sources;
     if (!hold.join() && !settings->options.output.empty()) {
-      any_source sources = default_sources();
+      any_source sources = detail::sources_for(settings->options, linux_kernel{});
       if (!settings->sources.empty()) sources.add(hold.chosen());
       const auto when = settings->sources.empty() ? detail::sampling::while_events_arrive
                                                   : detail::sampling::always;
       const result<std::uint64_t> started =
-          detail::environment_run::start(settings->options, std::move(sources), when);
+          detail::environment_run::start(*settings, std::move(sources), when);
       if (started) {
         hold.recorder_ = detail::module_recorder;
         hold.retained_ = *started;

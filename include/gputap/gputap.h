@@ -12,7 +12,8 @@
 // Run-time names and plotted values are evaluated only while a profiler runs. With -DGPUTAP_DISABLE
 // the macros compile to nothing. In C++ they are those of <gputap/scope.hpp>.
 //
-// Every function is thread-safe, and none is safe in a signal handler. None prints or throws.
+// Every function is thread-safe; only gputap_trigger is safe in a signal handler. None prints or
+// throws.
 #pragma once
 
 #include <gputap/record/c_hot_path.h>
@@ -31,6 +32,9 @@ GPUTAP_DETAIL_C_API void gputap_stop(void);
 // Why this thread's latest failed call failed, as one line with cause and remedy, or "" if none
 // has. The text lasts until its next failure.
 GPUTAP_DETAIL_C_API const char* gputap_error(void);
+
+// Asks a flight recorder to save the frames around now. Does nothing unless one runs.
+GPUTAP_DETAIL_C_API void gputap_trigger(void);
 
 // ---- Scopes and frames that end in another function
 
@@ -70,10 +74,12 @@ GPUTAP_DETAIL_C_API void gputap_flag_batch(const char* name, bool (*signaled)(vo
 
 // ---- A driver's own counters
 
+// NOLINTBEGIN(readability-identifier-naming): C spells constants in capitals.
 typedef enum gputap_counter_kind {
   GPUTAP_TOTAL,  // Only grows.
   GPUTAP_GAUGE   // A level.
 } gputap_counter_kind;
+// NOLINTEND(readability-identifier-naming)
 
 typedef struct gputap_counter {
   const char* name;
@@ -107,6 +113,7 @@ typedef struct gputap_span {
   uint64_t detail[6];
 } gputap_span;
 
+// NOLINTBEGIN(readability-identifier-naming): C spells constants in capitals.
 typedef enum gputap_span_failure {
   GPUTAP_SPAN_NOT_COLLECTED,   // Also what a span gets that is neither finished nor failed.
   GPUTAP_SPAN_NEVER_RAN,       // Its commands were not submitted.
@@ -116,6 +123,7 @@ typedef enum gputap_span_failure {
   GPUTAP_SPAN_IMPLAUSIBLE,     // Its timestamps cannot be right.
   GPUTAP_SPAN_DEVICE_LOST
 } gputap_span_failure;
+// NOLINTEND(readability-identifier-naming)
 
 // Call it where the work is submitted; the span belongs to the current frame. Both names are
 // copied. Returns whether it is being recorded, and so is worth timing.

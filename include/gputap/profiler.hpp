@@ -64,7 +64,8 @@ class profiler {
   }
 
   // Finishes the file and releases the sources. Other threads may still be in scopes. Returns the
-  // first error in writing, after which nothing more was written. Further calls return the same.
+  // first error in writing, after which nothing more was written, though a flight recorder tries
+  // again at each trigger. Further calls return the same.
   result<> stop() noexcept {
     if (run_ == nullptr || is_inherited()) return {};
     const std::lock_guard one_at_a_time{run_->stopping};
@@ -97,7 +98,8 @@ class profiler {
 
   // Whatever can be refused comes before the first write, which replaces an existing capture.
   GPUTAP_DETAIL_LOCAL static result<profiler> open(const profiler_options& options,
-                                                   any_source sources, detail::sampling when) {
+                                                   any_source sources, detail::sampling when,
+                                                   bool needs_crash_ring = true) {
     if (const result<> valid = detail::check_options(options); !valid) return valid.error();
     if (options.flight) {
       const result<> usable = detail::flight_recorder::check_output(options.output);
@@ -110,6 +112,11 @@ class profiler {
     run& parts = *(started.run_ = std::make_unique<run>());
     if (!options.clock.schedule) parts.thread.emplace(clock);
     result<detail::capture_sink> sink = detail::capture_sink::open(options, *clock);
+    if (!sink && !needs_crash_ring) {
+      profiler_options without = options;
+      without.crash_ring.clear();
+      sink = detail::capture_sink::open(without, *clock);
+    }
     if (!sink) return sink.error();
 
     const result<> begun = parts.session->begin(std::make_unique<detail::sampler>(

@@ -3,9 +3,6 @@ set(apps ${CMAKE_CURRENT_BINARY_DIR}/bin)
 gputap_add_test(apps SOURCES record_test.cpp)
 set_tests_properties(apps PROPERTIES LABELS outside)
 add_dependencies(test-apps gputap_command)
-if(TARGET gputap_vulkan_layer)
-  add_dependencies(test-apps gputap_vulkan_layer)
-endif()
 target_compile_definitions(test-apps PRIVATE
   GPUTAP_COMMAND_FOLDER="$<TARGET_FILE_DIR:gputap_command>"
   APPS_FOLDER="${apps}"

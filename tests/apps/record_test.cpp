@@ -260,7 +260,36 @@ TEST_CASE_FIXTURE(recording, "a crash is told, and what came before it opens") {
   CHECK_CONTAINS(last.err, "run app: it was killed by signal 11 (Segmentation fault)");
   CHECK_CONTAINS(last.err, "The capture opens, without its last moments");
   CHECK(recorded{folder / "run.gputap"}.frames() > 0);
-  run("gputap report run.gputap");
+  CHECK_CONTAINS(last.err, "open on app: frame");
+  CHECK(recorded{folder / "run-crash.gputap"}.frames() >= recorded{folder / "run.gputap"}.frames());
+  run("gputap report run.gputap && gputap report run-crash.gputap");
+}
+
+TEST_CASE_FIXTURE(recording, "slow frames are saved under numbers that are free") {
+  if (!can_run()) return;
+  write_file(folder / "run-1.gputap", "earlier");
+  last = run("gputap record -o run.gputap --slow 1h,1000000x --hang 1h -- app egl 8");
+  CHECK_CONTAINS(last.err, "nothing triggered");
+  last =
+      run("gputap record -o run.gputap --slow 1ns -- sh -c 'app egl 8; echo $GPUTAP_CRASH_RING'");
+  CHECK_CONTAINS(last.err, "trigger: over budget, at frame 1 (");
+  CHECK(listing() == "run-1.gputap\nrun-2.gputap\n");
+  CHECK(read_file(folder / "run-1.gputap") == "earlier");
+  CHECK(recorded{folder / "run-2.gputap"}.frames() == 8);
+  CHECK(!std::filesystem::exists(std::filesystem::path{last.out}.parent_path()));
+  CHECK_CONTAINS(run("gputap export run-2.gputap -o - --format csv").out,
+                 "\ntrigger,trigger: over budget,");
+  CHECK_CONTAINS(run("gputap export run-2.gputap -o - --format json").out, "trigger: over budget");
+  check_refused(folder, "gputap record -o run.gputap --slow 1x -- true", "no limit");
+}
+
+TEST_CASE_FIXTURE(recording, "a crash ring can be recovered later, or done without") {
+  if (!can_run()) return;
+  CHECK(record("-- env GPUTAP_CRASH_RING=missing/ring app egl 8").frames() == 8);
+  run("gputap record -o run.gputap -- env GPUTAP_CRASH_RING=ring app glx 0 crash", 128 + SIGSEGV);
+  CHECK_CONTAINS(run("gputap recover ring -o last.gputap").out, "open on app: frame");
+  CHECK_CONTAINS(run("gputap recover ring -o last.gputap --json").out, R"("scopes":["frame")");
+  check_refused(folder, "gputap recover last.gputap -o again", "a capture already");
 }
 
 TEST_CASE_FIXTURE(recording, "with nothing to put in its place, the output stays") {

@@ -17,20 +17,16 @@ namespace gputap::test {
 struct played_driver : played {
   explicit played_driver(const std::string& path) : played{path} {
     struct : capture_visitor {
-      void gpu_span(const captured_gpu_span& span) { spans.push_back(span); }
       void one_shot(std::uint32_t /*set*/, const one_shot_trace& trace) { traces.push_back(trace); }
-      std::vector<captured_gpu_span> spans;
       std::vector<one_shot_trace> traces;
     } rest;
     REQUIRE(capture::open(path)->visit(rest));
-    spans = std::move(rest.spans);
     traces = std::move(rest.traces);
     CHECK_FALSE(info.damage);
   }
 
   std::size_t count(std::string_view name) const { return named(name).size(); }
 
-  std::vector<captured_gpu_span> spans;
   std::vector<one_shot_trace> traces;
 };
 

@@ -62,12 +62,26 @@ TEST_CASE_FIXTURE(environment_rig, "GPUTAP_OUTPUT may hold the process's id and 
 TEST_CASE_FIXTURE(environment_rig, "a wrong variable is named, and nothing is recorded") {
   if (!in_own_process()) return;
   const std::vector<std::pair<const char*, std::string>> wrong{
-      {"GPUTAP_OUTPUT", folder / "%q"}, {"GPUTAP_OUTPUT", folder / "run%"},
-      {"GPUTAP_FRAMES", "0"},           {"GPUTAP_FRAMES", "-1"},
-      {"GPUTAP_FRAMES", "12 frames"},   {"GPUTAP_FRAMES", "18446744073709551616"},
-      {"GPUTAP_ONE_SHOT", "next"},      {"GPUTAP_ONE_SHOT", "0"},
-      {"GPUTAP_DURATION", "soon"},      {"GPUTAP_DURATION", "-1s"},
-      {"GPUTAP_DURATION", "0s"},        {"GPUTAP_SOURCES", "gpu.busy,,gpu.power"}};
+      {"GPUTAP_OUTPUT", folder / "%q"},
+      {"GPUTAP_OUTPUT", folder / "run%"},
+      {"GPUTAP_FRAMES", "0"},
+      {"GPUTAP_FRAMES", "-1"},
+      {"GPUTAP_FRAMES", "12 frames"},
+      {"GPUTAP_FRAMES", "18446744073709551616"},
+      {"GPUTAP_ONE_SHOT", "next"},
+      {"GPUTAP_ONE_SHOT", "0"},
+      {"GPUTAP_DURATION", "soon"},
+      {"GPUTAP_DURATION", "-1s"},
+      {"GPUTAP_SLOW", "1x"},
+      {"GPUTAP_SLOW", "20"},
+      {"GPUTAP_SLOW", "2x,3x"},
+      {"GPUTAP_HANG", "2x"},
+      {"GPUTAP_THRESHOLDS", "gpu.busy"},
+      {"GPUTAP_THRESHOLDS", ">1"},
+      {"GPUTAP_CRASH_RING", "%q"},
+      {"GPUTAP_OTHER_CLIENTS", "yes"},
+      {"GPUTAP_DURATION", "0s"},
+      {"GPUTAP_SOURCES", "gpu.busy,,gpu.power"}};
   for (const auto& [name, value] : wrong) {
     set_variable(name, value);
     const auto hold = environment_profiler::start();
@@ -81,6 +95,43 @@ TEST_CASE_FIXTURE(environment_rig, "a wrong variable is named, and nothing is re
     set_variable("GPUTAP_OUTPUT", path);
   }
   CHECK(files().empty());
+}
+
+TEST_CASE_FIXTURE(environment_rig, "a second flight recorder carries on the first one's numbers") {
+  if (!in_own_process()) return;
+  set_variable("GPUTAP_SLOW", "call");
+  set_variable("GPUTAP_CRASH_RING", folder / "%p.ring");
+  for (int start = 0; start < 3; ++start) {
+    REQUIRE(gputap_start());
+    CHECK(std::filesystem::exists(folder / (std::to_string(getpid()) + ".ring")));
+    if (start != 1) gputap_trigger();
+    gputap_stop();
+  }
+  CHECK(files() == file_names{"run-1.gputap", "run-2.gputap"});
+}
+
+TEST_CASE("the flight recorder's variables reach its options") {
+  const std::map<std::string, const char*> given{
+      {"GPUTAP_OUTPUT", "run"},
+      {"GPUTAP_SLOW", "2.5x, 20ms"},
+      {"GPUTAP_THRESHOLDS", "gpu.memory>2e9,pmu/a=1,b=2/<3"},
+      {"GPUTAP_FRAMES_BEFORE", "0"},
+      {"GPUTAP_FRAMES_AFTER", "4"},
+      {"GPUTAP_COOL_DOWN", "0"},
+      {"GPUTAP_MAX_FILES", "5"},
+      {"GPUTAP_MAX_BYTES", "6"},
+      {"GPUTAP_HANG", "7s"}};
+  const auto lookup = [&](const char* name) {
+    return given.contains(name) ? given.at(name) : nullptr;
+  };
+  const flight_options got = detail::settings_reader{lookup}.read()->options.flight.value();
+  CHECK(std::tuple{got.times_median, got.budget, got.hang, got.cool_down} ==
+        std::tuple{2.5, 20ms, 7s, 0s});
+  CHECK(std::tuple{got.frames_before, got.frames_after, got.max_files, got.max_bytes} ==
+        std::tuple{0U, 4U, 5U, 6U});
+  CHECK(got.thresholds.at(0).above == 2e9);
+  CHECK(got.thresholds.at(1).counter == "pmu/a=1,b=2/");
+  CHECK(got.thresholds.at(1).below == 3);
 }
 
 TEST_CASE_FIXTURE(environment_rig, "a failed start's stop, or a stop too many, ends nothing") {

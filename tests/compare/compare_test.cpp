@@ -291,8 +291,13 @@ TEST_CASE("unfit captures get a message, and --force where that makes sense") {
   check_forcible({}, {.span_flags = detail::span_result::in_software}, "b was drawn in software");
   check_forcible({}, {.cut = true}, "b is unfinished or damaged");
   check_forcible({.setup = [](crafted_capture& made) { made.trigger({}); }}, {}, "flight recorder");
-  CHECK_CONTAINS(pair_of_runs(on("xe"), on("xe")).run().out, "but not its model");
-  CHECK_CONTAINS(pair_of_runs(on("xe"), {}).run().out, "Not every capture names its GPU");
+  const auto made_of = [](const char* processor, const char* gpus) {
+    return recipe{.setup = [=](crafted_capture& made) { made.hardware(processor, gpus); }};
+  };
+  check_forcible(made_of("A", "xe 1:2"), made_of("A", "xe 1:3"), "b had the GPU xe 1:3");
+  check_forcible(made_of("A", "xe 1:2"), made_of("B", "xe 1:2"), "a ran on A, but b ran on B");
+  CHECK(!contains(pair_of_runs(made_of("A", "xe"), made_of("A", "xe")).run().out, "unseen"));
+  CHECK_CONTAINS(pair_of_runs(made_of("A", "xe"), {}).run().out, "they may differ unseen");
   pair_of_runs{{}, {.frames = 50}}.refuses("b has too few frames: 44", "--force");
   pair_of_runs{{.frames = 0}, {}}.refuses("GPUTAP_FRAME()");
 }

@@ -29,6 +29,8 @@ class plugin {
     reinterpret_cast<decltype(&gputap_test_draw)>(dlsym(handle_, "gputap_test_draw"))(app_callback);
   }
 
+  void trigger() const { reinterpret_cast<void (*)()>(dlsym(handle_, "gputap_test_trigger"))(); }
+
  private:
   void* handle_;
 };
@@ -71,6 +73,15 @@ TEST_CASE_FIXTURE(rig, "plugins record, whenever they are loaded and however the
     }
     check_draws(stop(run), 4);
   }
+}
+
+TEST_CASE_FIXTURE(rig, "a plugin triggers the app's flight recorder") {
+  in_virtual_time.flight.emplace();
+  recording run{in_virtual_time};
+  plugin{GPUTAP_STRIPPED_PLUGIN}.trigger();
+  gpu.advance(50ms);
+  REQUIRE(run.saved().size() == 1);
+  CHECK(played{run.saved()[0]}.info.triggers.at(0).kind == trigger_kind::call);
 }
 
 }  // namespace

@@ -28,6 +28,21 @@ struct played : capture_visitor {
     samples.emplace_back(snapshot.begin(), snapshot.end());
   }
 
+  void frame_start(const captured_frame_start& start) { frame_starts.push_back(start); }
+  void gpu_span(const captured_gpu_span& span) { spans.push_back(span); }
+  void job(const gpu_job& one) { jobs.push_back(one); }
+  void client(const client_event& event) { clients.push_back(event); }
+  void usage(const usage_interval& interval) { intervals.push_back(interval); }
+
+  // The names of the unfinished scopes, innermost first.
+  std::string open_scopes() const {
+    std::string text;
+    for (const captured_scope& scope : scopes) {
+      if (scope.ending == scope_ending::unfinished) text += info.names[scope.name] + ";";
+    }
+    return text;
+  }
+
   std::vector<captured_scope> named(std::string_view name) const {
     std::vector<captured_scope> found;
     for (const captured_scope& scope : scopes) {
@@ -77,6 +92,11 @@ struct played : capture_visitor {
   std::vector<captured_gap> gaps;
   std::vector<measured_scope> measurements;
   std::vector<std::vector<sample>> samples;
+  std::vector<captured_frame_start> frame_starts;
+  std::vector<captured_gpu_span> spans;
+  std::vector<gpu_job> jobs;
+  std::vector<client_event> clients;
+  std::vector<usage_interval> intervals;
 };
 
 }  // namespace gputap::test

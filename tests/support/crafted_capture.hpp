@@ -28,6 +28,14 @@ class crafted_capture {
 
   std::string path() const { return folder_ / "crafted.gputap"; }
 
+  void hardware(std::string processor, std::string gpus) {
+    const capture_info info{
+        .pid = pid, .process = "app", .processor = std::move(processor), .gpus = std::move(gpus)};
+    detail::field_writer fields;
+    detail::info_fields(fields, info);
+    writer_.add(chunk::info, 0, fields.bytes());
+  }
+
   // Later events are this new thread's. The one before has ended.
   void thread(std::int32_t tid, std::string_view name) {
     writer_.add(chunk::thread, threads_, detail::field_writer{}(tid, name).bytes());

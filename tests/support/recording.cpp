@@ -21,5 +21,6 @@ std::optional<error> recording::refusal(const profiler_options& options) {
 
 result<> recording::stop() { return profiler_->stop(); }
 std::vector<error> recording::problems() const { return profiler_->problems(); }
+std::vector<std::string> recording::saved() const { return profiler_->saved(); }
 
 }  // namespace gputap::test

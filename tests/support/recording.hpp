@@ -26,6 +26,7 @@ class recording {
 
   result<> stop();
   std::vector<error> problems() const;
+  std::vector<std::string> saved() const;
 
  private:
   std::unique_ptr<profiler> profiler_;

@@ -9,6 +9,7 @@
 #include "subcommands.hpp"
 
 #include <gputap/os/linux_kernel.hpp>
+#include <gputap/record/trigger_text.hpp>
 
 namespace gputap::command {
 namespace {
@@ -17,6 +18,10 @@ struct record_plan {
   std::vector<std::string> events{};
   record_limits limits{};
   std::uint64_t one_shot_frame = 0;
+  std::string slow{};
+  std::string hang{};
+
+  bool is_flight() const { return !slow.empty() || !hang.empty(); }
 };
 
 // docs/environment.md lists what the library reads.
@@ -24,11 +29,19 @@ std::vector<record_setting> settings_for(const record_plan& plan, const capture_
   const auto unless_zero = [](auto number, const char* unit = "") {
     return number == 0 ? "" : std::to_string(number) + unit;
   };
-  return {{"GPUTAP_OUTPUT", folder.output_pattern()},
-          {"GPUTAP_SOURCES", detail::join(plan.events, ",")},
-          {"GPUTAP_FRAMES", unless_zero(plan.limits.frames)},
-          {"GPUTAP_DURATION", unless_zero(plan.limits.duration.count(), "ns")},
-          {"GPUTAP_ONE_SHOT", unless_zero(plan.one_shot_frame)}};
+  std::vector<record_setting> settings{
+      {"GPUTAP_OUTPUT", folder.output_pattern()},
+      {"GPUTAP_CRASH_RING", folder.ring_pattern()},
+      {"GPUTAP_CRASH_RING_OPTIONAL", "1"},
+      {"GPUTAP_OTHER_CLIENTS", "1"},
+      {"GPUTAP_SLOW", plan.slow},
+      {"GPUTAP_HANG", plan.hang},
+      {"GPUTAP_SOURCES", detail::join(plan.events, ",")},
+      {"GPUTAP_FRAMES", unless_zero(plan.limits.frames)},
+      {"GPUTAP_DURATION", unless_zero(plan.limits.duration.count(), "ns")},
+      {"GPUTAP_ONE_SHOT", unless_zero(plan.one_shot_frame)}};
+  if (!plan.is_flight()) settings.push_back({"GPUTAP_THRESHOLDS", ""});
+  return settings;
 }
 
 // Enables them for a moment, as the command's processes will.
@@ -41,17 +54,39 @@ result<> check_events(const std::vector<std::string>& names) {
 // An empty capture may still hold counters, but is not worth an earlier one.
 result<> keep_captures(capture_folder& folder, record_summary& summary) {
   folder_contents contents = folder.look(/*even_unfinished=*/true);
-  summary.problems = std::move(contents.unreadable);
+  summary.problems.insert(summary.problems.end(), contents.unreadable.begin(),
+                          contents.unreadable.end());
+  std::vector<process_capture> stretches;
   for (process_capture& capture : contents.captures) {
+    if (!capture.info.triggers.empty()) {
+      stretches.push_back(std::move(capture));
+      continue;
+    }
     const bool is_first = summary.captures.empty();
-    if (capture.is_empty() && (!is_first || folder.output_exists())) break;
+    if (capture.is_empty() && (!is_first || folder.output_exists())) continue;
     const std::string label = capture.info.process + "-" + std::to_string(capture.info.pid);
     const result<> moved =
         is_first ? folder.move_to_output(capture) : folder.move_beside_output(capture, label);
     if (!moved) return moved;
     summary.captures.push_back(std::move(capture));
   }
+  std::ranges::sort(stretches, {}, [](const process_capture& each) { return each.info.end_ns; });
+  for (process_capture& capture : stretches) {
+    if (capture.is_recovered() && capture.is_empty()) continue;
+    const result<> moved = capture.is_recovered() ? folder.move_beside_output(capture, "crash")
+                                                  : folder.move_to_next_number(capture);
+    if (!moved) return moved;
+    summary.captures.push_back(std::move(capture));
+  }
   return {};
+}
+
+// A process that was asked to end has left a whole file but for moments that nobody needs.
+bool wants_last_moments(const record_plan& plan, const record_summary& summary,
+                        std::optional<int> killed_by) {
+  const int signal = killed_by.value_or(0);
+  return plan.is_flight() ||
+         !(summary.reached_limit || signal == SIGINT || signal == SIGTERM || signal == SIGHUP);
 }
 
 void explain_captures(const record_plan& plan, std::optional<int> killed_by,
@@ -76,7 +111,11 @@ void explain_captures(const record_plan& plan, std::optional<int> killed_by,
         capture.info.process + " crashed, was killed or ran out of disk space first",
         "The capture opens, without its last moments");
   }
-  if (summary.captures.empty() || summary.captures.front().frames == 0) {
+  if (plan.is_flight()) {
+    if (!summary.captures.empty()) return;
+    add("record " + program, "nothing triggered, so nothing was written",
+        "Lower --slow or --hang, or record without them to see whether it draws frames");
+  } else if (summary.captures.empty() || summary.captures.front().frames == 0) {
     add("record " + program,
         summary.captures.empty() ? "it drew no frame, so nothing was written" : "it drew no frame",
         "A frame is a GLX or EGL swap or a Vulkan present, in a dynamically linked program that "
@@ -98,6 +137,10 @@ class record_command final : public subcommand {
              {"--frames", &frames_, "End the command after this many frames", "N"},
              {"--duration", &duration_, "End the command after recording for this long", "TIME"},
              {"--one-shot", &one_shot_, "Poll the counters finely during this frame", "N"},
+             {"--slow", &slow_,
+              "Save only the frames around those slower than 20ms, or 2x the median", "LIMIT"},
+             {"--hang", &hang_,
+              "Save only the frames before one that has not ended after this long", "TIME"},
              {"--json", &json_, "Print the summary as one line of JSON"}},
             &command_};
   }
@@ -119,6 +162,8 @@ class record_command final : public subcommand {
     record_summary summary{command_};
     summary.reached_limit = follow(family, folder, plan->limits);
     summary.exit_status = family.exit_status().value_or(exit_error);
+    if (wants_last_moments(*plan, summary, family.killed_by()))
+      summary.problems = folder.recover_rings();
     if (const result<> kept = keep_captures(folder, summary); !kept) return kept.error();
     explain_captures(*plan, family.killed_by(), summary);
     print(summary);
@@ -143,7 +188,19 @@ class record_command final : public subcommand {
     const result<std::chrono::nanoseconds> duration =
         duration_ ? parse_duration("--duration", *duration_) : std::chrono::nanoseconds{};
     if (!duration) return duration.error();
-    return record_plan{*names, {*frames, *duration}, *traced};
+    if (flight_options unused; slow_ && !detail::read_slow(*slow_, unused)) {
+      return argument_error("--slow `" + *slow_ + "` is no limit",
+                            std::string{detail::slow_remedy});
+    }
+    if (const auto hang = parse_duration("--hang", hang_.value_or("1s")); !hang)
+      return hang.error();
+    if ((slow_ || hang_) && (frames_ || duration_ || one_shot_)) {
+      return argument_error(
+          "--slow and --hang do not go with --frames, --duration or --one-shot",
+          "Leave those out; to end the command after a time, run it under `timeout`");
+    }
+    return record_plan{
+        *names, {*frames, *duration}, *traced, slow_.value_or(""), hang_.value_or("")};
   }
 
   // Standard output is the command's.
@@ -160,6 +217,8 @@ class record_command final : public subcommand {
   std::optional<std::string> frames_;
   std::optional<std::string> duration_;
   std::optional<std::string> one_shot_;
+  std::optional<std::string> slow_;
+  std::optional<std::string> hang_;
   bool json_ = false;
 };
 

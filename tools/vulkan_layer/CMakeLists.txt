@@ -16,14 +16,14 @@ set_target_properties(gputap_vulkan_layer PROPERTIES
 target_link_options(gputap_vulkan_layer PRIVATE
   LINKER:-z,nodelete LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 
-# The manifest names the library from its own folder, so a build or a prefix can be moved.
-set(manifest_folder gputap/vulkan/implicit_layer.d)
-set(library_folder ../../../../lib/gputap)
-configure_file(gputap.json.in ${PROJECT_BINARY_DIR}/share/${manifest_folder}/gputap.json @ONLY)
+target_compile_options(gputap_vulkan_layer PRIVATE -fno-sanitize=all)  # As for the preload.
+target_link_options(gputap_vulkan_layer PRIVATE -fno-sanitize=all)
+add_dependencies(gputap_command gputap_vulkan_layer)
 
-file(RELATIVE_PATH library_folder
-  ${CMAKE_INSTALL_FULL_DATADIR}/${manifest_folder} ${CMAKE_INSTALL_FULL_LIBDIR}/gputap)
-configure_file(gputap.json.in installed/gputap.json @ONLY)
-install(TARGETS gputap_vulkan_layer DESTINATION ${CMAKE_INSTALL_LIBDIR}/gputap)
-install(FILES ${CMAKE_CURRENT_BINARY_DIR}/installed/gputap.json
-        DESTINATION ${CMAKE_INSTALL_DATADIR}/${manifest_folder})
+# The manifest names the library from its own folder, so a build or a prefix can be moved. The
+# command finds both beside its own `bin`.
+set(manifest_folder share/gputap/vulkan/implicit_layer.d)
+set(library_folder ../../../../lib/gputap)
+configure_file(gputap.json.in ${PROJECT_BINARY_DIR}/${manifest_folder}/gputap.json @ONLY)
+install(TARGETS gputap_vulkan_layer DESTINATION lib/gputap)
+install(FILES ${PROJECT_BINARY_DIR}/${manifest_folder}/gputap.json DESTINATION ${manifest_folder})

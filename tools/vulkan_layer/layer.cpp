@@ -47,6 +47,9 @@ VKAPI_ATTR VkResult VKAPI_CALL create_instance(const VkInstanceCreateInfo* info,
   state.has_properties2 = enables(*info, VK_KHR_GET_PHYSICAL_DEVICE_PROPERTIES_2_EXTENSION_NAME) ||
                           (info->pApplicationInfo != nullptr &&
                            info->pApplicationInfo->apiVersion >= VK_API_VERSION_1_1);
+  const char* const engine =
+      info->pApplicationInfo == nullptr ? nullptr : info->pApplicationInfo->pEngineName;
+  state.draws_for_gl = engine != nullptr && std::string_view{engine} == "mesa zink";
   if (has_memory_to([&] { instances().add(*instance, std::make_unique<instance_state>(state)); })) {
     return code;
   }
@@ -159,6 +162,7 @@ VKAPI_ATTR VkResult VKAPI_CALL create_device(VkPhysicalDevice physical,
                   below.pfnNextGetDeviceProcAddr,
                   data == nullptr ? nullptr : data->u.pfnSetDeviceLoaderData};
   state->next = find_calls({below.pfnNextGetDeviceProcAddr, *device});
+  state->marks_frames = !instance.draws_for_gl;
   state->number = ++devices_made;
   const PFN_vkDestroyDevice destroy = state->next.destroy;
   if (!has_memory_to([&] { devices().add(*device, std::move(state)); })) {

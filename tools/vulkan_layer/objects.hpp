@@ -13,6 +13,7 @@ struct instance_state {
   PFN_vkGetInstanceProcAddr get_proc_addr = nullptr;
   PFN_vkDestroyInstance destroy = nullptr;
   bool has_properties2 = false;  // Calibrated timestamps depend on it.
+  bool draws_for_gl = false;     // Zink presents on a thread of its own, after the swap has ended.
 };
 
 // The calls that the layer stands in, as the next layer gives them. Null if the device lacks one.
@@ -37,6 +38,7 @@ class device_state {
  public:
   queue_below below;
   device_calls next;
+  bool marks_frames = true;
   unsigned number = 0;           // Counts the process's devices from 1.
   result<> refusal;              // Why none of its queues is timed, if so.
   std::string added_function{};  // Of an extension that the layer enabled, and the app did not.

@@ -14,7 +14,8 @@ using failure_counts = std::map<gpu_span_failure, std::uint64_t>;
 constexpr std::string_view remedy_for(gpu_span_failure failure) {
   using enum gpu_span_failure;
   switch (failure) {
-    case not_collected: return "Wait for the GPU and call `collect` before the profiler stops";
+    case not_collected:
+      return "Expect it of the last frames; a timer of your own can wait for the GPU and `collect`";
     case never_ran: return "Submit the commands, or leave their scope out";
     case out_of_queries: return "Raise `max_scopes`";
     case disjoint: return "Keep the GPU from sleeping or changing its clock, and record again";

@@ -5,6 +5,7 @@
 #include <gputap/c/driver_run.hpp>
 #include <gputap/c/keeper.hpp>
 #include <gputap/c/scopes.hpp>
+#include <gputap/trigger.hpp>
 
 namespace gputap::inline v1::detail {
 
@@ -84,6 +85,8 @@ extern "C" void gputap_stop() {
   if (const keeper_table* const kept = keeper()) kept->finish_trace();
   if (!take_one(starts_without_hold) && take_one(starts_with_hold)) keeper()->release();
 }
+
+extern "C" void gputap_trigger() { gputap::trigger(); }
 
 extern "C" gputap_frame gputap_begin_frame() {
   recorder_table* const recorder = active_recorder();

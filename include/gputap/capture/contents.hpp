@@ -74,6 +74,10 @@ struct capture_info {
   std::vector<error> problems{};  // Counters that could not be enabled or read, and why.
   std::optional<error> damage{};  // The file is unfinished or broken; all here is its intact part.
   std::vector<captured_trigger> triggers{};  // If there are any, this is a stretch of a longer run.
+
+  // The machine's models, for telling machines apart. Empty if unknown, or on a virtual clock.
+  std::string processor{};
+  std::string gpus{};
 };
 
 enum class scope_ending : std::uint8_t {

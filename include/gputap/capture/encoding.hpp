@@ -17,7 +17,7 @@ void thread_fields(auto&& io, auto& thread) { io(thread.tid, thread.name); }
 void loss_fields(auto&& io, auto& lost) { io(lost.item, lost.cause, lost.count); }
 
 void info_fields(auto&& io, auto& info) {
-  io(info.pid, info.simulated, info.started_unix_ns, info.process);
+  io(info.pid, info.simulated, info.started_unix_ns, info.process, info.processor, info.gpus);
 }
 
 void problem_fields(auto&& io, auto& problem) {

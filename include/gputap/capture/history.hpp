@@ -18,8 +18,12 @@ inline constexpr std::size_t history_alignment = std::size_t{64} << 10;  // No p
 
 // Chunks that only a history has.
 inline constexpr chunk_type step_chunk{four_letters("STEP")};
-inline constexpr chunk_type resume_chunk{four_letters("OPEN")};  // Words that resume a stream.
-inline constexpr chunk_type tail_chunk{four_letters("TAIL")};    // How far its ring has been read.
+inline constexpr chunk_type resume_chunk{four_letters("OPEN")};   // Words that resume a stream.
+inline constexpr chunk_type tail_chunk{four_letters("TAIL")};     // How far its ring has been read.
+inline constexpr chunk_type present_chunk{four_letters("HERE")};  // The clients before a step.
+
+// Of the definitions' room, what names and threads leave to counter sets and problems.
+inline constexpr std::size_t kept_for_counters = std::size_t{512} << 10;
 
 constexpr std::uint64_t aligned_size(std::uint64_t bytes) {
   return (bytes + history_alignment - 1) / history_alignment * history_alignment;
@@ -54,6 +58,7 @@ struct step_start {
 
 inline void publish(std::uint64_t& field, std::uint64_t value) noexcept {
   std::atomic_ref{field}.store(value, std::memory_order_release);
+  std::atomic_signal_fence(std::memory_order_seq_cst);  // Nor may later stores come before it.
 }
 inline std::uint64_t published(std::uint64_t& field) noexcept {
   return std::atomic_ref{field}.load(std::memory_order_acquire);

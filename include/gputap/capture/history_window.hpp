@@ -51,6 +51,12 @@ class window_writer {
     last_anchor_ = anchor;
   }
 
+  void write_problem(const error& problem) {
+    field_writer fields;
+    problem_fields(fields, problem);
+    out_.add(chunk_type::problem, 0, fields.bytes());
+  }
+
   result<> finish(std::span<const captured_trigger> triggers, std::uint64_t frames_begun) {
     field_writer totals;
     totals(frames_begun);
@@ -71,8 +77,13 @@ class window_writer {
   }
 
  private:
-  // Stand-ins for those that found no room are bounded by this, whatever a damaged header says.
-  static constexpr std::uint64_t most_stand_ins = std::uint64_t{1} << 22;
+  void write(chunk_type type, std::uint32_t subject, std::string_view payload) {
+    out_.add(type, subject, payload);
+    unflushed_ += sizeof(chunk_header) + payload.size();
+    if (unflushed_ < std::size_t{64} << 10) return;
+    out_.flush();
+    unflushed_ = 0;
+  }
 
   void write_definitions(const clock_anchor& start) {
     std::uint32_t names = 1;
@@ -87,18 +98,16 @@ class window_writer {
       if (chunk.type == chunk_type::info) {
         write_info(payload, start);
       } else {
-        out_.add(chunk.type, chunk.subject, payload);
+        write(chunk.type, chunk.subject, payload);
       }
     }
     history_header& header = past_.header();
-    for (const auto all = std::min(published(header.names), names + most_stand_ins);
-         names <= all;) {
-      out_.add(chunk_type::names, names++, field_writer{}("(too many names)").bytes());
+    for (const std::uint64_t all = published(header.names); names <= all;) {
+      write(chunk_type::names, names++, field_writer{}("(too many names)").bytes());
     }
-    for (const auto all = std::min(published(header.threads), threads + most_stand_ins);
-         threads < all;) {
-      out_.add(chunk_type::thread, threads++,
-               field_writer{}(std::int32_t{0}, "(too many threads)").bytes());
+    for (const std::uint64_t all = published(header.threads); threads < all;) {
+      write(chunk_type::thread, threads++,
+            field_writer{}(std::int32_t{0}, "(too many threads)").bytes());
     }
     write_anchor(start);
   }
@@ -123,26 +132,28 @@ class window_writer {
   void write_chunk(const chunk_header& chunk, std::string_view payload) {
     field_reader fields{payload};
     if (chunk.type == step_chunk) {
-      if (std::exchange(has_begun_, true)) return;
+      if (++steps_ != 1) return;
       read_losses(field_reader{payload.substr(sizeof(clock_anchor))});
       losses_before_ = losses_;
     } else if (chunk.type == resume_chunk) {
       if (resumed_.insert(chunk.subject).second)
         out_.add(chunk_type::events, chunk.subject, payload);
+    } else if (chunk.type == present_chunk) {
+      if (steps_ == 1) write(chunk_type::clients, 0, payload);
     } else if (chunk.type == tail_chunk) {
       fields(tails_[chunk.subject]);
     } else if (chunk.type == chunk_type::losses) {
       read_losses(fields);
     } else {
       if (chunk.type == chunk_type::anchor) anchor_fields(fields, last_anchor_);
-      out_.add(chunk.type, chunk.subject, payload);
-      if (chunk.size > 4096) out_.flush();
+      write(chunk.type, chunk.subject, payload);
     }
   }
 
   const history& past_;
   capture_writer& out_;
-  bool has_begun_ = false;
+  std::size_t unflushed_ = 0;
+  std::uint64_t steps_ = 0;
   std::set<std::uint32_t> resumed_;
   std::map<std::uint32_t, std::uint64_t> tails_;
   clock_anchor last_anchor_;

@@ -5,6 +5,8 @@
 #include <gputap/capture/reader.hpp>
 #include <gputap/capture/stream_tracker.hpp>
 
+#include <limits.h>
+
 namespace gputap::inline v1 {
 namespace detail {
 
@@ -20,16 +22,30 @@ class crash_ring_reader {
     return ring;
   }
 
+  // The file that `output` leads to, if a capture may take its place.
+  result<std::string> destination(const std::string& output) const {
+    struct stat64 ring{};
+    struct stat64 there{};
+    if (::stat64(output.c_str(), &there) != 0 && !output.empty()) return output;
+    ::fstat64(fd_.get(), &ring);
+    const bool is_ring = there.st_dev == ring.st_dev && there.st_ino == ring.st_ino;
+    std::array<char, PATH_MAX> real{};
+    if (!is_ring && S_ISREG(there.st_mode) && ::realpath(output.c_str(), real.data()) != nullptr) {
+      return std::string{real.data()};
+    }
+    return make_error(std::errc::invalid_argument, "write " + output,
+                      is_ring ? "that is the crash ring itself" : "that is not a regular file",
+                      "Choose another output");
+  }
+
   error damage() const { return refusal("the crash ring is damaged", "Record again"); }
 
   result<> write_to(capture_writer& out) {
     const history past{reinterpret_cast<char*>(memory_.data())};
     const std::vector<history_step> steps = steps_in(past);
     if (steps.empty()) {
-      return refusal(
-          "the process died before it had recorded anything, or in a burst of events "
-          "that its history could not hold",
-          "Record again, with more `history_bytes`");
+      return refusal("the process died before it had recorded anything, or the ring is damaged",
+                     "Record again");
     }
     window_writer window{past, out};
     window.write_from(steps.front());
@@ -71,6 +87,15 @@ class crash_ring_reader {
     return read_fully(fd_.get(), offset, into, size) == static_cast<long>(size);
   }
 
+  // Each name or thread beyond those defined costs a stand-in, and there are such only once the
+  // definitions have run out of room, or for the one that was being defined.
+  bool has_sane_counts() const {
+    const bool is_full = header_.definitions_size + kept_for_counters + history_alignment >
+                         header_.definitions_capacity;
+    const std::uint64_t defined = header_.definitions_size / sizeof(chunk_header);
+    return std::max(header_.names, header_.threads) <= defined + (is_full ? 1 << 24 : 1);
+  }
+
   result<> load() {
     if (!read_at(0, &header_, sizeof header_) || header_.magic != history_magic) {
       return refusal(header_.magic == capture_magic ? "it is a capture already"
@@ -96,7 +121,7 @@ class crash_ring_reader {
     if (!is_sane(header_.definitions_capacity) || !is_sane(header_.ring_capacity) ||
         !is_sane(header_.stream_bytes) || header_.stream_offset(0) > size ||
         header_.definitions_size > header_.definitions_capacity ||
-        header_.newest - header_.oldest > header_.ring_capacity) {
+        header_.newest - header_.oldest > header_.ring_capacity || !has_sane_counts()) {
       return damage();
     }
     const std::uint64_t streams =
@@ -123,17 +148,12 @@ class crash_ring_reader {
       const bool is_long = (words[end] & word::kind_mask) == word::long_record;
       end += 1 + (is_long ? word::length_of(words[end]) : 0);
     }
-    // The last record may have been cut short, between its words or the halves of one.
+    // Only a scope's own word can be torn: its time is stored after its tag.
     const bool is_torn =
-        end >= words.size() || (end != 0 && (word::high_half(words[last]) == 0 ||
-                                             (words[end - 1] == 0 && !is_frame(words, last))));
+        end >= words.size() || (end != 0 && (words[last] & word::kind_mask) != word::long_record &&
+                                word::high_half(words[last]) == 0);
     words.resize(is_torn ? last : end);
     return words;
-  }
-
-  // A frame's last words are 0 when its thread's times are unknown.
-  static bool is_frame(std::span<const std::uint64_t> words, std::size_t at) {
-    return word::type_of(words[at]) == word::record_type::frame && words[at + 1] != 0;
   }
 
   static stream_tracker tracker_after(const history& past, const history_step& last,
@@ -176,7 +196,9 @@ class crash_ring_reader {
 inline result<> recover(const std::string& crash_ring, const std::string& output) {
   result<detail::crash_ring_reader> ring = detail::crash_ring_reader::open(crash_ring);
   if (!ring) return ring.error();
-  const std::string draft = detail::concat(output, ".", std::to_string(::getpid()), ".part");
+  const result<std::string> to = ring->destination(output);
+  if (!to) return to.error();
+  const std::string draft = detail::concat(*to, ".", std::to_string(::getpid()), ".part");
   const auto write = [&]() -> result<> {
     result<detail::capture_writer> writer = detail::capture_writer::open(draft);
     if (!writer) return writer.error();
@@ -185,12 +207,15 @@ inline result<> recover(const std::string& crash_ring, const std::string& output
     if (const result<capture> made = capture::open(draft); !made || !made->visit(checks)) {
       return ring->damage();
     }
-    if (::rename(draft.c_str(), output.c_str()) == 0) return {};
+    if (::rename(draft.c_str(), to->c_str()) == 0) return {};
     return detail::errno_error(errno, "write " + output, "Give the path of a file");
   };
   result<> outcome = write();
-  if (!outcome) ::unlink(draft.c_str());
-  return outcome;
+  if (outcome) return outcome;
+  ::unlink(draft.c_str());
+  error failure = outcome.error();
+  if (failure.operation.ends_with(draft)) failure.operation = "write " + output;
+  return failure;
 }
 
 }  // namespace gputap::inline v1

@@ -32,12 +32,22 @@ class scope_stack {
     visitor_.scope_begin(std::as_const(top.scope));
   }
 
-  // The innermost scope did not really begin then, but some time before.
-  void mark_as_begun_earlier() noexcept { open_.back().begun_earlier = true; }
+  // It did not really begin then, but some time before. A frame (name 0) is not shown, since its
+  // time would be false, but its end is still one of those that a gap may count.
+  void resume(std::uint32_t place, std::uint32_t thread, std::uint32_t name, std::uint64_t now_ns) {
+    if (name == 0) {
+      around_unseen_frame_ = open_.size();
+      unseen_frame_place_ = place;
+    } else {
+      begin(place, thread, name, 0, now_ns);
+      open_.back().begun_earlier = true;
+    }
+  }
 
   // An end with no begin belongs to a scope that was already counted as lost.
   void end(std::uint32_t place, std::uint64_t now_ns) {
     if ((open_.empty() || open_.back().place != place) && unwind_to(place, now_ns) == nullptr) {
+      if (place == unseen_frame_place_) around_unseen_frame_ = 0;
       return;
     }
     pop(scope_ending::ended, now_ns);
@@ -61,6 +71,10 @@ class scope_stack {
   // The ring was full, and dropped that many ends. Any begins were inside what is still open.
   void gap(std::uint64_t ends, std::uint64_t now_ns) {
     for (; ends != 0 && !open_.empty(); --ends) {
+      if (open_.size() == around_unseen_frame_) {
+        around_unseen_frame_ = 0;
+        continue;
+      }
       pop_lost(loss_cause::ring_full, now_ns);
       pop_abandoned(now_ns);
     }
@@ -80,6 +94,8 @@ class scope_stack {
   static constexpr std::size_t none = SIZE_MAX;
 
   struct entry {
+    entry() noexcept {}  // NOLINT(modernize-use-equals-default): that would first zero it, slowly.
+
     captured_scope scope;
     std::uint64_t children_ns = 0;
     std::size_t outer_at_same_place = none;  // From an earlier lap of the ring.
@@ -121,8 +137,9 @@ class scope_stack {
   void pop(scope_ending ending, std::uint64_t now_ns) {
     entry& top = open_.back();
     const std::uint64_t length = now_ns - top.scope.begin_ns;
-    if (top.begun_earlier && ending == scope_ending::ended) [[unlikely]] {
-      ending = scope_ending::begun_earlier;
+    if (top.begun_earlier) [[unlikely]] {
+      if (ending == scope_ending::ended) ending = scope_ending::begun_earlier;
+      if (open_.size() == around_unseen_frame_) around_unseen_frame_ = 0;
     }
     const bool ended = ending == scope_ending::ended;
     top.scope.end_ns = now_ns;
@@ -141,6 +158,8 @@ class scope_stack {
   std::vector<entry> open_;
   std::unordered_map<std::uint32_t, std::size_t> depths_;  // Of the first `indexed_`, by place.
   std::size_t indexed_ = 0;
+  std::size_t around_unseen_frame_ = 0;  // How many scopes; 0 once it has ended.
+  std::uint32_t unseen_frame_place_ = 0;
 };
 
 }  // namespace gputap::inline v1::detail

@@ -121,9 +121,8 @@ class stream_decoder {
   }
 
   bool resume(std::uint32_t place, std::uint64_t name) {
-    if (name == 0 || name >= usable_names_) return false;
-    stack_.begin(place, thread_, static_cast<std::uint32_t>(name), 0, now_ns_);
-    stack_.mark_as_begun_earlier();
+    if (name >= usable_names_) return false;
+    stack_.resume(place, thread_, static_cast<std::uint32_t>(name), now_ns_);
     return true;
   }
 

@@ -48,8 +48,7 @@ class stream_tracker {
 
   std::uint64_t latest_ticks() const noexcept { return word::from_halves(epoch_, latest_low_); }
 
-  // Words after which the stream's next ones make sense. A frame that is open is left out, since
-  // its begin would be false.
+  // Words after which the stream's next ones make sense.
   void resuming_words(std::vector<std::uint64_t>& out) const {
     using enum word::record_type;
     out.clear();
@@ -61,7 +60,6 @@ class stream_tracker {
     put(thread, 0, 1);
     out.push_back(*thread_);
     for (const open_scope& scope : open_) {
-      if (scope.name == 0) continue;
       put(place, scope.place, 0);
       put(resumed, 0, 1);
       out.push_back(scope.name);
@@ -76,7 +74,7 @@ class stream_tracker {
 
   struct open_scope {
     std::uint32_t place;
-    std::uint32_t name;
+    std::uint32_t name;  // 0 for a frame.
   };
 
   void begin(open_scope scope) {

@@ -124,6 +124,13 @@ class table_walk : public capture_visitor {
     for (const error& problem : info_.problems) {
       out_.write({.kind = "problem", .note = problem.message()});
     }
+    for (const captured_trigger& why : info_.triggers) {
+      const csv_text name{trigger_label(why)};
+      csv_row row{.kind = "trigger", .name = &name, .begin_ns = since_start(why.time_ns)};
+      if (why.frame != 0) row.frame = why.frame;
+      if (has_values(why)) row.value = why.value;
+      out_.write(row);
+    }
     for (const loss& lost : losses) {
       const csv_text name{loss_label(lost)};
       out_.write({.kind = "loss", .name = &name, .value = static_cast<double>(lost.count)});

@@ -15,6 +15,14 @@ inline std::string loss_label(const loss& lost) {
   return concat(to_string(lost.item), "s lost (", to_string(lost.cause), ")");
 }
 
+inline std::string trigger_label(const captured_trigger& why) {
+  return concat("trigger: ", to_string(why.kind), why.counter.empty() ? "" : " ", why.counter);
+}
+
+inline bool has_values(const captured_trigger& why) {
+  return why.kind <= trigger_kind::counter && std::isfinite(why.value) && std::isfinite(why.limit);
+}
+
 inline std::string_view non_finite_label(double value) {
   if (std::isnan(value)) return "not a number";
   return value > 0 ? "infinity" : "negative infinity";

@@ -120,6 +120,12 @@ class timeline_walk : public capture_visitor {
     for (const error& problem : info_.problems) {
       note(info_.begin_ns, "counter problem", {{"message", problem.message()}});
     }
+    for (const captured_trigger& why : info_.triggers) {
+      std::vector<annotation> notes{{"frame", why.frame}};
+      if (has_values(why)) notes.insert(notes.end(), {{"value", why.value}, {"limit", why.limit}});
+      note(std::clamp(why.time_ns, info_.begin_ns, info_.end_ns), trace_text(trigger_label(why)),
+           notes);
+    }
     for (const loss& lost : losses) note(info_.end_ns, loss_label(lost), {{"count", lost.count}});
     if (too_deep_ != 0) {
       note(info_.end_ns, "scopes left out (nested too deep)", {{"count", too_deep_}});

@@ -23,6 +23,11 @@ class capture_sink {
       sink.past_.emplace(sink.memory_->data());
     }
     if (options.flight) return sink;
+    if (sink.memory_ && sink.memory_->is_at(options.output)) {
+      return make_error(std::errc::invalid_argument, "start the profiler",
+                        "`crash_ring` leads to the same file as `output`",
+                        "Give it a file of its own");
+    }
     result<capture_writer> file = capture_writer::open(options.output);
     if (!file) return file.error();
     sink.file_.emplace(*std::move(file));
@@ -51,24 +56,29 @@ class capture_sink {
   // the payload of the latest loss chunk.
   void begin_step(const clock_anchor& before, const clock_anchor& now,
                   std::string_view losses_before) {
-    if (past_)
-      keep(step_chunk, 0, concat(encoded(std::exchange(previous_, before)), losses_before));
+    now_ = now;
+    losses_ = losses_before;
+    if (past_) keep_step_start();
+    previous_ = before;
     add(chunk_type::anchor, 0, encoded(now));
   }
 
   void add(chunk_type type, std::uint32_t subject, std::string_view payload) {
     if (file_) file_->add(type, subject, payload);
+    if (type == chunk_type::losses) losses_ = payload;
     const bool is_defined_already =
         type == chunk_type::names || type == chunk_type::thread || type == chunk_type::counter_set;
     if (past_ && !is_defined_already) keep(type, subject, payload);
   }
 
+  // `present` holds the arrivals of those that are there afterwards.
+  void add_clients(std::string_view changes, std::string_view present) {
+    add(chunk_type::clients, 0, changes);
+    present_ = present;
+  }
+
   void add_stream(std::uint32_t number, const harvest::stream& stream) {
-    if (past_) {
-      if (trackers_.size() <= number) trackers_.resize(number + 1);
-      trackers_[number].resuming_words(resuming_);
-      keep(resume_chunk, number, bytes_in(std::span{resuming_}));
-    }
+    if (past_) keep_resumption(number);
     for (std::span<const std::uint64_t> rest : stream.ring->unread(stream.head)) {
       while (!rest.empty()) {
         const auto words = rest.first(std::min(rest.size(), words_per_chunk));
@@ -89,7 +99,7 @@ class capture_sink {
     if (!past_) return;
     for (const std::uint32_t place : stream.ended_elsewhere)
       trackers_[number].ended_elsewhere(place);
-    if (stream.ring->is_in_file()) keep(tail_chunk, number, bytes_of(std::uint64_t{stream.head}));
+    keep_tail(number, stream);
   }
 
   // A crash ring's words are cleared only once the history has them, so that a crash at any moment
@@ -97,11 +107,8 @@ class capture_sink {
   void end_step(std::span<const harvest::stream> streams) {
     if (file_) file_->flush();
     if (!past_) return;
-    if (std::exchange(fits_, true)) {
-      past_->commit();
-    } else {
-      past_->abandon_step();  // It has pushed out all earlier ones, so no hole is left.
-    }
+    if (!fits_) restart_history(streams);
+    past_->commit();
     for (const harvest::stream& stream : streams) {
       if (!stream.ring->is_in_file()) continue;
       for (const std::span<std::uint64_t> words : stream.ring->unread(stream.head)) {
@@ -130,10 +137,43 @@ class capture_sink {
     fits_ = fits_ && past_ && past_->append(type, subject, payload);
   }
 
+  void keep_step_start() {
+    keep(step_chunk, 0, concat(encoded(previous_), losses_));
+    if (!present_.empty()) keep(present_chunk, 0, present_);
+  }
+
+  void keep_resumption(std::uint32_t number) {
+    if (trackers_.size() <= number) trackers_.resize(number + 1);
+    trackers_[number].resuming_words(resuming_);
+    keep(resume_chunk, number, bytes_in(std::span{resuming_}));
+  }
+
+  void keep_tail(std::uint32_t number, const harvest::stream& stream) {
+    if (stream.ring->is_in_file()) keep(tail_chunk, number, bytes_of(std::uint64_t{stream.head}));
+  }
+
+  // A step too large for the history has pushed out all earlier ones, so no hole is left. An empty
+  // one takes its place, which still says what is open.
+  void restart_history(std::span<const harvest::stream> streams) {
+    if (!past_) return;
+    past_->abandon_step();
+    fits_ = true;
+    keep_step_start();
+    keep(chunk_type::anchor, 0, encoded(now_));
+    for (std::uint32_t number = 0; number < streams.size(); ++number) {
+      keep_resumption(number);
+      keep_tail(number, streams[number]);
+    }
+    if (!std::exchange(fits_, true)) past_->abandon_step();
+  }
+
   std::optional<capture_writer> file_;
   std::shared_ptr<flight_memory> memory_;
   std::optional<history> past_;
   clock_anchor previous_;
+  clock_anchor now_;
+  std::string losses_;
+  std::string present_;
   bool fits_ = true;  // The step so far.
   std::vector<stream_tracker> trackers_;
   std::vector<std::uint64_t> resuming_;

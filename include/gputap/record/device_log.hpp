@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <map>
 #include <mutex>
 
 namespace gputap::inline v1::detail {
@@ -40,8 +41,16 @@ class device_log final : public device_observer {
     field_writer fields;
     client_fields(fields, event);
     fields(bytes_in(std::span{event.client.pids}));
+    const gpu_client& client = event.client;
+    const std::string key =
+        field_writer{}(client.device, client.id, client.id ? "" : client.process).bytes();
     const std::lock_guard lock{mutex_};
     clients_(fields.bytes());
+    if (!event.arrived) {
+      present_.erase(key);
+    } else if (present_.size() < most_present) {
+      present_.emplace(key, fields.bytes());
+    }
   }
 
   void clients_ran(const usage_interval& everyone) override {
@@ -63,16 +72,22 @@ class device_log final : public device_observer {
     field_writer clients;
     field_writer usage;
     std::optional<std::uint64_t> lost_ns;
+    field_writer present;  // If `clients` has any: the arrivals of all that have not left.
   };
 
   news take() {
     const std::lock_guard lock{mutex_};
+    field_writer present;
+    if (!clients_.bytes().empty()) {
+      for (const auto& [key, arrival] : present_) present(arrival);
+    }
     return {std::exchange(jobs_, {}), std::exchange(clients_, {}), std::exchange(usage_, {}),
-            std::exchange(lost_ns_, {})};
+            std::exchange(lost_ns_, {}), std::move(present)};
   }
 
  private:
   static constexpr std::size_t most_bytes = std::size_t{8} << 20;
+  static constexpr std::size_t most_present = 256;
 
   std::uint64_t since_ns_;
   bool is_simulated_;
@@ -80,6 +95,7 @@ class device_log final : public device_observer {
   field_writer jobs_;
   field_writer clients_;
   field_writer usage_;
+  std::map<std::string, std::string> present_;
   std::optional<std::uint64_t> lost_ns_;
 };
 

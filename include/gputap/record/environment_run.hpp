@@ -10,14 +10,19 @@ namespace gputap::inline v1::detail {
 class environment_run {
  public:
   // The caller is its first holder. Returns what to give to `release`.
-  GPUTAP_DETAIL_LOCAL static result<std::uint64_t> start(profiler_options options,
+  GPUTAP_DETAIL_LOCAL static result<std::uint64_t> start(const environment_settings& settings,
                                                          any_source sources, sampling when) {
     state& mine = current();
     const std::lock_guard lock{mine.mutex};
-    options.output = expand_output(options.output, mine.pid, program_invocation_short_name,
-                                   captures_so_far(mine.pid) + 1)
-                         .value_or("");
-    result<profiler> started = profiler::open(options, std::move(sources), when);
+    profiler_options options = settings.options;
+    const auto expand = [&](std::string& pattern, std::uint32_t nth) {
+      pattern = expand_output(pattern, mine.pid, program_invocation_short_name, nth).value_or("");
+    };
+    // A flight recorder numbers its own files, and carries on after an earlier one's.
+    expand(options.output, options.flight ? 1 : captures_so_far(mine.pid) + 1);
+    expand(options.crash_ring, 1);
+    result<profiler> started =
+        profiler::open(options, std::move(sources), when, settings.needs_crash_ring);
     if (!started) return started.error();
     mine.running.emplace(*std::move(started));
     mine.holders = 1;

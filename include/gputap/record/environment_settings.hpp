@@ -1,15 +1,15 @@
 // What the GPUTAP_* variables ask for. docs/environment.md lists them.
 #pragma once
 
-#include <gputap/core/settings_text.hpp>
-#include <gputap/record/options.hpp>
+#include <gputap/record/trigger_text.hpp>
 
 #include <functional>
 
 namespace gputap::inline v1::detail {
 
 struct environment_settings {
-  profiler_options options{};  // Its `output` is still a pattern.
+  profiler_options options{};    // Its `output` and `crash_ring` are still patterns.
+  bool needs_crash_ring = true;  // Or else it records without one, if there can be none.
   std::vector<std::string> sources{};
   std::uint64_t one_shot_frame = 0;
 };
@@ -45,8 +45,11 @@ class settings_reader {
     const char* const output = get_("GPUTAP_OUTPUT");
     options.output = output == nullptr ? "" : output;
     if (options.output.empty()) return settings;
-    if (!expand_output(options.output, 0, "", 1)) {
-      refuse("GPUTAP_OUTPUT", "Follow each % with p (the process id), n (its name) or another %");
+    options.crash_ring = text("GPUTAP_CRASH_RING");
+    settings.needs_crash_ring = !is_on("GPUTAP_CRASH_RING_OPTIONAL");
+    for (const char* const name : {"GPUTAP_OUTPUT", "GPUTAP_CRASH_RING"}) {
+      if (expand_output(text(name), 0, "", 1)) continue;
+      refuse(name, "Follow each % with p (the process id), n (its name) or another %");
     }
     if (const std::string_view list = text("GPUTAP_SOURCES");
         !list.empty() && !add_counter_names(list, settings.sources)) {
@@ -55,6 +58,8 @@ class settings_reader {
     count("GPUTAP_ONE_SHOT", settings.one_shot_frame);
     count("GPUTAP_FRAMES", options.max_frames);
     duration("GPUTAP_DURATION", options.max_duration);
+    options.other_clients = is_on("GPUTAP_OTHER_CLIENTS");
+    options.flight = flight();
     if (!status_) return status_.error();
     return settings;
   }
@@ -71,10 +76,41 @@ class settings_reader {
                          concat(name, " is `", text(name), "`"), std::string{remedy});
   }
 
-  void count(const char* name, std::uint64_t& out) {
+  std::optional<flight_options> flight() {
+    const std::string_view slow = text("GPUTAP_SLOW");
+    const std::string_view thresholds = text("GPUTAP_THRESHOLDS");
+    if (slow.empty() && thresholds.empty() && text("GPUTAP_HANG").empty()) return std::nullopt;
+    flight_options wanted;
+    if (!slow.empty() && !read_slow(slow, wanted)) refuse("GPUTAP_SLOW", slow_remedy);
+    if (!read_thresholds(thresholds, wanted)) {
+      refuse("GPUTAP_THRESHOLDS", "Give bounds such as gpu.memory>2e9, with commas between");
+    }
+    duration("GPUTAP_HANG", wanted.hang);
+    count("GPUTAP_FRAMES_BEFORE", wanted.frames_before, 0);
+    count("GPUTAP_FRAMES_AFTER", wanted.frames_after, 0);
+    count("GPUTAP_MAX_FILES", wanted.max_files);
+    count("GPUTAP_MAX_BYTES", wanted.max_bytes);
+    if (text("GPUTAP_COOL_DOWN") == "0") {
+      wanted.cool_down = {};
+    } else {
+      duration("GPUTAP_COOL_DOWN", wanted.cool_down);
+    }
+    return wanted;
+  }
+
+  bool is_on(const char* name) {
+    if (!text(name).empty() && text(name) != "0" && text(name) != "1") refuse(name, "Give 0 or 1");
+    return text(name) == "1";
+  }
+
+  template <class Count>
+  void count(const char* name, Count& out, unsigned least = 1) {
     if (text(name).empty()) return;
-    out = parse_number<std::uint64_t>(text(name)).value_or(0);
-    if (out == 0) refuse(name, "Give a whole number from 1 up");
+    const std::optional<Count> given = parse_number<Count>(text(name));
+    out = given.value_or(0);
+    if (!given || out < least) {
+      refuse(name, concat("Give a whole number from ", std::to_string(least), " up"));
+    }
   }
 
   void duration(const char* name, std::chrono::nanoseconds& out) {

@@ -27,7 +27,7 @@ class flight_memory {
     auto made = std::make_shared<flight_memory>();
     made->size_ = header.stream_offset(0);
     if (!options.crash_ring.empty()) {
-      if (const result<> opened = made->open_file(options.crash_ring); !opened)
+      if (const result<> opened = made->open_file(options.crash_ring, header); !opened)
         return opened.error();
     }
     const int flags = made->file_ ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS;
@@ -63,7 +63,10 @@ class flight_memory {
       publish(header.threads, subject + 1);
     if (type == chunk_type::names || type == chunk_type::thread) {
       is_full_ |= end + kept_for_counters > header.definitions_capacity;
-      if (is_full_) return;
+      if (is_full_) {
+        lacks_a_name_ = true;
+        return;
+      }
     }
     if (end > header.definitions_capacity) return;
     char* const at = memory_ + history_alignment + header.definitions_size;
@@ -89,7 +92,20 @@ class flight_memory {
     return memory;
   }
 
+  // Whether `path` leads to the crash ring.
+  bool is_at(const std::string& path) const noexcept {
+    struct stat64 ring{};
+    struct stat64 other{};
+    return file_ && ::fstat64(file_.get(), &ring) == 0 && ::stat64(path.c_str(), &other) == 0 &&
+           ring.st_dev == other.st_dev && ring.st_ino == other.st_ino;
+  }
+
   std::optional<error> take_problem() {
+    if (lacks_a_name_.exchange(false)) {
+      return make_error(std::errc::no_buffer_space, "keep every name in the history",
+                        "there is no room, so later names and threads bear a stand-in",
+                        "Raise `history_bytes`, or use fewer run-time names and threads");
+    }
     if (!lacks_a_stream_.exchange(false)) return std::nullopt;
     return make_error(std::errc::no_space_on_device, "add a thread to " + path_,
                       "there is no room, so a crash would lose that thread's last 50 ms",
@@ -97,8 +113,6 @@ class flight_memory {
   }
 
  private:
-  static constexpr std::size_t kept_for_counters = std::size_t{512} << 10;
-
   // Space is taken in advance, since touching a mapped page that has none raises SIGBUS.
   int reserve(std::uint64_t offset, std::uint64_t bytes) const noexcept {
     const write_signal_guard quiet;
@@ -127,7 +141,7 @@ class flight_memory {
     return {};
   }
 
-  result<> open_file(const std::string& path) {
+  result<> open_file(const std::string& path, const history_header& header) {
     if (result<> free = make_way(path); !free) return free;
     const int fd = ::open64(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0) {
@@ -140,7 +154,10 @@ class flight_memory {
     struct flock whole_file{};
     whole_file.l_type = F_WRLCK;
     ::fcntl(fd, F_SETLK, &whole_file);
-    const int failure = reserve(0, size_);
+    // The header comes first, so that the next run knows the file however early this one dies.
+    int failure = reserve(0, sizeof header);
+    if (failure == 0 && ::pwrite64(fd, &header, sizeof header, 0) < 0) failure = errno;
+    if (failure == 0) failure = reserve(0, size_);
     if (failure == 0) return {};
     return errno_error(failure, "make the crash ring " + path,
                        "Free some space there, or lower `history_bytes`");
@@ -152,6 +169,7 @@ class flight_memory {
   char* memory_ = nullptr;
   std::size_t size_ = 0;
   std::atomic<bool> lacks_a_stream_{false};
+  std::atomic<bool> lacks_a_name_{false};
   std::mutex mutex_;
   bool is_full_ = false;
 };

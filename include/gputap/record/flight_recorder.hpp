@@ -14,8 +14,9 @@ class flight_recorder {
     if (output.ends_with('/'))
       return errno_error(EISDIR, "save " + output, capture_writer::remedy_for(EISDIR));
     if (::access(folder.c_str(), W_OK | X_OK) == 0) return {};
-    return errno_error(errno, "save " + numbered_path(output, 1),
-                       capture_writer::remedy_for(errno));
+    const int number = errno;
+    return errno_error(number, "save " + numbered_path(output, 1),
+                       capture_writer::remedy_for(number));
   }
 
   flight_recorder(const std::string& output, const flight_options& options,
@@ -25,19 +26,33 @@ class flight_recorder {
   trigger_watch& watch() noexcept { return watch_; }
   std::vector<std::string>& saved() noexcept { return saved_; }
 
+  const result<>& first_failure() const noexcept { return first_failure_; }
+
+  bool is_listening(std::uint64_t now_ns) const noexcept {
+    return !is_spent_ && now_ns >= cool_at_ns_;
+  }
+
   // Takes up what has fired, and says whether it is time to `save`.
-  bool is_due(std::uint64_t now_ns, bool is_last_chance) {
+  bool is_due(const history& past, std::uint64_t now_ns, bool is_last_chance) {
+    const history_header& header = past.header();
     for (captured_trigger& fired : watch_.take_fired()) {
-      if (is_spent_ || now_ns < cool_at_ns_ || pending_.size() == most_triggers) continue;
-      if (pending_.empty()) due_ns_ = now_ns + longest_wait_ns;
-      if (fired.kind == trigger_kind::hang) due_ns_ = now_ns;
-      pending_.push_back(std::move(fired));
+      if (!is_listening(now_ns)) continue;
+      if (pending_.empty()) {
+        due_ns_ = now_ns + longest_wait_ns;
+        // The wait must not erase the frame that it is about.
+        due_position_ = position_of(past, fired.frame) + header.ring_capacity / 2;
+      }
+      const bool is_hang = fired.kind == trigger_kind::hang;
+      if (is_hang) due_ns_ = now_ns;
+      if (is_hang || pending_.size() < most_triggers) pending_.push_back(std::move(fired));
     }
     if (pending_.empty()) return false;
     const std::uint64_t frame = pending_[0].frame;
     const bool has_frames_after =
-        frame == 0 || watch_.latest_frame() - frame > options_.frames_after;
-    return has_frames_after || now_ns >= due_ns_ || is_last_chance;
+        frame == 0 ||
+        watch_.latest_frame() - std::min(frame, watch_.latest_frame()) > options_.frames_after;
+    return has_frames_after || now_ns >= due_ns_ || header.newest >= due_position_ ||
+           is_last_chance;
   }
 
   // Gives what went wrong, or fell short.
@@ -60,8 +75,9 @@ class flight_recorder {
                                     "Raise `history_bytes`, or lower `frames_before`"));
     }
     if (steps.empty()) return problems;
-    if (const result<> written = write(past, *first, triggers); !written) {
+    if (const result<> written = write(past, *first, triggers, problems); !written) {
       problems.push_back(written.error());
+      if (first_failure_ && !is_spent_) first_failure_ = written;
     } else if (saved_.size() == options_.max_files) {
       problems.push_back(spend("`max_files`"));
     }
@@ -72,32 +88,64 @@ class flight_recorder {
   static constexpr std::uint64_t longest_wait_ns = 5 * ns_per_second;
   static constexpr std::size_t most_triggers = 64;
 
+  // Of the step in which that frame began, or else the oldest.
+  static std::uint64_t position_of(const history& past, std::uint64_t frame) {
+    std::uint64_t position = past.header().oldest;
+    for (const history_step& step : steps_in(past)) {
+      if (step.start.frames_begun < frame) position = step.position;
+    }
+    return position;
+  }
+
   error spend(std::string_view limit) {
     is_spent_ = true;
     return make_error(std::errc::file_too_large, "save further captures",
                       concat("the flight recorder has reached ", limit), concat("Raise ", limit));
   }
 
+  // Takes the first free name, which another process may be after too.
+  result<std::string> claim_name() {
+    for (;; ++number_) {
+      std::string path = numbered_path(output_, number_);
+      const int fd = ::open64(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+      if (fd >= 0) {
+        ::close(fd);
+        return path;
+      }
+      if (const int number = errno; number != EEXIST) {
+        return errno_error(number, "open " + path, capture_writer::remedy_for(number));
+      }
+    }
+  }
+
+  // Leaves a whole capture, or none.
   result<> write(const history& past, const history_step& first,
-                 std::span<const captured_trigger> triggers) {
+                 std::span<const captured_trigger> triggers, std::span<const error> shortfalls) {
+    const std::uint64_t room = options_.max_bytes - bytes_;
     const std::uint64_t about_bytes =
         past.definitions().size() + past.header().newest - first.position;
-    if (about_bytes + triggers.size() * 64 >
-        options_.max_bytes - std::min(bytes_, options_.max_bytes)) {
-      return spend("`max_bytes`");
+    if (about_bytes > room) return spend("`max_bytes`");
+    result<std::string> path = claim_name();
+    if (!path) return path.error();
+    const auto fill = [&]() -> result<> {
+      result<capture_writer> writer = capture_writer::open(*path);
+      if (!writer) return writer.error();
+      window_writer window{past, *writer};
+      window.write_from(first);
+      for (const error& shortfall : shortfalls) window.write_problem(shortfall);
+      if (result<> done = window.finish(triggers, window.frames_begun()); !done) return done;
+      if (writer->size() > room) return spend("`max_bytes`");
+      bytes_ += writer->size();
+      return {};
+    };
+    result<> filled = fill();
+    if (filled) {
+      saved_.push_back(*std::move(path));
+      ++number_;
+    } else {
+      ::unlink(path->c_str());
     }
-    std::string path;
-    do {
-      path = numbered_path(output_, ++number_);
-    } while (::access(path.c_str(), F_OK) == 0);
-    result<capture_writer> writer = capture_writer::open(path);
-    if (!writer) return writer.error();
-    window_writer window{past, *writer};
-    window.write_from(first);
-    result<> finished = window.finish(triggers, window.frames_begun());
-    bytes_ += writer->size();
-    if (finished) saved_.push_back(std::move(path));
-    return finished;
+    return filled;
   }
 
   std::string output_;
@@ -106,9 +154,11 @@ class flight_recorder {
   std::vector<captured_trigger> pending_;
   std::uint64_t due_ns_ = 0;
   std::uint64_t cool_at_ns_ = 0;
-  std::uint64_t number_ = 0;
+  std::uint64_t due_position_ = 0;
+  std::uint64_t number_ = 1;
   std::uint64_t bytes_ = 0;
   bool is_spent_ = false;
+  result<> first_failure_;
   std::vector<std::string> saved_;
 };
 

@@ -1,8 +1,8 @@
 // Hands out rings and names to the threads of a run, and their contents to its sampler.
 #pragma once
 
-#include <gputap/record/directory.hpp>
-#include <gputap/record/thread_ring.hpp>
+#include <gputap/record/reentry_guard.hpp>
+#include <gputap/record/ring_pool.hpp>
 
 #include <pthread.h>
 #include <sys/prctl.h>
@@ -10,24 +10,6 @@
 #include <mutex>
 
 namespace gputap::inline v1::detail {
-
-struct recording_limits {
-  std::size_t ring_bytes = 0;
-  std::size_t max_threads = 0;
-  std::size_t max_name_bytes = 0;
-  std::uint64_t max_frames = 0;  // 0: no limit.
-};
-
-struct pooled_ring : thread_ring {
-  using thread_ring::thread_ring;
-
-  name_cache names;
-  std::string thread_name;
-  std::vector<std::uint32_t> ended_elsewhere;  // The places of their begins.
-  std::uint32_t spans_issued = 0;
-  bool has_thread = false;
-  bool in_run = false;
-};
 
 // What the sampler may write now. Every event before a head has its definitions here, or earlier.
 struct harvest {
@@ -41,29 +23,6 @@ struct harvest {
   std::vector<loss> losses;
   std::vector<error> problems;  // Those that modules have told of since the last harvest.
   std::uint64_t frames_begun = 0;
-};
-
-// Set while a thread is inside the recorder. If the app has scopes in its allocator, the recorder's
-// own allocations must not come back in. It also leaves errno as the app had it.
-class reentry_guard {
- public:
-  reentry_guard() noexcept : was_inside_{std::exchange(inside(), true)} {}
-  reentry_guard(const reentry_guard&) = delete;
-  reentry_guard& operator=(const reentry_guard&) = delete;
-  ~reentry_guard() {
-    inside() = was_inside_;
-    errno = errno_before_;
-  }
-
-  bool is_reentry() const noexcept { return was_inside_; }
-
- private:
-  GPUTAP_DETAIL_LOCAL static bool& inside() noexcept {
-    static thread_local bool flag = false;
-    return flag;
-  }
-  bool was_inside_;
-  int errno_before_ = errno;
 };
 
 // Serves one run after another. Never destroyed, since threads keep pointers to it and its rings.
@@ -118,7 +77,7 @@ class recorder : public recorder_table {
     const locked lock{mutex_};
     out.streams.clear();
     out.losses.clear();
-    for (pooled_ring* const ring : streams_) {
+    for (pooled_ring* const ring : rings_.streams()) {
       out.streams.push_back({ring, ring->head(), std::exchange(ring->ended_elsewhere, {})});
       ring->dropped().report(loss_cause::ring_full, out.losses);
     }
@@ -136,16 +95,12 @@ class recorder : public recorder_table {
       mine->write_pending_gap();
     }
     state_ = run_state::idle;
-    for (pooled_ring* const ring : streams_) ring->close();
+    for (pooled_ring* const ring : rings_.streams()) ring->close();
   }
 
   void release_memory() noexcept {
     const locked lock{mutex_};
-    for (pooled_ring* const ring : streams_) {
-      ring->release_memory();
-      ring->in_run = false;
-    }
-    streams_.clear();
+    rings_.end_run();
     directory_ = directory{};
     clock_.reset();
     memory_.reset();
@@ -161,12 +116,8 @@ class recorder : public recorder_table {
   void after_fork(bool in_child) noexcept {
     if (in_child) {
       state_ = run_state::idle;
-      for (pooled_ring* const ring : streams_) ring->release_memory();
-      streams_.clear();
-      for (const std::unique_ptr<pooled_ring>& ring : pool_) {
-        ring->close();
-        ring->in_run = false;
-      }
+      rings_.close_all();
+      rings_.end_run();
     }
     forking_.reset();
     mutex_.unlock();
@@ -304,7 +255,7 @@ class recorder : public recorder_table {
     if (state_ != state) return nullptr;
     if (former != nullptr) former->has_thread = false;
     pthread_setspecific(exit_key_, nullptr);
-    pooled_ring* const ring = vacant_ring();
+    pooled_ring* const ring = rings_.vacant(this, limits_, clock_, memory_.get());
     out_of_rings_ = ring == nullptr;
     if (ring == nullptr) return nullptr;
     std::array<char, 16> kernel_name{};
@@ -315,28 +266,6 @@ class recorder : public recorder_table {
     ring->has_thread = true;
     ring->hand_to_caller(state, thread);
     return ring;
-  }
-
-  // A ring whose thread has exited serves the next, so short-lived threads need no more memory.
-  pooled_ring* vacant_ring() {
-    pooled_ring* emptiest = nullptr;
-    for (pooled_ring* const ring : streams_) {
-      if (ring->has_thread) continue;
-      if (emptiest == nullptr || ring->fullness() < emptiest->fullness()) emptiest = ring;
-    }
-    if (emptiest != nullptr && emptiest->fullness() < 0.5) return emptiest;
-    if (streams_.size() >= limits_.max_threads) return emptiest;
-
-    const auto is_spare = [](const auto& ring) { return !ring->has_thread && !ring->in_run; };
-    auto spare = std::find_if(pool_.begin(), pool_.end(), is_spare);
-    if (spare == pool_.end()) spare = pool_.insert(spare, std::make_unique<pooled_ring>(this));
-    void* const in_file = memory_ == nullptr ? nullptr : memory_->map_stream(streams_.size());
-    if (!(*spare)->map(limits_.ring_bytes, clock_, in_file)) return emptiest;
-    (*spare)->names = {};
-    (*spare)->ended_elsewhere.clear();
-    streams_.push_back(spare->get());
-    (*spare)->in_run = true;
-    return spare->get();
   }
 
   void leave(pooled_ring& ring) noexcept {
@@ -365,8 +294,7 @@ class recorder : public recorder_table {
   directory directory_;
   std::uint64_t unnamed_ = 0;
   std::vector<error> problems_;
-  std::vector<std::unique_ptr<pooled_ring>> pool_;
-  std::vector<pooled_ring*> streams_;
+  ring_pool rings_;
 };
 
 }  // namespace gputap::inline v1::detail

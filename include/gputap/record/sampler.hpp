@@ -3,6 +3,8 @@
 #pragma once
 
 #include <gputap/core/any_source.hpp>
+#include <gputap/os/hardware.hpp>
+#include <gputap/os/linux_kernel.hpp>
 #include <gputap/record/capture_sink.hpp>
 #include <gputap/record/device_log.hpp>
 #include <gputap/record/flight_recorder.hpp>
@@ -47,10 +49,14 @@ class sampler {
     if (layout.longest_period_ns != 0) {
       sample_period_ns_ = std::min(sample_period_ns_, layout.longest_period_ns);
     }
-    const capture_info info{.pid = ::getpid(),
-                            .process = program_invocation_short_name,
-                            .simulated = static_cast<bool>(options.clock.now_ns),
-                            .started_unix_ns = clock_ns(CLOCK_REALTIME)};
+    capture_info info{.pid = ::getpid(),
+                      .process = program_invocation_short_name,
+                      .simulated = static_cast<bool>(options.clock.now_ns),
+                      .started_unix_ns = clock_ns(CLOCK_REALTIME)};
+    if (!info.simulated) {
+      info.processor = processor_model(linux_kernel{});
+      info.gpus = gpu_models(linux_kernel{});
+    }
     field_writer fields;
     info_fields(fields, info);
     sink_.define(chunk_type::info, fields.bytes());
@@ -104,7 +110,7 @@ class sampler {
     read_sources();
     drain(/*has_news=*/true);
     look_for_triggers(/*is_last_chance=*/true);
-    return sink_.finish();
+    return flight_ ? flight_->first_failure() : sink_.finish();
   }
 
   result<> status() const noexcept { return sink_.status(); }
@@ -112,9 +118,16 @@ class sampler {
   std::vector<std::string>& saved() noexcept { return flight_ ? flight_->saved() : none_saved_; }
 
  private:
-  void note(const error& problem) {
-    if (std::find(problems_.begin(), problems_.end(), problem) != problems_.end()) return;
+  // False if it is not new.
+  bool remember(const error& problem) {
+    if (std::find(problems_.begin(), problems_.end(), problem) != problems_.end()) return false;
     problems_.push_back(problem);
+    return true;
+  }
+
+  // For what holds for every capture of the run.
+  void note(const error& problem) {
+    if (!remember(problem)) return;
     field_writer fields;
     problem_fields(fields, problem);
     sink_.define(chunk_type::problem, fields.bytes());
@@ -161,7 +174,7 @@ class sampler {
   // the fullness of the fullest ring.
   double drain(bool has_news) {
     const std::string reported = encoded_losses();
-    const clock_anchor before = sink_.past() ? clock_->anchor() : clock_anchor{};
+    if (sink_.past()) before_harvest_ = clock_->anchor();
     claim_.events().collect(harvest_);
     if (sink_.memory()) {
       if (std::optional<error> problem = sink_.memory()->take_problem()) note(*problem);
@@ -176,7 +189,7 @@ class sampler {
     const std::string losses = encoded_losses();
     if (!has_news && fullness == 0 && harvest_.definitions.empty() && losses == reported) return 0;
 
-    sink_.begin_step(before, clock_->anchor(), reported);
+    sink_.begin_step(before_harvest_, clock_->anchor(), reported);
     for (const queued_chunk& chunk : harvest_.definitions) {
       sink_.add(chunk.type, chunk.subject, chunk.payload);
     }
@@ -196,24 +209,29 @@ class sampler {
   void add_device_news() {
     const device_log::news news = log_->take();
     if (!news.jobs.bytes().empty()) sink_.add(chunk_type::jobs, 0, news.jobs.bytes());
-    if (!news.clients.bytes().empty()) sink_.add(chunk_type::clients, 0, news.clients.bytes());
+    if (!news.clients.bytes().empty()) {
+      sink_.add_clients(news.clients.bytes(), news.present.bytes());
+    }
     if (!news.usage.bytes().empty()) sink_.add(chunk_type::usage, 0, news.usage.bytes());
     if (news.lost_ns) sink_.add(chunk_type::jobs_lost, 0, bytes_of(*news.lost_ns));
   }
 
   void look_for_triggers(bool is_last_chance) {
-    if (!flight_) return sink_.frames().clear();
+    const std::optional<history>& past = sink_.past();
+    if (!flight_ || !past) return sink_.frames().clear();
     const clock_anchor now = clock_->anchor();
     flight_->watch().see_frames(sink_.frames(), now);
     sink_.frames().clear();
+    // A hang that starts in a cool-down must still be saved after it.
+    if (flight_->is_listening(now.ns)) {
+      flight_->watch().look_for_hang(harvest_.frames_begun, before_harvest_);
+    }
     if (claim_.events().was_triggered.exchange(false)) flight_->watch().see_call(now.ns);
-    if (!flight_->is_due(now.ns, is_last_chance)) return;
+    if (!flight_->is_due(*past, now.ns, is_last_chance)) return;
 
     // The capture must reach to now even if nothing has happened, as in a hang.
     drain(/*has_news=*/true);
-    if (const std::optional<history>& past = sink_.past()) {
-      for (const error& problem : flight_->save(*past, now.ns)) note(problem);
-    }
+    for (const error& problem : flight_->save(*past, now.ns)) remember(problem);
   }
 
   std::string encoded_losses() const {
@@ -233,6 +251,7 @@ class sampler {
 
   std::shared_ptr<device_log> log_;
   harvest harvest_;
+  clock_anchor before_harvest_;
   drain_pace pace_;
   std::uint64_t drained_ns_ = 0;
   std::uint64_t ends_ns_ = UINT64_MAX;

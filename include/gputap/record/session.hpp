@@ -58,7 +58,8 @@ class session {
   std::vector<error> problems() const {
     const std::lock_guard lock{mutex_};
     std::vector<error> all = sampler_ == nullptr ? problems_ : sampler_->problems();
-    if (!outcome_) all.push_back(outcome_.error());
+    if (!outcome_ && std::ranges::count(all, outcome_.error()) == 0)
+      all.push_back(outcome_.error());
     return all;
   }
 

@@ -194,8 +194,12 @@ class alignas(64) thread_ring : public ring_head {
     using word::record_type;
     auto at = static_cast<std::size_t>(next - words_);
     const auto after = [&](std::size_t index) { return index + 1 == capacity_ ? 0 : index + 1; };
+    // The first word is stored last, so that a crash ring holds all of these or none.
+    const std::size_t first_at = at;
+    std::uint64_t first = 0;
     const auto put = [&](std::uint64_t value) {
-      words_[std::exchange(at, after(at))] = value;
+      (at == first_at ? first : words_[at]) = value;
+      at = after(at);
       place_is_due_ |= at == 0;
     };
     if (word::high_half(now) != epoch || !introduced_) {
@@ -221,6 +225,7 @@ class alignas(64) thread_ring : public ring_head {
     const std::uint32_t place = word::place_of(words_ + at);
     if (tag) put(time + *tag);
     for (const std::uint64_t field : body) put(field);
+    __atomic_store_n(words_ + first_at, first, __ATOMIC_RELEASE);
     __atomic_store_n(&next, words_ + at, __ATOMIC_RELEASE);
     limit = words_ + inline_limit(at);
     return place;

@@ -16,13 +16,10 @@ class trigger_watch {
   // The frames that have begun since the last call, on any thread.
   void see_frames(std::vector<frame_tick>& frames, const clock_anchor& now) {
     std::ranges::sort(frames, {}, &frame_tick::number);
-    const double ns_per_tick = now.ticks == start_.ticks
-                                   ? 1
-                                   : static_cast<double>(now.ns - start_.ns) /
-                                         static_cast<double>(now.ticks - start_.ticks);
-    const auto ns_between = [&](std::uint64_t from, std::uint64_t to) {
-      return static_cast<double>(to - std::min(from, to)) * ns_per_tick;
-    };
+    if (now.ticks > start_.ticks) {
+      ns_per_tick_ =
+          static_cast<double>(now.ns - start_.ns) / static_cast<double>(now.ticks - start_.ticks);
+    }
     if (!frames.empty()) update_median();
     for (const frame_tick& next : frames) {
       if (next.number <= latest_.number) continue;
@@ -31,13 +28,20 @@ class trigger_watch {
         judge(ns_between(latest_.ticks, next.ticks), now.ns - ago_ns);
       }
       latest_ = next;
+    }
+  }
+
+  // `frames_begun` was read after `then`, and counts frames whose records were lost too.
+  void look_for_hang(std::uint64_t frames_begun, const clock_anchor& then) {
+    if (frames_begun != running_.number) {
+      running_ = frames_begun == latest_.number ? latest_ : frame_tick{frames_begun, then.ticks};
       has_hung_ = false;
     }
-    const double lasted_ns = ns_between(latest_.ticks, now.ticks);
+    const double lasted_ns = ns_between(running_.ticks, then.ticks);
     const auto hang_ns = static_cast<double>(options_.hang.count());
-    if (latest_.number != 0 && hang_ns != 0 && lasted_ns > hang_ns &&
+    if (frames_begun != 0 && hang_ns != 0 && lasted_ns > hang_ns &&
         !std::exchange(has_hung_, true)) {
-      fired_.push_back({trigger_kind::hang, latest_.number, now.ns, lasted_ns, hang_ns});
+      fired_.push_back({trigger_kind::hang, frames_begun, then.ns, lasted_ns, hang_ns});
     }
   }
 
@@ -78,6 +82,10 @@ class trigger_watch {
   static constexpr std::size_t recent_frames = 120;
   static constexpr std::size_t fewest_for_median = 30;
 
+  double ns_between(std::uint64_t from_ticks, std::uint64_t to_ticks) const noexcept {
+    return static_cast<double>(to_ticks - std::min(from_ticks, to_ticks)) * ns_per_tick_;
+  }
+
   void update_median() {
     if (options_.times_median == 0 || judged_ < fewest_for_median) return;
     std::array sorted = recent_ns_;
@@ -100,7 +108,9 @@ class trigger_watch {
 
   flight_options options_;
   clock_anchor start_;
-  frame_tick latest_;
+  double ns_per_tick_ = 1;
+  frame_tick latest_;   // Of those whose records have arrived.
+  frame_tick running_;  // The latest of all; it began no later than this.
   bool has_hung_ = false;
   std::array<double, recent_frames> recent_ns_{};
   std::uint64_t judged_ = 0;

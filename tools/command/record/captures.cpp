@@ -1,6 +1,7 @@
 #include "captures.hpp"
 
-#include <gputap/capture/reader.hpp>
+#include <gputap/capture/recover.hpp>
+#include <gputap/record/options.hpp>
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -19,6 +20,11 @@ struct capture_counter : capture_visitor {
   void scope_begin(const captured_scope& scope) {
     ++(scope.frame != 0 ? counted.frames : counted.scopes);
   }
+  void scope_end(const captured_scope& scope) {
+    if (scope.ending != scope_ending::unfinished) return;
+    std::vector<std::string>& names = counted.open_scopes[scope.thread];
+    names.insert(names.begin(), counted.info.names[scope.name]);
+  }
   void mark(const captured_point& /*point*/) { ++counted.scopes; }
   void plot(const captured_point& /*point*/) { ++counted.scopes; }
   void one_shot(std::uint32_t /*set*/, const one_shot_trace& /*trace*/) { ++counted.one_shots; }
@@ -30,15 +36,6 @@ struct capture_counter : capture_visitor {
     is_timed[span.frame] = true;
   }
 };
-
-result<process_capture> read_capture(const fs::path& path) {
-  const result<capture> opened = capture::open(path);
-  if (!opened) return opened.error();
-  process_capture counted{path, opened->info()};
-  capture_counter counter{{}, counted};
-  if (const auto played = opened->visit(counter); !played) return played.error();
-  return counted;
-}
 
 // A profiler locks its file until it finishes, or its process dies.
 bool is_being_written(const fs::path& path) {
@@ -61,11 +58,51 @@ fs::path follow_links(fs::path path, std::error_code& failure) {
   return failure ? path : fs::weakly_canonical(path, failure);
 }
 
+std::vector<fs::path> files_in(const fs::path& folder) {
+  std::vector<fs::path> paths;
+  std::error_code failure;
+  for (fs::directory_iterator next{folder, failure}, end; next != end; next.increment(failure)) {
+    paths.push_back(next->path());
+  }
+  return paths;
+}
+
+// Empty if no folder in memory has room for a few rings.
+fs::path make_ring_folder() {
+  constexpr std::uintmax_t least_room = 48 << 20;
+  for (const char* const parent :
+       std::array<const char*, 2>{"/dev/shm", std::getenv("XDG_RUNTIME_DIR")}) {
+    if (parent == nullptr || parent[0] != '/') continue;
+    std::error_code failure;
+    if (fs::space(parent, failure).available < least_room || failure) continue;
+    std::string folder = fs::path{parent} / "gputap-rings-XXXXXX";
+    if (::mkdtemp(folder.data()) != nullptr) return folder;
+  }
+  return {};
+}
+
+// With the name too, since a process keeps its id when it runs another program.
+std::string pattern_in(const fs::path& folder, const char* extension) {
+  std::string pattern;
+  for (const char letter : folder.native()) pattern.append(letter == '%' ? 2 : 1, letter);
+  return pattern + "/%p-%n" + extension;
+}
+
 }  // namespace
+
+result<process_capture> read_capture(const fs::path& path) {
+  const result<capture> opened = capture::open(path);
+  if (!opened) return opened.error();
+  process_capture counted{path, opened->info()};
+  capture_counter counter{{}, counted};
+  if (const auto played = opened->visit(counter); !played) return played.error();
+  return counted;
+}
 
 capture_folder::~capture_folder() {
   std::error_code ignored;
   if (!folder_.empty() && !must_stay_) fs::remove_all(folder_, ignored);
+  if (!ring_folder_.empty()) fs::remove_all(ring_folder_, ignored);
 }
 
 result<> capture_folder::open(const std::string& output) {
@@ -89,20 +126,34 @@ result<> capture_folder::open(const std::string& output) {
   std::string folder = output_.parent_path() / ".gputap-record-XXXXXX";
   if (::mkdtemp(folder.data()) == nullptr) return refuse(errno);
   folder_ = folder;
+  ring_folder_ = make_ring_folder();
   return {};
 }
 
-// With the name too, since a process keeps its id when it runs another program.
 std::string capture_folder::output_pattern() const {
-  std::string pattern;
-  for (const char letter : folder_.native()) pattern.append(letter == '%' ? 2 : 1, letter);
-  return pattern + "/%p-%n" + capture_extension;
+  return pattern_in(folder_, capture_extension);
+}
+
+std::string capture_folder::ring_pattern() const {
+  return ring_folder_.empty() ? "" : pattern_in(ring_folder_, ".ring");
+}
+
+std::vector<error> capture_folder::recover_rings() const {
+  std::vector<error> failures;
+  for (const fs::path& ring : files_in(ring_folder_)) {
+    if (is_being_written(ring)) continue;
+    const result<> made = recover(ring, (folder_ / ring.filename()).native() + capture_extension);
+    if (!made) failures.push_back(made.error());
+  }
+  return failures;
 }
 
 bool capture_folder::output_exists() const { return ::access(output_.c_str(), F_OK) == 0; }
 
 folder_contents capture_folder::look(bool even_unfinished) {
   folder_contents found;
+  // A flight recorder has no file open but its ring.
+  found.is_recording = std::ranges::any_of(files_in(ring_folder_), is_being_written);
   std::error_code failure;
   for (fs::directory_iterator next{folder_, failure}, end; next != end; next.increment(failure)) {
     const fs::path& path = next->path();
@@ -147,6 +198,15 @@ result<> capture_folder::move_beside_output(process_capture& capture, const std:
         detail::concat(named.stem().native(), "-", safe, nth == 1 ? "" : "-" + std::to_string(nth),
                        named.extension().native());
     const fs::path to = named.parent_path() / name;
+    if (!fs::exists(fs::symlink_status(to, absent))) return move(capture, to);
+  }
+}
+
+result<> capture_folder::move_to_next_number(process_capture& capture) {
+  std::error_code absent;
+  const fs::path& named = fs::is_symlink(given_, absent) ? output_ : given_;
+  for (std::uint64_t number = 1;; ++number) {
+    const fs::path to = detail::numbered_path(named.native(), number);
     if (!fs::exists(fs::symlink_status(to, absent))) return move(capture, to);
   }
 }

@@ -16,8 +16,16 @@ struct process_capture {
   std::uint64_t scopes = 0;        // With marks and plots, and without frames.
   std::uint64_t one_shots = 0;
 
+  // By thread, outermost first.
+  std::map<std::uint32_t, std::vector<std::string>> open_scopes{};
+
   bool is_empty() const { return frames == 0 && scopes == 0; }
+  bool is_recovered() const {
+    return !info.triggers.empty() && info.triggers[0].kind == trigger_kind::crash;
+  }
 };
+
+result<process_capture> read_capture(const std::filesystem::path& path);
 
 struct folder_contents {
   std::vector<process_capture> captures;  // Those that nobody is writing. Most frames first.
@@ -37,7 +45,11 @@ class capture_folder {
 
   const std::filesystem::path& path() const { return folder_; }
   std::string output_pattern() const;  // For GPUTAP_OUTPUT.
+  std::string ring_pattern() const;    // For GPUTAP_CRASH_RING; empty if there is no place for one.
   bool output_exists() const;
+
+  // Turns the rings of processes that have died into captures here. Gives what failed.
+  std::vector<error> recover_rings() const;
 
   // It reads each file once. With `even_unfinished`, those being written are read as they are.
   folder_contents look(bool even_unfinished = false);
@@ -46,6 +58,7 @@ class capture_folder {
   // file. For "run.gputap" and the label "x", the second gives "run-x.gputap".
   result<> move_to_output(process_capture& capture);
   result<> move_beside_output(process_capture& capture, const std::string& label);
+  result<> move_to_next_number(process_capture& capture);  // "run-1.gputap", if that is free.
 
  private:
   struct reading {
@@ -59,6 +72,7 @@ class capture_folder {
   std::filesystem::path given_;
   std::filesystem::path output_;  // Absolute, with links followed.
   std::filesystem::path folder_;
+  std::filesystem::path ring_folder_;  // In memory. It is always removed.
   std::map<std::filesystem::path, reading> known_;
   bool must_stay_ = false;
 };

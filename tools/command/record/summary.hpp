@@ -11,9 +11,12 @@ struct record_summary {
   std::vector<std::string> command;
   int exit_status = 0;  // The command's own.
   bool reached_limit = false;
-  std::vector<process_capture> captures{};  // The first is the output.
+  std::vector<process_capture> captures{};  // The first is the output, unless it has triggers.
   std::vector<error> problems{};
 };
+
+std::vector<std::string> lines_about(const process_capture& capture);
+void print_json(std::ostream& out, const process_capture& capture);
 
 void print_note(const std::string& text);
 void print_text(const record_summary& summary);

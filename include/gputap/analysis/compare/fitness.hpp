@@ -25,6 +25,12 @@ inline std::optional<std::string> hardware_difference(const run& a, const run& b
   if (a.simulated != b.simulated) {
     return differ("is", a.simulated ? "simulated" : "real", b.simulated ? "simulated" : "real");
   }
+  if (!a.gpus.empty() && !b.gpus.empty() && a.gpus != b.gpus) {
+    return differ("had the GPU", a.gpus, b.gpus);
+  }
+  if (!a.processor.empty() && !b.processor.empty() && a.processor != b.processor) {
+    return differ("ran on", a.processor, b.processor);
+  }
   if (mine.in_software && theirs.in_software && mine.in_software != theirs.in_software) {
     return differ("was drawn", *mine.in_software ? "in software" : "by a GPU",
                   *theirs.in_software ? "in software" : "by a GPU");
@@ -65,7 +71,7 @@ inline std::vector<error> objections_to(std::span<const run* const> runs) {
   for (std::size_t i = 0; i < runs.size(); ++i) {
     for (const run* other : runs.subspan(i + 1)) {
       if (std::optional<std::string> difference = hardware_difference(*runs[i], *other)) {
-        out.push_back(refusal(*std::move(difference), "Record both sides on the same device"));
+        out.push_back(refusal(*std::move(difference), "Record both sides on the same machine"));
         return out;
       }
     }
@@ -102,24 +108,18 @@ inline void note_losses(const run& one, std::vector<std::string>& notes) {
 inline void note_origins(std::span<const run* const> runs, std::vector<std::string>& notes) {
   std::set<std::string> programs;
   bool simulated = true;
-  bool in_software = true;
-  bool all_name_a_device = true;
+  bool hardware_is_known = true;
   for (const run* one : runs) {
-    const run_devices& devices = one->devices;
     programs.insert(one->process);
     simulated &= one->simulated;
-    in_software &= devices.in_software.value_or(false);
-    all_name_a_device &= !devices.drawn_on.empty() || !devices.counted.empty();
+    hardware_is_known &=
+        !one->processor.empty() && (!one->gpus.empty() || one->devices.in_software.value_or(false));
   }
   if (programs.size() > 1) notes.push_back("The programs differ: " + listed(programs) + ".");
   if (simulated) {
     notes.emplace_back("All figures are simulated.");
-  } else if (in_software) {
-    notes.emplace_back("The CPU did the drawing. The captures do not tell which CPU.");
-  } else if (all_name_a_device) {
-    notes.emplace_back("The captures tell a GPU's address but not its model or its machine.");
-  } else {
-    notes.emplace_back("Not every capture names its GPU, so the hardware may differ unseen.");
+  } else if (!hardware_is_known) {
+    notes.emplace_back("Not every capture names its CPU and GPU, so they may differ unseen.");
   }
 }
 

@@ -14,6 +14,8 @@ struct run {
   bool simulated = false;
   bool is_stretch = false;  // A flight recorder chose its frames.
   std::optional<error> damage{};
+  std::string processor{};
+  std::string gpus{};
   run_devices devices{};
   std::vector<loss> losses{};
   std::pair<std::int32_t, std::uint64_t> origin{};  // Its pid and start. Copies share them.
@@ -87,7 +89,8 @@ inline result<run> read_run(const std::string& path, const warm_up& skip) {
   const result<capture> opened = capture::open(path);
   if (!opened) return opened.error();
   const capture_info& info = opened->info();
-  run out{path, info.process, info.simulated, !info.triggers.empty(), info.damage};
+  run out{path,        info.process,   info.simulated, !info.triggers.empty(),
+          info.damage, info.processor, info.gpus};
   out.origin = {info.pid, info.started_unix_ns};
 
   frame_finder finder{info};

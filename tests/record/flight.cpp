@@ -1,0 +1,427 @@
+// The flight recorder: what makes it save, what it saves, and its limits.
+#include <gputap/gpu_span.hpp>
+#include <gputap/sources/drm_fdinfo.hpp>
+#include <gputap/sources/gpu_jobs.hpp>
+#include <gputap/sources/tracefs_stream.hpp>
+#include <gputap/trigger.hpp>
+
+#include <malloc.h>
+
+#include <condition_variable>
+#include <csignal>
+#include <random>
+#include <thread>
+
+#include "record/rig.hpp"
+
+namespace gputap::test {
+namespace {
+
+struct flight_rig : rig {
+  profiler_options& options = in_virtual_time;
+  flight_options& flight = options.flight.emplace(
+      flight_options{.budget = 20ms, .frames_before = 10, .frames_after = 5, .cool_down = 1s});
+
+  flight_rig() { options.history_bytes = 1 << 20; }
+
+  void frames(int count, std::chrono::nanoseconds each = 10ms) const {
+    for (int i = 0; i < count; ++i) {
+      GPUTAP_FRAME();
+      GPUTAP_SCOPE("draw");
+      gpu.advance(each);
+    }
+  }
+
+  // With the frames after it, and the cool-down.
+  void hitch() const {
+    frames(1, 30ms);
+    frames(120);
+  }
+
+  std::ptrdiff_t files() const {
+    return std::distance(std::filesystem::directory_iterator{folder.path()}, {});
+  }
+
+  static played only_capture(const recording& run) {
+    REQUIRE(run.saved().size() == 1);
+    return played{run.saved()[0]};
+  }
+};
+
+TEST_CASE_FIXTURE(flight_rig, "nothing is written until a frame is over its budget") {
+  recording run{options};
+  frames(200, 20ms);
+  CHECK(files() == 0);
+  hitch();
+  CHECK(run.stop());
+  CHECK(run.saved() == std::vector{folder / "run-1.gputap"});
+  CHECK(files() == 1);
+  const played capture = only_capture(run);
+  REQUIRE(capture.info.triggers.size() == 1);
+  const captured_trigger& why = capture.info.triggers[0];
+  CHECK(std::tuple{why.kind, why.frame, why.value, why.limit} ==
+        std::tuple{trigger_kind::over_budget, 201, 30e6, 20e6});
+  CHECK(capture.frame_starts.front().frame <= 191);
+  CHECK(capture.frame_starts.front().frame > 185);
+  CHECK(capture.frame_starts.back().frame > 206);
+  CHECK(capture.frame_starts.back().frame < 215);
+  CHECK_FALSE(capture.info.damage);
+  CHECK(capture.losses.empty());
+}
+
+TEST_CASE_FIXTURE(flight_rig, "a multiple of the median follows the recent frames") {
+  flight = {.times_median = 2};
+  recording run{options};
+  frames(1, 500ms);  // There is no median yet.
+  frames(100, 10ms);
+  frames(150, 19ms);
+  frames(1, 37ms);
+  frames(1, 39ms);
+  frames(50, 19ms);
+  const captured_trigger why = only_capture(run).info.triggers.at(0);
+  CHECK(std::tuple{why.kind, why.frame, why.value, why.limit} ==
+        std::tuple{trigger_kind::over_median, 253, 39e6, 38e6});
+}
+
+TEST_CASE_FIXTURE(flight_rig, "a hang is saved once, as it goes on, with its open scopes") {
+  flight.hang = 300ms;
+  recording run{options};
+  frames(20);
+  SUBCASE("by itself") {}
+  SUBCASE("when it starts in a cool-down") {
+    frames(1, 30ms);
+    frames(20);
+  }
+  const std::size_t earlier = run.saved().size();
+  GPUTAP_FRAME();
+  GPUTAP_SCOPE("upload");
+  GPUTAP_SCOPE("wait for lock");
+  gpu.advance(10s);
+  REQUIRE(run.saved().size() == earlier + 1);
+  const played capture{run.saved().back()};
+  CHECK(capture.open_scopes() == "wait for lock;upload;frame;");
+  CHECK(capture.info.triggers.at(0).kind == trigger_kind::hang);
+  CHECK(capture.info.triggers.at(0).frame == current_frame().number);
+  CHECK(capture.info.end_ns - capture.only("upload").begin_ns > 300'000'000);
+}
+
+TEST_CASE_FIXTURE(flight_rig, "frames that are lost are no hang") {
+  flight = {.hang = 300ms};
+  options.max_threads = 1;
+  recording run{options};
+  frames(5);
+  std::jthread{[&] { frames(100); }}.join();
+  CHECK(run.saved().empty());
+}
+
+struct level_source {
+  static std::vector<counter_info> counters() {
+    return {{.name = "level", .kind = counter_kind::gauge}};
+  }
+  static result<lease> enable(const selection& /*wanted*/) { return lease{counters()}; }
+  result<> read(std::span<reading> out) const {
+    out[0] = *level;
+    return {};
+  }
+  const std::uint64_t* level;
+};
+
+TEST_CASE_FIXTURE(flight_rig, "a counter triggers as it crosses either bound") {
+  flight.thresholds = {{"level", 80, 20}, {"levle", 1}};
+  std::uint64_t level = 50;
+  recording run{options, level_source{&level}};
+  for (const std::uint64_t next : {80U, 90U, 95U, 20U, 10U}) {
+    level = next;
+    frames(200);
+  }
+  REQUIRE(run.saved().size() == 2);
+  const captured_trigger high = played{run.saved()[0]}.info.triggers.at(0);
+  const captured_trigger low = played{run.saved()[1]}.info.triggers.at(0);
+  CHECK(std::tuple{high.counter, high.value, high.limit} == std::tuple{"level", 90, 80});
+  CHECK(std::tuple{low.kind, low.value, low.limit} == std::tuple{trigger_kind::counter, 10, 20});
+  CHECK_CONTAINS(run.problems().at(0).message(), "levle");
+}
+
+TEST_CASE_FIXTURE(flight_rig, "a signal handler triggers, and a stop saves what is pending") {
+  trigger();  // With no profiler.
+  recording run{options};
+  frames(20);
+  const auto before = std::signal(SIGUSR1, [](int /*number*/) { trigger(); });
+  std::raise(SIGUSR1);
+  std::signal(SIGUSR1, before);
+  CHECK(files() == 0);
+  CHECK(run.stop());
+  const captured_trigger why = only_capture(run).info.triggers.at(0);
+  CHECK(std::tuple{why.kind, why.frame} == std::tuple{trigger_kind::call, 20});
+}
+
+TEST_CASE_FIXTURE(flight_rig, "close triggers share a capture, and a cool-down follows it") {
+  recording run{options};
+  frames(2, 30ms);
+  frames(50);
+  hitch();
+  CHECK(only_capture(run).info.triggers.size() == 2);
+  hitch();
+  CHECK(run.saved().size() == 2);
+}
+
+TEST_CASE_FIXTURE(flight_rig, "saving ends at either cap, and says so") {
+  std::string cap;
+  SUBCASE("files") { flight.max_files = 3, cap = "`max_files`"; }
+  SUBCASE("bytes") { flight.max_bytes = 8000, cap = "`max_bytes`"; }
+  recording run{options};
+  for (int i = 0; i < 12; ++i) hitch();
+  CHECK(run.stop());
+  std::uint64_t bytes = 0;
+  for (const std::string& saved : run.saved()) bytes += std::filesystem::file_size(saved);
+  CHECK(bytes <= flight.max_bytes);
+  CHECK((files() == 3 || (cap == "`max_bytes`" && bytes > 4000)));
+  CHECK(files() == std::ssize(run.saved()));
+  REQUIRE(run.problems().size() == 1);
+  CHECK_CONTAINS(run.problems()[0].cause, cap);
+}
+
+TEST_CASE_FIXTURE(flight_rig, "existing files are kept, wherever the app goes after the start") {
+  write_file(folder / "run-1.gputap", "precious");
+  std::filesystem::create_symlink("nowhere", folder / "run-2.gputap");
+  const std::filesystem::path home = std::filesystem::current_path();
+  std::filesystem::current_path(folder.path());
+  options.output = "run.gputap";
+  recording run{options};
+  std::filesystem::current_path(home);
+  hitch();
+  CHECK(read_file(folder / "run-1.gputap") == "precious");
+  CHECK(played{folder / "run-3.gputap"}.info.triggers.size() == 1);
+  CHECK(files() == 3);
+}
+
+TEST_CASE_FIXTURE(flight_rig, "a bad folder is refused, and one that goes away is tried again") {
+  options.output = folder / "sub/run.gputap";
+  CHECK_CONTAINS(recording::refusal(options).value().message(), "Create its folder");
+  std::filesystem::create_directory(folder / "sub");
+  recording run{options};
+  std::filesystem::remove(folder / "sub");
+  hitch();
+  hitch();
+  std::filesystem::create_directory(folder / "sub");
+  hitch();
+  CHECK(run.saved() == std::vector{folder / "sub/run-1.gputap"});
+  CHECK_FALSE(run.stop());
+  CHECK(run.problems().size() == 1);
+}
+
+TEST_CASE_FIXTURE(flight_rig, "a history that is too short says so, in that capture alone") {
+  flight.frames_after = 20;
+  recording run{options};
+  frames(20);
+  SUBCASE("a burst larger than all of it") {
+    for (int i = 0; i < 140'000; ++i) GPUTAP_MARK("burst");
+    frames(5);
+    hitch();
+  }
+  SUBCASE("frames so full that waiting for those after would erase the slow one") {
+    for (int frame = 0; frame < 20; ++frame) {
+      for (int i = 0; i < 12'000; ++i) GPUTAP_MARK("busy");
+      frames(1, frame == 5 ? 100ms : 20ms);
+    }
+    frames(120);
+  }
+  const played capture = only_capture(run);
+  CHECK(capture.frame_starts.at(0).frame <= capture.info.triggers.at(0).frame);
+  CHECK_CONTAINS(capture.info.problems.at(0).message(), "Raise `history_bytes`");
+  hitch();
+  CHECK(played{run.saved().at(1)}.info.problems.empty());
+}
+
+TEST_CASE_FIXTURE(flight_rig, "names beyond the history's room bear a stand-in") {
+  recording run{options};
+  const auto name = [](int i) { return std::to_string(i) + std::string(4000, 'x'); };
+  for (int i = 0; i < 300; ++i) GPUTAP_MARK_DYNAMIC(name(i));
+  std::jthread{[] { GPUTAP_MARK("late"); }}.join();
+  hitch();
+  const played capture = only_capture(run);
+  REQUIRE(capture.marks.size() == 301);
+  CHECK(capture.info.names[capture.marks[0].name] == name(0));
+  CHECK(capture.info.names[capture.marks[299].name] == "(too many names)");
+  CHECK(capture.info.threads.at(1).name == "(too many threads)");
+  CHECK_CONTAINS(capture.info.problems.at(0).message(), "keep every name");
+}
+
+TEST_CASE_FIXTURE(flight_rig, "other clients' time is saved, with those that came long before") {
+  const mock::client other = gpu.add_client({.name = "miner"});
+  recording run{options,
+                select(drm_fdinfo{gpu.kernel(), {.scope = client_scope::everyone}}, {"gpu.busy"})};
+  for (int i = 0; i < 300; ++i) {
+    other.submit({.fixed = 4ms});
+    frames(1);
+  }
+  hitch();
+  const played capture = only_capture(run);
+  CHECK(capture.clients.at(0).client.process == "miner");
+  const client_usage use = capture.intervals.at(0).clients.at(0);
+  CHECK(std::tuple{use.process, use.own, use.busy_ns} == std::tuple{"miner", false, 40'000'000});
+}
+
+TEST_CASE_FIXTURE(flight_rig, "the heap does not grow with the length of a run") {
+  flight.max_files = 1000;
+  recording run{options};
+  const auto heap_after = [&](int rounds) {
+    for (int i = 0; i < rounds; ++i) {
+      frames(1000);
+      hitch();
+    }
+    const struct mallinfo2 heap = ::mallinfo2();
+    return heap.uordblks + heap.hblkhd;
+  };
+  const std::size_t early = heap_after(4);
+  CHECK(heap_after(30) <= early + 16'384);  // For the captures' paths.
+  CHECK(run.saved().size() == 34);
+}
+
+// ---- A saved capture is a stretch of what streaming would have written.
+
+// A thread that works only while its caller waits, so that a run can be repeated exactly.
+class second_thread {
+ public:
+  ~second_thread() { run({}); }
+  void run(std::function<void()> job) {
+    std::unique_lock lock{mutex_};
+    job_ = std::move(job);
+    is_working_ = true;
+    changed_.notify_all();
+    changed_.wait(lock, [&] { return !is_working_; });
+  }
+
+ private:
+  void serve() {
+    GPUTAP_SCOPE("worker");
+    std::unique_lock lock{mutex_};
+    do {
+      changed_.wait(lock, [&] { return is_working_; });
+      if (job_) job_();
+      is_working_ = false;
+      changed_.notify_all();
+    } while (job_);
+  }
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::function<void()> job_;
+  bool is_working_ = false;
+  std::jthread thread_{[this] { serve(); }};
+};
+
+constexpr std::uint64_t slow_frame = 190;
+
+void flood(std::uint64_t marks, const mock::gpu* drained_by = nullptr) {
+  GPUTAP_SCOPE("flood");
+  for (; marks != 0; --marks) GPUTAP_MARK("drop");
+  if (drained_by != nullptr) drained_by->advance(1ms);
+}
+
+played seeded_run(std::uint32_t seed, bool in_flight) {
+  const scratch_folder folder;
+  const mock::gpu gpu{{.driver = mock::driver::amdgpu}};
+  std::minstd_rand random{seed};
+  const auto within = [&](std::uint32_t us) { return std::chrono::microseconds{random() % us}; };
+  // The high half of the ticks changes near the slow frame.
+  gpu.advance(std::chrono::nanoseconds{(3LL << 32) - (gpu.now_ns() & UINT32_MAX)} - 1400ms -
+              within(500'000));
+  profiler_options options{.output = folder / "run.gputap",
+                           .clock = gpu.clock(),
+                           .ring_bytes = smallest_ring,
+                           .sample_period = 20ms,
+                           .history_bytes = 1 << 20};
+  if (in_flight)
+    options.flight = {.budget = 50ms, .frames_before = 20 + seed % 20, .frames_after = 10};
+  if (seed % 2 == 0) options.crash_ring = folder / "ring";
+  any_source sources = reduce(tracefs_stream{gpu.kernel()}, gpu_jobs{});
+  sources.add(drm_fdinfo{gpu.kernel()});
+  gpu.self();
+  recording run{options, std::move(sources)};
+  {
+    GPUTAP_SCOPE("main loop");
+    std::optional<second_thread> worker;
+    gpu_span earlier;
+    for (std::uint64_t frame = 1; frame < slow_frame + 30; ++frame) {
+      GPUTAP_FRAME();
+      if (frame == 1 || random() % 40 == 0) worker.emplace(), worker->run([] {});
+      GPUTAP_SCOPE_DYNAMIC("pass " + std::to_string(random() % (frame + 1)));
+      worker->run([&] {
+        earlier.finish(gpu.now_ns() - 500, gpu.now_ns());
+        flood(random() % 30 == 0 ? 9000 : 400);
+      });
+      earlier = gpu_span::issue("blit", "copy");
+      gpu.submit({.fixed = 100us + within(3000)});
+      gpu.advance(frame == slow_frame ? 60ms : 4ms + within(8000));
+      const bool may_overflow = frame + 6 < slow_frame || frame > slow_frame;  // Not its records.
+      flood(random() % 30 == 0 && may_overflow ? 9000 : 200, &gpu);
+    }
+  }
+  REQUIRE(run.stop());
+  REQUIRE(run.problems().empty());
+  return played{in_flight ? run.saved().at(0) : options.output};
+}
+
+// What lies strictly between two times; an event at either may be on both sides of it.
+auto stretch_of(const played& capture, std::uint64_t from, std::uint64_t to) {
+  std::vector<std::tuple<std::string, std::uint64_t, std::uint64_t, std::uint64_t, int>> all;
+  const auto inside = [&](std::uint64_t ns) { return from < ns && ns < to; };
+  for (const captured_scope& scope : capture.scopes) {
+    if (!inside(scope.end_ns) || scope.ending == scope_ending::unfinished) continue;
+    if (scope.frame != 0 && !inside(scope.begin_ns)) continue;
+    all.emplace_back(capture.info.names[scope.name], std::max(scope.begin_ns, from), scope.end_ns,
+                     scope.frame * 1000 + scope.thread, scope.ending == scope_ending::lost);
+  }
+  std::map<std::uint64_t, std::uint64_t> marks;
+  for (const captured_point& mark : capture.marks) ++marks[mark.time_ns];
+  for (const auto& [ns, count] : marks) {
+    if (inside(ns)) all.emplace_back("marks", ns, count, 0, 0);
+  }
+  for (const captured_gpu_span& span : capture.spans) {
+    if (inside(span.end_ns)) all.emplace_back("span", span.begin_ns, span.end_ns, span.frame, 0);
+  }
+  for (const gpu_job& job : capture.jobs) {
+    // A job is written with the next sample.
+    if (inside(*job.end_ns) && inside(*job.end_ns + 20'000'000)) {
+      all.emplace_back(job.engine, job.start_ns, *job.end_ns, 0, 0);
+    }
+  }
+  for (const std::vector<sample>& snapshot : capture.samples) {
+    for (const sample& one : snapshot) {
+      if (inside(one.time_ns)) all.emplace_back("sample", one.time_ns, one.value, one.gaps, 0);
+    }
+  }
+  std::ranges::sort(all);
+  return all;
+}
+
+TEST_CASE("a saved capture holds what streaming gives for that stretch") {
+  std::uint64_t all_lost = 0;
+  for (std::uint32_t seed = 1; seed <= 6; ++seed) {
+    CAPTURE(seed);
+    const played whole = seeded_run(seed, false);
+    const played part = seeded_run(seed, true);
+    const std::uint64_t from = part.info.begin_ns;
+    const std::uint64_t to = part.info.end_ns;
+    CHECK(whole.marks.size() > 131'072);  // The history has wrapped.
+    CHECK(part.frame_starts.front().frame <= slow_frame - 20 - seed % 20);
+    CHECK(part.frame_starts.back().frame > slow_frame + 10);
+    CHECK(part.only("main loop").ending == scope_ending::unfinished);
+    CHECK(std::min({part.spans.size(), part.jobs.size(), part.samples.size()}) > 10);
+    CHECK(stretch_of(part, from, to) == stretch_of(whole, from, to));
+
+    std::uint64_t lost = 0;
+    for (const captured_gap& gap : whole.gaps) {
+      if (from <= gap.begin_ns && gap.begin_ns < to) lost += gap.events;
+    }
+    std::uint64_t counted = 0;
+    for (const loss& each : part.losses) counted += each.count;
+    CHECK(counted == lost);
+    all_lost += lost;
+  }
+  CHECK(all_lost != 0);
+}
+
+}  // namespace
+}  // namespace gputap::test

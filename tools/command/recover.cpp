@@ -1,0 +1,47 @@
+// gputap recover: a capture from the crash ring that a dead process has left.
+#include "output.hpp"
+#include "record/summary.hpp"
+#include "subcommands.hpp"
+
+#include <gputap/capture/recover.hpp>
+
+namespace gputap::command {
+namespace {
+
+class recover_command final : public subcommand {
+ public:
+  description describe() override {
+    return {"recover",
+            "Make a capture of the crash ring that a dead process has left",
+            {{.names = "RING", .target = &ring_, .help = "The crash ring", .required = true},
+             {"-o,--output", &path_, "The capture to write", "FILE", true},
+             {"--json", &json_, "Print the summary as one line of JSON"}}};
+  }
+
+  result<int> run() override {
+    if (path_ == "-") return argument_error("-o is not a regular file", "Give the name of one");
+    if (const result<> made = recover(ring_, path_); !made) return made.error();
+    const result<process_capture> made = read_capture(path_);
+    if (!made) return made.error();
+    output out = output::standard();
+    if (json_) {
+      print_json(out.stream(), *made);
+    } else {
+      for (const std::string& line : lines_about(*made))
+        out.stream() << detail::printable(line) << '\n';
+    }
+    if (const result<> written = out.commit(); !written) return written.error();
+    return exit_success;
+  }
+
+ private:
+  std::string ring_;
+  std::string path_;
+  bool json_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<subcommand> make_recover() { return std::make_unique<recover_command>(); }
+
+}  // namespace gputap::command
