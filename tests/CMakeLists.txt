@@ -31,7 +31,7 @@ function(gputap_add_test name)
 endfunction()
 
 foreach(folder core mock sources record graphics vulkan c_api export verdicts command apps outside packaging
-               kernel compare)
+               kernel compare broker survival fuzz manual)
   add_subdirectory(${folder})
 endforeach()
 

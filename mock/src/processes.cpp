@@ -6,6 +6,7 @@
 #include "machine_state.hpp"
 
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <utility>
@@ -87,6 +88,7 @@ int process_table::ensure(std::optional<int> pid, std::string_view name,
   file_system& files = host_->files;
   const std::string folder = concat("/proc/", std::to_string(id));
   const std::weak_ptr weak{added};
+  files.add_folder(folder)->status.owner = ::geteuid() + (options.other_user ? 1 : 0);
   files.add_file(concat(folder, "/comm"), concat(added->comm(), "\n"))->error_once_gone = ESRCH;
   files
       .add_attribute(concat(folder, "/stat"),

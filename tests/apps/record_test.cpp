@@ -260,9 +260,11 @@ TEST_CASE_FIXTURE(recording, "a crash is told, and what came before it opens") {
   CHECK_CONTAINS(last.err, "run app: it was killed by signal 11 (Segmentation fault)");
   CHECK_CONTAINS(last.err, "The capture opens, without its last moments");
   CHECK(recorded{folder / "run.gputap"}.frames() > 0);
-  CHECK_CONTAINS(last.err, "open on app: frame");
+  CHECK_CONTAINS(last.err, "no scope was open");
   CHECK(recorded{folder / "run-crash.gputap"}.frames() >= recorded{folder / "run.gputap"}.frames());
   run("gputap report run.gputap && gputap report run-crash.gputap");
+  last = run("gputap record -o scoped.gputap -- scoped-app crash", 128 + SIGSEGV);
+  CHECK_CONTAINS(last.err, "open on scoped-app: frame > draw\n");
 }
 
 TEST_CASE_FIXTURE(recording, "slow frames are saved under numbers that are free") {
@@ -278,7 +280,7 @@ TEST_CASE_FIXTURE(recording, "slow frames are saved under numbers that are free"
   CHECK(recorded{folder / "run-2.gputap"}.frames() == 8);
   CHECK(!std::filesystem::exists(std::filesystem::path{last.out}.parent_path()));
   CHECK_CONTAINS(run("gputap export run-2.gputap -o - --format csv").out,
-                 "\ntrigger,trigger: over budget,");
+                 "\ntrigger,\"trigger: over budget\",");
   CHECK_CONTAINS(run("gputap export run-2.gputap -o - --format json").out, "trigger: over budget");
   check_refused(folder, "gputap record -o run.gputap --slow 1x -- true", "no limit");
 }
@@ -286,8 +288,8 @@ TEST_CASE_FIXTURE(recording, "slow frames are saved under numbers that are free"
 TEST_CASE_FIXTURE(recording, "a crash ring can be recovered later, or done without") {
   if (!can_run()) return;
   CHECK(record("-- env GPUTAP_CRASH_RING=missing/ring app egl 8").frames() == 8);
-  run("gputap record -o run.gputap -- env GPUTAP_CRASH_RING=ring app glx 0 crash", 128 + SIGSEGV);
-  CHECK_CONTAINS(run("gputap recover ring -o last.gputap").out, "open on app: frame");
+  run("gputap record -o run.gputap -- env GPUTAP_CRASH_RING=ring scoped-app crash", 128 + SIGSEGV);
+  CHECK_CONTAINS(run("gputap recover ring -o last.gputap").out, "open on scoped-app: frame");
   CHECK_CONTAINS(run("gputap recover ring -o last.gputap --json").out, R"("scopes":["frame")");
   check_refused(folder, "gputap recover last.gputap -o again", "a capture already");
 }

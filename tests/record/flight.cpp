@@ -220,9 +220,9 @@ TEST_CASE_FIXTURE(flight_rig, "a history that is too short says so, in that capt
     hitch();
   }
   SUBCASE("frames so full that waiting for those after would erase the slow one") {
-    for (int frame = 0; frame < 20; ++frame) {
+    for (int frame = 0; frame < 30; ++frame) {
       for (int i = 0; i < 12'000; ++i) GPUTAP_MARK("busy");
-      frames(1, frame == 5 ? 100ms : 20ms);
+      frames(1, frame == 12 ? 100ms : 20ms);
     }
     frames(120);
   }

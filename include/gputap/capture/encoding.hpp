@@ -3,6 +3,7 @@
 
 #include <gputap/capture/contents.hpp>
 #include <gputap/capture/format.hpp>
+#include <gputap/core/counter_encoding.hpp>
 
 namespace gputap::inline v1::detail {
 
@@ -27,13 +28,6 @@ void problem_fields(auto&& io, auto& problem) {
 void sample_fields(auto&& io, auto& one) {
   io(one.value, one.time_ns, one.peak, one.gaps, one.saturations, one.estimates, one.known,
      one.peak_known);
-}
-
-void counter_fields(auto&& io, auto& counter) {
-  io(counter.device, counter.name, counter.unit, counter.description, counter.kind,
-     counter.counting, counter.owner, counter.disturbs, counter.internal, counter.simulated,
-     counter.precedence, counter.scale, counter.resolution, counter.sample_period_ns,
-     counter.maximum, counter.coarsest);
 }
 
 void job_fields(auto&& io, auto& job) {
@@ -70,18 +64,6 @@ inline std::string encode_job(const gpu_job& job) {
   field_writer fields;
   job_fields(fields, job);
   return fields.bytes();
-}
-
-// Calls `decode(field_reader&)` for each wrapped entry of a list. False if any is short, or
-// refused.
-template <class Decode>
-bool decode_list(std::string_view list, Decode decode) {
-  for (field_reader all{list}; all.has_more();) {
-    std::string_view wrapped;
-    all(wrapped);
-    if (field_reader one{wrapped}; !decode(one) || !one()) return false;
-  }
-  return true;
 }
 
 inline bool decode_job(field_reader& fields, gpu_job& job) {
@@ -132,51 +114,6 @@ inline std::optional<one_shot_trace> decode_one_shot(std::string encoded,
   if (knows_jobs) trace.unflagged = std::move(others);
   trace.polls = {counters, std::as_bytes(std::span{whole.rest()}), owner};
   return trace;
-}
-
-// Each counter is wrapped like text, so that a later version can append to it.
-inline std::string encode_counters(std::span<const counter_info> counters) {
-  const auto packed = [](const std::vector<std::uint32_t>& positions) {
-    field_writer list;
-    for (const std::uint32_t position : positions) list(position);
-    return list.bytes();
-  };
-  field_writer all;
-  for (const counter_info& counter : counters) {
-    field_writer one;
-    counter_fields(one, counter);
-    one(static_cast<std::uint32_t>(counter.terms.size()));
-    for (const ratio_term& term : counter.terms) {
-      one(term.scale, packed(term.numerators), packed(term.denominators));
-    }
-    all(one.bytes());
-  }
-  return all.bytes();
-}
-
-inline std::optional<std::vector<counter_info>> decode_counters(std::string_view bytes) {
-  const auto unpacked = [](std::string_view packed) {
-    std::vector<std::uint32_t> positions(packed.size() / sizeof(std::uint32_t));
-    field_reader list{packed};
-    for (std::uint32_t& position : positions) list(position);
-    return positions;
-  };
-  std::vector<counter_info> counters;
-  const auto add_counter = [&](field_reader& one) {
-    counter_info& counter = counters.emplace_back();
-    counter_fields(one, counter);
-    std::uint32_t terms = 0;
-    for (one(terms); terms != 0; --terms) {
-      double scale = 0;
-      std::string_view numerators;
-      std::string_view denominators;
-      if (!one(scale, numerators, denominators)) return false;
-      counter.terms.push_back({unpacked(numerators), unpacked(denominators), scale});
-    }
-    return true;
-  };
-  if (!decode_list(bytes, add_counter)) return std::nullopt;
-  return counters;
 }
 
 // One counter of a measurement record.

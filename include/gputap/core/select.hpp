@@ -39,9 +39,17 @@ class pmu_adapter : public enabled_source<Source> {
   std::uint64_t read_and_publish(std::span<sample> out, std::span<const sample> since) {
     const result<> read =
         this->is_enabled() ? this->source_.read(this->tally_.readings()) : result<>{};
-    const std::uint64_t time_ns = this->now_ns();
+    const std::uint64_t time_ns = time_of_read();
     publish(read, time_ns, out, since);
     return time_ns;
+  }
+
+  std::uint64_t time_of_read() {
+    if constexpr (requires { this->source_.read_ns(); }) {
+      return this->source_.read_ns();
+    } else {
+      return this->now_ns();
+    }
   }
 
   void publish(const result<>& read, std::uint64_t time_ns, std::span<sample> out,

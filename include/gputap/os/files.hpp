@@ -36,6 +36,9 @@ class descriptor {
   int get() const noexcept { return fd_; }
   int error_number() const noexcept { return -fd_; }
 
+  // For a caller that will close it.
+  int release() noexcept { return std::exchange(fd_, -EBADF); }
+
   // For a caller that needs the outcome: 0 or -errno.
   int close() { return kernel_.close(std::exchange(fd_, -EBADF)); }
 

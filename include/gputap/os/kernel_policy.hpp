@@ -17,6 +17,7 @@ struct file_status {
   std::uint32_t device_major = 0;
   std::uint32_t device_minor = 0;
   std::uint64_t size = 0;
+  std::uint32_t owner = 0;
 };
 
 // A model is a cheap handle, callable from any thread. Each call does what the system call of that

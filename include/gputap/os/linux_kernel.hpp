@@ -67,7 +67,7 @@ class linux_kernel {
     struct stat64 raw{};
     if (::stat64(path, &raw) != 0) return -errno;
     status = {raw.st_mode, major(raw.st_rdev), minor(raw.st_rdev),
-              static_cast<std::uint64_t>(raw.st_size)};
+              static_cast<std::uint64_t>(raw.st_size), raw.st_uid};
     return 0;
   }
   static int mkdir(const char* path) noexcept { return checked(::mkdir(path, 0750)); }

@@ -57,20 +57,19 @@ inline constexpr uint32_t note_segment = 4;
 int for_each_module(int (*visit)(const loaded_module*, size_t, void*),
                     void* context) __asm__("dl_iterate_phdr");
 
+// It tries every word, since mold puts notes of different alignments in one segment, and then
+// nothing tells where the next begins.
 inline module_slot* slot_in(const loaded_module& loaded, const segment& notes) noexcept {
-  const uintptr_t padding = notes.alignment == 8 ? 7 : 3;
-  const auto padded = [&](uintptr_t address) { return (address + padding) & ~padding; };
   uintptr_t at = loaded.bias + notes.address;
   const uintptr_t end = at + notes.memory_size;
   // NOLINTBEGIN(performance-no-int-to-ptr): the loader gives addresses as numbers.
-  while (at < end && end - at >= sizeof(slot_note)) {
+  for (; at + sizeof(slot_note) <= end; at += alignof(slot_note)) {
     const auto& note = *reinterpret_cast<const slot_note*>(at);
     if (note.name_size == 7 && note.data_size == 4 && note.type == 1 &&
         __builtin_memcmp(note.name, "gputap", 7) == 0) {
       return reinterpret_cast<module_slot*>(at + offsetof(slot_note, distance) +
                                             static_cast<uintptr_t>(intptr_t{note.distance}));
     }
-    at = padded(padded(at + offsetof(slot_note, name) + note.name_size) + note.data_size);
   }
   // NOLINTEND(performance-no-int-to-ptr)
   return nullptr;
