@@ -72,7 +72,8 @@ class history {
   history_header& header() const noexcept { return *reinterpret_cast<history_header*>(memory_); }
 
   std::string_view definitions() const noexcept {
-    return {memory_ + history_alignment, published(header().definitions_size)};
+    return {memory_ + history_alignment,
+            static_cast<std::size_t>(published(header().definitions_size))};
   }
 
   // Drops the oldest chunks to make room. False if even all of them would not do.
@@ -122,7 +123,7 @@ class history {
   }
 
   void get(std::uint64_t position, void* into, std::size_t size) const noexcept {
-    const std::string_view all{ring(), header().ring_capacity};
+    const std::string_view all{ring(), static_cast<std::size_t>(header().ring_capacity)};
     const std::size_t first = all.copy(static_cast<char*>(into), size, position % all.size());
     all.copy(static_cast<char*>(into) + first, size - first);
   }

@@ -23,7 +23,7 @@ namespace gputap::inline v1 {
 class linux_kernel {
  public:
   static int open(const char* path, int flags) noexcept {
-    return checked(::open(path, flags | O_CLOEXEC));
+    return checked(::open64(path, flags | O_CLOEXEC));
   }
   static int close(int fd) noexcept { return checked(::close(fd)); }
   static long read(int fd, void* buffer, std::size_t size) noexcept {
