@@ -1,11 +1,9 @@
 // Scenarios: how they are read, how they are refused, and how they play.
 #include <gputap/mock/mock.hpp>
 
-#include "support/support.hpp"
+#include "support/decimal_comma.hpp"
 
 #include <fcntl.h>
-
-#include <clocale>
 
 #include "mock/units.hpp"
 
@@ -37,23 +35,6 @@ std::string with_job(const std::string& members) {
 
 std::chrono::nanoseconds work_of(const std::string& spelling) {
   return parse(with_job(R"("work": ")" + spelling + '"')).clients.at(0).jobs.at(0).work;
-}
-
-// Few machines have a locale with a decimal comma, so this compiles one.
-bool use_decimal_comma(const test::scratch_folder& folder) {
-  test::write_file(folder / "map",
-                   "<code_set_name> ASCII\n<escape_char> /\nCHARMAP\n<U0000>..<U007F> /x00\n"
-                   "END CHARMAP\n");
-  test::write_file(folder / "source",
-                   "LC_NUMERIC\ndecimal_point \"<U002C>\"\nthousands_sep \"<U002E>\"\ngrouping 3\n"
-                   "END LC_NUMERIC\n");
-  const std::string command =
-      "cd '" + folder.path() + "' && localedef -c -f ./map -i ./source ./comma 2>/dev/null";
-  if (std::system(command.c_str()) == -1) return false;
-  setenv("LOCPATH", folder.path().c_str(), 1);
-  const bool set = std::setlocale(LC_NUMERIC, "comma") != nullptr;
-  unsetenv("LOCPATH");
-  return set;
 }
 
 }  // namespace
@@ -117,12 +98,10 @@ TEST_CASE("a file as people save it reads like a clean one") {
 }
 
 TEST_CASE("numbers read the same under a decimal comma") {
-  const test::scratch_folder folder;
-  if (!use_decimal_comma(folder)) return test::skip("localedef could not make a locale");
+  const test::decimal_comma comma;
+  if (!test::decimal_comma::is_in_force()) return test::skip("localedef could not make a locale");
   const auto plan = mock::parse_scenario(with_job(R"("work": "1.5ms", "jitter": 0.25)"), "test");
-  const std::string point_afterwards = std::localeconv()->decimal_point;
-  std::setlocale(LC_NUMERIC, "C");
-  CHECK(point_afterwards == ",");
+  CHECK(test::decimal_comma::is_in_force());
   CHECK(checked(plan).clients.at(0).jobs.at(0).work == 1500us);
   CHECK(plan->clients.at(0).jobs.at(0).jitter == 0.25);
 }
@@ -142,7 +121,13 @@ TEST_CASE("each malformed scenario is refused for its own reason") {
       {"// Nothing", "line 1: this is not JSON (unexpected end of input"},
       {"[]", "line 1: a list is not an object"},
       {"{\n\"seed\": 1,\n}", "line 3, near seed: this is not JSON (unexpected '}'"},
-      {"{\"gpu\": {\n\"driver\": xe}}", "line 2, near gpu.driver: this is not JSON"},
+      {"{\"gpu\": {\n\"driver\": xe}}",
+       "line 2, near gpu.driver: this is not JSON (unexpected `xe`)"},
+      {"```json\n{}\n```", "line 1: this is not JSON (unexpected ````json`)"},
+      {R"({"seed": NaN})", "near seed: this is not JSON (unexpected `NaN`)"},
+      {R"({"seed": tru})", "(unexpected `tru`)"},
+      {R"({"seed": nul)", "(unexpected `nul`)"},
+      {"{\u201cseed\u201d: 1}", "(unexpected `\u201cseed\u201d`)"},
       {"{} {}", "expected end of input"},
       {R"({"seed": 1e999})", "near seed: this is not JSON (number overflow"},
       {"{\"name\": \"caf\xe9\"}", "ill-formed UTF-8"},

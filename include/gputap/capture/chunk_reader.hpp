@@ -80,7 +80,11 @@ class chunk_reader {
     if (!read(offset_, &header_, sizeof header_)) return false;
     if (header_.size > largest_chunk) return stop("a chunk is damaged");
     const std::size_t words = (header_.size + sizeof(std::uint64_t) - 1) / sizeof(std::uint64_t);
-    if (buffer_.size() < words) buffer_.resize(words);
+    if (buffer_.size() < words) {
+      char last = 0;  // A size that the file does not bear out costs no memory.
+      if (!read(offset_ + sizeof header_ + header_.size - 1, &last, 1)) return false;
+      buffer_.resize(words);
+    }
     if (!read(offset_ + sizeof header_, buffer_.data(), header_.size)) return false;
     if (header_.checksum != header_.checksum_for(file_.header().salt, payload())) {
       return stop("a chunk is damaged");

@@ -49,6 +49,15 @@ class crash_ring_reader {
     }
     window_writer window{past, out};
     window.write_from(steps.front());
+    const auto pass_over = [](std::uint64_t /*position*/, const chunk_header& /*chunk*/) {};
+    if (!past.for_each_chunk(header_.oldest, pass_over)) {
+      window.write_problem(refusal("its history is damaged, so the later part of that is missing",
+                                   "Record again for a whole one"));
+    }
+    if (lacks_streams_) {
+      window.write_problem(refusal("it is cut short, so some threads' last events are missing",
+                                   "Recover the original, or copy all of it"));
+    }
 
     // The threads' own rings hold what came after the last step.
     std::uint64_t last_ticks = window.last_anchor().ticks;
@@ -90,10 +99,13 @@ class crash_ring_reader {
   // Each name or thread beyond those defined costs a stand-in, and there are such only once the
   // definitions have run out of room, or for the one that was being defined.
   bool has_sane_counts() const {
-    const bool is_full = header_.definitions_size + kept_for_counters + history_alignment >
-                         header_.definitions_capacity;
+    const bool is_full = header_.definitions_size > history_alignment &&
+                         header_.definitions_size + kept_for_counters + history_alignment >
+                             header_.definitions_capacity;
     const std::uint64_t defined = header_.definitions_size / sizeof(chunk_header);
-    return std::max(header_.names, header_.threads) <= defined + (is_full ? 1 << 24 : 1);
+    return header_.names <= (is_full ? capture_limits::names.most : defined + 1) &&
+           header_.threads <= (is_full ? capture_limits::threads.most : defined + 1) &&
+           header_.streams <= capture_limits::streams.most;
   }
 
   result<> load() {
@@ -126,6 +138,7 @@ class crash_ring_reader {
     }
     const std::uint64_t streams =
         (size - header_.stream_offset(0)) / aligned_size(header_.stream_bytes);
+    lacks_streams_ = streams < header_.streams;
     header_.streams = static_cast<std::uint32_t>(std::min<std::uint64_t>(header_.streams, streams));
     memory_.resize(header_.stream_offset(0) / sizeof(std::uint64_t));
     if (!read_at(0, memory_.data(), header_.stream_offset(0))) return damage();
@@ -187,6 +200,7 @@ class crash_ring_reader {
   descriptor<linux_kernel> fd_;
   history_header header_{.magic = {}};
   std::vector<std::uint64_t> memory_;
+  bool lacks_streams_ = false;
 };
 
 }  // namespace detail

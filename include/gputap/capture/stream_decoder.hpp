@@ -153,6 +153,7 @@ class stream_decoder {
   bool measured(std::span<const std::uint64_t> body) {
     const auto set = static_cast<std::uint32_t>(body[0]);
     if (set >= info_.counter_sets.size()) return false;
+    if ((body.size() - 1) / value_words::count > info_.counter_sets[set].size()) return false;
     values_.clear();
     for (auto rest = body.subspan(1); rest.size() >= value_words::count;
          rest = rest.subspan(value_words::count)) {

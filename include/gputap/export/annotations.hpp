@@ -18,9 +18,11 @@ inline void annotate_counter(std::vector<annotation>& notes, std::span<const cou
         base.begin(), base.end(), [](char c) { return c == '.' || c == '[' || c == ']'; }, '_');
     std::string key = base;
     const auto same = [&](const annotation& other) { return other.key == key; };
-    for (int copy = 2; std::any_of(notes.begin(), notes.end(), same); ++copy) {
-      key = concat(base, " #", std::to_string(copy));
-    }
+    const std::string numbered = base + " #";
+    auto copy = 2 + std::ranges::count_if(notes, [&](const annotation& other) {
+                  return other.key.starts_with(numbered);
+                });
+    while (std::any_of(notes.begin(), notes.end(), same)) key = numbered + std::to_string(copy++);
     notes.push_back({std::move(key), std::move(value)});
   };
   const counter_value reading = finite_or_unknown(measured.value);

@@ -11,6 +11,9 @@ namespace gputap::inline v1::detail {
 // Perfetto counts depth in a byte, and garbles a stack that outgrows it.
 inline constexpr std::uint32_t deepest_slices = 250;
 
+// A scope that has this many takes no further measurement.
+inline constexpr std::size_t most_annotations = 1000;
+
 // The kernel's PID_MAX_LIMIT, which no real tid reaches.
 inline constexpr std::int32_t first_stand_in_tid = 4 << 20;
 
@@ -78,6 +81,10 @@ class timeline_walk : public capture_visitor {
   void measured(const captured_scope& scope, std::span<const captured_value> values) {
     if (scope.depth >= deepest_slices) return;
     std::vector<annotation>& notes = threads_[scope.thread].measured[scope.depth];
+    if (notes.size() >= most_annotations) {
+      ++too_many_measurements_;
+      return;
+    }
     for (const captured_value& value : values) {
       if (shown_[value.set][value.counter]) {
         annotate_counter(notes, info_.counter_sets[value.set], value);
@@ -129,6 +136,10 @@ class timeline_walk : public capture_visitor {
     for (const loss& lost : losses) note(info_.end_ns, loss_label(lost), {{"count", lost.count}});
     if (too_deep_ != 0) {
       note(info_.end_ns, "scopes left out (nested too deep)", {{"count", too_deep_}});
+    }
+    if (too_many_measurements_ != 0) {
+      note(info_.end_ns, "measurements left out (too many on one scope)",
+           {{"count", too_many_measurements_}});
     }
     if (info_.damage) {
       note(info_.end_ns, "capture incomplete", {{"message", info_.damage->message()}});
@@ -214,6 +225,7 @@ class timeline_walk : public capture_visitor {
   std::vector<thread_state> threads_;
   std::optional<track_id> notes_track_;
   std::uint64_t too_deep_ = 0;
+  std::uint64_t too_many_measurements_ = 0;
 };
 
 template <timeline_writer Writer>

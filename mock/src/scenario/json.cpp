@@ -74,25 +74,37 @@ class tree_builder {
     return true;
   }
 
-  bool parse_error(std::size_t /*position*/, const std::string& /*token*/,
+  bool parse_error(std::size_t position, const std::string& /*token*/,
                    const nlohmann::json::exception& reason) {
     // The library's message opens with its own code and position, and may quote a great deal.
     std::string_view cause = reason.what();
     detail::take_until(cause, cause.find(" - ") != std::string_view::npos ? '-' : ']');
     cause = detail::trim(cause.substr(0, cause.find("; last read")));
 
+    const std::string why = cause == "invalid literal"
+                                ? concat("unexpected `", shorten(word_before(position)), "`")
+                                : shorten(cause, 120);
+
     std::string near;
     if (!open_.empty()) {
       near = path_of(open_.back()->items.empty() ? *open_.back() : open_.back()->items.back());
     }
     failure = invalid(concat("line ", std::to_string(line()), near.empty() ? "" : ", near ", near,
-                             ": this is not JSON (", shorten(cause, 120), ")"),
+                             ": this is not JSON (", why, ")"),
                       "Save it as UTF-8, put keys and text in double quotes, close every bracket, "
                       "and put commas between items but not after the last");
     return false;
   }
 
  private:
+  // The library stops within a word that it does not know, or one byte after it.
+  std::string_view word_before(std::size_t position) const {
+    constexpr std::string_view breaks = " \t\r\n,:[]{}";
+    const std::size_t last = text_.substr(0, position).find_last_not_of(breaks);
+    const std::string_view rest = text_.substr(text_.find_last_of(breaks, last) + 1);
+    return rest.substr(0, rest.find_first_of(breaks));
+  }
+
   // Of the byte read last, which after a number is the one that ended it.
   std::size_t line() {
     const std::streamoff read = input_->pubseekoff(0, std::ios::cur, std::ios::in);

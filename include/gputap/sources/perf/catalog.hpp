@@ -6,8 +6,6 @@
 
 #include <linux/perf_event.h>
 
-#include <limits>
-
 namespace gputap::inline v1::detail {
 
 inline constexpr std::string_view pmu_folder = "/sys/bus/event_source/devices/";
@@ -78,17 +76,7 @@ std::optional<pmu_description> read_pmu(const Kernel& kernel, const std::string&
     }
   }
   for (const std::string& file : directory_names(kernel, folder + "events")) {
-    if (file.ends_with(".per-pkg") || file.ends_with(".snapshot")) continue;
-    const std::string text = read_attribute(kernel, concat(folder, "events/", file)).value_or("");
-    if (file.ends_with(".unit")) {
-      pmu.aliases[file.substr(0, file.rfind('.'))].unit = text;
-    } else if (file.ends_with(".scale")) {
-      const std::optional<double> scale = parse_number<double>(text);
-      const bool usable = scale && *scale > 0 && *scale <= std::numeric_limits<double>::max();
-      pmu.aliases[file.substr(0, file.rfind('.'))].scale = usable ? scale : std::nullopt;
-    } else {
-      pmu.aliases[file].terms = text;
-    }
+    add_event_file(pmu, file, read_attribute(kernel, concat(folder, "events/", file)).value_or(""));
   }
   return pmu;
 }

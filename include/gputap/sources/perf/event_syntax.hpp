@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cstdint>
+#include <limits>
 #include <map>
 #include <optional>
 #include <string>
@@ -60,6 +61,21 @@ inline std::optional<format_term> parse_format_term(std::string_view text) {
 // The first CPU of a list such as "0-3,8". Opening an event on each would multiply its count.
 inline std::optional<int> parse_first_cpu(std::string_view list) {
   return parse_number<int>(list.substr(0, list.find_first_of(",-")));
+}
+
+// One file of the PMU's `events` folder.
+inline void add_event_file(pmu_description& pmu, std::string_view file, std::string_view text) {
+  if (file.ends_with(".per-pkg") || file.ends_with(".snapshot")) return;
+  const std::string stem{file.substr(0, file.rfind('.'))};
+  if (file.ends_with(".unit")) {
+    pmu.aliases[stem].unit = text;
+  } else if (file.ends_with(".scale")) {
+    const std::optional<double> scale = parse_number<double>(text);
+    const bool usable = scale && *scale > 0 && *scale <= std::numeric_limits<double>::max();
+    pmu.aliases[stem].scale = usable ? scale : std::nullopt;
+  } else {
+    pmu.aliases[std::string{file}].terms = text;
+  }
 }
 
 // "pmu/terms/modifiers", or "name:modifiers" with no PMU.
