@@ -90,7 +90,7 @@ class timeline_gatherer {
       const bool is_last = index + 1 == facts_.frames.rows.size();
       end_ns = is_last ? facts_.info.end_ns : facts_.frames.rows[index + 1].begin_ns;
     } else if (const detail::frame_work* const work = facts_.gpu.work(index)) {
-      end_ns = std::clamp(work->done_ns, end_ns, end_ns + 3 * (end_ns - row.begin_ns));
+      end_ns = std::max(end_ns, std::min(work->done_ns, end_ns + 3 * (end_ns - row.begin_ns)));
     }
     return {index, row.begin_ns - std::min(row.begin_ns, margin_ns),
             std::max(end_ns, row.begin_ns + 1)};
