@@ -6,6 +6,7 @@ option(GPUTAP_BUILD_TOOLS "Build the gputap command" ${PROJECT_IS_TOP_LEVEL})
 option(GPUTAP_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(GPUTAP_BUILD_BENCH "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(GPUTAP_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+option(GPUTAP_INSTALL "Install the library with the project" ${PROJECT_IS_TOP_LEVEL})
 option(GPUTAP_WERROR "Treat warnings in gputap's own programs as errors" OFF)
 
 include(GNUInstallDirs)
@@ -27,7 +28,9 @@ function(gputap_add_layer name)
   add_library(gputap::${name} ALIAS gputap_${name})
   set_target_properties(gputap_${name} PROPERTIES EXPORT_NAME ${name})
   target_link_libraries(gputap_${name} INTERFACE ${ARGN})
-  install(TARGETS gputap_${name} EXPORT gputap)
+  if(GPUTAP_INSTALL)
+    install(TARGETS gputap_${name} EXPORT gputap)
+  endif()
 endfunction()
 
 # Scopes, regions, sources and the capture reader.
@@ -94,18 +97,4 @@ endif()
 if(GPUTAP_BUILD_BENCH)
   add_subdirectory(bench)
 endif()
-
-include(CMakePackageConfigHelpers)
-set(gputap_package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/gputap)
-file(CONFIGURE OUTPUT gputapConfig.cmake @ONLY CONTENT [[
-include(CMakeFindDependencyMacro)
-@gputap_dependencies@
-include("${CMAKE_CURRENT_LIST_DIR}/gputapTargets.cmake")
-]])
-write_basic_package_version_file(gputapConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
-install(DIRECTORY include/gputap TYPE INCLUDE)
-install(EXPORT gputap NAMESPACE gputap:: FILE gputapTargets.cmake
-        DESTINATION ${gputap_package_dir})
-install(FILES ${PROJECT_BINARY_DIR}/gputapConfig.cmake
-              ${PROJECT_BINARY_DIR}/gputapConfigVersion.cmake
-        DESTINATION ${gputap_package_dir})
+add_subdirectory(tools/install)

@@ -64,7 +64,7 @@ file(CONFIGURE OUTPUT builtin_scenarios.inc @ONLY CONTENT "@builtin_scenarios@")
 set_source_files_properties(src/scenario/load.cpp PROPERTIES
   INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
 
-if(PROJECT_IS_TOP_LEVEL)
+if(GPUTAP_INSTALL)
   install(TARGETS gputap_mock EXPORT gputap)
   install(DIRECTORY include/gputap TYPE INCLUDE)
 else()

@@ -5,6 +5,8 @@
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
+#include <install/completion.hpp>
+#include <install/manual.hpp>
 
 namespace gputap::command {
 namespace {
@@ -41,18 +43,32 @@ error usage_error(const CLI::App& parser, std::string cause) {
 
 }  // namespace
 
+std::vector<std::string> argument::spellings() const { return CLI::detail::split(names, ','); }
+
 result<int> run_command_line(std::span<const std::unique_ptr<subcommand>> subcommands, int argc,
                              const char* const* argv) {
+  std::vector<subcommand::description> descriptions;
+  for (const std::unique_ptr<subcommand>& one : subcommands)
+    descriptions.push_back(one->describe());
+  const std::string_view first = argc > 1 ? argv[1] : "";
+  if (first == "__complete") {
+    return print(completion::answer(descriptions, std::vector<std::string>{argv + 2, argv + argc}));
+  }
+  if (first == "__manual") {
+    std::string sections;
+    for (const subcommand::description& one : descriptions) sections += manual::section_of(one);
+    return print(sections);
+  }
+
   CLI::App parser{"Shows what the GPU did, and why a frame was slow.", "gputap"};
   parser.set_version_flag("--version", "gputap " GPUTAP_VERSION, "Print the version and exit");
   parser.require_subcommand(0, 1);
   std::vector<std::string> names;
-  for (const std::unique_ptr<subcommand>& one : subcommands) {
-    const subcommand::description described = one->describe();
+  for (const subcommand::description& described : descriptions) {
     names.push_back(described.name);
     CLI::App* own = parser.add_subcommand(described.name, described.summary);
     for (const argument& wanted : described.arguments) declare(*own, wanted);
-    if (described.command != nullptr && argc > 1 && described.name == argv[1]) {
+    if (described.command != nullptr && described.name == first) {
       const char* const* dashes = std::find(argv, argv + argc, std::string_view{"--"});
       if (dashes != argv + argc) described.command->assign(dashes + 1, argv + argc);
       argc = static_cast<int>(dashes - argv);

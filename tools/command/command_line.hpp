@@ -22,6 +22,10 @@ struct argument {
   std::string help;
   std::string placeholder{};  // For an option's value.
   bool required = false;
+
+  bool is_option() const { return names.starts_with('-'); }
+  bool is_flag() const { return std::holds_alternative<bool*>(target); }
+  std::vector<std::string> spellings() const;  // Each of `names`.
 };
 
 inline error argument_error(std::string cause, std::string remedy) {
@@ -46,6 +50,7 @@ class subcommand {
 };
 
 // Runs the subcommand that the arguments name, or prints the help or the version.
+// `__complete` and `__manual` answer the files of tools/install, and are no promise to anyone else.
 result<int> run_command_line(std::span<const std::unique_ptr<subcommand>> subcommands, int argc,
                              const char* const* argv);
 

@@ -1,0 +1,10 @@
+# What is installed besides the targets, which have their rules where they are defined.
+if(GPUTAP_INSTALL)
+  include(library.cmake)
+endif()
+if(TARGET gputap_command)
+  include(command.cmake)
+endif()
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_CROSSCOMPILING)
+  include(debian.cmake)
+endif()
