@@ -1,10 +1,15 @@
-# gputap as its users meet it: through CMake, through a bare compiler, and one header at a time.
-add_test(NAME packaging COMMAND ${CMAKE_COMMAND}
-  -DSOURCE=${PROJECT_SOURCE_DIR} -DBUILD=${PROJECT_BINARY_DIR} -DCONFIG=$<CONFIG>
-  -DSCRATCH=${CMAKE_CURRENT_BINARY_DIR}/scratch -DBINDIR=${CMAKE_INSTALL_BINDIR}
-  -DGENERATOR=${CMAKE_GENERATOR} -DCOMPILER=${CMAKE_CXX_COMPILER} -DFLAGS=${CMAKE_CXX_FLAGS}
-  -P ${CMAKE_CURRENT_SOURCE_DIR}/use_from_outside.cmake)
-set_tests_properties(packaging PROPERTIES LABELS outside TIMEOUT 900)
+# gputap as its users meet it: installed, packaged, as a subproject, and one header at a time.
+set(settings SOURCE=${PROJECT_SOURCE_DIR} BUILD=${PROJECT_BINARY_DIR} CONFIG=$<CONFIG>
+  BINDIR=${CMAKE_INSTALL_BINDIR} LIBDIR=${CMAKE_INSTALL_LIBDIR} CXX=${CMAKE_CXX_COMPILER}
+  CXXFLAGS=${CMAKE_CXX_FLAGS} CMAKE_GENERATOR=${CMAKE_GENERATOR})
+foreach(way fetch-content find-package add-subdirectory meson compiler-alone deb shell)
+  add_test(NAME packaging-${way} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/use-from-outside ${way})
+  set_tests_properties(packaging-${way} PROPERTIES
+    LABELS outside TIMEOUT 900 SKIP_RETURN_CODE 77 ENVIRONMENT "${settings}")
+endforeach()
+
+add_test(NAME layering COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/layering ${PROJECT_SOURCE_DIR})
+add_test(NAME layering-faults COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/layering-faults)
 
 # The rest is only compiled, and only for this target.
 add_custom_target(check-headers)
@@ -59,7 +64,8 @@ gputap_check_compiles(scope-17 SOURCES app/frame.cpp OPTIONS -pedantic -fno-exce
 gputap_check_compiles(scope-disabled SOURCES app/frame.cpp OPTIONS -pedantic -DGPUTAP_DISABLE)
 set_target_properties(check-scope-17 check-scope-disabled PROPERTIES CXX_STANDARD 17)
 
-gputap_check_compiles(app SOURCES app/main.cpp LIBS gputap::gputap OPTIONS -DWITH_MOCK)
+gputap_check_compiles(app SOURCES app/main.cpp app/scopes_only.cpp
+  LIBS gputap::gputap OPTIONS -DWITH_MOCK)
 target_include_directories(check-app PRIVATE ${PROJECT_SOURCE_DIR}/mock/include)
 
 enable_language(C)
