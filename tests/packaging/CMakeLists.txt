@@ -68,6 +68,9 @@ gputap_check_compiles(app SOURCES app/main.cpp app/scopes_only.cpp
   LIBS gputap::gputap OPTIONS -DWITH_MOCK)
 target_include_directories(check-app PRIVATE ${PROJECT_SOURCE_DIR}/mock/include)
 
+add_executable(arm-probe EXCLUDE_FROM_ALL arm_probe.cpp)
+target_link_libraries(arm-probe PRIVATE gputap::core)
+
 enable_language(C)
 gputap_write_includes(c_header.c gputap/gputap.h)
 gputap_check_compiles(c-11 SOURCES c_header.c OPTIONS -std=c11 -pedantic)
