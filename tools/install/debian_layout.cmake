@@ -12,3 +12,5 @@ endif()
 if(EXISTS ${share}/man/man1/gputap.1)
   execute_process(COMMAND gzip -9n ${share}/man/man1/gputap.1 COMMAND_ERROR_IS_FATAL ANY)
 endif()
+# Folders have been made with the builder's umask.
+execute_process(COMMAND chmod -R go+rX,go-w ${CPACK_TEMPORARY_DIRECTORY} COMMAND_ERROR_IS_FATAL ANY)
