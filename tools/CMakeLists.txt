@@ -65,7 +65,8 @@ set_source_files_properties(command/command_line.cpp PROPERTIES
 
 # These make a few system calls and lines each time, and take seconds to optimise.
 add_library(gputap_command_cold OBJECT)
-gputap_add_joined(gputap_command_cold cold command/counter_sources.cpp command/json_results.cpp)
+gputap_add_joined(gputap_command_cold cold command/counter_sources.cpp command/json_results.cpp
+  command/serve.cpp)
 target_compile_options(gputap_command_cold PRIVATE -Og)
 target_link_libraries(gputap_command_cold PRIVATE gputap_command_text gputap::export gputap::mock)
 
@@ -76,6 +77,7 @@ target_include_directories(gputap_command_text PUBLIC ${CMAKE_CURRENT_SOURCE_DIR
 target_link_libraries(gputap_command_text PUBLIC gputap::core fmt::fmt)
 
 add_subdirectory(command/report/page)
+add_subdirectory(command/serve)
 add_subdirectory(command/top)
 add_subdirectory(preload)
 add_subdirectory(vulkan_layer)

@@ -3,6 +3,7 @@
 
 #include <gputap/core/any_source.hpp>
 #include <gputap/sources/amdgpu_idle_flags.hpp>
+#include <gputap/sources/broker/share.hpp>
 #include <gputap/sources/defaults.hpp>
 #include <gputap/sources/gpu_jobs.hpp>
 #include <gputap/sources/gpu_memory.hpp>
@@ -130,65 +131,6 @@ source_listing list_tracefs(const Kernel& kernel) {
   return listing;
 }
 
-// The names of a selection, and which of them some source has claimed.
-class wanted_names {
- public:
-  explicit wanted_names(const selection& wanted) {
-    for (const std::string& name : wanted.names()) names_.push_back({name});
-  }
-
-  bool empty() const noexcept { return names_.empty(); }
-
-  // Claims the names that some counter answers to. Several sources may claim one name.
-  std::vector<std::string> claim(std::span<const counter_info> offered) {
-    known_.insert(known_.end(), offered.begin(), offered.end());
-    return claim_if([&](const entry& wanted) {
-      return std::ranges::any_of(offered, [&](const counter_info& counter) {
-        return !counter.internal && name_matches(wanted.name, counter.name);
-      });
-    });
-  }
-
-  // Claims by their form alone, and only names that nothing has claimed.
-  std::vector<std::string> claim_unlisted(bool (*has_form)(std::string_view)) {
-    return claim_if([&](const entry& wanted) { return !wanted.claimed && has_form(wanted.name); });
-  }
-
-  // Later sources are then offered only the rest.
-  void drop_claimed() {
-    std::erase_if(names_, [](const entry& wanted) { return wanted.claimed; });
-  }
-
-  // One for each unclaimed name, with suggestions from all that was offered.
-  std::vector<error> errors() const {
-    std::vector<error> all;
-    for (const auto& [name, claimed] : names_) {
-      if (!claimed) all.push_back(no_such_counter("enable " + name, name, known_));
-    }
-    return all;
-  }
-
- private:
-  struct entry {
-    std::string name;
-    bool claimed = false;
-  };
-
-  template <class Predicate>
-  std::vector<std::string> claim_if(Predicate matches) {
-    std::vector<std::string> claimed;
-    for (entry& wanted : names_) {
-      if (!matches(wanted)) continue;
-      wanted.claimed = true;
-      claimed.push_back(wanted.name);
-    }
-    return claimed;
-  }
-
-  std::vector<entry> names_;
-  std::vector<counter_info> known_;
-};
-
 inline bool is_mali_name(std::string_view name) { return name.starts_with("mali/"); }
 
 inline bool is_raw_perf_name(std::string_view name) {
@@ -200,6 +142,21 @@ struct refusals : no_counters {
   std::vector<error> reasons;
   result<lease> enable(const selection& /*wanted*/) const { return lease{{}, {}, reasons}; }
 };
+
+// The broker's counters and events, or why it cannot be reached.
+inline source_listing list_broker() {
+  source_listing listing{"broker"};
+  using enum broker::service;
+  for (const broker::service which : {pmu, perfcnt, events}) {
+    const auto offered = broker::list(broker::socket_from_environment(), which);
+    if (offered) {
+      append_counters(listing.counters, *offered);
+    } else {
+      note_problem(listing.problems, offered.error());
+    }
+  }
+  return listing;
+}
 
 }  // namespace detail
 
@@ -220,6 +177,7 @@ std::vector<source_listing> discover(const Kernel& kernel = {}) {
   if (flags.counters.empty()) flags.problems = {detail::no_device_for(flags.name, "amdgpu")};
   all.push_back(detail::list_panfrost(kernel));
   all.push_back(detail::list_tracefs(kernel));
+  if (detail::broker::may_ask(kernel)) all.push_back(detail::list_broker());
   return all;
 }
 
@@ -230,7 +188,8 @@ struct task_options {
 };
 
 // Enables each name in every source that has it, whatever that disturbs. Names may also be perf's
-// raw events and "system/event" tracepoints. What cannot be had is among `problems()`.
+// raw events and "system/event" tracepoints. What is refused comes from the broker, if there is
+// one. What cannot be had is among `problems()`.
 template <detail::kernel_policy Kernel = linux_kernel>
 any_source select_anywhere(const selection& wanted, const Kernel& kernel = {},
                            const task_options& task = {}) {
@@ -251,28 +210,41 @@ any_source select_anywhere(const selection& wanted, const Kernel& kernel = {},
   enable(amdgpu_idle_flags{kernel}, names.claim(detail::idle_flag_counters(kernel)));
   std::vector<std::string> for_perf = names.claim(perf_pmu{kernel, task.perf}.counters());
 
-  // These two take names that they do not list.
-  enable(panfrost_perfcnt{kernel}, names.claim_unlisted(detail::is_mali_name));
+  // These two take names that they do not list. A Mali's counters have one owner, so taking them
+  // here would shut out the broker and all its clients.
+  detail::broker_share shared{detail::broker::may_ask(kernel), chosen};
+  std::vector<std::string> for_mali = names.claim_unlisted(detail::is_mali_name);
+  shared.take(detail::broker::service::perfcnt, for_mali);
+  enable(panfrost_perfcnt{kernel}, std::move(for_mali));
   for (std::string& raw : names.claim_unlisted(detail::is_raw_perf_name))
     for_perf.push_back(std::move(raw));
-  enable(perf_pmu{kernel, task.perf}, std::move(for_perf));
+  shared.enable_unless_refused(for_perf,
+                               [&] { return select(perf_pmu{kernel, task.perf}, for_perf); });
 
   // Tracing is system-wide and privileged, so it is only for what nothing else has.
   names.drop_claimed();
+  shared.claim_counters(names);
   if (!names.empty()) {
     const std::vector<counter_info> events = tracefs_stream{kernel}.counters();
     const gpu_memory memory =
         detail::memory_reducer(kernel, task.fdinfo.pid.value_or(kernel.getpid()));
-    if (!names.claim(detail::traced_counters(kernel, gpu_jobs{}, events)).empty()) {
-      chosen.add(reduce(tracefs_stream{kernel}, gpu_jobs{}));
-    }
-    if (!names.claim(detail::traced_counters(kernel, memory, events)).empty()) {
-      chosen.add(reduce(tracefs_stream{kernel}, memory));
-    }
-    enable(tracefs_stream{kernel}, names.claim(events));
+    const auto trace = [&](const auto& reducer) {
+      chosen.add(detail::broker::instead_of(reduce(tracefs_stream{kernel}, reducer), kernel,
+                                            [&] { return reduce(broker_stream{}, reducer); }));
+    };
+    if (!names.claim(detail::traced_counters(kernel, gpu_jobs{}, events)).empty())
+      trace(gpu_jobs{});
+    if (!names.claim(detail::traced_counters(kernel, memory, events)).empty()) trace(memory);
+    if (const selection raw = names.claim(events); !raw.empty()) trace(event_count{raw});
+    names.drop_claimed();
+    if (events.empty()) shared.claim_traced(names, memory);
   }
 
-  chosen.add(detail::pmu_adapter<detail::refusals>{{{}, names.errors()}, {}});
+  std::vector<error> problems = names.errors();
+  if (!problems.empty() || !chosen.layout()->skipped.empty()) {
+    problems.insert(problems.end(), shared.problems().begin(), shared.problems().end());
+  }
+  chosen.add(detail::pmu_adapter<detail::refusals>{{{}, std::move(problems)}, {}});
   return chosen;
 }
 

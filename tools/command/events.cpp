@@ -6,6 +6,7 @@
 #include "stop_signals.hpp"
 #include "subcommands.hpp"
 
+#include <gputap/sources/broker/fallback.hpp>
 #include <gputap/sources/gpu_jobs.hpp>
 #include <gputap/sources/tracefs_stream.hpp>
 
@@ -102,18 +103,32 @@ class events final : public subcommand {
 
     trace_stream source{kernel};
     const result<lease> enabled = enable(source, kernel);
-    if (!enabled) return enabled.error();
-    if (kernel.simulated()) (json_ ? std::cerr : out.stream()) << simulated_notice;
+    if (enabled) return print(source, *enabled, kernel, *most, out);
+    if (!detail::broker::may_ask(kernel)) return enabled.error();
+    broker_stream shared;
+    const result<lease> granted = unless_empty(shared.enable(names_));
+    if (granted) return print(shared, *granted, kernel, *most, out);
+    print_warning(granted.error());
+    return enabled.error();
+  }
 
+ private:
+  template <class Stream>
+  result<int> print(Stream& source, const lease& enabled, const any_kernel& kernel, limits most,
+                    output& out) const {
+    if (enabled.counters().front().simulated)
+      (json_ ? std::cerr : out.stream()) << simulated_notice;
     printer lines{out.stream(), json_ ? line_style::json : line_style::text, source.event_types(),
-                  *most};
-    if (!kernel.replays()) lines.start(source.now_ns());
+                  most};
+    if (!kernel.replays()) lines.start(kernel.now_ns());
+    result<> before;
     for (bool last = false; !last;) {
-      const std::uint64_t now_ns = source.now_ns();
+      const std::uint64_t now_ns = kernel.now_ns();
       last = kernel.replays() || stop_requested();
       const result<> drained = source.drain(lines);
       out.stream().flush();
-      if (!drained) print_warning(drained.error());
+      if (!drained && (before || before.error() != drained.error())) print_warning(drained.error());
+      before = drained;
       last = last || !lines.wants(now_ns);
       const std::uint64_t wait_ns = std::min(read_period_ns, lines.time_left_ns(now_ns));
       if (!last) wait_unless_stopped(std::chrono::nanoseconds{wait_ns});
@@ -127,7 +142,6 @@ class events final : public subcommand {
     return written.error();
   }
 
- private:
   result<limits> read_limits() const {
     limits most;
     if (count_) {
@@ -143,16 +157,19 @@ class events final : public subcommand {
     return most;
   }
 
-  // Fails only when there is no event at all to print.
   result<lease> enable(trace_stream& source, const any_kernel& kernel) const {
     if (kernel.replays() && source.counters().empty()) {
       return detail::make_error(std::errc::no_such_file_or_directory, "replay the snapshot",
                                 "it has no events under sys/kernel/tracing/events",
                                 "Give the folder that holds `sys/`");
     }
-    result<lease> enabled = source.enable(!names_.empty()    ? selection{names_}
-                                          : kernel.replays() ? selection{"*"}
-                                                             : gpu_events(source));
+    return unless_empty(source.enable(!names_.empty()    ? selection{names_}
+                                      : kernel.replays() ? selection{"*"}
+                                                         : gpu_events(source)));
+  }
+
+  // Fails only when there is no event at all to print.
+  static result<lease> unless_empty(result<lease> enabled) {
     if (!enabled) return enabled;
     const std::vector<error>& skipped = enabled->skipped();
     for (const error& problem : skipped) {

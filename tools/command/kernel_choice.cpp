@@ -40,10 +40,11 @@ result<chosen_kernel> simulate(const std::string& scenario,
 
 }  // namespace
 
-void kernel_choice::add_arguments(std::vector<argument>& to) {
+void kernel_choice::add_arguments(std::vector<argument>& to, bool may_replay) {
   to.push_back(
       {"--mock", &scenario_, "Simulate a GPU: idle, game, desktop or a JSON file", "SCENARIO"});
   to.push_back({"--driver", &driver_, "With --mock: i915, xe, amdgpu, panfrost or msm", "NAME"});
+  if (!may_replay) return;
   to.push_back({"--replay", &snapshot_, "Read a snapshot folder, not this machine", "DIR"});
 }
 

@@ -22,7 +22,7 @@ struct chosen_kernel {
 
 class kernel_choice {
  public:
-  void add_arguments(std::vector<argument>& to);
+  void add_arguments(std::vector<argument>& to, bool may_replay = true);
   const std::optional<std::string>& snapshot() const { return snapshot_; }
 
   // Without `real_time`, a simulation's time passes only when its GPU is told to advance.

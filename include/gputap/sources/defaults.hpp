@@ -2,6 +2,7 @@
 #pragma once
 
 #include <gputap/core/any_source.hpp>
+#include <gputap/sources/broker/fallback.hpp>
 #include <gputap/sources/drm_fdinfo.hpp>
 #include <gputap/sources/nvml_device.hpp>
 #include <gputap/sources/perf_pmu.hpp>
@@ -20,10 +21,11 @@ bool has_nvidia_driver(const Kernel& kernel) {
 }  // namespace detail
 
 // Each GPU's passive, device-wide counters. A source with no device is left out, silently; one that
-// is refused is among `problems()`.
+// is refused is among `problems()`, unless a broker provides it.
 template <detail::kernel_policy Kernel = linux_kernel>
 any_source device_sources(const Kernel& kernel = {}) {
-  any_source all = perf_pmu{kernel};
+  any_source all =
+      detail::broker::instead_of(perf_pmu{kernel}, kernel, [] { return broker_source{}; });
   if (sysfs_sensors sensors{kernel}; !sensors.counters().empty()) all.add(std::move(sensors));
   if (detail::has_nvidia_driver(kernel)) all.add(nvml_device{kernel});
   return all;

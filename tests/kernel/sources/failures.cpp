@@ -34,18 +34,6 @@ std::string refusal_of(const std::string& script) {
 
 std::string first_problem(any_source source) { return source.problems().at(0).message(); }
 
-// A copy of the command that any user can reach, and that can be given a capability.
-class public_command {
- public:
-  public_command() {
-    run_or_fail("chmod 755 " + folder_.path() + " && cp \"$TEST_BIN/gputap\" " + path());
-  }
-  std::string path() const { return folder_ / "gputap"; }
-
- private:
-  scratch_folder folder_;
-};
-
 // Runs `events` for one job, and requires that it sees the job.
 void check_sees_a_job(child_process& events) {
   wait_until_tracing(events);

@@ -25,8 +25,10 @@ class queue_meter {
     return std::vector<counter_info>{};
   }
 
+  bool is_bound() const { return !state_->readings.empty(); }
+
   void record(const trace_record& event) const {
-    if (state_->readings.empty()) return;
+    if (!is_bound()) return;
     advance_to(event.time_ns);
     state_->jobs.record(event);
     state_->jobs.read(state_->readings);

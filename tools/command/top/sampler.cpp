@@ -2,6 +2,7 @@
 
 #include "nvidia.hpp"
 #include "queue_meter.hpp"
+#include "shared_clients.hpp"
 
 #include <gputap/core/measurement.hpp>
 #include <gputap/sources/defaults.hpp>
@@ -129,6 +130,21 @@ struct sampler::sources {
     add_counters(now, nvidia_counters.next());
   }
 
+  // A container may list no GPU of its own, and still reach a broker.
+  void add_shared(record& now, const measurement& window) {
+    const bool lists_none = now.devices.empty();
+    for (const counter_info& counter : window.counters()) {
+      if (!lists_none || counter.internal || !detail::broker::may_ask(kernel)) continue;
+      now.device_named(counter.device);
+      now.simulated |= counter.simulated;
+    }
+    std::optional<serve::shared_report> shared = from_broker.refresh(kernel);
+    if (!shared) return;
+    now.clients = std::move(shared->report.clients);
+    now.hidden_processes = shared->report.hidden_processes;
+    now.simulated |= shared->simulated;
+  }
+
   void add_queue_depth(record& now) {
     jobs.next();
     add_problems(now, jobs.source().problems());
@@ -156,6 +172,7 @@ struct sampler::sources {
   any_kernel kernel;
   std::optional<std::vector<std::string>> listed;  // The devices at the last look.
   drm_clients<any_kernel> clients{kernel, {.scope = client_scope::everyone}};
+  shared_clients from_broker;
   windows devices{device_sources(kernel)};
   std::unique_ptr<nvml_device<any_kernel>> nvidia;
   windows nvidia_counters;
@@ -168,7 +185,15 @@ struct sampler::sources {
 sampler::sampler(const any_kernel& kernel, bool trace_jobs)
     : sources_{std::make_unique<sources>(kernel)} {
   sources_->traces_jobs = trace_jobs;
-  if (trace_jobs) sources_->jobs = windows{reduce(tracefs_stream{kernel}, sources_->queue)};
+  if (!trace_jobs) return;
+  const queue_meter& queue = sources_->queue;
+  any_source jobs = reduce(tracefs_stream{kernel}, queue);
+  if (!queue.is_bound() && detail::broker::may_ask(kernel)) {
+    any_source shared = reduce(broker_stream{}, queue);
+    if (queue.is_bound()) jobs = {};
+    jobs.add(std::move(shared));
+  }
+  sources_->jobs = windows{std::move(jobs)};
 }
 
 sampler::~sampler() = default;
@@ -190,6 +215,7 @@ record sampler::look() {
     now.device_named(device.name).driver = device.driver;
     present.push_back(device.name);
   }
+  if (report.hidden_processes != 0 || present.empty()) from.add_shared(now, counters);
   for (const std::string& name : report.silent_devices) {
     now.device_named(name).keeps_no_statistics = true;
   }

@@ -1,0 +1,142 @@
+// One connection to the broker: a request, then its reply.
+#pragma once
+
+#include <gputap/os/files.hpp>
+#include <gputap/os/linux_kernel.hpp>
+#include <gputap/sources/broker/protocol.hpp>
+
+#include <sys/socket.h>
+#include <sys/time.h>
+#include <sys/un.h>
+
+#include <cstdlib>
+
+namespace gputap::inline v1::detail::broker {
+
+// Empty if the user wants no broker.
+inline std::string socket_from_environment() {
+  const char* const chosen = ::secure_getenv("GPUTAP_BROKER");
+  if (chosen == nullptr || chosen[0] == '\0') return std::string{standard_socket};
+  return chosen == std::string_view{"none"} ? "" : chosen;
+}
+
+inline std::optional<sockaddr_un> socket_address(const std::string& path) {
+  sockaddr_un address{};
+  address.sun_family = AF_UNIX;
+  if (path.empty() || path.size() >= sizeof address.sun_path ||
+      path.find('\0') != std::string::npos) {
+    return std::nullopt;
+  }
+  path.copy(address.sun_path, path.size());
+  return address;
+}
+
+// After an error it is of no more use. It raises no SIGPIPE.
+class link {
+ public:
+  // A Mali dump may block for a second, and is tried twice.
+  static constexpr int patience_s = 3;
+
+  static result<link> connect(const std::string& path) {
+    const std::optional<sockaddr_un> address = socket_address(path);
+    if (!address) {
+      return make_error(std::errc::invalid_argument, "reach the broker",
+                        path.empty() ? "GPUTAP_BROKER is `none`" : path + " is no socket's path",
+                        "Give a path of at most 107 bytes");
+    }
+    link made{path};
+    const timeval limit{patience_s, 0};
+    const int fd = made.fd_.get();
+    if (fd < 0) return made.failure(-fd);
+    ::setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
+    ::setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
+    while (::connect(fd, reinterpret_cast<const sockaddr*>(&*address), sizeof *address) != 0) {
+      if (errno != EINTR) return made.failure(errno);
+    }
+    return made;
+  }
+
+  link(link&&) noexcept = default;
+  link& operator=(link&&) noexcept = default;
+
+  // A forked child may hold a copy, which would otherwise keep the monitor alive.
+  ~link() {
+    if (fd_ && !is_inherited()) ::shutdown(fd_.get(), SHUT_RDWR);
+  }
+
+  bool is_inherited() const noexcept { return pid_ != ::getpid(); }
+
+  // The reply, less its outcome. Valid until the next call.
+  result<std::string_view> ask(std::string_view request) {
+    const std::uint64_t deadline_ns = monotonic_ns() + patience_s * ns_per_second;
+    // A broker that refuses a connection says why, and may have closed it before the request.
+    if (const int number = send(framed(request)); number != 0 && number != EPIPE) {
+      return failure(number);
+    }
+    std::size_t wanted = sizeof(std::uint32_t);
+    std::size_t received = 0;
+    while (received < wanted) {
+      if (buffer_.size() < wanted) buffer_.resize(std::max<std::size_t>(wanted, 4096));
+      const long count = ::recv(fd_.get(), &buffer_[received], buffer_.size() - received, 0);
+      if (count == 0 || (count < 0 && errno != EINTR)) return failure(count == 0 ? EPIPE : errno);
+      received += static_cast<std::size_t>(std::max(count, 0L));
+      if (std::uint32_t size = 0; field_reader{{buffer_.data(), received}}(size)) {
+        if (size > largest_reply) return protocol_error("its reply is too large");
+        wanted = sizeof size + size;
+      }
+      if (received < wanted && monotonic_ns() > deadline_ns) return failure(EAGAIN);
+    }
+    return decode_reply(std::string_view{buffer_.data(), wanted}.substr(sizeof(std::uint32_t)));
+  }
+
+ private:
+  explicit link(std::string path) : path_{std::move(path)}, fd_{{}, new_socket()} {}
+
+  static int new_socket() noexcept {
+    const int fd = ::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    return fd < 0 ? -errno : fd;
+  }
+
+  // 0 or an errno.
+  int send(std::string_view bytes) const noexcept {
+    while (!bytes.empty()) {
+      const long count = ::send(fd_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
+      if (count < 0 && errno != EINTR) return errno;
+      bytes.remove_prefix(static_cast<std::size_t>(std::max(count, 0L)));
+    }
+    return 0;
+  }
+
+  error failure(int number) const {
+    error out = errno_error(number == EAGAIN ? ETIMEDOUT : number, "reach the broker at " + path_,
+                            "Start `gputap serve`, or name its socket in GPUTAP_BROKER");
+    if (number == EACCES) out.remedy = "Join the group that it serves, and log in again";
+    if (number == EMFILE || number == ENFILE) out.remedy = "Raise the limit (`ulimit -n`)";
+    if (number == EAGAIN || number == EPIPE || number == ECONNRESET) {
+      out.cause = number == EAGAIN ? "it does not answer" : "it closed the connection";
+      out.remedy = "Look at its log";
+    }
+    return out;
+  }
+
+  std::string path_;
+  descriptor<linux_kernel> fd_;
+  int pid_ = ::getpid();
+  std::string buffer_;
+};
+
+inline result<grant> greet(link& to, const greeting& hello) {
+  const result<std::string_view> reply = to.ask(encode(hello));
+  if (!reply) return reply.error();
+  return decode_grant(*reply);
+}
+
+inline result<std::vector<counter_info>> list(const std::string& socket, service which) {
+  result<link> made = link::connect(socket);
+  if (!made) return made.error();
+  result<grant> offer = greet(*made, {which, action::list});
+  if (!offer) return offer.error();
+  return std::move(offer->counters);
+}
+
+}  // namespace gputap::inline v1::detail::broker
