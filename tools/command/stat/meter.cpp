@@ -46,6 +46,17 @@ error explain_missing(const std::string& name, error reason) {
   return reason;
 }
 
+// The broker might have had the counter.
+error with_broker_failure(error reason, std::span<const error> all) {
+  const auto failure = std::ranges::find_if(
+      all, [](const error& one) { return one.operation.find(" the broker") != std::string::npos; });
+  if (failure != all.end() && *failure != reason) {
+    reason.remedy += detail::concat(". It also failed to ", failure->operation, ": ",
+                                    failure->cause, ". ", failure->remedy);
+  }
+  return reason;
+}
+
 bool is_shown_by_default(const counter_info& counter) {
   return counter.name.starts_with("gpu.") || counter.name.starts_with("fdinfo/") ||
          counter.name == "task-clock";
@@ -73,8 +84,8 @@ result<> meter::check_names(bool has_task) {
     if (found) continue;
     const auto named = std::ranges::find_if(
         reasons, [&](const error& reason) { return reason.operation.ends_with(" " + name); });
-    if (named != reasons.end()) return explain_missing(name, *named);
-    if (!reasons.empty()) return reasons.front();
+    if (named != reasons.end()) return with_broker_failure(explain_missing(name, *named), reasons);
+    if (!reasons.empty()) return with_broker_failure(reasons.front(), reasons);
     return detail::no_such_counter("enable " + name, name, info_.counter_sets[0]);
   }
   return {};
