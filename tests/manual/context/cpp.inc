@@ -1,9 +1,7 @@
-// What the manual's C++ snippets take for granted: the public headers, and their app's names.
+// What the manual's C++ snippets take for granted: headers, and their app's names.
 #include <gputap/capture/reader.hpp>
 #include <gputap/capture/recover.hpp>
 #include <gputap/environment.hpp>
-#include <gputap/export/chrome_json.hpp>
-#include <gputap/export/csv.hpp>
 #include <gputap/export/perfetto.hpp>
 #include <gputap/gpu_span.hpp>
 #include <gputap/gputap.hpp>
