@@ -22,6 +22,7 @@ class environment_profiler {
  public:
   // Thread-safe. Without GPUTAP_OUTPUT it succeeds, and starts nothing.
   GPUTAP_DETAIL_LOCAL static result<environment_profiler> start() noexcept {
+    const detail::cancellation_block whole;
     return detail::catching("start the profiler", open);
   }
 
@@ -44,7 +45,9 @@ class environment_profiler {
     if (shot_ == nullptr) return nullptr;
     std::uint64_t wanted = current_frame().number;
     if (wanted != 0 && shot_->frame.compare_exchange_strong(wanted, 0)) {
-      if (const result<> armed = shot_->trace.arm(); !armed) detail::tell_problem(armed.error());
+      const result<> armed =
+          detail::catching("arm the one-shot trace", [&] { return shot_->trace.arm(); });
+      if (!armed) detail::tell_problem(armed.error());
     }
     return &shot_->trace;
   }
@@ -83,7 +86,12 @@ class environment_profiler {
       }
     }
     if (hold.is_recording() && settings->one_shot_frame != 0) {
-      hold.plan_shot(settings->one_shot_frame);
+      // The capture has begun, so this can no longer fail the start.
+      const result<> planned = detail::catching("plan the one-shot trace", [&]() -> result<> {
+        hold.plan_shot(settings->one_shot_frame);
+        return {};
+      });
+      if (!planned) detail::tell_problem(planned.error());
     }
     return hold;
   }

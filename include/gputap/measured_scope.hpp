@@ -11,6 +11,7 @@
 #pragma once
 
 #include <gputap/capture/encoding.hpp>
+#include <gputap/record/attempt.hpp>
 #include <gputap/region.hpp>
 #include <gputap/scope.hpp>
 
@@ -25,7 +26,13 @@ class measurement_recording {
   measurement_recording& operator=(const measurement_recording&) = delete;
 
   ~measurement_recording() {
-    if (scope_.ring == nullptr) return;
+    if (scope_.ring == nullptr || went_through([&] { record(); })) return;
+    recorder_table* const recorder = scope_.ring->recorder;
+    recorder->measure(recorder, scope_, nullptr, 0, nullptr, sizeof(value_words));
+  }
+
+ private:
+  void record() const {
     const std::span<const counter_info> counters = cost_.counters();
     const std::string set = encode_counters(counters);
     std::vector<value_words> values;
@@ -37,7 +44,6 @@ class measurement_recording {
                       values.size() * sizeof(value_words));
   }
 
- private:
   scope_token scope_;
   const measurement& cost_;
 };

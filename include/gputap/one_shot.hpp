@@ -21,6 +21,10 @@
 
 namespace gputap::inline v1 {
 
+namespace detail {
+class driver_run;
+}
+
 // Thread-safe. Its two buffers are allocated here, so one trace can be read while the next is
 // recorded. Destroying it abandons a trace under way, and never waits for the GPU.
 class one_shot {
@@ -48,6 +52,7 @@ class one_shot {
       detail::keep_for_ever(std::move(state_));
       return;
     }
+    const detail::cancellation_block whole;
     const std::lock_guard lock{state_->stepping};
     state_->thread.reset();
     state_->recorder.reset();
@@ -110,6 +115,8 @@ class one_shot {
   };
 
  private:
+  friend detail::driver_run;
+
   // A virtual clock's task may outlive the one_shot.
   struct state {
     int pid = ::getpid();
@@ -137,6 +144,11 @@ class one_shot {
                     "Choose at most 1 GiB and 65536");
     }
     return {};
+  }
+
+  bool is_recording() const {
+    const detail::shot_recorder* const recorder = usable();
+    return recorder != nullptr && recorder->is_recording();
   }
 
   bool is_inherited() const noexcept { return state_->pid != ::getpid(); }

@@ -7,9 +7,8 @@
 #pragma once
 
 #include <gputap/os/fork.hpp>
+#include <gputap/record/active_run.hpp>
 #include <gputap/record/options.hpp>
-#include <gputap/record/session.hpp>
-#include <gputap/record/timer_thread.hpp>
 #include <gputap/scope.hpp>
 #include <gputap/sources/defaults.hpp>
 
@@ -31,13 +30,14 @@ any_source sources_for(const profiler_options& options, const Kernel& kernel) {
 }  // namespace detail
 
 // One may run in a process at a time. In a forked child it records nothing, and touches neither
-// the parent's file nor its counters.
+// the parent's file nor its counters. A start that fails leaves every file as it was.
 class profiler {
  public:
   // Samples `default_sources()`, while events arrive. On a virtual clock it samples nothing. It is
   // a template only so that files which never call it do not compile those sources.
   template <class Kernel = linux_kernel>
-  static result<profiler> start(const profiler_options& options = {}) noexcept {
+  GPUTAP_DETAIL_LOCAL static result<profiler> start(const profiler_options& options = {}) noexcept {
+    const detail::cancellation_block whole;
     return detail::catching("start the profiler", [&] {
       return open(options,
                   options.clock.now_ns ? any_source{} : detail::sources_for(options, Kernel{}),
@@ -47,7 +47,9 @@ class profiler {
 
   // Samples the given sources, on the profiler's thread. To use them in regions too, `share` them.
   // A source that fails is one of `problems()`, and no reason not to start.
-  static result<profiler> start(const profiler_options& options, any_source sources) noexcept {
+  GPUTAP_DETAIL_LOCAL static result<profiler> start(const profiler_options& options,
+                                                    any_source sources) noexcept {
+    const detail::cancellation_block whole;
     return detail::catching("start the profiler", [&] {
       return open(options, std::move(sources), detail::sampling::always);
     });
@@ -59,83 +61,42 @@ class profiler {
     return *this;
   }
   ~profiler() {
-    static_cast<void>(stop());
-    if (run_ != nullptr && is_inherited()) detail::keep_for_ever(std::move(run_));
+    if (run_ != nullptr && (run_->is_inherited() || !run_->can_stop_here())) {
+      detail::keep_for_ever(std::move(run_));
+    }
   }
 
   // Finishes the file and releases the sources. Other threads may still be in scopes. Returns the
   // first error in writing, after which nothing more was written, though a flight recorder tries
-  // again at each trigger. Further calls return the same.
-  result<> stop() noexcept {
-    if (run_ == nullptr || is_inherited()) return {};
-    const std::lock_guard one_at_a_time{run_->stopping};
-    run_->thread.reset();
-    return run_->session->finish();
-  }
+  // again at each trigger. It gives up on a disk that takes nothing for `stall_timeout`. Further
+  // calls return the same.
+  result<> stop() noexcept { return is_own() ? run_->stop() : result<>{}; }
 
   // The counters that could not be enabled or read so far, and why; the capture has them too. Then
-  // the error that ended the recording early, if one did.
-  std::vector<error> problems() const {
-    return run_ == nullptr || is_inherited() ? std::vector<error>{} : run_->session->problems();
-  }
+  // the error that ended the recording early, if one did. Never waits for the disk.
+  std::vector<error> problems() const { return is_own() ? run_->problems() : std::vector<error>{}; }
 
-  // The captures that a flight recorder has saved so far.
+  // The captures that a flight recorder has saved so far. Never waits for the disk.
   std::vector<std::string> saved() const {
-    return run_ == nullptr || is_inherited() ? std::vector<std::string>{} : run_->session->saved();
+    return is_own() ? run_->saved() : std::vector<std::string>{};
   }
 
  private:
   friend detail::environment_run;
 
-  struct run {
-    int pid = ::getpid();
-    std::mutex stopping;
-    std::shared_ptr<detail::session> session = std::make_shared<detail::session>();
-    std::optional<detail::timer_thread> thread;
-  };
+  explicit profiler(std::unique_ptr<detail::run_control> run) noexcept : run_{std::move(run)} {}
 
-  profiler() = default;
-
-  // Whatever can be refused comes before the first write, which replaces an existing capture.
   GPUTAP_DETAIL_LOCAL static result<profiler> open(const profiler_options& options,
                                                    any_source sources, detail::sampling when,
                                                    bool needs_crash_ring = true) {
-    if (const result<> valid = detail::check_options(options); !valid) return valid.error();
-    if (options.flight) {
-      const result<> usable = detail::flight_recorder::check_output(options.output);
-      if (!usable) return usable.error();
-    }
-    result<detail::run_claim> claim = detail::run_claim::take();
-    if (!claim) return claim.error();
-    const auto clock = std::make_shared<const detail::tick_clock>(options.clock);
-    profiler started;
-    run& parts = *(started.run_ = std::make_unique<run>());
-    if (!options.clock.schedule) parts.thread.emplace(clock);
-    result<detail::capture_sink> sink = detail::capture_sink::open(options, *clock);
-    if (!sink && !needs_crash_ring) {
-      profiler_options without = options;
-      without.crash_ring.clear();
-      sink = detail::capture_sink::open(without, *clock);
-    }
-    if (!sink) return sink.error();
-
-    const result<> begun = parts.session->begin(std::make_unique<detail::sampler>(
-        *std::move(claim), *std::move(sink), std::move(sources), when, options, clock));
-    if (!begun) return begun.error();
-    virtual_clock::task task = [session = parts.session](std::uint64_t now_ns) {
-      return session->step(now_ns);
-    };
-    if (parts.thread) {
-      parts.thread->schedule(std::move(task));
-    } else {
-      options.clock.schedule(std::move(task));
-    }
-    return started;
+    auto run = detail::active_run::start(options, std::move(sources), when, needs_crash_ring);
+    if (!run) return run.error();
+    return profiler{*std::move(run)};
   }
 
-  bool is_inherited() const noexcept { return run_->pid != ::getpid(); }
+  bool is_own() const noexcept { return run_ != nullptr && !run_->is_inherited(); }
 
-  std::unique_ptr<run> run_;
+  std::unique_ptr<detail::run_control> run_;
 };
 
 }  // namespace gputap::inline v1

@@ -33,9 +33,12 @@ class driver_run {
   GPUTAP_DETAIL_LOCAL result<> retain() {
     const std::lock_guard lock{mutex_};
     if (hold_ == nullptr) {
+      // Allocated first, since nothing may fail once the capture has begun.
+      auto hold = std::make_unique<environment_profiler>(environment_profiler{});
       result<environment_profiler> started = environment_profiler::start();
       if (!started) return started.error();
-      hold_ = std::make_unique<environment_profiler>(*std::move(started));
+      *hold = *std::move(started);
+      hold_ = std::move(hold);
       update_interest();
     }
     ++holders_;
@@ -119,7 +122,8 @@ class driver_run {
 
   // A finished trace is in the capture, and only holds a buffer. False while one is unfinished.
   GPUTAP_DETAIL_LOCAL bool collect() {
-    if (is_under_way_ && trace().take()) {
+    if (is_under_way_ && !trace().is_recording()) {
+      trace().take();
       is_under_way_ = false;
       for (const error& problem : trace().problems()) tell_problem(problem);
     }

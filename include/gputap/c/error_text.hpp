@@ -3,6 +3,7 @@
 
 #include <gputap/gputap.h>
 #include <gputap/core/result.hpp>
+#include <gputap/os/signals.hpp>
 
 #include <array>
 #include <cstdio>
@@ -30,6 +31,7 @@ inline void write_error(std::string message, error_text& out) {
 // Runs `action`, which returns a `result<>` and may throw.
 template <class Action>
 bool succeeds(const char* operation, error_text& out, Action action) noexcept {
+  const cancellation_block whole;
   try {
     const result<> outcome = action();
     if (outcome) return true;

@@ -53,6 +53,7 @@ struct GPUTAP_DETAIL_LOCAL as_keeper {
   }
 
   static void finish_trace() noexcept {
+    const cancellation_block whole;
     attempt([] { driver_run::current().finish_trace(); });
   }
 

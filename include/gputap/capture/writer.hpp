@@ -6,36 +6,92 @@
 #include <gputap/os/linux_kernel.hpp>
 #include <gputap/os/signals.hpp>
 
+#include <poll.h>
 #include <sys/uio.h>
 
+#include <atomic>
+#include <chrono>
 #include <span>
+#include <tuple>
 
 namespace gputap::inline v1::detail {
+
+// What a writer and whoever waits for it know of each other.
+struct write_progress {
+  write_progress(std::string its_path, std::chrono::nanoseconds its_patience)
+      : path{std::move(its_path)}, patience{its_patience} {}
+
+  error stall() const {
+    const auto ms = std::chrono::duration_cast<std::chrono::milliseconds>(patience);
+    return make_error(std::errc::timed_out, "write " + path,
+                      concat("it has taken nothing for ", std::to_string(ms.count()), " ms"),
+                      "Check its disk or its reader, or raise `stall_timeout`");
+  }
+
+  const std::string path;
+  const std::chrono::nanoseconds patience;
+  std::atomic<std::uint64_t> beats{0};  // Stands still while a system call hangs.
+  std::atomic<bool> is_awaited{false};
+};
+
+// Removes a file that was just made, unless it is kept.
+class provisional_file {
+ public:
+  explicit provisional_file(std::string path = {}) noexcept : path_{std::move(path)} {}
+  provisional_file(provisional_file&& other) noexcept { path_.swap(other.path_); }
+  provisional_file& operator=(provisional_file&& other) noexcept {
+    path_.swap(other.path_);
+    return *this;
+  }
+  ~provisional_file() {
+    if (!path_.empty()) ::unlink(path_.c_str());
+  }
+
+  const std::string& path() const noexcept { return path_; }
+  void keep() noexcept { path_.clear(); }
+
+ private:
+  std::string path_;
+};
 
 // After its first failure it writes nothing more, so the file stays readable up to there.
 class capture_writer {
  public:
+  enum class opening : std::uint8_t {
+    plain,
+    held,      // Nothing is written before `release`.
+    new_file,  // A file that exists is an error.
+  };
+
   // Changes nothing in a file that exists. A new capture then overwrites the old in place, since
   // pages that are already cached cost far less than new ones; `finish` cuts off the rest.
-  static result<capture_writer> open(const std::string& path) {
-    // O_NONBLOCK: a pipe that nobody reads is an error, not a wait.
-    const int fd = ::open64(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0666);
-    if (const int number = errno; fd < 0) {
-      return errno_error(number, "open " + path, remedy_for(number));
-    }
-    capture_writer writer{path, fd};
-    ::fcntl(fd, F_SETFL, 0);
-    struct stat64 status{};
-    writer.is_regular_ = ::fstat64(fd, &status) == 0 && S_ISREG(status.st_mode);
-    struct flock whole_file{};  // Unlike flock(), this kind of lock is not inherited by a fork.
-    whole_file.l_type = F_WRLCK;
-    if (writer.is_regular_ && ::fcntl(fd, F_SETLK, &whole_file) != 0 &&
-        (errno == EAGAIN || errno == EACCES)) {
-      return make_error(std::errc::device_or_resource_busy, "open " + path,
-                        "another process is recording to it",
-                        "Give each process an `output` of its own");
-    }
+  static result<capture_writer> open(const std::string& path, opening how = opening::plain,
+                                     std::shared_ptr<write_progress> progress = {}) {
+    capture_writer writer{path, std::move(progress)};
+    writer.is_held_ = how == opening::held;
+    const result<> opened = writer.open_file(how == opening::new_file);
+    if (!opened) return opened.error();
     return writer;
+  }
+
+  // Writes all that was held, or else leaves the file as it was.
+  result<> release() {
+    std::string before(is_regular_ ? waiting_.size() : 0, '\0');
+    const long had = linux_kernel::pread(fd_.get(), before.data(), before.size(), 0);
+    const int failure = send(waiting_, {});
+    if (failure == 0) {
+      is_held_ = false;
+      waiting_.clear();
+      made_.keep();
+    } else if (is_regular_ && had >= 0 && size_ != 0) {
+      const auto old_size = static_cast<std::size_t>(had);
+      const std::uint64_t changed = size_;
+      if (changed > old_size) std::ignore = ::ftruncate64(fd_.get(), had);
+      ::lseek64(fd_.get(), 0, SEEK_SET);
+      send({before.data(), std::min(static_cast<std::size_t>(changed), old_size)}, {});
+    }
+    fail(failure);
+    return status_;
   }
 
   // Small chunks wait for `flush`, or for the next `write`.
@@ -51,27 +107,12 @@ class capture_writer {
   }
 
   void flush(std::string_view more = {}) {
-    std::string_view first = waiting_;
-    if (first.empty() && more.empty()) return;
-    const write_signal_guard quiet;
-    while (status_ && !(first.empty() && more.empty())) {
-      const std::array<iovec, 2> parts{{{const_cast<char*>(first.data()), first.size()},
-                                        {const_cast<char*>(more.data()), more.size()}}};
-      const long wrote = ::writev(fd_.get(), parts.data(), parts.size());
-      if (wrote < 0 && errno == EINTR) continue;
-      if (wrote <= 0) {
-        const int number = wrote < 0 ? errno : ENOSPC;
-        quiet.discard_signal_for(number);
-        fail(number);
-        break;
-      }
-      const auto count = static_cast<std::size_t>(wrote);
-      const std::size_t of_first = std::min(count, first.size());
-      first.remove_prefix(of_first);
-      more.remove_prefix(count - of_first);
-      size_ += count;
+    if (is_held_) {
+      waiting_ += more;
+    } else if (!waiting_.empty() || !more.empty()) {
+      if (status_) fail(send(waiting_, more));
+      waiting_.clear();
     }
-    waiting_.clear();
   }
 
   result<> finish() {
@@ -103,11 +144,86 @@ class capture_writer {
   }
 
  private:
-  capture_writer(std::string path, int fd)
+  capture_writer(std::string path, std::shared_ptr<write_progress> progress)
       : path_{std::move(path)},
-        fd_{{}, fd},
+        fd_{{}, -EBADF},
+        progress_{std::move(progress)},
         salt_{crc32c(bytes_of(clock_ns(CLOCK_REALTIME)), static_cast<std::uint32_t>(::getpid()))},
         waiting_{bytes_of(file_header{.salt = salt_})} {}
+
+  // O_NONBLOCK: a pipe that nobody reads is an error, and one that is full is waited for by `poll`.
+  // A file is opened for reading too, so that `release` can put back what it held.
+  result<> open_file(bool must_be_new) {
+    const auto open_as = [&](int flags) {
+      const int fd = ::open64(path_.c_str(), flags | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0666);
+      fd_ = {{}, fd < 0 ? -errno : fd};
+    };
+    std::string name = path_;
+    struct stat64 status{};
+    open_as(O_RDWR | O_CREAT | O_EXCL);
+    const bool is_new = static_cast<bool>(fd_);
+    if (!is_new && !must_be_new) {
+      if (::stat64(path_.c_str(), &status) == 0 && S_ISREG(status.st_mode)) open_as(O_RDWR);
+      if (!fd_) open_as(O_WRONLY | O_CREAT);
+    }
+    if (!fd_) {
+      return errno_error(fd_.error_number(), "open " + path_, remedy_for(fd_.error_number()));
+    }
+    is_regular_ = ::fstat64(fd_.get(), &status) == 0 && S_ISREG(status.st_mode);
+    if (is_regular_) ::fcntl(fd_.get(), F_SETFL, 0);
+    struct flock whole_file{};  // Unlike flock(), this kind of lock is not inherited by a fork.
+    whole_file.l_type = F_WRLCK;
+    if (is_regular_ && ::fcntl(fd_.get(), F_SETLK, &whole_file) != 0 &&
+        (errno == EAGAIN || errno == EACCES)) {
+      return make_error(std::errc::device_or_resource_busy, "open " + path_,
+                        "another process is recording to it",
+                        "Give each process an `output` of its own");
+    }
+    if (is_new && is_held_) made_ = provisional_file{std::move(name)};
+    return {};
+  }
+
+  static constexpr int stalled = -1;
+
+  // Returns 0, an errno, or `stalled`.
+  int send(std::string_view first, std::string_view more) noexcept {
+    const write_signal_guard quiet;
+    while (!first.empty() || !more.empty()) {
+      const std::array<iovec, 2> parts{{{const_cast<char*>(first.data()), first.size()},
+                                        {const_cast<char*>(more.data()), more.size()}}};
+      const long wrote = ::writev(fd_.get(), parts.data(), parts.size());
+      const int number = wrote < 0 ? errno : ENOSPC;
+      if (wrote <= 0) {
+        if (number == EAGAIN && !await_room()) return stalled;
+        if (number == EAGAIN || number == EINTR) continue;
+        quiet.discard_signal_for(number);
+        return number;
+      }
+      const auto count = static_cast<std::size_t>(wrote);
+      const std::size_t of_first = std::min(count, first.size());
+      first.remove_prefix(of_first);
+      more.remove_prefix(count - of_first);
+      size_ += count;
+      if (progress_) ++progress_->beats;
+    }
+    return 0;
+  }
+
+  // A full pipe is waited for as long as nobody waits for the writer.
+  bool await_room() const noexcept {
+    constexpr std::chrono::milliseconds period{20};
+    pollfd pipe{fd_.get(), POLLOUT, 0};
+    for (std::chrono::nanoseconds waited{};;) {
+      const std::uint64_t before_ns = monotonic_ns();
+      if (::poll(&pipe, 1, period.count()) > 0 || !progress_) return true;
+      ++progress_->beats;
+      if (!progress_->is_awaited) continue;
+      // A signal cuts a wait short, and time for which the process was stopped is no stall.
+      waited += std::min<std::chrono::nanoseconds>(
+          period, std::chrono::nanoseconds{static_cast<std::int64_t>(monotonic_ns() - before_ns)});
+      if (waited >= progress_->patience) return false;
+    }
+  }
 
   chunk_header header_for(chunk_type type, std::uint32_t subject, std::string_view payload) const {
     chunk_header header{0, type, subject, static_cast<std::uint32_t>(payload.size())};
@@ -116,15 +232,20 @@ class capture_writer {
   }
 
   void fail(int number) {
-    if (status_) status_ = errno_error(number, "write " + path_, remedy_for(number));
+    if (!status_ || number == 0) return;
+    status_ = number == stalled ? progress_->stall()
+                                : errno_error(number, "write " + path_, remedy_for(number));
   }
 
   std::string path_;
   descriptor<linux_kernel> fd_;
+  std::shared_ptr<write_progress> progress_;
+  provisional_file made_;
   std::uint32_t salt_;
   std::string waiting_;
   std::uint64_t size_ = 0;
   bool is_regular_ = false;
+  bool is_held_ = false;
   result<> status_;
 };
 

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <atomic>
+#include <cstddef>
+#include <new>
 #include <utility>
 
 namespace gputap::inline v1::detail {
@@ -9,14 +11,19 @@ namespace gputap::inline v1::detail {
 // A child cannot join a thread that it lacks, or take a lock that such a thread held, so it must
 // not destroy what has either. That stays reachable, so that leak checkers pass over it.
 template <class Owner>
-void keep_for_ever(Owner owner) {
+void keep_for_ever(Owner owner) noexcept {
   struct kept {
     Owner owner;
     kept* next;
   };
   static std::atomic<kept*> all{nullptr};
-  auto* const entry = new kept{std::move(owner), nullptr};
-  entry->next = all.exchange(entry);
+  if (void* const memory = ::operator new(sizeof(kept), std::nothrow)) {
+    auto* const entry = new (memory) kept{std::move(owner), nullptr};
+    entry->next = all.exchange(entry);
+  } else {
+    alignas(Owner) std::byte nowhere[sizeof(Owner)];
+    new (nowhere) Owner{std::move(owner)};
+  }
 }
 
 }  // namespace gputap::inline v1::detail

@@ -38,6 +38,18 @@ class signal_block {
   sigset_t before_{};
 };
 
+// Puts off this thread's cancellation, which would end the app if it unwound a noexcept function.
+class cancellation_block {
+ public:
+  cancellation_block() noexcept { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &before_); }
+  cancellation_block(const cancellation_block&) = delete;
+  cancellation_block& operator=(const cancellation_block&) = delete;
+  ~cancellation_block() { pthread_setcancelstate(before_, &before_); }
+
+ private:
+  int before_ = 0;
+};
+
 // A write to a closed pipe, or past the limit on file size, would otherwise kill the app.
 class write_signal_guard {
  public:

@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 // Each module (the executable, a shared library) needs its own copy of whatever touches its slot.
+// The recorder's headers hide all that they define, so that no module runs another's copy of it.
 #define GPUTAP_DETAIL_LOCAL __attribute__((visibility("hidden")))
 #define GPUTAP_DETAIL_HOT __attribute__((visibility("hidden"), always_inline)) inline
 #define GPUTAP_DETAIL_COLD __attribute__((visibility("hidden"), noinline, cold)) inline
@@ -91,7 +92,8 @@ struct recorder_table {
   void (*mark)(recorder_table*, thread_slot*, const given_name*) noexcept;
   void (*plot)(recorder_table*, thread_slot*, const given_name*, double) noexcept;
   void (*name_thread)(recorder_table*, thread_slot*) noexcept;
-  // The counter set and the values are encoded as in a capture.
+  // The counter set and the values are encoded as in a capture. With a null set and any size of
+  // values, it counts a measurement for which there was no memory.
   void (*measure)(recorder_table*, scope_token, const char* counters, size_t counters_size,
                   const void* values, size_t values_size) noexcept;
   uint64_t (*current_frame)(recorder_table*) noexcept;

@@ -6,14 +6,16 @@
 #include <gputap/capture/writer.hpp>
 #include <gputap/record/recorder.hpp>
 
+#pragma GCC visibility push(hidden)
 namespace gputap::inline v1::detail {
 
 // All but definitions are given between `begin_step` and `end_step`.
 class capture_sink {
  public:
-  // Changes no existing capture.
+  // Changes no existing file, until `keep_files`.
   static result<capture_sink> open(const profiler_options& options, const tick_clock& clock) {
     capture_sink sink;
+    sink.progress_ = std::make_shared<write_progress>(options.output, options.stall_timeout);
     sink.previous_ = clock.anchor();
     if (options.flight || !options.crash_ring.empty()) {
       result<std::shared_ptr<flight_memory>> memory =
@@ -28,12 +30,21 @@ class capture_sink {
                         "`crash_ring` leads to the same file as `output`",
                         "Give it a file of its own");
     }
-    result<capture_writer> file = capture_writer::open(options.output);
+    result<capture_writer> file =
+        capture_writer::open(options.output, capture_writer::opening::held, sink.progress_);
     if (!file) return file.error();
     sink.file_.emplace(*std::move(file));
     return sink;
   }
 
+  // Takes the place of the earlier capture and crash ring, or fails and leaves both.
+  result<> keep_files() {
+    result<> released = file_ ? file_->release() : result<>{};
+    if (released && memory_) memory_->take_place();
+    return released;
+  }
+
+  const std::shared_ptr<write_progress>& progress() const noexcept { return progress_; }
   const std::shared_ptr<flight_memory>& memory() const noexcept { return memory_; }
   const std::optional<history>& past() const noexcept { return past_; }
 
@@ -167,6 +178,7 @@ class capture_sink {
     if (!std::exchange(fits_, true)) past_->abandon_step();
   }
 
+  std::shared_ptr<write_progress> progress_;
   std::optional<capture_writer> file_;
   std::shared_ptr<flight_memory> memory_;
   std::optional<history> past_;
@@ -181,3 +193,4 @@ class capture_sink {
 };
 
 }  // namespace gputap::inline v1::detail
+#pragma GCC visibility pop

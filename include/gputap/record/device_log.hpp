@@ -10,6 +10,7 @@
 #include <map>
 #include <mutex>
 
+#pragma GCC visibility push(hidden)
 namespace gputap::inline v1::detail {
 
 // Thread-safe, since a region on any thread may be the one that drains a shared stream.
@@ -100,3 +101,4 @@ class device_log final : public device_observer {
 };
 
 }  // namespace gputap::inline v1::detail
+#pragma GCC visibility pop

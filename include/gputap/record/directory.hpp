@@ -7,6 +7,7 @@
 
 #include <unordered_map>
 
+#pragma GCC visibility push(hidden)
 namespace gputap::inline v1::detail {
 
 struct queued_chunk {
@@ -66,6 +67,7 @@ class directory {
     field_writer fields;
     thread_fields(fields, thread);
     queue_.push_back({chunk_type::thread, number, fields.bytes()});
+    ++queued_threads_;
     journal(queue_.back());
   }
 
@@ -77,9 +79,10 @@ class directory {
 
   // The sampler has stalled, or cannot keep up.
   bool is_backed_up() const noexcept { return queued_bytes_ > std::size_t{16} << 20; }
+  bool has_too_many_threads() const noexcept { return queued_threads_ >= 65'536; }
 
   std::vector<queued_chunk> take_definitions() noexcept {
-    queued_bytes_ = 0;
+    queued_bytes_ = queued_threads_ = 0;
     return std::exchange(queue_, {});
   }
 
@@ -106,6 +109,7 @@ class directory {
   flight_memory* journal_;
   std::vector<queued_chunk> queue_;
   std::size_t queued_bytes_ = 0;
+  std::size_t queued_threads_ = 0;
 };
 
 // A thread's run-time names, so that repeating one takes no lock.
@@ -130,3 +134,4 @@ class name_cache {
 };
 
 }  // namespace gputap::inline v1::detail
+#pragma GCC visibility pop

@@ -4,6 +4,7 @@
 #include <gputap/capture/span_words.hpp>
 #include <gputap/record/recorder.hpp>
 
+#pragma GCC visibility push(hidden)
 namespace gputap::inline v1::detail::entry {
 
 // Stands for the place of a frame whose begin was dropped. Real places are multiples of 8.
@@ -122,6 +123,7 @@ inline void measure(recorder_table* table, scope_token scope, const char* counte
   pooled_ring* const ring = callers_ring(scope);
   const reentry_guard guard;
   if (ring == nullptr || values_size == 0 || guard.is_reentry()) return;
+  if (counters == nullptr) return self(table).count_ringless(lost_item::measurement);
   const std::size_t length = 1 + values_size / sizeof(std::uint64_t);
   if (length >= word::length_limit || counters_size > largest_chunk) {
     return ring->count_dropped(lost_item::measurement);
@@ -261,3 +263,4 @@ inline recorder_table table() noexcept {
 }
 
 }  // namespace gputap::inline v1::detail::entry
+#pragma GCC visibility pop

@@ -46,12 +46,26 @@ class environment_run {
 
   // Never destroyed. A forked child starts afresh, since its parent's lock may have been held.
   GPUTAP_DETAIL_LOCAL static state& current() {
-    static std::atomic<state*> latest{nullptr};
+    std::atomic<state*>& latest = latest_state();
     state* known = latest;
     if (known != nullptr && known->pid == ::getpid()) return *known;
     auto fresh = std::make_unique<state>();
     fresh->parents = known;
     return latest.compare_exchange_strong(known, fresh.get()) ? *fresh.release() : *known;
+  }
+
+  GPUTAP_DETAIL_LOCAL static std::atomic<state*>& latest_state() noexcept {
+    static std::atomic<state*> latest{nullptr};
+    return latest;
+  }
+
+  // Runs `action(state)` under its lock, unless this process has made none.
+  template <class Action>
+  GPUTAP_DETAIL_LOCAL static void if_started(Action action) noexcept {
+    state* const mine = latest_state();
+    if (mine == nullptr || mine->pid != ::getpid()) return;
+    const std::lock_guard lock{mine->mutex};
+    action(*mine);
   }
 
   // A driver that is set up twice must not write over its first capture.
@@ -72,23 +86,23 @@ class environment_run {
   }
 
   GPUTAP_DETAIL_LOCAL static std::uint64_t retain() noexcept {
-    state& mine = current();
-    const std::lock_guard lock{mine.mutex};
-    if (!mine.running) return 0;
-    ++mine.holders;
-    return mine.run;
+    std::uint64_t retained = 0;
+    if_started([&](state& mine) {
+      if (!mine.running) return;
+      ++mine.holders;
+      retained = mine.run;
+    });
+    return retained;
   }
 
   GPUTAP_DETAIL_LOCAL static void release(std::uint64_t run) noexcept {
-    state& mine = current();
-    const std::lock_guard lock{mine.mutex};
-    if (mine.running && mine.run == run && --mine.holders == 0) mine.running.reset();
+    if_started([&](state& mine) {
+      if (mine.running && mine.run == run && --mine.holders == 0) mine.running.reset();
+    });
   }
 
   GPUTAP_DETAIL_LOCAL static void stop_at_exit() noexcept {
-    state& mine = current();
-    const std::lock_guard lock{mine.mutex};
-    mine.running.reset();
+    if_started([](state& mine) { mine.running.reset(); });
   }
 };
 

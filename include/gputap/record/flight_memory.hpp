@@ -12,6 +12,7 @@
 #include <cstdio>
 #include <mutex>
 
+#pragma GCC visibility push(hidden)
 namespace gputap::inline v1::detail {
 
 class flight_memory {
@@ -51,6 +52,19 @@ class flight_memory {
   }
 
   char* data() const noexcept { return memory_; }
+
+  // A ring that an earlier crash left is kept, as PATH.old. If it cannot be moved, this one stays
+  // beside it.
+  void take_place() noexcept {
+    if (taken_path_.empty()) return;
+    if (std::rename(taken_path_.c_str(), old_path_.c_str()) == 0 &&
+        std::rename(path_.c_str(), taken_path_.c_str()) == 0) {
+      path_.swap(taken_path_);
+    } else {
+      is_displaced_ = true;
+    }
+    taken_path_.clear();
+  }
 
   // Thread-safe. Once names and threads have used up their room, later ones are only counted.
   void define(chunk_type type, std::uint32_t subject, std::string_view payload) noexcept {
@@ -94,13 +108,21 @@ class flight_memory {
 
   // Whether `path` leads to the crash ring.
   bool is_at(const std::string& path) const noexcept {
-    struct stat64 ring{};
-    struct stat64 other{};
-    return file_ && ::fstat64(file_.get(), &ring) == 0 && ::stat64(path.c_str(), &other) == 0 &&
-           ring.st_dev == other.st_dev && ring.st_ino == other.st_ino;
+    const auto leads_to = [&](const std::string& own) {
+      struct stat64 ring{};
+      struct stat64 other{};
+      return ::stat64(own.c_str(), &ring) == 0 && ::stat64(path.c_str(), &other) == 0 &&
+             ring.st_dev == other.st_dev && ring.st_ino == other.st_ino;
+    };
+    return leads_to(path_) || leads_to(taken_path_);
   }
 
   std::optional<error> take_problem() {
+    if (std::exchange(is_displaced_, false)) {
+      return make_error(std::errc::file_exists, "move an earlier crash ring aside",
+                        "it cannot be renamed, so this run's is " + path_,
+                        "Remove it and " + old_path_);
+    }
     if (lacks_a_name_.exchange(false)) {
       return make_error(std::errc::no_buffer_space, "keep every name in the history",
                         "there is no room, so later names and threads bear a stand-in",
@@ -116,47 +138,61 @@ class flight_memory {
   // Space is taken in advance, since touching a mapped page that has none raises SIGBUS.
   int reserve(std::uint64_t offset, std::uint64_t bytes) const noexcept {
     const write_signal_guard quiet;
+    const signal_block uninterrupted{asynchronous_signals()};
     const int failure =
         ::posix_fallocate64(file_.get(), static_cast<off64_t>(offset), static_cast<off64_t>(bytes));
     quiet.discard_signal_for(failure);
     return failure;
   }
 
-  // A ring that an earlier crash left is kept, as PATH.old. Any other file is not ours to move.
-  static result<> make_way(const std::string& path) {
+  // Whether a crash has left a ring there. Any other file is not ours to move.
+  static result<bool> holds_dead_ring(const std::string& path) {
     const descriptor old{linux_kernel{}, linux_kernel::open(path.c_str(), O_RDONLY | O_NONBLOCK)};
-    if (!old) return {};
+    if (!old) return false;
     std::array<char, 8> magic{};
     struct flock writer{};
     writer.l_type = F_RDLCK;
     const bool is_live = ::fcntl(old.get(), F_GETLK, &writer) == 0 && writer.l_type != F_UNLCK;
-    const long got = linux_kernel::pread(old.get(), magic.data(), magic.size(), 0);
-    if (is_live || got != std::ssize(magic) || magic != history_magic) {
+    linux_kernel::pread(old.get(), magic.data(), magic.size(), 0);
+    struct stat64 status{};
+    const bool is_file = ::fstat64(old.get(), &status) == 0 && S_ISREG(status.st_mode);
+    // An empty one is from a process that died as it made the file.
+    const bool is_ring = is_file && (magic == history_magic || status.st_size == 0);
+    if (is_live || !is_ring) {
       return make_error(
           std::errc::file_exists, "make the crash ring " + path,
           is_live ? "another process is recording to it" : "another kind of file is there",
           "Choose another `crash_ring`");
     }
-    std::rename(path.c_str(), (path + ".old").c_str());
-    return {};
+    return true;
   }
 
   result<> open_file(const std::string& path, const history_header& header) {
-    if (result<> free = make_way(path); !free) return free;
-    const int fd = ::open64(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (fd < 0) {
+    const result<bool> is_taken = holds_dead_ring(path);
+    if (!is_taken) return is_taken.error();
+    std::string own = absolute_path(path);
+    if (*is_taken) {  // The earlier ring stays where it is until the start has succeeded.
+      old_path_ = own + ".old";
+      taken_path_ = std::exchange(own, own + ".new");
+      const result<bool> was_begun = holds_dead_ring(own);
+      if (!was_begun) return was_begun.error();
+      if (*was_begun) ::unlink(own.c_str());
+    }
+    const int fd = ::open64(own.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (const int number = errno; fd < 0) {
       return errno_error(
-          errno, "make the crash ring " + path,
+          number, "make the crash ring " + path,
           "Choose a `crash_ring` in a folder that this user may write, such as /dev/shm");
     }
     file_ = {{}, fd};
-    path_ = absolute_path(path);
+    path_ = std::move(own);
     struct flock whole_file{};
     whole_file.l_type = F_WRLCK;
     ::fcntl(fd, F_SETLK, &whole_file);
     // The header comes first, so that the next run knows the file however early this one dies.
-    int failure = reserve(0, sizeof header);
-    if (failure == 0 && ::pwrite64(fd, &header, sizeof header, 0) < 0) failure = errno;
+    const write_signal_guard quiet;
+    int failure = ::pwrite64(fd, &header, sizeof header, 0) < 0 ? errno : 0;
+    quiet.discard_signal_for(failure);
     if (failure == 0) failure = reserve(0, size_);
     if (failure == 0) return {};
     return errno_error(failure, "make the crash ring " + path,
@@ -165,6 +201,9 @@ class flight_memory {
 
   int pid_ = ::getpid();
   std::string path_;
+  std::string taken_path_;  // Where it belongs, while an earlier ring is there.
+  std::string old_path_;
+  bool is_displaced_ = false;
   descriptor<linux_kernel> file_{{}, -EBADF};
   char* memory_ = nullptr;
   std::size_t size_ = 0;
@@ -175,3 +214,4 @@ class flight_memory {
 };
 
 }  // namespace gputap::inline v1::detail
+#pragma GCC visibility pop

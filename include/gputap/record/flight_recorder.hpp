@@ -4,6 +4,9 @@
 #include <gputap/capture/history_window.hpp>
 #include <gputap/record/triggers.hpp>
 
+#include <cstdio>
+
+#pragma GCC visibility push(hidden)
 namespace gputap::inline v1::detail {
 
 class flight_recorder {
@@ -20,8 +23,11 @@ class flight_recorder {
   }
 
   flight_recorder(const std::string& output, const flight_options& options,
-                  const clock_anchor& start)
-      : output_{absolute_path(output)}, options_{options}, watch_{options, start} {}
+                  std::shared_ptr<write_progress> progress)
+      : output_{absolute_path(output)},
+        options_{options},
+        watch_{options},
+        progress_{std::move(progress)} {}
 
   trigger_watch& watch() noexcept { return watch_; }
   std::vector<std::string>& saved() noexcept { return saved_; }
@@ -103,54 +109,64 @@ class flight_recorder {
                       concat("the flight recorder has reached ", limit), concat("Raise ", limit));
   }
 
-  // Takes the first free name, which another process may be after too.
-  result<std::string> claim_name() {
-    for (;; ++number_) {
-      std::string path = numbered_path(output_, number_);
-      const int fd = ::open64(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-      if (fd >= 0) {
-        ::close(fd);
-        return path;
-      }
-      if (const int number = errno; number != EEXIST) {
-        return errno_error(number, "open " + path, capture_writer::remedy_for(number));
-      }
-    }
+  // Returns 0 or an errno. Never replaces a file, which another process may just have made.
+  static int move_to_free_name(const std::string& from, const std::string& to) noexcept {
+    if (::renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), RENAME_NOREPLACE) == 0) return 0;
+    if (errno == EEXIST) return EEXIST;
+    // Some file systems lack that flag, so there the name is claimed first.
+    const int fd = ::open64(to.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (fd < 0) return errno;
+    ::close(fd);
+    if (std::rename(from.c_str(), to.c_str()) == 0) return 0;
+    const int number = errno;
+    ::unlink(to.c_str());
+    return number;
   }
 
-  // Leaves a whole capture, or none.
+  // A capture gets its name only once it is whole, so a kill meanwhile leaves just a draft.
   result<> write(const history& past, const history_step& first,
                  std::span<const captured_trigger> triggers, std::span<const error> shortfalls) {
     const std::uint64_t room = options_.max_bytes - bytes_;
     const std::uint64_t about_bytes =
         past.definitions().size() + past.header().newest - first.position;
     if (about_bytes > room) return spend("`max_bytes`");
-    result<std::string> path = claim_name();
-    if (!path) return path.error();
-    const auto fill = [&]() -> result<> {
-      result<capture_writer> writer = capture_writer::open(*path);
-      if (!writer) return writer.error();
-      window_writer window{past, *writer};
-      window.write_from(first);
-      for (const error& shortfall : shortfalls) window.write_problem(shortfall);
-      if (result<> done = window.finish(triggers, window.frames_begun()); !done) return done;
-      if (writer->size() > room) return spend("`max_bytes`");
-      bytes_ += writer->size();
-      return {};
+    const auto as_saving = [&](error failure) {
+      failure.operation = "save " + numbered_path(output_, number_);
+      return failure;
     };
-    result<> filled = fill();
-    if (filled) {
-      saved_.push_back(*std::move(path));
-      ++number_;
-    } else {
-      ::unlink(path->c_str());
+    // The time tells apart processes that have the same id, in different containers.
+    provisional_file draft{concat(output_, ".", std::to_string(::getpid()), "-",
+                                  std::to_string(monotonic_ns()), ".part")};
+    result<capture_writer> writer =
+        capture_writer::open(draft.path(), capture_writer::opening::new_file, progress_);
+    if (!writer) return as_saving(writer.error());
+    window_writer window{past, *writer};
+    window.write_from(first);
+    for (const error& shortfall : shortfalls) window.write_problem(shortfall);
+    if (const result<> done = window.finish(triggers, window.frames_begun()); !done) {
+      return as_saving(done.error());
     }
-    return filled;
+    if (writer->size() > room) return spend("`max_bytes`");
+    saved_.reserve(saved_.size() + 1);
+    for (;; ++number_) {
+      std::string path = numbered_path(output_, number_);
+      const int failure = move_to_free_name(draft.path(), path);
+      if (failure == EEXIST) continue;
+      if (failure != 0) {
+        return as_saving(errno_error(failure, {}, capture_writer::remedy_for(failure)));
+      }
+      draft.keep();
+      saved_.push_back(std::move(path));
+      bytes_ += writer->size();
+      ++number_;
+      return {};
+    }
   }
 
   std::string output_;
   flight_options options_;
   trigger_watch watch_;
+  std::shared_ptr<write_progress> progress_;
   std::vector<captured_trigger> pending_;
   std::uint64_t due_ns_ = 0;
   std::uint64_t cool_at_ns_ = 0;
@@ -163,3 +179,4 @@ class flight_recorder {
 };
 
 }  // namespace gputap::inline v1::detail
+#pragma GCC visibility pop

@@ -59,7 +59,8 @@ int for_each_module(int (*visit)(const loaded_module*, size_t, void*),
 
 // It tries every word, since mold puts notes of different alignments in one segment, and then
 // nothing tells where the next begins.
-inline module_slot* slot_in(const loaded_module& loaded, const segment& notes) noexcept {
+GPUTAP_DETAIL_LOCAL inline module_slot* slot_in(const loaded_module& loaded,
+                                                const segment& notes) noexcept {
   uintptr_t at = loaded.bias + notes.address;
   const uintptr_t end = at + notes.memory_size;
   // NOLINTBEGIN(performance-no-int-to-ptr): the loader gives addresses as numbers.
@@ -79,7 +80,7 @@ inline module_slot* slot_in(const loaded_module& loaded, const segment& notes) n
 
 // Calls `visit(slot, path)` for each loaded module that has a slot.
 template <class Visit>
-void for_each_slot(Visit visit) noexcept {
+GPUTAP_DETAIL_LOCAL void for_each_slot(Visit visit) noexcept {
   const auto in_module = [](const elf::loaded_module* loaded, size_t /*size*/, void* context) {
     for (uint16_t i = 0; i < loaded->segment_count; ++i) {
       if (loaded->segments[i].type != elf::note_segment) continue;

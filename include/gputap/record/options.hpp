@@ -74,6 +74,9 @@ struct profiler_options {
 
   // How much of the past a flight recorder or a crash ring holds, from 1 MiB to 1 GiB.
   std::size_t history_bytes = std::size_t{16} << 20;
+
+  // How long a stop waits for a disk or a pipe that takes nothing, from 1 ms to an hour.
+  std::chrono::nanoseconds stall_timeout = std::chrono::seconds{5};
 };
 
 namespace detail {
@@ -111,6 +114,12 @@ inline result<> check_options(const profiler_options& options) {
     return refuse(
         concat("`sample_period` is ", std::to_string(options.sample_period.count()), " ns"),
         "Choose from 100 us to an hour");
+  }
+  if (options.stall_timeout < std::chrono::milliseconds{1} ||
+      options.stall_timeout > std::chrono::hours{1}) {
+    return refuse(
+        concat("`stall_timeout` is ", std::to_string(options.stall_timeout.count()), " ns"),
+        "Choose from 1 ms to an hour");
   }
   if (options.max_duration.count() < 0) {
     return refuse("`max_duration` is negative", "Give 0 for no limit");

@@ -9,6 +9,7 @@
 
 #include <mutex>
 
+#pragma GCC visibility push(hidden)
 namespace gputap::inline v1::detail {
 
 // What the sampler may write now. Every event before a head has its definitions here, or earlier.
@@ -75,6 +76,7 @@ class recorder : public recorder_table {
 
   void collect(harvest& out) {
     const locked lock{mutex_};
+    out_of_rings_ = false;  // There may be memory again.
     out.streams.clear();
     out.losses.clear();
     for (pooled_ring* const ring : rings_.streams()) {
@@ -115,6 +117,7 @@ class recorder : public recorder_table {
   }
   void after_fork(bool in_child) noexcept {
     if (in_child) {
+      const cancellation_block whole;
       state_ = run_state::idle;
       rings_.close_all();
       rings_.end_run();
@@ -161,7 +164,7 @@ class recorder : public recorder_table {
   void name_thread(std::uint64_t state, pooled_ring& ring, const thread_slot& slot) {
     if (slot.name[0] == '\0' || ring.thread_name == slot.name) return;
     const locked lock{mutex_};
-    if (state_ != state) return;
+    if (state_ != state || directory_.has_too_many_threads()) return;
     ring.thread_name = slot.name;
     directory_.describe_thread(ring.thread(), {thread_id(), ring.thread_name});
   }
@@ -197,6 +200,7 @@ class recorder : public recorder_table {
   void add_one_shot(std::string_view counters, std::vector<queued_chunk> parts) {
     const locked lock{mutex_};
     if (state_ == run_state::idle) return;
+    if (directory_.is_backed_up()) return ringless_.add(lost_item::measurement);
     parts.push_back({chunk_type::one_shot, directory_.counter_set(counters)});
     directory_.queue(std::move(parts));
   }
@@ -240,6 +244,7 @@ class recorder : public recorder_table {
  private:
   struct locked {
     explicit locked(std::mutex& mutex) : lock{mutex} {}
+    cancellation_block whole;
     reentry_guard guard;
     std::lock_guard<std::mutex> lock;
   };
@@ -255,7 +260,9 @@ class recorder : public recorder_table {
     if (state_ != state) return nullptr;
     if (former != nullptr) former->has_thread = false;
     pthread_setspecific(exit_key_, nullptr);
-    pooled_ring* const ring = rings_.vacant(this, limits_, clock_, memory_.get());
+    pooled_ring* const ring = directory_.has_too_many_threads()
+                                  ? nullptr
+                                  : rings_.vacant(this, limits_, clock_, memory_.get());
     out_of_rings_ = ring == nullptr;
     if (ring == nullptr) return nullptr;
     std::array<char, 16> kernel_name{};
@@ -298,3 +305,4 @@ class recorder : public recorder_table {
 };
 
 }  // namespace gputap::inline v1::detail
+#pragma GCC visibility pop

@@ -1,11 +1,10 @@
 // Keeps a thread that is inside the recorder from coming back in.
 #pragma once
 
-#include <gputap/record/abi.hpp>
-
 #include <cerrno>
 #include <utility>
 
+#pragma GCC visibility push(hidden)
 namespace gputap::inline v1::detail {
 
 // Set while a thread is inside the recorder. If the app has scopes in its allocator, the recorder's
@@ -23,7 +22,7 @@ class reentry_guard {
   bool is_reentry() const noexcept { return was_inside_; }
 
  private:
-  GPUTAP_DETAIL_LOCAL static bool& inside() noexcept {
+  static bool& inside() noexcept {
     static thread_local bool flag = false;
     return flag;
   }
@@ -32,3 +31,4 @@ class reentry_guard {
 };
 
 }  // namespace gputap::inline v1::detail
+#pragma GCC visibility pop

@@ -4,6 +4,7 @@
 #include <gputap/record/directory.hpp>
 #include <gputap/record/thread_ring.hpp>
 
+#pragma GCC visibility push(hidden)
 namespace gputap::inline v1::detail {
 
 struct recording_limits {
@@ -43,6 +44,7 @@ class ring_pool {
     const auto is_spare = [](const auto& ring) { return !ring->has_thread && !ring->in_run; };
     auto spare = std::find_if(all_.begin(), all_.end(), is_spare);
     if (spare == all_.end()) spare = all_.insert(spare, std::make_unique<pooled_ring>(table));
+    streams_.reserve(all_.size());
     void* const in_file = memory == nullptr ? nullptr : memory->map_stream(streams_.size());
     if (!(*spare)->map(limits.ring_bytes, clock, in_file)) return emptiest;
     (*spare)->names = {};
@@ -70,3 +72,4 @@ class ring_pool {
 };
 
 }  // namespace gputap::inline v1::detail
+#pragma GCC visibility pop

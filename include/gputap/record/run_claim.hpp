@@ -6,9 +6,14 @@
 
 #include <dlfcn.h>
 
+#pragma GCC visibility push(hidden)
 namespace gputap::inline v1::detail {
 
-GPUTAP_DETAIL_LOCAL inline recorder* module_recorder = nullptr;  // Guarded by the claim.
+inline recorder* module_recorder = nullptr;  // Guarded by the claim.
+
+// The C library's lock on its list of modules stays locked in a child that is forked while another
+// thread holds it, and the child can then load nothing. So a fork waits for this.
+inline std::mutex visiting_modules;
 
 class run_claim {
  public:
@@ -18,10 +23,12 @@ class run_claim {
                       "Stop that one first; it records the scopes of every module");
   }
 
-  GPUTAP_DETAIL_LOCAL static result<run_claim> take() {
+  static result<run_claim> take() {
     if (!claim_slot()) return refusal();
     run_claim claim{this_module};
-    if (module_recorder == nullptr) set_up_module();
+    if (module_recorder == nullptr && !set_up_module()) {
+      return errno_error(ENOMEM, "start the profiler", "Free some memory");
+    }
     claim.recorder_ = module_recorder;
     if (const int failure = module_recorder->prepare(); failure != 0) {
       return errno_error(failure, "start the profiler", "Free one of the process's pthread keys");
@@ -67,10 +74,11 @@ class run_claim {
       (*static_cast<Action*>(context))();
       return 1;
     };
+    const std::lock_guard no_fork{visiting_modules};
     elf::for_each_module(once, &action);
   }
 
-  GPUTAP_DETAIL_LOCAL static bool claim_slot() noexcept {
+  static bool claim_slot() noexcept {
     bool taken = false;
     std::uint32_t last_run = 0;
     with_modules_locked([&] {
@@ -88,19 +96,29 @@ class run_claim {
   }
 
   // The recorder's code runs at thread exit and at forks from now on, so its module must stay.
-  GPUTAP_DETAIL_LOCAL static void set_up_module() {
+  static bool set_up_module() {
     const char* path = "";
     for_each_slot([&](const module_slot& slot, const char* its_path) {
       if (&slot == &this_module) path = its_path;
     });
     if (path[0] != '\0') ::dlopen(path, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
     module_recorder = new recorder{entry::table()};
-    pthread_atfork([] { module_recorder->before_fork(); },
-                   [] { module_recorder->after_fork(/*in_child=*/false); },
-                   [] {
-                     module_recorder->after_fork(/*in_child=*/true);
-                     __atomic_store_n(&this_module.claimed, 0, __ATOMIC_RELEASE);
-                   });
+    const auto before = [] {
+      visiting_modules.lock();
+      module_recorder->before_fork();
+    };
+    const auto in_parent = [] {
+      module_recorder->after_fork(/*in_child=*/false);
+      visiting_modules.unlock();
+    };
+    const auto in_child = [] {
+      module_recorder->after_fork(/*in_child=*/true);
+      __atomic_store_n(&this_module.claimed, 0, __ATOMIC_RELEASE);
+      visiting_modules.unlock();
+    };
+    if (pthread_atfork(before, in_parent, in_child) == 0) return true;
+    delete std::exchange(module_recorder, nullptr);
+    return false;
   }
 
   void tell_modules(std::uint64_t state) const noexcept {
@@ -109,7 +127,7 @@ class run_claim {
       __atomic_store_n(&slot.state, state, __ATOMIC_RELEASE);
     };
     tell(*slot_, "");  // Even if its note has been stripped.
-    for_each_slot(tell);
+    with_modules_locked([&] { for_each_slot(tell); });
   }
 
   module_slot* slot_;
@@ -117,3 +135,4 @@ class run_claim {
 };
 
 }  // namespace gputap::inline v1::detail
+#pragma GCC visibility pop

@@ -11,6 +11,7 @@
 #include <gputap/record/options.hpp>
 #include <gputap/record/run_claim.hpp>
 
+#pragma GCC visibility push(hidden)
 namespace gputap::inline v1::detail {
 
 // Waking costs about 50 us, so rings are emptied only as often as their filling calls for.
@@ -41,11 +42,12 @@ class sampler {
           const profiler_options& options, std::shared_ptr<const tick_clock> clock)
       : claim_{std::move(claim)},
         sink_{std::move(sink)},
+        layout_{sources.layout()},
         sources_{std::move(sources)},
         clock_{std::move(clock)},
         when_{when},
         sample_period_ns_{static_cast<std::uint64_t>(options.sample_period.count())} {
-    const counter_layout& layout = *sources_.layout();
+    const counter_layout& layout = *layout_;
     if (layout.longest_period_ns != 0) {
       sample_period_ns_ = std::min(sample_period_ns_, layout.longest_period_ns);
     }
@@ -62,12 +64,12 @@ class sampler {
     sink_.define(chunk_type::info, fields.bytes());
     const clock_anchor start = clock_->anchor();
     sink_.start(start);
-    if (options.flight) start_flight_recorder(options.output, *options.flight, start);
+    if (options.flight) start_flight_recorder(options.output, *options.flight);
 
     const bool is_simulated =
         info.simulated || std::ranges::any_of(layout.counters, &counter_info::simulated);
     log_ = std::make_shared<device_log>(start.ns, is_simulated);
-    observe(sources_, log_);
+    observe(*sources_, log_);
     claim_.open(
         {options.ring_bytes, options.max_threads, options.max_name_bytes, options.max_frames},
         clock_, sink_.memory());
@@ -80,8 +82,25 @@ class sampler {
     }
   }
 
-  // The first step. After it the file is a capture, or `status` says why not.
+  // The first step. It changes no file; after `keep`, the file is a capture.
   std::uint64_t begin() { return step(drained_ns_ = next_sample_ns_ = clock_->now_ns()); }
+  result<> keep() {
+    result<> kept = sink_.keep_files();
+    is_kept_ = static_cast<bool>(kept);
+    return kept;
+  }
+
+  const std::shared_ptr<write_progress>& progress() const noexcept { return sink_.progress(); }
+
+  // This and the next may be called while another thread is in a step.
+  void close() noexcept { claim_.close(); }
+
+  // False while they are being read.
+  bool try_to_drop_sources() noexcept {
+    const std::unique_lock lock{reading_, std::try_to_lock};
+    if (lock) sources_.reset();
+    return lock.owns_lock();
+  }
 
   // Returns when it is next due.
   std::uint64_t step(std::uint64_t now_ns) {
@@ -133,10 +152,9 @@ class sampler {
     sink_.define(chunk_type::problem, fields.bytes());
   }
 
-  void start_flight_recorder(const std::string& output, const flight_options& options,
-                             const clock_anchor& start) {
-    flight_.emplace(output, options, start);
-    const std::vector<counter_info>& counters = sources_.layout()->counters;
+  void start_flight_recorder(const std::string& output, const flight_options& options) {
+    flight_.emplace(output, options, progress());
+    const std::vector<counter_info>& counters = layout_->counters;
     for (const counter_threshold& threshold : options.thresholds) {
       if (std::ranges::count(counters, threshold.counter, &counter_info::name) != 0) continue;
       note(no_such_counter("watch " + threshold.counter, threshold.counter, counters));
@@ -145,22 +163,25 @@ class sampler {
 
   // A user's source may throw. Sampling then ends, and scopes carry on.
   void read_sources() {
+    const std::lock_guard lock{reading_};
+    if (!sources_) return;
     try {
       if (set_) {
         previous_ = latest_;
         const std::uint64_t now_ns =
-            sources_.snapshot(latest_, has_sampled_ ? previous_ : std::span<const sample>{});
+            sources_->snapshot(latest_, has_sampled_ ? previous_ : std::span<const sample>{});
         if (flight_ && has_sampled_) {
-          flight_->watch().see_counters({sources_.layout()->counters, previous_, latest_}, now_ns);
+          flight_->watch().see_counters({layout_->counters, previous_, latest_}, now_ns);
         }
         has_sampled_ = has_unwritten_sample_ = true;
       }
-      for (const error& problem : sources_.problems()) note(problem);
+      for (const error& problem : sources_->problems()) note(problem);
     } catch (const std::exception& thrown) {
       abandon_sources(thrown.what());
     } catch (...) {
       abandon_sources("of an unknown type");
     }
+    ++progress()->beats;  // A slow source is no stalled disk.
   }
 
   void abandon_sources(std::string_view what) {
@@ -174,7 +195,7 @@ class sampler {
   // the fullness of the fullest ring.
   double drain(bool has_news) {
     const std::string reported = encoded_losses();
-    if (sink_.past()) before_harvest_ = clock_->anchor();
+    before_harvest_ = clock_->anchor();
     claim_.events().collect(harvest_);
     if (sink_.memory()) {
       if (std::optional<error> problem = sink_.memory()->take_problem()) note(*problem);
@@ -219,8 +240,9 @@ class sampler {
   void look_for_triggers(bool is_last_chance) {
     const std::optional<history>& past = sink_.past();
     if (!flight_ || !past) return sink_.frames().clear();
+    if (!is_kept_) return;
     const clock_anchor now = clock_->anchor();
-    flight_->watch().see_frames(sink_.frames(), now);
+    flight_->watch().see_frames(sink_.frames(), now, clock_->ns_per_tick());
     sink_.frames().clear();
     // A hang that starts in a cool-down must still be saved after it.
     if (flight_->is_listening(now.ns)) {
@@ -243,7 +265,10 @@ class sampler {
 
   run_claim claim_;
   capture_sink sink_;
-  any_source sources_;
+  std::shared_ptr<const counter_layout> layout_;
+  std::mutex reading_;
+  std::optional<any_source> sources_;
+  bool is_kept_ = false;
   std::shared_ptr<const tick_clock> clock_;
   sampling when_;
   std::optional<flight_recorder> flight_;
@@ -268,3 +293,4 @@ class sampler {
 };
 
 }  // namespace gputap::inline v1::detail
+#pragma GCC visibility pop

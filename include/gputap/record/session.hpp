@@ -1,81 +1,149 @@
 // A sampler shared between the profiler and whatever drives it, either of which may finish first.
 #pragma once
 
+#include <gputap/record/catching.hpp>
 #include <gputap/record/sampler.hpp>
 
+#include <condition_variable>
+
+#pragma GCC visibility push(hidden)
 namespace gputap::inline v1::detail {
 
-// Runs `action`, which returns a result, and turns what it throws into an error.
-template <class Action>
-auto catching(const char* operation, Action action) -> decltype(action()) {
-  try {
-    return action();
-  } catch (const std::exception& thrown) {
-    return make_error(
-        std::errc::resource_unavailable_try_again, operation, thrown.what(),
-        "Check the process's limits on memory, threads and descriptors (`ulimit -a`)");
-  }
-}
-
-// Thread-safe.
+// Thread-safe. Only `keep`, `step` and `finish` touch the disk, and the rest never wait for them.
 class session {
  public:
-  result<> begin(std::unique_ptr<sampler> started) {
-    const std::lock_guard lock{mutex_};
-    sampler_ = std::move(started);
-    due_ns_ = sampler_->begin();
-    return sampler_->status();
+  // Takes the first step, in memory.
+  explicit session(std::unique_ptr<sampler> started)
+      : progress_{started->progress()}, sampler_{std::move(started)}, due_ns_{sampler_->begin()} {
+    publish();
+  }
+
+  // The last act of a start. If it fails, the files are as they were.
+  result<> keep() {
+    const std::lock_guard working{work_};
+    progress_->is_awaited = true;
+    result<> kept = sampler_->keep();
+    progress_->is_awaited = false;
+    is_kept_ = static_cast<bool>(kept);
+    return kept;
   }
 
   // Empty once there is nothing more to do.
   std::optional<std::uint64_t> step(std::uint64_t now_ns) noexcept {
-    const std::lock_guard lock{mutex_};
-    if (sampler_ == nullptr) return std::nullopt;
+    const std::lock_guard working{work_};
+    if (is_finished_) return std::nullopt;
+    if (!is_kept_) return now_ns < due_ns_ ? due_ns_ : now_ns + drain_pace::shortest_ns;
     const bool is_over = sampler_->has_enough(now_ns);
-    outcome_ = catching("write the capture", [&] {
+    if (progress_->is_awaited) return std::nullopt;
+    result<> outcome = catching("write the capture", [&] {
       if (is_over) return sampler_->finish();
       if (now_ns >= due_ns_) due_ns_ = sampler_->step(now_ns);
+      publish();
       return sampler_->status();
     });
-    if (outcome_ && !is_over) return due_ns_;
-    end();  // Nothing more can be saved, so scopes may as well cost nothing.
+    if (outcome && !is_over) return due_ns_;
+    // Nothing more can be saved, so scopes may as well cost nothing.
+    conclude(std::move(outcome), /*releases=*/true);
     return std::nullopt;
   }
 
-  result<> finish() noexcept {
-    const std::lock_guard lock{mutex_};
-    if (sampler_ == nullptr) return outcome_;
-    outcome_ = catching("finish the capture", [&] { return sampler_->finish(); });
-    end();
+  // A stop is `close`, then `finish` on any thread, `await`, and `release`.
+  void close() noexcept {
+    progress_->is_awaited = true;
+    const std::lock_guard lock{news_};
+    if (sampler_ != nullptr) sampler_->close();
+  }
+
+  void finish() noexcept {
+    const std::lock_guard working{work_};
+    if (is_finished_) return;
+    conclude(
+        catching("finish the capture", [&] { return is_kept_ ? sampler_->finish() : result<>{}; }),
+        /*releases=*/false);
+  }
+
+  // False if the disk has stalled. The sources are then gone, and `finish` releases the rest.
+  bool await() noexcept {
+    // Waits are counted, so that time for which the whole process was stopped is no stall.
+    constexpr int most_waits = 10;
+    std::unique_lock lock{news_};
+    std::uint64_t beats = progress_->beats;
+    for (int waits = 0; !finished_.wait_for(lock, progress_->patience / most_waits,
+                                            [&] { return is_finished_; });) {
+      const std::uint64_t before = std::exchange(beats, progress_->beats);
+      waits = beats == before ? std::min(waits + 1, most_waits) : 0;
+      if (waits < most_waits || !sampler_->try_to_drop_sources()) continue;
+      is_given_up_ = true;
+      outcome_ = catching("finish the capture", [&]() -> result<> { return progress_->stall(); });
+      return false;
+    }
+    return true;
+  }
+
+  // After `finish`. Sources may unload libraries, so the thread that stops is the one to do this.
+  void release() noexcept {
+    std::unique_ptr<sampler> ended;
+    const std::lock_guard lock{news_};
+    ended = std::move(sampler_);
+  }
+
+  result<> outcome() const noexcept {
+    const std::lock_guard lock{news_};
     return outcome_;
   }
 
   std::vector<std::string> saved() const {
-    const std::lock_guard lock{mutex_};
-    return sampler_ == nullptr ? saved_ : sampler_->saved();
+    const std::lock_guard lock{news_};
+    return saved_;
   }
 
   std::vector<error> problems() const {
-    const std::lock_guard lock{mutex_};
-    std::vector<error> all = sampler_ == nullptr ? problems_ : sampler_->problems();
+    const std::lock_guard lock{news_};
+    std::vector<error> all = problems_;
     if (!outcome_ && std::ranges::count(all, outcome_.error()) == 0)
       all.push_back(outcome_.error());
     return all;
   }
 
  private:
-  void end() noexcept {
-    problems_ = std::move(sampler_->problems());
-    saved_ = std::move(sampler_->saved());
-    sampler_.reset();
+  // Both lists only grow.
+  void publish() {
+    const std::lock_guard lock{news_};
+    const auto catch_up = [](auto& copy, const auto& all) {
+      while (copy.size() < all.size()) copy.push_back(all[copy.size()]);
+    };
+    catch_up(problems_, sampler_->problems());
+    catch_up(saved_, sampler_->saved());
   }
 
-  mutable std::mutex mutex_;
+  void conclude(result<> outcome, bool releases) noexcept {
+    std::unique_ptr<sampler> ended;
+    const std::lock_guard lock{news_};
+    problems_ = std::move(sampler_->problems());
+    saved_ = std::move(sampler_->saved());
+    if (!is_given_up_) outcome_ = std::move(outcome);
+    if (releases || is_given_up_) ended = std::move(sampler_);
+    is_finished_ = true;
+    finished_.notify_all();
+  }
+
+  std::shared_ptr<write_progress> progress_;
+
+  // `work_` is taken first. These two change only under both, or after the finish.
   std::unique_ptr<sampler> sampler_;
-  std::uint64_t due_ns_ = 0;
+  bool is_finished_ = false;
+
+  std::mutex work_;
+  std::uint64_t due_ns_;
+  bool is_kept_ = false;
+
+  mutable std::mutex news_;
+  std::condition_variable finished_;
+  bool is_given_up_ = false;
   result<> outcome_;
   std::vector<error> problems_;
   std::vector<std::string> saved_;
 };
 
 }  // namespace gputap::inline v1::detail
+#pragma GCC visibility pop

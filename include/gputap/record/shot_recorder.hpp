@@ -3,6 +3,7 @@
 
 #include <gputap/capture/encoding.hpp>
 #include <gputap/core/any_source.hpp>
+#include <gputap/record/attempt.hpp>
 #include <gputap/record/batch_matcher.hpp>
 #include <gputap/record/job_watch.hpp>
 #include <gputap/record/modules.hpp>
@@ -92,19 +93,27 @@ class shot_recorder {
       signals_->armed = too_many_flags_ = false;
     }
     used_ = 0;
-    if (jobs_) jobs_->begin(trace_.begin_ns);
-    poll(trace_.begin_ns);
-    return trace_.sequence;
+    const bool has_begun = went_through([&] {
+      if (jobs_) jobs_->begin(trace_.begin_ns);
+      poll(trace_.begin_ns);
+    });
+    return has_begun ? std::optional{trace_.sequence} : give_up();
   }
 
-  void flag(std::string_view name, std::function<bool()> signaled) {
-    const auto tid = static_cast<std::int32_t>(::syscall(SYS_gettid));
-    traced_batch batch{.name = std::string{name}, .tid = tid, .flagged_ns = now_ns()};
+  // A batch for which there is no memory cuts the trace, as one too many does.
+  template <class Signaled>
+  void flag(std::string_view name, Signaled&& signaled) {
+    flagged one{
+        {.tid = static_cast<std::int32_t>(::syscall(SYS_gettid)), .flagged_ns = now_ns()}, {}, {}};
+    const bool is_whole = went_through([&] {
+      one.batch.name = name;
+      one.signaled = std::forward<Signaled>(signaled);
+    });
     const std::lock_guard lock{mutex_};
     if (!frame_is_open_) return;
-    too_many_flags_ |= flags_.size() == options_.max_batches;
-    if (!too_many_flags_)
-      flags_.push_back({std::move(batch), std::move(signaled), {trace_.begin_ns}});
+    too_many_flags_ |= !is_whole || flags_.size() == options_.max_batches;
+    one.fence.pending_ns = trace_.begin_ns;
+    if (!too_many_flags_) flags_.push_back(std::move(one));
   }
 
   void end_frame(std::uint64_t sequence) {
@@ -114,21 +123,8 @@ class shot_recorder {
 
   // Returns when it is next due, or nothing once the trace is finished.
   std::optional<std::uint64_t> step() {
-    std::unique_lock lock{mutex_};
-    const std::span<flagged> flags{flags_};  // Never reallocated, and only appended to.
-    const bool frame_is_over = !frame_is_open_;
-    lock.unlock();
-
-    const bool all_signaled = check_fences(flags);
-    const std::uint64_t now = now_ns();
-    poll(now);
-    if (frame_is_over && all_signaled && !awaits_job_events(flags, now))
-      return finish(trace_cut::none);
-    if (used_ + row_.size() > capacity()) return finish(trace_cut::overflow);
-    if (now - trace_.begin_ns >= static_cast<std::uint64_t>(options_.timeout.count())) {
-      return finish(trace_cut::timeout);
-    }
-    return next_due(now);
+    std::optional<std::uint64_t> due_ns;
+    return went_through([&] { due_ns = poll_or_finish(); }) ? due_ns : give_up();
   }
 
   std::uint64_t first_due() const { return next_due(trace_.begin_ns); }
@@ -143,7 +139,19 @@ class shot_recorder {
 
   std::vector<error> problems() const {
     const std::lock_guard lock{mutex_};
-    return problems_;
+    std::vector<error> all = problems_;
+    if (has_given_up_) {
+      all.push_back(
+          make_error(std::errc::not_enough_memory, "record the one-shot trace",
+                     "memory ran out, or a source threw an exception, so a trace was dropped",
+                     "Arm it again"));
+    }
+    return all;
+  }
+
+  bool is_recording() const {
+    const std::lock_guard lock{mutex_};
+    return recording_;
   }
 
  private:
@@ -169,6 +177,40 @@ class shot_recorder {
               [pair = buffers_, i](std::byte* /*start*/) { pair->held[i] = false; }};
     }
     return nullptr;
+  }
+
+  std::optional<std::uint64_t> poll_or_finish() {
+    std::unique_lock lock{mutex_};
+    const std::span<flagged> flags{flags_};  // Never reallocated, and only appended to.
+    const bool frame_is_over = !frame_is_open_;
+    lock.unlock();
+
+    const bool all_signaled = check_fences(flags);
+    const std::uint64_t now = now_ns();
+    poll(now);
+    if (frame_is_over && all_signaled && !awaits_job_events(flags, now))
+      return finish(trace_cut::none);
+    if (used_ + row_.size() > capacity()) return finish(trace_cut::overflow);
+    if (now - trace_.begin_ns >= static_cast<std::uint64_t>(options_.timeout.count())) {
+      return finish(trace_cut::timeout);
+    }
+    return next_due(now);
+  }
+
+  std::nullopt_t give_up() {
+    std::unique_lock lock{mutex_};
+    frame_is_open_ = signals_->takes_flags = false;
+    lock.unlock();
+
+    flags_.clear();
+    if (jobs_) jobs_->end();
+    buffer_.reset();
+
+    lock.lock();
+    trace_ = {};
+    has_given_up_ = true;
+    recording_ = false;
+    return std::nullopt;
   }
 
   // On a fixed grid, so that a late poll does not delay the rest.
@@ -262,6 +304,7 @@ class shot_recorder {
   bool recording_ = false;
   bool frame_is_open_ = false;
   bool too_many_flags_ = false;
+  bool has_given_up_ = false;
   std::vector<flagged> flags_;
   std::deque<one_shot_trace> ready_;
   std::vector<error> problems_ = sources_.problems();

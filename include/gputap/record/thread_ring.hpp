@@ -10,6 +10,7 @@
 #include <atomic>
 #include <memory>
 
+#pragma GCC visibility push(hidden)
 namespace gputap::inline v1::detail {
 
 // How many of each `lost_item` were dropped.
@@ -43,7 +44,7 @@ class alignas(64) thread_ring : public ring_head {
   // Gives it fresh, empty memory. No thread but the caller may be writing to it.
   // `in_file` is null, or that many bytes of a crash ring, whose mapping it then owns.
   bool map(std::size_t bytes, std::shared_ptr<const tick_clock> clock, void* in_file) noexcept {
-    void* const memory = in_file != nullptr ? in_file : map_private(nullptr, bytes);
+    void* const memory = in_file != nullptr ? in_file : map_private(bytes);
     if (memory == MAP_FAILED) return false;
     is_in_file_ = in_file != nullptr;
     ::madvise(memory, bytes, MADV_WIPEONFORK);  // Or a fork would make every page fault again.
@@ -73,7 +74,7 @@ class alignas(64) thread_ring : public ring_head {
 
   // The addresses stay valid, for a write that was already under way when the ring was closed.
   void release_memory() noexcept {
-    if (std::exchange(is_in_file_, false)) map_private(words_, size_bytes());
+    if (std::exchange(is_in_file_, false)) leave_file();
     ::madvise(words_, size_bytes(), MADV_DONTNEED);
     statistics_.close();
   }
@@ -172,9 +173,19 @@ class alignas(64) thread_ring : public ring_head {
     bool empty() const noexcept { return events == 0 && ends == 0; }
   };
 
-  static void* map_private(void* at, std::size_t bytes) noexcept {
-    const int flags = MAP_PRIVATE | MAP_ANONYMOUS | (at == nullptr ? 0 : MAP_FIXED);
-    return ::mmap(at, bytes, PROT_READ | PROT_WRITE, flags, -1, 0);
+  static void* map_private(std::size_t bytes) noexcept {
+    return ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  }
+
+  // Not by MAP_FIXED, which may leave a hole when memory is short, and which TSan takes for a
+  // write.
+  void leave_file() noexcept {
+    const std::size_t bytes = size_bytes();
+    void* const blank = map_private(bytes);
+    if (blank == MAP_FAILED) return;
+    if (::mremap(blank, bytes, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, words_) == MAP_FAILED) {
+      ::munmap(blank, bytes);
+    }
   }
 
   std::size_t size_bytes() const noexcept { return capacity_ * sizeof *words_; }
@@ -254,3 +265,4 @@ class alignas(64) thread_ring : public ring_head {
 };
 
 }  // namespace gputap::inline v1::detail
+#pragma GCC visibility pop

@@ -6,45 +6,36 @@
 #include <gputap/os/files.hpp>
 #include <gputap/os/linux_kernel.hpp>
 #include <gputap/os/scheduler_statistics.hpp>
-#include <gputap/record/cpu.hpp>
+#include <gputap/os/signals.hpp>
+#include <gputap/record/steady_counter.hpp>
 
+#pragma GCC visibility push(hidden)
 namespace gputap::inline v1::detail {
 
 // Ticks are the CPU's counter where the kernel trusts it, and nanoseconds otherwise.
 class tick_clock {
  public:
   explicit tick_clock(const virtual_clock& given)
-      : virtual_now_ns_{given.now_ns},
-        virtual_times_{given.times},
-        is_cpu_counter_{!virtual_now_ns_ && kernel_uses_cpu_counter()} {}
+      : virtual_now_ns_{given.now_ns}, virtual_times_{given.times} {
+    if (!virtual_now_ns_ && kernel_uses_cpu_counter()) counter_.emplace();
+  }
 
-  bool is_cpu_counter() const noexcept { return is_cpu_counter_; }
+  bool is_cpu_counter() const noexcept { return counter_ && counter_->is_raw(); }
+  double ns_per_tick() const noexcept { return counter_ ? counter_->ns_per_tick() : 1; }
   std::uint64_t now_ns() const { return virtual_now_ns_ ? virtual_now_ns_() : monotonic_ns(); }
-  std::uint64_t ticks() const { return is_cpu_counter_ ? read_ticks() : now_ns(); }
+  std::uint64_t ticks() const { return counter_ ? counter_->ticks() : now_ns(); }
 
   // The calling thread's.
   thread_times times(scheduler_statistics& own) const {
+    const cancellation_block whole;
     if (!virtual_now_ns_) return own.read();
     return virtual_times_ ? virtual_times_() : thread_times{};
   }
 
-  // The tightest of a few tries, since any one may be interrupted.
   clock_anchor anchor() const {
-    if (!is_cpu_counter_) {
-      const std::uint64_t now = now_ns();
-      return {now, now};
-    }
-    clock_anchor best;
-    std::uint64_t best_width = UINT64_MAX;
-    for (int attempt = 0; attempt < 4; ++attempt) {
-      const std::uint64_t before = read_ticks();
-      const std::uint64_t ns = monotonic_ns();
-      const std::uint64_t width = read_ticks() - before;
-      if (width > best_width) continue;
-      best_width = width;
-      best = {before + width / 2, ns};
-    }
-    return best;
+    if (counter_) return counter_->anchor();
+    const std::uint64_t now = now_ns();
+    return {now, now};
   }
 
  private:
@@ -56,7 +47,8 @@ class tick_clock {
 
   std::function<std::uint64_t()> virtual_now_ns_;
   std::function<thread_times()> virtual_times_;
-  bool is_cpu_counter_;
+  std::optional<steady_counter<machine_clocks>> counter_;
 };
 
 }  // namespace gputap::inline v1::detail
+#pragma GCC visibility pop

@@ -1,75 +1,93 @@
-// Drives a task in real time, on a thread of its own.
+// Drives a session in real time, on a thread of its own.
 #pragma once
 
 #include <gputap/os/signals.hpp>
-#include <gputap/record/tick_clock.hpp>
+#include <gputap/record/session.hpp>
 
 #include <utility>  // Boost 1.74 uses std::exchange without it.
 
 #include <boost/asio/basic_waitable_timer.hpp>
 #include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/io_context.hpp>
-#include <boost/asio/post.hpp>
 
 #include <chrono>
 #include <thread>
 
+#pragma GCC visibility push(hidden)
 namespace gputap::inline v1::detail {
 
 class timer_thread {
  public:
   // Throws when the process has no descriptor or thread to spare.
-  explicit timer_thread(std::shared_ptr<const tick_clock> clock) : clock_{std::move(clock)} {
+  timer_thread(std::shared_ptr<session> work, std::shared_ptr<const tick_clock> clock)
+      : loop_{std::make_shared<loop>(std::move(work), std::move(clock))} {
     const signal_block inherited{asynchronous_signals()};
-    thread_ = std::thread{[this] {
-      pthread_setname_np(pthread_self(), "gputap");
-      run_until_stopped();
-    }};
+    thread_ = std::thread{[own = loop_] { own->run(); }};
+    id_ = thread_.get_id();
   }
 
   timer_thread(const timer_thread&) = delete;
   timer_thread& operator=(const timer_thread&) = delete;
+
+  // A thread that has not been joined is stuck in a write, and owns all that it needs.
   ~timer_thread() {
-    context_.stop();
-    thread_.join();
+    if (thread_.joinable()) thread_.detach();
   }
 
-  // Once only.
-  void schedule(virtual_clock::task task) {
-    task_ = std::move(task);
-    boost::asio::post(context_, [this] { run_task(); });
+  bool is_current() const noexcept { return id_ == std::this_thread::get_id(); }
+
+  // The thread finishes the session, and ends.
+  void ask_to_finish() noexcept { loop_->context.stop(); }
+  void join() {
+    thread_.join();
+    id_ = std::thread::id{};
+    loop_.reset();
   }
 
  private:
   using executor = boost::asio::io_context::executor_type;
   using steady_clock = std::chrono::steady_clock;
-  using timer = boost::asio::basic_waitable_timer<steady_clock,
-                                                  boost::asio::wait_traits<steady_clock>, executor>;
 
-  // If even a timer cannot be allocated, the task rests: rings fill, and count what they drop.
-  void run_until_stopped() noexcept {
-    try {
-      context_.run();
-    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+  struct loop {
+    loop(std::shared_ptr<session> its_work, std::shared_ptr<const tick_clock> its_clock)
+        : work{std::move(its_work)}, clock{std::move(its_clock)} {}
+
+    void run() noexcept {
+      pthread_setname_np(pthread_self(), "gputap");
+      while (!context.stopped()) {
+        try {
+          step();
+          context.run();
+        } catch (const std::exception&) {  // There was no memory for the timer.
+          std::this_thread::sleep_for(std::chrono::nanoseconds{drain_pace::shortest_ns});
+        }
+      }
+      work->finish();
     }
-  }
 
-  void run_task() {
-    const std::optional<std::uint64_t> deadline_ns = task_(clock_->now_ns());
-    if (!deadline_ns) return;
-    const std::uint64_t wait_ns = *deadline_ns - std::min(*deadline_ns, clock_->now_ns());
-    timer_.expires_after(std::chrono::nanoseconds{static_cast<std::int64_t>(wait_ns)});
-    timer_.async_wait([this](const boost::system::error_code& cancelled) {
-      if (!cancelled) run_task();
-    });
-  }
+    void step() {
+      const std::optional<std::uint64_t> deadline_ns = work->step(clock->now_ns());
+      if (!deadline_ns) return;
+      const std::uint64_t wait_ns = *deadline_ns - std::min(*deadline_ns, clock->now_ns());
+      timer.expires_after(std::chrono::nanoseconds{static_cast<std::int64_t>(wait_ns)});
+      timer.async_wait([this](const boost::system::error_code& cancelled) {
+        if (!cancelled) step();
+      });
+    }
 
-  std::shared_ptr<const tick_clock> clock_;
-  virtual_clock::task task_;
-  boost::asio::io_context context_{1};
-  boost::asio::executor_work_guard<executor> keep_running_{context_.get_executor()};
-  timer timer_{context_.get_executor()};
+    std::shared_ptr<session> work;
+    std::shared_ptr<const tick_clock> clock;
+    boost::asio::io_context context{1};
+    boost::asio::executor_work_guard<executor> keep_running{context.get_executor()};
+    boost::asio::basic_waitable_timer<steady_clock, boost::asio::wait_traits<steady_clock>,
+                                      executor>
+        timer{context.get_executor()};
+  };
+
+  std::shared_ptr<loop> loop_;
   std::thread thread_;
+  std::atomic<std::thread::id> id_{};
 };
 
 }  // namespace gputap::inline v1::detail
+#pragma GCC visibility pop

@@ -6,20 +6,18 @@
 #include <gputap/core/measurement.hpp>
 #include <gputap/record/options.hpp>
 
+#pragma GCC visibility push(hidden)
 namespace gputap::inline v1::detail {
 
 class trigger_watch {
  public:
-  trigger_watch(flight_options options, const clock_anchor& start)
-      : options_{std::move(options)}, start_{start}, is_beyond_(options_.thresholds.size()) {}
+  explicit trigger_watch(flight_options options)
+      : options_{std::move(options)}, is_beyond_(options_.thresholds.size()) {}
 
   // The frames that have begun since the last call, on any thread.
-  void see_frames(std::vector<frame_tick>& frames, const clock_anchor& now) {
+  void see_frames(std::vector<frame_tick>& frames, const clock_anchor& now, double ns_per_tick) {
     std::ranges::sort(frames, {}, &frame_tick::number);
-    if (now.ticks > start_.ticks) {
-      ns_per_tick_ =
-          static_cast<double>(now.ns - start_.ns) / static_cast<double>(now.ticks - start_.ticks);
-    }
+    ns_per_tick_ = ns_per_tick;
     if (!frames.empty()) update_median();
     for (const frame_tick& next : frames) {
       if (next.number <= latest_.number) continue;
@@ -107,7 +105,6 @@ class trigger_watch {
   }
 
   flight_options options_;
-  clock_anchor start_;
   double ns_per_tick_ = 1;
   frame_tick latest_;   // Of those whose records have arrived.
   frame_tick running_;  // The latest of all; it began no later than this.
@@ -120,3 +117,4 @@ class trigger_watch {
 };
 
 }  // namespace gputap::inline v1::detail
+#pragma GCC visibility pop
