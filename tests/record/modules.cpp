@@ -75,6 +75,25 @@ TEST_CASE_FIXTURE(rig, "plugins record, whenever they are loaded and however the
   }
 }
 
+TEST_CASE("a slot is found after notes of either alignment in one segment, as mold lays them out") {
+  for (const std::size_t build_id_words : {4U, 5U}) {
+    std::vector<std::uint32_t> words{4, 16, 5, detail::four_letters({"GNU\0", 4}), 0, 0, 0, 0};
+    words.insert(words.end(), {4, static_cast<std::uint32_t>(4 * build_id_words), 3, words[3]});
+    words.insert(words.end(), build_id_words, 0xabcd);
+    const std::size_t note_at = words.size();
+    words.insert(words.end(),
+                 {7, 4, 1, detail::four_letters("gput"), detail::four_letters({"ap\0\0", 4}), 4});
+    const detail::elf::loaded_module loaded{reinterpret_cast<std::uintptr_t>(words.data()), "",
+                                            nullptr, 0};
+    detail::elf::segment notes{};
+    notes.alignment = 8;
+    notes.memory_size = static_cast<std::uint32_t>(4 * words.size());
+    CHECK(static_cast<void*>(detail::elf::slot_in(loaded, notes)) == words.data() + note_at + 6);
+    notes.memory_size -= 4;
+    CHECK(detail::elf::slot_in(loaded, notes) == nullptr);
+  }
+}
+
 TEST_CASE_FIXTURE(rig, "a plugin triggers the app's flight recorder") {
   in_virtual_time.flight.emplace();
   recording run{in_virtual_time};
