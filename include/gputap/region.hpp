@@ -31,7 +31,8 @@ struct region_source {
 }  // namespace detail
 
 // A region whose GPU work is still running. It may move between threads, if its source is shared.
-// The source must outlive it. Destroying it abandons the measurement and never waits.
+// The source must outlive it. Destroying it abandons the measurement and never waits. One thread at
+// a time may use it.
 class [[nodiscard]] pending_region {
  public:
   enum class status : std::uint8_t { waiting, finished, timed_out };
@@ -76,6 +77,8 @@ class [[nodiscard]] pending_region {
 
 // Reads its source when it is made and when it ends, on the calling thread; either may block.
 // Regions may nest and overlap, each with its own measurement. Between threads, `share` the source.
+// It costs those two reads. The source and the measurement must outlive it, and stay where they
+// are.
 class region {
  public:
   template <class Source>
@@ -105,8 +108,9 @@ class region {
   }
 
   // Ends the region later, when `signaled()` is true: that asks a fence, and must not block. The
-  // result arrives in the handle; this region's own measurement stays unknown and can be reused.
-  // A region that has already ended gives a handle that has timed out.
+  // result arrives in the handle; this region's own measurement stays unknown and can be reused. A
+  // region that has already ended gives a handle that has timed out. It allocates, and copies the
+  // measurement.
   pending_region end_on(std::function<bool()> signaled,
                         std::chrono::nanoseconds timeout = std::chrono::seconds{1}) {
     pending_region pending;

@@ -6,7 +6,8 @@
 namespace gputap::inline v1 {
 
 // A move-only counter source that holds any number of sources of any type. They are read in order,
-// as by `compose`, for one virtual call each.
+// as by `compose`, for one virtual call each. For one thread at a time; `add` and each read block
+// as its sources do.
 class any_source {
  public:
   any_source() = default;

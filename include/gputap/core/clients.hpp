@@ -77,6 +77,7 @@ struct usage_interval {
   std::vector<client_usage> clients{};
 };
 
+// A client that came or went.
 struct client_event {
   std::uint64_t time_ns = 0;  // When it was noticed.
   bool arrived = true;        // Or else it left.

@@ -15,7 +15,8 @@ struct thread_times {
   std::optional<std::uint64_t> run_queue_ns{};  // Ready to run, and waiting for a CPU.
 };
 
-// Replaces real time in a profiler. A default-constructed one means real time.
+// Replaces real time in a profiler. A default-constructed one means real time. Members are only
+// ever appended.
 struct virtual_clock {
   // Does the work due at `now_ns`, and returns when it is next due, or nothing once finished.
   using task = std::function<std::optional<std::uint64_t>(std::uint64_t now_ns)>;

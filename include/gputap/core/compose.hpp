@@ -83,8 +83,8 @@ class composed_source {
 }  // namespace detail
 
 // A counter source that reads the given ones in order. A raw source gets its default counters; pass
-// it through `select` for others. Each counter keeps its own source's time; the whole has the
-// first source's.
+// it through `select` for others. Each counter keeps its own source's time; the whole has the first
+// source's. It is for one thread at a time, and a read costs, and blocks for, the sum of theirs.
 template <class First, class... Rest>
 auto compose(First first, Rest... rest) {
   return detail::composed_source{detail::take_as_counter_source(first),

@@ -15,7 +15,7 @@
 
 namespace gputap::inline v1 {
 
-// What a counter source delivers. It never changes.
+// What a counter source delivers. It never changes. Members are only ever appended.
 struct counter_layout {
   std::vector<counter_info> counters{};  // In snapshot order.
   std::vector<error> skipped{};          // What was asked for and could not be enabled.
@@ -95,7 +95,8 @@ concept tracepoint_stream_source = detail::discoverable<S> && detail::has_drain<
 //
 // `snapshot(out, since)` fills one sample for each counter of `layout()`, returns the time, and may
 // block. `since` is empty, or an earlier snapshot from which peaks are wanted. A source that fails
-// gives unknown samples, and `problems()` then lists why, after `layout()->skipped`.
+// gives unknown samples, and `problems()` then lists why, after `layout()->skipped`. It is for one
+// thread at a time, unless it says otherwise.
 template <class S>
 concept counter_source =
     std::move_constructible<S> && detail::has_clock<S> && detail::has_layout<S> &&

@@ -76,7 +76,8 @@ struct counter_info {
   bool operator==(const counter_info&) const = default;
 };
 
-// One number from a raw source: `out[0] = draws;`. One that is left alone is unknown.
+// One number from a raw source: `out[0] = draws;`. One that is left alone is unknown. Members are
+// only ever appended.
 struct reading {
   constexpr reading() = default;
   constexpr reading(std::uint64_t count, gputap::quality step = gputap::quality::exact)
@@ -90,7 +91,7 @@ struct reading {
 };
 
 // One counter in a snapshot. The tallies only grow, so any two samples tell whether the window
-// between them held a gap, a saturation or an estimate.
+// between them held a gap, a saturation or an estimate. Members are only ever appended.
 struct sample {
   std::uint64_t value = 0;
   std::uint64_t time_ns = 0;

@@ -6,7 +6,8 @@
 
 namespace gputap::inline v1 {
 
-// For a source whose dump is a hardware buffer, in which a counter is a sum of words.
+// For a source whose dump is a hardware buffer, in which a counter is a sum of words. Members are
+// only ever appended.
 struct dump_format {
   std::size_t words = 0;
   std::vector<std::vector<std::uint32_t>> words_of{};  // For each enabled counter.

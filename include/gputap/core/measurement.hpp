@@ -12,7 +12,9 @@ struct measurement_access;
 }
 
 // Holds a region's two snapshots, and works values out when asked. Reused for another region on the
-// same source, it allocates nothing. Everything is unknown until its region has ended.
+// same source, it allocates nothing. Everything is unknown until its region has ended. Once it has,
+// any number of threads may read it. Reading never touches the source or blocks; a name is found by
+// a linear search.
 class measurement {
  public:
   // The value in the counter's unit, if it is exact or estimated. Empty otherwise, never a false

@@ -46,7 +46,8 @@ constexpr void explain_reducer() {
 
 // `events(available)` names the events to enable. `bind(enabled, types)` is told which were, looks
 // up its fields, and returns its counters; `read` then fills one reading for each. A reducer is
-// given every record, including those that other reducers asked for.
+// given every record, including those that other reducers asked for. It is called by whichever
+// thread reads the source, one call at a time.
 template <class R>
 concept stream_reducer =
     std::move_constructible<R> && detail::names_events<R> && detail::binds_events<R> &&
@@ -190,6 +191,8 @@ class stream_adapter : public enabled_source<Source> {
 }  // namespace detail
 
 // Enables the events that the reducers need, and returns a counter source of what they work out.
+// Like `select` it never fails, may block, and gives a source for one thread at a time. A snapshot
+// drains the stream on the calling thread, so it costs in proportion to the records since the last.
 template <class Source, class... Reducers>
 auto reduce(Source stream, Reducers... reducers) {
   if constexpr (tracepoint_stream_source<Source> && (stream_reducer<Reducers> && ...)) {

@@ -12,6 +12,7 @@
 
 namespace gputap::inline v1 {
 
+// A plain value. Programs should test `code`: the wording may change.
 struct error {
   std::error_code code{};
   std::string operation{};  // What was tried: "open run.gputap".
@@ -43,7 +44,8 @@ inline error errno_error(int number, std::string operation, std::string remedy) 
 
 }  // namespace detail
 
-// A value, or the error that stands in its place. Test it before using either.
+// A value, or the error that stands in its place. Test it before using either. Taking the one that
+// it does not hold is undefined. Only an error allocates.
 template <class T = void>
 class result;
 

@@ -61,8 +61,10 @@ class pmu_adapter : public enabled_source<Source> {
 
 }  // namespace detail
 
-// Enables the wanted counters of a raw source, for as long as the returned counter source lives.
-// It never fails: what could not be enabled stays unknown, and `problems()` says why.
+// Enables the wanted counters of a raw source, for as long as the returned counter source lives. It
+// never fails: what could not be enabled stays unknown, and `problems()` says why. Enabling may
+// block and allocates, so do it once, not for each region. The result is move-only and for one
+// thread at a time; a snapshot is a read, dump or drain of the source.
 template <class Source>
 auto select(Source source, const selection& wanted = {}) {
   if constexpr (pmu_event_source<Source>) {

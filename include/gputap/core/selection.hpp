@@ -12,7 +12,8 @@
 
 namespace gputap::inline v1 {
 
-// Counter names; `*` in one matches any text. An empty selection means the source's defaults.
+// Counter names; `*` in one matches any text. An empty selection means the source's defaults. A
+// plain value, which copies the names.
 class selection {
  public:
   selection() = default;
@@ -26,7 +27,8 @@ class selection {
   std::vector<std::string> names_;
 };
 
-// Keeps counters enabled until it is destroyed, and says which they are.
+// Keeps counters enabled until it is destroyed, and says which they are. The thread that destroys
+// it disables them, which may block.
 class [[nodiscard]] lease {
  public:
   lease() = default;

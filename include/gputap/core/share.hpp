@@ -9,7 +9,8 @@
 namespace gputap::inline v1 {
 
 // A copyable, thread-safe counter source. All copies read one accumulator under one lock, so no
-// reader takes counts from another. The counters stay enabled until the last copy is destroyed.
+// reader takes counts from another. The counters stay enabled until the last copy is destroyed. A
+// call may wait for another thread's read.
 class shared_source {
  public:
   explicit shared_source(any_source source) : state_{std::make_shared<state>()} {
@@ -69,7 +70,8 @@ class shared_source {
 
 static_assert(counter_source<shared_source>);
 
-// A raw source gets its default counters.
+// A raw source gets its default counters. Each read then also costs a lock, a virtual call and a
+// copy of its samples.
 template <class Source>
 shared_source share(Source source) {
   return shared_source{any_source{detail::take_as_counter_source(source)}};

@@ -54,6 +54,8 @@ enum class field_storage : std::uint8_t {
   located_relatively  // The same, with the position counted from the end of that u32.
 };
 
+// Where a field lies in a record. Reading one neither allocates nor blocks, on any thread; bytes
+// and text point into the record's payload.
 struct event_field {
   std::string name{};
   std::uint32_t offset = 0;
@@ -133,6 +135,7 @@ class number_field {
   std::uint32_t shift_ = 0;
 };
 
+// One kind of event, and the fields of its records.
 struct event_type {
   std::string name{};  // "gpu_mem/gpu_mem_total"
   std::vector<event_field> fields{};

@@ -10,7 +10,7 @@
 
 namespace gputap::inline v1 {
 
-// Every figure is in the counter's unit.
+// Every figure is in the counter's unit. Members are only ever appended.
 struct counter_value {
   std::optional<double> value{};  // Empty when unknown; a lower bound when saturated.
   gputap::quality quality = gputap::quality::unknown;

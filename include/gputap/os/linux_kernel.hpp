@@ -19,7 +19,8 @@
 
 namespace gputap::inline v1 {
 
-// The default kernel of every source. Its members are gputap's own: see detail::kernel_policy.
+// The default kernel of every source. Its members are gputap's own: see detail::kernel_policy. It
+// has no state, so any thread may use it.
 class linux_kernel {
  public:
   static int open(const char* path, int flags) noexcept {

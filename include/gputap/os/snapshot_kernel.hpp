@@ -10,6 +10,7 @@
 namespace gputap::inline v1 {
 
 // Changes nothing in the folder. It has no devices and no perf events. Copies move together.
+// Thread-safe; a call blocks as reading that folder does.
 class snapshot_kernel {
  public:
   explicit snapshot_kernel(std::string folder) { replay(std::move(folder), 0); }

@@ -10,7 +10,8 @@ namespace gputap::inline v1 {
 
 // A stream with one record for each drain, so it says something only when it is read often: give it
 // to a `one_shot`. Selected or composed, it has a counter "amdgpu/UNIT-busy" for each unit. The
-// flags are device-wide, and each poll keeps the GPU out of its deepest sleep for 100 ms.
+// flags are device-wide, and each poll keeps the GPU out of its deepest sleep for 100 ms. For one
+// thread at a time. A drain is one ioctl, which may wait for the GPU to wake.
 template <detail::kernel_policy Kernel = linux_kernel>
 class amdgpu_idle_flags {
  public:
@@ -86,7 +87,7 @@ class amdgpu_idle_flags {
     return {};
   }
 
-  // What `select` folds the stream with.
+  // What `select` folds the stream with. It is gputap's own.
   static detail::flag_shares default_reducer(const selection& wanted) {
     return {"amdgpu/", wanted};
   }

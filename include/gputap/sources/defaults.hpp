@@ -21,7 +21,8 @@ bool has_nvidia_driver(const Kernel& kernel) {
 }  // namespace detail
 
 // Each GPU's passive, device-wide counters. A source with no device is left out, silently; one that
-// is refused is among `problems()`, unless a broker provides it.
+// is refused is among `problems()`, unless a broker provides it. It blocks while it finds and
+// enables them. The result is for one thread at a time.
 template <detail::kernel_policy Kernel = linux_kernel>
 any_source device_sources(const Kernel& kernel = {}) {
   any_source all =

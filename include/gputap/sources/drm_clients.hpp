@@ -41,6 +41,7 @@ struct client_report {
   bool is_partial = false;  // Something that is there could not be read, so clients may be missing.
 };
 
+// For one thread at a time. Making one reads nothing.
 template <detail::kernel_policy Kernel = linux_kernel>
 class drm_clients {
  public:
@@ -48,7 +49,8 @@ class drm_clients {
       : kernel_{kernel}, scanner_{std::move(kernel), options} {}
   explicit drm_clients(const fdinfo_options& options = {}) : drm_clients{Kernel{}, options} {}
 
-  // Valid until the next call. On xe, reading a client wakes its GPU.
+  // Valid until the next call. On xe, reading a client wakes its GPU. It allocates, and blocks
+  // while it reads the fdinfo of each client and looks for new ones, so keep it out of a frame.
   const client_report& refresh() {
     const std::uint64_t now_ns = kernel_.now_ns();
     report_ = {.time_ns = now_ns,

@@ -10,7 +10,8 @@ namespace gputap::inline v1 {
 
 // For each device: "fdinfo/ENGINE", "gpu.busy.self" and "gpu.memory.self". Over everyone it has
 // "gpu.busy" instead of those two, and all are lower bounds. The defaults are all of them. It needs
-// no privilege for this user's processes, and finds descriptors that are opened later.
+// no privilege for this user's processes, and finds descriptors that are opened later. For one
+// thread at a time. A read costs what `drm_clients::refresh` does.
 template <detail::kernel_policy Kernel = linux_kernel>
 class drm_fdinfo {
  public:

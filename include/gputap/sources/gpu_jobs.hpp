@@ -14,7 +14,8 @@ namespace gputap::inline v1 {
 // which it ends. A profiler or a one-shot trace that reads this source also gets each job.
 class gpu_jobs {
  public:
-  // `on_finished` is called by whichever thread reads the source.
+  // `on_finished` is called by whichever thread reads the source. If the source is shared its lock
+  // is held, so the function must not use that source.
   explicit gpu_jobs(std::function<void(const gpu_job&)> on_finished = {})
       : tally_{.on_finished = std::move(on_finished)} {}
 

@@ -154,7 +154,8 @@ class xml_reader {
 
 }  // namespace detail::mali
 
-// For `panfrost_options::table`. The format is told from the root element.
+// For `panfrost_options::table`. The format is told from the root element. Thread-safe; it blocks
+// while it reads the file, of up to 4 MiB.
 inline result<mali_table> load_mali_table(const std::string& path) {
   constexpr std::size_t largest_file = std::size_t{4} << 20;
   const std::string operation = "load the Mali table " + path;

@@ -17,7 +17,8 @@ struct nvml_options {
 
 // Counters such as "nvml/temperature", and all the universal ones, for every NVIDIA GPU. Starting
 // NVML takes time and wakes every GPU, so they are passive, and the defaults, only where none may
-// sleep. The kernel is used for sysfs and the clock; NVML makes its own system calls.
+// sleep. The kernel is used for sysfs and the clock; NVML makes its own system calls. For one
+// thread at a time. A read blocks for as long as its calls to NVML take.
 template <detail::kernel_policy Kernel = linux_kernel>
 class nvml_device {
  public:

@@ -18,6 +18,7 @@ struct panfrost_options {
 // Counters such as "mali/triangles", "mali/bytes-read", "mali/core.2/quads" and, by block and
 // index, "mali/l2/29". The defaults are the totals and the derived figures. They count everyone's
 // work, and have one owner on the whole machine: `share` one source between all its readers.
+// Unshared, it is for one thread at a time.
 template <detail::kernel_policy Kernel = linux_kernel>
 class panfrost_perfcnt {
  public:

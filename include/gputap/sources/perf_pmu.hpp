@@ -9,7 +9,7 @@ namespace gputap::inline v1 {
 
 // Events such as "i915/rcs0-busy/", "power/energy-gpu/", "cpu/event=0xc0/u" and "page-faults", and
 // on Intel GPUs "gpu.busy", "gpu.frequency" and "gpu.power". The defaults are those three, where
-// they disturb nothing. A read is one system call for each PMU.
+// they disturb nothing. A read is one system call for each PMU. For one thread at a time.
 template <detail::kernel_policy Kernel = linux_kernel>
 class perf_pmu {
  public:
@@ -77,7 +77,8 @@ class perf_pmu {
   template <pmu_event_source>
   friend class detail::pmu_adapter;
 
-  // Null unless one group delivers every counter. Valid while the lease is held.
+  // Null unless one group delivers every counter. Valid while the lease is held. It is gputap's
+  // own.
   detail::event_group<Kernel>* lone_group() const noexcept { return lone_group_; }
 
   [[no_unique_address]] Kernel kernel_{};

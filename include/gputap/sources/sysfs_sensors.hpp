@@ -8,7 +8,8 @@ namespace gputap::inline v1 {
 
 // Counters such as "sysfs/temperature" for every DRM device, and those of "gpu.busy",
 // "gpu.frequency", "gpu.memory" and "gpu.power" that its driver can tell. The defaults are the
-// passive ones. A sleeping card is left asleep, and its values are unknown.
+// passive ones. A sleeping card is left asleep, and its values are unknown. For one thread at a
+// time. A read is one system call for each file, in which a driver may wait for its firmware.
 template <detail::kernel_policy Kernel = linux_kernel>
 class sysfs_sensors {
  public:

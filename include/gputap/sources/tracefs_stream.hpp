@@ -15,7 +15,9 @@ struct tracefs_options {
 
 // Events are named "system/event". The defaults are all of `gpu_scheduler` and `gpu_mem`. They are
 // system-wide, and need the right to make a tracefs instance, which goes when the lease does. Over
-// a `snapshot_kernel` it reads the snapshot's own pages.
+// a `snapshot_kernel` it reads the snapshot's own pages. For one thread at a time. Enabling and
+// releasing block while the kernel makes and frees the buffers. A drain never waits for events, and
+// costs in proportion to those that it finds.
 template <detail::kernel_policy Kernel = linux_kernel>
 class tracefs_stream {
  public:
