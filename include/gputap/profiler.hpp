@@ -86,10 +86,11 @@ class profiler {
 
   explicit profiler(std::unique_ptr<detail::run_control> run) noexcept : run_{std::move(run)} {}
 
-  GPUTAP_DETAIL_LOCAL static result<profiler> open(const profiler_options& options,
-                                                   any_source sources, detail::sampling when,
-                                                   bool needs_crash_ring = true) {
-    auto run = detail::active_run::start(options, std::move(sources), when, needs_crash_ring);
+  GPUTAP_DETAIL_LOCAL static result<profiler> open(
+      const profiler_options& options, any_source sources, detail::sampling when,
+      bool needs_crash_ring = true, const detail::recorder::keeper* keeper = nullptr) {
+    auto run =
+        detail::active_run::start(options, std::move(sources), when, needs_crash_ring, keeper);
     if (!run) return run.error();
     return profiler{*std::move(run)};
   }

@@ -27,7 +27,8 @@ class GPUTAP_DETAIL_LOCAL active_run final : public run_control {
   // All that can fail comes before `keep`, which replaces an existing capture.
   static result<std::unique_ptr<run_control>> start(const profiler_options& options,
                                                     any_source sources, sampling when,
-                                                    bool needs_crash_ring) {
+                                                    bool needs_crash_ring,
+                                                    const recorder::keeper* keeper) {
     if (const result<> valid = check_options(options); !valid) return valid.error();
     if (options.flight) {
       const result<> usable = flight_recorder::check_output(options.output);
@@ -35,6 +36,8 @@ class GPUTAP_DETAIL_LOCAL active_run final : public run_control {
     }
     result<run_claim> claim = run_claim::take();
     if (!claim) return claim.error();
+    // Another thread may join the run as soon as it opens, and must be able to retain it.
+    if (keeper != nullptr) claim->events().environment = keeper;
     const auto clock = std::make_shared<const tick_clock>(options.clock);
     result<capture_sink> sink = capture_sink::open(options, *clock);
     if (!sink && !needs_crash_ring) {

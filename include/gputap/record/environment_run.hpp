@@ -21,16 +21,17 @@ class environment_run {
     // A flight recorder numbers its own files, and carries on after an earlier one's.
     expand(options.output, options.flight ? 1 : captures_so_far(mine.pid) + 1);
     expand(options.crash_ring, 1);
+    static constexpr recorder::keeper keeper{retain, release};
     result<profiler> started =
-        profiler::open(options, std::move(sources), when, settings.needs_crash_ring);
+        profiler::open(options, std::move(sources), when, settings.needs_crash_ring, &keeper);
     if (!started) return started.error();
     mine.running.emplace(*std::move(started));
     mine.holders = 1;
     mine.run = __atomic_load_n(&this_module.last_run, __ATOMIC_RELAXED);
     count_capture(mine.pid);
 
-    static constexpr recorder::keeper keeper{retain, release};
-    if (module_recorder->environment.exchange(&keeper) == nullptr) std::atexit(stop_at_exit);
+    static std::atomic<bool> stops_at_exit{false};
+    if (!stops_at_exit.exchange(true)) std::atexit(stop_at_exit);
     return mine.run;
   }
 
