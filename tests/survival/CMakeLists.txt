@@ -22,3 +22,7 @@ endfunction()
 
 gputap_add_survival(survival default)
 gputap_add_survival(survival-hidden hidden)
+
+# The linter need read them only once.
+set_target_properties(test-survival-hidden test-survival-hidden-plugin PROPERTIES
+  EXPORT_COMPILE_COMMANDS OFF)
