@@ -208,7 +208,8 @@ any_source select_anywhere(const selection& wanted, const Kernel& kernel = {},
   if (detail::has_nvidia_driver(kernel))
     offer(nvml_device{kernel, {.pid = task.fdinfo.pid.value_or(0)}});
   enable(amdgpu_idle_flags{kernel}, names.claim(detail::idle_flag_counters(kernel)));
-  std::vector<std::string> for_perf = names.claim(perf_pmu{kernel, task.perf}.counters());
+  const std::vector<counter_info> perf_counters = perf_pmu{kernel, task.perf}.counters();
+  std::vector<std::string> for_perf = names.claim(perf_counters);
 
   // These two take names that they do not list. A Mali's counters have one owner, so taking them
   // here would shut out the broker and all its clients.
@@ -218,8 +219,9 @@ any_source select_anywhere(const selection& wanted, const Kernel& kernel = {},
   enable(panfrost_perfcnt{kernel}, std::move(for_mali));
   for (std::string& raw : names.claim_unlisted(detail::is_raw_perf_name))
     for_perf.push_back(std::move(raw));
-  shared.enable_unless_refused(for_perf,
-                               [&] { return select(perf_pmu{kernel, task.perf}, for_perf); });
+  shared.enable_unless_refused(std::move(for_perf), perf_counters, [&](const selection& claimed) {
+    return select(perf_pmu{kernel, task.perf}, claimed);
+  });
 
   // Tracing is system-wide and privileged, so it is only for what nothing else has.
   names.drop_claimed();

@@ -51,6 +51,27 @@ TEST_CASE("stat, top, events and list turn to the broker") {
   CHECK_CONTAINS(without.err, "reach the broker at broker: No such file");
 }
 
+TEST_CASE("top follows a broker that comes back with other counters, and says what is simulated") {
+  if (!has_no_gpu()) return;
+  serve_process broker{"--mock game"};
+  const std::string socket = broker.folder / "broker";
+  child_process top{"env GPUTAP_BROKER=" + socket + " gputap top --json --interval 50ms"};
+  const auto knows_power = [&] {
+    const json now = json::parse(top.read_until());
+    CHECK(now.at("simulated") == true);
+    return now.at("devices").at(0).at("power_w").is_object();
+  };
+  wait_until(knows_power);
+  broker.child.finish(SIGTERM);
+  wait_until([&] { return !knows_power(); });
+  const child_process next{"gputap serve --json --mock game --driver xe --socket " + socket};
+  wait_until(knows_power);
+
+  const serve_process jobs_only{"--mock game --driver panfrost"};
+  CHECK(json::parse(jobs_only.output_of("gputap top --json -n 1 --interval 50ms --jobs"))
+            .at("simulated") == true);
+}
+
 TEST_CASE("a profiler's default sources come from the broker, and it outlives a killed one") {
   if (!has_no_gpu()) return;
   serve_process broker{"--mock game"};
@@ -114,6 +135,13 @@ TEST_CASE("serve refuses wrong arguments, and leaves no socket") {
   check_refused(folder, start + "--metrics ::1:9400", "needs brackets");
   check_refused(folder, "gputap serve --mock idle --socket ''", "107 bytes");
   CHECK(std::filesystem::is_empty(folder.path()));
+}
+
+// systemd-analyze finds no fault with either mistake.
+TEST_CASE("the unit may write trace instances, and open a GPU whose driver loads late") {
+  const std::string unit = read_file(BROKER_UNIT);
+  CHECK_CONTAINS(unit, "\nReadWritePaths=-/sys/kernel/tracing/instances\n");
+  CHECK_CONTAINS(unit, "\nWants=modprobe@drm.service\nAfter=modprobe@drm.service ");
 }
 
 TEST_CASE("systemd accepts the unit, and finds it hardened" * doctest::test_suite("outside") *

@@ -1,4 +1,5 @@
 // Counters through the broker, against the simulation's ground truth.
+#include <gputap/sources/broker/share.hpp>
 #include <gputap/sources/panfrost_perfcnt.hpp>
 #include <gputap/sources/perf_pmu.hpp>
 
@@ -139,6 +140,24 @@ TEST_CASE_FIXTURE(two_gpus, "values are unknown while the broker is away, and co
   start();
   CHECK(measure(bytes, [] {})["mali/bytes-read"] == std::nullopt);
   CHECK_CONTAINS(all_problems(std::move(bytes)), "with other counters than before");
+}
+
+TEST_CASE_FIXTURE(two_gpus,
+                  "what a pattern matches beyond the broker's offer is counted directly") {
+  start();
+  mock::machine unprivileged{{.permissions = {.paranoid = 2}}};
+  unprivileged.add_gpu({});
+  any_source chosen;
+  setenv("GPUTAP_BROKER", settings.socket.c_str(), 1);
+  detail::broker_share{true, chosen}.enable_unless_refused(
+      {"*-*", "gpu.busy"}, perf_pmu{unprivileged.kernel()}.counters(),
+      [&](const selection& names) { return select(perf_pmu{unprivileged.kernel()}, names); });
+  setenv("GPUTAP_BROKER", "none", 1);
+  const std::vector<std::string> names = detail::public_names(chosen.layout()->counters);
+  for (const char* name : {"i915/rcs0-busy/", "gpu.busy", "task-clock"}) {
+    CHECK(std::ranges::count(names, name) == 1);
+  }
+  CHECK_FALSE(contains(all_problems(std::move(chosen)), "i915"));
 }
 
 }  // namespace

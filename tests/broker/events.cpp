@@ -4,6 +4,7 @@
 #include <gputap/sources/tracefs_stream.hpp>
 
 #include <command/serve/client_reports.hpp>
+#include <command/top/shared_clients.hpp>
 
 #include "rig.hpp"
 
@@ -123,6 +124,20 @@ TEST_CASE("another user's memory counts only in the device's, unless it is share
   }
 }
 
+TEST_CASE_FIXTURE(two_users, "what a member's process allocated just before it ended is shown") {
+  start();
+  auto memory = reduce(stream(), gpu_memory{{.pid = other_pid + 1}});
+  const mock::client brief = gpu.add_client({.pid = other_pid + 1});
+  brief.allocate(4096);
+  machine.advance(1ms);
+  const measurement cost = measure(memory, [&] {
+    brief.allocate(65536);
+    machine.end_process(other_pid + 1);
+    machine.advance(1ms);
+  });
+  CHECK(value_of(cost, "gpu.memory.self").peak == 4096 + 65536);
+}
+
 TEST_CASE_FIXTURE(two_users, "a client that reads too seldom, or loses the broker, gets a gap") {
   settings.most.event_bytes = 4096;
   start();
@@ -173,6 +188,27 @@ TEST_CASE_FIXTURE(two_users,
   machine.advance(60ms);
   CHECK(others_share(seldom).value() == doctest::Approx(0.1));
   CHECK(others_share(often) == 0);
+}
+
+TEST_CASE("top keeps the clients that it can read and the broker cannot, and counts none twice") {
+  const auto client = [](std::optional<std::uint64_t> id, std::int32_t pid) {
+    return gpu_client{.driver = "xe", .device = "gpu", .id = id, .pids = {pid}};
+  };
+  const auto merged = [&](bool simulated) {
+    command::top::record now{.clients = {client(1, 10), client(2, 20), client({}, 30)},
+                             .hidden_processes = 5};
+    command::top::add_shared_clients(
+        now, {{.clients = {client(1, 11), client({}, 30), client({}, 40)}, .hidden_processes = 9},
+              simulated});
+    CHECK(now.simulated == simulated);
+    CHECK(now.hidden_processes == 5);
+    std::vector<std::int32_t> pids;
+    pids.reserve(now.clients.size());
+    for (const gpu_client& each : now.clients) pids.push_back(each.pids.at(0));
+    return pids;
+  };
+  CHECK(merged(false) == std::vector{11, 30, 40, 20});
+  CHECK(merged(true) == std::vector{11, 30, 40});
 }
 
 }  // namespace

@@ -42,6 +42,17 @@ TEST_CASE("totals grow by what is known, and what is unknown has no series") {
   CHECK_FALSE(contains(ledger.text(), "game"));
 }
 
+TEST_CASE("an engine's total goes on from where it was, after a time with no client") {
+  serve::metrics_ledger ledger{names_all, 100};
+  command::top::record used = look_of(0.25);
+  used.devices[0].engines = {{"rcs", {0.25}}};
+  ledger.add(used);
+  for (int i = 0; i < 2; ++i) ledger.add(look_of(std::nullopt));
+  CHECK_FALSE(contains(ledger.text(), "rcs"));
+  ledger.add(used);
+  CHECK_CONTAINS(ledger.text(), "engine_busy_seconds_total{device=\"gpu\",engine=\"rcs\"} 1\n");
+}
+
 TEST_CASE("labels are escaped, and clients beyond the cap or of other users are only counted") {
   serve::metrics_ledger ledger{[](const gpu_client& one) { return one.process != "secret"; }, 4};
   const gpu_client veteran = client_with(9, 0.5, awkward_name);

@@ -1,6 +1,8 @@
 // Clients that break the rules, brokers that do, and what may be at the socket's path.
 #include <command/serve/access.hpp>
 
+#include <atomic>
+
 #include "rig.hpp"
 
 namespace gputap::test {
@@ -182,6 +184,31 @@ TEST_CASE("a client makes no number of what is no broker's reply") {
     CHECK(measure(source, [] {})["x"] == std::nullopt);
     CHECK_CONTAINS(all_problems(std::move(source)), each.second);
   }
+}
+
+std::atomic<bool> is_paused;
+
+TEST_CASE("a client that is paused while it waits takes the reply that came meanwhile") {
+  struct sigaction pause{};
+  struct sigaction before{};
+  pause.sa_handler = [](int) {
+    is_paused = true;
+    poll(nullptr, 0, protocol::link::patience_s * 1000 + 50);
+  };
+  REQUIRE(sigaction(SIGUSR1, &pause, &before) == 0);
+  const scratch_folder folder;
+  {
+    const std::jthread server{
+        [waiter = pthread_self(), door = raw_socket::listening(folder / "fake")] {
+          const raw_socket client{accept(door.fd(), nullptr, nullptr)};
+          client.receive();
+          pthread_kill(waiter, SIGUSR1);
+          wait_until([] { return is_paused.load(); });
+          client.send(framed(encode(protocol::grant{})));
+        }};
+    CHECK(protocol::list(folder / "fake", protocol::service::pmu));
+  }
+  sigaction(SIGUSR1, &before, nullptr);
 }
 
 }  // namespace

@@ -51,6 +51,7 @@ class event_queue {
   }
 
   void add(const trace_gap& lost) {
+    own_holders_.clear();  // One may have ended unseen, and its number be another user's now.
     if (is_full()) return lose(lost.time_ns);
     protocol::encode_event(body_, lost);
   }
@@ -69,12 +70,14 @@ class event_queue {
   bool is_full() const { return body_.bytes().size() >= most_bytes_; }
   void lose(std::uint64_t time_ns) { overflow_ = trace_gap{.time_ns = time_ns}; }
 
-  // A process frees its last memory as it ends, when nothing tells whose it was any more.
+  // A holder stays this user's until it is empty: its last changes may come from a process that has
+  // since ended, or from the kernel's own threads.
   bool may_see(const shared_event& event) {
     if (!uid_ || event.memory_holder.value_or(0) == 0) return true;
     const std::uint64_t holder = event.memory_holder.value_or(0);
+    const bool names_no_user = event.frees_all || event.holder_owner.value_or(0) == 0;
     const bool is_own =
-        event.holder_owner == uid_ || (event.frees_all && own_holders_.contains(holder));
+        event.holder_owner == uid_ || (names_no_user && own_holders_.contains(holder));
     if (event.frees_all) {
       own_holders_.erase(holder);
     } else if (is_own && own_holders_.size() < most_holders) {

@@ -104,6 +104,13 @@ void metrics_ledger::add_device(const top::record& look, const top::device_recor
   for (const top::engine_figure& engine : device.engines) {
     grow(engine_family, with("engine", engine.name), engine.busy.value);
   }
+  // Where engines are known only from clients, one may have no client for a while.
+  for (auto kept = before_.lower_bound({engine_family, own});
+       kept != before_.end() && kept->first.first == engine_family &&
+       kept->first.second.starts_with(own);
+       ++kept) {
+    series_.try_emplace(kept->first, total{kept->second.value, false});
+  }
   set(frequency_family, own, device.frequency_hz.value);
   set(power_family, own, device.power_w.value);
   set(memory_family, own, device.memory_bytes.value);

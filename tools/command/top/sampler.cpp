@@ -68,6 +68,7 @@ void add_counters(record& now, const measurement& window) {
   std::sort(best_first.begin(), best_first.end());
   for (const auto& [precedence, index] : best_first) {
     const counter_info& counter = counters[index];
+    now.simulated |= counter.simulated;  // A broker's may be, on a real machine.
     const auto device = std::ranges::find(now.devices, counter.device, &device_record::name);
     if (device == now.devices.end()) continue;  // Unplugged, or a processor's power.
     figure* const target = counter.name == universal::busy        ? &device->busy
@@ -136,17 +137,14 @@ struct sampler::sources {
     for (const counter_info& counter : window.counters()) {
       if (!lists_none || counter.internal || !detail::broker::may_ask(kernel)) continue;
       now.device_named(counter.device);
-      now.simulated |= counter.simulated;
     }
     std::optional<serve::shared_report> shared = from_broker.refresh(kernel);
-    if (!shared) return;
-    now.clients = std::move(shared->report.clients);
-    now.hidden_processes = shared->report.hidden_processes;
-    now.simulated |= shared->simulated;
+    if (shared) add_shared_clients(now, *std::move(shared));
   }
 
   void add_queue_depth(record& now) {
     jobs.next();
+    now.simulated |= jobs_are_simulated;
     add_problems(now, jobs.source().problems());
     const std::optional<double> mean = queue.take_mean(kernel.now_ns());
     if (!mean || !now.interval_ns) return;
@@ -157,12 +155,15 @@ struct sampler::sources {
   }
 
   // Counters belong to one binding of a driver, so a GPU that comes, or comes back, needs new ones.
+  // So does a broker that comes back with other counters.
   void follow_devices(std::vector<std::string> present) {
     std::ranges::sort(present);
     const bool is_new = listed && !std::ranges::includes(*listed, present);
     listed = std::move(present);
     const bool was_unbound = std::ranges::any_of(devices.source().problems(), [](const error& one) {
-      return one.code == std::errc::no_such_device && one.operation.starts_with("read the events");
+      return one.code == std::errc::no_such_device &&
+             (one.operation.starts_with("read the events") ||
+              one.operation.starts_with("reach the broker"));
     });
     if (!is_new && !was_unbound) return;
     devices = windows{device_sources(kernel)};
@@ -177,6 +178,7 @@ struct sampler::sources {
   std::unique_ptr<nvml_device<any_kernel>> nvidia;
   windows nvidia_counters;
   bool traces_jobs = false;
+  bool jobs_are_simulated = false;
   windows jobs;
   queue_meter queue;
   load_average load;
@@ -190,7 +192,11 @@ sampler::sampler(const any_kernel& kernel, bool trace_jobs)
   any_source jobs = reduce(tracefs_stream{kernel}, queue);
   if (!queue.is_bound() && detail::broker::may_ask(kernel)) {
     any_source shared = reduce(broker_stream{}, queue);
-    if (queue.is_bound()) jobs = {};
+    if (queue.is_bound()) {
+      jobs = {};
+      sources_->jobs_are_simulated =
+          std::ranges::any_of(broker_stream{}.counters(), &counter_info::simulated);
+    }
     jobs.add(std::move(shared));
   }
   sources_->jobs = windows{std::move(jobs)};

@@ -3,10 +3,30 @@
 
 #include "../any_kernel.hpp"
 #include "../serve/client_reports.hpp"
+#include "record.hpp"
 
 #include <gputap/sources/broker/fallback.hpp>
 
 namespace gputap::command::top {
+
+// A broker may be unable to read processes that this user can, so their clients stay. A simulated
+// machine's clients are not mixed with real ones.
+inline void add_shared_clients(record& now, serve::shared_report shared) {
+  std::vector<gpu_client>& all = shared.report.clients;
+  std::erase_if(now.clients, [&](const gpu_client& own) {
+    return shared.simulated || std::ranges::any_of(all, [&](const gpu_client& other) {
+             return own.driver == other.driver && own.device == other.device &&
+                    own.id == other.id && (own.id || own.pids == other.pids);
+           });
+  });
+  all.insert(all.end(), now.clients.begin(), now.clients.end());
+  now.clients = std::move(all);
+  // What is hidden from both is no more than what is hidden from either.
+  now.hidden_processes = now.hidden_processes == 0
+                             ? shared.report.hidden_processes
+                             : std::min(now.hidden_processes, shared.report.hidden_processes);
+  now.simulated |= shared.simulated;
+}
 
 class shared_clients {
  public:

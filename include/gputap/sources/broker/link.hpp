@@ -75,16 +75,17 @@ class link {
     }
     std::size_t wanted = sizeof(std::uint32_t);
     std::size_t received = 0;
-    while (received < wanted) {
+    // What has arrived is taken even after the deadline: this process may have been stopped.
+    for (int flags = 0; received < wanted;) {
       if (buffer_.size() < wanted) buffer_.resize(std::max<std::size_t>(wanted, 4096));
-      const long count = ::recv(fd_.get(), &buffer_[received], buffer_.size() - received, 0);
+      const long count = ::recv(fd_.get(), &buffer_[received], buffer_.size() - received, flags);
       if (count == 0 || (count < 0 && errno != EINTR)) return failure(count == 0 ? EPIPE : errno);
       received += static_cast<std::size_t>(std::max(count, 0L));
       if (std::uint32_t size = 0; field_reader{{buffer_.data(), received}}(size)) {
         if (size > largest_reply) return protocol_error("its reply is too large");
         wanted = sizeof size + size;
       }
-      if (received < wanted && monotonic_ns() > deadline_ns) return failure(EAGAIN);
+      if (received < wanted && monotonic_ns() > deadline_ns) flags = MSG_DONTWAIT;
     }
     return decode_reply(std::string_view{buffer_.data(), wanted}.substr(sizeof(std::uint32_t)));
   }

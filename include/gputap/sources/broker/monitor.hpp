@@ -38,6 +38,7 @@ class monitor {
 
  private:
   static constexpr std::uint64_t shortest_rest_ns = 100'000'000;
+  static constexpr std::uint64_t longest_rest_ns = 9 * ns_per_second * link::patience_s;
 
   monitor(std::string socket, greeting hello)
       : socket_{std::move(socket)}, hello_{std::move(hello)} {}
@@ -75,10 +76,11 @@ class monitor {
     return given;
   }
 
-  // A broker that hangs takes at most a tenth of the caller's time.
+  // A broker that hangs takes at most a tenth of the caller's time. A longer wait than the link's
+  // was the caller's own, as at a breakpoint.
   error rest(error why, std::uint64_t began_ns) {
     const std::uint64_t now_ns = monotonic_ns();
-    next_try_ns_ = now_ns + std::max(shortest_rest_ns, 9 * (now_ns - began_ns));
+    next_try_ns_ = now_ns + std::clamp(9 * (now_ns - began_ns), shortest_rest_ns, longest_rest_ns);
     failure_ = why;
     return why;
   }

@@ -19,15 +19,24 @@ class broker_share {
     if (!taken.empty()) chosen_.add(select(broker_source{}, std::move(taken)));
   }
 
-  // `enable` makes a source of the names that are left when it is called.
+  // `enable` makes a source of the names that it is given. `listed` are that source's counters.
   template <class Enable>
-  void enable_unless_refused(std::vector<std::string>& names, Enable enable) {
+  void enable_unless_refused(std::vector<std::string> names, std::span<const counter_info> listed,
+                             Enable enable) {
     if (names.empty()) return;
-    any_source direct = enable();
-    const std::size_t asked = names.size();
-    if (!broker::is_complete(*direct.layout())) take(broker::service::pmu, names);
-    if (names.empty()) return;
-    chosen_.add(names.size() == asked ? std::move(direct) : any_source{enable()});
+    any_source direct = enable(names);
+    if (broker::is_complete(*direct.layout())) return chosen_.add(std::move(direct));
+    const std::vector<counter_info> offered = offer(broker::service::pmu);
+    const std::vector<std::string> taken = broker::take_offered(names, offered);
+    if (taken.empty()) return chosen_.add(std::move(direct));
+    direct = {};
+    chosen_.add(select(broker_source{}, taken));
+
+    // A pattern may match more than the broker has. Those are counted here, or refused aloud.
+    std::vector<std::string> rest = broker::names_matching(listed, taken);
+    broker::take_offered(rest, offered);
+    names.insert(names.end(), rest.begin(), rest.end());
+    if (!names.empty()) chosen_.add(any_source{enable(names)});
   }
 
   void claim_counters(wanted_names& names) {
