@@ -2,7 +2,8 @@ option(GPUTAP_FUZZ "Set by tests/fuzz/run, which builds only the fuzzer" OFF)
 set(tools ${PROJECT_SOURCE_DIR}/tools)
 
 add_library(gputap_fuzz_targets STATIC ${tools}/command/output.cpp ${tools}/command/stop_signals.cpp)
-gputap_add_joined(gputap_fuzz_targets targets capture_targets.cpp commands.cpp kernel_targets.cpp)
+gputap_add_joined(gputap_fuzz_targets targets
+  broker_target.cpp capture_targets.cpp commands.cpp kernel_targets.cpp)
 target_link_libraries(gputap_fuzz_targets PUBLIC
   gputap_command_page gputap_command_text gputap::export)
 

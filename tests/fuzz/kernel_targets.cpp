@@ -1,6 +1,6 @@
 // The targets for what the kernel writes, which a snapshot from a stranger may stand in for.
 #include "commands.hpp"
-#include "targets.hpp"
+#include "record_fields.hpp"
 
 #include <gputap/sources/fdinfo/engine_meter.hpp>
 #include <gputap/sources/gpu_jobs.hpp>
@@ -15,18 +15,6 @@ namespace {
 std::vector<std::byte> fenced(std::string_view bytes) {
   const std::span<const std::byte> all = std::as_bytes(std::span{bytes});
   return {all.begin(), all.end()};
-}
-
-void read_every_field(std::span<const event_field> fields, const trace_record& record) {
-  for (const event_field& field : fields) {
-    expect(number_field{field}(record) == field.number(record), "both ways to a number agree");
-    const std::span<const std::byte> bytes = field.bytes(record);
-    expect(bytes.empty() ||
-               (bytes.data() >= record.payload.data() &&
-                bytes.data() + bytes.size() <= record.payload.data() + record.payload.size()),
-           "a field lies inside its record");
-    expect(field.text(record).size() <= bytes.size(), "text lies inside its field");
-  }
 }
 
 struct listed_pages {
