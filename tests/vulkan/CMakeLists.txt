@@ -3,7 +3,10 @@ if(NOT TARGET gputap_vulkan_layer)
   return()
 endif()
 
-gputap_add_test(vulkan SOURCES faults.cpp LIBS gputap_test_recording gputap::mock)
+gputap_add_test(vulkan SOURCES faults.cpp layer_calls.cpp
+  LIBS gputap_test_recording gputap::mock ${CMAKE_DL_LIBS})
+add_dependencies(test-vulkan gputap_vulkan_layer)
+target_compile_definitions(test-vulkan PRIVATE LAYER="$<TARGET_FILE:gputap_vulkan_layer>")
 target_include_directories(test-vulkan PRIVATE ${PROJECT_SOURCE_DIR}/tools/vulkan_layer)
 target_include_directories(test-vulkan SYSTEM PRIVATE ${VULKAN_INCLUDE_DIR})
 
@@ -15,7 +18,7 @@ if(TARGET example-vulkan-passes)
 
   gputap_add_test(lavapipe SOURCES lavapipe.cpp)
   set_tests_properties(lavapipe PROPERTIES LABELS outside RUN_SERIAL ON)
-  add_dependencies(test-lavapipe example-vulkan-passes gputap_vulkan_layer test-vulkan-probe)
+  add_dependencies(test-lavapipe example-vulkan-passes gputap_command test-vulkan-probe)
   target_compile_definitions(test-lavapipe PRIVATE PROBE="$<TARGET_FILE:test-vulkan-probe>"
     GPUTAP_COMMAND_FOLDER="$<TARGET_FILE_DIR:example-vulkan-passes>")
 endif()

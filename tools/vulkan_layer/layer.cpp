@@ -162,7 +162,7 @@ VKAPI_ATTR VkResult VKAPI_CALL create_device(VkPhysicalDevice physical,
                   below.pfnNextGetDeviceProcAddr,
                   data == nullptr ? nullptr : data->u.pfnSetDeviceLoaderData};
   state->next = find_calls({below.pfnNextGetDeviceProcAddr, *device});
-  state->marks_frames = !instance.draws_for_gl;
+  state->draws_for_gl = instance.draws_for_gl;
   state->number = ++devices_made;
   const PFN_vkDestroyDevice destroy = state->next.destroy;
   if (!has_memory_to([&] { devices().add(*device, std::move(state)); })) {

@@ -13,7 +13,7 @@ struct instance_state {
   PFN_vkGetInstanceProcAddr get_proc_addr = nullptr;
   PFN_vkDestroyInstance destroy = nullptr;
   bool has_properties2 = false;  // Calibrated timestamps depend on it.
-  bool draws_for_gl = false;     // Zink presents on a thread of its own, after the swap has ended.
+  bool draws_for_gl = false;
 };
 
 // The calls that the layer stands in, as the next layer gives them. Null if the device lacks one.
@@ -38,7 +38,8 @@ class device_state {
  public:
   queue_below below;
   device_calls next;
-  bool marks_frames = true;
+  // Zink submits and presents a frame's work during the next, so frames and GPU time are GL's.
+  bool draws_for_gl = false;
   unsigned number = 0;           // Counts the process's devices from 1.
   result<> refusal;              // Why none of its queues is timed, if so.
   std::string added_function{};  // Of an extension that the layer enabled, and the app did not.
@@ -50,6 +51,7 @@ class device_state {
 
   // Made at the queue's first submit under a profiler. Null until then.
   std::shared_ptr<submit_timer> timer_of(VkQueue queue) {
+    if (draws_for_gl) return nullptr;
     const std::lock_guard lock{mutex_};
     const auto found = queues_.find(queue);
     if (found == queues_.end()) return nullptr;

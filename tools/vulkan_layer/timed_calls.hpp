@@ -52,7 +52,7 @@ VKAPI_ATTR VkResult VKAPI_CALL submit(VkQueue queue, std::uint32_t count, const 
 inline VKAPI_ATTR VkResult VKAPI_CALL present(VkQueue queue, const VkPresentInfoKHR* info) {
   device_state& state = devices().of(queue);
   state.each_timer(&submit_timer::collect);
-  if (!state.marks_frames) return state.next.present(queue, info);
+  if (state.draws_for_gl) return state.next.present(queue, info);
   GPUTAP_FRAME();
   frame_began();
   GPUTAP_SCOPE("present");

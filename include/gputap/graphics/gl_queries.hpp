@@ -56,11 +56,12 @@ class gl_queries {
                         gl.has("GL_AMD_query_buffer_object"))) {
       find(gl.bind_buffer_, "glBindBuffer");
     }
-    const char* const renderer = gl.get_string_(renderer_name);
-    gl.needs_flushes_ = renderer != nullptr && std::string_view{renderer}.starts_with("llvmpipe");
+    const char* const drawer = gl.get_string_(renderer_name);
+    const std::string_view renderer = drawer == nullptr ? "" : drawer;
+    gl.needs_flushes_ = renderer.starts_with("llvmpipe");
     gl.format_.in_software =
-        gl.needs_flushes_ ||
-        (renderer != nullptr && std::string_view{renderer}.starts_with("softpipe"));
+        gl.needs_flushes_ || renderer.starts_with("softpipe") ||
+        (renderer.starts_with("zink") && renderer.find("(llvmpipe") != std::string_view::npos);
     gl.names_.resize(2 * std::size_t{slots});
     gl.make_(static_cast<std::int32_t>(gl.names_.size()), gl.names_.data());
     static_cast<void>(gl.was_disjoint());

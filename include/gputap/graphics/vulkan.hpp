@@ -32,8 +32,8 @@ struct vulkan_timer_options {
 // One queue's timestamp queries. Thread-safe, and it never waits for the GPU. A command buffer that
 // holds its scopes goes to that queue, once for each time that it is recorded.
 //
-// Destroy it before the device, once those command buffers have finished or the device is lost.
-// That takes the last times.
+// Destroy it before the device, once those command buffers and the submits of `reset_queries` have
+// finished, or the device is lost. That takes the last times.
 class vulkan_timer {
  public:
   explicit vulkan_timer(const vulkan_queue& queue, const vulkan_timer_options& options = {})

@@ -1,0 +1,231 @@
+// The built layer, between a stand-in for the loader and the simulated driver: the calls and the
+// devices that lavapipe does not have.
+#include <dlfcn.h>
+#include <vulkan/vk_layer.h>
+
+#include "support/recording.hpp"
+#include "vulkan/simulated_driver.hpp"
+#include "vulkan/span_list.hpp"
+
+namespace gputap::test {
+namespace {
+
+struct layered_setup {
+  std::uint32_t gpus = 1;
+  const char* engine = nullptr;
+};
+
+// Its driver offers calibration only under the KHR name.
+class layered_app {
+ public:
+  explicit layered_app(const layered_setup& setup = {}) {
+    self = this;
+    void* const library = dlopen(LAYER, RTLD_NOW | RTLD_LOCAL);
+    REQUIRE(library != nullptr);
+    terms_.loaderLayerInterfaceVersion = 2;
+    REQUIRE(reinterpret_cast<PFN_vkNegotiateLoaderLayerInterfaceVersion>(
+                dlsym(library, "gputap_vulkan_negotiate"))(&terms_) == VK_SUCCESS);
+    make_instance(setup.engine);
+    make_device(setup.gpus);
+    find<PFN_vkGetDeviceQueue>("vkGetDeviceQueue")(device, 0, 0, &queue);
+  }
+
+  template <class Function>
+  Function find(const char* name) const {
+    return reinterpret_cast<Function>(terms_.pfnGetDeviceProcAddr(device, name));
+  }
+
+  // A present, and then a batch of 1 ms whose semaphore holds back only its last stage.
+  void frame(const void* chain = nullptr) {
+    const VkPresentInfoKHR shown{};
+    CHECK(find<PFN_vkQueuePresentKHR>("vkQueuePresentKHR")(queue, &shown) == VK_SUBOPTIMAL_KHR);
+    VkCommandBuffer commands = driver_.new_commands();
+    simulated_driver::list(commands).commands = {{{}, "work", std::chrono::milliseconds{1}}};
+    VkSemaphore gate = VK_NULL_HANDLE;
+    const VkPipelineStageFlags stage = VK_PIPELINE_STAGE_COLOR_ATTACHMENT_OUTPUT_BIT;
+    const VkSubmitInfo batch{
+        VK_STRUCTURE_TYPE_SUBMIT_INFO, chain, 1, &gate, &stage, 1, &commands, 0, nullptr};
+    CHECK(find<PFN_vkQueueSubmit>("vkQueueSubmit")(queue, 1, &batch, VK_NULL_HANDLE) == VK_SUCCESS);
+    gpu_.advance(std::chrono::milliseconds{2});
+  }
+
+  span_list finish() {
+    find<PFN_vkDestroyDevice>("vkDestroyDevice")(device, nullptr);
+    in_instance<PFN_vkDestroyInstance>("vkDestroyInstance")(instance_, nullptr);
+    CHECK(driver_.live_objects == 0);
+    REQUIRE(static_cast<bool>(run_.stop()));
+    return span_list{folder_ / "run.gputap"};
+  }
+
+  VkDevice device = VK_NULL_HANDLE;
+  VkQueue queue = VK_NULL_HANDLE;
+  std::vector<std::string> extensions;     // Those that the driver was asked for.
+  VkPipelineStageFlags waited_stages = 0;  // Of the last batch, as the driver saw it.
+
+ private:
+  template <class Function>
+  Function in_instance(const char* name) const {
+    return reinterpret_cast<Function>(terms_.pfnGetInstanceProcAddr(instance_, name));
+  }
+
+  void make_instance(const char* engine) {
+    VkLayerInstanceLink below{nullptr, find_below<VkInstance>, nullptr};
+    auto link = detail::vulkan_info<VkLayerInstanceCreateInfo>(
+        VK_STRUCTURE_TYPE_LOADER_INSTANCE_CREATE_INFO);
+    link.u.pLayerInfo = &below;
+    auto app = detail::vulkan_info<VkApplicationInfo>(VK_STRUCTURE_TYPE_APPLICATION_INFO);
+    app.pEngineName = engine;
+    app.apiVersion = VK_API_VERSION_1_1;
+    auto info = detail::vulkan_info<VkInstanceCreateInfo>(VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO);
+    info.pNext = &link;
+    info.pApplicationInfo = &app;
+    REQUIRE(in_instance<PFN_vkCreateInstance>("vkCreateInstance")(&info, nullptr, &instance_) ==
+            VK_SUCCESS);
+  }
+
+  void make_device(std::uint32_t gpus) {
+    const std::vector physical(gpus, handle<VkPhysicalDevice>());
+    const VkDeviceGroupDeviceCreateInfo group{VK_STRUCTURE_TYPE_DEVICE_GROUP_DEVICE_CREATE_INFO,
+                                              nullptr, gpus, physical.data()};
+    VkLayerDeviceLink below{nullptr, find_below<VkInstance>, find_below<VkDevice>};
+    constexpr VkStructureType type = VK_STRUCTURE_TYPE_LOADER_DEVICE_CREATE_INFO;
+    VkLayerDeviceCreateInfo link{type, &group, VK_LAYER_LINK_INFO, {&below}};
+    VkLayerDeviceCreateInfo data{type, &link, VK_LOADER_DATA_CALLBACK, {}};
+    data.u.pfnSetDeviceLoaderData = [](VkDevice, void*) { return VK_SUCCESS; };
+    auto info = detail::vulkan_info<VkDeviceCreateInfo>(VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO);
+    info.pNext = &data;
+    REQUIRE(in_instance<PFN_vkCreateDevice>("vkCreateDevice")(physical[0], &info, nullptr,
+                                                              &device) == VK_SUCCESS);
+  }
+
+  // As the loader's do, each starts with a pointer that its relatives share.
+  template <class Handle>
+  static Handle handle() {
+    return reinterpret_cast<Handle>(&self);
+  }
+
+  template <class Handle>
+  static PFN_vkVoidFunction find_below(Handle handle, const char* name) {
+    static const auto functions = own_functions();
+    if (const auto found = functions.find(name); found != functions.end()) return found->second;
+    std::string other = name;
+    if (other.find("Calibrate") != std::string::npos) {
+      if (!other.ends_with("KHR") || self->extensions.empty()) return nullptr;
+      other.replace(other.size() - 3, 3, "EXT");
+    }
+    return simulated_driver::find(handle, other.c_str());
+  }
+
+  static std::map<std::string, PFN_vkVoidFunction> own_functions() {
+    std::map<std::string, PFN_vkVoidFunction> table;
+#define PROVIDE(name, ...) \
+  table[#name] = reinterpret_cast<PFN_vkVoidFunction>(static_cast<PFN_##name>(__VA_ARGS__))
+    PROVIDE(vkCreateInstance, [](auto, auto, auto* out) {
+      *out = handle<VkInstance>();
+      return VK_SUCCESS;
+    });
+    PROVIDE(vkEnumerateDeviceExtensionProperties, [](auto, auto, auto* count, auto* out) {
+      *count = 1;
+      if (out != nullptr) *out = {"VK_KHR_calibrated_timestamps", 1};
+      return VK_SUCCESS;
+    });
+    PROVIDE(vkCreateDevice, [](auto, auto* info, auto, auto* out) {
+      self->extensions.assign(info->ppEnabledExtensionNames,
+                              info->ppEnabledExtensionNames + info->enabledExtensionCount);
+      *out = handle<VkDevice>();
+      return VK_SUCCESS;
+    });
+    PROVIDE(vkGetDeviceQueue, [](auto, auto, auto, auto* out) { *out = handle<VkQueue>(); });
+    PROVIDE(vkQueueSubmit, [](auto, auto, auto* batch, auto) {
+      self->waited_stages = batch->pWaitDstStageMask[0];
+      for (std::uint32_t i = 0; i < batch->commandBufferCount; ++i) {
+        self->driver_.submit(batch->pCommandBuffers[i]);
+      }
+      return VK_SUCCESS;
+    });
+    PROVIDE(vkQueuePresentKHR, [](auto...) { return VK_SUBOPTIMAL_KHR; });
+    PROVIDE(vkAcquireNextImage2KHR, [](auto, auto* info, auto* image) {
+      *image = info->deviceMask;
+      return VK_SUBOPTIMAL_KHR;
+    });
+    PROVIDE(vkWaitSemaphores, [](auto, auto, auto timeout_ns) {
+      self->gpu_.advance(std::chrono::nanoseconds{static_cast<std::int64_t>(timeout_ns)});
+      return VK_TIMEOUT;
+    });
+    PROVIDE(vkWaitSemaphoresKHR, [](auto...) { return VK_SUCCESS; });
+    PROVIDE(vkDestroyDevice, [](auto...) {});
+    PROVIDE(vkDestroyInstance, [](auto...) {});
+#undef PROVIDE
+    return table;
+  }
+
+  static inline layered_app* self = nullptr;
+
+  scratch_folder folder_;
+  mock::gpu gpu_;
+  simulated_driver driver_{gpu_, {}};
+  recording run_{{.output = folder_ / "run.gputap", .clock = gpu_.clock()}};
+  VkNegotiateLayerInterface terms_{};
+  VkInstance instance_ = VK_NULL_HANDLE;
+};
+
+TEST_CASE("the layer enables KHR calibration unseen, and widens a timed batch's waits") {
+  layered_app app;
+  CHECK(app.extensions == std::vector<std::string>{"VK_KHR_calibrated_timestamps"});
+  CHECK(app.find<void*>("vkGetCalibratedTimestampsKHR") == nullptr);
+  CHECK(app.find<void*>("vkQueueSubmit2") == nullptr);
+  for (int frame = 0; frame < 3; ++frame) app.frame();
+  CHECK(app.waited_stages == VK_PIPELINE_STAGE_ALL_COMMANDS_BIT);
+  const span_list found = app.finish();
+  REQUIRE(found.known() == 3);
+  std::uint64_t frame = 0;
+  for (const captured_gpu_span& span : found.spans) {
+    CHECK(span.frame == ++frame);
+    CHECK(span.end_ns - span.begin_ns == 1'001'000);  // With the second timestamp's own time.
+    CHECK_FALSE(span.roughly_placed);
+  }
+}
+
+TEST_CASE("the layer's acquires and semaphore waits are scopes, and give what the driver did") {
+  layered_app app;
+  VkAcquireNextImageInfoKHR wanted{};
+  wanted.deviceMask = 5;
+  std::uint32_t image = 0;
+  CHECK(app.find<PFN_vkAcquireNextImage2KHR>("vkAcquireNextImage2KHR")(
+            app.device, &wanted, &image) == VK_SUBOPTIMAL_KHR);
+  CHECK(image == 5);
+  const VkSemaphoreWaitInfo gates{};
+  CHECK(app.find<PFN_vkWaitSemaphores>("vkWaitSemaphores")(app.device, &gates, 700) == VK_TIMEOUT);
+  CHECK(app.find<PFN_vkWaitSemaphores>("vkWaitSemaphoresKHR")(app.device, &gates, 0) == VK_SUCCESS);
+  const span_list found = app.finish();
+  CHECK(found.named("acquire").size() == 1);
+  const std::vector<captured_scope> waits = found.named("wait for GPU");
+  REQUIRE(waits.size() == 2);
+  CHECK(waits[0].end_ns - waits[0].begin_ns == 700);
+}
+
+TEST_CASE("device groups keep their frames and their batches, and are not timed") {
+  const auto group =
+      detail::vulkan_info<VkDeviceGroupSubmitInfo>(VK_STRUCTURE_TYPE_DEVICE_GROUP_SUBMIT_INFO);
+  for (const std::uint32_t gpus : {1U, 2U}) {
+    layered_app app{{.gpus = gpus}};
+    app.frame(gpus == 1 ? &group : nullptr);
+    CHECK(app.waited_stages == VK_PIPELINE_STAGE_COLOR_ATTACHMENT_OUTPUT_BIT);
+    const span_list found = app.finish();
+    CHECK(found.info.frames_begun == 1);
+    CHECK(found.known() == 0);
+    REQUIRE(found.info.problems.size() == 1);
+    CHECK_CONTAINS(found.info.problems[0].cause, gpus == 1 ? "a device group" : "several GPUs");
+  }
+}
+
+TEST_CASE("the layer leaves zink's frames and GPU time to GL") {
+  layered_app app{{.engine = "mesa zink"}};
+  app.frame();
+  const span_list found = app.finish();
+  CHECK(found.info.frames_begun == 0);
+  CHECK(found.spans.empty());
+}
+
+}  // namespace
+}  // namespace gputap::test
