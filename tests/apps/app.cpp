@@ -16,8 +16,11 @@ namespace {
 bool has_frames_on_disk() {
   const char* const pattern = std::getenv("GPUTAP_OUTPUT");
   expect(pattern != nullptr, "it is being recorded");
-  for (const auto& file :
-       std::filesystem::directory_iterator{std::filesystem::path{pattern}.parent_path()}) {
+  std::string folder = std::filesystem::path{pattern}.parent_path();
+  if (const std::size_t twice = folder.find("%%"); twice != std::string::npos) {
+    folder.erase(twice, 1);
+  }
+  for (const auto& file : std::filesystem::directory_iterator{folder}) {
     if (file.file_size() > 16'384) return true;
   }
   return false;
@@ -115,6 +118,7 @@ void run(std::string_view api, int frames, std::string_view habit) {
     }
     if (habit == "fork" && frame == 3) fork_and_exit();
     if (habit == "crash" && has_frames_on_disk()) std::raise(SIGSEGV);
+    if (habit == "again" && has_frames_on_disk()) execlp("app", "app", "glx", "1", nullptr);
     if (habit == "tell" && has_frames_on_disk()) {
       dprintf(STDOUT_FILENO, "%d\n", getpid());
       habit = "";

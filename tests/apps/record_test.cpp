@@ -53,6 +53,8 @@ struct recorded : capture_visitor {
   void scope_begin(const captured_scope& scope) { ++scopes[info.names[scope.name]]; }
   void one_shot(std::uint32_t /*set*/, const one_shot_trace& trace) { traced.insert(trace.frame); }
   void gpu_span(const captured_gpu_span& span) {
+    queues.insert(info.names[span.queue]);
+    in_software &= span.failure || span.in_software;
     if (span.failure) failures.insert(*span.failure);
     if (!span.failure && span.end_ns > span.begin_ns) timed.insert(span.frame);
   }
@@ -63,6 +65,8 @@ struct recorded : capture_visitor {
   std::set<std::uint64_t> timed;
   std::set<std::uint64_t> traced;
   std::set<gpu_span_failure> failures;
+  std::set<std::string> queues;
+  bool in_software = true;
 };
 
 std::set<std::uint64_t> frames_to(std::uint64_t last, const std::set<std::uint64_t>& but = {}) {
@@ -115,9 +119,12 @@ TEST_CASE_FIXTURE(recording, "vkcube has the frames that it was told to draw, wi
   CHECK(std::ranges::includes(got.timed, frames_to(98)));
 }
 
-TEST_CASE_FIXTURE(recording, "GL on Vulkan counts each frame once") {
+TEST_CASE_FIXTURE(recording, "GL on Vulkan counts each frame once, and its GPU time too") {
   if (!can_run("vkcube") || !can_run()) return;
   recorded got = record("-- app glx 8", "GALLIUM_DRIVER=zink");
+  CHECK(got.queues == std::set<std::string>{"GL"});
+  CHECK(got.timed.contains(1));
+  CHECK(got.in_software);
   CHECK(got.frames() == 8);
   CHECK(got.scopes["present"] == 8);
 }
@@ -208,6 +215,24 @@ TEST_CASE_FIXTURE(recording, "a launcher's children get a file each, even if the
   CHECK_CONTAINS(last.err, R"({"command":["sh","launch"],"exit_status":5,"reached_limit":false,)"
                            R"("captures":[{"path":"100% run.gputap","process":"app",)");
   CHECK_CONTAINS(last.err, R"("frames":3,"frames_with_gpu_time":2,)");
+}
+
+TEST_CASE_FIXTURE(recording, "an app that runs itself again keeps both captures") {
+  if (!can_run()) return;
+  run("mkdir 100% && cd 100% && gputap record -o run.gputap -- app glx 0 again &&"
+      "mv run-app-*.gputap later.gputap");
+  CHECK(recorded{folder / "100%/run.gputap"}.frames() > 1);
+  CHECK(recorded{folder / "100%/later.gputap"}.frames() == 1);
+}
+
+TEST_CASE_FIXTURE(recording, "an app that fails before its first frame replaces no capture") {
+  if (!can_run()) return;
+  write_file(folder / "run.gputap", "earlier");
+  last = run("DISPLAY= gputap record -o run.gputap -- scoped-app", 90);
+  CHECK_CONTAINS(last.err, "it drew no frame");
+  CHECK(read_file(folder / "run.gputap") == "earlier");
+  run("mv run-scoped-app-*.gputap beside");
+  CHECK(recorded{folder / "beside"}.scopes == std::map<std::string, int>{{"load", 1}});
 }
 
 TEST_CASE_FIXTURE(recording, "a daemon that records nothing is left running") {

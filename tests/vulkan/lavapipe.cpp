@@ -114,6 +114,14 @@ TEST_CASE("two instances share a capture, render passes hold scopes, and waiting
   CHECK(counts["Vulkan queue 0.0 of device 2"] == 1);
 }
 
+TEST_CASE("record keeps a capture that has only GPU spans") {
+  const scratch_folder folder;
+  if (!has_tools(folder)) return;
+  const span_list found = run_cleanly(
+      folder, "touch old && gputap record -o old -- '" PROBE "' poll && mv old-* run.gputap");
+  CHECK(found.spans.size() == 1);
+}
+
 TEST_CASE("a profiler that cannot start is told of in one line, and the app runs") {
   const scratch_folder folder;
   if (!has_tools(folder)) return;

@@ -55,9 +55,28 @@ void submit_and_signal(const example::compute_device& gpu) {
   vkDestroySemaphore(gpu.device, gate, nullptr);
 }
 
+// It leaves a GPU span, and no scope.
+void submit_and_poll(const example::compute_device& gpu) {
+  const VkFenceCreateInfo wanted{VK_STRUCTURE_TYPE_FENCE_CREATE_INFO, nullptr, 0};
+  VkFence done = VK_NULL_HANDLE;
+  must(vkCreateFence(gpu.device, &wanted, nullptr, &done), "make a fence");
+  gpu.begin_commands();
+  must(vkEndCommandBuffer(gpu.commands), "end a command buffer");
+  auto batch = example::info<VkSubmitInfo>(VK_STRUCTURE_TYPE_SUBMIT_INFO);
+  batch.commandBufferCount = 1;
+  batch.pCommandBuffers = &gpu.commands;
+  must(vkQueueSubmit(gpu.queue, 1, &batch, done), "submit");
+  while (vkGetFenceStatus(gpu.device, done) == VK_NOT_READY) std::this_thread::yield();
+  vkDestroyFence(gpu.device, done, nullptr);
+}
+
 }  // namespace
 
-int main(int argc, char** /*argv*/) {
+int main(int argc, char** argv) {
+  if (argc > 1 && std::string_view{argv[1]} == "poll") {
+    submit_and_poll(example::compute_device{});
+    return 0;
+  }
   if (argc > 1) {  // A hazard that only synchronization validation finds.
     const example::compute_device gpu;
     gpu.begin_commands();

@@ -51,7 +51,7 @@ result<> check_events(const std::vector<std::string>& names) {
   return trial.check_names(/*has_task=*/true);
 }
 
-// An empty capture may still hold counters, but is not worth an earlier one.
+// Only a capture with frames is worth an earlier one. An empty one may still hold counters.
 result<> keep_captures(capture_folder& folder, record_summary& summary) {
   folder_contents contents = folder.look(/*even_unfinished=*/true);
   summary.problems.insert(summary.problems.end(), contents.unreadable.begin(),
@@ -62,11 +62,12 @@ result<> keep_captures(capture_folder& folder, record_summary& summary) {
       stretches.push_back(std::move(capture));
       continue;
     }
-    const bool is_first = summary.captures.empty();
-    if (capture.is_empty() && (!is_first || folder.output_exists())) continue;
+    const bool is_output =
+        summary.captures.empty() && (capture.frames != 0 || !folder.output_exists());
+    if (capture.is_empty() && !is_output) continue;
     const std::string label = capture.info.process + "-" + std::to_string(capture.info.pid);
     const result<> moved =
-        is_first ? folder.move_to_output(capture) : folder.move_beside_output(capture, label);
+        is_output ? folder.move_to_output(capture) : folder.move_beside_output(capture, label);
     if (!moved) return moved;
     summary.captures.push_back(std::move(capture));
   }
@@ -108,7 +109,7 @@ void explain_captures(const record_plan& plan, std::optional<int> killed_by,
     }
     if (!capture.info.damage) continue;
     add("finish " + capture.path.native(),
-        capture.info.process + " crashed, was killed or ran out of disk space first",
+        capture.info.process + " crashed, was killed, called exec or ran out of disk space first",
         "The capture opens, without its last moments");
   }
   if (plan.is_flight()) {

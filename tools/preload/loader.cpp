@@ -3,8 +3,11 @@
 #include <gputap/record/modules.hpp>
 
 #include <dlfcn.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include <atomic>
+#include <cerrno>
 #include <climits>
 #include <cstdio>
 #include <cstdlib>
@@ -54,8 +57,33 @@ void* find_in_system_libraries(const char* name) {
   return nullptr;
 }
 
+// A program that runs itself again keeps its id and its name, and so would write over its own
+// capture. `record` takes every capture in its folder, so the earlier one needs only another name.
+void set_earlier_capture_aside() {
+  const char* const pattern = ::secure_getenv("GPUTAP_OUTPUT");
+  const char* const name = pattern == nullptr ? nullptr : std::strrchr(pattern, '/');
+  if (name == nullptr || std::strcmp(name, "/%p-%n.gputap") != 0 ||
+      std::strstr(pattern, "/.gputap-record-") == nullptr || name - pattern >= PATH_MAX) {
+    return;
+  }
+  char folder[PATH_MAX]{};
+  char* next = folder;
+  for (const char* letter = pattern; letter < name; letter += *letter == '%' ? 2 : 1) {
+    *next++ = *letter;
+  }
+  char earlier[2 * PATH_MAX];
+  std::snprintf(earlier, sizeof earlier, "%s/%d-%s.gputap", folder, ::getpid(),
+                program_invocation_short_name);
+  struct stat64 file{};
+  if (::stat64(earlier, &file) != 0) return;
+  char aside[2 * PATH_MAX];
+  std::snprintf(aside, sizeof aside, "%s/earlier-%llu.gputap", folder,
+                static_cast<unsigned long long>(file.st_ino));
+  std::rename(earlier, aside);
+}
+
 // An app with scopes of its own may record before it has a context, or never have one.
-[[gnu::constructor]] void start_early_for_scopes() {
+void start_early_for_scopes() {
   bool has_scopes = false;
   detail::for_each_slot([&](const detail::module_slot& slot, const char* /*path*/) {
     has_scopes |= &slot != &detail::this_module;
@@ -64,6 +92,13 @@ void* find_in_system_libraries(const char* name) {
     watching->start_recording();
     ::dlerror();
   }
+}
+
+[[gnu::constructor]] void enter_program() {
+  const int apps_errno = errno;
+  set_earlier_capture_aside();
+  start_early_for_scopes();
+  errno = apps_errno;
 }
 
 }  // namespace

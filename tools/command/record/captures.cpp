@@ -30,6 +30,7 @@ struct capture_counter : capture_visitor {
   void one_shot(std::uint32_t /*set*/, const one_shot_trace& /*trace*/) { ++counted.one_shots; }
 
   void gpu_span(const captured_gpu_span& span) {
+    ++counted.scopes;
     if (span.failure || span.frame == 0 || span.frame > counted.info.frames_begun) return;
     is_timed.resize(std::max<std::size_t>(is_timed.size(), span.frame + 1));
     if (!is_timed[span.frame]) ++counted.timed_frames;
@@ -81,7 +82,8 @@ fs::path make_ring_folder() {
   return {};
 }
 
-// With the name too, since a process keeps its id when it runs another program.
+// With the name too, since a process keeps its id when it runs another program. The preloaded
+// library knows this pattern, and the folder's name.
 std::string pattern_in(const fs::path& folder, const char* extension) {
   std::string pattern;
   for (const char letter : folder.native()) pattern.append(letter == '%' ? 2 : 1, letter);

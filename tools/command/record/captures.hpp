@@ -13,7 +13,7 @@ struct process_capture {
   capture_info info;
   std::uint64_t frames = 0;
   std::uint64_t timed_frames = 0;  // Those with a GPU time.
-  std::uint64_t scopes = 0;        // With marks and plots, and without frames.
+  std::uint64_t scopes = 0;        // With marks, plots and GPU spans, and without frames.
   std::uint64_t one_shots = 0;
 
   // By thread, outermost first.

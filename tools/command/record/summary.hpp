@@ -11,7 +11,7 @@ struct record_summary {
   std::vector<std::string> command;
   int exit_status = 0;  // The command's own.
   bool reached_limit = false;
-  std::vector<process_capture> captures{};  // The first is the output, unless it has triggers.
+  std::vector<process_capture> captures{};  // Most frames first, then those with triggers.
   std::vector<error> problems{};
 };
 
