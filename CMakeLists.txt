@@ -9,6 +9,13 @@ option(GPUTAP_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(GPUTAP_INSTALL "Install the library with the project" ${PROJECT_IS_TOP_LEVEL})
 option(GPUTAP_WERROR "Treat warnings in gputap's own programs as errors" OFF)
 
+math(EXPR gputap_number
+  "${PROJECT_VERSION_MAJOR} * 10000 + ${PROJECT_VERSION_MINOR} * 100 + ${PROJECT_VERSION_PATCH}")
+file(STRINGS include/gputap/version.h gputap_stated REGEX "VERSION_NUMBER ${gputap_number}$")
+if(NOT gputap_stated)
+  message(FATAL_ERROR "Set GPUTAP_VERSION_NUMBER to ${gputap_number} in include/gputap/version.h")
+endif()
+
 include(GNUInstallDirs)
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)

@@ -26,7 +26,7 @@ rate poll_flat_out() {
   if (const result<> armed = shot.arm(); !armed) throw std::runtime_error{armed.error().message()};
   {
     const one_shot::frame_scope frame{shot};
-    const mock::fence done = gpu.submit({.fixed = 20ms, .units = {.colour = 0.5, .depth = 0.3}});
+    const mock::fence done = gpu.submit({.fixed = 20ms, .units = {.color = 0.5, .depth = 0.3}});
     shot.flag("batch", [done] { return done.signaled(); });
   }
   std::optional<one_shot_trace> trace;

@@ -52,8 +52,8 @@ static struct toy_context* create(void) {
   if (!gputap_start()) fprintf(stderr, "toy driver: %s\n", gputap_error());
 
   static const gputap_counter counters[] = {
-      {"toy.triangles", NULL, "Triangles drawn", GPUTAP_TOTAL},
-      {"toy.batches", NULL, "Batches submitted", GPUTAP_TOTAL},
+      {.name = "toy.triangles", .description = "Triangles drawn", .kind = GPUTAP_TOTAL},
+      {.name = "toy.batches", .description = "Batches submitted", .kind = GPUTAP_TOTAL},
   };
   context->counters = gputap_describe_counters("toy", counters, 2);
   return context;

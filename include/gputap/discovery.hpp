@@ -36,7 +36,7 @@ std::vector<counter_info> idle_flag_counters(const Kernel& kernel) {
   const amdgpu_idle_flags flags{kernel};
   const std::vector<counter_info> events = flags.counters();
   if (events.empty()) return {};
-  return counters_after(flags.default_reducer({}), events, flags.event_types());
+  return counters_after(flags.detail_default_reducer({}), events, flags.event_types());
 }
 
 template <kernel_policy Kernel, class Reducer>
@@ -57,7 +57,7 @@ std::vector<counter_info> traced_counters(const Kernel& kernel, const Reducer& r
 // For the first GPU whose driver emits the event, under the name that other sources give it.
 template <kernel_policy Kernel>
 gpu_memory memory_reducer(const Kernel& kernel, int pid) {
-  gpu_memory_options options{.pid = static_cast<std::uint32_t>(pid)};
+  gpu_memory_options options{.pid = pid};
   for (const drm_device& device : list_drm_devices(kernel)) {
     const known_driver* const driver = find_known_driver(device.driver);
     if (driver == nullptr || (driver->name != "xe" && driver->name != "msm")) continue;
@@ -161,7 +161,8 @@ inline source_listing list_broker() {
 }  // namespace detail
 
 // Every source, with its counters or the reason that it has none. To learn whether they are allowed
-// it enables passive counters for a moment, and opens a Mali's node. It changes nothing.
+// it enables passive counters for a moment, and opens a Mali's node. It changes nothing. It
+// blocks for some milliseconds, and longer where it starts NVML.
 template <detail::kernel_policy Kernel = linux_kernel>
 std::vector<source_listing> discover(const Kernel& kernel = {}) {
   std::vector<source_listing> all;
@@ -181,7 +182,8 @@ std::vector<source_listing> discover(const Kernel& kernel = {}) {
   return all;
 }
 
-// Whose work the counters that can tell one client from another are for.
+// Whose work the counters that can tell one client from another are for. Members are only ever
+// appended.
 struct task_options {
   fdinfo_options fdinfo{};
   perf_options perf{};
@@ -205,8 +207,7 @@ any_source select_anywhere(const selection& wanted, const Kernel& kernel = {},
 
   offer(drm_fdinfo{kernel, task.fdinfo});
   offer(sysfs_sensors{kernel});
-  if (detail::has_nvidia_driver(kernel))
-    offer(nvml_device{kernel, {.pid = task.fdinfo.pid.value_or(0)}});
+  if (detail::has_nvidia_driver(kernel)) offer(nvml_device{kernel, {.pid = task.fdinfo.pid}});
   enable(amdgpu_idle_flags{kernel}, names.claim(detail::idle_flag_counters(kernel)));
   const std::vector<counter_info> perf_counters = perf_pmu{kernel, task.perf}.counters();
   std::vector<std::string> for_perf = names.claim(perf_counters);

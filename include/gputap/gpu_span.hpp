@@ -34,17 +34,17 @@ class gpu_span {
 
   // Nanoseconds of CLOCK_MONOTONIC, or of the profiler's virtual clock.
   GPUTAP_DETAIL_LOCAL void finish(uint64_t begin_ns, uint64_t end_ns) noexcept {
-    finish_with({begin_ns, end_ns, 0, 0});
+    detail_finish_with({begin_ns, end_ns, 0, 0});
   }
 
   GPUTAP_DETAIL_LOCAL void fail(gpu_span_failure why) noexcept {
-    finish_with({0, 0, static_cast<uint32_t>(why) + 1, 0});
+    detail_finish_with({0, 0, static_cast<uint32_t>(why) + 1, 0});
   }
 
   // gputap's own, from here on.
-  detail::span_token& token() noexcept { return token_; }
+  detail::span_token& detail_token() noexcept { return token_; }
 
-  GPUTAP_DETAIL_LOCAL void finish_with(const detail::span_result& outcome) noexcept {
+  GPUTAP_DETAIL_LOCAL void detail_finish_with(const detail::span_result& outcome) noexcept {
     detail::recorder_table* const recorder = *this ? detail::active_recorder() : nullptr;
     if (recorder != nullptr) {
       recorder->finish_span(recorder, &detail::this_thread, &token_, &outcome);

@@ -17,6 +17,7 @@
 #pragma once
 
 #include <gputap/record/c_hot_path.h>
+#include <gputap/version.h>
 
 // ---- Starting and stopping
 
@@ -81,6 +82,7 @@ typedef enum gputap_counter_kind {
 } gputap_counter_kind;
 // NOLINTEND(readability-identifier-naming)
 
+// Members are only ever appended, so name those that you set.
 typedef struct gputap_counter {
   const char* name;
   const char* unit;         // "ns", "Hz", "bytes", "W", "J"; null for a plain count.

@@ -13,9 +13,13 @@
 // take a C string, std::string or std::string_view instead, and copy it. Those names, and plotted
 // values, are evaluated only while a profiler runs. None of this is safe in a signal handler.
 //
+// Any thread may use them. After a thread's and a site's first use, a scope takes no lock, system
+// call or allocation, and costs about two timestamps. A frame also makes two system calls.
+//
 // With -DGPUTAP_DISABLE the macros compile to nothing.
 #pragma once
 
+#include <gputap/version.h>
 #include <gputap/record/hot_path.hpp>
 
 namespace gputap {
@@ -30,7 +34,7 @@ struct frame_id {
   friend constexpr bool operator!=(frame_id a, frame_id b) noexcept { return !(a == b); }
 };
 
-// The frame that is open on this thread, or else the latest that any thread began.
+// The frame that is open on this thread, or else the latest that any thread began. Never blocks.
 GPUTAP_DETAIL_LOCAL inline frame_id current_frame() noexcept {
   detail::recorder_table* const recorder = detail::active_recorder();
   return {recorder == nullptr ? 0 : recorder->current_frame(recorder)};

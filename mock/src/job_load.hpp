@@ -46,7 +46,7 @@ class unit_pattern {
 
   unit_pattern() = default;
   unit_pattern(const unit_shares& shares, std::uint64_t seed) : seed_{mix(seed)} {
-    const std::array<double, count> listed{shares.colour,
+    const std::array<double, count> listed{shares.color,
                                            shares.depth,
                                            shares.primitive_assembly,
                                            shares.scan_converter,
@@ -65,7 +65,7 @@ class unit_pattern {
   }
 
   void add_times(unit_times& sum, std::uint64_t age_ns) const {
-    const std::array<std::uint64_t*, count> listed{&sum.colour_ns,
+    const std::array<std::uint64_t*, count> listed{&sum.color_ns,
                                                    &sum.depth_ns,
                                                    &sum.primitive_assembly_ns,
                                                    &sum.scan_converter_ns,

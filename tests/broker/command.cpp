@@ -31,6 +31,7 @@ TEST_CASE("stat, top, events and list turn to the broker") {
   CHECK(broker.announced.at("metrics").is_null());
   const json counted = json::parse(
       broker.output_of("gputap stat --json -o - -e 'mali/active-cycles,gpu.jobs' -- sleep 0.2"));
+  CHECK(counted.at("simulated") == true);
   for (const char* name : {"mali/active-cycles", "gpu.jobs"}) {
     CHECK(row_named(counted.at("counters"), "name", name).at("value") > 0);
     CHECK(row_named(counted.at("counters"), "name", name).at("simulated") == true);

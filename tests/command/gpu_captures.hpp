@@ -44,8 +44,9 @@ inline void record_gpu_spans(const std::string& path) {
       gpu_span::issue("=mesh\x1b", "copy").finish(start_ns + 15'000'000, start_ns + 17'000'000);
       gpu_span::issue("texture", "copy").finish(start_ns + 16'000'000, start_ns + 18'000'000);
       gpu_span::issue("all", "GL")
-          .finish_with({start_ns + 10'500'000, start_ns + 19'000'000, 0,
-                        detail::span_result::whole_frame | detail::span_result::roughly_placed});
+          .detail_finish_with(
+              {start_ns + 10'500'000, start_ns + 19'000'000, 0,
+               detail::span_result::whole_frame | detail::span_result::roughly_placed});
       gpu.advance(100us);
     } else if (frame == 3) {
       GPUTAP_GL_SCOPE(timer, "ui");
@@ -97,7 +98,7 @@ inline void record_traced_frames(const std::string& path) {
     draw(whole, {.name = "shadows", .fixed = 4ms, .units = {.depth = 1}});
     gpu.add_client({.pid = 555}).submit({.engine = mock::engine_class::copy, .fixed = 1ms});
     for (const char* name : {"lighting", "a name too long for a column", "bloom", "ui\x1b[2J"}) {
-      draw(whole, {.name = name, .fixed = 2ms, .units = {.colour = 1}});
+      draw(whole, {.name = name, .fixed = 2ms, .units = {.color = 1}});
     }
   }
   gpu.advance(20ms);

@@ -285,7 +285,7 @@ TEST_CASE("GRBM_STATUS shows each unit for its share, whatever the poller's peri
     }
     if (period == 1ns) {
       const mock::unit_times truth = gpu.truth().units;
-      CHECK(seen == std::array{truth.colour_ns, truth.depth_ns, truth.primitive_assembly_ns,
+      CHECK(seen == std::array{truth.color_ns, truth.depth_ns, truth.primitive_assembly_ns,
                                truth.scan_converter_ns, truth.shader_launch_ns,
                                truth.shader_export_ns, truth.texture_addressing_ns,
                                truth.geometry_ns, truth.command_processor_ns,

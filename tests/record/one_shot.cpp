@@ -56,7 +56,7 @@ TEST_CASE("each batch gets each unit's busy share, on every generation") {
                  {.name = "shadows", .fixed = 20ms, .units = {.depth = 0.9, .geometry = 0.5}});
       rig.submit(shot, {.name = "lighting",
                         .fixed = 40ms,
-                        .units = {.colour = 0.7,
+                        .units = {.color = 0.7,
                                   .primitive_assembly = 0.1,
                                   .scan_converter = 0.2,
                                   .shader_launch = 0.3,
@@ -108,7 +108,7 @@ TEST_CASE("idle flags that cannot be read say why") {
   CHECK_CONTAINS(problem(amd_rig{mock::amd_family{130}}.flags()), "not known for GPU family 130");
   const mock::gpu intel;
   CHECK_CONTAINS(problem(amdgpu_idle_flags{intel.kernel()}), "/sys/class/drm lists none");
-  CHECK_CONTAINS(problem(amdgpu_idle_flags{intel.kernel(), intel.render_node()}),
+  CHECK_CONTAINS(problem(amdgpu_idle_flags{intel.kernel(), {.node = intel.render_node()}}),
                  "its driver is i915, not amdgpu");
   CHECK_CONTAINS(problem(select(amdgpu_idle_flags{amd_rig{}.gpu.kernel()}, {"amdgpu/colour-busy"})),
                  "nearest names are amdgpu/color-busy");
@@ -118,7 +118,7 @@ TEST_CASE_FIXTURE(amd_rig, "job events give exact spans, and show the work that 
   one_shot shot{compose(flags(), jobs()), options};
   const mock::client other = gpu.add_client({.pid = 555});
   other.submit({.engine = mock::engine_class::video, .fixed = 1s});  // Outlasts the trace.
-  other.submit({.fixed = 3ms, .units = {.colour = 1}});              // Goes first.
+  other.submit({.fixed = 3ms, .units = {.color = 1}});               // Goes first.
   gpu.advance(1ms);
   mock::fence done;
   const one_shot_trace traced = trace(shot, [&] {

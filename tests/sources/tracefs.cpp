@@ -18,7 +18,7 @@ namespace {
 using namespace std::chrono_literals;
 using mock::driver;
 
-constexpr std::uint32_t own_pid = mock::machine_options{}.pid;
+constexpr int own_pid = mock::machine_options{}.pid;
 
 std::string only_problem(any_source source) {
   const std::vector<error> problems = source.problems();
@@ -105,7 +105,7 @@ TEST_CASE("a missing event or field, or a bad format, leaves the other reducers 
 
 TEST_CASE("an overrun or a corrupt page makes that window unknown, and no other") {
   const mock::gpu gpu{{.driver = driver::amdgpu}};
-  any_source source = jobs_of(gpu, nullptr, {.buffer_kib = 8});
+  any_source source = jobs_of(gpu, nullptr, {.buffer_bytes = 8 << 10});
   const auto jobs = [&](int count) {
     return measure(source, [&] {
       for (int i = 0; i < count; ++i) gpu.submit({.fixed = 1ms}).wait();

@@ -88,7 +88,7 @@ struct swapping_app : steady_app {
         }
         const gpu_scope_id whole = timer.begin("whole frame", frame_id{});
         draw(frame);
-        timer.end_whole_frame(whole, current_frame());
+        timer.detail_end_whole_frame(whole, current_frame());
       }
     }
     mock::gl_context::release_current();

@@ -38,7 +38,7 @@ any_source default_gpu_counters(const any_kernel& kernel, const fdinfo_options& 
   if (clients.pid) {
     all.add(drm_fdinfo{kernel, clients});
     if (detail::has_nvidia_driver(kernel)) {
-      all.add(select(nvml_device{kernel, {.pid = *clients.pid}}, {"gpu.*.self"}));
+      all.add(select(nvml_device{kernel, {.pid = clients.pid}}, {"gpu.*.self"}));
     }
   }
   all.add(device_sources(kernel));
@@ -62,7 +62,7 @@ machine_listing list_machine(const any_kernel& kernel) {
 any_source open_counters(const std::vector<std::string>& names, const any_kernel& kernel,
                          const counted_task& task) {
   const bool task_is_real = task.is_command || !kernel.simulated();
-  const perf_options on_cpu{task.pid.value_or(0), true, task.is_command};
+  const perf_options on_cpu{task.pid, true, task.is_command};
   task_options on_gpu;
   if (task.pid && !(task.is_command && kernel.simulated())) {
     on_gpu = {{.scope = client_scope::process_tree, .pid = task.pid}, on_cpu};

@@ -122,6 +122,8 @@ class stat_run {
     record_.whole_run = whole_run;
     record_.begin_ns = begin_ns;
     record_.elapsed_ns = elapsed_ns;
+    record_.simulated |=
+        std::ranges::any_of(figures, [](const stat_figure& one) { return one.counter.simulated; });
     record_.figures = std::move(figures);
     if (plan_.json) {
       print_json(out_.stream(), record_);

@@ -36,7 +36,8 @@ class frame_timer {
     if (!timer_ || !open_) return;
     const bool was_late = std::exchange(is_late_, is_compiling_list());
     if (is_late_) return;
-    timer_->end_whole_frame(std::exchange(open_, {}), was_late ? frame_id{} : current_frame());
+    timer_->detail_end_whole_frame(std::exchange(open_, {}),
+                                   was_late ? frame_id{} : current_frame());
   }
 
   void collect() {
@@ -50,7 +51,7 @@ class frame_timer {
   }
 
   bool merge_disjoint(bool app_read) {
-    detail::gl_queries* const queries = timer_ ? timer_->queries() : nullptr;
+    detail::gl_queries* const queries = timer_ ? timer_->detail_queries() : nullptr;
     if (queries == nullptr) return app_read;
     if (app_read) queries->note_disjoint();
     return queries->take_disjoint() || app_read;

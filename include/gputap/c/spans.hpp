@@ -27,7 +27,7 @@ static_assert(from_c(GPUTAP_SPAN_DEVICE_LOST) == gpu_span_failure::device_lost);
 inline gpu_span take_span(gputap_span* span) noexcept {
   gpu_span taken;
   if (span == nullptr) return taken;
-  std::memcpy(&taken.token(), span, sizeof *span);
+  std::memcpy(&taken.detail_token(), span, sizeof *span);
   *span = {};
   return taken;
 }
@@ -37,7 +37,7 @@ inline gpu_span take_span(gputap_span* span) noexcept {
 extern "C" bool gputap_issue_span(gputap_span* span, const char* name, const char* queue) {
   if (span == nullptr) return false;
   gpu_span issued = gpu_span::issue(name, queue);
-  std::memcpy(span, &issued.token(), sizeof *span);
+  std::memcpy(span, &issued.detail_token(), sizeof *span);
   return static_cast<bool>(issued);
 }
 

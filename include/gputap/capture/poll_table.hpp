@@ -98,7 +98,7 @@ class poll_table {
 
   std::span<const counter_info> counters() const noexcept { return counters_; }
   std::size_t size() const noexcept { return rows_.size() / row_.size(); }
-  std::span<const std::byte> bytes() const noexcept { return rows_; }
+  std::span<const std::byte> bytes() const noexcept { return rows_; }  // Their form may change.
   std::uint64_t time_ns(std::size_t poll) const noexcept {
     return detail::load<std::uint64_t>(row(poll));
   }

@@ -1,6 +1,7 @@
 // How gputap reports failure: as a value that names the operation, the cause and the remedy.
 #pragma once
 
+#include <gputap/version.h>
 #include <gputap/core/text.hpp>
 
 #include <memory>

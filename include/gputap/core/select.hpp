@@ -15,13 +15,13 @@ class pmu_adapter : public enabled_source<Source> {
     this->tally_ = tally{this->enable(wanted)};
   }
 
-  // A source of plain totals from one system call may offer `lone_group()`, which skips the
+  // A source of plain totals from one system call may offer `detail_lone_group()`, which skips the
   // readings and the tally until its first flaw. That bookkeeping costs a tenth as much as the
   // call.
   [[gnu::always_inline]] std::uint64_t snapshot(std::span<sample> out,
                                                 std::span<const sample> since) {
-    if constexpr (requires { this->source_.lone_group(); }) {
-      if (auto* const group = this->source_.lone_group()) [[likely]] {
+    if constexpr (requires { this->source_.detail_lone_group(); }) {
+      if (auto* const group = this->source_.detail_lone_group()) [[likely]] {
         const long got = group->fetch();
         const std::uint64_t time_ns = this->now_ns();
         if (group->deliver_flawless(got, out, time_ns, this->tally_.next_sequence())) [[likely]] {
@@ -45,8 +45,8 @@ class pmu_adapter : public enabled_source<Source> {
   }
 
   std::uint64_t time_of_read() {
-    if constexpr (requires { this->source_.read_ns(); }) {
-      return this->source_.read_ns();
+    if constexpr (requires { this->source_.detail_read_ns(); }) {
+      return this->source_.detail_read_ns();
     } else {
       return this->now_ns();
     }
@@ -72,8 +72,8 @@ auto select(Source source, const selection& wanted = {}) {
   } else if constexpr (perfcnt_dump_source<Source>) {
     return detail::dump_adapter<Source>{std::move(source), wanted};
   } else if constexpr (tracepoint_stream_source<Source>) {
-    if constexpr (requires { Source::default_reducer(wanted); }) {
-      return gputap::reduce(std::move(source), Source::default_reducer(wanted));
+    if constexpr (requires { Source::detail_default_reducer(wanted); }) {
+      return gputap::reduce(std::move(source), Source::detail_default_reducer(wanted));
     } else {
       return gputap::reduce(std::move(source), event_count{wanted});
     }

@@ -13,13 +13,6 @@ namespace gputap::inline v1 {
 // call may wait for another thread's read.
 class shared_source {
  public:
-  explicit shared_source(any_source source) : state_{std::make_shared<state>()} {
-    state_->source = std::move(source);
-    state_->latest.resize(layout()->counters.size());
-    state_->has_gauges =
-        std::ranges::count(layout()->counters, counter_kind::gauge, &counter_info::kind) != 0;
-  }
-
   const std::shared_ptr<const counter_layout>& layout() const noexcept {
     return state_->source.layout();
   }
@@ -56,6 +49,16 @@ class shared_source {
   }
 
  private:
+  template <class Source>
+  friend shared_source share(Source source);
+
+  explicit shared_source(any_source source) : state_{std::make_shared<state>()} {
+    state_->source = std::move(source);
+    state_->latest.resize(layout()->counters.size());
+    state_->has_gauges =
+        std::ranges::count(layout()->counters, counter_kind::gauge, &counter_info::kind) != 0;
+  }
+
   struct state {
     std::mutex mutex;
     any_source source;

@@ -75,10 +75,10 @@ class gl_timer {
   }
 
   // gputap's own, from here on: for `gputap record`, which shares the context with an app.
-  void end_whole_frame(gpu_scope_id scope, frame_id frame) {
+  void detail_end_whole_frame(gpu_scope_id scope, frame_id frame) {
     if (status() && tracker_.end(scope, frame)) queries_->stamp_end(scope.slot);
   }
-  detail::gl_queries* queries() noexcept { return queries_ ? &*queries_ : nullptr; }
+  detail::gl_queries* detail_queries() noexcept { return queries_ ? &*queries_ : nullptr; }
 
  private:
   template <class Loader>

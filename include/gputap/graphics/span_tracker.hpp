@@ -12,6 +12,7 @@ namespace gputap::inline v1 {
 
 // A GPU scope that has begun. A default-constructed one, or one that is not timed, ends as nothing.
 struct gpu_scope_id {
+  // gputap's own.
   std::uint32_t slot = 0;
   std::uint32_t serial = 0;
 
@@ -107,7 +108,7 @@ class span_tracker {
     slot.ended_in = frame_;
     if (clock_.is_in_software()) slot.flags = span_result::in_software;
     if (whole_frame) {
-      slot.span.token().frame = whole_frame->number;
+      slot.span.detail_token().frame = whole_frame->number;
       slot.flags |= span_result::whole_frame;
     }
     ended_.push_back(scope.slot);
@@ -198,9 +199,9 @@ class span_tracker {
     const auto for_each_wanted = [&](auto visit) {
       for (const std::uint32_t number : answered_) {
         entry& slot = slots_[number];
-        if (seen_ns == 0 || slot.span.token().state != run) continue;
+        if (seen_ns == 0 || slot.span.detail_token().state != run) continue;
         visit(slot, timed_work{slot.answer.begin_ticks, slot.answer.end_ticks,
-                               slot.span.token().issued_ns, seen_ns});
+                               slot.span.detail_token().issued_ns, seen_ns});
       }
     };
     for_each_wanted([&](entry& /*slot*/, const timed_work& work) { clock_.learn_from(work); });
@@ -210,7 +211,7 @@ class span_tracker {
           placed.failure ? static_cast<std::uint32_t>(*placed.failure) + 1 : 0;
       const std::uint32_t flags =
           placed.is_rough ? slot.flags | span_result::roughly_placed : slot.flags;
-      slot.span.finish_with({placed.begin_ns, placed.end_ns, failure, flags});
+      slot.span.detail_finish_with({placed.begin_ns, placed.end_ns, failure, flags});
     });
     for (const std::uint32_t number : answered_) release(queries, number);
     answered_.clear();
@@ -220,7 +221,7 @@ class span_tracker {
   GPUTAP_DETAIL_LOCAL void give_up_on_old(std::uint64_t now_ns, gpu_span_failure why) noexcept {
     for (const std::uint32_t number : ended_) {
       gpu_span& span = slots_[number].span;
-      if (span && now_ns > span.token().issued_ns + patience_ns) {
+      if (span && now_ns > span.detail_token().issued_ns + patience_ns) {
         span.fail(why);
       }
     }

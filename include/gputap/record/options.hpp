@@ -14,7 +14,8 @@
 
 namespace gputap::inline v1 {
 
-// Fires when a sample of the counter is beyond either bound, in the counter's unit.
+// Fires when a sample of the counter is beyond either bound, in the counter's unit. Members are
+// only ever appended.
 struct counter_threshold {
   std::string counter{};
   std::optional<double> above{};

@@ -8,6 +8,11 @@
 
 namespace gputap::inline v1 {
 
+// Members are only ever appended.
+struct amdgpu_options {
+  std::string node{};  // "/dev/dri/renderD129". The default is the first amdgpu device's.
+};
+
 // A stream with one record for each drain, so it says something only when it is read often: give it
 // to a `one_shot`. Selected or composed, it has a counter "amdgpu/UNIT-busy" for each unit. The
 // flags are device-wide, and each poll keeps the GPU out of its deepest sleep for 100 ms. For one
@@ -15,9 +20,10 @@ namespace gputap::inline v1 {
 template <detail::kernel_policy Kernel = linux_kernel>
 class amdgpu_idle_flags {
  public:
-  // With no `render_node`, the first amdgpu device.
-  explicit amdgpu_idle_flags(Kernel kernel = {}, std::string render_node = {})
-      : kernel_{std::move(kernel)}, render_node_{std::move(render_node)} {}
+  explicit amdgpu_idle_flags(Kernel kernel = {}, amdgpu_options options = {})
+      : kernel_{std::move(kernel)}, render_node_{std::move(options.node)} {}
+  explicit amdgpu_idle_flags(amdgpu_options options)
+      : amdgpu_idle_flags{Kernel{}, std::move(options)} {}
 
   amdgpu_idle_flags(amdgpu_idle_flags&&) noexcept = default;
   amdgpu_idle_flags& operator=(amdgpu_idle_flags&&) noexcept = default;
@@ -88,7 +94,7 @@ class amdgpu_idle_flags {
   }
 
   // What `select` folds the stream with. It is gputap's own.
-  static detail::flag_shares default_reducer(const selection& wanted) {
+  static detail::flag_shares detail_default_reducer(const selection& wanted) {
     return {"amdgpu/", wanted};
   }
 
@@ -134,5 +140,7 @@ class amdgpu_idle_flags {
   std::shared_ptr<detail::drm_node<Kernel>> node_;
   unsigned geometry_bit_ = 0;
 };
+
+amdgpu_idle_flags(amdgpu_options) -> amdgpu_idle_flags<linux_kernel>;
 
 }  // namespace gputap::inline v1

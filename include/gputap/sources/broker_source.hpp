@@ -37,7 +37,7 @@ inline std::vector<std::string> names_matching(std::span<const counter_info> off
 }  // namespace detail::broker
 
 // The GPU's counters of `perf_pmu`, and the named ones of `panfrost_perfcnt`. The defaults are
-// those of `perf_pmu`. A read is one round trip for each of the two.
+// those of `perf_pmu`. For one thread at a time. A read is one round trip for each of the two.
 class broker_source {
  public:
   explicit broker_source(const broker_options& options = {})
@@ -114,7 +114,7 @@ class broker_source {
   friend class detail::pmu_adapter;
 
   // When the broker read the hardware, which a late reply does not change.
-  std::uint64_t read_ns() const { return read_ns_ ? *read_ns_ : detail::monotonic_ns(); }
+  std::uint64_t detail_read_ns() const { return read_ns_ ? *read_ns_ : detail::monotonic_ns(); }
 
   result<> read_one(monitor& from, std::span<reading> out) {
     const result<detail::broker::answer> given = from.read();

@@ -78,7 +78,7 @@ class drm_clients {
   }
 
   // gputap's own: one for each client of the latest report.
-  std::span<const detail::client_step> steps() const noexcept { return steps_; }
+  std::span<const detail::client_step> detail_steps() const noexcept { return steps_; }
 
  private:
   // Counters that move only as jobs end say nothing of less.

@@ -57,7 +57,8 @@ class drm_fdinfo {
     std::ranges::fill(all_, reading{});
     std::span<reading> rest = all_;
     for (detail::device_totals& device : devices_) {
-      result<> added = device.read(report, clients_->steps(), rest.first(device.counter_count()));
+      result<> added =
+          device.read(report, clients_->detail_steps(), rest.first(device.counter_count()));
       if (!added) outcome = std::move(added);
       rest = rest.subspan(device.counter_count());
     }
@@ -143,7 +144,7 @@ class drm_fdinfo {
   void tell_usage(const client_report& report) {
     if (!report.interval_ns) return;
     observers_.tell([&](detail::device_observer& observer) {
-      observer.clients_ran(detail::usage_in(report, clients_->steps(), kernel_.getpid()));
+      observer.clients_ran(detail::usage_in(report, clients_->detail_steps(), kernel_.getpid()));
     });
   }
 

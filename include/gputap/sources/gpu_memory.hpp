@@ -15,7 +15,7 @@ namespace gputap::inline v1 {
 // Members are only ever appended.
 struct gpu_memory_options {
   std::uint32_t gpu_id = 0;  // The driver's number for the GPU: 0 on msm, the N of cardN on xe.
-  std::optional<std::uint32_t> pid{};      // Whose memory is "self". Empty: this process's.
+  std::optional<int> pid{};  // Whose memory is "self". Empty: this process's.
   std::optional<std::uint32_t> context{};  // The same, where the event is per context.
   std::string device{};                    // For the counters' key. Empty: "gpu" and the number.
 };
@@ -41,7 +41,7 @@ class gpu_memory {
     if (per_context_) imported_ = fields.number("import_mem_total");
     if (!fields.status()) return fields.status().error();
     self_ = per_context_ ? options_.context
-                         : options_.pid.value_or(static_cast<std::uint32_t>(::getpid()));
+                         : static_cast<std::uint32_t>(options_.pid.value_or(::getpid()));
     return describe();
   }
 

@@ -11,8 +11,8 @@ namespace gputap::inline v1 {
 
 // New members are only ever appended.
 struct nvml_options {
-  std::string library{};  // For dlopen. Empty means libnvidia-ml.so.1, on the real kernel only.
-  int pid = 0;            // Whose "gpu.busy.self" and "gpu.memory.self"; 0 is this process.
+  std::string library{};     // For dlopen. Empty means libnvidia-ml.so.1, on the real kernel only.
+  std::optional<int> pid{};  // Whose "gpu.busy.self" and "gpu.memory.self". Empty: this process.
 };
 
 // Counters such as "nvml/temperature", and all the universal ones, for every NVIDIA GPU. Starting
@@ -108,7 +108,7 @@ class nvml_device {
 
   static constexpr const char* driver_folder = "/sys/bus/pci/drivers/nvidia";
 
-  int pid() const { return options_.pid != 0 ? options_.pid : kernel_.getpid(); }
+  int pid() const { return options_.pid.value_or(kernel_.getpid()); }
 
   result<detail::nvml::functions> load() const {
     if (!options_.library.empty()) return detail::nvml::load(options_.library);

@@ -79,7 +79,7 @@ class perf_pmu {
 
   // Null unless one group delivers every counter. Valid while the lease is held. It is gputap's
   // own.
-  detail::event_group<Kernel>* lone_group() const noexcept { return lone_group_; }
+  detail::event_group<Kernel>* detail_lone_group() const noexcept { return lone_group_; }
 
   [[no_unique_address]] Kernel kernel_{};
   perf_options options_;

@@ -10,7 +10,8 @@ namespace gputap::inline v1 {
 
 // Members are only ever appended.
 struct tracefs_options {
-  std::size_t buffer_kib = 1024;  // For each CPU. It must hold what happens between two reads.
+  // For each CPU. It must hold what happens between two reads.
+  std::size_t buffer_bytes = std::size_t{1} << 20;
 };
 
 // Events are named "system/event". The defaults are all of `gpu_scheduler` and `gpu_mem`. They are
@@ -167,7 +168,7 @@ class tracefs_stream {
       if (set) set = instance.set("trace_clock", "mono");
       if (set)
         set = instance.set("buffer_size_kb",
-                           std::to_string(std::max<std::size_t>(options_.buffer_kib, 4)));
+                           std::to_string(std::max<std::size_t>(options_.buffer_bytes / 1024, 4)));
       if (!set) return set;
     }
     const std::string& buffer = into.instance ? into.instance->path() : root;

@@ -148,7 +148,7 @@ TEST_CASE("a Mali's counters have one owner, and need unstable_ioctls") {
 TEST_CASE("an overrun is a gap and an unknown total, and a larger buffer holds it all") {
   const sim_module module{"amdgpu"};
   const sim_client client;
-  any_source small = reduce(tracefs_stream{{.buffer_kib = 4}}, gpu_jobs{});
+  any_source small = reduce(tracefs_stream{{.buffer_bytes = 4096}}, gpu_jobs{});
   any_source large = reduce(tracefs_stream{}, gpu_jobs{});
   CHECK(measure(small, [&] { run_jobs(client, 5, 100us); })["gpu.jobs"] == 5);
 

@@ -53,7 +53,7 @@ class gpu_work : text_section {
     if (gaps != 0) {
       note(
           fmt::format("Job events were lost {}, so counts and busy times are lower bounds. Raise "
-                      "`buffer_kib`, or lower `sample_period`.",
+                      "`buffer_bytes`, or lower `sample_period`.",
                       format_count(gaps, "time")));
     }
     if (engines.empty()) return;

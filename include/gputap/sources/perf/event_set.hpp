@@ -8,8 +8,9 @@
 namespace gputap::inline v1 {
 
 // Whose task events (task-clock, page-faults, cycles) are counted. Device events ignore it.
+// Members are only ever appended.
 struct perf_options {
-  int pid = 0;                 // A process or thread id; 0 is the thread that enables the events.
+  std::optional<int> pid{};    // A process or thread. Empty: the thread that enables the events.
   bool inherit = false;        // Also count the threads and children that it starts afterwards.
   bool start_on_exec = false;  // Count task events from its next exec, not from now.
 };
@@ -64,7 +65,7 @@ class event_set {
          .paranoid = read_number<int>(kernel_, "/proc/sys/kernel/perf_event_paranoid"),
          .device_wide = pmu.cpu.has_value(),
          .needs_kernel = needs_kernel,
-         .other_process = !pmu.cpu && options_.pid != 0,
+         .other_process = !pmu.cpu && options_.pid.value_or(0) != 0,
          .cpu_hardware = pmu.type == PERF_TYPE_HARDWARE});
   }
 
@@ -123,7 +124,7 @@ class event_set {
   }
 
   descriptor<Kernel> open(const pmu_description& pmu, const perf_event_attr& attr, int leader) {
-    return {kernel_, kernel_.perf_event_open(attr, pmu.cpu ? -1 : options_.pid,
+    return {kernel_, kernel_.perf_event_open(attr, pmu.cpu ? -1 : options_.pid.value_or(0),
                                              pmu.cpu.value_or(-1), leader, PERF_FLAG_FD_CLOEXEC)};
   }
 

@@ -67,7 +67,7 @@ class trace_instance {
     const bool refused = wrote == -EACCES || wrote == -EPERM;
     return errno_error(static_cast<int>(-wrote), concat("write ", value, " to ", path),
                        refused            ? std::string{tracefs_access_remedy}
-                       : wrote == -ENOMEM ? "Lower `buffer_kib`"
+                       : wrote == -ENOMEM ? "Lower `buffer_bytes`"
                                           : "Check `dmesg`");
   }
 

@@ -62,7 +62,7 @@ struct client_truth {
 struct unit_times {
   std::uint64_t graphics_pipe_ns = 0;
   std::uint64_t command_processor_ns = 0;
-  std::uint64_t colour_ns = 0;
+  std::uint64_t color_ns = 0;
   std::uint64_t depth_ns = 0;
   std::uint64_t primitive_assembly_ns = 0;
   std::uint64_t scan_converter_ns = 0;

@@ -45,7 +45,7 @@ class fence {
 
 // The share of a job's time for which each unit is busy: 0 to 1, in steps of 0.001.
 struct unit_shares {
-  double colour = 0;
+  double color = 0;
   double depth = 0;
   double primitive_assembly = 0;
   double scan_converter = 0;
