@@ -275,13 +275,14 @@ TEST_CASE("the layer times batches, leaves protected ones alone, and survives fa
     const VkSubmitInfo batch{
         VK_STRUCTURE_TYPE_SUBMIT_INFO, chain, 0, nullptr, nullptr, 1, &commands, 0, nullptr};
     std::uint32_t sent = 0;
-    CHECK(timer.submit(std::span{&batch, 1}, [&](const VkSubmitInfo* given) {
+    const VkResult code = timer.submit(std::span{&batch, 1}, [&](const VkSubmitInfo* given) {
       sent = given->commandBufferCount;
       for (std::uint32_t i = 0; i < sent && outcome == VK_SUCCESS; ++i) {
         app.driver.submit(given->pCommandBuffers[i]);
       }
       return outcome;
-    }) == outcome);
+    });
+    CHECK(code == outcome);
     app.gpu.advance(300us);
     return sent;
   };
