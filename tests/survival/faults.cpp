@@ -35,8 +35,12 @@ namespace {
 constexpr std::memory_order relaxed = std::memory_order_relaxed;
 
 bool is_refused() {
-  if (allocations_left.load(relaxed) <= 0 || allocations_left.fetch_sub(1, relaxed) != 1) {
-    return false;
+  for (std::int64_t left = allocations_left.load(relaxed);;) {
+    if (left <= 0) return false;
+    if (left == 1 && keeps_failing.load(relaxed)) break;
+    if (!allocations_left.compare_exchange_weak(left, left - 1, relaxed)) continue;
+    if (left != 1) return false;
+    break;
   }
   has_failed.store(true, relaxed);
   errno = ENOMEM;

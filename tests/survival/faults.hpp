@@ -9,6 +9,7 @@ namespace gputap::test::faults {
 // Counts down with each `new` and `mmap`, on any thread. The one that finds 1 fails.
 inline std::atomic<std::int64_t> allocations_left{0};
 inline std::atomic<bool> has_failed{false};
+inline std::atomic<bool> keeps_failing{false};  // So do all that follow it.
 
 inline std::atomic<std::int64_t> heap_bytes{0};  // Only its changes mean anything.
 inline std::atomic<std::int64_t> mappings_made{0};

@@ -99,6 +99,16 @@ TEST_CASE_FIXTURE(starved_host, "a program that runs out of memory" * doctest::s
   CHECK(with(in_real_time) > 50);
   in_steps.flight.emplace();
   CHECK(with(in_steps) > 50);
+  faults::keeps_failing = true;
+  CHECK(with(in_steps) > 50);
+  CHECK(with(in_real_time) > 50);
+
+  const std::size_t descriptors = open_files().size();
+  CHECK(for_each_allocation([&](std::int64_t nth) {
+          const failing_allocation failing{nth};
+          static_cast<void>(profiler::start(in_real_time));  // With the default sources.
+        }) > 50);
+  CHECK(open_files().size() == descriptors);
   write_file("./finished", "yes");
 }
 

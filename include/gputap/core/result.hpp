@@ -4,7 +4,9 @@
 #include <gputap/version.h>
 #include <gputap/core/text.hpp>
 
+#include <cstddef>
 #include <memory>
+#include <new>
 #include <optional>
 #include <string>
 #include <system_error>
@@ -43,6 +45,18 @@ inline error errno_error(int number, std::string operation, std::string remedy) 
   return {code, std::move(operation), code.message(), std::move(remedy)};
 }
 
+// Makes a failed result with no allocation, for when not even an error can be built.
+struct no_memory {
+  // Its texts fit inside their strings, and it is never destroyed.
+  [[gnu::visibility("hidden")]] static const error* get() noexcept {
+    alignas(error) static std::byte storage[sizeof(error)];
+    static const error* const made =
+        new (storage) error{std::make_error_code(std::errc::not_enough_memory), "allocate memory",
+                            "none is left", "Free some"};
+    return made;
+  }
+};
+
 }  // namespace detail
 
 // A value, or the error that stands in its place. Test it before using either. Taking the one that
@@ -55,6 +69,8 @@ class [[nodiscard]] result<void> {
  public:
   result() = default;
   result(gputap::error failure) : error_{std::make_shared<gputap::error>(std::move(failure))} {}
+  explicit result(detail::no_memory /*tag*/) noexcept
+      : error_{std::shared_ptr<void>{}, detail::no_memory::get()} {}
 
   explicit operator bool() const noexcept { return error_ == nullptr; }
   const gputap::error& error() const noexcept { return *error_; }
@@ -69,6 +85,7 @@ class [[nodiscard]] result {
  public:
   result(T value) : value_{std::move(value)} {}
   result(gputap::error failure) : status_{std::move(failure)} {}
+  explicit result(detail::no_memory tag) noexcept : status_{tag} {}
 
   explicit operator bool() const noexcept { return value_.has_value(); }
   const gputap::error& error() const noexcept { return status_.error(); }

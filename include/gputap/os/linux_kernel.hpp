@@ -15,6 +15,7 @@
 
 #include <array>
 #include <cerrno>
+#include <memory>
 #include <string_view>
 
 namespace gputap::inline v1 {
@@ -48,13 +49,13 @@ class linux_kernel {
 
   static int list_directory(const char* path, std::vector<std::string>& names) {
     names.clear();
-    DIR* const directory = ::opendir(path);
+    const auto close_it = [](DIR* opened) { ::closedir(opened); };
+    const std::unique_ptr<DIR, decltype(close_it)> directory{::opendir(path)};
     if (directory == nullptr) return -errno;
-    while (const dirent64* entry = ::readdir64(directory)) {
+    while (const dirent64* entry = ::readdir64(directory.get())) {
       const std::string_view name = entry->d_name;
       if (name != "." && name != "..") names.emplace_back(name);
     }
-    ::closedir(directory);
     return 0;
   }
   static int readlink(const char* path, std::string& target) {

@@ -10,10 +10,15 @@ namespace gputap::inline v1::detail {
 // Runs `action`, which returns a result, and turns what it throws into an error.
 template <class Action>
 auto catching(const char* operation, Action action) noexcept -> decltype(action()) {
-  const auto failure = [&](std::errc code, const char* cause) {
-    return make_error(
-        code, operation, cause,
-        "Check the process's limits on memory, threads and descriptors (`ulimit -a`)");
+  using outcome = decltype(action());
+  const auto failure = [&](std::errc code, const char* cause) -> outcome {
+    try {
+      return make_error(
+          code, operation, cause,
+          "Check the process's limits on memory, threads and descriptors (`ulimit -a`)");
+    } catch (const std::bad_alloc&) {
+      return outcome{no_memory{}};
+    }
   };
   try {
     return action();
