@@ -54,11 +54,11 @@ class measurement_recording {
 #define GPUTAP_MEASURED_SCOPE(name, sources, cost) \
   (GPUTAP_DETAIL_MENTION(name), GPUTAP_DETAIL_MENTION(sources), GPUTAP_DETAIL_MENTION(cost))
 #else
-#define GPUTAP_DETAIL_MEASURED_SCOPE(n, name, sources, cost)          \
-  GPUTAP_DETAIL_SCOPE(n, name);                                       \
-  ::gputap::measurement& gputap_cost_##n = (cost);                    \
-  const ::gputap::detail::measurement_recording gputap_recording_##n( \
-      gputap_scope_##n.detail_token(), gputap_cost_##n);              \
+#define GPUTAP_DETAIL_MEASURED_SCOPE(n, name, sources, cost)                                   \
+  GPUTAP_DETAIL_SCOPE(n, name);                                                                \
+  ::gputap::measurement& gputap_cost_##n = (cost);                                             \
+  const ::gputap::detail::measurement_recording gputap_recording_##n(gputap_scope_##n.token(), \
+                                                                     gputap_cost_##n);         \
   const ::gputap::region gputap_region_##n((sources), gputap_cost_##n)
 #define GPUTAP_MEASURED_SCOPE(name, sources, cost) \
   GPUTAP_DETAIL_NUMBERED(GPUTAP_DETAIL_MEASURED_SCOPE, name, sources, cost)
