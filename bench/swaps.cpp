@@ -13,7 +13,7 @@ int main(int argc, char** argv) {
   const auto start = steady_clock::now();
   long drawn = 0;
   const auto draw_until = [&](const char* ms) {
-    const auto end = start + std::chrono::milliseconds{std::atol(ms)};
+    const auto end = start + std::chrono::milliseconds{std::strtol(ms, nullptr, 10)};
     auto now = steady_clock::now();
     for (; now < end; now = steady_clock::now(), ++drawn) {
       glClear(GL_COLOR_BUFFER_BIT);

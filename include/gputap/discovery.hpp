@@ -191,7 +191,7 @@ struct task_options {
 
 // Enables each name in every source that has it, whatever that disturbs. Names may also be perf's
 // raw events and "system/event" tracepoints. What is refused comes from the broker, if there is
-// one. What cannot be had is among `problems()`.
+// one. What cannot be had is among `problems()`. It blocks as `discover` does.
 template <detail::kernel_policy Kernel = linux_kernel>
 any_source select_anywhere(const selection& wanted, const Kernel& kernel = {},
                            const task_options& task = {}) {

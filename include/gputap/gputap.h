@@ -17,6 +17,7 @@
 #pragma once
 
 #include <gputap/record/c_hot_path.h>
+#include <gputap/record/counter_macro.h>
 #include <gputap/version.h>
 
 // ---- Starting and stopping
@@ -165,7 +166,8 @@ GPUTAP_DETAIL_C_HOT void gputap_detail_leave_scope(const gputap_scope* scope) {
 }
 
 // Lets `macro` paste a number that no other use has.
-#define GPUTAP_DETAIL_NUMBERED(macro, argument) GPUTAP_DETAIL_APPLY(macro, __COUNTER__, argument)
+#define GPUTAP_DETAIL_NUMBERED(macro, argument) \
+  GPUTAP_DETAIL_COUNTING GPUTAP_DETAIL_APPLY(macro, __COUNTER__, argument) GPUTAP_DETAIL_COUNTED
 #define GPUTAP_DETAIL_APPLY(macro, n, argument) macro(n, argument)
 
 #define GPUTAP_DETAIL_SITE(n, name)                                                   \

@@ -31,10 +31,11 @@ any_source sources_for(const profiler_options& options, const Kernel& kernel) {
 
 // One may run in a process at a time. In a forked child it records nothing, and touches neither
 // the parent's file nor its counters. A start that fails leaves every file as it was.
+// Any thread may call any member. A start blocks while it opens the sources and the file.
 class profiler {
  public:
-  // Samples `default_sources()`, while events arrive. On a virtual clock it samples nothing. It is
-  // a template only so that files which never call it do not compile those sources.
+  // Samples `default_sources()`, while events arrive. On a virtual clock it samples nothing. Give
+  // it no template argument: that is only so that files which never call it skip those sources.
   template <class Kernel = linux_kernel>
   GPUTAP_DETAIL_LOCAL static result<profiler> start(const profiler_options& options = {}) noexcept {
     const detail::cancellation_block whole;

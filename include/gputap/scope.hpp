@@ -19,6 +19,7 @@
 // With -DGPUTAP_DISABLE the macros compile to nothing.
 #pragma once
 
+#include <gputap/record/counter_macro.h>
 #include <gputap/version.h>
 #include <gputap/record/hot_path.hpp>
 
@@ -118,7 +119,8 @@ GPUTAP_DETAIL_LOCAL inline void name_thread(const given_name& name) noexcept {
 #else
 
 // Lets `macro` paste a number that no other use has.
-#define GPUTAP_DETAIL_NUMBERED(macro, ...) GPUTAP_DETAIL_APPLY(macro, __COUNTER__, __VA_ARGS__)
+#define GPUTAP_DETAIL_NUMBERED(macro, ...) \
+  GPUTAP_DETAIL_COUNTING GPUTAP_DETAIL_APPLY(macro, __COUNTER__, __VA_ARGS__) GPUTAP_DETAIL_COUNTED
 #define GPUTAP_DETAIL_APPLY(macro, ...) macro(__VA_ARGS__)
 
 // NOLINTBEGIN(bugprone-macro-parentheses): some arguments are names to declare.

@@ -136,6 +136,6 @@ int main(int argc, char** argv) {
   const std::string_view habit = argc > 3 ? argv[3] : "";
   XInitThreads();
   for (int left = habit == "reopen" ? 4 : 1; left != 0; --left) {
-    gputap::test::run(argv[1], std::atoi(argv[2]), habit);
+    gputap::test::run(argv[1], std::stoi(argv[2]), habit);
   }
 }

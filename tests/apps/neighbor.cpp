@@ -24,7 +24,7 @@ Function* from_egl(const char* name) {
 
 bool is_swap(const char* variable) {
   const char* const number = std::getenv(variable);
-  return number != nullptr && std::atoi(number) == swaps;
+  return number != nullptr && std::strtol(number, nullptr, 10) == swaps;
 }
 
 void get_integer(unsigned what, int* out) {

@@ -17,7 +17,8 @@ target_compile_options(test-c-calls PRIVATE -O2)
 target_compile_definitions(test-disabled-c-calls PRIVATE GPUTAP_DISABLE C_MODULE=disabled_c_calls)
 target_link_options(test-second-driver PRIVATE -s LINKER:--gc-sections)
 
-gputap_add_test_program(c-api SOURCES environment.cpp forked_leaks.cpp functions.cpp
+gputap_add_test_program(c-api
+  SOURCES environment.cpp forked_leaks.cpp functions.cpp one_shots.cpp
   LIBS test-c-calls test-disabled-c-calls gputap_c gputap_test_recording gputap::mock)
 add_dependencies(test-c-api test-first-driver test-second-driver)
 target_compile_definitions(test-c-api PRIVATE

@@ -1,49 +1,8 @@
 // Starting from the environment, from C++ and from C drivers that are loaded and unloaded.
-#include <gputap/environment.hpp>
-
-#include "c_api/c_rig.hpp"
+#include "c_api/environment_rig.hpp"
 
 namespace gputap::test {
 namespace {
-
-void set_variable(const char* name, const std::string& value) {
-  REQUIRE(setenv(name, value.c_str(), 1) == 0);
-}
-
-// For a test that has a process of its own.
-struct environment_rig {
-  environment_rig() {
-    for (const char* name :
-         {"GPUTAP_SOURCES", "GPUTAP_ONE_SHOT", "GPUTAP_FRAMES", "GPUTAP_DURATION"}) {
-      unsetenv(name);
-    }
-    set_variable("GPUTAP_OUTPUT", path);
-  }
-  environment_rig(const environment_rig&) = delete;
-  environment_rig& operator=(const environment_rig&) = delete;
-  ~environment_rig() { unsetenv("GPUTAP_OUTPUT"); }
-
-  std::vector<std::string> files() const {
-    std::vector<std::string> names;
-    for (const auto& entry : std::filesystem::directory_iterator{folder.path()}) {
-      names.push_back(entry.path().filename());
-    }
-    std::ranges::sort(names);
-    return names;
-  }
-
-  scratch_folder folder;
-  std::string path = folder / "run.gputap";
-};
-
-using file_names = std::vector<std::string>;
-
-bool profiler_runs() { return detail::active_recorder() != nullptr; }
-
-// For what another thread does in real time. CTest's timeout catches what never comes.
-void await(const std::function<bool()>& is_done) {
-  while (!is_done()) std::this_thread::yield();
-}
 
 TEST_CASE_FIXTURE(environment_rig, "GPUTAP_OUTPUT may hold the process's id and name") {
   if (!in_own_process()) return;
@@ -367,95 +326,6 @@ TEST_CASE_FIXTURE(environment_rig,
   CHECK(has_clock(capture.traces[0].polls.counters()));
   CHECK(std::ranges::any_of(capture.info.counter_sets, has_clock));
   CHECK_FALSE(capture.samples.empty());
-}
-
-TEST_CASE_FIXTURE(environment_rig, "GPUTAP_ONE_SHOT arms a C++ hold's trace for its frame alone") {
-  if (!in_own_process()) return;
-  set_variable("GPUTAP_ONE_SHOT", "3");
-  {
-    auto hold = environment_profiler::start();
-    one_shot* shot = nullptr;
-    for (int frame = 1; frame <= 5; ++frame) {
-      GPUTAP_FRAME();
-      shot = hold->one_shot_for_frame();
-      REQUIRE(shot != nullptr);
-      GPUTAP_ONE_SHOT(*shot);
-      shot->flag(std::to_string(frame), [] { return true; });
-    }
-    await([&] { return shot->take().has_value(); });
-  }
-  const played_driver capture{path};
-  REQUIRE(capture.traces.size() == 1);
-  CHECK(capture.traces[0].frame == 3);
-  REQUIRE(capture.traces[0].batches.size() == 1);
-  CHECK(capture.traces[0].batches[0].name == "3");
-}
-
-struct counted_fence {
-  void flag_in(const loaded_driver& driver, const std::string& name) {
-    driver->flag(
-        name.c_str(), [](void* self) { return ++static_cast<counted_fence*>(self)->asked > 2; },
-        this, [](void* self) { ++static_cast<counted_fence*>(self)->destroyed; });
-  }
-
-  std::atomic<int> asked{0};
-  std::atomic<int> destroyed{0};
-};
-
-TEST_CASE_FIXTURE(environment_rig, "a traced frame has the batches up to the next, of any module") {
-  if (!in_own_process()) return;
-  set_variable("GPUTAP_ONE_SHOT", "2");
-  const loaded_driver swapper{FIRST_DRIVER};
-  REQUIRE(swapper->start());
-  const loaded_driver flusher{SECOND_DRIVER};  // It never starts.
-  std::array<counted_fence, 4> fences;
-  for (std::size_t frame = 0; frame < fences.size(); ++frame) {
-    if (frame != 0) swapper->swap();
-    CHECK(flusher->is_tracing() == (frame == 2));
-    fences[frame].flag_in(flusher, "after swap " + std::to_string(frame));
-    if (frame != 2) CHECK(fences[frame].destroyed == 1);
-  }
-  swapper->stop();
-
-  for (std::size_t frame = 0; frame < fences.size(); ++frame) {
-    CHECK(fences[frame].asked == (frame == 2 ? 3 : 0));
-    CHECK(fences[frame].destroyed == 1);
-  }
-  const played_driver capture{path};
-  REQUIRE(capture.traces.size() == 1);
-  CHECK(capture.traces[0].frame == 2);
-  CHECK(capture.traces[0].cut == trace_cut::none);
-  REQUIRE(capture.traces[0].batches.size() == 1);
-  CHECK(capture.traces[0].batches[0].name == "after swap 2");
-  CHECK(capture.traces[0].batches[0].end_ns);
-}
-
-TEST_CASE_FIXTURE(environment_rig, "a driver can arm again and again, inside an app's own frames") {
-  if (!in_own_process()) return;
-  unsetenv("GPUTAP_OUTPUT");
-  recording own{{.output = path}};
-  CHECK_FALSE(gputap_arm_one_shot());
-  REQUIRE(gputap_start());
-  constexpr std::size_t traces = 4;  // More than there are buffers.
-  for (std::size_t i = 0; i < traces; ++i) {
-    REQUIRE(gputap_arm_one_shot());
-    CHECK_FALSE(gputap_is_tracing());
-    {
-      GPUTAP_FRAME();
-      c_calls.flush();
-      c_calls.swap();
-    }
-    gputap_start();
-    gputap_stop();  // Waits for the trace.
-  }
-  gputap_stop();
-  REQUIRE(own.stop());
-  const played_driver capture{path};
-  REQUIRE(capture.traces.size() == traces);
-  for (std::size_t i = 0; i < traces; ++i) {
-    CHECK(capture.traces[i].frame == i + 1);
-    CHECK(capture.traces[i].batches.size() == 1);
-  }
 }
 
 }  // namespace

@@ -45,7 +45,11 @@ endif()
 set(sources all_headers.cpp)
 gputap_write_includes(all_headers.cpp ${headers})
 if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)  # It checks templates further than GCC does.
-  foreach(header IN LISTS headers)
+  # Those of docs/api.md.
+  set(public ${headers})
+  list(FILTER public INCLUDE REGEX "^gputap/((sources/|mock/)?[a-z_]+|graphics/(gl|vulkan)|\
+capture/(reader|recover)|export/(perfetto|chrome_json|csv)|os/[a-z]+_kernel)\\.h(pp)?$")
+  foreach(header IN LISTS public)
     gputap_write_includes(alone/${header}.cpp ${header})
     list(APPEND sources alone/${header}.cpp)
   endforeach()

@@ -117,8 +117,8 @@ class capture_sink {
   // finds each in one place or the other.
   void end_step(std::span<const harvest::stream> streams) {
     if (file_) file_->flush();
-    if (!past_) return;
     if (!fits_) restart_history(streams);
+    if (!past_) return;
     past_->commit();
     for (const harvest::stream& stream : streams) {
       if (!stream.ring->is_in_file()) continue;
@@ -175,7 +175,7 @@ class capture_sink {
       keep_resumption(number);
       keep_tail(number, streams[number]);
     }
-    if (!std::exchange(fits_, true)) past_->abandon_step();
+    if (!std::exchange(fits_, true) && past_) past_->abandon_step();
   }
 
   std::shared_ptr<write_progress> progress_;

@@ -69,7 +69,7 @@ class sampler {
     const bool is_simulated =
         info.simulated || std::ranges::any_of(layout.counters, &counter_info::simulated);
     log_ = std::make_shared<device_log>(start.ns, is_simulated);
-    observe(*sources_, log_);
+    if (sources_) observe(*sources_, log_);
     claim_.open(
         {options.ring_bytes, options.max_threads, options.max_name_bytes, options.max_frames},
         clock_, sink_.memory());
@@ -253,6 +253,7 @@ class sampler {
 
     // The capture must reach to now even if nothing has happened, as in a hang.
     drain(/*has_news=*/true);
+    // NOLINTNEXTLINE(bugprone-unchecked-optional-access): draining empties neither.
     for (const error& problem : flight_->save(*past, now.ns)) remember(problem);
   }
 

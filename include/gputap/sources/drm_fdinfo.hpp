@@ -51,14 +51,14 @@ class drm_fdinfo {
   result<> read(std::span<reading> out) {
     if (!clients_) return {};
     const client_report& report = clients_->refresh();
+    const std::span<const detail::client_step> steps = clients_->detail_steps();
     tell_events(report);
     if (options_.scope == client_scope::everyone) tell_usage(report);
     result<> outcome;
     std::ranges::fill(all_, reading{});
     std::span<reading> rest = all_;
     for (detail::device_totals& device : devices_) {
-      result<> added =
-          device.read(report, clients_->detail_steps(), rest.first(device.counter_count()));
+      result<> added = device.read(report, steps, rest.first(device.counter_count()));
       if (!added) outcome = std::move(added);
       rest = rest.subspan(device.counter_count());
     }
