@@ -281,9 +281,9 @@ bool device::start_ready_jobs() {
     if (job == unit.queue.end()) continue;
     job->done->job.start_ns = host.time_ns;
     if (std::exchange(hang_next_job, false)) job->hangs = true;
-    unit.running = std::move(*job);
+    const auto& started = unit.running.emplace(std::move(*job));
     unit.queue.erase(job);
-    for (const auto& each : views) each->job_started(unit, *unit.running);
+    for (const auto& each : views) each->job_started(unit, started);
     any = true;
   }
   return any;

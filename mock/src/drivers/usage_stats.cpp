@@ -94,6 +94,7 @@ class printer {
       if (unit.kind != kind || !unit.running || unit.running->context->client != client_) continue;
       ns += now_ns - unit.running->done->job.start_ns;
     }
+    // NOLINTNEXTLINE(modernize-loop-convert): <ranges> is slow to compile.
     for (auto job = gpu_->history.rbegin(); job != gpu_->history.rend(); ++job) {
       if (later(job->end_ns, *delay) <= now_ns) break;
       if (job->client_id == client_->id && job->engine == kind) ns += job->end_ns - job->start_ns;

@@ -84,6 +84,7 @@ std::vector<named<driver>> driver_names() {
 // The member to blame, or the object when the member was left to its default.
 const json_value& member_or_self(const json_value& in, std::string_view key) {
   const json_value* const member = in.find(key);
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): either is part of `in`.
   return member != nullptr ? *member : in;
 }
 

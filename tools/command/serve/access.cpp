@@ -13,7 +13,7 @@ result<peer> peer::of(int socket) {
   }
   peer who{own.pid, own.uid, {own.gid}};
   size = 0;
-  ::getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, nullptr, &size);
+  ::getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, &own, &size);  // It only gives the size.
   std::vector<std::uint32_t> others(size / sizeof(std::uint32_t));
   if (::getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, others.data(), &size) == 0) {
     who.groups.insert(who.groups.end(), others.begin(), others.end());

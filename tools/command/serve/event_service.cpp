@@ -59,7 +59,7 @@ class event_queue {
   void note(const error& problem) { detail::note_problem(problems_, problem); }
 
   std::string take(std::uint64_t time_ns) {
-    if (overflow_) protocol::encode_event(body_, *std::exchange(overflow_, {}));
+    if (const auto lost = std::exchange(overflow_, {})) protocol::encode_event(body_, *lost);
     const detail::field_writer body = std::exchange(body_, {});
     return encode(protocol::answer{time_ns, std::exchange(problems_, {}), body.bytes()});
   }

@@ -59,7 +59,7 @@ void complete_from_clients(record& now) {
     for (const engine_figure& engine : device.engines) {
       if (engine.busy.value > busiest.value) busiest = engine.busy;
     }
-    if (!device.busy.value || busiest.value > *device.busy.value + sensor_noise)
+    if (!device.busy.value || busiest.value > device.busy.value.value_or(0) + sensor_noise)
       device.busy = busiest;
   }
 }
