@@ -87,7 +87,7 @@ bool wants_last_moments(const record_plan& plan, const record_summary& summary,
                         std::optional<int> killed_by) {
   const int signal = killed_by.value_or(0);
   return plan.is_flight() ||
-         !summary.reached_limit && signal != SIGINT && signal != SIGTERM && signal != SIGHUP;
+         (!summary.reached_limit && signal != SIGINT && signal != SIGTERM && signal != SIGHUP);
 }
 
 void explain_captures(const record_plan& plan, std::optional<int> killed_by,
