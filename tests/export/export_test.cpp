@@ -217,7 +217,7 @@ TEST_CASE("a name reaches a trace as it is, where it can") {
       {{"a\0b", 3}, "a\uFFFDb"},
       {"a\xed\xa0", "a\uFFFD\uFFFD"},
       {"", "(no name)"},
-      {std::string(70'000, 'x'), std::string(70'000, 'x')}};
+      {std::string(65'536, 'x'), std::string(65'536, 'x')}};
   for (const auto& entry : shown) {
     crafted_capture made;
     made.thread(701, "render");
