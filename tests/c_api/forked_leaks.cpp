@@ -19,3 +19,7 @@ bool lacks_threads = false;
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming): the sanitizer's hook.
 extern "C" int __lsan_is_turned_off() { return lacks_threads ? 1 : 0; }
+
+// By default ThreadSanitizer ends such a child as soon as it starts a profiler's thread.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming): likewise.
+extern "C" const char* __tsan_default_options() { return "die_after_fork=0"; }
