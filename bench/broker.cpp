@@ -70,7 +70,11 @@ outcome against_bare_trip(mock::driver driver, const std::string& counter) {
 }
 
 [[maybe_unused]] const bool broker_benchmarks[] = {
-    add("broker/bare", [] { return outcome{bare_trip_ns()}; }),
+    add("broker/bare",
+        [] {
+          const double ns = bare_trip_ns();
+          return outcome{ns, ns / 1e3};
+        }),
     add("broker/pmu", [] { return against_bare_trip(mock::driver::i915, "i915/rcs0-busy/"); }),
     add("broker/perfcnt",
         [] { return against_bare_trip(mock::driver::panfrost, "mali/triangles"); }),

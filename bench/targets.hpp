@@ -56,6 +56,7 @@ inline constexpr row rows[] = {
     {"Read of a simulated PMU through the broker", "broker/pmu", "x bare trip", 1.5},
     {"The same of Mali counters, with its dump", "broker/perfcnt", "x bare trip"},
     {"gputap report, per scope", "command/report", "x floor", 2},
+    {"  with --html", "command/report_page", "x floor"},
     {"gputap export to Perfetto, per scope", "command/export", "x floor", 10},
     {"Empty frame on softpipe", "record/softpipe/alone", "us"},
     {"  spread of the rounds", "record/softpipe/alone_spread", "us"},
