@@ -12,7 +12,8 @@ target_compile_definitions(test-apps PRIVATE
 find_package(OpenGL QUIET COMPONENTS OpenGL GLX EGL)
 find_package(X11 QUIET)
 if(NOT TARGET OpenGL::GLX OR NOT TARGET OpenGL::EGL OR NOT TARGET X11::X11)
-  message(STATUS "gputap: no libgl-dev, libegl-dev or libx11-dev, so some tests of record will skip")
+  message(STATUS "gputap: no libgl-dev, libopengl-dev, libegl-dev or libx11-dev, "
+                 "so some tests of record will skip")
   return()
 endif()
 set(gl_libraries OpenGL::OpenGL OpenGL::GLX OpenGL::EGL X11::X11 Threads::Threads ${CMAKE_DL_LIBS})
