@@ -1,7 +1,7 @@
 #include "family.hpp"
 
-#include <gputap/os/files.hpp>
 #include <gputap/os/linux_kernel.hpp>
+#include <gputap/os/process.hpp>
 
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -17,12 +17,8 @@ std::multimap<int, int> children_by_parent() {
   for (const std::string& name : detail::directory_names(kernel, "/proc")) {
     const std::optional<int> pid = detail::parse_number<int>(name);
     if (!pid) continue;
-    const std::string text = detail::read_attribute(kernel, "/proc/" + name + "/stat").value_or("");
-    std::string_view fields = detail::trim(std::string_view{text}.substr(text.rfind(')') + 1));
-    detail::take_until(fields, ' ');  // Its state.
-    if (const auto parent = detail::parse_number<int>(detail::take_until(fields, ' '))) {
-      all.emplace(*parent, *pid);
-    }
+    const auto status = detail::read_process_status(kernel, "/proc/" + name);
+    if (status && status->parent) all.emplace(*status->parent, *pid);
   }
   return all;
 }

@@ -1,6 +1,6 @@
 #include "task.hpp"
 
-#include <gputap/os/files.hpp>
+#include <gputap/os/process.hpp>
 
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -18,12 +18,6 @@ namespace {
     ::send(gate, &failure, sizeof failure, MSG_NOSIGNAL);
   }
   ::_exit(127);
-}
-
-// What follows the name in /proc/PID/stat: "STATE PARENT ...". Empty if there is no such process.
-std::string status_fields(const any_kernel& kernel, const std::string& pid) {
-  const std::string text = detail::read_attribute(kernel, "/proc/" + pid + "/stat").value_or("");
-  return std::string{detail::trim(std::string_view{text}.substr(text.rfind(')') + 1))};
 }
 
 bool has_threads(const any_kernel& kernel, const std::string& pid) {
@@ -109,17 +103,17 @@ std::optional<int> child_command::exit_status() {
 
 bool is_running(const any_kernel& kernel, int pid) {
   const std::string name = std::to_string(pid);
-  const std::string fields = status_fields(kernel, name);
+  const auto status = detail::read_process_status(kernel, "/proc/" + name);
   // A main thread that ends before the others is a zombie too.
-  return !fields.empty() && (!fields.starts_with('Z') || has_threads(kernel, name));
+  return status && (status->state != 'Z' || has_threads(kernel, name));
 }
 
 bool has_threads_or_children(const any_kernel& kernel, int pid) {
   const std::string name = std::to_string(pid);
   const auto is_child = [&](const std::string& other) {
     if (!detail::parse_number<int>(other)) return false;
-    const std::string fields = status_fields(kernel, other);
-    return !fields.empty() && fields.substr(1).starts_with(" " + name + " ");
+    const auto status = detail::read_process_status(kernel, "/proc/" + other);
+    return status && status->parent == pid;
   };
   return has_threads(kernel, name) ||
          std::ranges::any_of(detail::directory_names(kernel, "/proc"), is_child);

@@ -1,7 +1,7 @@
 // Finds processes' DRM descriptors, and remembers them, so that a refresh need not look at all.
 #pragma once
 
-#include <gputap/os/files.hpp>
+#include <gputap/os/process.hpp>
 
 #include <sys/stat.h>
 
@@ -118,12 +118,8 @@ class descriptor_scanner {
     }
   }
 
-  // "PID (NAME) STATE PARENT ...", where the name may hold anything.
   std::optional<int> parent_of(int pid) const {
-    const std::string text = read_attribute(kernel_, folder_of(pid) + "/stat").value_or("");
-    std::string_view rest = trim(std::string_view{text}.substr(text.rfind(')') + 1));
-    take_until(rest, ' ');
-    return parse_number<int>(take_until(rest, ' '));
+    return read_process_status(kernel_, folder_of(pid)).value_or(process_status{}).parent;
   }
 
   void look_at(int pid, scanned_process& process, std::uint64_t now_ns) {

@@ -1,0 +1,29 @@
+// What /proc/PID/stat says of a process.
+#pragma once
+
+#include <gputap/os/files.hpp>
+
+namespace gputap::inline v1::detail {
+
+struct process_status {
+  char state = 0;
+  std::optional<int> parent{};
+  std::optional<std::uint64_t> start_ticks{};  // Since boot, in _SC_CLK_TCK. `exec` keeps it.
+};
+
+// `folder` is /proc/PID. Empty if there is no such process.
+template <kernel_policy Kernel>
+std::optional<process_status> read_process_status(const Kernel& kernel, const std::string& folder) {
+  // "PID (NAME) STATE PARENT ...", where the name may hold anything.
+  const std::string text = read_attribute(kernel, folder + "/stat").value_or("");
+  std::string_view fields = trim(std::string_view{text}.substr(text.rfind(')') + 1));
+  if (fields.empty()) return std::nullopt;
+  process_status status{.state = fields[0]};
+  take_until(fields, ' ');
+  status.parent = parse_number<int>(take_until(fields, ' '));
+  for (int field = 5; field < 22; ++field) take_until(fields, ' ');
+  status.start_ticks = parse_number<std::uint64_t>(take_until(fields, ' '));
+  return status;
+}
+
+}  // namespace gputap::inline v1::detail
