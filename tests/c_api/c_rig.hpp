@@ -37,14 +37,20 @@ inline int exit_status_of(pid_t child) {
   return WEXITSTATUS(status);
 }
 
+// The argument that makes this program run the calling test alone.
+inline std::string only_this_test() {
+  std::string only =
+      std::string{"--test-case="} + doctest::getContextOptions()->currentTest->m_name;
+  std::ranges::replace(only, ',', '?');
+  return only;
+}
+
 // A start from the environment leaves its mark on a process. So this runs the calling test again in
 // a new one, and is true only there.
 inline bool in_own_process() {
   if (std::getenv("TEST_IS_ALONE") != nullptr) return true;
   std::string program = std::filesystem::read_symlink("/proc/self/exe");
-  std::string only =
-      std::string{"--test-case="} + doctest::getContextOptions()->currentTest->m_name;
-  std::ranges::replace(only, ',', '?');
+  const std::string only = only_this_test();
   const scratch_folder folder;
   const std::string command = "TEST_IS_ALONE=1 exec \"$0\" \"$1\" >'" + folder / "out" + "' 2>&1";
   const char* const words[]{"sh", "-c", command.c_str(), program.c_str(), only.c_str(), nullptr};

@@ -56,6 +56,52 @@ TEST_CASE_FIXTURE(environment_rig, "a wrong variable is named, and nothing is re
   CHECK(files().empty());
 }
 
+// The test runs itself again, and the folder is that of its first run.
+TEST_CASE("a program that runs itself again keeps its earlier captures") {
+  if (!in_own_process()) return;
+  const auto record = [](int frames) {
+    REQUIRE(gputap_start());
+    for (int frame = 0; frame < frames; ++frame) c_calls.swap();
+    gputap_stop();
+  };
+  const char* const inherited = std::getenv("TEST_FOLDER");
+  if (inherited == nullptr) {
+    const environment_rig rig;
+    set_variable("TEST_FOLDER", rig.folder.path());
+    record(1);
+    record(2);
+    const std::string only = only_this_test();
+    execl("/proc/self/exe", "test-c-api", only.c_str(), nullptr);
+    FAIL("exec failed");
+    return;
+  }
+  const std::string folder = inherited;
+  record(3);
+  record(4);
+  CHECK(played_driver{folder + "/run.gputap"}.count("frame") == 1);
+  CHECK(played_driver{folder + "/run-2.gputap"}.count("frame") == 2);
+  CHECK(played_driver{folder + "/run-3.gputap"}.count("frame") == 3);
+  CHECK(played_driver{folder + "/run-4.gputap"}.count("frame") == 4);
+  std::filesystem::remove_all(folder);
+}
+
+TEST_CASE_FIXTURE(environment_rig, "a capture is this process's only by both its id and its time") {
+  capture_info earlier{.pid = getpid(), .started_unix_ns = detail::clock_ns(CLOCK_REALTIME)};
+  bool is_own = false;
+  SUBCASE("both") { is_own = true; }
+  SUBCASE("an earlier process of that id") {
+    earlier.started_unix_ns -= 3600 * detail::ns_per_second;
+  }
+  SUBCASE("another process") { ++earlier.pid; }
+  detail::field_writer fields;
+  detail::info_fields(fields, earlier);
+  auto writer = detail::capture_writer::open(path);
+  REQUIRE(writer);
+  writer->add(detail::chunk_type::info, 0, fields.bytes());
+  REQUIRE(writer->finish());
+  CHECK(detail::is_own_capture(path) == is_own);
+}
+
 TEST_CASE_FIXTURE(environment_rig, "a second flight recorder carries on the first one's numbers") {
   if (!in_own_process()) return;
   set_variable("GPUTAP_SLOW", "call");

@@ -3,6 +3,7 @@
 
 #include <gputap/profiler.hpp>
 #include <gputap/record/environment_settings.hpp>
+#include <gputap/record/own_capture.hpp>
 
 namespace gputap::inline v1::detail {
 
@@ -15,12 +16,12 @@ class environment_run {
     state& mine = current();
     const std::lock_guard lock{mine.mutex};
     profiler_options options = settings.options;
-    const auto expand = [&](std::string& pattern, std::uint32_t nth) {
-      pattern = expand_output(pattern, mine.pid, program_invocation_short_name, nth).value_or("");
-    };
     // A flight recorder numbers its own files, and carries on after an earlier one's.
-    expand(options.output, options.flight ? 1 : captures_so_far(mine.pid) + 1);
-    expand(options.crash_ring, 1);
+    result<std::string> output =
+        options.flight ? expand(options.output) : next_output(options.output, mine.pid);
+    if (!output) return output.error();
+    options.output = *std::move(output);
+    options.crash_ring = expand(options.crash_ring);
     static constexpr recorder::keeper keeper{retain, release};
     result<profiler> started =
         profiler::open(options, std::move(sources), when, settings.needs_crash_ring, &keeper);
@@ -69,7 +70,22 @@ class environment_run {
     action(*mine);
   }
 
-  // A driver that is set up twice must not write over its first capture.
+  static std::string expand(const std::string& pattern, std::uint32_t nth = 1) {
+    return expand_output(pattern, ::getpid(), program_invocation_short_name, nth).value_or("");
+  }
+
+  // A driver that is set up twice must not write over its first capture. An `exec` forgets the
+  // count, and then only the files can tell.
+  GPUTAP_DETAIL_LOCAL static result<std::string> next_output(const std::string& pattern, int pid) {
+    std::uint32_t nth = captures_so_far(pid) + 1;
+    if (is_regular_file(expand(pattern, nth))) {
+      const result<run_claim> none_runs = run_claim::take();
+      if (!none_runs) return none_runs.error();
+      while (is_own_capture(expand(pattern, nth))) ++nth;
+    }
+    return expand(pattern, nth);
+  }
+
   GPUTAP_DETAIL_LOCAL static std::uint32_t captures_so_far(int pid) {
     std::uint32_t count = 0;
     for_each_slot([&](const module_slot& slot, const char* /*path*/) {
