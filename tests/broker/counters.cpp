@@ -92,6 +92,21 @@ TEST_CASE_FIXTURE(two_gpus, "a flaw in one client's dump marks every window that
   CHECK(value_of(full, "mali/triangles").quality == quality::saturated);
 }
 
+TEST_CASE_FIXTURE(two_gpus, "a dump that follows the PMU's read has its own time") {
+  start();
+  any_source both = open({"i915/rcs0-busy/", "mali/triangles"});
+  std::vector<sample> latest(both.layout()->counters.size());
+  REQUIRE(both.layout()->counters.back().name == "mali/triangles");
+  const std::jthread clock{[&](const std::stop_token& stop) {
+    while (!stop.stop_requested()) machine.advance(1us);
+  }};
+  wait_until([&] {
+    const std::uint64_t time_ns = both.snapshot(latest, {});
+    CHECK(latest.front().time_ns == time_ns);
+    return latest.back().time_ns > time_ns;
+  });
+}
+
 TEST_CASE_FIXTURE(two_gpus, "no number of clients makes more dumps than the limit") {
   settings.most.dumps_per_second = 100;
   start();

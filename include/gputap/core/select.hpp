@@ -39,16 +39,12 @@ class pmu_adapter : public enabled_source<Source> {
   std::uint64_t read_and_publish(std::span<sample> out, std::span<const sample> since) {
     const result<> read =
         this->is_enabled() ? this->source_.read(this->tally_.readings()) : result<>{};
-    const std::uint64_t time_ns = time_of_read();
+    const std::uint64_t time_ns = this->now_ns();
     publish(read, time_ns, out, since);
-    return time_ns;
-  }
-
-  std::uint64_t time_of_read() {
-    if constexpr (requires { this->source_.detail_read_ns(); }) {
-      return this->source_.detail_read_ns();
+    if constexpr (requires { this->source_.detail_date(out); }) {
+      return this->source_.detail_date(out).value_or(time_ns);
     } else {
-      return this->now_ns();
+      return time_ns;
     }
   }
 

@@ -94,13 +94,15 @@ class broker_source {
 
   result<> read(std::span<reading> out) {
     result<> outcome;
-    read_ns_.reset();
+    answers_.clear();
     if (monitors_ == nullptr) return outcome;
+    std::size_t first = 0;
     for (monitor& each : *monitors_) {
       const std::size_t count = each.granted().counters.size();
-      if (out.size() < count) return detail::span_is_short("read the broker's counters");
-      if (result<> got = read_one(each, out.first(count)); !got) outcome = std::move(got);
-      out = out.subspan(count);
+      if (out.size() < first + count) return detail::span_is_short("read the broker's counters");
+      if (result<> got = read_one(each, out.subspan(first, count), first); !got)
+        outcome = std::move(got);
+      first += count;
     }
     return outcome;
   }
@@ -113,10 +115,22 @@ class broker_source {
   template <pmu_event_source>
   friend class detail::pmu_adapter;
 
-  // When the broker read the hardware, which a late reply does not change.
-  std::uint64_t detail_read_ns() const { return read_ns_ ? *read_ns_ : detail::monotonic_ns(); }
+  struct dated_answer {
+    std::size_t first;  // Of the counters that it is for.
+    std::size_t count;
+    std::uint64_t time_ns;
+  };
 
-  result<> read_one(monitor& from, std::span<reading> out) {
+  // Gives each sample the time at which the broker read its hardware, which a late reply does not
+  // change. Returns the first.
+  std::optional<std::uint64_t> detail_date(std::span<sample> out) const {
+    for (const dated_answer& answer : answers_) {
+      for (sample& one : out.subspan(answer.first, answer.count)) one.time_ns = answer.time_ns;
+    }
+    return answers_.empty() ? std::nullopt : std::optional{answers_[0].time_ns};
+  }
+
+  result<> read_one(monitor& from, std::span<reading> out, std::size_t first) {
     const result<detail::broker::answer> given = from.read();
     if (!given) return given.error();
     const bool is_whole = detail::broker::decode_readings(given->body, out);
@@ -124,13 +138,13 @@ class broker_source {
       for (reading& one : out) one.gap = true;
     }
     if (!is_whole) return detail::broker::protocol_error("its answer lacks some counters");
-    if (!read_ns_) read_ns_ = given->time_ns;
+    answers_.push_back({first, out.size(), given->time_ns});
     return given->problems.empty() ? result<>{} : given->problems.front();
   }
 
   std::string socket_;
   std::shared_ptr<std::vector<monitor>> monitors_;  // The lease empties it.
-  std::optional<std::uint64_t> read_ns_;
+  std::vector<dated_answer> answers_;               // Of the latest read.
 };
 
 // The events of `tracefs_stream` that `gpu_jobs` and `gpu_memory` read, with only the fields that
