@@ -26,6 +26,7 @@ struct steady_app {
   any_source sources{};
   bool times_gpu = true;
   const char* wait_scope = "present";
+  const char* around_passes = nullptr;
   std::function<void(int)> in_update = [](int /*frame*/) {};
   std::function<void(int)> in_wait = [](int /*frame*/) {};
   std::function<std::chrono::nanoseconds(int)> more_lighting = [](int /*frame*/) { return 0ms; };
@@ -57,8 +58,11 @@ struct steady_app {
           gpu.advance(2ms);
           in_update(frame);
         }
+        const gpu_scope_id both =
+            around_passes != nullptr ? timer.begin(around_passes) : gpu_scope_id{};
         pass("shadows", 1ms);
         pass("lighting", 3ms + more_lighting(frame));
+        timer.end(both);
         GPUTAP_SCOPE_DYNAMIC(wait_scope);
         context.finish();
         in_wait(frame);
@@ -154,6 +158,12 @@ TEST_CASE_FIXTURE(steady_app, "a heavier pass") {
     CHECK(headline(capture.worst()) == "GPU-bound: lighting");
     CHECK(cited(capture.worst()) == "pass lighting 23/3, GPU time 24/4");
     CHECK(capture.frame(50).cause == frame_cause::gpu_bound);
+  }
+  SUBCASE("is named, and not the pass around it") {
+    around_passes = "scene";
+    const judged capture = run();
+    CHECK(headline(capture.worst()) == "GPU-bound: lighting");
+    CHECK(headline(capture.frame(50)) == "GPU-bound: lighting");
   }
   SUBCASE("is named when the wait for it has any name") {
     wait_scope = "read back";

@@ -33,6 +33,16 @@ struct pass_share {
   std::uint32_t name = 0;
   double ns = 0;
   double typical_ns = 0;
+  std::uint32_t queue = 0;  // These three are of its longest span in the frame.
+  std::uint64_t begin_ns = 0;
+  std::uint64_t end_ns = 0;
+
+  // Nearly all will do, since two timers' clocks are calibrated apart.
+  bool spans(const pass_share& other) const noexcept {
+    const std::uint64_t from_ns = std::max(begin_ns, other.begin_ns);
+    const std::uint64_t to_ns = std::min(end_ns, other.end_ns);
+    return from_ns < to_ns && to_ns - from_ns >= (other.end_ns - other.begin_ns) / 10 * 9;
+  }
 };
 
 class gpu_evidence {
@@ -46,7 +56,12 @@ class gpu_evidence {
     extent_in(span.whole_frame ? wholes_ : spans_, *index)
         .widen(span.issued_ns, span.begin_ns, span.end_ns);
     if (span.whole_frame || !is_near_detailed_frame(*index)) return;
-    passes_[*index][name] += static_cast<double>(span.end_ns - span.begin_ns);
+    pass_share& pass = passes_[*index].try_emplace(name, pass_share{name}).first->second;
+    pass.ns += static_cast<double>(span.end_ns - span.begin_ns);
+    if (span.end_ns - span.begin_ns < pass.end_ns - pass.begin_ns) return;
+    pass.queue = span.queue;
+    pass.begin_ns = span.begin_ns;
+    pass.end_ns = span.end_ns;
   }
 
   void add(const gpu_job& job) {
@@ -90,7 +105,7 @@ class gpu_evidence {
       const auto found = passes_.find(index);
       if (found == passes_.end()) continue;
       ++examples;
-      for (const auto& [name, ns] : found->second) in_examples[name].push_back(ns);
+      for (const auto& [name, pass] : found->second) in_examples[name].push_back(pass.ns);
     }
     for (auto& [name, values] : in_examples) typical_pass_ns_[name] = median_of(values, examples);
   }
@@ -131,9 +146,10 @@ class gpu_evidence {
   std::vector<pass_share> passes(std::size_t frame) const {
     std::vector<pass_share> all;
     if (const auto found = passes_.find(frame); found != passes_.end()) {
-      for (const auto& [name, ns] : found->second) {
+      for (const auto& [name, pass] : found->second) {
         const auto typical = typical_pass_ns_.find(name);
-        all.push_back({name, ns, typical == typical_pass_ns_.end() ? 0 : typical->second});
+        all.push_back(pass);
+        if (typical != typical_pass_ns_.end()) all.back().typical_ns = typical->second;
       }
     }
     std::ranges::sort(all, [](const pass_share& a, const pass_share& b) {
@@ -249,7 +265,7 @@ class gpu_evidence {
   std::vector<std::optional<frame_work>> work_;
   std::vector<double> busy_before_ns_;
   std::map<std::size_t, covered_time> job_times_;  // Of the latest frames.
-  std::unordered_map<std::size_t, std::map<std::uint32_t, double>> passes_;
+  std::unordered_map<std::size_t, std::map<std::uint32_t, pass_share>> passes_;
   std::unordered_map<std::uint32_t, double> typical_pass_ns_;
   std::unordered_map<std::size_t, std::map<submitter, double>> submitters_;
   std::vector<std::pair<std::uint64_t, std::uint64_t>> job_gaps_;

@@ -32,8 +32,8 @@ class usual_frame_judge {
       out.missing = missing;
     };
     const auto blame_gpu = [&] {
-      const std::vector<pass_share> passes = facts_.gpu.passes(index);
-      if (!passes.empty()) name(out, "pass", passes[0].name, passes[0].ns);
+      if (const std::optional<pass_share> pass = main_pass(index))
+        name(out, "pass", pass->name, pass->ns);
       conclude(frame_cause::gpu_bound, work->label(), gpu_ns);
     };
     const auto blame_thread = [&](frame_cause cause, std::string_view what, double ns) {
@@ -91,6 +91,19 @@ class usual_frame_judge {
   void name(frame_verdict& out, std::string_view what, std::uint32_t number, double ns) const {
     out.subject = facts_.info.names[number];
     out.evidence.push_back({what, out.subject, ns});
+  }
+
+  // The longest, or the innermost within it that takes most of its time. The Vulkan layer's
+  // "submit" holds the app's passes, though the two name their queue differently.
+  std::optional<pass_share> main_pass(std::size_t index) const {
+    const std::vector<pass_share> passes = facts_.gpu.passes(index);
+    if (passes.empty()) return std::nullopt;
+    pass_share outer = passes[0];
+    for (const pass_share& pass : passes) {
+      const bool may_nest = pass.queue == outer.queue || facts_.info.names[outer.name] == "submit";
+      if (may_nest && outer.spans(pass) && pass.ns > passes[0].ns / 2) outer = pass;
+    }
+    return outer;
   }
 
   bool wait_ends_with_gpu(std::size_t index) const {
