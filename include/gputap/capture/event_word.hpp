@@ -58,6 +58,12 @@ constexpr record_type type_of(uint64_t word) {
 constexpr uint32_t length_of(uint64_t word) { return low_half(word) >> length_shift; }
 constexpr uint32_t name_of(uint64_t word) { return low_half(word) >> name_shift; }
 
+// Whether `first`, at `place`, begins a scope that `second` ends. Most scopes are such leaves.
+constexpr bool is_leaf(uint64_t first, uint32_t place, uint64_t second) {
+  return (first & kind_mask) == begin && (second & kind_mask) == end &&
+         low_half(second) == place + end;
+}
+
 }  // namespace word
 }  // namespace detail
 }  // namespace v1

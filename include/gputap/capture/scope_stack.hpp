@@ -17,7 +17,7 @@ class scope_stack {
 
   void begin(std::uint32_t place, std::uint32_t thread, std::uint32_t name, std::uint64_t frame,
              std::uint64_t now_ns) {
-    if (open_.size() == deepest) [[unlikely]] {
+    if (is_full()) [[unlikely]] {
       while (!open_.empty()) pop_lost(loss_cause::not_nested, now_ns);
     }
     const auto depth = static_cast<std::uint32_t>(open_.size());
@@ -30,6 +30,25 @@ class scope_stack {
     top.scope.frame = frame;
     top.scope.begin_ns = now_ns;
     visitor_.scope_begin(std::as_const(top.scope));
+  }
+
+  bool is_full() const noexcept { return open_.size() == deepest; }
+
+  // The same as a begin and its end, unless it `is_full`, but never on the stack.
+  void leaf(std::uint32_t thread, std::uint32_t name, std::uint64_t begin_ns,
+            std::uint64_t end_ns) {
+    captured_scope scope;
+    scope.thread = thread;
+    scope.name = name;
+    scope.depth = static_cast<std::uint32_t>(open_.size());
+    scope.begin_ns = begin_ns;
+    visitor_.scope_begin(std::as_const(scope));
+    scope.end_ns = end_ns;
+    scope.ending = scope_ending::ended;
+    scope.self_ns = end_ns - begin_ns;
+    visitor_.scope_end(std::as_const(scope));
+    if (!open_.empty()) open_.back().children_ns += end_ns - begin_ns;
+    pop_abandoned(end_ns);
   }
 
   // It did not really begin then, but some time before. A frame (name 0) is not shown, since its

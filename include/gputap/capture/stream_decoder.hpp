@@ -35,7 +35,9 @@ class stream_decoder {
     for (std::size_t at = 0; at < words.size(); ++at) {
       const std::uint64_t next = words[at];
       if ((next & word::kind_mask) != word::long_record) [[likely]] {
-        if (!skims && !short_record(next)) return false;
+        if (skims) continue;
+        const bool is_leaf = at + 1 < words.size() && word::is_leaf(next, place_, words[at + 1]);
+        if (!(is_leaf ? leaf(next, words[++at]) : short_record(next))) return false;
         continue;
       }
       const std::size_t length = word::length_of(next);
@@ -73,6 +75,18 @@ class stream_decoder {
   // A thread's time never goes back, though it may move between cores whose counters differ a bit.
   void advance_to(std::uint64_t next) noexcept {
     now_ns_ = std::max(now_ns_, to_ns(word::from_halves(epoch_, word::high_half(next))));
+  }
+
+  bool leaf(std::uint64_t begin, std::uint64_t end) {
+    const std::uint32_t name = word::name_of(begin);
+    if (name == 0 || name >= usable_names_ || stack_.is_full())
+      return short_record(begin) && short_record(end);
+    pass(2);
+    advance_to(begin);
+    const std::uint64_t begin_ns = now_ns_;
+    advance_to(end);
+    stack_.leaf(thread_, name, begin_ns, now_ns_);
+    return true;
   }
 
   bool short_record(std::uint64_t next) {

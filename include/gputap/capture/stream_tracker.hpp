@@ -21,7 +21,10 @@ class stream_tracker {
  public:
   // A record may straddle two calls. Frames that begin are added to `frames`.
   void follow(std::span<const std::uint64_t> words, std::vector<frame_tick>& frames) {
-    for (const std::uint64_t next : words) {
+    for (std::size_t at = 0; at < words.size(); ++at) {
+      if (body_left_ == 0) at += pass_leaves(words.subspan(at));
+      if (at == words.size()) break;
+      const std::uint64_t next = words[at];
       const std::uint32_t place = place_;
       place_ += sizeof next;
       const std::uint64_t kind = next & word::kind_mask;
@@ -76,6 +79,19 @@ class stream_tracker {
     std::uint32_t place;
     std::uint32_t name;  // 0 for a frame.
   };
+
+  // Leaves change nothing that is open. Returns how many words of them come first.
+  std::size_t pass_leaves(std::span<const std::uint64_t> words) noexcept {
+    std::size_t count = 0;
+    std::uint32_t place = place_;
+    while (count + 1 < words.size() && word::is_leaf(words[count], place, words[count + 1])) {
+      count += 2;
+      place += 2 * sizeof(std::uint64_t);
+    }
+    place_ = place;
+    if (count != 0) latest_low_ = word::high_half(words[count - 1]);
+    return count;
+  }
 
   void begin(open_scope scope) {
     if (open_.size() < deepest) open_.push_back(scope);

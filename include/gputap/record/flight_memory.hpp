@@ -39,6 +39,9 @@ class flight_memory {
     }
     ::madvise(memory, made->size_, MADV_WIPEONFORK);
     made->memory_ = static_cast<char*>(memory);
+    // On the ring's first lap, faults on small pages would be a third of the sampler's time.
+    if (!made->file_)
+      ::madvise(made->memory_ + header.ring_offset(), header.ring_capacity, MADV_HUGEPAGE);
     new (memory) history_header{header};
     return made;
   }
