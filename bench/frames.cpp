@@ -100,9 +100,9 @@ bool add_day(const std::string& name, std::size_t when, double memory_use::* par
     add("frame/idle", [] { return flat_out(instrumented_frame, false); }),
     add("frame/on", [] { return flat_out(instrumented_frame, true); }),
     add(
-        "frame/at_60_hz", [] { return at_60_hz(false); }, 3),
+        "frame/at_60_hz", [] { return at_60_hz(false); }, 11),
     add(
-        "flight/at_60_hz", [] { return at_60_hz(true); }, 3),
+        "flight/at_60_hz", [] { return at_60_hz(true); }, 11),
     add_day("flight/resident_hour", 0, &memory_use::resident),
     add_day("flight/resident_day", 1, &memory_use::resident),
     add_day("flight/heap_hour", 0, &memory_use::heap),

@@ -2,6 +2,8 @@
 // app alone and under each, in an order that rotates, and its figures are differences within it.
 #include <gputap/capture/reader.hpp>
 
+#include <sched.h>
+
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
@@ -78,7 +80,16 @@ double ns_per_frame(const timed_app& app, recorder kind) {
         "output_folder=" +
             folder,
         "mangohud", "--dlsym"}}};
-  words command{"xvfb-run", "-a", "env", "LIBGL_ALWAYS_SOFTWARE=1", "GALLIUM_DRIVER=" + app.driver};
+  // On one CPU, the recorder's own threads count too, and no frame waits for an idle core to wake.
+  static const std::string cpu = std::to_string(::sched_getcpu());
+  words command{"taskset",
+                "-c",
+                cpu,
+                "xvfb-run",
+                "-a",
+                "env",
+                "LIBGL_ALWAYS_SOFTWARE=1",
+                "GALLIUM_DRIVER=" + app.driver};
   command.insert(command.end(), prefixes[kind].begin(), prefixes[kind].end());
   command.insert(command.end(), app.command.begin(), app.command.end());
   const drawn timed = app.read(run_child(command).output);

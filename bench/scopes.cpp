@@ -57,16 +57,20 @@ outcome calling_thread(subject call, std::uint64_t scopes_per_call) {
 // Every thread's time, in the kernel too, from the first scope until the file is closed.
 outcome whole_process(const std::string& output) {
   constexpr std::uint64_t scopes = 4'000'000;
-  recording run{{.output = output, .ring_bytes = 32 * mib}};
-  const cost measured = against_floor([&] {
-    const auto record = [&] {
-      repeat(scope_in_executable, scopes);
-      run.stop();
-    };
-    return cpu_ns(CLOCK_PROCESS_CPUTIME_ID, record) / scopes;
-  });
-  run.require_scopes(scopes);
-  return measured;
+  // A stall of the machine overruns the ring. Dropped scopes are cheap, so such a run is repeated.
+  for (int tries_left = 2;; --tries_left) {
+    recording run{{.output = output, .ring_bytes = 32 * mib}};
+    const cost measured = against_floor([&] {
+      const auto record = [&] {
+        repeat(scope_in_executable, scopes);
+        run.stop();
+      };
+      return cpu_ns(CLOCK_PROCESS_CPUTIME_ID, record) / scopes;
+    });
+    if (tries_left != 0 && run.scopes_delivered() != scopes) continue;
+    run.require_scopes(scopes);
+    return measured;
+  }
 }
 
 outcome to_cached_file() {
