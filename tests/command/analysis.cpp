@@ -145,6 +145,27 @@ TEST_CASE("a frame lasts until the next begins, on any thread") {
   }
 }
 
+TEST_CASE("where frames hold only their swap, the last swap is no quick frame") {
+  simulated_app app;
+  app.start();
+  for (int i = 0; i < 10; ++i) {
+    app.frame(1ms);
+    app.gpu.advance(15ms);
+  }
+  SUBCASE("a usual one") {
+    app.frame(1ms);
+    const analysed run{app};
+    CHECK(run.frames.count == 11);
+    CHECK(run.frames.unknown_time == 1);
+    CHECK(run.frames.times->min_ns == 16 * ms);
+    CHECK(run.frames.fps == 62.5);
+  }
+  SUBCASE("a long one still shows") {
+    app.frame(40ms);
+    CHECK(analysed{app}.frames.times->max_ns == 40 * ms);
+  }
+}
+
 TEST_CASE("a frame whose successor was lost has no time") {
   simulated_app app;
   app.start({.ring_bytes = 64 << 10});

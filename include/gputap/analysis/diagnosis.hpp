@@ -34,6 +34,7 @@ class diagnosis {
     result<std::vector<loss>> losses = source.visit(both, part(first_share, 1 - first_share));
     if (!losses) return losses.error();
     made.summary = both.finish(*std::move(losses));
+    if (made.summary.frames.last_is_partial) made.facts_->frames.untime_last_frame();
     made.facts_->finish(both.gpu_times());
     made.usual_ = std::make_unique<usual_frame_judge>(*made.facts_);
     made.open_at_end = std::move(both.open_at_end);

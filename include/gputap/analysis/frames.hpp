@@ -10,6 +10,7 @@ struct frame_summary {
   std::uint64_t count = 0;         // All that were not lost.
   std::uint64_t unfinished = 0;    // Of those.
   std::uint64_t unknown_time = 0;  // Of those. What follows leaves them out.
+  bool last_is_partial = false;    // Its scope was only a part of it, so it is one of those.
 
   std::optional<duration_spread> times{};  // Exact.
   std::optional<std::uint64_t> slowest{};  // Its number.
@@ -46,6 +47,7 @@ class frame_summarizer {
   frame_summary finish(std::uint64_t frames_begun) {
     put_frames_in_order(std::span{frames_});
     frame_summary out;
+    out.last_is_partial = last_is_partial();
     std::vector<std::uint64_t> times;
     std::uint64_t longest = 0;
     for (std::size_t i = 0; i < frames_.size(); ++i) {
@@ -53,7 +55,7 @@ class frame_summarizer {
       ++out.count;
       if (frames_[i].ending == scope_ending::unfinished) ++out.unfinished;
       const std::optional<std::uint64_t> time = time_of(i, frames_begun);
-      if (!time) continue;
+      if (!time || (out.last_is_partial && i + 1 == frames_.size())) continue;
       if (times.empty() || *time > longest) {
         longest = *time;
         out.slowest = frames_[i].number;
@@ -75,6 +77,25 @@ class frame_summarizer {
 
   bool has_successor(std::size_t i) const {
     return i + 1 < frames_.size() && frames_[i + 1].number == frames_[i].number + 1;
+  }
+
+  // Where frames' scopes hold only a part of their time, such as the swap, the last one's length
+  // would pass for a very quick frame. One that is long already is still worth showing.
+  bool last_is_partial() const {
+    constexpr std::size_t fewest = 10;
+    if (frames_.empty()) return false;
+    const std::uint64_t last_ns = frames_.back().end_ns - frames_.back().begin_ns;
+    std::size_t timed = 0;
+    std::size_t partial = 0;
+    std::size_t longer = 0;
+    for (std::size_t i = 0; i < frames_.size(); ++i) {
+      if (!has_successor(i) || frames_[i].ending != scope_ending::ended) continue;
+      const std::uint64_t time_ns = frames_[i + 1].begin_ns - frames_[i].begin_ns;
+      ++timed;
+      if (frames_[i].end_ns - frames_[i].begin_ns < time_ns - time_ns / 10) ++partial;
+      if (time_ns > last_ns) ++longer;
+    }
+    return timed >= fewest && 2 * partial > timed && 2 * longer > timed;
   }
 
   std::optional<std::uint64_t> time_of(std::size_t i, std::uint64_t frames_begun) const {

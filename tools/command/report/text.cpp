@@ -55,7 +55,7 @@ class text_report : text_section {
       note(fmt::format("The slowest is frame {}.", *frames.slowest));
     }
     if (frames.unknown_time != 0) {
-      note(fmt::format("The times leave out {} whose successor was lost, or that never ended.",
+      note(fmt::format("The times leave out {} whose end the capture does not show.",
                        format_count(frames.unknown_time, "frame")));
     }
   }

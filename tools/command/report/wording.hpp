@@ -25,6 +25,6 @@ std::vector<std::string> reasons(const frame_verdict& verdict);
 std::string describe_run(const slow_run& run);  // Empty for one frame alone.
 
 inline constexpr const char* no_frame_time =
-    "Its time is unknown, as it never ended or its successor was lost.";
+    "Its time is unknown, as the capture does not show its end.";
 
 }  // namespace gputap::command

@@ -79,6 +79,13 @@ class frame_table : public skimming_visitor {
     row.is_slow = !examples.empty() && row.time_ns() > slow_above_ns();
   }
 
+  void untime_last_frame() {
+    if (rows.empty()) return;
+    frame_row& row = rows.back();
+    row.end_ns = row.begin_ns;
+    row.has_time = row.is_slow = false;
+  }
+
   double slow_above_ns() const noexcept { return std::max(1.3 * median_ns, median_ns + 500'000); }
 
   // The last frame to begin at or before then.
