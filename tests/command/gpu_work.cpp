@@ -99,7 +99,7 @@ TEST_CASE("GPU time is reported by pass and by frame, with what is unknown and w
 
   const std::string text = output_of(folder, "gputap report run.gputap | tr -s ' \\n' ' '");
   for (const char* part :
-       {" whole frame 2 1 ~5.75 ms ~3.00 ms ", " in passes 2 1 ~5.00 ms ", "the GPU was idle",
+       {" all spans 2 1 ~5.75 ms ~3.00 ms ", " in passes 2 1 ~5.00 ms ", "the GPU was idle",
         " GL scene 3 0 15.0 ms 5.00 ms ", " all (whole frame) 1 0 8.50 ms ", " ui 0 1 - - - - - ",
         " copy =mesh\\x1b 1 0 2.00 ms ", " 1 unknown: out of queries. Raise `max_scopes`."}) {
     CHECK_CONTAINS(text, part);

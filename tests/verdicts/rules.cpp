@@ -27,6 +27,7 @@ struct steady_app {
   bool times_gpu = true;
   const char* wait_scope = "present";
   const char* around_passes = nullptr;
+  bool more_passes = false;
   std::function<void(int)> in_update = [](int /*frame*/) {};
   std::function<void(int)> in_wait = [](int /*frame*/) {};
   std::function<std::chrono::nanoseconds(int)> more_lighting = [](int /*frame*/) { return 0ms; };
@@ -62,6 +63,7 @@ struct steady_app {
             around_passes != nullptr ? timer.begin(around_passes) : gpu_scope_id{};
         pass("shadows", 1ms);
         pass("lighting", 3ms + more_lighting(frame));
+        if (more_passes) pass("bloom", 1ms);
         timer.end(both);
         GPUTAP_SCOPE_DYNAMIC(wait_scope);
         context.finish();
@@ -164,6 +166,12 @@ TEST_CASE_FIXTURE(steady_app, "a heavier pass") {
     const judged capture = run();
     CHECK(headline(capture.worst()) == "GPU-bound: lighting");
     CHECK(headline(capture.frame(50)) == "GPU-bound: lighting");
+  }
+  SUBCASE("is named, and not the layer's span, even if it takes only half of that") {
+    around_passes = "submit";
+    more_lighting = [](int /*frame*/) { return -1ms; };
+    more_passes = true;
+    CHECK(headline(run().frame(50)) == "GPU-bound: lighting");
   }
   SUBCASE("is named when the wait for it has any name") {
     wait_scope = "read back";
@@ -341,6 +349,11 @@ TEST_CASE_FIXTURE(swapping_app, "a whole-frame span of a slow frame") {
   SUBCASE("shows more GPU work in the swap that follows") {
     more_on_gpu = 20ms;
     CHECK(headline(run().frame(101)) == "GPU-bound");
+  }
+  SUBCASE("gives the last frame no time, since it is only a swap") {
+    const judged capture = run();
+    CHECK_FALSE(capture.all().frames().back().has_time);
+    CHECK(capture.all().summary.frames.unknown_time == 1);
   }
   SUBCASE("does not pass its idle time on to the next frame") {
     in_100 = [&] { gpu.machine().sleep(20ms); };

@@ -36,7 +36,10 @@ class gpu_spans : text_section {
                     figure(&duration_spread::p50_ns), figure(&duration_spread::p90_ns),
                     figure(&duration_spread::p99_ns), figure(&duration_spread::max_ns)});
     };
-    if (frames_.whole_frame != 0) add("whole frame", frames_.count, frames_.times);
+    if (frames_.whole_frame != 0) {
+      add(frames_.whole_frame == frames_.count ? "whole frame" : "all spans", frames_.count,
+          frames_.times);
+    }
     if (frames_.whole_frame == 0 || frames_.pass_times) {
       add("in passes", frames_.with_passes, frames_.pass_times);
     }
@@ -66,7 +69,8 @@ class gpu_spans : text_section {
         return why.first != gpu_span_failure::never_ran;
       });
       const char* bound = pass.total_ns && (is_partial || lost_ != 0) ? ">=" : "";
-      rows.add_row({info_.names[pass.name] + (pass.whole_frame ? " (whole frame)" : ""),
+      const std::string& name = info_.names[pass.name];
+      rows.add_row({name + (pass.whole_frame && name != "whole frame" ? " (whole frame)" : ""),
                     format_count(pass.count), format_count(pass.unknown),
                     bound + duration(pass.total_ns),
                     duration(pass.times, &duration_spread::mean_ns),

@@ -33,15 +33,14 @@ struct pass_share {
   std::uint32_t name = 0;
   double ns = 0;
   double typical_ns = 0;
-  std::uint32_t queue = 0;  // These three are of its longest span in the frame.
+  std::uint32_t queue = 0;  // These four are of its longest span in the frame.
+  std::uint64_t issued_ns = 0;
   std::uint64_t begin_ns = 0;
   std::uint64_t end_ns = 0;
 
-  // Nearly all will do, since two timers' clocks are calibrated apart.
-  bool spans(const pass_share& other) const noexcept {
-    const std::uint64_t from_ns = std::max(begin_ns, other.begin_ns);
-    const std::uint64_t to_ns = std::min(end_ns, other.end_ns);
-    return from_ns < to_ns && to_ns - from_ns >= (other.end_ns - other.begin_ns) / 10 * 9;
+  bool holds(const pass_share& other) const noexcept {
+    return queue == other.queue && issued_ns <= other.issued_ns && begin_ns <= other.begin_ns &&
+           end_ns >= other.end_ns;
   }
 };
 
@@ -60,6 +59,7 @@ class gpu_evidence {
     pass.ns += static_cast<double>(span.end_ns - span.begin_ns);
     if (span.end_ns - span.begin_ns < pass.end_ns - pass.begin_ns) return;
     pass.queue = span.queue;
+    pass.issued_ns = span.issued_ns;
     pass.begin_ns = span.begin_ns;
     pass.end_ns = span.end_ns;
   }

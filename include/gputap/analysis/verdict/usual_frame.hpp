@@ -94,14 +94,17 @@ class usual_frame_judge {
   }
 
   // The longest, or the innermost within it that takes most of its time. The Vulkan layer's
-  // "submit" holds the app's passes, though the two name their queue differently.
+  // "submit" holds the app's own passes, and gives way to them if they account for most of it.
   std::optional<pass_share> main_pass(std::size_t index) const {
-    const std::vector<pass_share> passes = facts_.gpu.passes(index);
+    std::vector<pass_share> passes = facts_.gpu.passes(index);
     if (passes.empty()) return std::nullopt;
+    double others_ns = 0;
+    for (const pass_share& pass : std::span{passes}.subspan(1)) others_ns += pass.ns;
+    if (facts_.info.names[passes[0].name] == "submit" && others_ns > passes[0].ns / 2)
+      passes.erase(passes.begin());
     pass_share outer = passes[0];
     for (const pass_share& pass : passes) {
-      const bool may_nest = pass.queue == outer.queue || facts_.info.names[outer.name] == "submit";
-      if (may_nest && outer.spans(pass) && pass.ns > passes[0].ns / 2) outer = pass;
+      if (outer.holds(pass) && pass.ns > passes[0].ns / 2) outer = pass;
     }
     return outer;
   }
