@@ -57,8 +57,9 @@ void* find_in_system_libraries(const char* name) {
   return nullptr;
 }
 
-// A program that runs itself again keeps its id and its name, and so would write over its own
-// capture. `record` takes every capture in its folder, so the earlier one needs only another name.
+// Programs in pid namespaces of their own can have one id and one name, and the later would write
+// over the earlier's capture. `record` takes every capture in its folder, so any other name will
+// do.
 void set_earlier_capture_aside() {
   const char* const pattern = ::secure_getenv("GPUTAP_OUTPUT");
   const char* const name = pattern == nullptr ? nullptr : std::strrchr(pattern, '/');

@@ -23,8 +23,8 @@ inline bool is_regular_file(const std::string& path) noexcept {
   return ::stat64(path.c_str(), &status) == 0 && S_ISREG(status.st_mode);
 }
 
-// The id alone would not tell: each run in a container has the same one. Closing the file drops the
-// process's lock on it, so call this only while no profiler runs.
+// Each run in a container has the same id, so the id decides alone only where there is no /proc.
+// Closing the file drops the process's lock on it, so call this only while no profiler runs.
 inline bool is_own_capture(const std::string& path) {
   if (!is_regular_file(path)) return false;
   const result<capture_file> file = capture_file::open(path);
@@ -34,8 +34,7 @@ inline bool is_own_capture(const std::string& path) {
   capture_info info;
   field_reader fields{first.payload()};
   info_fields(fields, info);
-  return info.pid == ::getpid() &&
-         info.started_unix_ns >= process_start_unix_ns().value_or(UINT64_MAX);
+  return info.pid == ::getpid() && info.started_unix_ns >= process_start_unix_ns().value_or(0);
 }
 
 }  // namespace gputap::inline v1::detail
