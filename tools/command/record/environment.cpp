@@ -28,7 +28,8 @@ void prepend(const char* name, const std::string& first, const char* by_default 
 result<> check_installed(const std::filesystem::path& file, const std::string& operation) {
   if (::access(file.c_str(), R_OK) == 0) return {};
   error missing = detail::errno_error(
-      errno, operation, "Build and install all of gputap, and keep bin, lib and share together");
+      errno, operation,
+      "Build all of gputap (Vulkan needs libvulkan-dev), and keep bin, lib and share together");
   missing.cause = file.native() + ": " + missing.cause;
   return missing;
 }
