@@ -1,7 +1,8 @@
 // Drives headless Chromium by its DevTools protocol, over a pair of pipes. No socket is opened.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, writeFileSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 
@@ -142,6 +143,8 @@ export class Browser {
   async close() {
     this.child.kill();
     await this.exited;
-    rmSync(this.profile, { recursive: true, force: true, maxRetries: 10 });
+    // Its helpers write to the profile for a moment more. Unlike rmSync's, these retries look for
+    // new files.
+    await rm(this.profile, { recursive: true, force: true, maxRetries: 20 });
   }
 }
