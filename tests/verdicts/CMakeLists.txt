@@ -1,4 +1,4 @@
-gputap_add_test(verdicts SOURCES examples.cpp game.cpp rules.cpp scenarios.cpp
+gputap_add_test(verdicts SOURCES evidence.cpp examples.cpp game.cpp rules.cpp scenarios.cpp
   LIBS gputap_test_recording gputap::mock)
 
 # These cases are skipped in the run above, for their time or because they load Mesa.
