@@ -159,16 +159,16 @@ class capture_writer {
       fd_ = {{}, fd < 0 ? -errno : fd};
     };
     std::string name = path_;
-    struct stat64 status{};
     open_as(O_RDWR | O_CREAT | O_EXCL);
     const bool is_new = static_cast<bool>(fd_);
     if (!is_new && !must_be_new) {
-      if (::stat64(path_.c_str(), &status) == 0 && S_ISREG(status.st_mode)) open_as(O_RDWR);
+      if (is_regular_file(path_)) open_as(O_RDWR);
       if (!fd_) open_as(O_WRONLY | O_CREAT);
     }
     if (!fd_) {
       return errno_error(fd_.error_number(), "open " + path_, remedy_for(fd_.error_number()));
     }
+    struct stat64 status{};
     is_regular_ = ::fstat64(fd_.get(), &status) == 0 && S_ISREG(status.st_mode);
     if (is_regular_) ::fcntl(fd_.get(), F_SETFL, 0);
     struct flock whole_file{};  // Unlike flock(), this kind of lock is not inherited by a fork.

@@ -90,4 +90,12 @@ class linux_kernel {
 
 static_assert(detail::kernel_policy<linux_kernel>);
 
+namespace detail {
+
+inline bool is_regular_file(const std::string& path) noexcept {
+  struct stat64 status{};
+  return ::stat64(path.c_str(), &status) == 0 && S_ISREG(status.st_mode);
+}
+
+}  // namespace detail
 }  // namespace gputap::inline v1

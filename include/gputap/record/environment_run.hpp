@@ -18,7 +18,7 @@ class environment_run {
     profiler_options options = settings.options;
     // A flight recorder numbers its own files, and carries on after an earlier one's.
     result<std::string> output =
-        options.flight ? expand(options.output) : next_output(options.output, mine.pid);
+        options.flight ? expand(options.output) : next_output(options.output);
     if (!output) return output.error();
     options.output = *std::move(output);
     options.crash_ring = expand(options.crash_ring);
@@ -76,8 +76,8 @@ class environment_run {
 
   // A driver that is set up twice must not write over its first capture. An `exec` forgets the
   // count, and then only the files can tell.
-  GPUTAP_DETAIL_LOCAL static result<std::string> next_output(const std::string& pattern, int pid) {
-    std::uint32_t nth = captures_so_far(pid) + 1;
+  GPUTAP_DETAIL_LOCAL static result<std::string> next_output(const std::string& pattern) {
+    std::uint32_t nth = captures_so_far(::getpid()) + 1;
     if (is_regular_file(expand(pattern, nth))) {
       const result<run_claim> none_runs = run_claim::take();
       if (!none_runs) return none_runs.error();

@@ -3,7 +3,7 @@
 
 #include <gputap/capture/chunk_reader.hpp>
 #include <gputap/capture/encoding.hpp>
-#include <gputap/core/clock.hpp>
+#include <gputap/os/linux_kernel.hpp>
 #include <gputap/os/process.hpp>
 
 namespace gputap::inline v1::detail {
@@ -16,11 +16,6 @@ inline std::optional<std::uint64_t> process_start_unix_ns() {
   const std::uint64_t tick_ns = ns_per_second / static_cast<std::uint64_t>(::sysconf(_SC_CLK_TCK));
   const std::uint64_t now_unix_ns = clock_ns(CLOCK_REALTIME);
   return now_unix_ns - (clock_ns(CLOCK_BOOTTIME) - *ticks * tick_ns);
-}
-
-inline bool is_regular_file(const std::string& path) noexcept {
-  struct stat64 status{};
-  return ::stat64(path.c_str(), &status) == 0 && S_ISREG(status.st_mode);
 }
 
 // Each run in a container has the same id, so the id decides alone only where there is no /proc.
