@@ -67,9 +67,8 @@ outcome whole_process(const std::string& output) {
       };
       return cpu_ns(CLOCK_PROCESS_CPUTIME_ID, record) / scopes;
     });
-    if (tries_left != 0 && run.scopes_delivered() != scopes) continue;
-    run.require_scopes(scopes);
-    return measured;
+    if (run.scopes_delivered() == scopes) return measured;
+    if (tries_left == 0) run.require_scopes(scopes);  // Throws, with the count.
   }
 }
 
