@@ -12,7 +12,7 @@
 
 #include "timing.hpp"
 
-namespace gputap::inline v1 {
+namespace gputap::inline v2 {
 class profiler;
 }
 

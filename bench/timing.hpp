@@ -2,7 +2,7 @@
 #pragma once
 
 #include <gputap/core/clock.hpp>
-#include <gputap/record/cpu.hpp>
+#include <gputap/record/scopes/cpu.hpp>
 
 #include <cstdint>
 

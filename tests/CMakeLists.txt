@@ -6,7 +6,7 @@ configure_file(.clang-tidy .clang-tidy COPYONLY)
 
 add_library(gputap_test_support STATIC support/main.cpp)
 target_include_directories(gputap_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(gputap_test_support PUBLIC gputap::core doctest::doctest rapidcheck)
+target_link_libraries(gputap_test_support PUBLIC gputap_analysis doctest::doctest rapidcheck)
 target_compile_definitions(gputap_test_support PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 
 add_library(gputap_test_recording STATIC support/recording.cpp)

@@ -10,6 +10,11 @@ function(gputap_add_joined target group)
   set_source_files_properties(${ARGN} TARGET_DIRECTORY ${target} PROPERTIES UNITY_GROUP ${group})
 endfunction()
 
+# What the command makes of a capture: summaries, verdicts and comparisons.
+add_library(gputap_analysis INTERFACE)
+target_include_directories(gputap_analysis INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(gputap_analysis INTERFACE gputap::core)
+
 # A subcommand is a file here, a line in subcommands.hpp and an entry in main.cpp. A file goes in
 # the group whose headers it shares.
 add_executable(gputap_command command/command_line.cpp)
@@ -73,8 +78,7 @@ target_link_libraries(gputap_command_cold PRIVATE gputap_command_text gputap::ex
 # Tables and units, which the tests also call directly.
 add_library(gputap_command_text STATIC)
 gputap_add_joined(gputap_command_text text command/layout.cpp command/progress.cpp command/units.cpp)
-target_include_directories(gputap_command_text PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(gputap_command_text PUBLIC gputap::core fmt::fmt)
+target_link_libraries(gputap_command_text PUBLIC gputap_analysis fmt::fmt)
 
 add_subdirectory(command/report/page)
 add_subdirectory(command/serve)

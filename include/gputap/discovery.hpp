@@ -10,7 +10,7 @@
 #include <gputap/sources/panfrost_perfcnt.hpp>
 #include <gputap/sources/tracefs_stream.hpp>
 
-namespace gputap::inline v1 {
+namespace gputap::inline v2 {
 
 // Members are only ever appended.
 struct source_listing {
@@ -251,4 +251,4 @@ any_source select_anywhere(const selection& wanted, const Kernel& kernel = {},
   return chosen;
 }
 
-}  // namespace gputap::inline v1
+}  // namespace gputap::inline v2

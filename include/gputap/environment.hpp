@@ -6,11 +6,11 @@
 #pragma once
 
 #include <gputap/discovery.hpp>
+#include <gputap/hosted/environment_run.hpp>
 #include <gputap/one_shot.hpp>
-#include <gputap/record/environment_run.hpp>
-#include <gputap/record/tell_profiler.hpp>
+#include <gputap/record/scopes/profiler_calls.hpp>
 
-namespace gputap::inline v1 {
+namespace gputap::inline v2 {
 
 namespace detail {
 class driver_run;
@@ -47,7 +47,7 @@ class environment_profiler {
     if (wanted != 0 && shot_->frame.compare_exchange_strong(wanted, 0)) {
       const result<> armed =
           detail::catching("arm the one-shot trace", [&] { return shot_->trace.arm(); });
-      if (!armed) detail::tell_problem(armed.error());
+      if (!armed) detail::report_problem(armed.error());
     }
     return &shot_->trace;
   }
@@ -91,7 +91,7 @@ class environment_profiler {
         hold.plan_shot(settings->one_shot_frame);
         return {};
       });
-      if (!planned) detail::tell_problem(planned.error());
+      if (!planned) detail::report_problem(planned.error());
     }
     return hold;
   }
@@ -122,7 +122,7 @@ class environment_profiler {
 
   // Another thread may be starting one at the same moment.
   GPUTAP_DETAIL_LOCAL bool join_rival(const error& refusal) noexcept {
-    if (refusal != detail::run_claim::refusal()) return false;
+    if (refusal != detail::session_claim::refusal()) return false;
     for (int waited_ms = 0; waited_ms < 1000 && !join(); ++waited_ms) {
       std::this_thread::sleep_for(std::chrono::milliseconds{1});
     }
@@ -146,4 +146,4 @@ class environment_profiler {
   std::unique_ptr<planned_shot> shot_;
 };
 
-}  // namespace gputap::inline v1
+}  // namespace gputap::inline v2

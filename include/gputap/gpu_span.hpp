@@ -8,7 +8,7 @@
 #include <gputap/scope.hpp>
 
 namespace gputap {
-inline namespace v1 {
+inline namespace v2 {
 
 // A plain value. Finish or fail it once; one that gets neither is reported as not collected. It
 // costs what a scope with a run-time name does, and nothing while no profiler runs.
@@ -30,7 +30,7 @@ class gpu_span {
   }
 
   // Whether it is being recorded, and so is worth timing.
-  explicit operator bool() const noexcept { return token_.state != detail::run_state::idle; }
+  explicit operator bool() const noexcept { return token_.state != detail::session_state::idle; }
 
   // Nanoseconds of CLOCK_MONOTONIC, or of the profiler's virtual clock.
   GPUTAP_DETAIL_LOCAL void finish(uint64_t begin_ns, uint64_t end_ns) noexcept {
@@ -49,12 +49,12 @@ class gpu_span {
     if (recorder != nullptr) {
       recorder->finish_span(recorder, &detail::this_thread, &token_, &outcome);
     }
-    token_.state = detail::run_state::idle;
+    token_.state = detail::session_state::idle;
   }
 
  private:
   detail::span_token token_{};
 };
 
-}  // namespace v1
+}  // namespace v2
 }  // namespace gputap

@@ -16,8 +16,8 @@
 // throws.
 #pragma once
 
-#include <gputap/record/c_hot_path.h>
-#include <gputap/record/counter_macro.h>
+#include <gputap/record/scopes/c_hot_path.h>
+#include <gputap/record/scopes/counter_macro.h>
 #include <gputap/version.h>
 
 // ---- Starting and stopping

@@ -11,11 +11,11 @@
 #pragma once
 
 #include <gputap/capture/encoding.hpp>
-#include <gputap/record/attempt.hpp>
+#include <gputap/core/exceptions.hpp>
 #include <gputap/region.hpp>
 #include <gputap/scope.hpp>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 // Made between the scope and the region, so it ends after the region and before the scope.
 class measurement_recording {
@@ -26,7 +26,7 @@ class measurement_recording {
   measurement_recording& operator=(const measurement_recording&) = delete;
 
   ~measurement_recording() {
-    if (scope_.ring == nullptr || went_through([&] { record(); })) return;
+    if (scope_.ring == nullptr || ran_without_throwing([&] { record(); })) return;
     recorder_table* const recorder = scope_.ring->recorder;
     recorder->measure(recorder, scope_, nullptr, 0, nullptr, sizeof(value_words));
   }
@@ -48,7 +48,7 @@ class measurement_recording {
   const measurement& cost_;
 };
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail
 
 #ifdef GPUTAP_DISABLE
 #define GPUTAP_MEASURED_SCOPE(name, sources, cost) \

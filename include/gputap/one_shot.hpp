@@ -15,11 +15,11 @@
 #pragma once
 
 #include <gputap/os/fork.hpp>
-#include <gputap/record/poll_thread.hpp>
+#include <gputap/record/one_shot/poll_thread.hpp>
 #include <gputap/region.hpp>
 #include <gputap/scope.hpp>
 
-namespace gputap::inline v1 {
+namespace gputap::inline v2 {
 
 namespace detail {
 class driver_run;
@@ -49,7 +49,7 @@ class one_shot {
   one_shot& operator=(const one_shot&) = delete;
   ~one_shot() {
     if (is_inherited()) {
-      detail::keep_for_ever(std::move(state_));
+      detail::leak(std::move(state_));
       return;
     }
     const detail::cancellation_block whole;
@@ -185,7 +185,7 @@ class one_shot {
   std::shared_ptr<state> state_;
 };
 
-}  // namespace gputap::inline v1
+}  // namespace gputap::inline v2
 
 // Marks the rest of the block as a frame that may be traced. Put it after GPUTAP_FRAME.
 #ifdef GPUTAP_DISABLE

@@ -7,12 +7,12 @@
 #pragma once
 
 #include <gputap/os/fork.hpp>
-#include <gputap/record/active_run.hpp>
 #include <gputap/record/options.hpp>
+#include <gputap/record/session/active_session.hpp>
 #include <gputap/scope.hpp>
 #include <gputap/sources/defaults.hpp>
 
-namespace gputap::inline v1 {
+namespace gputap::inline v2 {
 
 namespace detail {
 
@@ -58,12 +58,12 @@ class profiler {
 
   profiler(profiler&&) noexcept = default;
   profiler& operator=(profiler&& other) noexcept {
-    profiler{std::move(other)}.run_.swap(run_);
+    profiler{std::move(other)}.session_.swap(session_);
     return *this;
   }
   ~profiler() {
-    if (run_ != nullptr && (run_->is_inherited() || !run_->can_stop_here())) {
-      detail::keep_for_ever(std::move(run_));
+    if (session_ != nullptr && (session_->is_inherited() || !session_->can_stop_here())) {
+      detail::leak(std::move(session_));
     }
   }
 
@@ -71,34 +71,37 @@ class profiler {
   // first error in writing, after which nothing more was written, though a flight recorder tries
   // again at each trigger. It gives up on a disk that takes nothing for `stall_timeout`. Further
   // calls return the same.
-  result<> stop() noexcept { return is_own() ? run_->stop() : result<>{}; }
+  result<> stop() noexcept { return is_own() ? session_->stop() : result<>{}; }
 
   // The counters that could not be enabled or read so far, and why; the capture has them too. Then
   // the error that ended the recording early, if one did. Never waits for the disk.
-  std::vector<error> problems() const { return is_own() ? run_->problems() : std::vector<error>{}; }
+  std::vector<error> problems() const {
+    return is_own() ? session_->problems() : std::vector<error>{};
+  }
 
   // The captures that a flight recorder has saved so far. Never waits for the disk.
   std::vector<std::string> saved() const {
-    return is_own() ? run_->saved() : std::vector<std::string>{};
+    return is_own() ? session_->saved() : std::vector<std::string>{};
   }
 
  private:
   friend detail::environment_run;
 
-  explicit profiler(std::unique_ptr<detail::run_control> run) noexcept : run_{std::move(run)} {}
+  explicit profiler(std::unique_ptr<detail::session_control> run) noexcept
+      : session_{std::move(run)} {}
 
   GPUTAP_DETAIL_LOCAL static result<profiler> open(
       const profiler_options& options, any_source sources, detail::sampling when,
       bool needs_crash_ring = true, const detail::recorder::keeper* keeper = nullptr) {
     auto run =
-        detail::active_run::start(options, std::move(sources), when, needs_crash_ring, keeper);
+        detail::active_session::start(options, std::move(sources), when, needs_crash_ring, keeper);
     if (!run) return run.error();
     return profiler{*std::move(run)};
   }
 
-  bool is_own() const noexcept { return run_ != nullptr && !run_->is_inherited(); }
+  bool is_own() const noexcept { return session_ != nullptr && !session_->is_inherited(); }
 
-  std::unique_ptr<detail::run_control> run_;
+  std::unique_ptr<detail::session_control> session_;
 };
 
-}  // namespace gputap::inline v1
+}  // namespace gputap::inline v2

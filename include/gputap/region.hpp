@@ -18,7 +18,7 @@
 #include <chrono>
 #include <functional>
 
-namespace gputap::inline v1 {
+namespace gputap::inline v2 {
 namespace detail {
 
 // What ending a region needs of its source, without the source's type.
@@ -127,4 +127,4 @@ class region {
   measurement* cost_;
 };
 
-}  // namespace gputap::inline v1
+}  // namespace gputap::inline v2

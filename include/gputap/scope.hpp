@@ -19,12 +19,12 @@
 // With -DGPUTAP_DISABLE the macros compile to nothing.
 #pragma once
 
-#include <gputap/record/counter_macro.h>
+#include <gputap/record/scopes/counter_macro.h>
 #include <gputap/version.h>
-#include <gputap/record/hot_path.hpp>
+#include <gputap/record/scopes/hot_path.hpp>
 
 namespace gputap {
-inline namespace v1 {
+inline namespace v2 {
 
 // Names a frame across threads, and after it has ended. Frames are numbered from 1; 0 is none.
 struct frame_id {
@@ -96,7 +96,7 @@ GPUTAP_DETAIL_LOCAL inline void name_thread(const given_name& name) noexcept {
 }
 
 }  // namespace detail
-}  // namespace v1
+}  // namespace v2
 }  // namespace gputap
 
 // Keeps its operand from being reported as unused, and never evaluates it.

@@ -14,7 +14,7 @@
 #include <utility>
 #include <vector>
 
-namespace gputap::inline v1::mock::internal {
+namespace gputap::inline v2::mock::internal {
 
 // What a call is about. Either may be empty.
 struct call_subject {
@@ -80,4 +80,4 @@ class call_log {
   std::vector<std::pair<std::string, std::size_t>> short_reads_;
 };
 
-}  // namespace gputap::inline v1::mock::internal
+}  // namespace gputap::inline v2::mock::internal

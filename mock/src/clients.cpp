@@ -2,7 +2,7 @@
 
 #include "machine_state.hpp"
 
-namespace gputap::inline v1::mock::internal {
+namespace gputap::inline v2::mock::internal {
 namespace {
 
 void announce_memory(const client_state& client) {
@@ -72,4 +72,4 @@ client_truth client_state::truth() const {
   return {id, pid, name, usage.read(), memory.bytes, memory.peak_bytes, imported_bytes};
 }
 
-}  // namespace gputap::inline v1::mock::internal
+}  // namespace gputap::inline v2::mock::internal

@@ -15,7 +15,7 @@
 #include <utility>
 #include <vector>
 
-namespace gputap::inline v1::mock::internal {
+namespace gputap::inline v2::mock::internal {
 
 class device;
 struct client_state;
@@ -94,4 +94,4 @@ struct buffer_state {
   std::uint64_t handle = 0;
 };
 
-}  // namespace gputap::inline v1::mock::internal
+}  // namespace gputap::inline v2::mock::internal

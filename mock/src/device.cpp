@@ -11,7 +11,7 @@
 #include <cstdio>
 #include <utility>
 
-namespace gputap::inline v1::mock::internal {
+namespace gputap::inline v2::mock::internal {
 namespace {
 
 unsigned count_gpus(const machine_state& machine, bool discrete) {
@@ -401,4 +401,4 @@ gpu_truth device::truth() const {
   return out;
 }
 
-}  // namespace gputap::inline v1::mock::internal
+}  // namespace gputap::inline v2::mock::internal

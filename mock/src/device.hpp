@@ -17,7 +17,7 @@
 #include <string>
 #include <vector>
 
-namespace gputap::inline v1::mock::internal {
+namespace gputap::inline v2::mock::internal {
 
 struct file_node;
 struct machine_state;
@@ -157,4 +157,4 @@ class device {
   std::uint64_t dip_until_ns_ = 0;
 };
 
-}  // namespace gputap::inline v1::mock::internal
+}  // namespace gputap::inline v2::mock::internal

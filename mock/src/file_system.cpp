@@ -7,7 +7,7 @@
 #include <optional>
 #include <utility>
 
-namespace gputap::inline v1::mock::internal {
+namespace gputap::inline v2::mock::internal {
 namespace {
 
 constexpr int most_links = 40;
@@ -278,4 +278,4 @@ int file_system::rmdir(std::string_view path) {
   return node->rmdir ? node->rmdir(name) : -EPERM;
 }
 
-}  // namespace gputap::inline v1::mock::internal
+}  // namespace gputap::inline v2::mock::internal

@@ -13,7 +13,7 @@
 #include <string_view>
 #include <vector>
 
-namespace gputap::inline v1::mock::internal {
+namespace gputap::inline v2::mock::internal {
 
 struct client_state;
 
@@ -97,4 +97,4 @@ class file_system {
   std::shared_ptr<file_node> root_;
 };
 
-}  // namespace gputap::inline v1::mock::internal
+}  // namespace gputap::inline v2::mock::internal

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace gputap::inline v1::mock::internal {
+namespace gputap::inline v2::mock::internal {
 namespace {
 
 constexpr std::uint64_t window_ns = 50'000'000;
@@ -86,4 +86,4 @@ std::uint64_t gt::power_mw() const {
   return static_cast<std::uint64_t>(std::llround((options_->idle_watts + extra) * 1000));
 }
 
-}  // namespace gputap::inline v1::mock::internal
+}  // namespace gputap::inline v2::mock::internal

@@ -9,7 +9,7 @@
 #include <cstdint>
 #include <optional>
 
-namespace gputap::inline v1::mock::internal {
+namespace gputap::inline v2::mock::internal {
 
 class gt {
  public:
@@ -46,4 +46,4 @@ class gt {
   std::uint64_t window_busy_ns_ = 0;
 };
 
-}  // namespace gputap::inline v1::mock::internal
+}  // namespace gputap::inline v2::mock::internal

@@ -10,7 +10,7 @@
 #include <cstddef>
 #include <cstdint>
 
-namespace gputap::inline v1::mock::internal {
+namespace gputap::inline v2::mock::internal {
 
 // amount * part / whole, rounded down.
 constexpr std::uint64_t share_of(std::uint64_t amount, std::uint64_t part, std::uint64_t whole) {
@@ -100,4 +100,4 @@ class unit_pattern {
   std::array<std::uint64_t, count> busy_ns_{};  // In each slot.
 };
 
-}  // namespace gputap::inline v1::mock::internal
+}  // namespace gputap::inline v2::mock::internal

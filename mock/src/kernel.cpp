@@ -7,7 +7,7 @@
 #include <cstring>
 #include <utility>
 
-namespace gputap::inline v1::mock {
+namespace gputap::inline v2::mock {
 namespace {
 
 using internal::call_subject;
@@ -135,4 +135,4 @@ int kernel::getpid() const noexcept { return state_->options.pid; }
 
 std::uint64_t kernel::now_ns() const noexcept { return state_->now_ns(); }
 
-}  // namespace gputap::inline v1::mock
+}  // namespace gputap::inline v2::mock

@@ -5,7 +5,7 @@
 
 #include <utility>
 
-namespace gputap::inline v1::mock {
+namespace gputap::inline v2::mock {
 
 using internal::access;
 
@@ -183,4 +183,4 @@ void gpu::unbind() const {
   device_->unbind();
 }
 
-}  // namespace gputap::inline v1::mock
+}  // namespace gputap::inline v2::mock

@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace gputap::inline v1::mock::internal {
+namespace gputap::inline v2::mock::internal {
 namespace {
 
 constexpr std::uint64_t virtual_start_ns = 1000 * detail::ns_per_second;
@@ -91,4 +91,4 @@ void machine_state::settle() {
   for (const auto& gpu : devices) gpu->update_gts();
 }
 
-}  // namespace gputap::inline v1::mock::internal
+}  // namespace gputap::inline v2::mock::internal

@@ -21,7 +21,7 @@
 #include <mutex>
 #include <vector>
 
-namespace gputap::inline v1::mock::internal {
+namespace gputap::inline v2::mock::internal {
 
 struct machine_state {
   explicit machine_state(const machine_options& wanted);
@@ -63,4 +63,4 @@ struct machine_state {
   std::multimap<std::uint64_t, std::function<void()>> actions_;
 };
 
-}  // namespace gputap::inline v1::mock::internal
+}  // namespace gputap::inline v2::mock::internal

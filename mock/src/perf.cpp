@@ -10,7 +10,7 @@
 #include <cerrno>
 #include <ctime>
 
-namespace gputap::inline v1::mock::internal {
+namespace gputap::inline v2::mock::internal {
 namespace {
 
 using detail::concat;
@@ -176,4 +176,4 @@ int perf_core::open_event(const perf_open& request, const pmu* owner) {
   return host_->install(std::move(event));
 }
 
-}  // namespace gputap::inline v1::mock::internal
+}  // namespace gputap::inline v2::mock::internal

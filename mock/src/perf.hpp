@@ -18,7 +18,7 @@
 #include <utility>
 #include <vector>
 
-namespace gputap::inline v1::mock::internal {
+namespace gputap::inline v2::mock::internal {
 
 struct machine_state;
 class perf_event;
@@ -77,4 +77,4 @@ class perf_core {
   std::map<std::pair<std::uint32_t, std::uint64_t>, std::uint64_t> counts_;
 };
 
-}  // namespace gputap::inline v1::mock::internal
+}  // namespace gputap::inline v2::mock::internal

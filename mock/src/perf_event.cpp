@@ -10,7 +10,7 @@
 #include <cstring>
 #include <utility>
 
-namespace gputap::inline v1::mock::internal {
+namespace gputap::inline v2::mock::internal {
 
 void perf_event::scaled_sum::add(std::int64_t amount, double share) {
   if (share < 1) {
@@ -173,4 +173,4 @@ void perf_event::close() {
   }
 }
 
-}  // namespace gputap::inline v1::mock::internal
+}  // namespace gputap::inline v2::mock::internal

@@ -9,7 +9,7 @@
 #include <cstdint>
 #include <vector>
 
-namespace gputap::inline v1::mock::internal {
+namespace gputap::inline v2::mock::internal {
 
 inline constexpr std::uint64_t read_format_lost = 1U << 4;  // Older headers lack its name.
 inline constexpr std::uint64_t known_read_formats = (read_format_lost << 1) - 1;
@@ -67,4 +67,4 @@ class perf_event final : public open_file {
   scaled_sum count_;
 };
 
-}  // namespace gputap::inline v1::mock::internal
+}  // namespace gputap::inline v2::mock::internal

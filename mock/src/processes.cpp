@@ -11,7 +11,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace gputap::inline v1::mock::internal {
+namespace gputap::inline v2::mock::internal {
 namespace {
 
 using detail::concat;
@@ -182,4 +182,4 @@ void process_table::update_size(const process& holder) const {
   if (host_->options.counts_descriptors) holder.fd_folder->status.size = holder.descriptors.size();
 }
 
-}  // namespace gputap::inline v1::mock::internal
+}  // namespace gputap::inline v2::mock::internal

@@ -12,7 +12,7 @@
 #include <string>
 #include <string_view>
 
-namespace gputap::inline v1::mock::internal {
+namespace gputap::inline v2::mock::internal {
 
 struct client_state;
 struct machine_state;
@@ -56,4 +56,4 @@ class process_table {
   int next_pid_ = 2000;
 };
 
-}  // namespace gputap::inline v1::mock::internal
+}  // namespace gputap::inline v2::mock::internal

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <thread>
 
-namespace gputap::inline v1::mock::internal {
+namespace gputap::inline v2::mock::internal {
 namespace {
 
 // Another thread may end a job early, by a reset, so a real wait looks again this often.
@@ -69,4 +69,4 @@ bool timeline::pass_virtual(std::uint64_t until_ns, const fence_state* awaited) 
   }
 }
 
-}  // namespace gputap::inline v1::mock::internal
+}  // namespace gputap::inline v2::mock::internal

@@ -17,7 +17,7 @@
 #include <mutex>
 #include <utility>
 
-namespace gputap::inline v1::mock::internal {
+namespace gputap::inline v2::mock::internal {
 
 class timeline {
  public:
@@ -70,4 +70,4 @@ struct access {
   }
 };
 
-}  // namespace gputap::inline v1::mock::internal
+}  // namespace gputap::inline v2::mock::internal

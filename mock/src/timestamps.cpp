@@ -2,7 +2,7 @@
 
 #include "timestamps_driver.hpp"
 
-namespace gputap::inline v1::mock {
+namespace gputap::inline v2::mock {
 namespace {
 
 using internal::gl_driver;
@@ -111,4 +111,4 @@ gl_truth gl_context::truth() const {
   return driver_->truth;
 }
 
-}  // namespace gputap::inline v1::mock
+}  // namespace gputap::inline v2::mock

@@ -10,7 +10,7 @@
 #include <mutex>
 #include <utility>
 
-namespace gputap::inline v1::mock::internal {
+namespace gputap::inline v2::mock::internal {
 
 // The caller holds `mutex`.
 class gl_driver {
@@ -234,4 +234,4 @@ class gl_driver {
   std::uint64_t last_stamp_ns_ = made_ns_;
 };
 
-}  // namespace gputap::inline v1::mock::internal
+}  // namespace gputap::inline v2::mock::internal

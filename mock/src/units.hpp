@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <limits>
 
-namespace gputap::inline v1::mock::internal {
+namespace gputap::inline v2::mock::internal {
 
 inline constexpr std::uint64_t never = std::numeric_limits<std::uint64_t>::max();
 
@@ -36,4 +36,4 @@ class integral {
   std::uint64_t thousandths_ = 0;
 };
 
-}  // namespace gputap::inline v1::mock::internal
+}  // namespace gputap::inline v2::mock::internal

@@ -4,7 +4,7 @@
 
 #include <utility>
 
-namespace gputap::inline v1::mock {
+namespace gputap::inline v2::mock {
 namespace {
 
 using internal::access;
@@ -106,4 +106,4 @@ client_truth client::truth() const {
   return state_->truth();
 }
 
-}  // namespace gputap::inline v1::mock
+}  // namespace gputap::inline v2::mock

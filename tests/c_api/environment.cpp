@@ -235,7 +235,7 @@ TEST_CASE_FIXTURE(environment_rig, "a driver joins the app's own profiler, and l
   }
   driver->stop();
   GPUTAP_MARK("after");
-  detail::tell_problem({{}, "read a register", "it is absent", "Ask for another"});
+  detail::report_problem({{}, "read a register", "it is absent", "Ask for another"});
   REQUIRE(own.stop());
 
   CHECK(files() == file_names{"own.gputap"});

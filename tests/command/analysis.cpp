@@ -1,7 +1,7 @@
 // The summary's figures, against captures whose times are known.
 #include "simulated_app.hpp"
 
-#include <gputap/analysis/summary.hpp>
+#include <analysis/summary.hpp>
 #include <gputap/measured_scope.hpp>
 #include <gputap/sources/perf_pmu.hpp>
 

@@ -2,7 +2,7 @@
 #include "run_command.hpp"
 #include "simulated_app.hpp"
 
-#include <gputap/analysis/clients.hpp>
+#include <analysis/clients.hpp>
 #include <gputap/mock/scenario.hpp>
 #include <gputap/os/snapshot_kernel.hpp>
 #include <gputap/sources/drm_fdinfo.hpp>

@@ -1,5 +1,5 @@
 // The statistics against known values, and the command on captures whose figures are known.
-#include <gputap/analysis/compare/statistics.hpp>
+#include <analysis/compare/statistics.hpp>
 
 #include <command/run_command.hpp>
 #include <support/crafted_capture.hpp>

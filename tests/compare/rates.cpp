@@ -1,7 +1,7 @@
 // How often a comparison is wrong, over simulated runs that go through capture files.
 // docs/compare.md describes the runs and gives these figures. They are from seeds 1001 to 1300;
 // GPUTAP_FIRST_SEED chooses others, for tuning.
-#include <gputap/analysis/compare/comparison.hpp>
+#include <analysis/compare/comparison.hpp>
 
 #include <support/crafted_capture.hpp>
 

@@ -1,6 +1,6 @@
 // For on-arm: prints what a capture holds, and which clock a profiler would use on this CPU.
 #include <gputap/capture/reader.hpp>
-#include <gputap/record/tick_clock.hpp>
+#include <gputap/record/rings/tick_clock.hpp>
 
 #include <cstdio>
 

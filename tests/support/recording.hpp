@@ -8,7 +8,7 @@
 #include <memory>
 #include <vector>
 
-namespace gputap::inline v1 {
+namespace gputap::inline v2 {
 class profiler;
 }
 

@@ -1,7 +1,7 @@
 // A seeded, simulated game, with noise, neighbours on its GPU, and one injected cause of slowness.
 #pragma once
 
-#include <gputap/analysis/verdict/verdict.hpp>
+#include <analysis/verdict/verdict.hpp>
 
 namespace gputap::test {
 

@@ -1,7 +1,7 @@
 // A capture, with its verdicts.
 #pragma once
 
-#include <gputap/analysis/diagnosis.hpp>
+#include <analysis/diagnosis.hpp>
 
 #include "support/support.hpp"
 

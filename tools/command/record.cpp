@@ -8,8 +8,8 @@
 #include "stat/meter.hpp"
 #include "subcommands.hpp"
 
+#include <gputap/hosted/trigger_text.hpp>
 #include <gputap/os/linux_kernel.hpp>
-#include <gputap/record/trigger_text.hpp>
 
 namespace gputap::command {
 namespace {

@@ -1,6 +1,6 @@
 #include "loader.hpp"
 
-#include <gputap/record/modules.hpp>
+#include <gputap/record/scopes/modules.hpp>
 
 #include <dlfcn.h>
 #include <sys/stat.h>

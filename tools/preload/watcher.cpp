@@ -167,8 +167,8 @@ void set_up_process() {
   process = new watched_process;
   pthread_key_create(&thread_state_key, [](void*) { delete std::exchange(thread_state, nullptr); });
   pthread_atfork(nullptr, nullptr, [] {
-    detail::keep_for_ever(std::pair{std::exchange(process, new watched_process),
-                                    std::exchange(thread_state, nullptr)});
+    detail::leak(std::pair{std::exchange(process, new watched_process),
+                           std::exchange(thread_state, nullptr)});
   });
 }
 

@@ -116,7 +116,7 @@ class submit_timer {
   void leave_alone() {
     gpu_span::issue("submit", name_).fail(gpu_span_failure::not_collected);
     if (std::exchange(has_left_one_alone_, true)) return;
-    detail::tell_problem(detail::vulkan_error(
+    detail::report_problem(detail::vulkan_error(
         std::errc::not_supported,
         detail::concat("a batch on ", name_,
                        " is protected, or names a device group or a counter pass"),

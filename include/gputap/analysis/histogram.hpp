@@ -8,7 +8,7 @@
 #include <optional>
 #include <vector>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 struct duration_spread {
   double mean_ns = 0;
@@ -111,4 +111,4 @@ class duration_histogram {
   std::vector<std::uint16_t> listed_;
 };
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

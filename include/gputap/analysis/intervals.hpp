@@ -5,7 +5,7 @@
 
 #include <utility>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 class interval_tracker {
  public:
@@ -27,4 +27,4 @@ class interval_tracker {
   std::vector<sample> begin_;
 };
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

@@ -7,7 +7,7 @@
 #include <map>
 #include <set>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 inline std::optional<std::uint64_t> time_between(std::optional<std::uint64_t> begin_ns,
                                                  std::optional<std::uint64_t> end_ns) {
@@ -109,4 +109,4 @@ class job_summarizer {
   std::map<std::pair<std::string, std::string>, tally> engines_;
 };
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

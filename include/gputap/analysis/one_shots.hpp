@@ -5,7 +5,7 @@
 
 #include <map>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 struct one_shot_summary {
   one_shot_trace trace{};  // Without its polls.
@@ -89,4 +89,4 @@ void for_each_step(const poll_table& polls, Visit visit) {
   }
 }
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

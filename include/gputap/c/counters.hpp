@@ -11,7 +11,7 @@ struct gputap_counter_set {
   std::size_t count;
 };
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 inline constexpr const char* describing_counters = "describe the counters";
 
@@ -83,4 +83,4 @@ extern "C" void gputap_free_counters(gputap_counter_set* set) { delete set; }
 
 // NOLINTEND(misc-definitions-in-headers)
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

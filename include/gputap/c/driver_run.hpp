@@ -3,7 +3,7 @@
 
 #include <gputap/environment.hpp>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 // Thread-safe. A driver's frame is only its swap, and its batches come between swaps, so a traced
 // stretch lasts for as long as its frame is the current one.
@@ -22,7 +22,7 @@ class driver_run {
     alignas(driver_run) static std::byte storage[sizeof(driver_run)];
     static driver_run* const run = [] {
       pthread_atfork(nullptr, nullptr, [] {
-        if (auto& hold = current().hold_) keep_for_ever(std::move(hold));
+        if (auto& hold = current().hold_) leak(std::move(hold));
         new (storage) driver_run;
       });
       return new (storage) driver_run;
@@ -97,7 +97,7 @@ class driver_run {
   // An app's own frames begin without a call to this, so it goes by their numbers.
   GPUTAP_DETAIL_LOCAL void advance() {
     if (hold_ == nullptr || hold_->shot_ == nullptr) return;
-    const std::uint64_t run = current_run();
+    const std::uint64_t run = current_session();
     std::uint64_t frame = current_frame().number;
     if (run == run_ && frame <= frame_) return;
     run_ = run;
@@ -113,7 +113,7 @@ class driver_run {
 
   GPUTAP_DETAIL_LOCAL void begin_trace() {
     is_wanted_ = false;
-    if (const result<> armed = trace().arm(); !armed) return tell_problem(armed.error());
+    if (const result<> armed = trace().arm(); !armed) return report_problem(armed.error());
     stretch_.emplace(trace());
     is_under_way_ = true;
     // Registered after the profiler's handler, so it runs before the file is finished.
@@ -125,7 +125,7 @@ class driver_run {
     if (is_under_way_ && !trace().is_recording()) {
       trace().take();
       is_under_way_ = false;
-      for (const error& problem : trace().problems()) tell_problem(problem);
+      for (const error& problem : trace().problems()) report_problem(problem);
     }
     return !is_under_way_;
   }
@@ -140,11 +140,11 @@ class driver_run {
   std::mutex mutex_;  // For all below.
   std::unique_ptr<environment_profiler> hold_;
   std::uint64_t holders_ = 0;
-  std::uint64_t run_ = run_state::idle;  // With `frame_`, the latest frame that was seen.
+  std::uint64_t run_ = session_state::idle;  // With `frame_`, the latest frame that was seen.
   std::uint64_t frame_ = 0;
   bool is_wanted_ = false;
   bool is_under_way_ = false;
   std::optional<one_shot::frame_scope> stretch_;
 };
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

@@ -8,7 +8,7 @@
 #include <array>
 #include <cstdio>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 // It has no destructor, which would keep its module from being unloaded.
 using error_text = std::array<char, 1024>;
@@ -46,4 +46,4 @@ bool succeeds(const char* operation, error_text& out, Action action) noexcept {
 // NOLINTNEXTLINE(misc-definitions-in-headers): one file of each module includes this.
 extern "C" const char* gputap_error() { return latest_error.data(); }
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

@@ -8,17 +8,17 @@
 #include <dlfcn.h>
 
 __asm__(
-    ".ifndef .Lgputap_keeper_note_v1\n"
-    ".pushsection .note.gputap,\"aGR\",%note,gputap_keeper_note_v1,comdat\n"
+    ".ifndef .Lgputap_keeper_note_v2\n"
+    ".pushsection .note.gputap,\"aGR\",%note,gputap_keeper_note_v2,comdat\n"
     ".balign 4\n"
-    ".Lgputap_keeper_note_v1:\n"
-    ".long 7,4,2\n"
+    ".Lgputap_keeper_note_v2:\n"
+    ".long 7,4,4\n"
     ".ascii \"gputap\\0\\0\"\n"
-    ".long gputap_keeper_v1-.\n"
+    ".long gputap_keeper_v2-.\n"
     ".popsection\n"
     ".endif\n");
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 // It only grows.
 struct keeper_table {
@@ -33,13 +33,13 @@ struct keeper_table {
 };
 
 [[gnu::used, gnu::visibility("hidden")]] inline const keeper_table* known_keeper __asm__(
-    "gputap_keeper_v1") = nullptr;
+    "gputap_keeper_v2") = nullptr;
 
 // Calls `visit(its known_keeper)` for each loaded module that has the C implementation.
 template <class Visit>
 void for_each_c_module(Visit visit) noexcept {
   const auto in_module = [](const elf::loaded_module* loaded, std::size_t /*size*/, void* context) {
-    constexpr elf::slot_note wanted{7, 4, 2, "gputap", 0};
+    constexpr elf::slot_note wanted{7, 4, 4, "gputap", 0};
     constexpr std::size_t header_size = offsetof(elf::slot_note, distance);
     for (std::uint16_t i = 0; i < loaded->segment_count; ++i) {
       const elf::segment& notes = loaded->segments[i];
@@ -99,4 +99,4 @@ GPUTAP_DETAIL_LOCAL inline const keeper_table& keeper_or(const keeper_table& own
   return *keeper();
 }
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

@@ -7,7 +7,7 @@
 #include <gputap/c/scopes.hpp>
 #include <gputap/trigger.hpp>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 // This module's side of the table, for when it is the keeper.
 struct GPUTAP_DETAIL_LOCAL as_keeper {
@@ -120,4 +120,4 @@ extern "C" void gputap_flag_batch(const char* name, bool (*signaled)(void* conte
 
 // NOLINTEND(misc-definitions-in-headers)
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

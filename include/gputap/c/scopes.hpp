@@ -5,7 +5,7 @@
 
 #include <bit>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 #define GPUTAP_DETAIL_SAME_FIELD(c_type, type, field)               \
   static_assert(sizeof(c_type) == sizeof(type) &&                   \
@@ -25,7 +25,7 @@ GPUTAP_DETAIL_SAME_FIELD(gputap_detail_token, scope_token, ring);
 GPUTAP_DETAIL_SAME_FIELD(gputap_detail_token, scope_token, key);
 // NOLINTEND(bugprone-sizeof-expression)
 static_assert(alignof(gputap_detail_site) == alignof(name_site));
-static_assert(gputap_detail_idle == run_state::idle && gputap_detail_end_kind == word::end);
+static_assert(gputap_detail_idle == session_state::idle && gputap_detail_end_kind == word::end);
 
 #undef GPUTAP_DETAIL_SAME_FIELD
 
@@ -52,7 +52,7 @@ extern "C" void gputap_detail_end_slowly(gputap_detail_ring* ring, uint64_t stat
   end_slowly(reinterpret_cast<ring_head*>(ring), state, place);
 }
 
-extern "C" bool gputap_detail_find_run() { return active_recorder() != nullptr; }
+extern "C" bool gputap_detail_find_session() { return active_recorder() != nullptr; }
 
 extern "C" void gputap_detail_mark(gputap_detail_site* site, const char* text) {
   if (recorder_table* const recorder = active_recorder()) {
@@ -78,4 +78,4 @@ extern "C" void gputap_end_scope(gputap_scope scope) { open_scope{from_c(scope.d
 
 // NOLINTEND(misc-definitions-in-headers)
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

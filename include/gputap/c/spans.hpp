@@ -6,7 +6,7 @@
 
 #include <cstring>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 static_assert(sizeof(gputap_span) == sizeof(span_token));
 
@@ -51,4 +51,4 @@ extern "C" void gputap_fail_span(gputap_span* span, gputap_span_failure why) {
 
 // NOLINTEND(misc-definitions-in-headers)
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

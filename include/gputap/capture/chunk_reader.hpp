@@ -7,7 +7,7 @@
 
 #include <span>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 // Fewer bytes than `size` only at the end of the file; -errno on failure.
 inline long read_fully(int fd, std::uint64_t offset, void* buffer, std::size_t size) noexcept {
@@ -125,4 +125,4 @@ class chunk_reader {
   std::string why_not_;
 };
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

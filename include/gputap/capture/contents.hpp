@@ -15,7 +15,7 @@
 #include <string>
 #include <vector>
 
-namespace gputap::inline v1 {
+namespace gputap::inline v2 {
 
 enum class lost_item : std::uint8_t { scope, frame, mark, plot, measurement, name, gpu_span };
 
@@ -235,4 +235,4 @@ inline void add_loss(std::vector<loss>& losses, const loss& more) {
 }
 
 }  // namespace detail
-}  // namespace gputap::inline v1
+}  // namespace gputap::inline v2

@@ -7,7 +7,7 @@
 #include <cstring>
 #include <string_view>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 namespace crc {
 
 // A state is a polynomial with x^0 in its top bit.
@@ -83,4 +83,4 @@ inline std::uint32_t crc32c(std::string_view bytes, std::uint32_t previous = 0) 
   return ~crc::advance_portably(~previous, bytes);
 }
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

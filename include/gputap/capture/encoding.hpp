@@ -5,7 +5,7 @@
 #include <gputap/capture/format.hpp>
 #include <gputap/core/counter_encoding.hpp>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 // One instant on both of a capture's clocks.
 struct clock_anchor {
@@ -156,4 +156,4 @@ struct value_words {
 };
 static_assert(sizeof(value_words) == value_words::count * sizeof(std::uint64_t));
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

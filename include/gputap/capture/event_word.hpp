@@ -13,7 +13,7 @@
 #include <stdint.h>
 
 namespace gputap {
-inline namespace v1 {
+inline namespace v2 {
 namespace detail {
 namespace word {
 
@@ -66,5 +66,5 @@ constexpr bool is_leaf(uint64_t first, uint32_t place, uint64_t second) {
 
 }  // namespace word
 }  // namespace detail
-}  // namespace v1
+}  // namespace v2
 }  // namespace gputap

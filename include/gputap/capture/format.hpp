@@ -4,7 +4,7 @@
 #include <gputap/capture/crc32c.hpp>
 #include <gputap/core/fields.hpp>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 inline constexpr std::uint32_t capture_version = 1;
 inline constexpr std::array<char, 8> capture_magic{'\x89', 'G', 'P', 'U', 'T', 'A', 'P', '\n'};
@@ -51,4 +51,4 @@ struct chunk_header {
 };
 static_assert(sizeof(chunk_header) == 16);
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

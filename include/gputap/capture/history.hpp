@@ -11,7 +11,7 @@
 
 #include <atomic>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 inline constexpr std::uint32_t history_version = 1;
 inline constexpr std::size_t history_alignment = std::size_t{64} << 10;  // No page is larger.
@@ -138,4 +138,4 @@ class history {
   std::uint64_t end_;  // Of what has been appended, committed or not.
 };
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

@@ -7,7 +7,7 @@
 #include <map>
 #include <set>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 struct history_step {
   std::uint64_t position = 0;
@@ -162,4 +162,4 @@ class window_writer {
   std::vector<loss> losses_;
 };
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

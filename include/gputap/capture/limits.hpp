@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string_view>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 struct capture_limit {
   std::uint64_t most;
@@ -23,4 +23,4 @@ inline constexpr capture_limit loss_kinds{1 << 10, "kinds of loss"};
 inline constexpr capture_limit one_shot_bytes{std::uint64_t{2} << 30, "bytes in a one-shot trace"};
 }  // namespace capture_limits
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

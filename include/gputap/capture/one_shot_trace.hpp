@@ -5,7 +5,7 @@
 #include <gputap/capture/poll_table.hpp>
 #include <gputap/core/jobs.hpp>
 
-namespace gputap::inline v1 {
+namespace gputap::inline v2 {
 
 enum class trace_cut : std::uint8_t {
   none,
@@ -61,4 +61,4 @@ constexpr std::string_view to_string(trace_cut cut) {
   return "unknown";
 }
 
-}  // namespace gputap::inline v1
+}  // namespace gputap::inline v2

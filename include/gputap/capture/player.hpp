@@ -6,7 +6,7 @@
 
 #include <map>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 template <class Visitor>
 class capture_player {
@@ -115,4 +115,4 @@ class capture_player {
   std::string one_shot_;  // Its parts so far.
 };
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

@@ -3,7 +3,7 @@
 
 #include <gputap/core/measurement.hpp>
 
-namespace gputap::inline v1 {
+namespace gputap::inline v2 {
 namespace detail {
 
 // A row is its u64 time, then for each counter but ratios a u64 value, a u32 of flags below its
@@ -168,4 +168,4 @@ class poll_table {
   std::shared_ptr<const void> owner_;
 };
 
-}  // namespace gputap::inline v1
+}  // namespace gputap::inline v2

@@ -16,7 +16,7 @@
 #include <gputap/capture/limits.hpp>
 #include <gputap/capture/player.hpp>
 
-namespace gputap::inline v1 {
+namespace gputap::inline v2 {
 
 class capture {
  public:
@@ -181,4 +181,4 @@ class capture {
   const detail::capture_limit* exceeded_ = nullptr;
 };
 
-}  // namespace gputap::inline v1
+}  // namespace gputap::inline v2

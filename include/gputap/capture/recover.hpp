@@ -7,7 +7,7 @@
 
 #include <limits.h>
 
-namespace gputap::inline v1 {
+namespace gputap::inline v2 {
 namespace detail {
 
 class crash_ring_reader {
@@ -232,4 +232,4 @@ inline result<> recover(const std::string& crash_ring, const std::string& output
   return failure;
 }
 
-}  // namespace gputap::inline v1
+}  // namespace gputap::inline v2

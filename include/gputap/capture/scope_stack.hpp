@@ -6,7 +6,7 @@
 #include <unordered_map>
 #include <utility>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 // A scope is known by its place: where its begin lay in the ring.
 template <class Visitor>
@@ -181,4 +181,4 @@ class scope_stack {
   std::uint32_t unseen_frame_place_ = 0;
 };
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

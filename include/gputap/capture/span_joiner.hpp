@@ -7,7 +7,7 @@
 #include <map>
 #include <unordered_set>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 // The two records may be in different streams, so either may be read first.
 template <class Visitor>
@@ -77,4 +77,4 @@ class span_joiner {
   std::unordered_set<std::uint64_t> finished_early_;
 };
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

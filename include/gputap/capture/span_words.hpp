@@ -2,11 +2,11 @@
 #pragma once
 
 #include <gputap/capture/event_word.hpp>
-#include <gputap/record/abi.hpp>
+#include <gputap/record/scopes/abi.hpp>
 
 #include <array>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 namespace span_words {
 enum : uint32_t {
@@ -33,4 +33,4 @@ inline std::array<uint64_t, span_words::result_count> words_of(const span_token&
           word::from_halves(outcome.flags, outcome.failure)};
 }
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

@@ -7,7 +7,7 @@
 #include <gputap/capture/span_joiner.hpp>
 #include <gputap/capture/timebase.hpp>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 template <class Visitor>
 class stream_decoder {
@@ -203,4 +203,4 @@ class stream_decoder {
   std::vector<captured_value> values_;
 };
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

@@ -10,7 +10,7 @@
 #include <span>
 #include <vector>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 struct frame_tick {
   std::uint64_t number = 0;
@@ -138,4 +138,4 @@ class stream_tracker {
   std::array<std::uint64_t, 3> body_{};
 };
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

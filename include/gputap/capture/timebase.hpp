@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <limits>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 class timebase {
  public:
@@ -60,4 +60,4 @@ class timebase {
   std::vector<clock_anchor> anchors_;
 };
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

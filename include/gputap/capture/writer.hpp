@@ -14,27 +14,27 @@
 #include <span>
 #include <tuple>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 // What a writer and whoever waits for it know of each other.
 struct write_progress {
-  write_progress(std::string its_path, std::chrono::nanoseconds its_patience)
-      : path{std::move(its_path)}, patience{its_patience} {}
+  write_progress(std::string its_path, std::chrono::nanoseconds its_timeout)
+      : path{std::move(its_path)}, timeout{its_timeout} {}
 
   error stall() const {
-    const auto ms = std::chrono::duration_cast<std::chrono::milliseconds>(patience);
+    const auto ms = std::chrono::duration_cast<std::chrono::milliseconds>(timeout);
     return make_error(std::errc::timed_out, "write " + path,
                       concat("it has taken nothing for ", std::to_string(ms.count()), " ms"),
                       "Check its disk or its reader, or raise `stall_timeout`");
   }
 
   const std::string path;
-  const std::chrono::nanoseconds patience;
-  std::atomic<std::uint64_t> beats{0};  // Stands still while a system call hangs.
+  const std::chrono::nanoseconds timeout;
+  std::atomic<std::uint64_t> progress_count{0};  // Stands still while a system call hangs.
   std::atomic<bool> is_awaited{false};
 };
 
-// Removes a file that was just made, unless it is kept.
+// Removes a file that was just made, unless it is committed.
 class provisional_file {
  public:
   explicit provisional_file(std::string path = {}) noexcept : path_{std::move(path)} {}
@@ -48,7 +48,7 @@ class provisional_file {
   }
 
   const std::string& path() const noexcept { return path_; }
-  void keep() noexcept { path_.clear(); }
+  void commit() noexcept { path_.clear(); }
 
  private:
   std::string path_;
@@ -59,7 +59,7 @@ class capture_writer {
  public:
   enum class opening : std::uint8_t {
     plain,
-    held,      // Nothing is written before `release`.
+    held,      // Nothing is written before `commit`.
     new_file,  // A file that exists is an error.
   };
 
@@ -75,14 +75,14 @@ class capture_writer {
   }
 
   // Writes all that was held, or else leaves the file as it was.
-  result<> release() {
+  result<> commit() {
     std::string before(is_regular_ ? waiting_.size() : 0, '\0');
     const long had = linux_kernel::pread(fd_.get(), before.data(), before.size(), 0);
     const int failure = send(waiting_, {});
     if (failure == 0) {
       is_held_ = false;
       waiting_.clear();
-      made_.keep();
+      made_.commit();
     } else if (is_regular_ && had >= 0 && size_ != 0) {
       const auto old_size = static_cast<std::size_t>(had);
       const std::uint64_t changed = size_;
@@ -152,7 +152,7 @@ class capture_writer {
         waiting_{bytes_of(file_header{.salt = salt_})} {}
 
   // O_NONBLOCK: a pipe that nobody reads is an error, and one that is full is waited for by `poll`.
-  // A file is opened for reading too, so that `release` can put back what it held.
+  // A file is opened for reading too, so that `commit` can put back what it held.
   result<> open_file(bool must_be_new) {
     const auto open_as = [&](int flags) {
       const int fd = ::open64(path_.c_str(), flags | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0666);
@@ -204,7 +204,7 @@ class capture_writer {
       first.remove_prefix(of_first);
       more.remove_prefix(count - of_first);
       size_ += count;
-      if (progress_) ++progress_->beats;
+      if (progress_) ++progress_->progress_count;
     }
     return 0;
   }
@@ -216,12 +216,12 @@ class capture_writer {
     for (std::chrono::nanoseconds waited{};;) {
       const std::uint64_t before_ns = monotonic_ns();
       if (::poll(&pipe, 1, period.count()) > 0 || !progress_) return true;
-      ++progress_->beats;
+      ++progress_->progress_count;
       if (!progress_->is_awaited) continue;
       // A signal cuts a wait short, and time for which the process was stopped is no stall.
       waited += std::min<std::chrono::nanoseconds>(
           period, std::chrono::nanoseconds{static_cast<std::int64_t>(monotonic_ns() - before_ns)});
-      if (waited >= progress_->patience) return false;
+      if (waited >= progress_->timeout) return false;
     }
   }
 
@@ -249,4 +249,4 @@ class capture_writer {
   result<> status_;
 };
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 // Dumps are padded to whole blocks, so the loops have no remainder.
 inline constexpr std::size_t words_per_block = 64;
@@ -80,4 +80,4 @@ inline bool accumulate_blocks(block_totals* totals, const std::uint32_t* words,
   return accumulate_128(totals, words, blocks);
 }
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

@@ -3,7 +3,7 @@
 
 #include <gputap/core/compose.hpp>
 
-namespace gputap::inline v1 {
+namespace gputap::inline v2 {
 
 // A move-only counter source that holds any number of sources of any type. They are read in order,
 // as by `compose`, for one virtual call each. For one thread at a time; `add` and each read block
@@ -97,4 +97,4 @@ class any_source {
 
 static_assert(counter_source<any_source>);
 
-}  // namespace gputap::inline v1
+}  // namespace gputap::inline v2

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-namespace gputap::inline v1 {
+namespace gputap::inline v2 {
 
 // One kind of engine, over the interval since the previous look.
 struct engine_use {
@@ -84,4 +84,4 @@ struct client_event {
   gpu_client client{};        // In a capture: without its engines and memory.
 };
 
-}  // namespace gputap::inline v1
+}  // namespace gputap::inline v2

@@ -7,7 +7,7 @@
 #include <functional>
 #include <optional>
 
-namespace gputap::inline v1 {
+namespace gputap::inline v2 {
 
 // What a thread has spent its life on so far. The rest of it, the thread was blocked.
 struct thread_times {
@@ -46,4 +46,4 @@ inline std::uint64_t clock_ns(clockid_t clock) noexcept {
 inline std::uint64_t monotonic_ns() noexcept { return clock_ns(CLOCK_MONOTONIC); }
 
 }  // namespace detail
-}  // namespace gputap::inline v1
+}  // namespace gputap::inline v2

@@ -6,7 +6,7 @@
 #include <array>
 #include <tuple>
 
-namespace gputap::inline v1 {
+namespace gputap::inline v2 {
 namespace detail {
 
 inline void append_layout(counter_layout& whole, const counter_layout& part) {
@@ -91,4 +91,4 @@ auto compose(First first, Rest... rest) {
                                  detail::take_as_counter_source(rest)...};
 }
 
-}  // namespace gputap::inline v1
+}  // namespace gputap::inline v2

@@ -13,7 +13,7 @@
 #include <memory>
 #include <span>
 
-namespace gputap::inline v1 {
+namespace gputap::inline v2 {
 
 // What a counter source delivers. It never changes. Members are only ever appended.
 struct counter_layout {
@@ -147,4 +147,4 @@ constexpr void explain_source() {
 }
 
 }  // namespace detail
-}  // namespace gputap::inline v1
+}  // namespace gputap::inline v2

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-namespace gputap::inline v1 {
+namespace gputap::inline v2 {
 
 // Captures store these enumerations by number: append only.
 
@@ -167,4 +167,4 @@ inline void append_counters(std::vector<counter_info>& list,
 }
 
 }  // namespace detail
-}  // namespace gputap::inline v1
+}  // namespace gputap::inline v2

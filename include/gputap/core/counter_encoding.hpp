@@ -4,7 +4,7 @@
 #include <gputap/core/counter.hpp>
 #include <gputap/core/fields.hpp>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 void counter_fields(auto&& io, auto& counter) {
   io(counter.device, counter.name, counter.unit, counter.description, counter.kind,
@@ -58,4 +58,4 @@ inline std::optional<std::vector<counter_info>> decode_counters(std::string_view
   return counters;
 }
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

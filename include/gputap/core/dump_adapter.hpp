@@ -4,7 +4,7 @@
 #include <gputap/core/accumulate.hpp>
 #include <gputap/core/tally.hpp>
 
-namespace gputap::inline v1 {
+namespace gputap::inline v2 {
 
 // For a source whose dump is a hardware buffer, in which a counter is a sum of words. Members are
 // only ever appended.
@@ -94,4 +94,4 @@ class dump_adapter : public enabled_source<Source> {
 };
 
 }  // namespace detail
-}  // namespace gputap::inline v1
+}  // namespace gputap::inline v2

@@ -11,7 +11,7 @@
 #include <string_view>
 #include <type_traits>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 static_assert(std::endian::native == std::endian::little,
               "gputap: only little-endian CPUs are supported");
@@ -125,4 +125,4 @@ bool decode_list(std::string_view list, Decode decode) {
   return true;
 }
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

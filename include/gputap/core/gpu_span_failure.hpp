@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 namespace gputap {
-inline namespace v1 {
+inline namespace v2 {
 
 // Captures store these by number: append only.
 enum class gpu_span_failure : uint8_t {
@@ -30,5 +30,5 @@ constexpr const char* to_string(gpu_span_failure failure) {
   return "unknown";
 }
 
-}  // namespace v1
+}  // namespace v2
 }  // namespace gputap

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-namespace gputap::inline v1 {
+namespace gputap::inline v2 {
 
 // Members are only ever appended.
 struct gpu_job {
@@ -24,4 +24,4 @@ struct gpu_job {
   bool operator==(const gpu_job&) const = default;
 };
 
-}  // namespace gputap::inline v1
+}  // namespace gputap::inline v2

@@ -6,7 +6,7 @@
 
 #include <chrono>
 
-namespace gputap::inline v1 {
+namespace gputap::inline v2 {
 namespace detail {
 struct measurement_access;
 }
@@ -152,4 +152,4 @@ struct detail::measurement_access {
   }
 };
 
-}  // namespace gputap::inline v1
+}  // namespace gputap::inline v2

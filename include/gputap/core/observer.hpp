@@ -6,7 +6,7 @@
 
 #include <memory>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 // Called by whichever thread reads the source, under the source's lock if it is shared.
 class device_observer {
@@ -51,4 +51,4 @@ bool observe(Source& source, const std::weak_ptr<device_observer>& observer) {
   }
 }
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

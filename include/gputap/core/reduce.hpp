@@ -6,7 +6,7 @@
 #include <array>
 #include <tuple>
 
-namespace gputap::inline v1 {
+namespace gputap::inline v2 {
 
 namespace detail {
 
@@ -209,4 +209,4 @@ auto reduce(Source stream, Reducers... reducers) {
   }
 }
 
-}  // namespace gputap::inline v1
+}  // namespace gputap::inline v2

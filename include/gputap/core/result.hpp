@@ -13,7 +13,7 @@
 #include <type_traits>
 #include <utility>
 
-namespace gputap::inline v1 {
+namespace gputap::inline v2 {
 
 // A plain value. Programs should test `code`: the wording may change.
 struct error {
@@ -102,4 +102,4 @@ class [[nodiscard]] result {
 };
 // NOLINTEND(bugprone-unchecked-optional-access)
 
-}  // namespace gputap::inline v1
+}  // namespace gputap::inline v2

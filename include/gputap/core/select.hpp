@@ -5,7 +5,7 @@
 #include <gputap/core/reduce.hpp>
 #include <gputap/core/tally.hpp>
 
-namespace gputap::inline v1 {
+namespace gputap::inline v2 {
 namespace detail {
 
 template <pmu_event_source Source>
@@ -103,4 +103,4 @@ template <class Source>
 using counter_source_for = decltype(take_as_counter_source(std::declval<Source&>()));
 
 }  // namespace detail
-}  // namespace gputap::inline v1
+}  // namespace gputap::inline v2

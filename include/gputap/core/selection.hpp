@@ -10,7 +10,7 @@
 #include <initializer_list>
 #include <span>
 
-namespace gputap::inline v1 {
+namespace gputap::inline v2 {
 
 // Counter names; `*` in one matches any text. An empty selection means the source's defaults. A
 // plain value, which copies the names.
@@ -152,4 +152,4 @@ inline std::vector<bool> match_selection(std::span<const counter_info> all, cons
 }
 
 }  // namespace detail
-}  // namespace gputap::inline v1
+}  // namespace gputap::inline v2

@@ -8,7 +8,7 @@
 #include <cmath>
 #include <vector>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 inline constexpr std::string_view duration_remedy =
     "Give a number and ns, us, ms, s, min or h, such as 2s";
@@ -53,4 +53,4 @@ inline bool add_counter_names(std::string_view list, std::vector<std::string>& n
   return true;
 }
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

@@ -6,7 +6,7 @@
 #include <atomic>
 #include <mutex>
 
-namespace gputap::inline v1 {
+namespace gputap::inline v2 {
 
 // A copyable, thread-safe counter source. All copies read one accumulator under one lock, so no
 // reader takes counts from another. The counters stay enabled until the last copy is destroyed. A
@@ -80,4 +80,4 @@ shared_source share(Source source) {
   return shared_source{any_source{detail::take_as_counter_source(source)}};
 }
 
-}  // namespace gputap::inline v1
+}  // namespace gputap::inline v2

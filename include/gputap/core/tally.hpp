@@ -7,7 +7,7 @@
 
 #include <algorithm>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 // The highest level since any earlier snapshot, so that overlapping regions each get their own
 // peak. Only steps higher than all later ones are kept.
@@ -175,4 +175,4 @@ class enabled_source {
   tally tally_;
 };
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

@@ -12,7 +12,7 @@
 #include <utility>
 #include <vector>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 struct code_point {
   char32_t value;
@@ -161,4 +161,4 @@ inline std::string suggest_names(std::string_view wanted, std::span<const std::s
   return out;
 }
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

@@ -13,7 +13,7 @@
 #include <string_view>
 #include <vector>
 
-namespace gputap::inline v1 {
+namespace gputap::inline v2 {
 
 // The payload is valid only during the call that delivers it.
 struct trace_record {
@@ -196,4 +196,4 @@ class field_binder {
 };
 
 }  // namespace detail
-}  // namespace gputap::inline v1
+}  // namespace gputap::inline v2

@@ -5,7 +5,7 @@
 
 #include <utility>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 // Where several sources provide a universal counter for one device, the first of these answers.
 enum class provider : std::uint8_t {
@@ -65,4 +65,4 @@ inline counter_info ratio(counter_info like, std::string_view name, provider fro
 }
 
 }  // namespace universal
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

@@ -3,7 +3,7 @@
 
 #include <gputap/core/selection.hpp>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 // The names of a selection, and which of them some source has claimed.
 class wanted_names {
@@ -64,4 +64,4 @@ class wanted_names {
   std::vector<counter_info> known_;
 };
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

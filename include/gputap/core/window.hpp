@@ -8,7 +8,7 @@
 #include <optional>
 #include <span>
 
-namespace gputap::inline v1 {
+namespace gputap::inline v2 {
 
 // Every figure is in the counter's unit. Members are only ever appended.
 struct counter_value {
@@ -176,4 +176,4 @@ inline bool is_shown(std::span<const counter_info> counters, std::size_t index) 
 }
 
 }  // namespace detail
-}  // namespace gputap::inline v1
+}  // namespace gputap::inline v2

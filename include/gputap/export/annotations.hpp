@@ -3,7 +3,7 @@
 
 #include <gputap/export/counter_tracks.hpp>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 // One counter of a measurement, as annotations whose keys differ from all those in `notes`.
 inline void annotate_counter(std::vector<annotation>& notes, std::span<const counter_info> set,
@@ -38,4 +38,4 @@ inline void annotate_counter(std::vector<annotation>& notes, std::span<const cou
   if (reading.peak) add(" (peak)", *reading.peak);
 }
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

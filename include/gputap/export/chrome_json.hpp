@@ -4,7 +4,7 @@
 #include <gputap/export/chrome_json_writer.hpp>
 #include <gputap/export/timeline_walk.hpp>
 
-namespace gputap::inline v1 {
+namespace gputap::inline v2 {
 
 // Writes and flushes the whole trace, in memory that does not grow with the number of scopes. After
 // an error, what the stream holds is incomplete.
@@ -17,4 +17,4 @@ inline result<> export_chrome_json(const capture& from, std::ostream& stream) {
   return output.finish("write the JSON trace");
 }
 
-}  // namespace gputap::inline v1
+}  // namespace gputap::inline v2

@@ -6,7 +6,7 @@
 
 #include <nlohmann/json.hpp>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 class chrome_json_writer {
  public:
@@ -141,4 +141,4 @@ class chrome_json_writer {
   std::vector<track_fields> tracks_;
 };
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

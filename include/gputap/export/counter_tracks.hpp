@@ -8,7 +8,7 @@
 #include <map>
 #include <set>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 // A counter's name, with its device where another counter of its set has the same name.
 inline std::string counter_label(std::span<const counter_info> set, std::size_t index) {
@@ -178,4 +178,4 @@ class counter_tracks {
   std::set<std::string> taken_;
 };
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

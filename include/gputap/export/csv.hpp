@@ -8,7 +8,7 @@
 #include <gputap/export/csv_writer.hpp>
 #include <gputap/export/labels.hpp>
 
-namespace gputap::inline v1 {
+namespace gputap::inline v2 {
 namespace detail {
 
 class table_walk : public capture_visitor {
@@ -261,4 +261,4 @@ inline result<> export_csv(const capture& from, std::ostream& stream) {
   return output.finish("write the CSV table");
 }
 
-}  // namespace gputap::inline v1
+}  // namespace gputap::inline v2

@@ -3,7 +3,7 @@
 
 #include <gputap/export/output.hpp>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 // Whether a spreadsheet could take a cell that starts so for a formula, a number or a date.
 constexpr bool starts_unlike_text(char32_t first) {
@@ -84,4 +84,4 @@ class csv_writer {
   export_output& out_;
 };
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

@@ -6,7 +6,7 @@
 #include <gputap/analysis/jobs.hpp>
 #include <gputap/export/lanes.hpp>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 // A job's flow id is its position among the capture's jobs, from 1.
 class submissions : public capture_visitor {
@@ -94,4 +94,4 @@ class job_tracks : public capture_visitor {
   std::optional<std::pair<track_id, name_id>> losses_;
 };
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

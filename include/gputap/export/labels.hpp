@@ -5,7 +5,7 @@
 
 #include <cmath>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 inline std::string process_label(const capture_info& info) {
   return concat(info.process, info.simulated ? " (simulated)" : "");
@@ -48,4 +48,4 @@ inline std::vector<std::vector<bool>> shown_counters(const capture_info& info) {
   return shown;
 }
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

@@ -3,7 +3,7 @@
 
 #include <gputap/export/timeline.hpp>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 class lanes {
  public:
@@ -32,4 +32,4 @@ class lanes {
   std::vector<lane> lanes_;
 };
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

@@ -7,7 +7,7 @@
 
 #include <list>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 template <timeline_writer Writer>
 class one_shot_tracks {
@@ -101,4 +101,4 @@ class one_shot_tracks {
   std::map<std::string, name_id> names_;
 };
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

@@ -8,7 +8,7 @@
 #include <charconv>
 #include <ostream>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 // Whatever the locale. A double gets the fewest digits that read back the same.
 template <class Number>
@@ -68,4 +68,4 @@ class export_output {
   int errno_ = 0;
 };
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

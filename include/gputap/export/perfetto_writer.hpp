@@ -8,7 +8,7 @@
 
 #include <limits>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 // Field numbers and constants of Perfetto's protos, by message.
 namespace perfetto_proto {
@@ -265,4 +265,4 @@ class perfetto_writer {
   track_id tracks_ = 0;
 };
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

@@ -9,7 +9,7 @@
 #include <map>
 #include <tuple>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 class issued_spans {
  public:
@@ -159,4 +159,4 @@ class span_tracks {
   std::map<std::string, std::vector<lane>> queues_;
 };
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

@@ -7,7 +7,7 @@
 #include <concepts>
 #include <variant>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 struct annotation {
   std::string key;
@@ -54,4 +54,4 @@ inline std::string trace_text(std::string_view bytes) {
   return to_valid_utf8(text);
 }
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

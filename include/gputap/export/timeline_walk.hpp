@@ -6,7 +6,7 @@
 #include <gputap/export/output.hpp>
 #include <gputap/export/span_tracks.hpp>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 // Perfetto counts depth in a byte, and garbles a stack that outgrows it.
 inline constexpr std::uint32_t deepest_slices = 250;
@@ -243,4 +243,4 @@ result<> walk_timeline(const capture& from, Writer& out) {
   return {};
 }
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

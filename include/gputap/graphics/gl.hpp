@@ -10,7 +10,7 @@
 
 #include <gputap/graphics/gl_queries.hpp>
 
-namespace gputap::inline v1 {
+namespace gputap::inline v2 {
 
 // Members are only ever appended.
 struct gl_timer_options {
@@ -130,7 +130,7 @@ class gl_scope {
 };
 
 }  // namespace detail
-}  // namespace gputap::inline v1
+}  // namespace gputap::inline v2
 
 // A CPU scope to the end of the block, and the GPU's time for the commands that it issues.
 #ifdef GPUTAP_DISABLE

@@ -6,7 +6,7 @@
 
 #include <functional>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 using gl_loader = std::function<void*(const char*)>;
 
@@ -195,4 +195,4 @@ class gl_queries {
   bool needs_flushes_ = false;
 };
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

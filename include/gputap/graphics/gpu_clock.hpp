@@ -12,7 +12,7 @@
 #include <cstdint>
 #include <optional>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 struct timestamp_format {
   double ns_per_tick = 1;
@@ -173,4 +173,4 @@ class gpu_clock {
   std::uint64_t patience_ns_ = least_patience_ns;
 };
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

@@ -4,11 +4,11 @@
 
 #include <gputap/gpu_span.hpp>
 #include <gputap/graphics/gpu_clock.hpp>
-#include <gputap/record/tell_profiler.hpp>
+#include <gputap/record/scopes/profiler_calls.hpp>
 
 #include <vector>
 
-namespace gputap::inline v1 {
+namespace gputap::inline v2 {
 
 // A GPU scope that has begun. A default-constructed one, or one that is not timed, ends as nothing.
 struct gpu_scope_id {
@@ -59,7 +59,7 @@ class span_tracker {
   // Each profiler that a scope is begun under is told, and no scope is timed again.
   void break_down(error why) {
     status_ = std::move(why);
-    told_run_ = run_state::idle;
+    told_run_ = session_state::idle;
     fail_all(gpu_span_failure::device_lost);
     tell_once();
   }
@@ -163,8 +163,8 @@ class span_tracker {
   };
 
   GPUTAP_DETAIL_LOCAL void tell_once() noexcept {
-    const std::uint64_t run = current_run();
-    if (std::exchange(told_run_, run) != run && !is_retired_) tell_problem(status_.error());
+    const std::uint64_t run = current_session();
+    if (std::exchange(told_run_, run) != run && !is_retired_) report_problem(status_.error());
   }
 
   // Moves those that have an answer from `ended_` to `answered_`.
@@ -195,7 +195,7 @@ class span_tracker {
 
   template <class Queries>
   GPUTAP_DETAIL_LOCAL void report_answers(Queries& queries, std::uint64_t seen_ns) noexcept {
-    const std::uint64_t run = current_run();
+    const std::uint64_t run = current_session();
     const auto for_each_wanted = [&](auto visit) {
       for (const std::uint32_t number : answered_) {
         entry& slot = slots_[number];
@@ -245,8 +245,8 @@ class span_tracker {
   std::uint32_t serial_ = 0;
   result<> status_;
   bool is_retired_ = false;
-  std::uint64_t told_run_ = run_state::idle;
+  std::uint64_t told_run_ = session_state::idle;
 };
 
 }  // namespace detail
-}  // namespace gputap::inline v1
+}  // namespace gputap::inline v2

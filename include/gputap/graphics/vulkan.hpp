@@ -15,7 +15,7 @@
 
 #include <mutex>
 
-namespace gputap::inline v1 {
+namespace gputap::inline v2 {
 
 // Members are only ever appended.
 struct vulkan_timer_options {
@@ -106,7 +106,7 @@ class vulkan_scope {
 };
 
 }  // namespace detail
-}  // namespace gputap::inline v1
+}  // namespace gputap::inline v2
 
 // A CPU scope to the end of the block, and the GPU's time for the commands that it records.
 #ifdef GPUTAP_DISABLE

@@ -7,7 +7,7 @@
 
 #include <array>
 
-namespace gputap::inline v1 {
+namespace gputap::inline v2 {
 
 // Where a timer's commands will run. Members are only ever appended.
 struct vulkan_queue {
@@ -151,4 +151,4 @@ VkResult vulkan_make(Create create, VkDevice device, const Info& info, Handle& h
 }
 
 }  // namespace detail
-}  // namespace gputap::inline v1
+}  // namespace gputap::inline v2

@@ -8,7 +8,7 @@
 
 #include <span>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 // Not thread-safe. Only `close` frees what it has made.
 class vulkan_queries {
@@ -181,4 +181,4 @@ class vulkan_queries {
   PFN_vkResetFences reset_fences_ = nullptr;
 };
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

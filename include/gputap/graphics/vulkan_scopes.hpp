@@ -7,7 +7,7 @@
 
 #include <gputap/graphics/vulkan_queries.hpp>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 // Not thread-safe.
 class vulkan_scopes {
@@ -209,9 +209,9 @@ class vulkan_scopes {
   }
 
   void explain_shortage() {
-    const std::uint64_t run = current_run();
+    const std::uint64_t run = current_session();
     if (std::exchange(explained_to_run_, run) == run) return;
-    tell_problem(vulkan_error(
+    report_problem(vulkan_error(
         std::errc::no_buffer_space, "a timer ran out of queries, so some scopes have no time",
         to_reset_.empty()
             ? "Raise `max_scopes`, and `drop` command buffers that you free or discard"
@@ -227,9 +227,9 @@ class vulkan_scopes {
   std::vector<latest_run> have_run_;  // One for each command buffer that holds a slot that has run.
   std::uint64_t order_ = 0;
   std::uint64_t short_at_ms_ = 0;
-  std::uint64_t explained_to_run_ = run_state::idle;
+  std::uint64_t explained_to_run_ = session_state::idle;
   bool is_resetting_ = false;
   bool saw_too_many_views_ = false;
 };
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

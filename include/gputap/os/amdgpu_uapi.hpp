@@ -6,7 +6,7 @@
 #include <array>
 #include <cstdint>
 
-namespace gputap::inline v1::detail::amdgpu {
+namespace gputap::inline v2::detail::amdgpu {
 
 struct info_request {
   std::uint64_t return_pointer = 0;
@@ -36,4 +36,4 @@ inline constexpr std::uint32_t first_gfx9_family = 141;
 inline constexpr std::uint32_t first_gfx10_family = 143;
 inline constexpr std::uint32_t last_gfx12_family = 152;
 
-}  // namespace gputap::inline v1::detail::amdgpu
+}  // namespace gputap::inline v2::detail::amdgpu

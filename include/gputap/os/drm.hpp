@@ -5,7 +5,7 @@
 
 #include <sys/ioctl.h>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 struct drm_version {
   int major;
@@ -114,4 +114,4 @@ result<drm_node<Kernel>> open_drm_node(const Kernel& kernel, std::string_view dr
                           version.major, version.minor};
 }
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

@@ -14,7 +14,7 @@
 #include <utility>
 #include <vector>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 // Owns a descriptor, or holds the -errno that stands in its place.
 template <kernel_policy Kernel>
@@ -86,4 +86,4 @@ std::vector<std::string> directory_names(const Kernel& kernel, const std::string
   return names;
 }
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

@@ -6,12 +6,12 @@
 #include <new>
 #include <utility>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 // A child cannot join a thread that it lacks, or take a lock that such a thread held, so it must
 // not destroy what has either. That stays reachable, so that leak checkers pass over it.
 template <class Owner>
-void keep_for_ever(Owner owner) noexcept {
+void leak(Owner owner) noexcept {
   struct kept {
     Owner owner;
     kept* next;
@@ -26,4 +26,4 @@ void keep_for_ever(Owner owner) noexcept {
   }
 }
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

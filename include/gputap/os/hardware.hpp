@@ -3,7 +3,7 @@
 
 #include <gputap/os/drm.hpp>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 // The first processor's. Reading on would take milliseconds on a large machine.
 template <kernel_policy Kernel>
@@ -41,4 +41,4 @@ std::string gpu_models(const Kernel& kernel) {
   return join(models, ", ");
 }
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 struct file_status {
   std::uint32_t mode = 0;  // S_IF* and permission bits.
@@ -48,4 +48,4 @@ concept kernel_policy =
       { kernel.simulated() } -> std::same_as<bool>;
     };
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

@@ -18,7 +18,7 @@
 #include <memory>
 #include <string_view>
 
-namespace gputap::inline v1 {
+namespace gputap::inline v2 {
 
 // The default kernel of every source. Its members are gputap's own: see detail::kernel_policy. It
 // has no state, so any thread may use it.
@@ -98,4 +98,4 @@ inline bool is_regular_file(const std::string& path) noexcept {
 }
 
 }  // namespace detail
-}  // namespace gputap::inline v1
+}  // namespace gputap::inline v2

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-namespace gputap::inline v1::detail::panfrost_uapi {
+namespace gputap::inline v2::detail::panfrost_uapi {
 
 enum class param : std::uint32_t {
   product_id = 0,
@@ -39,4 +39,4 @@ struct perfcnt_dump {
 
 static_assert(sizeof(get_param) == 16 && sizeof(perfcnt_enable) == 8 && sizeof(perfcnt_dump) == 16);
 
-}  // namespace gputap::inline v1::detail::panfrost_uapi
+}  // namespace gputap::inline v2::detail::panfrost_uapi

@@ -3,7 +3,7 @@
 
 #include <gputap/os/files.hpp>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 struct process_status {
   char state = 0;
@@ -26,4 +26,4 @@ std::optional<process_status> read_process_status(const Kernel& kernel, const st
   return status;
 }
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

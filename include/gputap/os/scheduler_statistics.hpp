@@ -6,7 +6,7 @@
 
 #include <atomic>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 // One thread reads it. Any may close it, and neither ever waits for the other.
 class scheduler_statistics {
@@ -39,4 +39,4 @@ class scheduler_statistics {
   std::atomic<int> fd_{closed};
 };
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

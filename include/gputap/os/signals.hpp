@@ -7,7 +7,7 @@
 #include <cerrno>
 #include <initializer_list>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 inline sigset_t signal_set(std::initializer_list<int> signals) noexcept {
   sigset_t set;
@@ -65,4 +65,4 @@ class write_signal_guard {
   signal_block blocked_{signal_set({SIGPIPE, SIGXFSZ})};
 };
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

@@ -7,7 +7,7 @@
 #include <memory>
 #include <mutex>
 
-namespace gputap::inline v1 {
+namespace gputap::inline v2 {
 
 // Changes nothing in the folder. It has no devices and no perf events. Copies move together.
 // Thread-safe; a call blocks as reading that folder does.
@@ -92,4 +92,4 @@ constexpr bool is_replay(const Kernel& kernel) {
 }
 }  // namespace detail
 
-}  // namespace gputap::inline v1
+}  // namespace gputap::inline v2

@@ -12,7 +12,7 @@
 #include <string>
 #include <vector>
 
-namespace gputap::inline v1 {
+namespace gputap::inline v2 {
 
 // Fires when a sample of the counter is beyond either bound, in the counter's unit. Members are
 // only ever appended.
@@ -157,4 +157,4 @@ inline result<> check_options(const profiler_options& options) {
 }
 
 }  // namespace detail
-}  // namespace gputap::inline v1
+}  // namespace gputap::inline v2

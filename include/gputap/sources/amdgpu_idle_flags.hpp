@@ -6,7 +6,7 @@
 #include <gputap/os/linux_kernel.hpp>
 #include <gputap/sources/flag_shares.hpp>
 
-namespace gputap::inline v1 {
+namespace gputap::inline v2 {
 
 // Members are only ever appended.
 struct amdgpu_options {
@@ -143,4 +143,4 @@ class amdgpu_idle_flags {
 
 amdgpu_idle_flags(amdgpu_options) -> amdgpu_idle_flags<linux_kernel>;
 
-}  // namespace gputap::inline v1
+}  // namespace gputap::inline v2

@@ -10,7 +10,7 @@
 #include <gputap/core/select.hpp>
 #include <gputap/sources/broker/monitor.hpp>
 
-namespace gputap::inline v1 {
+namespace gputap::inline v2 {
 
 // Members are only ever appended.
 struct broker_options {
@@ -222,4 +222,4 @@ class broker_stream {
 static_assert(pmu_event_source<broker_source>);
 static_assert(tracepoint_stream_source<broker_stream>);
 
-}  // namespace gputap::inline v1
+}  // namespace gputap::inline v2

@@ -8,7 +8,7 @@
 #include <gputap/sources/perf_pmu.hpp>
 #include <gputap/sources/sysfs_sensors.hpp>
 
-namespace gputap::inline v1 {
+namespace gputap::inline v2 {
 namespace detail {
 
 // Neither a simulation nor a snapshot has this node, and `nvml_device` itself refuses both.
@@ -40,4 +40,4 @@ any_source default_sources(const Kernel& kernel = {}) {
   return all;
 }
 
-}  // namespace gputap::inline v1
+}  // namespace gputap::inline v2

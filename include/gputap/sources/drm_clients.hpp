@@ -14,7 +14,7 @@
 
 #include <tuple>
 
-namespace gputap::inline v1 {
+namespace gputap::inline v2 {
 namespace detail {
 
 // What a client did since the previous look, for those who add it up.
@@ -219,4 +219,4 @@ class drm_clients {
 
 drm_clients(const fdinfo_options&) -> drm_clients<linux_kernel>;
 
-}  // namespace gputap::inline v1
+}  // namespace gputap::inline v2

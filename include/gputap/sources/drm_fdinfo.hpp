@@ -6,7 +6,7 @@
 #include <gputap/sources/fdinfo/device_totals.hpp>
 #include <gputap/sources/fdinfo/usage.hpp>
 
-namespace gputap::inline v1 {
+namespace gputap::inline v2 {
 
 // For each device: "fdinfo/ENGINE", "gpu.busy.self" and "gpu.memory.self". Over everyone it has
 // "gpu.busy" instead of those two, and all are lower bounds. The defaults are all of them. It needs
@@ -160,4 +160,4 @@ class drm_fdinfo {
 
 drm_fdinfo(const fdinfo_options&) -> drm_fdinfo<linux_kernel>;
 
-}  // namespace gputap::inline v1
+}  // namespace gputap::inline v2

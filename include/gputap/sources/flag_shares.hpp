@@ -3,7 +3,7 @@
 
 #include <gputap/core/reduce.hpp>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 // A stream reducer for one event, each of whose one-byte fields is a flag. They lie side by side.
 class flag_shares {
@@ -75,4 +75,4 @@ class flag_shares {
   std::vector<std::size_t> origins_;
 };
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

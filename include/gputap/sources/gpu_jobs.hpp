@@ -8,7 +8,7 @@
 
 #include <functional>
 
-namespace gputap::inline v1 {
+namespace gputap::inline v2 {
 
 // A stream reducer, for the DRM scheduler, amdgpu, i915 and virtio. A job counts in the window in
 // which it ends. A profiler or a one-shot trace that reads this source also gets each job.
@@ -141,4 +141,4 @@ class gpu_jobs {
 
 static_assert(stream_reducer<gpu_jobs>);
 
-}  // namespace gputap::inline v1
+}  // namespace gputap::inline v2

@@ -10,7 +10,7 @@
 
 #include <unordered_map>
 
-namespace gputap::inline v1 {
+namespace gputap::inline v2 {
 
 // Members are only ever appended.
 struct gpu_memory_options {
@@ -139,4 +139,4 @@ class gpu_memory {
 
 static_assert(stream_reducer<gpu_memory>);
 
-}  // namespace gputap::inline v1
+}  // namespace gputap::inline v2

@@ -7,7 +7,7 @@
 
 #include <pugixml.hpp>
 
-namespace gputap::inline v1 {
+namespace gputap::inline v2 {
 namespace detail::mali {
 
 // What the two formats call the same things.
@@ -166,4 +166,4 @@ inline result<mali_table> load_mali_table(const std::string& path) {
   return detail::mali::xml_reader{text, operation}.read();
 }
 
-}  // namespace gputap::inline v1
+}  // namespace gputap::inline v2

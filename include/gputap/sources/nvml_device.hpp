@@ -7,7 +7,7 @@
 #include <gputap/sources/nvml/counters.hpp>
 #include <gputap/sources/sysfs/polling.hpp>
 
-namespace gputap::inline v1 {
+namespace gputap::inline v2 {
 
 // New members are only ever appended.
 struct nvml_options {
@@ -200,4 +200,4 @@ class nvml_device {
 
 nvml_device(nvml_options) -> nvml_device<linux_kernel>;
 
-}  // namespace gputap::inline v1
+}  // namespace gputap::inline v2

@@ -6,7 +6,7 @@
 #include <gputap/sources/mali/catalog.hpp>
 #include <gputap/sources/mali/session.hpp>
 
-namespace gputap::inline v1 {
+namespace gputap::inline v2 {
 
 // Members are only ever appended.
 struct panfrost_options {
@@ -164,4 +164,4 @@ class panfrost_perfcnt {
 
 panfrost_perfcnt(panfrost_options) -> panfrost_perfcnt<linux_kernel>;
 
-}  // namespace gputap::inline v1
+}  // namespace gputap::inline v2

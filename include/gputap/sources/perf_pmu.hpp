@@ -5,7 +5,7 @@
 #include <gputap/os/linux_kernel.hpp>
 #include <gputap/sources/perf/resolver.hpp>
 
-namespace gputap::inline v1 {
+namespace gputap::inline v2 {
 
 // Events such as "i915/rcs0-busy/", "power/energy-gpu/", "cpu/event=0xc0/u" and "page-faults", and
 // on Intel GPUs "gpu.busy", "gpu.frequency" and "gpu.power". The defaults are those three, where
@@ -90,4 +90,4 @@ class perf_pmu {
 
 perf_pmu(perf_options) -> perf_pmu<linux_kernel>;
 
-}  // namespace gputap::inline v1
+}  // namespace gputap::inline v2

@@ -4,7 +4,7 @@
 #include <gputap/core/select.hpp>
 #include <gputap/sources/sysfs/reader.hpp>
 
-namespace gputap::inline v1 {
+namespace gputap::inline v2 {
 
 // Counters such as "sysfs/temperature" for every DRM device, and those of "gpu.busy",
 // "gpu.frequency", "gpu.memory" and "gpu.power" that its driver can tell. The defaults are the
@@ -92,4 +92,4 @@ class sysfs_sensors {
   std::size_t enabled_counters_ = 0;
 };
 
-}  // namespace gputap::inline v1
+}  // namespace gputap::inline v2

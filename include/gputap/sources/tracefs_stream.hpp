@@ -6,7 +6,7 @@
 #include <gputap/sources/tracefs/instance.hpp>
 #include <gputap/sources/tracefs/merge.hpp>
 
-namespace gputap::inline v1 {
+namespace gputap::inline v2 {
 
 // Members are only ever appended.
 struct tracefs_options {
@@ -227,4 +227,4 @@ class tracefs_stream {
 
 tracefs_stream(tracefs_options) -> tracefs_stream<linux_kernel>;
 
-}  // namespace gputap::inline v1
+}  // namespace gputap::inline v2

@@ -7,7 +7,7 @@
 #include <cerrno>
 #include <cstring>
 
-namespace gputap::inline v1::mock::internal {
+namespace gputap::inline v2::mock::internal {
 namespace {
 
 struct info_request {
@@ -82,4 +82,4 @@ const personality amdgpu_personality{.id = driver::amdgpu,
                                      .discrete_pci_device = 0x73bf,
                                      .ioctl = driver_ioctl};
 
-}  // namespace gputap::inline v1::mock::internal
+}  // namespace gputap::inline v2::mock::internal

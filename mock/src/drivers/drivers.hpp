@@ -21,7 +21,7 @@
 #include <string>
 #include <string_view>
 
-namespace gputap::inline v1::mock::internal {
+namespace gputap::inline v2::mock::internal {
 
 struct personality {
   driver id;
@@ -100,4 +100,4 @@ inline constexpr std::array intel_classes{engine_class::render, engine_class::co
                                           engine_class::compute};
 unsigned intel_class_number(engine_class kind);
 
-}  // namespace gputap::inline v1::mock::internal
+}  // namespace gputap::inline v2::mock::internal

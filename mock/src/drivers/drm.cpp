@@ -14,7 +14,7 @@
 #include <cstdio>
 #include <utility>
 
-namespace gputap::inline v1::mock::internal {
+namespace gputap::inline v2::mock::internal {
 namespace {
 
 using detail::concat;
@@ -214,4 +214,4 @@ unsigned intel_class_number(engine_class kind) {
                                intel_classes.begin());
 }
 
-}  // namespace gputap::inline v1::mock::internal
+}  // namespace gputap::inline v2::mock::internal

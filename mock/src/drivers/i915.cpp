@@ -11,7 +11,7 @@
 #include <optional>
 #include <vector>
 
-namespace gputap::inline v1::mock::internal {
+namespace gputap::inline v2::mock::internal {
 namespace {
 
 using detail::concat;
@@ -169,4 +169,4 @@ const personality i915_personality{.id = driver::i915,
                                    .attach = attach,
                                    .ioctl = nullptr};
 
-}  // namespace gputap::inline v1::mock::internal
+}  // namespace gputap::inline v2::mock::internal

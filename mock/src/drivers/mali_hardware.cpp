@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <bit>
 
-namespace gputap::inline v1::mock::internal {
+namespace gputap::inline v2::mock::internal {
 namespace {
 
 constexpr unsigned cores_in_group = 4;
@@ -191,4 +191,4 @@ mali_truth mali_hardware::truth(const blocks& counted) const {
   return out;
 }
 
-}  // namespace gputap::inline v1::mock::internal
+}  // namespace gputap::inline v2::mock::internal

@@ -11,7 +11,7 @@
 #include <optional>
 #include <vector>
 
-namespace gputap::inline v1::mock::internal {
+namespace gputap::inline v2::mock::internal {
 
 mali_options bring_into_range(mali_options options);
 
@@ -47,4 +47,4 @@ class mali_hardware {
   integral active_cycles_;
 };
 
-}  // namespace gputap::inline v1::mock::internal
+}  // namespace gputap::inline v2::mock::internal

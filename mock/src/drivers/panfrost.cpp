@@ -16,7 +16,7 @@
 #include <map>
 #include <utility>
 
-namespace gputap::inline v1::mock {
+namespace gputap::inline v2::mock {
 namespace internal {
 namespace {
 
@@ -260,4 +260,4 @@ void mali_counters::fail_next_dump(dump_fault fault) const {
   on_counters(gpu_, [&](auto& state) { state.faults.push_back(fault); });
 }
 
-}  // namespace gputap::inline v1::mock
+}  // namespace gputap::inline v2::mock

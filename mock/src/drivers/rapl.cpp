@@ -4,7 +4,7 @@
 
 #include <cerrno>
 
-namespace gputap::inline v1::mock::internal {
+namespace gputap::inline v2::mock::internal {
 namespace {
 
 constexpr std::uint64_t energy_gpu = 0x04;
@@ -31,4 +31,4 @@ void attach_rapl(device& gpu) {
   perf.add_event(owner, "energy-gpu", "event=0x04", "Joules", "2.3283064365386962890625e-10");
 }
 
-}  // namespace gputap::inline v1::mock::internal
+}  // namespace gputap::inline v2::mock::internal

@@ -11,7 +11,7 @@
 #include <memory>
 #include <utility>
 
-namespace gputap::inline v1::mock::internal {
+namespace gputap::inline v2::mock::internal {
 namespace {
 
 using detail::concat;
@@ -225,4 +225,4 @@ void add_sensors(device& gpu, const std::string& device_folder) {
   }
 }
 
-}  // namespace gputap::inline v1::mock::internal
+}  // namespace gputap::inline v2::mock::internal

@@ -8,7 +8,7 @@
 #include <array>
 #include <string>
 
-namespace gputap::inline v1::mock::internal {
+namespace gputap::inline v2::mock::internal {
 namespace {
 
 using detail::concat;
@@ -236,4 +236,4 @@ void add_debugfs(device& gpu) {
   }
 }
 
-}  // namespace gputap::inline v1::mock::internal
+}  // namespace gputap::inline v2::mock::internal

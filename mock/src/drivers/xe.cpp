@@ -10,7 +10,7 @@
 #include <cerrno>
 #include <cstring>
 
-namespace gputap::inline v1::mock::internal {
+namespace gputap::inline v2::mock::internal {
 namespace {
 
 enum event_id : unsigned { c6 = 1, active_ticks, total_ticks, actual_mhz, requested_mhz };
@@ -141,4 +141,4 @@ const personality xe_personality{.id = driver::xe,
                                  .attach = attach,
                                  .ioctl = driver_ioctl};
 
-}  // namespace gputap::inline v1::mock::internal
+}  // namespace gputap::inline v2::mock::internal

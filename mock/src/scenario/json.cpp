@@ -10,7 +10,7 @@
 #include <sstream>
 #include <utility>
 
-namespace gputap::inline v1::mock::internal {
+namespace gputap::inline v2::mock::internal {
 namespace {
 
 using detail::concat;
@@ -205,4 +205,4 @@ result<std::unique_ptr<json_value>> parse_json(std::string_view text) {
   return std::move(builder.root);
 }
 
-}  // namespace gputap::inline v1::mock::internal
+}  // namespace gputap::inline v2::mock::internal

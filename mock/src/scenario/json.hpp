@@ -9,7 +9,7 @@
 #include <string>
 #include <string_view>
 
-namespace gputap::inline v1::mock::internal {
+namespace gputap::inline v2::mock::internal {
 
 inline constexpr std::size_t largest_document = std::size_t{1} << 20;
 
@@ -40,4 +40,4 @@ result<std::unique_ptr<json_value>> parse_json(std::string_view text);
 
 bool equal_ignoring_case(std::string_view a, std::string_view b);
 
-}  // namespace gputap::inline v1::mock::internal
+}  // namespace gputap::inline v2::mock::internal

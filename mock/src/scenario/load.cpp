@@ -8,7 +8,7 @@
 #include <cerrno>
 #include <cstdio>
 
-namespace gputap::inline v1::mock {
+namespace gputap::inline v2::mock {
 namespace {
 
 // The build writes this list from the files in mock/scenarios.
@@ -50,4 +50,4 @@ result<scenario> load_scenario(std::string_view name_or_path) {
   return parse_scenario(text, name_or_path);
 }
 
-}  // namespace gputap::inline v1::mock
+}  // namespace gputap::inline v2::mock

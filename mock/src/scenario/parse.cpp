@@ -11,7 +11,7 @@
 #include <cerrno>
 #include <limits>
 
-namespace gputap::inline v1::mock {
+namespace gputap::inline v2::mock {
 namespace internal {
 namespace {
 
@@ -297,4 +297,4 @@ result<driver> parse_driver(std::string_view name) {
       "there is no such driver", detail::concat("Use one of ", detail::join(known, ", ")));
 }
 
-}  // namespace gputap::inline v1::mock
+}  // namespace gputap::inline v2::mock

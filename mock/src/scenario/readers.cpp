@@ -7,7 +7,7 @@
 #include <charconv>
 #include <cmath>
 
-namespace gputap::inline v1::mock::internal {
+namespace gputap::inline v2::mock::internal {
 namespace {
 
 using detail::concat;
@@ -179,4 +179,4 @@ gputap::error not_one_of(const json_value& in, std::span<const std::string> name
   return is_not(in, "a known name", concat("Use one of ", detail::join(names, ", ")));
 }
 
-}  // namespace gputap::inline v1::mock::internal
+}  // namespace gputap::inline v2::mock::internal

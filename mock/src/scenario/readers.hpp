@@ -16,7 +16,7 @@
 #include <string_view>
 #include <vector>
 
-namespace gputap::inline v1::mock::internal {
+namespace gputap::inline v2::mock::internal {
 
 using reader = std::function<result<>(const json_value&)>;
 
@@ -89,4 +89,4 @@ reader list(std::vector<Value>& out, std::size_t most, Make make) {
   };
 }
 
-}  // namespace gputap::inline v1::mock::internal
+}  // namespace gputap::inline v2::mock::internal

@@ -11,7 +11,7 @@
 #include <random>
 #include <utility>
 
-namespace gputap::inline v1::mock {
+namespace gputap::inline v2::mock {
 namespace internal {
 namespace {
 
@@ -152,4 +152,4 @@ gpu simulate(const scenario& plan) {
   return internal::access::make_gpu(host, unit);
 }
 
-}  // namespace gputap::inline v1::mock
+}  // namespace gputap::inline v2::mock

@@ -14,7 +14,7 @@
 #include <functional>
 #include <utility>
 
-namespace gputap::inline v1::mock::internal {
+namespace gputap::inline v2::mock::internal {
 namespace {
 
 using detail::concat;
@@ -245,4 +245,4 @@ void add_event_files(trace_core& core, trace_buffer& buffer, const tracepoint& e
   add_enable(core, buffer, concat("events/", event.system, "/enable"), event.system, {});
 }
 
-}  // namespace gputap::inline v1::mock::internal
+}  // namespace gputap::inline v2::mock::internal

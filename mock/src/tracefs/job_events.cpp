@@ -11,7 +11,7 @@
 #include <map>
 #include <utility>
 
-namespace gputap::inline v1::mock::internal {
+namespace gputap::inline v2::mock::internal {
 namespace {
 
 using detail::concat;
@@ -306,4 +306,4 @@ void trace_jobs(device& gpu) {
   }
 }
 
-}  // namespace gputap::inline v1::mock::internal
+}  // namespace gputap::inline v2::mock::internal

@@ -5,7 +5,7 @@
 #include <map>
 #include <utility>
 
-namespace gputap::inline v1::mock::internal {
+namespace gputap::inline v2::mock::internal {
 namespace {
 
 class memory_tracer final : public device_view {
@@ -80,4 +80,4 @@ void trace_memory(device& gpu) {
   }
 }
 
-}  // namespace gputap::inline v1::mock::internal
+}  // namespace gputap::inline v2::mock::internal

@@ -3,7 +3,7 @@
 #include <cstring>
 #include <utility>
 
-namespace gputap::inline v1::mock::internal {
+namespace gputap::inline v2::mock::internal {
 namespace {
 
 constexpr unsigned delta_bits = 27;
@@ -74,4 +74,4 @@ std::string ring::read() {
   return bytes;
 }
 
-}  // namespace gputap::inline v1::mock::internal
+}  // namespace gputap::inline v2::mock::internal

@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-namespace gputap::inline v1::mock::internal {
+namespace gputap::inline v2::mock::internal {
 
 class ring {
  public:
@@ -45,4 +45,4 @@ class ring {
   std::uint64_t lost_ = 0;
 };
 
-}  // namespace gputap::inline v1::mock::internal
+}  // namespace gputap::inline v2::mock::internal

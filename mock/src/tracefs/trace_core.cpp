@@ -9,7 +9,7 @@
 #include <cstring>
 #include <utility>
 
-namespace gputap::inline v1::mock {
+namespace gputap::inline v2::mock {
 namespace internal {
 namespace {
 
@@ -178,4 +178,4 @@ bool tracefs::emit(std::uint16_t id, std::string_view fields, int cpu, int pid) 
   return on_core(machine_, [&](auto& core) { return core.emit(id, fields, cpu, pid); });
 }
 
-}  // namespace gputap::inline v1::mock
+}  // namespace gputap::inline v2::mock

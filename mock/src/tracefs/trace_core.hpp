@@ -16,7 +16,7 @@
 #include <string_view>
 #include <vector>
 
-namespace gputap::inline v1::mock::internal {
+namespace gputap::inline v2::mock::internal {
 
 struct machine_state;
 
@@ -84,4 +84,4 @@ class trace_core {
 void add_buffer_files(trace_core& core, trace_buffer& buffer);
 void add_event_files(trace_core& core, trace_buffer& buffer, const tracepoint& event);
 
-}  // namespace gputap::inline v1::mock::internal
+}  // namespace gputap::inline v2::mock::internal

@@ -6,7 +6,7 @@
 #include <cstring>
 #include <string>
 
-namespace gputap::inline v1::mock::internal {
+namespace gputap::inline v2::mock::internal {
 namespace {
 
 using detail::concat;
@@ -75,4 +75,4 @@ void trace_event::fire(trace_origin origin, std::initializer_list<value> values)
               origin.pid);
 }
 
-}  // namespace gputap::inline v1::mock::internal
+}  // namespace gputap::inline v2::mock::internal

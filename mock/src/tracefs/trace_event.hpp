@@ -10,7 +10,7 @@
 #include <variant>
 #include <vector>
 
-namespace gputap::inline v1::mock::internal {
+namespace gputap::inline v2::mock::internal {
 
 struct trace_field {
   std::string_view type;  // As C spells it.
@@ -48,4 +48,4 @@ class trace_event {
   std::size_t struct_size_ = 0;
 };
 
-}  // namespace gputap::inline v1::mock::internal
+}  // namespace gputap::inline v2::mock::internal

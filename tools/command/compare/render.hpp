@@ -1,7 +1,7 @@
 // The three forms of a comparison.
 #pragma once
 
-#include <gputap/analysis/compare/comparison.hpp>
+#include <analysis/compare/comparison.hpp>
 
 #include <ostream>
 

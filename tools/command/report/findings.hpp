@@ -1,7 +1,7 @@
 // What the verdicts on a capture's frames come to. Every form of the report tells this.
 #pragma once
 
-#include <gputap/analysis/diagnosis.hpp>
+#include <analysis/diagnosis.hpp>
 
 namespace gputap::command {
 

@@ -4,7 +4,7 @@
 #include "../layout.hpp"
 #include "../units.hpp"
 
-#include <gputap/analysis/summary.hpp>
+#include <analysis/summary.hpp>
 
 #include <fmt/core.h>
 

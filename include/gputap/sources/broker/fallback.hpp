@@ -5,7 +5,7 @@
 #include <gputap/os/snapshot_kernel.hpp>
 #include <gputap/sources/broker_source.hpp>
 
-namespace gputap::inline v1::detail::broker {
+namespace gputap::inline v2::detail::broker {
 
 // A simulation or a snapshot is not the machine that a broker serves. A socket that the user has
 // named counts even if it is missing, so that they are told.
@@ -52,4 +52,4 @@ inline std::vector<std::string> take_offered(std::vector<std::string>& names,
   return taken;
 }
 
-}  // namespace gputap::inline v1::detail::broker
+}  // namespace gputap::inline v2::detail::broker

@@ -11,7 +11,7 @@
 
 #include <cstdlib>
 
-namespace gputap::inline v1::detail::broker {
+namespace gputap::inline v2::detail::broker {
 
 // Empty if the user wants no broker.
 inline std::string socket_from_environment() {
@@ -140,4 +140,4 @@ inline result<std::vector<counter_info>> list(const std::string& socket, service
   return std::move(offer->counters);
 }
 
-}  // namespace gputap::inline v1::detail::broker
+}  // namespace gputap::inline v2::detail::broker

@@ -3,7 +3,7 @@
 
 #include <gputap/sources/broker/link.hpp>
 
-namespace gputap::inline v1::detail::broker {
+namespace gputap::inline v2::detail::broker {
 
 class monitor {
  public:
@@ -94,4 +94,4 @@ class monitor {
   bool has_gap_ = false;
 };
 
-}  // namespace gputap::inline v1::detail::broker
+}  // namespace gputap::inline v2::detail::broker

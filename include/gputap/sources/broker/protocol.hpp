@@ -4,7 +4,7 @@
 #include <gputap/core/counter_encoding.hpp>
 #include <gputap/core/trace_record.hpp>
 
-namespace gputap::inline v1::detail::broker {
+namespace gputap::inline v2::detail::broker {
 
 inline constexpr std::string_view standard_socket = "/run/gputap/broker.sock";
 inline constexpr std::uint32_t magic = four_letters("GTAP");
@@ -223,4 +223,4 @@ bool decode_events(std::string_view body, std::size_t types, Sink& sink) {
   return true;
 }
 
-}  // namespace gputap::inline v1::detail::broker
+}  // namespace gputap::inline v2::detail::broker

@@ -6,7 +6,7 @@
 #include <gputap/sources/gpu_jobs.hpp>
 #include <gputap/sources/gpu_memory.hpp>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 class broker_share {
  public:
@@ -80,4 +80,4 @@ class broker_share {
   std::vector<error> problems_;
 };
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

@@ -6,7 +6,7 @@
 
 #include <cmath>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 // Counters are fixed when they are enabled, which may be before any client exists.
 struct known_driver {
@@ -189,4 +189,4 @@ class device_totals {
   quality trust_ = quality::exact;  // Of the latest step, for every engine.
 };
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

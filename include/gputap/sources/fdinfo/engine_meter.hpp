@@ -3,7 +3,7 @@
 
 #include <gputap/sources/fdinfo/parse.hpp>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 struct busy_step {
   std::optional<double> ns{};  // Summed over the engines of the kind. Empty when unknown.
@@ -51,4 +51,4 @@ class engine_meter {
   std::optional<std::uint64_t> total_cycles_;
 };
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

@@ -4,7 +4,7 @@
 #include <gputap/core/clients.hpp>
 #include <gputap/core/text.hpp>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 struct engine_fields {
   std::string name{};
@@ -123,4 +123,4 @@ class fdinfo_parser {
   fdinfo_fields out_;
 };
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

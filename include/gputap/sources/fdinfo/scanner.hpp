@@ -8,7 +8,7 @@
 #include <chrono>
 #include <map>
 
-namespace gputap::inline v1 {
+namespace gputap::inline v2 {
 
 enum class client_scope : std::uint8_t {
   process,       // `pid`'s.
@@ -185,4 +185,4 @@ class descriptor_scanner {
 };
 
 }  // namespace detail
-}  // namespace gputap::inline v1
+}  // namespace gputap::inline v2

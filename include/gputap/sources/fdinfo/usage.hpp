@@ -3,7 +3,7 @@
 
 #include <gputap/sources/drm_clients.hpp>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 inline usage_interval usage_in(const client_report& report, std::span<const client_step> steps,
                                int own_pid) {
@@ -24,4 +24,4 @@ inline usage_interval usage_in(const client_report& report, std::span<const clie
   return interval;
 }
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

@@ -7,7 +7,7 @@
 #include <map>
 #include <set>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 // They open devices for others, and keep a descriptor.
 inline bool is_service_manager(std::string_view process) {
@@ -89,4 +89,4 @@ class user_finder {
   std::map<std::int32_t, std::string> names_;
 };
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

@@ -6,7 +6,7 @@
 
 #include <array>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 enum class job_step : std::uint8_t { submit, run, done };
 
@@ -156,4 +156,4 @@ class bound_job_event {
   std::optional<event_field> engine_, device_;
 };
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

@@ -8,7 +8,7 @@
 #include <map>
 #include <tuple>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 class job_joiner {
  public:
@@ -162,4 +162,4 @@ class job_joiner {
   std::uint64_t last_missed_ns_ = 0;
 };
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

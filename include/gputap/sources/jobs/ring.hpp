@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 // Before Linux 6.17 the scheduler's events name no device, so two GPUs' rings can have one name.
 // That shows when a job is handed to a ring that holds fewer jobs than are running under its name.
@@ -49,4 +49,4 @@ class named_ring {
   bool is_several_ = false;
 };
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

@@ -7,7 +7,7 @@
 #include <cmath>
 #include <unordered_set>
 
-namespace gputap::inline v1::detail::mali {
+namespace gputap::inline v2::detail::mali {
 
 // In the order of mali_block.
 inline constexpr std::array<std::string_view, 4> block_names{"jm", "tiler", "l2", "core"};
@@ -187,4 +187,4 @@ class catalog {
   std::unordered_set<std::string> names_;
 };
 
-}  // namespace gputap::inline v1::detail::mali
+}  // namespace gputap::inline v2::detail::mali

@@ -7,7 +7,7 @@
 
 #include <cmath>
 
-namespace gputap::inline v1::detail::mali {
+namespace gputap::inline v2::detail::mali {
 
 template <kernel_policy Kernel>
 struct device {
@@ -60,4 +60,4 @@ result<device<Kernel>> open_device(const Kernel& kernel, const std::string& node
                         find_product(gpu.product_id), std::move(layout),         bus_bits / 8};
 }
 
-}  // namespace gputap::inline v1::detail::mali
+}  // namespace gputap::inline v2::detail::mali

@@ -8,7 +8,7 @@
 #include <array>
 #include <bit>
 
-namespace gputap::inline v1::detail::mali {
+namespace gputap::inline v2::detail::mali {
 
 // As the driver reports them.
 struct properties {
@@ -89,4 +89,4 @@ class dump_layout {
   std::uint32_t words_ = 0;
 };
 
-}  // namespace gputap::inline v1::detail::mali
+}  // namespace gputap::inline v2::detail::mali

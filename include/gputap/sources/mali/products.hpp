@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string_view>
 
-namespace gputap::inline v1::detail::mali {
+namespace gputap::inline v2::detail::mali {
 
 // Words within a block, header included.
 struct main_words {
@@ -55,4 +55,4 @@ constexpr const product* find_product(std::uint64_t id) {
   return nullptr;
 }
 
-}  // namespace gputap::inline v1::detail::mali
+}  // namespace gputap::inline v2::detail::mali

@@ -6,7 +6,7 @@
 
 #include <atomic>
 
-namespace gputap::inline v1::detail::mali {
+namespace gputap::inline v2::detail::mali {
 
 template <kernel_policy Kernel>
 class session {
@@ -130,4 +130,4 @@ class session {
   bool running_ = false;
 };
 
-}  // namespace gputap::inline v1::detail::mali
+}  // namespace gputap::inline v2::detail::mali

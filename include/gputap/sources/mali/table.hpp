@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-namespace gputap::inline v1 {
+namespace gputap::inline v2 {
 
 enum class mali_block : std::uint8_t { job_manager, tiler, l2, core };
 
@@ -38,4 +38,4 @@ inline constexpr unsigned first_table_index = 3;
 inline constexpr unsigned largest_shift = 31;
 
 }  // namespace detail::mali
-}  // namespace gputap::inline v1
+}  // namespace gputap::inline v2

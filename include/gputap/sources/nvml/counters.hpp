@@ -6,7 +6,7 @@
 
 #include <cmath>
 
-namespace gputap::inline v1::detail::nvml {
+namespace gputap::inline v2::detail::nvml {
 
 enum class quantity : std::uint8_t {
   shaders,
@@ -180,4 +180,4 @@ class query {
   std::array<std::optional<answer>, static_cast<std::size_t>(quantity::own_busiest) + 1> answers_;
 };
 
-}  // namespace gputap::inline v1::detail::nvml
+}  // namespace gputap::inline v2::detail::nvml

@@ -9,7 +9,7 @@
 #include <array>
 #include <cstdio>
 
-namespace gputap::inline v1::detail::nvml {
+namespace gputap::inline v2::detail::nvml {
 
 using handle = void*;
 
@@ -231,4 +231,4 @@ class session {
   pid_t owner_ = getpid();
 };
 
-}  // namespace gputap::inline v1::detail::nvml
+}  // namespace gputap::inline v2::detail::nvml

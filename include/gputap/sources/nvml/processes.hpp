@@ -7,7 +7,7 @@
 #include <map>
 #include <set>
 
-namespace gputap::inline v1 {
+namespace gputap::inline v2 {
 
 // What NVML does not tell is empty. New members are only ever appended.
 struct nvml_process {
@@ -115,4 +115,4 @@ inline nvml_gpu describe(const functions& api, const gpu& which) {
 }
 
 }  // namespace detail::nvml
-}  // namespace gputap::inline v1
+}  // namespace gputap::inline v2

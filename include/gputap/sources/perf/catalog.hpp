@@ -6,7 +6,7 @@
 
 #include <linux/perf_event.h>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 inline constexpr std::string_view pmu_folder = "/sys/bus/event_source/devices/";
 
@@ -91,4 +91,4 @@ std::vector<pmu_description> read_pmus(const Kernel& kernel) {
   return pmus;
 }
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

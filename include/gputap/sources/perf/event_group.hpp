@@ -9,7 +9,7 @@
 #include <cmath>
 #include <span>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 inline constexpr std::uint64_t perf_read_format =
     PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
@@ -208,4 +208,4 @@ class event_group {
   bool missed_a_read_ = false;
 };
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

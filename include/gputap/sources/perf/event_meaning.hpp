@@ -5,7 +5,7 @@
 #include <gputap/core/counter.hpp>
 #include <gputap/sources/perf/catalog.hpp>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 enum class pmu_family : std::uint8_t { other, i915, xe, rapl };
 
@@ -162,4 +162,4 @@ inline event_meaning meaning_of(const pmu_description& pmu, const encoded_event&
   return meaning;
 }
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

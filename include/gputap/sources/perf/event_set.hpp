@@ -5,7 +5,7 @@
 #include <gputap/sources/perf/event_meaning.hpp>
 #include <gputap/sources/perf/open_errors.hpp>
 
-namespace gputap::inline v1 {
+namespace gputap::inline v2 {
 
 // Whose task events (task-clock, page-faults, cycles) are counted. Device events ignore it.
 // Members are only ever appended.
@@ -165,4 +165,4 @@ class event_set {
 };
 
 }  // namespace detail
-}  // namespace gputap::inline v1
+}  // namespace gputap::inline v2

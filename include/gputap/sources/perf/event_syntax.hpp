@@ -11,7 +11,7 @@
 #include <string>
 #include <vector>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 using perf_config = std::array<std::uint64_t, 3>;  // config, config1, config2
 
@@ -207,4 +207,4 @@ class event_encoder {
   std::vector<std::string> given_;
 };
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

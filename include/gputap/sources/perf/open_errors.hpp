@@ -6,7 +6,7 @@
 #include <cerrno>
 #include <optional>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 struct refused_event {
   int number = 0;  // The errno.
@@ -75,4 +75,4 @@ inline error explain_refusal(const refused_event& event) {
   return out;
 }
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

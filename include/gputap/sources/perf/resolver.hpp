@@ -4,7 +4,7 @@
 #include <gputap/core/selection.hpp>
 #include <gputap/sources/perf/universal.hpp>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 template <kernel_policy Kernel>
 class event_resolver {
@@ -184,4 +184,4 @@ class event_resolver {
   std::span<const pmu_description> pmus_;
 };
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

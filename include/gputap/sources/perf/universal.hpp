@@ -4,7 +4,7 @@
 #include <gputap/core/universal.hpp>
 #include <gputap/sources/perf/event_set.hpp>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 inline std::vector<std::string_view> universal_names(const pmu_description& pmu) {
   if (is_gpu_pmu(pmu)) return {universal::busy, universal::frequency};
@@ -113,4 +113,4 @@ class universal_builder {
   const pmu_description& pmu_;
 };
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

@@ -4,7 +4,7 @@
 #include <gputap/core/universal.hpp>
 #include <gputap/os/drm.hpp>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 struct sensor_file {
   std::string path{};
@@ -301,4 +301,4 @@ device_sensors list_sensors(const Kernel& kernel, const drm_device& device) {
   return found;
 }
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

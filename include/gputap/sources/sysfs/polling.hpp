@@ -4,7 +4,7 @@
 #include <gputap/core/selection.hpp>
 #include <gputap/core/tally.hpp>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 // A read returns one error. This picks one not returned before, so that a lasting failure does not
 // hide the others.
@@ -42,4 +42,4 @@ inline std::vector<bool> match_or_passive(std::span<const counter_info> all,
   return asked;
 }
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

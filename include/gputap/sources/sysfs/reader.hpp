@@ -6,7 +6,7 @@
 #include <gputap/sources/sysfs/polling.hpp>
 #include <gputap/sources/sysfs/sleep.hpp>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 // A file that is opened on first use and kept open, unless it is part of a snapshot.
 template <kernel_policy Kernel>
@@ -178,4 +178,4 @@ std::vector<std::string> sensor_paths(const Kernel& kernel, const drm_device& de
   return paths;
 }
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

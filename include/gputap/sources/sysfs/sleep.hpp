@@ -3,7 +3,7 @@
 
 #include <gputap/os/drm.hpp>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 // Of a device's power/runtime_status. "unsupported" means that it never sleeps.
 constexpr bool is_awake(std::string_view status) {
@@ -67,4 +67,4 @@ class autosuspend_guard {
   bool resting_ = false;
 };
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

@@ -4,7 +4,7 @@
 #include <gputap/core/result.hpp>
 #include <gputap/core/trace_record.hpp>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 inline constexpr std::uint32_t largest_trace_page = 1 << 20;
 inline constexpr std::uint32_t common_fields_size = 8;  // u16 id, two bytes of flags, s32 tid.
@@ -134,4 +134,4 @@ inline result<page_format> parse_page_format(std::string_view text, std::string_
   return page_format{commit->offset, commit->size, data->offset, data->offset + data->size};
 }
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

@@ -5,7 +5,7 @@
 
 #include <atomic>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 inline constexpr std::string_view tracefs_access_remedy =
     "Run as root, or have root give tracefs to this user: "
@@ -123,4 +123,4 @@ class page_pipe {
   int failure_ = 0;
 };
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

@@ -3,7 +3,7 @@
 
 #include <gputap/sources/tracefs/page.hpp>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 // `Pages::next()` gives a CPU's next page, or an empty span if there is none for now. A page must
 // stay valid until the following call. Memory is one page for each CPU.
@@ -144,4 +144,4 @@ class page_merger {
   std::optional<std::int32_t> corrupt_cpu_;
 };
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

@@ -3,7 +3,7 @@
 
 #include <gputap/sources/tracefs/format.hpp>
 
-namespace gputap::inline v1::detail {
+namespace gputap::inline v2::detail {
 
 // Never reads outside the page, whatever it holds.
 class page_cursor {
@@ -95,4 +95,4 @@ class page_cursor {
   bool corrupt_ = false;
 };
 
-}  // namespace gputap::inline v1::detail
+}  // namespace gputap::inline v2::detail

@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-namespace gputap::inline v1::mock {
+namespace gputap::inline v2::mock {
 
 namespace internal {
 struct machine_state;
@@ -46,4 +46,4 @@ class kernel {
 
 static_assert(detail::kernel_policy<kernel>);
 
-}  // namespace gputap::inline v1::mock
+}  // namespace gputap::inline v2::mock

@@ -20,7 +20,7 @@
 #include <string_view>
 #include <vector>
 
-namespace gputap::inline v1::mock {
+namespace gputap::inline v2::mock {
 
 namespace internal {
 class device;
@@ -178,4 +178,4 @@ class gpu {
   internal::device* device_;  // Owned by the machine.
 };
 
-}  // namespace gputap::inline v1::mock
+}  // namespace gputap::inline v2::mock

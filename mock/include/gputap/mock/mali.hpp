@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <vector>
 
-namespace gputap::inline v1::mock {
+namespace gputap::inline v2::mock {
 
 enum class mali_block { job_manager, tiler, l2, core };
 
@@ -97,4 +97,4 @@ class mali_counters {
   gpu gpu_;
 };
 
-}  // namespace gputap::inline v1::mock
+}  // namespace gputap::inline v2::mock

@@ -7,7 +7,7 @@
 #include <optional>
 #include <vector>
 
-namespace gputap::inline v1::mock {
+namespace gputap::inline v2::mock {
 
 // The kernel driver that a GPU appears to have.
 enum class driver { i915, xe, amdgpu, panfrost, msm };
@@ -139,4 +139,4 @@ struct process_options {
   unsigned plain_descriptors = 5;  // Those that are no GPU, numbered from 0. Up to 65,536.
 };
 
-}  // namespace gputap::inline v1::mock
+}  // namespace gputap::inline v2::mock

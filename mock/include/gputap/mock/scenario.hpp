@@ -13,7 +13,7 @@
 #include <string_view>
 #include <vector>
 
-namespace gputap::inline v1::mock {
+namespace gputap::inline v2::mock {
 
 // A job submitted once a period. Like a swap chain, it skips its turn while three are unfinished.
 struct periodic_job {
@@ -89,4 +89,4 @@ std::vector<std::string> builtin_scenarios();
 // "i915", "xe", "amdgpu", "panfrost" or "msm", in any letter case.
 result<driver> parse_driver(std::string_view name);
 
-}  // namespace gputap::inline v1::mock
+}  // namespace gputap::inline v2::mock

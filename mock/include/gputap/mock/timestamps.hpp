@@ -8,7 +8,7 @@
 
 #include <gputap/mock/machine.hpp>
 
-namespace gputap::inline v1::mock {
+namespace gputap::inline v2::mock {
 
 namespace internal {
 class gl_driver;
@@ -88,4 +88,4 @@ class gl_context {
   std::shared_ptr<internal::gl_driver> driver_;
 };
 
-}  // namespace gputap::inline v1::mock
+}  // namespace gputap::inline v2::mock

@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-namespace gputap::inline v1::mock {
+namespace gputap::inline v2::mock {
 
 enum class page_fault {
   long_commit,  // The header claims more data than a page holds.
@@ -46,4 +46,4 @@ class tracefs {
   machine machine_;
 };
 
-}  // namespace gputap::inline v1::mock
+}  // namespace gputap::inline v2::mock

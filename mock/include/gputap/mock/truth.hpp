@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-namespace gputap::inline v1::mock {
+namespace gputap::inline v2::mock {
 
 // Time on the engines, including that of jobs still running.
 struct usage {
@@ -113,4 +113,4 @@ struct job_record {
   int error = 0;
 };
 
-}  // namespace gputap::inline v1::mock
+}  // namespace gputap::inline v2::mock

@@ -12,7 +12,7 @@
 #include <string>
 #include <vector>
 
-namespace gputap::inline v1::mock {
+namespace gputap::inline v2::mock {
 
 namespace internal {
 class timeline;
@@ -142,4 +142,4 @@ class client {
   std::shared_ptr<internal::client_state> state_;
 };
 
-}  // namespace gputap::inline v1::mock
+}  // namespace gputap::inline v2::mock

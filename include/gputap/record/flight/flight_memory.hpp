@@ -1,0 +1,220 @@
+// Owns a history's memory: private, or a crash ring's file, which outlives the process.
+#pragma once
+
+#include <gputap/capture/history.hpp>
+#include <gputap/os/files.hpp>
+#include <gputap/os/linux_kernel.hpp>
+#include <gputap/os/signals.hpp>
+#include <gputap/record/options.hpp>
+
+#include <sys/mman.h>
+
+#include <cstdio>
+#include <mutex>
+
+#pragma GCC visibility push(hidden)
+namespace gputap::inline v2::detail {
+
+class flight_memory {
+ public:
+  static result<std::shared_ptr<flight_memory>> create(const profiler_options& options,
+                                                       const clock_anchor& now) {
+    const history_header header{
+        .definitions_capacity = aligned_size(
+            std::min(options.max_name_bytes, options.history_bytes / 4) + 2 * kept_for_counters),
+        .ring_capacity = aligned_size(options.history_bytes),
+        .stream_bytes = options.ring_bytes / sizeof(std::uint64_t) * sizeof(std::uint64_t),
+        .first = now};
+    auto made = std::make_shared<flight_memory>();
+    made->size_ = header.stream_offset(0);
+    if (!options.crash_ring.empty()) {
+      if (const result<> opened = made->open_file(options.crash_ring, header); !opened)
+        return opened.error();
+    }
+    const int flags = made->file_ ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS;
+    void* const memory = ::mmap(nullptr, made->size_, PROT_READ | PROT_WRITE, flags,
+                                std::max(made->file_.get(), -1), 0);
+    if (memory == MAP_FAILED) {
+      return errno_error(errno, "make room for the history", "Lower `history_bytes`");
+    }
+    ::madvise(memory, made->size_, MADV_WIPEONFORK);
+    made->memory_ = static_cast<char*>(memory);
+    // On the ring's first lap, faults on small pages would be a third of the sampler's time.
+    if (!made->file_)
+      ::madvise(made->memory_ + header.ring_offset(), header.ring_capacity, MADV_HUGEPAGE);
+    new (memory) history_header{header};
+    return made;
+  }
+
+  flight_memory() = default;
+  flight_memory(const flight_memory&) = delete;
+  flight_memory& operator=(const flight_memory&) = delete;
+  ~flight_memory() {
+    if (memory_ != nullptr) ::munmap(memory_, size_);
+    if (!path_.empty() && pid_ == ::getpid()) ::unlink(path_.c_str());
+  }
+
+  char* data() const noexcept { return memory_; }
+
+  // A ring that an earlier crash left is kept, as PATH.old. If it cannot be moved, this one stays
+  // beside it.
+  void take_place() noexcept {
+    if (taken_path_.empty()) return;
+    if (std::rename(taken_path_.c_str(), old_path_.c_str()) == 0 &&
+        std::rename(path_.c_str(), taken_path_.c_str()) == 0) {
+      path_.swap(taken_path_);
+    } else {
+      is_displaced_ = true;
+    }
+    taken_path_.clear();
+  }
+
+  // Thread-safe. Once names and threads have used up their room, later ones are only counted.
+  void define(chunk_type type, std::uint32_t subject, std::string_view payload) noexcept {
+    const std::lock_guard lock{mutex_};
+    history_header& header = history{memory_}.header();
+    const chunk_header chunk{0, type, subject, static_cast<std::uint32_t>(payload.size())};
+    const std::uint64_t end = header.definitions_size + sizeof chunk + payload.size();
+    if (type == chunk_type::names) publish(header.names, subject);
+    if (type == chunk_type::thread && subject >= header.threads)
+      publish(header.threads, subject + 1);
+    if (type == chunk_type::names || type == chunk_type::thread) {
+      is_full_ |= end + kept_for_counters > header.definitions_capacity;
+      if (is_full_) {
+        lacks_a_name_ = true;
+        return;
+      }
+    }
+    if (end > header.definitions_capacity) return;
+    char* const at = memory_ + history_alignment + header.definitions_size;
+    std::memcpy(at, &chunk, sizeof chunk);
+    payload.copy(at + sizeof chunk, payload.size());
+    publish(header.definitions_size, end);
+  }
+
+  // A new mapping, for that stream's ring. Null if there is no file, or no room in it.
+  void* map_stream(std::size_t stream) noexcept {
+    if (!file_) return nullptr;
+    history_header& header = history{memory_}.header();
+    const std::uint64_t offset = header.stream_offset(stream);
+    void* const memory = reserve(offset, aligned_size(header.stream_bytes)) != 0
+                             ? MAP_FAILED
+                             : ::mmap64(nullptr, header.stream_bytes, PROT_READ | PROT_WRITE,
+                                        MAP_SHARED, file_.get(), static_cast<off64_t>(offset));
+    if (memory == MAP_FAILED) {
+      lacks_a_stream_ = true;
+      return nullptr;
+    }
+    std::atomic_ref{header.streams} = static_cast<std::uint32_t>(stream + 1);
+    return memory;
+  }
+
+  // Whether `path` leads to the crash ring.
+  bool is_at(const std::string& path) const noexcept {
+    const auto leads_to = [&](const std::string& own) {
+      struct stat64 ring{};
+      struct stat64 other{};
+      return ::stat64(own.c_str(), &ring) == 0 && ::stat64(path.c_str(), &other) == 0 &&
+             ring.st_dev == other.st_dev && ring.st_ino == other.st_ino;
+    };
+    return leads_to(path_) || leads_to(taken_path_);
+  }
+
+  std::optional<error> take_problem() {
+    if (std::exchange(is_displaced_, false)) {
+      return make_error(std::errc::file_exists, "move an earlier crash ring aside",
+                        "it cannot be renamed, so this run's is " + path_,
+                        "Remove it and " + old_path_);
+    }
+    if (lacks_a_name_.exchange(false)) {
+      return make_error(std::errc::no_buffer_space, "keep every name in the history",
+                        "there is no room, so later names and threads bear a stand-in",
+                        "Raise `history_bytes`, or use fewer run-time names and threads");
+    }
+    if (!lacks_a_stream_.exchange(false)) return std::nullopt;
+    return make_error(std::errc::no_space_on_device, "add a thread to " + path_,
+                      "there is no room, so a crash would lose that thread's last 50 ms",
+                      "Free some space there, or lower `ring_bytes`");
+  }
+
+ private:
+  // Space is taken in advance, since touching a mapped page that has none raises SIGBUS.
+  int reserve(std::uint64_t offset, std::uint64_t bytes) const noexcept {
+    const write_signal_guard quiet;
+    const signal_block uninterrupted{asynchronous_signals()};
+    const int failure =
+        ::posix_fallocate64(file_.get(), static_cast<off64_t>(offset), static_cast<off64_t>(bytes));
+    quiet.discard_signal_for(failure);
+    return failure;
+  }
+
+  // Whether a crash has left a ring there. Any other file is not ours to move.
+  static result<bool> holds_dead_ring(const std::string& path) {
+    const descriptor old{linux_kernel{}, linux_kernel::open(path.c_str(), O_RDONLY | O_NONBLOCK)};
+    if (!old) return false;
+    std::array<char, 8> magic{};
+    struct flock writer{};
+    writer.l_type = F_RDLCK;
+    const bool is_live = ::fcntl(old.get(), F_GETLK, &writer) == 0 && writer.l_type != F_UNLCK;
+    linux_kernel::pread(old.get(), magic.data(), magic.size(), 0);
+    struct stat64 status{};
+    const bool is_file = ::fstat64(old.get(), &status) == 0 && S_ISREG(status.st_mode);
+    // An empty one is from a process that died as it made the file.
+    const bool is_ring = is_file && (magic == history_magic || status.st_size == 0);
+    if (is_live || !is_ring) {
+      return make_error(
+          std::errc::file_exists, "make the crash ring " + path,
+          is_live ? "another process is recording to it" : "another kind of file is there",
+          "Choose another `crash_ring`");
+    }
+    return true;
+  }
+
+  result<> open_file(const std::string& path, const history_header& header) {
+    const result<bool> is_taken = holds_dead_ring(path);
+    if (!is_taken) return is_taken.error();
+    std::string own = absolute_path(path);
+    if (*is_taken) {  // The earlier ring stays where it is until the start has succeeded.
+      old_path_ = own + ".old";
+      taken_path_ = std::exchange(own, own + ".new");
+      const result<bool> was_begun = holds_dead_ring(own);
+      if (!was_begun) return was_begun.error();
+      if (*was_begun) ::unlink(own.c_str());
+    }
+    const int fd = ::open64(own.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (const int number = errno; fd < 0) {
+      return errno_error(
+          number, "make the crash ring " + path,
+          "Choose a `crash_ring` in a folder that this user may write, such as /dev/shm");
+    }
+    file_ = {{}, fd};
+    path_ = std::move(own);
+    struct flock whole_file{};
+    whole_file.l_type = F_WRLCK;
+    ::fcntl(fd, F_SETLK, &whole_file);
+    // The header comes first, so that the next run knows the file however early this one dies.
+    const write_signal_guard quiet;
+    int failure = ::pwrite64(fd, &header, sizeof header, 0) < 0 ? errno : 0;
+    quiet.discard_signal_for(failure);
+    if (failure == 0) failure = reserve(0, size_);
+    if (failure == 0) return {};
+    return errno_error(failure, "make the crash ring " + path,
+                       "Free some space there, or lower `history_bytes`");
+  }
+
+  int pid_ = ::getpid();
+  std::string path_;
+  std::string taken_path_;  // Where it belongs, while an earlier ring is there.
+  std::string old_path_;
+  bool is_displaced_ = false;
+  descriptor<linux_kernel> file_{{}, -EBADF};
+  char* memory_ = nullptr;
+  std::size_t size_ = 0;
+  std::atomic<bool> lacks_a_stream_{false};
+  std::atomic<bool> lacks_a_name_{false};
+  std::mutex mutex_;
+  bool is_full_ = false;
+};
+
+}  // namespace gputap::inline v2::detail
+#pragma GCC visibility pop

@@ -1,0 +1,267 @@
+// The recorder's side of the table that scopes call.
+#pragma once
+
+#include <gputap/capture/span_words.hpp>
+#include <gputap/record/rings/recorder.hpp>
+
+#pragma GCC visibility push(hidden)
+namespace gputap::inline v2::detail::entry {
+
+// Stands for the place of a frame whose begin was dropped. Real places are multiples of 8.
+inline constexpr std::uint32_t dropped_frame = 2;
+
+inline recorder& self(recorder_table* table) noexcept { return *static_cast<recorder*>(table); }
+
+// Null for a scope of an earlier run, and for one that began on another thread.
+inline pooled_ring* callers_ring(scope_token scope) noexcept {
+  auto* const ring = static_cast<pooled_ring*>(scope.ring);
+  return ring->is_callers(session_state::of(scope.key)) ? ring : nullptr;
+}
+
+// Runs `record(state, ring)` if a run is on. With no ring or no memory, counts `item` as lost.
+template <class Record>
+void with_ring(recorder& owner, thread_slot& slot, std::optional<lost_item> item,
+               Record record) noexcept {
+  const std::uint64_t state = owner.state();
+  const reentry_guard guard;
+  if (state == session_state::idle || guard.is_reentry()) return;
+  try {
+    if (pooled_ring* const ring = owner.ring_for(state, slot)) return record(state, *ring);
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): counted below.
+  }
+  if (!item || owner.state() != state) return;
+  if (item == lost_item::frame && !owner.next_frame()) return;
+  owner.count_ringless(*item);
+}
+
+// Runs `record(ring, key)`. The name is looked up first, so that its cost is outside the event.
+template <class Record>
+void with_name(recorder_table* table, thread_slot* slot, const given_name* name, lost_item item,
+               Record record) noexcept {
+  with_ring(self(table), *slot, item, [&](std::uint64_t state, pooled_ring& ring) {
+    if (const auto key = self(table).key_for(state, ring, *name)) record(ring, *key);
+  });
+}
+
+inline void end(scope_token scope) noexcept {
+  if (pooled_ring* const ring = callers_ring(scope)) {
+    ring->write_end(ring->ticks(), word::low_half(scope.key));
+  } else if (const reentry_guard guard; !guard.is_reentry()) {
+    self(scope.ring->recorder)
+        .note_end_elsewhere(*static_cast<pooled_ring*>(scope.ring), scope.key);
+  }
+}
+
+inline scope_token next_stage(recorder_table* table, thread_slot* slot, scope_token previous,
+                              const given_name* name) noexcept {
+  scope_token next{};
+  with_name(table, slot, name, lost_item::scope, [&](pooled_ring& ring, std::uint64_t key) {
+    const std::uint64_t now = ring.ticks();
+    if (previous.ring == &ring && callers_ring(previous) != nullptr) {
+      ring.write_end(now, word::low_half(std::exchange(previous, {}).key));
+    }
+    if (const auto place = ring.write(lost_item::scope, now, word::low_half(key))) {
+      next = {&ring, session_state::of(key) + *place};
+    }
+  });
+  if (previous.ring != nullptr) previous.ring->recorder->end(previous);
+  return next;
+}
+
+inline scope_token begin(recorder_table* table, thread_slot* slot,
+                         const given_name* name) noexcept {
+  return next_stage(table, slot, {}, name);
+}
+
+inline scope_token begin_frame(recorder_table* table, thread_slot* slot) noexcept {
+  scope_token frame{};
+  with_ring(self(table), *slot, lost_item::frame, [&](std::uint64_t state, pooled_ring& ring) {
+    if (ring.open_frame.load(std::memory_order_relaxed) != 0) return;
+    const std::uint64_t number = self(table).next_frame().value_or(0);
+    if (number == 0) return;
+    ring.open_frame.store(number, std::memory_order_relaxed);
+    const thread_times times = ring.times();
+    const std::array body{number, times.running_ns.value_or(UINT64_MAX) + 1,
+                          times.run_queue_ns.value_or(UINT64_MAX) + 1};
+    const auto place = ring.write(lost_item::frame, ring.ticks(),
+                                  word::long_tag(word::record_type::frame, body.size()), body);
+    frame = {&ring, state + place.value_or(dropped_frame)};
+  });
+  return frame;
+}
+
+inline void end_frame(scope_token frame) noexcept {
+  if (self(frame.ring->recorder).state() != session_state::of(frame.key)) return;
+  static_cast<pooled_ring*>(frame.ring)->open_frame.store(0, std::memory_order_relaxed);
+  if (word::low_half(frame.key) != dropped_frame) end(frame);
+}
+
+inline void mark(recorder_table* table, thread_slot* slot, const given_name* name) noexcept {
+  with_name(table, slot, name, lost_item::mark, [](pooled_ring& ring, std::uint64_t key) {
+    ring.write(lost_item::mark, ring.ticks(), word::low_half(key) + word::mark);
+  });
+}
+
+inline void plot(recorder_table* table, thread_slot* slot, const given_name* name,
+                 double value) noexcept {
+  with_name(table, slot, name, lost_item::plot, [&](pooled_ring& ring, std::uint64_t key) {
+    const std::array<std::uint64_t, 2> body{word::name_of(key),
+                                            std::bit_cast<std::uint64_t>(value)};
+    ring.write(lost_item::plot, ring.ticks(), word::long_tag(word::record_type::plot, 2), body);
+  });
+}
+
+inline void name_thread(recorder_table* table, thread_slot* slot) noexcept {
+  with_ring(self(table), *slot, std::nullopt, [&](std::uint64_t state, pooled_ring& ring) {
+    self(table).name_thread(state, ring, *slot);
+  });
+}
+
+inline void measure(recorder_table* table, scope_token scope, const char* counters,
+                    std::size_t counters_size, const void* values,
+                    std::size_t values_size) noexcept {
+  pooled_ring* const ring = callers_ring(scope);
+  const reentry_guard guard;
+  if (ring == nullptr || values_size == 0 || guard.is_reentry()) return;
+  if (counters == nullptr) return self(table).count_ringless(lost_item::measurement);
+  const std::size_t length = 1 + values_size / sizeof(std::uint64_t);
+  if (length >= word::length_limit || counters_size > largest_chunk) {
+    return ring->count_dropped(lost_item::measurement);
+  }
+  try {
+    const auto set =
+        self(table).counter_set(session_state::of(scope.key), {counters, counters_size});
+    if (!set) return;
+    std::vector<std::uint64_t> body(length);
+    body[0] = word::from_halves(word::low_half(scope.key), *set);
+    std::memcpy(&body[1], values, (length - 1) * sizeof(std::uint64_t));
+    ring->write(lost_item::measurement, ring->ticks(),
+                word::long_tag(word::record_type::measurement, static_cast<std::uint32_t>(length)),
+                body);
+  } catch (const std::bad_alloc&) {
+    self(table).count_ringless(lost_item::measurement);
+  }
+}
+
+inline std::uint64_t current_frame(recorder_table* table) noexcept {
+  const recorder& owner = self(table);
+  const std::uint64_t state = owner.state();
+  if (state == session_state::idle) return 0;
+  const pooled_ring* const ring = owner.held_ring();
+  const std::uint64_t open = ring != nullptr && ring->is_callers(state)
+                                 ? ring->open_frame.load(std::memory_order_relaxed)
+                                 : 0;
+  return open != 0 ? open : owner.latest_frame();
+}
+
+inline void one_shot(recorder_table* table, const char* counters, std::size_t counters_size,
+                     const char* trace, std::size_t trace_size) noexcept {
+  constexpr std::size_t part_size = std::size_t{1} << 20;
+  const reentry_guard guard;
+  try {
+    std::vector<queued_chunk> parts;
+    for (std::size_t at = 0; at < trace_size; at += part_size) {
+      parts.push_back(
+          {chunk_type::one_shot_part, 0, {trace + at, std::min(part_size, trace_size - at)}});
+    }
+    self(table).add_one_shot({counters, counters_size}, std::move(parts));
+  } catch (const std::bad_alloc&) {
+    self(table).count_ringless(lost_item::measurement);
+  }
+}
+
+inline void issue_span(recorder_table* table, thread_slot* slot, const given_name* name,
+                       const given_name* queue, std::uint64_t frame, span_token* out) noexcept {
+  *out = {};
+  with_name(table, slot, name, lost_item::gpu_span, [&](pooled_ring& ring, std::uint64_t key) {
+    const std::uint64_t state = session_state::of(key);
+    const std::optional<std::uint64_t> queue_key = self(table).key_for(state, ring, *queue);
+    if (!queue_key) return;
+    const span_token span{state,
+                          word::from_halves(ring.thread(), ring.spans_issued++),
+                          frame,
+                          ring.ticks(),
+                          ring.now_ns(),
+                          word::name_of(key),
+                          word::name_of(*queue_key)};
+    const auto words = words_of(span, {});
+    if (ring.write(lost_item::gpu_span, span.issued_ticks,
+                   word::long_tag(word::record_type::gpu_issue, span_words::issue_count),
+                   std::span{words}.first(span_words::issue_count))) {
+      *out = span;
+    }
+  });
+}
+
+inline void finish_span(recorder_table* table, thread_slot* slot, const span_token* span,
+                        const span_result* outcome) noexcept {
+  with_ring(self(table), *slot, std::nullopt, [&](std::uint64_t state, pooled_ring& ring) {
+    if (state != span->state) return;
+    ring.write_if_room(ring.ticks(),
+                       word::long_tag(word::record_type::gpu_result, span_words::result_count),
+                       words_of(*span, *outcome));
+  });
+}
+
+inline std::uint64_t read_clock(recorder_table* table, thread_slot* slot) noexcept {
+  std::uint64_t now = 0;
+  with_ring(self(table), *slot, std::nullopt,
+            [&](std::uint64_t /*state*/, pooled_ring& ring) { now = ring.now_ns(); });
+  return now;
+}
+
+inline void give_sample(recorder_table* table, const char* counters, std::size_t counters_size,
+                        const std::uint64_t* values, std::size_t count) noexcept {
+  const reentry_guard guard;
+  try {
+    if (!guard.is_reentry()) self(table).add_sample({counters, counters_size}, {values, count});
+  } catch (const std::bad_alloc&) {
+    self(table).count_ringless(lost_item::measurement);
+  }
+}
+
+inline void give_problem(recorder_table* table, const char* operation, const char* cause,
+                         const char* remedy) noexcept {
+  const reentry_guard guard;
+  try {
+    if (!guard.is_reentry()) self(table).add_problem({{}, operation, cause, remedy});
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the caller has it too.
+  }
+}
+
+inline std::uint64_t retain(recorder_table* table) noexcept {
+  const recorder::keeper* const keeper = self(table).environment;
+  return keeper == nullptr ? 0 : keeper->retain();
+}
+
+inline void release(recorder_table* table, std::uint64_t retained) noexcept {
+  if (retained != 0) self(table).environment.load()->release(retained);
+}
+
+inline void trigger(recorder_table* table) noexcept { self(table).was_triggered = true; }
+
+inline recorder_table table() noexcept {
+  return {sizeof(recorder_table),
+          begin,
+          end,
+          next_stage,
+          begin_frame,
+          end_frame,
+          mark,
+          plot,
+          name_thread,
+          measure,
+          current_frame,
+          one_shot,
+          issue_span,
+          finish_span,
+          read_clock,
+          give_sample,
+          give_problem,
+          retain,
+          release,
+          trigger};
+}
+
+}  // namespace gputap::inline v2::detail::entry
+#pragma GCC visibility pop

@@ -1,0 +1,308 @@
+// Hands out rings and names to the threads of a run, and their contents to its collector.
+#pragma once
+
+#include <gputap/record/rings/reentry_guard.hpp>
+#include <gputap/record/rings/ring_pool.hpp>
+
+#include <pthread.h>
+#include <sys/prctl.h>
+
+#include <mutex>
+
+#pragma GCC visibility push(hidden)
+namespace gputap::inline v2::detail {
+
+// What the collector may write now. Every event before a head has its definitions here, or earlier.
+struct drain_result {
+  struct stream {
+    thread_ring* ring;
+    std::size_t head;
+    std::vector<std::uint32_t> ended_elsewhere;
+  };
+  std::vector<stream> streams;
+  std::vector<queued_chunk> definitions;
+  std::vector<loss> losses;
+  std::vector<error> problems;  // Those that modules have told of since the last drain_result.
+  std::uint64_t frames_begun = 0;
+};
+
+// Serves one run after another. Never destroyed, since threads keep pointers to it and its rings.
+class recorder : public recorder_table {
+ public:
+  explicit recorder(const recorder_table& table) : recorder_table{table} {}
+
+  // Set by a start from the environment, whose runs last for as long as any module retains them.
+  struct keeper {
+    std::uint64_t (*retain)() noexcept;
+    void (*release)(std::uint64_t) noexcept;
+  };
+  std::atomic<const keeper*> environment{nullptr};
+  std::atomic<bool> was_triggered{false};  // Since the collector last looked.
+
+  // ---- Called by the profiler.
+
+  // Returns 0 or an errno.
+  int prepare() noexcept {
+    if (has_exit_key_) return 0;
+    const int failure = pthread_key_create(&exit_key_, [](void* ring) {
+      auto* const mine = static_cast<pooled_ring*>(ring);
+      static_cast<recorder*>(mine->recorder)->leave(*mine);
+    });
+    has_exit_key_ = failure == 0;
+    return failure;
+  }
+
+  void open(std::uint64_t state, const recording_limits& limits,
+            std::shared_ptr<const tick_clock> clock, std::shared_ptr<flight_memory> memory) {
+    const locked lock{mutex_};
+    memory_ = std::move(memory);
+    was_triggered = false;
+    limits_ = limits;
+    clock_ = std::move(clock);
+    directory_ = directory{limits.max_name_bytes, memory_.get()};
+    ringless_.reset();
+    unnamed_ = 0;
+    frames_ = 0;
+    max_frames_ = limits.max_frames == 0 ? UINT64_MAX : limits.max_frames;
+    problems_.clear();
+    out_of_rings_ = false;
+    state_ = state;
+  }
+
+  std::uint32_t counter_set(std::string_view encoded) {
+    const locked lock{mutex_};
+    return directory_.counter_set(encoded);
+  }
+
+  void collect(drain_result& out) {
+    const locked lock{mutex_};
+    out_of_rings_ = false;  // There may be memory again.
+    out.streams.clear();
+    out.losses.clear();
+    for (pooled_ring* const ring : rings_.streams()) {
+      out.streams.push_back({ring, ring->head(), std::exchange(ring->ended_elsewhere, {})});
+      ring->dropped().report(loss_cause::ring_full, out.losses);
+    }
+    ringless_.report(loss_cause::no_ring, out.losses);
+    add_loss(out.losses, {lost_item::name, loss_cause::too_many_names, unnamed_});
+    out.frames_begun = latest_frame();
+    out.problems = std::exchange(problems_, {});
+    out.definitions = directory_.take_definitions();
+  }
+
+  // No event is accepted after this. What the rings hold can still be collected.
+  void close() noexcept {
+    const locked lock{mutex_};
+    if (pooled_ring* const mine = held_ring(); mine != nullptr && mine->is_callers(state_)) {
+      mine->write_pending_gap();
+    }
+    state_ = session_state::idle;
+    for (pooled_ring* const ring : rings_.streams()) ring->close();
+  }
+
+  void release_memory() noexcept {
+    const locked lock{mutex_};
+    rings_.end_session();
+    directory_ = directory{};
+    clock_.reset();
+    memory_.reset();
+  }
+
+  // Around a fork. The child has one thread and empty rings, and its run is over.
+  void before_fork() noexcept {
+    mutex_.lock();
+    forking_.emplace();  // Another handler may hold a scope.
+    if (pooled_ring* const mine = has_exit_key_ ? held_ring() : nullptr)
+      mine->send_scopes_to_recorder();
+  }
+  void after_fork(bool in_child) noexcept {
+    if (in_child) {
+      const cancellation_block whole;
+      state_ = session_state::idle;
+      rings_.close_all();
+      rings_.end_session();
+    }
+    forking_.reset();
+    mutex_.unlock();
+  }
+
+  // ---- Called by recording threads.
+
+  std::uint64_t state() const noexcept { return state_; }
+  std::uint64_t latest_frame() const noexcept {
+    return std::min<std::uint64_t>(frames_, max_frames_);
+  }
+
+  // The frame after the last that was asked for gets no number, and ends the recording.
+  std::optional<std::uint64_t> next_frame() noexcept {
+    if (const std::uint64_t number = ++frames_; number <= max_frames_) return number;
+    close();
+    return std::nullopt;
+  }
+
+  void count_ringless(lost_item item) noexcept { ringless_.add(item); }
+
+  // The caller's ring, of whichever run, or null.
+  pooled_ring* held_ring() const noexcept {
+    return static_cast<pooled_ring*>(pthread_getspecific(exit_key_));
+  }
+
+  // The caller's ring in the run `state`, made if need be. Null when there can be none.
+  pooled_ring* ring_for(std::uint64_t state, thread_slot& slot) {
+    if (slot.ring->recorder == this && static_cast<pooled_ring*>(slot.ring)->is_callers(state)) {
+      return static_cast<pooled_ring*>(slot.ring);
+    }
+    pooled_ring* ring = held_ring();
+    if (ring == nullptr || !ring->is_callers(state)) ring = join(state, ring);
+    if (ring == nullptr) return nullptr;
+    ring->populate();
+    name_thread(state, *ring, slot);
+    slot.ring = ring;
+    return ring;
+  }
+
+  void name_thread(std::uint64_t state, pooled_ring& ring, const thread_slot& slot) {
+    if (slot.name[0] == '\0' || ring.thread_name == slot.name) return;
+    const locked lock{mutex_};
+    if (state_ != state || directory_.has_too_many_threads()) return;
+    ring.thread_name = slot.name;
+    directory_.describe_thread(ring.thread(), {thread_id(), ring.thread_name});
+  }
+
+  // The run's state plus the name's tag. Empty when the run is over.
+  std::optional<std::uint64_t> key_for(std::uint64_t state, pooled_ring& ring,
+                                       const given_name& name) {
+    const std::string_view text{name.text, name.size};
+    const auto key_of = [&](std::uint32_t number) { return state + (number << word::name_shift); };
+    if (name.site == nullptr) {
+      if (const std::optional<std::uint32_t> known = ring.names.find(text)) return key_of(*known);
+    } else if (__atomic_load_n(&name.site->state, __ATOMIC_ACQUIRE) == state) {
+      return state + __atomic_load_n(&name.site->tag, __ATOMIC_RELAXED);
+    }
+    const locked lock{mutex_};
+    if (state_ != state) return std::nullopt;
+    const std::optional<std::uint32_t> number =
+        name.site != nullptr ? directory_.constant_name(text) : directory_.run_time_name(text);
+    if (!number) {
+      ++unnamed_;
+      return key_of(directory_.constant_name(directory::stand_in_name));
+    }
+    // The lock orders the definition before any event of a thread that sees this tag.
+    if (name.site != nullptr) {
+      __atomic_store_n(&name.site->tag, *number << word::name_shift, __ATOMIC_RELAXED);
+      __atomic_store_n(&name.site->state, state, __ATOMIC_RELEASE);
+    } else if (text.size() <= directory::longest_name) {
+      ring.names.add(text, *number);
+    }
+    return key_of(*number);
+  }
+
+  void add_one_shot(std::string_view counters, std::vector<queued_chunk> parts) {
+    const locked lock{mutex_};
+    if (state_ == session_state::idle) return;
+    if (directory_.is_backed_up()) return ringless_.add(lost_item::measurement);
+    parts.push_back({chunk_type::one_shot, directory_.counter_set(counters)});
+    directory_.queue(std::move(parts));
+  }
+
+  // The time is read under the lock, so that a set's samples are in order whoever gives them.
+  void add_sample(std::string_view counters, std::span<const std::uint64_t> values) {
+    const locked lock{mutex_};
+    if (state_ == session_state::idle) return;
+    if (directory_.is_backed_up()) return ringless_.add(lost_item::measurement);
+    const std::uint64_t now_ns = clock_->now_ns();
+    field_writer fields;
+    for (const std::uint64_t value : values) {
+      const sample one{.value = value, .time_ns = now_ns, .known = value != UINT64_MAX};
+      sample_fields(fields, one);
+    }
+    directory_.queue({{chunk_type::samples, directory_.counter_set(counters), fields.bytes()}});
+  }
+
+  void add_problem(error problem) {
+    constexpr std::size_t most_waiting = 64;
+    const locked lock{mutex_};
+    if (problems_.size() < most_waiting) problems_.push_back(std::move(problem));
+  }
+
+  // A fiber took the scope to another thread, which may not write to its ring.
+  void note_end_elsewhere(pooled_ring& ring, std::uint64_t key) noexcept {
+    if (state_ != session_state::of(key)) return;
+    const locked lock{mutex_};
+    try {
+      if (state_ == session_state::of(key)) ring.ended_elsewhere.push_back(word::low_half(key));
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): it stays unfinished.
+    }
+  }
+
+  std::optional<std::uint32_t> counter_set(std::uint64_t state, std::string_view encoded) {
+    const locked lock{mutex_};
+    if (state_ != state) return std::nullopt;
+    return directory_.counter_set(encoded);
+  }
+
+ private:
+  struct locked {
+    explicit locked(std::mutex& mutex) : lock{mutex} {}
+    cancellation_block whole;
+    reentry_guard guard;
+    std::lock_guard<std::mutex> lock;
+  };
+
+  static std::int32_t thread_id() noexcept {
+    return static_cast<std::int32_t>(::syscall(SYS_gettid));
+  }
+
+  // `former` is the caller's ring from an earlier run.
+  pooled_ring* join(std::uint64_t state, pooled_ring* former) {
+    if (out_of_rings_) return nullptr;
+    const locked lock{mutex_};
+    if (state_ != state) return nullptr;
+    if (former != nullptr) former->has_thread = false;
+    pthread_setspecific(exit_key_, nullptr);
+    pooled_ring* const ring = directory_.has_too_many_threads()
+                                  ? nullptr
+                                  : rings_.vacant(this, limits_, clock_, memory_.get());
+    out_of_rings_ = ring == nullptr;
+    if (ring == nullptr) return nullptr;
+    std::array<char, 16> kernel_name{};
+    ::prctl(PR_GET_NAME, kernel_name.data());
+    ring->thread_name = kernel_name.data();
+    const std::uint32_t thread = directory_.add_thread({thread_id(), ring->thread_name});
+    if (pthread_setspecific(exit_key_, ring) != 0) return nullptr;
+    ring->has_thread = true;
+    ring->hand_to_caller(state, thread);
+    return ring;
+  }
+
+  void leave(pooled_ring& ring) noexcept {
+    const locked lock{mutex_};
+    if (ring.is_callers(state_)) ring.write_pending_gap();
+    ring.close();
+    ring.close_statistics();
+    ring.has_thread = false;
+    out_of_rings_ = false;
+  }
+
+  std::atomic<std::uint64_t> state_{session_state::idle};
+  std::atomic<bool> out_of_rings_{false};  // Spares threads that have none the lock.
+  pthread_key_t exit_key_{};
+  bool has_exit_key_ = false;
+
+  alignas(64) std::atomic<std::uint64_t> frames_{0};
+  std::atomic<std::uint64_t> max_frames_{UINT64_MAX};
+  drop_counts ringless_;
+
+  std::mutex mutex_;  // For all below, and for each ring's place in the pool.
+  std::optional<reentry_guard> forking_;
+  recording_limits limits_;
+  std::shared_ptr<const tick_clock> clock_;
+  std::shared_ptr<flight_memory> memory_;  // Null unless a history is kept.
+  directory directory_;
+  std::uint64_t unnamed_ = 0;
+  std::vector<error> problems_;
+  ring_pool rings_;
+};
+
+}  // namespace gputap::inline v2::detail
+#pragma GCC visibility pop

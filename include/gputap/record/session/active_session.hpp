@@ -1,0 +1,112 @@
+// One run from its start to its stop: what a `profiler` holds.
+#pragma once
+
+#include <gputap/record/session/collector_thread.hpp>
+
+namespace gputap::inline v2::detail {
+
+// Whichever module calls these, the code that runs is that of the module which started the run.
+class session_control {
+ public:
+  virtual ~session_control() = default;
+  virtual result<> stop() noexcept = 0;
+  virtual std::vector<error> problems() const = 0;
+  virtual std::vector<std::string> saved() const = 0;
+
+  // False where a stop would wait for its own caller, as in an `exit` from a signal handler.
+  virtual bool can_stop_here() const noexcept = 0;
+
+  bool is_inherited() const noexcept { return pid_ != ::getpid(); }
+
+ private:
+  int pid_ = ::getpid();
+};
+
+class GPUTAP_DETAIL_LOCAL active_session final : public session_control {
+ public:
+  // All that can fail comes before `commit`, which replaces an existing capture.
+  static result<std::unique_ptr<session_control>> start(const profiler_options& options,
+                                                        any_source sources, sampling when,
+                                                        bool needs_crash_ring,
+                                                        const recorder::keeper* keeper) {
+    if (const result<> valid = check_options(options); !valid) return valid.error();
+    if (options.flight) {
+      const result<> usable = flight_recorder::check_output(options.output);
+      if (!usable) return usable.error();
+    }
+    result<session_claim> claim = session_claim::take();
+    if (!claim) return claim.error();
+    // Another thread may join the run as soon as it opens, and must be able to retain it.
+    if (keeper != nullptr) claim->events().environment = keeper;
+    const auto clock = std::make_shared<const tick_clock>(options.clock);
+    result<capture_sink> sink = capture_sink::open(options, *clock);
+    if (!sink && !needs_crash_ring) {
+      profiler_options without = options;
+      without.crash_ring.clear();
+      sink = capture_sink::open(without, *clock);
+    }
+    if (!sink) return sink.error();
+
+    const auto work = std::make_shared<shared_collector>(std::make_unique<collector>(
+        *std::move(claim), *std::move(sink), std::move(sources), when, options, clock));
+    auto run = std::make_unique<active_session>(work);
+    if (options.clock.schedule) {
+      options.clock.schedule([work](std::uint64_t now_ns) { return work->step(now_ns); });
+    } else {
+      run->thread_.emplace(work, clock);
+    }
+    if (const result<> committed = work->commit(); !committed) return committed.error();
+    return std::unique_ptr<session_control>{std::move(run)};
+  }
+
+  explicit active_session(std::shared_ptr<shared_collector> work) noexcept
+      : collector_{std::move(work)} {}
+  ~active_session() override {
+    const cancellation_block whole;
+    end();
+    thread_.reset();
+    collector_.reset();
+  }
+
+  result<> stop() noexcept override {
+    const cancellation_block whole;
+    if (!can_stop_here()) {
+      return catching("stop the profiler", []() -> result<> {
+        return make_error(std::errc::resource_deadlock_would_occur, "stop the profiler",
+                          "the caller is inside the profiler",
+                          "Do not stop it from a source, a clock or a signal handler");
+      });
+    }
+    end();
+    return collector_->outcome();
+  }
+
+  std::vector<error> problems() const override { return collector_->problems(); }
+  std::vector<std::string> saved() const override { return collector_->saved(); }
+
+  bool can_stop_here() const noexcept override {
+    return !reentry_guard{}.is_reentry() && !(thread_ && thread_->is_current());
+  }
+
+ private:
+  void end() noexcept {
+    const std::lock_guard one_at_a_time{stopping_};
+    if (std::exchange(has_ended_, true)) return;
+    collector_->close();
+    if (thread_) {
+      thread_->ask_to_finish();
+      if (!collector_->await()) return;
+      thread_->join();
+    } else {
+      collector_->finish();
+    }
+    collector_->destroy_collector();
+  }
+
+  std::shared_ptr<shared_collector> collector_;
+  std::optional<collector_thread> thread_;
+  std::mutex stopping_;
+  bool has_ended_ = false;
+};
+
+}  // namespace gputap::inline v2::detail

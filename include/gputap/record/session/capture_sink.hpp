@@ -1,0 +1,198 @@
+// Where the collector's chunks go: to a file, to a history, or to both.
+#pragma once
+
+#include <gputap/capture/history.hpp>
+#include <gputap/capture/stream_tracker.hpp>
+#include <gputap/capture/writer.hpp>
+#include <gputap/record/rings/recorder.hpp>
+
+#pragma GCC visibility push(hidden)
+namespace gputap::inline v2::detail {
+
+// All but definitions are given between `begin_step` and `end_step`.
+class capture_sink {
+ public:
+  // Changes no existing file, until `commit_files`.
+  static result<capture_sink> open(const profiler_options& options, const tick_clock& clock) {
+    capture_sink sink;
+    sink.progress_ = std::make_shared<write_progress>(options.output, options.stall_timeout);
+    sink.previous_ = clock.anchor();
+    if (options.flight || !options.crash_ring.empty()) {
+      result<std::shared_ptr<flight_memory>> memory =
+          flight_memory::create(options, sink.previous_);
+      if (!memory) return memory.error();
+      sink.memory_ = *std::move(memory);
+      sink.past_.emplace(sink.memory_->data());
+    }
+    if (options.flight) return sink;
+    if (sink.memory_ && sink.memory_->is_at(options.output)) {
+      return make_error(std::errc::invalid_argument, "start the profiler",
+                        "`crash_ring` leads to the same file as `output`",
+                        "Give it a file of its own");
+    }
+    result<capture_writer> file =
+        capture_writer::open(options.output, capture_writer::opening::held, sink.progress_);
+    if (!file) return file.error();
+    sink.file_.emplace(*std::move(file));
+    return sink;
+  }
+
+  // Takes the place of the earlier capture and crash ring, or fails and leaves both.
+  result<> commit_files() {
+    result<> committed = file_ ? file_->commit() : result<>{};
+    if (committed && memory_) memory_->take_place();
+    return committed;
+  }
+
+  const std::shared_ptr<write_progress>& progress() const noexcept { return progress_; }
+  const std::shared_ptr<flight_memory>& memory() const noexcept { return memory_; }
+  const std::optional<history>& past() const noexcept { return past_; }
+
+  // The frames that the steps so far have held, for whoever clears the list.
+  std::vector<frame_tick>& frames() noexcept { return frames_; }
+
+  // For what the collector defines itself. The recorder's are in the history already.
+  void define(chunk_type type, std::string_view payload) {
+    if (file_) file_->add(type, 0, payload);
+    if (memory_) memory_->define(type, 0, payload);
+  }
+
+  // Before any event.
+  void start(const clock_anchor& now) {
+    previous_ = now;
+    if (file_) file_->add(chunk_type::anchor, 0, encoded(now));
+  }
+
+  // Later steps' events all come after `before`, and this one's before `now`. `losses_before` is
+  // the payload of the latest loss chunk.
+  void begin_step(const clock_anchor& before, const clock_anchor& now,
+                  std::string_view losses_before) {
+    now_ = now;
+    losses_ = losses_before;
+    if (past_) append_step_start();
+    previous_ = before;
+    add(chunk_type::anchor, 0, encoded(now));
+  }
+
+  void add(chunk_type type, std::uint32_t subject, std::string_view payload) {
+    if (file_) file_->add(type, subject, payload);
+    if (type == chunk_type::losses) losses_ = payload;
+    const bool is_defined_already =
+        type == chunk_type::names || type == chunk_type::thread || type == chunk_type::counter_set;
+    if (past_ && !is_defined_already) append_to_history(type, subject, payload);
+  }
+
+  // `present` holds the arrivals of those that are there afterwards.
+  void add_clients(std::string_view changes, std::string_view present) {
+    add(chunk_type::clients, 0, changes);
+    present_ = present;
+  }
+
+  void add_stream(std::uint32_t number, const drain_result::stream& stream) {
+    if (past_) append_resumption(number);
+    for (std::span<const std::uint64_t> rest : stream.ring->unread(stream.head)) {
+      while (!rest.empty()) {
+        const auto words = rest.first(std::min(rest.size(), words_per_chunk));
+        rest = rest.subspan(words.size());
+        if (file_) file_->write(chunk_type::events, number, bytes_in(words));
+        if (past_) {
+          append_to_history(chunk_type::events, number, bytes_in(words));
+          trackers_[number].follow(words, frames_);
+        }
+        if (!stream.ring->is_in_file()) stream.ring->consume(words.size());
+      }
+    }
+    for (std::span<const std::uint32_t> rest = stream.ended_elsewhere; !rest.empty();) {
+      const auto places = rest.first(std::min(rest.size(), words_per_chunk));
+      add(chunk_type::ended_elsewhere, number, bytes_in(places));
+      rest = rest.subspan(places.size());
+    }
+    if (!past_) return;
+    for (const std::uint32_t place : stream.ended_elsewhere)
+      trackers_[number].ended_elsewhere(place);
+    append_tail(number, stream);
+  }
+
+  // A crash ring's words are cleared only once the history has them, so that a crash at any moment
+  // finds each in one place or the other.
+  void end_step(std::span<const drain_result::stream> streams) {
+    if (file_) file_->flush();
+    if (!fits_) restart_history(streams);
+    if (!past_) return;
+    past_->commit();
+    for (const drain_result::stream& stream : streams) {
+      if (!stream.ring->is_in_file()) continue;
+      for (const std::span<std::uint64_t> words : stream.ring->unread(stream.head)) {
+        std::ranges::fill(words, 0);
+        stream.ring->consume(words.size());
+      }
+    }
+  }
+
+  result<> finish() { return file_ ? file_->finish() : result<>{}; }
+  result<> status() const noexcept { return file_ ? file_->status() : result<>{}; }
+
+ private:
+  // Small enough to stay in the cache between its checksum and its copy.
+  static constexpr std::size_t words_per_chunk = 24'576;
+
+  capture_sink() = default;
+
+  static std::string encoded(const clock_anchor& anchor) {
+    field_writer fields;
+    anchor_fields(fields, anchor);
+    return fields.bytes();
+  }
+
+  void append_to_history(chunk_type type, std::uint32_t subject,
+                         std::string_view payload) noexcept {
+    fits_ = fits_ && past_ && past_->append(type, subject, payload);
+  }
+
+  void append_step_start() {
+    append_to_history(step_chunk, 0, concat(encoded(previous_), losses_));
+    if (!present_.empty()) append_to_history(present_chunk, 0, present_);
+  }
+
+  void append_resumption(std::uint32_t number) {
+    if (trackers_.size() <= number) trackers_.resize(number + 1);
+    trackers_[number].resuming_words(resuming_);
+    append_to_history(resume_chunk, number, bytes_in(std::span{resuming_}));
+  }
+
+  void append_tail(std::uint32_t number, const drain_result::stream& stream) {
+    if (stream.ring->is_in_file())
+      append_to_history(tail_chunk, number, bytes_of(std::uint64_t{stream.head}));
+  }
+
+  // A step too large for the history has pushed out all earlier ones, so no hole is left. An empty
+  // one takes its place, which still says what is open.
+  void restart_history(std::span<const drain_result::stream> streams) {
+    if (!past_) return;
+    past_->abandon_step();
+    fits_ = true;
+    append_step_start();
+    append_to_history(chunk_type::anchor, 0, encoded(now_));
+    for (std::uint32_t number = 0; number < streams.size(); ++number) {
+      append_resumption(number);
+      append_tail(number, streams[number]);
+    }
+    if (!std::exchange(fits_, true) && past_) past_->abandon_step();
+  }
+
+  std::shared_ptr<write_progress> progress_;
+  std::optional<capture_writer> file_;
+  std::shared_ptr<flight_memory> memory_;
+  std::optional<history> past_;
+  clock_anchor previous_;
+  clock_anchor now_;
+  std::string losses_;
+  std::string present_;
+  bool fits_ = true;  // The step so far.
+  std::vector<stream_tracker> trackers_;
+  std::vector<std::uint64_t> resuming_;
+  std::vector<frame_tick> frames_;
+};
+
+}  // namespace gputap::inline v2::detail
+#pragma GCC visibility pop

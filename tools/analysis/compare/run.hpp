@@ -1,0 +1,115 @@
+// All that a comparison needs of one capture.
+#pragma once
+
+#include <analysis/compare/run_costs.hpp>
+#include <gputap/capture/reader.hpp>
+
+namespace gputap::inline v2::detail::compare {
+
+inline constexpr std::size_t fewest_frames = 60;
+
+struct run {
+  std::string path{};
+  std::string process{};
+  bool simulated = false;
+  bool is_stretch = false;  // A flight recorder chose its frames.
+  std::optional<error> damage{};
+  std::string processor{};
+  std::string gpus{};
+  run_devices devices{};
+  std::vector<loss> losses{};
+  std::pair<std::int32_t, std::uint64_t> origin{};  // Its pid and start. Copies share them.
+
+  std::uint64_t skipped = 0;       // As warm-up.
+  std::uint64_t frames = 0;        // Those after it whose time is known.
+  std::uint64_t lost_frames = 0;   // Those whose time is not.
+  std::uint64_t whole_frames = 0;  // Those from which the scopes' figures come.
+
+  compare::figures figures{};
+  // Whether a scope, or a pass, that is not among the figures is known to have taken no time.
+  bool saw_all_scopes = false;
+  bool saw_all_passes = false;
+};
+
+inline void add_frame_times(frame_list& list, run& out) {
+  std::vector<double> times;
+  for (const run_frame& frame : list.frames) {
+    if (frame.time_ns) times.push_back(static_cast<double>(*frame.time_ns));
+    out.whole_frames += frame.has_all_scopes() ? 1 : 0;
+  }
+  out.skipped = list.skipped;
+  out.frames = times.size();
+  if (times.empty()) return;
+  const std::uint64_t spanned = list.frames.back().number - list.frames.front().number;
+  out.lost_frames = spanned - std::min(spanned, out.frames);
+  const series all{std::move(times)};
+  out.figures[{metric_kind::frame, "mean"}].amount = all.mean();
+  out.figures[{metric_kind::frame, "median"}].amount = all.percentile(0.5);
+  out.figures[{metric_kind::frame, "p95"}].amount = all.percentile(0.95);
+  out.figures[{metric_kind::frame, "p99"}].amount = all.percentile(0.99);
+  const double slow_ns = all.at(0.95);
+  for (run_frame& frame : list.frames) {
+    frame.is_slow = frame.time_ns && static_cast<double>(*frame.time_ns) >= slow_ns;
+  }
+}
+
+// A whole-frame span includes idle time, so it is never compared with the time in passes.
+inline void add_gpu_times(frame_list& list, const frame_gpu_times& gpu, run& out) {
+  std::vector<double> in_passes;
+  std::vector<double> spans;
+  std::size_t unknown = 0;
+  for (run_frame& frame : list.frames) {
+    if (!frame.time_ns) continue;
+    const frame_gpu_time time = gpu.of(frame.number);
+    unknown += time.is_unknown ? 1 : 0;
+    frame.has_gpu_time = time.ns.has_value();
+    if (time.passes_ns) in_passes.push_back(static_cast<double>(*time.passes_ns));
+    if (time.ns && time.has_whole_frame_span) spans.push_back(static_cast<double>(*time.ns));
+  }
+  const auto is_enough = [&](const std::vector<double>& times) {
+    return times.size() >= std::max(unknown, fewest_frames / 2);
+  };
+  if (!spans.empty()) {
+    figure& span = out.figures[{metric_kind::gpu, "span"}];
+    if (is_enough(spans)) span.amount = series{std::move(spans)}.percentile(0.5);
+  }
+  if (in_passes.empty() && (unknown == 0 || out.figures.contains({metric_kind::gpu, "span"}))) {
+    return;
+  }
+  figure& median = out.figures[{metric_kind::gpu, "median"}];
+  figure& tail = out.figures[{metric_kind::gpu, "p95"}];
+  out.saw_all_passes = is_enough(in_passes);
+  if (!out.saw_all_passes) return;
+  const series all{std::move(in_passes)};
+  median.amount = all.percentile(0.5);
+  tail.amount = all.percentile(0.95);
+}
+
+inline result<run> read_run(const std::string& path, const warm_up& skip) {
+  const result<capture> opened = capture::open(path);
+  if (!opened) return opened.error();
+  const capture_info& info = opened->info();
+  run out{path,        info.process,   info.simulated, !info.triggers.empty(),
+          info.damage, info.processor, info.gpus};
+  out.origin = {info.pid, info.started_unix_ns};
+
+  frame_finder finder{info};
+  const result<std::vector<loss>> dropped = opened->visit(finder);
+  if (!dropped) return dropped.error();
+  frame_list list = finder.finish(skip, *dropped);
+  out.devices = finder.devices;
+  add_frame_times(list, out);
+  add_gpu_times(list, finder.gpu_times, out);
+  out.saw_all_scopes = !finder.lost_scopes_anywhere(*dropped) && out.whole_frames * 2 > out.frames;
+
+  cost_collector costs{info, list};
+  result<std::vector<loss>> losses = opened->visit(costs);
+  if (!losses) return losses.error();
+  out.losses = *std::move(losses);
+  costs.add_scopes(out.figures, out.saw_all_scopes);
+  costs.add_passes(out.figures, out.saw_all_passes);
+  costs.add_counters(out.figures);
+  return out;
+}
+
+}  // namespace gputap::inline v2::detail::compare

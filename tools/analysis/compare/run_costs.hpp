@@ -1,0 +1,222 @@
+// The second pass over a run: what each scope, GPU pass and counter came to in each block of
+// frames. Memory grows with the number of names alone.
+#pragma once
+
+#include <analysis/compare/run_frames.hpp>
+#include <gputap/analysis/intervals.hpp>
+
+#include <bitset>
+#include <unordered_map>
+
+namespace gputap::inline v2::detail::compare {
+
+// In the order in which they are shown.
+enum class metric_kind : std::uint8_t { frame, gpu, scope, pass, counter, memory, peak };
+
+struct metric {
+  metric_kind kind{};
+  std::string name{};
+  std::string place{};  // A pass's queue, or a counter's device.
+  std::string unit = "ns";
+  bool per_frame = false;
+
+  auto operator<=>(const metric&) const = default;
+};
+
+struct figure {
+  std::optional<estimate> amount{};  // Empty when unknown.
+  // What explains a change: a scope's self time or a pass's time, for each frame and for each of
+  // the slowest 5%.
+  std::optional<double> own_ns{};
+  std::optional<double> own_in_slow_ns{};
+};
+
+using figures = std::map<metric, figure>;
+
+class cost_collector : public capture_visitor {
+ public:
+  cost_collector(const capture_info& info, const frame_list& frames)
+      : info_{info}, frames_{frames}, tracker_{info}, last_sampled_ns_(info.counter_sets.size()) {
+    std::unordered_map<std::string_view, std::uint32_t> seen;
+    for (std::uint32_t name = 1; name < info.names.size(); ++name) {
+      first_alike_.push_back(seen.try_emplace(info.names[name], name).first->second);
+    }
+    scopes_.resize(first_alike_.size());
+    for (const std::vector<counter_info>& set : info.counter_sets) {
+      std::vector<counter_tally*>& tallies = counters_by_set_.emplace_back(set.size());
+      for (std::size_t i = 0; i < set.size(); ++i) {
+        if (is_shown(set, i)) tallies[i] = &counters_[metric_of(set[i])];
+      }
+    }
+  }
+
+  void scope_begin(const captured_scope& scope) {
+    if (scope.frame == 0) ++open_calls_[call_key(scope)];
+  }
+
+  // A scope belongs to the frame in which it began, whatever its thread.
+  void scope_end(const captured_scope& scope) {
+    if (scope.frame != 0) return;
+    const bool outermost = --open_calls_[call_key(scope)] == 0;
+    const run_frame* const frame = frames_.at(scope.begin_ns);
+    if (frame == nullptr || !frame->has_all_scopes()) return;
+    std::unique_ptr<time_tally>& tally = scopes_[first_alike_[scope.name]];
+    if (!tally) tally = std::make_unique<time_tally>();
+    const std::size_t part = frames_.block_of(*frame);
+    if (scope.ending != scope_ending::ended) tally->total_unknown.set(part);
+    if (!scope.self_ns) tally->own_unknown.set(part);
+    tally->add(part, *frame, outermost ? scope.end_ns - scope.begin_ns : 0,
+               scope.self_ns.value_or(0));
+  }
+
+  void gpu_span(const captured_gpu_span& span) {
+    if (span.failure || span.whole_frame) return;
+    const run_frame* const frame = frames_.numbered(span.frame);
+    if (frame == nullptr || !frame->has_gpu_time) return;
+    const std::uint64_t ns = span.end_ns - span.begin_ns;
+    passes_[{first_alike_[span.name], first_alike_[span.queue]}].add(frames_.block_of(*frame),
+                                                                     *frame, ns, ns);
+  }
+
+  void sampled(std::uint32_t set, std::span<const sample> samples) {
+    std::uint64_t end_ns = last_sampled_ns_[set];
+    for (const sample& one : samples) end_ns = std::max(end_ns, one.time_ns);
+    const std::uint64_t begin_ns = std::exchange(last_sampled_ns_[set], end_ns);
+    const std::optional<window> between = tracker_.next(set, samples);
+    const std::optional<double> from = frames_.progress_at(begin_ns);
+    const std::optional<double> to = frames_.progress_at(end_ns);
+    if (!between || !from || !to || begin_ns == end_ns) return;
+    const std::size_t part = frames_.block_of(*frames_.at(begin_ns));
+    for (std::size_t i = 0; i < counters_by_set_[set].size(); ++i) {
+      if (counter_tally* const tally = counters_by_set_[set][i]) {
+        const bool is_total = info_.counter_sets[set][i].kind == counter_kind::total;
+        tally->add(part, (*between)[i], static_cast<double>(end_ns - begin_ns),
+                   is_total ? std::optional{*to - *from} : std::nullopt);
+      }
+    }
+  }
+
+  void add_scopes(figures& out, bool known) const {
+    const frame_counts counts = count_frames([](const run_frame& f) { return f.has_all_scopes(); });
+    for (std::size_t name = 0; name < scopes_.size(); ++name) {
+      if (!scopes_[name]) continue;
+      out[{metric_kind::scope, info_.names[name], "", "ns", true}] =
+          known ? scopes_[name]->over(counts) : figure{};
+    }
+  }
+
+  void add_passes(figures& out, bool known) const {
+    const frame_counts counts = count_frames([](const run_frame& f) { return f.has_gpu_time; });
+    for (const auto& [key, tally] : passes_) {
+      out[{metric_kind::pass, info_.names[key.first], info_.names[key.second], "ns", true}] =
+          known ? tally.over(counts) : figure{};
+    }
+  }
+
+  void add_counters(figures& out) const {
+    for (const auto& [which, tally] : counters_) {
+      const bool known = !tally.saturated && tally.known_ns > tally.unknown_ns;
+      out[which].amount = known ? mean_of(tally.parts) : std::nullopt;
+      if (which.kind != metric_kind::memory) continue;
+      // A peak is one reading, so only other runs can tell how far it varies.
+      figure& peak = out[{metric_kind::peak, which.name, which.place, which.unit}];
+      if (known) peak.amount = estimate{tally.peak, error_bars{}};
+    }
+  }
+
+ private:
+  using block_sums = std::array<double, block_count>;
+
+  struct frame_counts {
+    block_sums all{};
+    block_sums slow{};
+  };
+
+  struct time_tally {
+    block_sums total_ns{};
+    block_sums own_ns{};
+    block_sums own_in_slow_ns{};
+    std::bitset<block_count> total_unknown;
+    std::bitset<block_count> own_unknown;
+
+    void add(std::size_t part, const run_frame& frame, std::uint64_t total, std::uint64_t own) {
+      total_ns[part] += static_cast<double>(total);
+      own_ns[part] += static_cast<double>(own);
+      if (frame.is_slow) own_in_slow_ns[part] += static_cast<double>(own);
+    }
+
+    figure over(const frame_counts& frames) const {
+      figure out{per_frame(total_ns, frames.all, total_unknown)};
+      if (const auto own = per_frame(own_ns, frames.all, own_unknown)) out.own_ns = own->value;
+      if (const auto own = per_frame(own_in_slow_ns, frames.slow, own_unknown)) {
+        out.own_in_slow_ns = own->value;
+      }
+      return out;
+    }
+
+    static std::optional<estimate> per_frame(const block_sums& sums, const block_sums& frames,
+                                             std::bitset<block_count> unknown) {
+      if (unknown.count() > block_count / 2) return std::nullopt;
+      blocks parts{};
+      for (std::size_t i = 0; i < block_count; ++i) {
+        if (!unknown[i]) parts[i] = {sums[i], frames[i]};
+      }
+      return mean_of(parts);
+    }
+  };
+
+  struct counter_tally {
+    blocks parts{};
+    double peak = 0;
+    double known_ns = 0;
+    double unknown_ns = 0;
+    bool saturated = false;
+
+    // A total is shared among the frames; anything else is weighted by time.
+    void add(std::size_t part, const counter_value& read, double ns, std::optional<double> frames) {
+      if (!read.value || !std::isfinite(*read.value) || *read.value < 0) {
+        unknown_ns += ns;
+        return;
+      }
+      known_ns += ns;
+      saturated |= read.quality == quality::saturated;
+      parts[part].sum += frames ? *read.value : *read.value * ns;
+      parts[part].weight += frames.value_or(ns);
+      peak = std::max({peak, *read.value, read.begin.value_or(0), read.peak.value_or(0)});
+    }
+  };
+
+  static metric metric_of(const counter_info& counter) {
+    const bool is_memory = counter.kind == counter_kind::gauge && counter.unit == "bytes";
+    return {is_memory ? metric_kind::memory : metric_kind::counter, counter.name, counter.device,
+            counter.unit, counter.kind == counter_kind::total};
+  }
+
+  // Time inside a call of the same name on the same thread counts once.
+  std::uint64_t call_key(const captured_scope& scope) const {
+    return std::uint64_t{scope.thread} << 32 | first_alike_[scope.name];
+  }
+
+  frame_counts count_frames(bool (*counts)(const run_frame&)) const {
+    frame_counts out;
+    for (const run_frame& frame : frames_.frames) {
+      if (!counts(frame)) continue;
+      ++out.all[frames_.block_of(frame)];
+      if (frame.is_slow) ++out.slow[frames_.block_of(frame)];
+    }
+    return out;
+  }
+
+  const capture_info& info_;
+  const frame_list& frames_;
+  std::vector<std::uint32_t> first_alike_{0};  // The format lets a text have several numbers.
+  std::unordered_map<std::uint64_t, std::uint32_t> open_calls_;
+  std::vector<std::unique_ptr<time_tally>> scopes_;
+  std::map<std::pair<std::uint32_t, std::uint32_t>, time_tally> passes_;
+  interval_tracker tracker_;
+  std::vector<std::uint64_t> last_sampled_ns_;
+  std::map<metric, counter_tally> counters_;
+  std::vector<std::vector<counter_tally*>> counters_by_set_;  // Null for those not shown.
+};
+
+}  // namespace gputap::inline v2::detail::compare

@@ -1,0 +1,121 @@
+// What each sampled counter did over the whole run, and from one snapshot to the next.
+#pragma once
+
+#include <analysis/value_range.hpp>
+#include <gputap/analysis/intervals.hpp>
+
+namespace gputap::inline v2::detail {
+
+struct counter_summary {
+  const counter_info* counter = nullptr;
+  counter_value run{};      // A total's growth, a ratio over the run, a gauge's level at the end.
+  value_range intervals{};  // A total's are per second. The mean is weighted by time.
+  quality interval_quality = quality::unknown;  // The worst of the intervals that are known.
+  double known_share = 0;                       // Of the run's time.
+};
+
+class counter_summarizer {
+ public:
+  explicit counter_summarizer(const capture_info& info)
+      : info_{info}, tracker_{info}, sets_(info.counter_sets.size()) {}
+
+  void sampled(std::uint32_t set, std::span<const sample> samples) {
+    sampled_set& mine = sets_[set];
+    const std::uint64_t now_ns = std::max(mine.last_ns, time_of(samples));
+    if (const std::optional<window> interval = tracker_.next(set, samples)) {
+      add_interval(mine, *interval, now_ns - mine.last_ns);
+    } else {
+      begin(mine, info_.counter_sets[set], samples);
+    }
+    mine.last.assign(samples.begin(), samples.end());
+    mine.last_ns = now_ns;
+  }
+
+  // In the order that the sources list them.
+  std::vector<counter_summary> finish() const {
+    std::vector<counter_summary> out;
+    for (std::size_t set = 0; set < sets_.size(); ++set) {
+      for (const followed& one : sets_[set].shown) {
+        out.push_back(whole_run(sets_[set], info_.counter_sets[set], one));
+      }
+    }
+    return out;
+  }
+
+ private:
+  struct followed {
+    std::size_t index = 0;
+    counter_summary summary{};
+    std::uint64_t known_ns = 0;
+  };
+
+  struct sampled_set {
+    std::vector<followed> shown;
+    std::vector<sample> first;
+    std::vector<sample> last;
+    std::uint64_t last_ns = 0;
+    std::uint64_t span_ns = 0;
+    std::uint64_t intervals = 0;
+  };
+
+  static std::uint64_t time_of(std::span<const sample> samples) {
+    std::uint64_t latest = 0;
+    for (const sample& one : samples) latest = std::max(latest, one.time_ns);
+    return latest;
+  }
+
+  static void begin(sampled_set& set, std::span<const counter_info> counters,
+                    std::span<const sample> samples) {
+    set.first.assign(samples.begin(), samples.end());
+    for (std::size_t i = 0; i < counters.size(); ++i) {
+      if (is_shown(counters, i)) set.shown.push_back({i, {&counters[i]}});
+    }
+  }
+
+  static void add_interval(sampled_set& set, const window& interval, std::uint64_t length_ns) {
+    // Stopping cuts the last interval short, and a rate over a sliver of time is mostly chance.
+    const bool sliver = set.intervals != 0 && length_ns < set.span_ns / set.intervals / 2;
+    ++set.intervals;
+    set.span_ns += length_ns;
+    const double seconds = static_cast<double>(length_ns) / ns_per_second;
+    for (followed& one : set.shown) {
+      const counter_value part = interval[one.index];
+      const counter_kind kind = one.summary.counter->kind;
+      value_range& range = one.summary.intervals;
+      if (part.begin) range.stretch_to(*part.begin);
+      if (part.peak) range.stretch_to(*part.peak);
+      if (!part.value || (kind == counter_kind::total && length_ns == 0)) continue;
+      const double value = kind == counter_kind::total ? *part.value / seconds : *part.value;
+      if (kind == counter_kind::gauge || !sliver) range.stretch_to(value);
+      range.weigh(value, static_cast<double>(length_ns));
+      one.known_ns += length_ns;
+      quality& worst = one.summary.interval_quality;
+      worst = worst == quality::unknown ? part.quality : std::max(worst, part.quality);
+    }
+  }
+
+  counter_summary whole_run(const sampled_set& set, std::span<const counter_info> counters,
+                            const followed& one) const {
+    counter_summary out = one.summary;
+    const counter_kind kind = out.counter->kind;
+    std::uint64_t known_ns = one.known_ns;
+    out.run = window{counters, set.first, set.last}[one.index];
+    if (kind != counter_kind::gauge && set.intervals == 0) {
+      out.run = {.why_unknown = "it was read only once"};
+    } else if (kind != counter_kind::gauge && out.run.value) {
+      known_ns = set.span_ns;  // A failed or coarse reading in between takes nothing from it.
+    } else if (kind == counter_kind::ratio && out.intervals.mean()) {
+      out.run = {.value = out.intervals.mean(),
+                 .quality = std::max(quality::estimated, out.interval_quality)};
+    }
+    const std::uint64_t run_ns = std::max(info_.end_ns - info_.begin_ns, set.span_ns);
+    if (run_ns != 0) out.known_share = static_cast<double>(known_ns) / static_cast<double>(run_ns);
+    return out;
+  }
+
+  const capture_info& info_;
+  interval_tracker tracker_;
+  std::vector<sampled_set> sets_;
+};
+
+}  // namespace gputap::inline v2::detail

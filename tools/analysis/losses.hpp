@@ -1,0 +1,25 @@
+// How much a capture lacks, and what to do about it.
+#pragma once
+
+#include <gputap/capture/contents.hpp>
+
+namespace gputap::inline v2::detail {
+
+inline std::uint64_t count_lost(std::span<const loss> losses, lost_item item) {
+  std::uint64_t count = 0;
+  for (const loss& one : losses) count += one.item == item ? one.count : 0;
+  return count;
+}
+
+// A sentence with no full stop, like an error's remedy.
+constexpr std::string_view remedy_for(loss_cause cause) {
+  switch (cause) {
+    case loss_cause::ring_full: return "Raise `ring_bytes`, or record less";
+    case loss_cause::no_ring: return "Raise `max_threads`; if memory ran out, lower `ring_bytes`";
+    case loss_cause::not_nested: return "End each scope on its own thread, innermost first";
+    case loss_cause::too_many_names: return "Raise `max_name_bytes`, or use fewer distinct names";
+  }
+  return "Update gputap, which does not know this cause";
+}
+
+}  // namespace gputap::inline v2::detail

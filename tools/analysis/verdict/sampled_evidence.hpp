@@ -1,0 +1,224 @@
+// What the sampler saw: other clients' engine time, and the GPU's clock. Samples are far apart, so
+// these speak of the stretch around a frame, never of the frame.
+#pragma once
+
+#include <analysis/verdict/frame_table.hpp>
+#include <gputap/analysis/intervals.hpp>
+#include <gputap/core/measurement.hpp>
+#include <gputap/core/universal.hpp>
+
+#include <map>
+
+namespace gputap::inline v2::detail {
+
+struct rivalry {
+  std::uint64_t begin_ns = 0;  // The stretch that all of this is of.
+  std::uint64_t end_ns = 0;
+  double own_ns = 0;
+  double others_ns = 0;        // On the engines that we use.
+  double others_extra_ns = 0;  // Beyond their usual share.
+
+  std::string busiest{};
+  double busiest_ns = 0;
+
+  std::string client{};  // The one that exceeded its usual share most, or else the busiest.
+  double client_ns = 0;
+  double client_typical_ns = 0;
+};
+
+struct clock_reading {
+  double hz = 0;
+  double typical_hz = 0;
+};
+
+class sampled_evidence {
+ public:
+  explicit sampled_evidence(const capture_info& info) : info_{info}, intervals_{info} {}
+
+  void add(const usage_interval& interval) {
+    if (!looks_.empty() && interval.begin_ns < looks_.back().end_ns) return;
+    look& mine = looks_.emplace_back(look{interval.begin_ns, interval.end_ns});
+    for (const client_usage& use : interval.clients) {
+      const std::uint32_t engine = number_in(engines_, std::pair{use.device, use.engine});
+      const std::string label = use.process.empty() ? "an unnamed client" : use.process;
+      const std::uint32_t client = use.own ? own_client : number_in(clients_, label);
+      if (use.own) own_engines_.insert(engine);
+      if (use.own) own_devices_.insert(use.device);
+      if (use.pid != 0) by_pid_[use.pid] = label;
+      if (use.client_id) by_id_[*use.client_id] = label;
+      mine.uses.push_back({client, engine, static_cast<double>(use.busy_ns)});
+    }
+  }
+
+  void add(const client_event& event) {
+    if (event.client.process.empty()) return;
+    if (event.client.user_pid) by_pid_[*event.client.user_pid] = event.client.process;
+    if (event.client.id) by_id_[*event.client.id] = event.client.process;
+  }
+
+  void add(std::uint32_t set, std::span<const sample> samples) {
+    const std::optional<window> interval = intervals_.next(set, samples);
+    const std::vector<counter_info>& counters = info_.counter_sets[set];
+    for (std::size_t i = 0; interval && i < counters.size(); ++i) {
+      if (counters[i].name != universal::frequency || !is_shown(counters, i)) continue;
+      // A gauge is read at the interval's end; a ratio is over all of it.
+      const std::size_t timed =
+          counters[i].terms.empty() || counters[i].terms[0].numerators.empty()
+              ? i
+              : std::min<std::size_t>(counters[i].terms[0].numerators[0], counters.size() - 1);
+      const std::uint64_t end_ns = interval->end[timed].time_ns;
+      const std::uint64_t begin_ns = timed == i ? end_ns : interval->begin[timed].time_ns;
+      if (const std::optional<double> hz = (*interval)[i].value; hz > 0) {
+        clocks_[counters[i].device].push_back({begin_ns, end_ns, hz.value_or(0)});
+      }
+    }
+  }
+
+  void finish(const frame_table& frames) {
+    for (const auto& [label, number] : clients_) {
+      if (labels_.size() <= number) labels_.resize(number + 1);
+      labels_[number] = label;
+    }
+    std::vector<std::vector<double>> shares(labels_.size());
+    for (const look& each : looks_) {
+      for (const auto& [client, ns] : on_our_engines({&each, 1})) {
+        if (client != own_client)
+          shares[client].push_back(ns / static_cast<double>(each.end_ns - each.begin_ns));
+      }
+    }
+    for (std::vector<double>& values : shares)
+      usual_shares_.push_back(median_of(values, looks_.size()));
+    choose_clock(frames);
+  }
+
+  bool has_clients() const noexcept { return !own_engines_.empty(); }
+  bool has_clock() const noexcept { return typical_hz_ != 0; }
+
+  // Over the samples that enclose the stretch, and one more on each side, since drivers account for
+  // a job late. Empty if they do not enclose it.
+  std::optional<rivalry> around(std::uint64_t begin_ns, std::uint64_t end_ns) const {
+    auto first = std::ranges::upper_bound(looks_, begin_ns, {}, &look::end_ns);
+    auto last = std::ranges::lower_bound(looks_, end_ns, {}, &look::end_ns);
+    if (!has_clients() || last == looks_.end() || first > last || first->begin_ns > begin_ns)
+      return std::nullopt;
+    if (first != looks_.begin()) --first;
+    if (last + 1 != looks_.end()) ++last;
+    const std::span<const look> stretch{first, last + 1};
+    rivalry out{first->begin_ns, last->end_ns};
+    const auto length_ns = static_cast<double>(out.end_ns - out.begin_ns);
+    double most = 0;
+    for (const auto& [client, ns] : on_our_engines(stretch)) {
+      if (client == own_client) {
+        out.own_ns = ns;
+        continue;
+      }
+      const double typical_ns = usual_shares_[client] * length_ns;
+      out.others_ns += ns;
+      out.others_extra_ns += ns - typical_ns;
+      if (ns > out.busiest_ns) {
+        out.busiest = labels_[client];
+        out.busiest_ns = ns;
+      }
+      if (const double weight = ns - 0.9 * typical_ns; weight > most) {
+        most = weight;
+        out.client = labels_[client];
+        out.client_ns = ns;
+        out.client_typical_ns = typical_ns;
+      }
+    }
+    return out;
+  }
+
+  // The median of the samples that lie wholly within the stretch, if there are several.
+  std::optional<clock_reading> clock_within(std::uint64_t begin_ns, std::uint64_t end_ns) const {
+    constexpr std::ptrdiff_t fewest = 3;
+    constexpr std::ptrdiff_t enough = 64;
+    const auto first = std::ranges::lower_bound(clock_, begin_ns, {}, &clock_sample::begin_ns);
+    const auto count = std::ranges::upper_bound(clock_, end_ns, {}, &clock_sample::end_ns) - first;
+    if (!has_clock() || count < fewest) return std::nullopt;
+    std::vector<double> values;
+    for (std::ptrdiff_t i = 0; i < count; i += 1 + count / enough) values.push_back(first[i].hz);
+    return clock_reading{median_of(std::move(values)), typical_hz_};
+  }
+
+  // Empty if no client that was seen matches.
+  std::string process_of(std::int32_t tid, std::optional<std::uint64_t> client_id) const {
+    if (const auto found = client_id ? by_id_.find(*client_id) : by_id_.end();
+        found != by_id_.end()) {
+      return found->second;
+    }
+    const auto found = by_pid_.find(tid);
+    return found == by_pid_.end() ? "" : found->second;
+  }
+
+ private:
+  static constexpr std::uint32_t own_client = UINT32_MAX;
+
+  struct use_of_engine {
+    std::uint32_t client;
+    std::uint32_t engine;
+    double ns;
+  };
+
+  struct look {
+    std::uint64_t begin_ns = 0;
+    std::uint64_t end_ns = 0;
+    std::vector<use_of_engine> uses{};
+  };
+
+  struct clock_sample {
+    std::uint64_t begin_ns;
+    std::uint64_t end_ns;
+    double hz;
+  };
+
+  template <class Key>
+  static std::uint32_t number_in(std::map<Key, std::uint32_t>& known, const Key& key) {
+    return known.try_emplace(key, static_cast<std::uint32_t>(known.size())).first->second;
+  }
+
+  std::map<std::uint32_t, double> on_our_engines(std::span<const look> stretch) const {
+    std::map<std::uint32_t, double> totals;
+    for (const look& each : stretch) {
+      for (const use_of_engine& use : each.uses) {
+        if (own_engines_.contains(use.engine)) totals[use.client] += use.ns;
+      }
+    }
+    return totals;
+  }
+
+  // Among several GPUs, only that which the process is seen to use will do. It may have no clock.
+  void choose_clock(const frame_table& frames) {
+    if (clocks_.size() > 1 || !own_devices_.empty()) {
+      std::erase_if(clocks_, [&](const auto& each) { return !own_devices_.contains(each.first); });
+    }
+    if (clocks_.size() != 1) return;
+    clock_ = std::move(clocks_.begin()->second);
+    std::ranges::sort(clock_, {}, &clock_sample::end_ns);
+    std::vector<double> usual;
+    for (const clock_sample& each : clock_) {
+      const std::optional<std::size_t> frame = frames.at_time(each.end_ns);
+      if (frame && !frames.rows[*frame].is_slow) usual.push_back(each.hz);
+    }
+    typical_hz_ = median_of(std::move(usual));
+  }
+
+  const capture_info& info_;
+  interval_tracker intervals_;
+
+  std::vector<look> looks_;
+  std::map<std::pair<std::string, std::string>, std::uint32_t> engines_;
+  std::set<std::uint32_t> own_engines_;
+  std::set<std::string> own_devices_;
+  std::map<std::string, std::uint32_t> clients_;
+  std::vector<std::string> labels_;  // By client, as is the next.
+  std::vector<double> usual_shares_;
+  std::map<std::int32_t, std::string> by_pid_;
+  std::map<std::uint64_t, std::string> by_id_;
+
+  std::map<std::string, std::vector<clock_sample>> clocks_;
+  std::vector<clock_sample> clock_;
+  double typical_hz_ = 0;
+};
+
+}  // namespace gputap::inline v2::detail
