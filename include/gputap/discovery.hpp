@@ -158,6 +158,14 @@ inline source_listing list_broker() {
   return listing;
 }
 
+// What a one-shot trace polls unless it is told otherwise.
+template <kernel_policy Kernel = linux_kernel>
+any_source one_shot_sources(const Kernel& kernel = {}) {
+  any_source all = device_sources(kernel);
+  if (!amdgpu_idle_flags{kernel}.counters().empty()) all.add(amdgpu_idle_flags{kernel});
+  return all;
+}
+
 }  // namespace detail
 
 // Every source, with its counters or the reason that it has none. To learn whether they are allowed
