@@ -60,6 +60,12 @@ TEST_CASE("a capture without frames makes a page") {
   check_in_browser("empty", file.path());
 }
 
+TEST_CASE("the page tells 32 causes apart, though it has heard of none") {
+  crafted_capture file;
+  file.finish();
+  check_in_browser("causes", file.path());
+}
+
 TEST_CASE("a million frames make a small page, which hides no spike") {
   simulated_app app;
   app.start({.ring_bytes = std::size_t{64} << 20});

@@ -1,6 +1,6 @@
 // node checks.mjs CASE PAGE: checks a page that ../page_test.cpp made, in Chromium.
 import assert from 'node:assert/strict';
-import { statSync } from 'node:fs';
+import { readFileSync, statSync, writeFileSync } from 'node:fs';
 import { pathToFileURL } from 'node:url';
 import { Browser } from './browser.mjs';
 
@@ -24,23 +24,26 @@ async function xAt(share) {
 }
 
 /**
- * The topmost pixel that has a colour of the page, fully opaque, in the chart of frames.
- * @param {string} property
+ * The topmost pixel that has a cause's colour, fully opaque, in the chart of frames.
+ * @param {string} key
  */
-function topmost(property) {
+function topmost(key) {
   return browser.call((which) => {
     const canvas = /** @type {HTMLCanvasElement} */ (document.getElementById('frames'));
     const copy = new OffscreenCanvas(canvas.width, canvas.height)
       .getContext('2d', { willReadFrequently: true });
     if (!copy) throw new Error('no canvas');
     copy.drawImage(canvas, 0, 0);
-    copy.fillStyle = getComputedStyle(canvas).getPropertyValue(`--${which}`);
+    /** @type {{causes: {key: string}[]}} */
+    const { causes } = JSON.parse(document.getElementById('data')?.textContent ?? '');
+    const position = causes.findIndex((cause) => cause.key === which);
+    copy.fillStyle = getComputedStyle(canvas).getPropertyValue(`--cause-${position}`);
     copy.fillRect(0, 0, 1, 1);
     const { data } = copy.getImageData(0, 0, canvas.width, canvas.height);
     const pixels = new Uint32Array(data.buffer);
     const at = pixels.indexOf(pixels[0], 1);
     return at < 0 ? null : { x: at % canvas.width, y: Math.floor(at / canvas.width) };
-  }, property);
+  }, key);
 }
 
 /** @param {number} column From 1, in the first table. */
@@ -56,6 +59,19 @@ async function checkEveryWindow() {
     await browser.call(() => scrollTo(0, 0));
     if (process.env.GPUTAP_KEEP_PAGES) await browser.savePicture(`${path}.${theme}.png`);
   }
+}
+
+const MOST_CAUSES = 32;
+
+// Rewrites the page's data to have as many causes as fit, with one slow frame of 100 ns for each.
+function inventCauses() {
+  const causes = Array.from({ length: MOST_CAUSES },
+    (_, i) => ({ key: `key${i}`, text: `cause ${i}`, slow: 1, other: 0 }));
+  const [slow, timed] = [32, 64];
+  const frames = Buffer.from(causes.flatMap((_, i) => [i | slow | timed, 100])).toString('base64');
+  const invented = { causes, frames, frameCount: MOST_CAUSES, length: 0, median: 100, p99: 100 };
+  writeFileSync(path, readFileSync(path, 'utf8').replace(/(?<=application\/json">)[^<]*/,
+    (data) => JSON.stringify({ ...JSON.parse(data), ...invented })));
 }
 
 /** @type {Record<string, () => Promise<void>>} */
@@ -139,6 +155,14 @@ const cases = {
     assert.equal(await textOf('#in-view'), 'no frames');
   },
 
+  async causes() {
+    assert.equal((await browser.texts('#legend li')).length, MOST_CAUSES);
+    for (let i = 0; i < MOST_CAUSES; i++) {
+      assert.match(await tipAt('#frames', (await topmost(`key${i}`))?.x ?? NaN),
+        new RegExp(`^Frame ${i + 1}: 100 ns, slow\ncause ${i}\n`));
+    }
+  },
+
   // The times are printed and not checked, as they depend on the machine.
   async million() {
     const loaded = await browser.call(() => performance.now());
@@ -171,6 +195,7 @@ const cases = {
 };
 
 try {
+  if (name === 'causes') inventCauses();
   const url = pathToFileURL(path).href;
   await browser.open(url);
   assert.deepEqual(browser.complaints, []);

@@ -26,7 +26,9 @@ struct cause_words {
   std::string_view text;
 };
 
-inline constexpr std::array<cause_words, 8> causes{{
+// In the order of `frame_cause`. The page gives each cause a colour and a marker by its position,
+// so a new one goes at the end.
+inline constexpr auto causes = std::to_array<cause_words>({
     {"cpu_bound", "CPU-bound"},
     {"cpu_starved", "CPU-starved"},
     {"blocked", "blocked"},
@@ -35,7 +37,7 @@ inline constexpr std::array<cause_words, 8> causes{{
     {"clocked_down", "GPU clocked down"},
     {"paced", "paced by vsync or a limiter"},
     {"inconclusive", "inconclusive"},
-}};
+});
 
 constexpr const cause_words& words_for(frame_cause cause) {
   return causes[static_cast<std::size_t>(cause)];

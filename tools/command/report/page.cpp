@@ -63,7 +63,8 @@ json page_lines(const std::vector<std::string>& lines) {
 }
 
 std::string packed_frames(const findings& found) {
-  enum : unsigned { slow = 8, timed = 16, placed = 32 };
+  enum : unsigned { slow = 32, timed = 64, placed = 128 };
+  static_assert(detail::causes.size() <= slow, "A frame's cause must fit below its flags");
   packed_bytes out;
   std::uint64_t number = 0;
   std::uint64_t now_ns = 0;

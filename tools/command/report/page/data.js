@@ -49,10 +49,11 @@
  * @typedef {ReturnType<typeof unpackPoints>} Points
  */
 
-export const CAUSE_BITS = 7;
-export const SLOW = 8;
-const TIMED = 16;
-const PLACED = 32;
+// A frame's flags. The low bits are its cause's position in `Report.causes`.
+export const CAUSE_BITS = 31;
+export const SLOW = 32;
+const TIMED = 64;
+const PLACED = 128;
 
 class Unpacker {
   /** @param {string} base64 */

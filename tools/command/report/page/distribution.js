@@ -3,6 +3,7 @@ import { AXIS_HEIGHT, GUTTER, Surface } from './canvas.js';
 import { CAUSE_BITS } from './data.js';
 import { byId, showTips } from './dom.js';
 import { counted, formatCount, formatTime } from './format.js';
+import { causeColor } from './markers.js';
 import { Scale } from './scale.js';
 
 const BINS = 96;
@@ -48,7 +49,7 @@ export function showDistribution(report, frames) {
         if (count === 0) return;
         const height = (up.start - up.pixel(totals[bin])) * count / totals[bin];
         y -= height;
-        surface.box(report.causes[cause].key, GUTTER + bin * width, y, width * 0.88, height);
+        surface.box(causeColor(cause), GUTTER + bin * width, y, width * 0.88, height);
       });
     });
     let freeFrom = 0;

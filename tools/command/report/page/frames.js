@@ -3,7 +3,7 @@ import { AXIS_HEIGHT, GUTTER, Surface } from './canvas.js';
 import { CAUSE_BITS, SLOW, lastAtMost } from './data.js';
 import { byId, showTips } from './dom.js';
 import { counted, formatTime } from './format.js';
-import { drawMarker } from './markers.js';
+import { causeColor, drawMarker } from './markers.js';
 import { Scale } from './scale.js';
 
 const HEADROOM = 20;
@@ -99,7 +99,7 @@ export class FrameChart {
 
   /** @param {number} index */
   causeOf(index) {
-    return this.report.causes[this.frames.flags[index] & CAUSE_BITS];
+    return this.frames.flags[index] & CAUSE_BITS;
   }
 
   /**
@@ -112,16 +112,16 @@ export class FrameChart {
     const widthOf = ({ left, right }) => (right - left >= 5 ? right - left - 1 : right - left);
     for (const column of this.columns) {
       if (column.slowestUsual < 0) continue;
-      const { key } = this.causeOf(column.slowestUsual);
+      const fill = causeColor(this.causeOf(column.slowestUsual));
       const top = Math.min(up.pixel(times[column.slowestUsual]), up.start - 1);
       const band = Math.max(1, up.pixel(column.shortest) - top);
-      surface.box(key, column.left, top, widthOf(column), up.start - top, 0.35);
-      surface.box(key, column.left, top, widthOf(column), band, 0.5);
+      surface.box(fill, column.left, top, widthOf(column), up.start - top, 0.35);
+      surface.box(fill, column.left, top, widthOf(column), band, 0.5);
     }
     for (const column of this.slowColumns()) {
       const top = up.pixel(times[column.slowest]);
       const foot = column.slowestUsual < 0 ? up.start : up.pixel(times[column.slowestUsual]);
-      surface.box(this.causeOf(column.slowest).key, column.left, top, widthOf(column),
+      surface.box(causeColor(this.causeOf(column.slowest)), column.left, top, widthOf(column),
         Math.max(1, foot - top));
     }
   }
@@ -142,7 +142,7 @@ export class FrameChart {
       const y = up.pixel(this.frames.times[slowest]) - 9;
       if (drawn.some((at) => Math.abs(at.x - x) < MARKER_ROOM && y - at.y < MARKER_ROOM)) continue;
       drawn.push({ x, y });
-      drawMarker(this.surface.pen, this.causeOf(slowest).key, x, y);
+      drawMarker(this.surface.pen, this.causeOf(slowest), x, y);
     }
   }
 
@@ -164,7 +164,7 @@ export class FrameChart {
     const cause = this.report.cards.find((card) => card.index === index)?.cause;
     return [
       `Frame ${numbers[index]}: ${formatTime(times[index])}${flags[index] & SLOW ? ', slow' : ''}`,
-      cause ?? this.causeOf(index).text,
+      cause ?? this.report.causes[this.causeOf(index)].text,
       `at ${formatTime(begins[index], 6)}`,
       ...column.count > 1 ? [`The slowest of ${counted(column.count, 'frame')} here`] : [],
     ].join('\n');

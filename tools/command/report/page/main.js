@@ -5,7 +5,7 @@ import { showDistribution } from './distribution.js';
 import { byId, make, makeButton, prose } from './dom.js';
 import { counted, formatCount } from './format.js';
 import { FrameChart } from './frames.js';
-import { makeMarker } from './markers.js';
+import { defineCauseColors, makeMarker } from './markers.js';
 import { makeTable } from './tables.js';
 import { makeTimeline } from './timeline.js';
 import { makeTrack } from './tracks.js';
@@ -27,10 +27,10 @@ function showSummary(report) {
 
 /** @param {Report} report */
 function showLegend(report) {
-  for (const { key, text, slow, other } of report.causes) {
+  for (const [cause, { text, slow, other }] of report.causes.entries()) {
     if (slow + other === 0) continue;
     const counts = [other && formatCount(other), slow && `${formatCount(slow)} slow`];
-    byId('legend').append(make('li', '', makeMarker(key), text,
+    byId('legend').append(make('li', '', makeMarker(cause), text,
       make('span', 'quiet', counts.filter(Boolean).join(' + '))));
   }
 }
@@ -74,7 +74,7 @@ function showCards(report, { numbers, begins, times, flags }, view) {
     const { index } = card;
     const title = Number.isNaN(times[index]) ? `Frame ${numbers[index]}`
       : `Frame ${numbers[index]} took ${(times[index] / 1e6).toFixed(2)} ms: ${card.cause}`;
-    const marker = card.cause ? makeMarker(report.causes[flags[index] & CAUSE_BITS].key) : '';
+    const marker = card.cause ? makeMarker(flags[index] & CAUSE_BITS) : '';
     const find = makeButton('Show in the chart', () => {
       const margin = 10 * (card.to - card.from);
       view.show(begins[index] - margin, begins[index] + margin);
@@ -97,6 +97,7 @@ function showReport() {
   const last = frames.count - 1;
   const end = last < 0 ? 0 : frames.begins[last] + (frames.times[last] || 0);
   const view = new View(0, Math.max(report.length, end), GUTTER);
+  defineCauseColors(report.causes.length);
   showSummary(report);
   showLegend(report);
   showFrames(report, frames, view);

@@ -1,4 +1,5 @@
-// Each cause has a shape as well as a colour, so that nothing rests on colour alone.
+// Each cause has a shape as well as a colour, so that nothing rests on colour alone. Both follow
+// from the cause's position in `Report.causes`, so the page names no cause.
 import { Surface, color } from './canvas.js';
 import { make } from './dom.js';
 
@@ -14,31 +15,56 @@ function polygon(corners, turn, radii) {
   return path;
 }
 
-/** @type {Record<string, Path2D>} */
-const SHAPES = {
-  cpu_bound: polygon(24, 0, [4.7]),
-  cpu_starved: polygon(3, 0, [6]),
-  blocked: polygon(4, 1 / 8, [6]),
-  gpu_bound: polygon(4, 0, [6]),
-  other_client: polygon(10, 0, [6.2, 2.8]),
-  clocked_down: polygon(3, 1 / 2, [6]),
-  paced: new Path2D('M-5.5 -2h11v4h-11z'),
-  inconclusive: polygon(8, 1 / 8, [7, 2]),
-};
+const SHAPES = [
+  polygon(24, 0, [4.7]),
+  polygon(3, 0, [6]),
+  polygon(4, 1 / 8, [6]),
+  polygon(4, 0, [6]),
+  polygon(10, 0, [6.2, 2.8]),
+  polygon(3, 1 / 2, [6]),
+  new Path2D('M-5.5 -2h11v4h-11z'),
+  polygon(8, 1 / 8, [7, 2]),
+  polygon(3, 1 / 4, [6]),
+  polygon(8, 0, [6, 2]),
+  polygon(3, 3 / 4, [6]),
+  new Path2D('M-2 -5.5h4v11h-4z'),
+];
+
+/**
+ * The name of a cause's colour, as `color` takes it.
+ * @param {number} cause
+ */
+export function causeColor(cause) {
+  return `cause-${cause}`;
+}
+
+/**
+ * Gives a colour to each cause that page.css has none for. Steps of the golden angle keep the hues
+ * apart, however many there are.
+ * @param {number} count
+ */
+export function defineCauseColors(count) {
+  const root = document.documentElement;
+  for (let cause = 0; cause < count; cause++) {
+    const property = `--${causeColor(cause)}`;
+    if (getComputedStyle(root).getPropertyValue(property)) continue;
+    root.style.setProperty(property, `hsl(${cause * 137.5 + 250} 60% 50%)`);
+  }
+}
 
 /**
  * @param {CanvasRenderingContext2D} pen
- * @param {string} cause @param {number} x @param {number} y
+ * @param {number} cause @param {number} x @param {number} y
  */
 export function drawMarker(pen, cause, x, y) {
   pen.save();
   pen.translate(x, y);
-  pen.fillStyle = color(cause);
-  pen.fill(SHAPES[cause]);
+  pen.fillStyle = color(causeColor(cause));
+  pen.fill(SHAPES[cause % SHAPES.length]);
   pen.restore();
 }
 
-/** @param {string} cause */
+/** @param {number} cause */
 export function makeMarker(cause) {
   const canvas = make('canvas', 'marker');
   new Surface(canvas, ({ pen }) => drawMarker(pen, cause, 6, 6));
