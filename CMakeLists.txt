@@ -55,15 +55,9 @@ else()
 endif()
 set(gputap_dependencies "find_dependency(Threads)\n")
 
-# The profiler.
-find_package(Boost 1.74 CONFIG ${gputap_need})
-if(Boost_FOUND)
-  gputap_add_layer(gputap gputap::core Boost::headers)
-  string(APPEND gputap_dependencies "find_package(Boost 1.74 CONFIG QUIET)\n")
-else()
-  message(STATUS "gputap: no Boost (libboost-dev), so gputap::gputap is left out; "
-                 "gputap::core has scopes and regions")
-endif()
+# The profiler: header-only, and as gputap::compiled.
+gputap_add_layer(gputap gputap::core)
+add_subdirectory(tools/compiled)
 
 # The exporters and the simulated GPU.
 find_package(nlohmann_json 3.10 ${gputap_need})

@@ -15,7 +15,7 @@ add_executable(gputap-bench frame_workload.cpp harness.cpp regions.cpp scopes.cp
 gputap_add_joined(gputap-bench runners captures.cpp frames.cpp main.cpp peers.cpp record.cpp)
 gputap_add_joined(gputap-bench sources broker.cpp clients.cpp dumps.cpp one_shot.cpp tracepoints.cpp)
 target_link_libraries(gputap-bench PRIVATE
-  gputap::gputap gputap::mock gputap_command_broker benchmark::benchmark bench-compiled-out ${TRACEEVENT_LIBRARY})
+  gputap::compiled gputap::mock gputap_command_broker benchmark::benchmark bench-compiled-out ${TRACEEVENT_LIBRARY})
 target_compile_definitions(gputap-bench PRIVATE
   GPUTAP_BENCH_LIBRARY="$<TARGET_FILE:bench-library>"
   GPUTAP_COMMAND="$<TARGET_FILE:gputap_command>"

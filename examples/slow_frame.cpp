@@ -6,6 +6,7 @@
 #include <gputap/graphics/gl.hpp>
 #include <gputap/mock/mock.hpp>
 #include <gputap/profiler.hpp>
+#include <gputap/sources/drm_fdinfo.hpp>
 
 #include <iostream>
 

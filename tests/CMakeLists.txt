@@ -10,7 +10,7 @@ target_link_libraries(gputap_test_support PUBLIC gputap_analysis doctest::doctes
 target_compile_definitions(gputap_test_support PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 
 add_library(gputap_test_recording STATIC support/recording.cpp)
-target_link_libraries(gputap_test_recording PUBLIC gputap_test_support gputap::gputap)
+target_link_libraries(gputap_test_recording PUBLIC gputap_test_support gputap::compiled)
 
 # gputap_add_test_program(NAME SOURCES files... [LIBS targets...]) makes the program test-NAME.
 # Its files are compiled and linted as one, since headers are most of what each costs.

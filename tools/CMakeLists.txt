@@ -1,3 +1,4 @@
+find_package(Boost 1.74 CONFIG REQUIRED)
 find_package(CLI11 2.1 REQUIRED)
 find_package(fmt 8 REQUIRED)
 
@@ -73,7 +74,8 @@ add_library(gputap_command_cold OBJECT)
 gputap_add_joined(gputap_command_cold cold command/counter_sources.cpp command/json_results.cpp
   command/serve.cpp)
 target_compile_options(gputap_command_cold PRIVATE -Og)
-target_link_libraries(gputap_command_cold PRIVATE gputap_command_text gputap::export gputap::mock)
+target_link_libraries(gputap_command_cold PRIVATE
+  gputap_command_text gputap::compiled gputap::export gputap::mock)
 
 # Tables and units, which the tests also call directly.
 add_library(gputap_command_text STATIC)

@@ -24,4 +24,4 @@ target_include_directories(example-vulkan-device SYSTEM INTERFACE
 target_link_libraries(example-vulkan-device INTERFACE ${VULKAN_LIBRARY})
 
 add_executable(example-vulkan-passes passes.cpp)
-target_link_libraries(example-vulkan-passes PRIVATE gputap::gputap example-vulkan-device)
+target_link_libraries(example-vulkan-passes PRIVATE gputap::compiled example-vulkan-device)

@@ -1,5 +1,5 @@
 // Defines the functions of <gputap/gputap.h>. In each executable or shared library that uses them,
-// exactly one C++20 file includes this. It needs Boost's headers and exceptions.
+// exactly one C++20 file includes this. It needs exceptions.
 #pragma once
 
 #include <gputap/c/counters.hpp>

@@ -259,4 +259,12 @@ any_source select_anywhere(const selection& wanted, const Kernel& kernel = {},
   return chosen;
 }
 
+#ifdef GPUTAP_SEPARATE_COMPILATION  // Link gputap::compiled, or see <gputap/implementation.hpp>.
+extern template any_source device_sources(const linux_kernel&);
+extern template any_source default_sources(const linux_kernel&);
+extern template any_source select_anywhere(const selection&, const linux_kernel&,
+                                           const task_options&);
+extern template std::vector<source_listing> discover(const linux_kernel&);
+#endif
+
 }  // namespace gputap::inline v2

@@ -6,26 +6,32 @@
 // The app runs the same whether or not that succeeds.
 #pragma once
 
+#include <gputap/core/any_source.hpp>
 #include <gputap/os/fork.hpp>
 #include <gputap/record/options.hpp>
-#include <gputap/record/session/active_session.hpp>
+#include <gputap/record/session/session_control.hpp>
 #include <gputap/scope.hpp>
-#include <gputap/sources/defaults.hpp>
+
+#ifndef GPUTAP_SEPARATE_COMPILATION
+#include <gputap/record/session/start.hpp>
+#endif
 
 namespace gputap::inline v2 {
 
+class linux_kernel;
+
 namespace detail {
 
-class environment_run;
+template <class Kernel>
+GPUTAP_DETAIL_LOCAL started_session start_with_defaults(const profiler_options& options) noexcept;
+template <class Sources>
+GPUTAP_DETAIL_LOCAL started_session start_with(const profiler_options& options,
+                                               Sources sources) noexcept;
 
-template <kernel_policy Kernel>
-any_source sources_for(const profiler_options& options, const Kernel& kernel) {
-  any_source all = default_sources(kernel);
-  if (options.other_clients && !list_drm_devices(kernel).empty()) {
-    all.add(select(drm_fdinfo{kernel, {.scope = client_scope::everyone}}, {universal::busy}));
-  }
-  return all;
-}
+#ifdef GPUTAP_SEPARATE_COMPILATION  // Link gputap::compiled, or see <gputap/implementation.hpp>.
+extern template started_session start_with_defaults<linux_kernel>(const profiler_options&) noexcept;
+extern template started_session start_with(const profiler_options&, any_source) noexcept;
+#endif
 
 }  // namespace detail
 
@@ -38,22 +44,20 @@ class profiler {
   // it no template argument: that is only so that files which never call it skip those sources.
   template <class Kernel = linux_kernel>
   GPUTAP_DETAIL_LOCAL static result<profiler> start(const profiler_options& options = {}) noexcept {
-    const detail::cancellation_block whole;
-    return detail::catching("start the profiler", [&] {
-      return open(options,
-                  options.clock.now_ns ? any_source{} : detail::sources_for(options, Kernel{}),
-                  detail::sampling::while_events_arrive);
-    });
+    return detail_adopt(detail::start_with_defaults<Kernel>(options));
   }
 
   // Samples the given sources, on the profiler's thread. To use them in regions too, `share` them.
   // A source that fails is one of `problems()`, and no reason not to start.
   GPUTAP_DETAIL_LOCAL static result<profiler> start(const profiler_options& options,
                                                     any_source sources) noexcept {
-    const detail::cancellation_block whole;
-    return detail::catching("start the profiler", [&] {
-      return open(options, std::move(sources), detail::sampling::always);
-    });
+    return detail_adopt(detail::start_with(options, std::move(sources)));
+  }
+
+  // gputap's own: takes over a session that has been started.
+  static result<profiler> detail_adopt(detail::started_session session) noexcept {
+    if (!session) return result<profiler>{session.detail_status()};
+    return profiler{*std::move(session)};
   }
 
   profiler(profiler&&) noexcept = default;
@@ -85,19 +89,8 @@ class profiler {
   }
 
  private:
-  friend detail::environment_run;
-
-  explicit profiler(std::unique_ptr<detail::session_control> run) noexcept
-      : session_{std::move(run)} {}
-
-  GPUTAP_DETAIL_LOCAL static result<profiler> open(
-      const profiler_options& options, any_source sources, detail::sampling when,
-      bool needs_crash_ring = true, const detail::recorder::keeper* keeper = nullptr) {
-    auto run =
-        detail::active_session::start(options, std::move(sources), when, needs_crash_ring, keeper);
-    if (!run) return run.error();
-    return profiler{*std::move(run)};
-  }
+  explicit profiler(std::unique_ptr<detail::session_control> session) noexcept
+      : session_{std::move(session)} {}
 
   bool is_own() const noexcept { return session_ != nullptr && !session_->is_inherited(); }
 

@@ -31,7 +31,7 @@ target_link_libraries(host PRIVATE ${CMAKE_DL_LIBS})
 target_compile_definitions(host PRIVATE APP_PLUGIN="$<TARGET_FILE:app-plugin>")
 
 add_executable(scoped-app scoped_app.cpp)
-target_link_libraries(scoped-app PRIVATE gputap::gputap ${gl_libraries})
+target_link_libraries(scoped-app PRIVATE gputap::compiled ${gl_libraries})
 target_compile_options(scoped-app PRIVATE -O0)
 
 add_library(neighbor MODULE neighbor.cpp)

@@ -2,7 +2,7 @@
 set(settings SOURCE=${PROJECT_SOURCE_DIR} BUILD=${PROJECT_BINARY_DIR} CONFIG=$<CONFIG>
   BINDIR=${CMAKE_INSTALL_BINDIR} LIBDIR=${CMAKE_INSTALL_LIBDIR} CXX=${CMAKE_CXX_COMPILER}
   CXXFLAGS=${CMAKE_CXX_FLAGS} CMAKE_GENERATOR=${CMAKE_GENERATOR})
-foreach(way fetch-content find-package add-subdirectory meson compiler-alone deb shell)
+foreach(way fetch-content find-package add-subdirectory meson compiler-alone compiled deb shell)
   add_test(NAME packaging-${way} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/use-from-outside ${way})
   set_tests_properties(packaging-${way} PROPERTIES
     LABELS outside TIMEOUT 900 SKIP_RETURN_CODE 77 ENVIRONMENT "${settings}")

@@ -92,8 +92,8 @@ TEST_CASE_FIXTURE(disk_host, "a start that runs out of room or descriptors chang
     afresh();
     CHECK(failed_starts(RLIMIT_FSIZE, 0, 700'000, std::errc::file_too_large) > 2);
     afresh();
-    CHECK(failed_starts(RLIMIT_NOFILE, first_free_descriptor(), 1, std::errc::too_many_files_open) >
-          3);
+    const rlim_t first = first_free_descriptor();  // The crash ring needs one, and the capture one.
+    CHECK(failed_starts(RLIMIT_NOFILE, first, 1, std::errc::too_many_files_open) == 2);
   }
   CHECK_CONTAINS(read_file(ring + ".old"), "the last crash");
 }

@@ -17,7 +17,6 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 # The shared libraries are found by dpkg-shlibdeps. These are what the headers include.
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "libboost-dev (>= 1.74)")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "nlohmann-json3-dev (>= 3.10), libprotozero-dev")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libpugixml-dev (>= 1.11), libvulkan-dev")
 include(CPack)

@@ -37,6 +37,11 @@ gputap_install_pkg_config(gputap "${PROJECT_DESCRIPTION}" [[
 Cflags: -I${includedir} -pthread
 Libs: -pthread -ldl
 ]])
+gputap_install_pkg_config(gputap-compiled "gputap, with the profiler compiled once" [[
+Requires: gputap
+Cflags: -DGPUTAP_SEPARATE_COMPILATION
+Libs: -L${libdir} -lgputap_compiled
+]])
 if(TARGET gputap_mock)
   gputap_install_pkg_config(gputap-mock "A simulated GPU, for testing code that uses gputap" [[
 Requires: gputap

@@ -10,7 +10,7 @@ target_link_libraries(gputap_preload PRIVATE ${CMAKE_DL_LIBS})
 
 # What that loads into a process that uses GL, or has scopes.
 add_library(gputap_gl_watcher MODULE watcher.cpp)
-target_link_libraries(gputap_gl_watcher PRIVATE gputap::gputap)
+target_link_libraries(gputap_gl_watcher PRIVATE gputap_compiled_unsanitized)
 target_link_options(gputap_gl_watcher PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/watcher.map)
 

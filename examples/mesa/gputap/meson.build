@@ -6,7 +6,7 @@ libgputap_c = static_library(
   'gputap_c',
   'gputap_c.cpp',
   include_directories : gputap_include,
-  dependencies : [dependency('boost'), dependency('threads')],
+  dependencies : dependency('threads'),
   override_options : ['cpp_std=c++20'],
   gnu_symbol_visibility : 'hidden',
 )
@@ -14,7 +14,7 @@ libgputap_c = static_library(
 idep_gputap = declare_dependency(
   include_directories : gputap_include,
   link_with : libgputap_c,
-  # Otherwise the driver would export templates of Boost and the standard library.
+  # Otherwise the driver would export templates of the standard library.
   link_args : '-Wl,--exclude-libs,libgputap_c.a',
   dependencies : [dependency('threads'), meson.get_compiler('c').find_library('dl', required : false)],
 )

@@ -87,6 +87,10 @@ class [[nodiscard]] result {
   result(gputap::error failure) : status_{std::move(failure)} {}
   explicit result(detail::no_memory tag) noexcept : status_{tag} {}
 
+  // gputap's own: these two pass a failure on to a result of another type, with no allocation.
+  explicit result(result<void> failure) noexcept : status_{std::move(failure)} {}
+  const result<void>& detail_status() const noexcept { return status_; }
+
   explicit operator bool() const noexcept { return value_.has_value(); }
   const gputap::error& error() const noexcept { return status_.error(); }
 

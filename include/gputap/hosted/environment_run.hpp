@@ -4,6 +4,7 @@
 #include <gputap/hosted/environment_settings.hpp>
 #include <gputap/hosted/own_capture.hpp>
 #include <gputap/profiler.hpp>
+#include <gputap/record/session/start.hpp>
 
 namespace gputap::inline v2::detail {
 
@@ -23,8 +24,8 @@ class environment_run {
     options.output = *std::move(output);
     options.crash_ring = expand(options.crash_ring);
     static constexpr recorder::keeper keeper{retain, release};
-    result<profiler> started =
-        profiler::open(options, std::move(sources), when, settings.needs_crash_ring, &keeper);
+    result<profiler> started = profiler::detail_adopt(active_session::start(
+        options, std::move(sources), when, settings.needs_crash_ring, &keeper));
     if (!started) return started.error();
     mine.running.emplace(*std::move(started));
     mine.holders = 1;

@@ -2,6 +2,7 @@
 #include <gputap/one_shot.hpp>
 #include <gputap/profiler.hpp>
 #include <gputap/sources/amdgpu_idle_flags.hpp>
+#include <gputap/sources/drm_fdinfo.hpp>
 #include <gputap/sources/gpu_jobs.hpp>
 #include <gputap/sources/gpu_memory.hpp>
 #include <gputap/sources/panfrost_perfcnt.hpp>

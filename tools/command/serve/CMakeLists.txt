@@ -4,12 +4,12 @@ gputap_add_joined(gputap_command_broker sockets
   access.cpp broker.cpp connection.cpp lane.cpp socket_file.cpp)
 gputap_add_joined(gputap_command_broker services
   client_service.cpp counter_services.cpp event_service.cpp metrics_ledger.cpp)
-target_link_libraries(gputap_command_broker PUBLIC gputap_command_text PRIVATE gputap::gputap)
+target_link_libraries(gputap_command_broker PUBLIC gputap_command_text PRIVATE Boost::headers)
 
 # It answers a few requests a minute, and optimising Beast takes long.
 add_library(gputap_command_http OBJECT metrics_server.cpp)
 target_compile_options(gputap_command_http PRIVATE -O0)
-target_link_libraries(gputap_command_http PRIVATE gputap::gputap)
+target_link_libraries(gputap_command_http PRIVATE gputap::core Boost::headers)
 
 target_link_libraries(gputap_command PRIVATE gputap_command_broker gputap_command_http)
 

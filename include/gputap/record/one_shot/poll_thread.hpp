@@ -1,4 +1,4 @@
-// Steps a one-shot trace in real time. A timer through an event loop is too coarse for that.
+// Steps a one-shot trace in real time.
 #pragma once
 
 #include <gputap/os/signals.hpp>

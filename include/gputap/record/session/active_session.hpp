@@ -2,33 +2,16 @@
 #pragma once
 
 #include <gputap/record/session/collector_thread.hpp>
+#include <gputap/record/session/session_control.hpp>
 
 namespace gputap::inline v2::detail {
-
-// Whichever module calls these, the code that runs is that of the module which started the run.
-class session_control {
- public:
-  virtual ~session_control() = default;
-  virtual result<> stop() noexcept = 0;
-  virtual std::vector<error> problems() const = 0;
-  virtual std::vector<std::string> saved() const = 0;
-
-  // False where a stop would wait for its own caller, as in an `exit` from a signal handler.
-  virtual bool can_stop_here() const noexcept = 0;
-
-  bool is_inherited() const noexcept { return pid_ != ::getpid(); }
-
- private:
-  int pid_ = ::getpid();
-};
 
 class GPUTAP_DETAIL_LOCAL active_session final : public session_control {
  public:
   // All that can fail comes before `commit`, which replaces an existing capture.
-  static result<std::unique_ptr<session_control>> start(const profiler_options& options,
-                                                        any_source sources, sampling when,
-                                                        bool needs_crash_ring,
-                                                        const recorder::keeper* keeper) {
+  static started_session start(const profiler_options& options, any_source sources, sampling when,
+                               bool needs_crash_ring = true,
+                               const recorder::keeper* keeper = nullptr) {
     if (const result<> valid = check_options(options); !valid) return valid.error();
     if (options.flight) {
       const result<> usable = flight_recorder::check_output(options.output);

@@ -4,13 +4,8 @@
 #include <gputap/os/signals.hpp>
 #include <gputap/record/session/shared_collector.hpp>
 
-#include <utility>  // Boost 1.74 uses std::exchange without it.
-
-#include <boost/asio/basic_waitable_timer.hpp>
-#include <boost/asio/executor_work_guard.hpp>
-#include <boost/asio/io_context.hpp>
-
 #include <chrono>
+#include <condition_variable>
 #include <thread>
 
 #pragma GCC visibility push(hidden)
@@ -18,7 +13,7 @@ namespace gputap::inline v2::detail {
 
 class collector_thread {
  public:
-  // Throws when the process has no descriptor or thread to spare.
+  // Throws when the process has no thread to spare.
   collector_thread(std::shared_ptr<shared_collector> work, std::shared_ptr<const tick_clock> clock)
       : loop_{std::make_shared<loop>(std::move(work), std::move(clock))} {
     const signal_block inherited{asynchronous_signals()};
@@ -37,7 +32,7 @@ class collector_thread {
   bool is_current() const noexcept { return id_ == std::this_thread::get_id(); }
 
   // The thread finishes the session, and ends.
-  void ask_to_finish() noexcept { loop_->context.stop(); }
+  void ask_to_finish() noexcept { loop_->stop(); }
   void join() {
     thread_.join();
     id_ = std::thread::id{};
@@ -45,43 +40,54 @@ class collector_thread {
   }
 
  private:
-  using executor = boost::asio::io_context::executor_type;
-  using steady_clock = std::chrono::steady_clock;
-
-  struct loop {
-    loop(std::shared_ptr<shared_collector> its_work, std::shared_ptr<const tick_clock> its_clock)
-        : work{std::move(its_work)}, clock{std::move(its_clock)} {}
+  class loop {
+   public:
+    loop(std::shared_ptr<shared_collector> work, std::shared_ptr<const tick_clock> clock)
+        : work_{std::move(work)}, clock_{std::move(clock)} {}
 
     void run() noexcept {
       pthread_setname_np(pthread_self(), "gputap");
-      while (!context.stopped()) {
-        try {
-          step();
-          context.run();
-        } catch (const std::exception&) {  // There was no memory for the timer.
-          std::this_thread::sleep_for(std::chrono::nanoseconds{drain_pace::shortest_ns});
-        }
+      while (wait_for(step())) {
       }
-      work->finish();
+      work_->finish();
     }
 
-    void step() {
-      const std::optional<std::uint64_t> deadline_ns = work->step(clock->now_ns());
-      if (!deadline_ns) return;
-      const std::uint64_t wait_ns = *deadline_ns - std::min(*deadline_ns, clock->now_ns());
-      timer.expires_after(std::chrono::nanoseconds{static_cast<std::int64_t>(wait_ns)});
-      timer.async_wait([this](const boost::system::error_code& cancelled) {
-        if (!cancelled) step();
-      });
+    void stop() noexcept {
+      const std::lock_guard lock{mutex_};
+      is_stopping_ = true;
+      stopped_.notify_one();
     }
 
-    std::shared_ptr<shared_collector> work;
-    std::shared_ptr<const tick_clock> clock;
-    boost::asio::io_context context{1};
-    boost::asio::executor_work_guard<executor> keep_running{context.get_executor()};
-    boost::asio::basic_waitable_timer<steady_clock, boost::asio::wait_traits<steady_clock>,
-                                      executor>
-        timer{context.get_executor()};
+   private:
+    // Returns how long to wait before the next step, or nothing if none is left.
+    std::optional<std::uint64_t> step() noexcept {
+      try {
+        const std::optional<std::uint64_t> deadline_ns = work_->step(clock_->now_ns());
+        if (!deadline_ns) return std::nullopt;
+        return *deadline_ns - std::min(*deadline_ns, clock_->now_ns());
+      } catch (const std::exception&) {  // A virtual clock is the user's code.
+        return drain_pace::shortest_ns;
+      }
+    }
+
+    // False once it has been stopped. With no time given, it waits for that.
+    bool wait_for(std::optional<std::uint64_t> wait_ns) {
+      const auto is_stopping = [this] { return is_stopping_; };
+      std::unique_lock lock{mutex_};
+      if (wait_ns) {
+        stopped_.wait_for(lock, std::chrono::nanoseconds{static_cast<std::int64_t>(*wait_ns)},
+                          is_stopping);
+      } else {
+        stopped_.wait(lock, is_stopping);
+      }
+      return !is_stopping_;
+    }
+
+    std::shared_ptr<shared_collector> work_;
+    std::shared_ptr<const tick_clock> clock_;
+    std::mutex mutex_;
+    std::condition_variable stopped_;
+    bool is_stopping_ = false;
   };
 
   std::shared_ptr<loop> loop_;

@@ -1,0 +1,2 @@
+// The one file of gputap::compiled.
+#include <gputap/implementation.hpp>
