@@ -17,7 +17,8 @@ target_include_directories(gputap_analysis INTERFACE ${CMAKE_CURRENT_SOURCE_DIR}
 target_link_libraries(gputap_analysis INTERFACE gputap::core)
 
 # A subcommand is a file here, a line in subcommands.hpp and an entry in main.cpp. A file goes in
-# the group whose headers it shares.
+# the group whose headers it shares. No subcommand includes another's folder: what several need is
+# a file in command/, or in command/monitor/ or command/process/.
 add_executable(gputap_command command/command_line.cpp)
 gputap_add_joined(gputap_command captures
   command/export.cpp
@@ -41,13 +42,14 @@ gputap_add_joined(gputap_command live
   command/events/lines.cpp
   command/kernel_choice.cpp
   command/list.cpp
+  command/process/task.cpp
   command/snapshot.cpp
   command/snapshot/contents.cpp
   command/stat.cpp
   command/stat/meter.cpp
-  command/stat/task.cpp
   command/stat/text.cpp)
 gputap_add_joined(gputap_command record
+  command/process_capture.cpp
   command/record.cpp
   command/record/captures.cpp
   command/record/environment.cpp
@@ -71,8 +73,8 @@ set_source_files_properties(command/command_line.cpp PROPERTIES
 
 # These make a few system calls and lines each time, and take seconds to optimise.
 add_library(gputap_command_cold OBJECT)
-gputap_add_joined(gputap_command_cold cold command/counter_sources.cpp command/json_results.cpp
-  command/serve.cpp)
+gputap_add_joined(gputap_command_cold cold command/counter_sources.cpp command/list/json.cpp
+  command/serve.cpp command/snapshot/json.cpp command/stat/json.cpp)
 target_compile_options(gputap_command_cold PRIVATE -Og)
 target_link_libraries(gputap_command_cold PRIVATE
   gputap_command_text gputap::compiled gputap::export gputap::mock)
@@ -82,6 +84,7 @@ add_library(gputap_command_text STATIC)
 gputap_add_joined(gputap_command_text text command/layout.cpp command/progress.cpp command/units.cpp)
 target_link_libraries(gputap_command_text PUBLIC gputap_analysis fmt::fmt)
 
+add_subdirectory(command/monitor)
 add_subdirectory(command/report/page)
 add_subdirectory(command/serve)
 add_subdirectory(command/top)

@@ -115,9 +115,9 @@ class region {
                         std::chrono::nanoseconds timeout = std::chrono::seconds{1}) {
     pending_region pending;
     if (cost_ == nullptr || !signaled) return pending;
-    const auto patience = static_cast<std::uint64_t>(std::max<std::int64_t>(timeout.count(), 0));
+    const auto timeout_ns = static_cast<std::uint64_t>(std::max<std::int64_t>(timeout.count(), 0));
     pending.state_ = std::make_unique<pending_region::state>(pending_region::state{
-        source_, std::move(signaled), source_.now_ns(source_.source) + patience});
+        source_, std::move(signaled), source_.now_ns(source_.source) + timeout_ns});
     pending.cost_ = *std::exchange(cost_, nullptr);
     return pending;
   }

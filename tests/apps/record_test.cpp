@@ -307,7 +307,8 @@ TEST_CASE_FIXTURE(recording, "slow frames are saved under numbers that are free"
   CHECK_CONTAINS(run("gputap export run-2.gputap -o - --format csv").out,
                  "\ntrigger,\"trigger: over budget\",");
   CHECK_CONTAINS(run("gputap export run-2.gputap -o - --format json").out, "trigger: over budget");
-  check_refused(folder, "gputap record -o run.gputap --slow 1x -- true", "no limit");
+  check_refused(folder, "gputap record -o run.gputap --slow 1x -- true",
+                "not a duration or a multiple");
 }
 
 TEST_CASE_FIXTURE(recording, "a crash ring can be recovered later, or done without") {
@@ -328,8 +329,8 @@ TEST_CASE_FIXTURE(recording, "with nothing to put in its place, the output stays
   for (const auto& [arguments, cause] : std::initializer_list<std::pair<std::string, std::string>>{
            {"-o run.gputap -e task-clok", "task-clock"},
            {"-o run.gputap -e a,,b", "empty name"},
-           {"-o run.gputap --frames 0", "no count"},
-           {"-o run.gputap --duration 3", "no duration"},
+           {"-o run.gputap --frames 0", "not a positive whole number"},
+           {"-o run.gputap --duration 3", "not a duration"},
            {"-o run.gputap --frames 3 --one-shot 3", "before the frame of --one-shot"},
            {"-o missing/run.gputap", "Create its folder"},
            {"-o .", "not a regular file"},

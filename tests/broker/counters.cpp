@@ -1,5 +1,5 @@
 // Counters through the broker, against the simulation's ground truth.
-#include <gputap/sources/broker/share.hpp>
+#include <gputap/discovery.hpp>
 #include <gputap/sources/panfrost_perfcnt.hpp>
 #include <gputap/sources/perf_pmu.hpp>
 
@@ -162,11 +162,10 @@ TEST_CASE_FIXTURE(two_gpus,
   start();
   mock::machine unprivileged{{.permissions = {.paranoid = 2}}};
   unprivileged.add_gpu({});
-  any_source chosen;
   setenv("GPUTAP_BROKER", settings.socket.c_str(), 1);
-  detail::broker_share{true, chosen}.enable_unless_refused(
-      {"*-*", "gpu.busy"}, perf_pmu{unprivileged.kernel()}.counters(),
-      [&](const selection& names) { return select(perf_pmu{unprivileged.kernel()}, names); });
+  any_source chosen =
+      detail::select_from<detail::source_table<detail::perf_description>>(detail::counter_request{
+          {"*-*", "gpu.busy"}, unprivileged.kernel(), {}, /*may_ask_broker=*/true});
   setenv("GPUTAP_BROKER", "none", 1);
   const std::vector<std::string> names = detail::public_names(chosen.layout()->counters);
   for (const char* name : {"i915/rcs0-busy/", "gpu.busy", "task-clock"}) {

@@ -3,8 +3,8 @@
 #include <gputap/sources/gpu_memory.hpp>
 #include <gputap/sources/tracefs_stream.hpp>
 
-#include <command/serve/client_reports.hpp>
-#include <command/top/shared_clients.hpp>
+#include <command/monitor/client_reports.hpp>
+#include <command/monitor/shared_clients.hpp>
 
 #include "rig.hpp"
 
@@ -173,7 +173,8 @@ TEST_CASE_FIXTURE(two_users,
   settings.shares_clients = true;
   start();
   const auto others_share = [](result<protocol::monitor>& from) {
-    const client_report report = serve::decode_report(from->read()->body).value().report;
+    const client_report report =
+        command::monitoring::decode_report(from->read()->body).value().report;
     const auto found = std::ranges::find(report.clients, "secret", &gpu_client::process);
     REQUIRE(found != report.clients.end());
     return found->engines.at(0).busy;
@@ -195,9 +196,9 @@ TEST_CASE("top keeps the clients that it can read and the broker cannot, and cou
     return gpu_client{.driver = "xe", .device = "gpu", .id = id, .pids = {pid}};
   };
   const auto merged = [&](bool simulated) {
-    command::top::record now{.clients = {client(1, 10), client(2, 20), client({}, 30)},
-                             .hidden_processes = 5};
-    command::top::add_shared_clients(
+    command::monitoring::record now{.clients = {client(1, 10), client(2, 20), client({}, 30)},
+                                    .hidden_processes = 5};
+    command::monitoring::add_shared_clients(
         now, {{.clients = {client(1, 11), client({}, 30), client({}, 40)}, .hidden_processes = 9},
               simulated});
     CHECK(now.simulated == simulated);

@@ -20,7 +20,8 @@ gpu_client client_with(std::uint64_t id, std::optional<double> busy, std::string
           .memory = {{.resident_bytes = 4096}}};
 }
 
-command::top::record look_of(std::optional<double> busy, std::vector<gpu_client> clients = {}) {
+command::monitoring::record look_of(std::optional<double> busy,
+                                    std::vector<gpu_client> clients = {}) {
   return {.interval_ns = 2'000'000'000,
           .devices = {{.driver = "xe", .name = "gpu", .busy = {busy}}},
           .clients = std::move(clients)};
@@ -44,7 +45,7 @@ TEST_CASE("totals grow by what is known, and what is unknown has no series") {
 
 TEST_CASE("an engine's total goes on from where it was, after a time with no client") {
   serve::metrics_ledger ledger{names_all, 100};
-  command::top::record used = look_of(0.25);
+  command::monitoring::record used = look_of(0.25);
   used.devices[0].engines = {{"rcs", {0.25}}};
   ledger.add(used);
   for (int i = 0; i < 2; ++i) ledger.add(look_of(std::nullopt));

@@ -1,5 +1,6 @@
 // Clients that break the rules, brokers that do, and what may be at the socket's path.
 #include <command/serve/access.hpp>
+#include <command/serve/protocol.hpp>
 
 #include <atomic>
 
@@ -12,7 +13,7 @@ using protocol::framed;
 
 TEST_CASE_FIXTURE(two_gpus,
                   "a client that breaks the rules is dropped, and another is undisturbed") {
-  settings.most.patience = 1s;
+  settings.most.timeout = 1s;
   start();
   any_source bystander = open({"mali/triangles"});
   const std::string hello =
@@ -29,8 +30,8 @@ TEST_CASE_FIXTURE(two_gpus,
   };
   const offence offences[]{
       {false, "GET / HTTP/1.1\r\n\r\n", "over 64 KiB"},
-      {false, framed("hello"), "no greeting"},
-      {false, framed(""), "no greeting"},
+      {false, framed("hello"), "not a greeting"},
+      {false, framed(""), "not a greeting"},
       {false, framed(newer), "the client speaks version 2, and the broker version 1"},
       {false, framed(unknown_service), "greeting is malformed"},
       {false, framed(hello.substr(0, hello.size() - 1)), "greeting is malformed"},
@@ -59,7 +60,7 @@ TEST_CASE_FIXTURE(two_gpus,
 }
 
 TEST_CASE_FIXTURE(two_gpus, "a client that takes no replies is dropped once its socket is full") {
-  settings.most.patience = 1s;
+  settings.most.timeout = 1s;
   start();
   const raw_socket client{settings.socket};
   client.send(framed(encode(protocol::greeting{protocol::service::pmu, protocol::action::open})));
@@ -147,11 +148,11 @@ TEST_CASE_FIXTURE(two_gpus, "a stale socket is replaced, and nothing else is") {
   fs::rename(path, folder / "moved");
   write_file(path, "precious");
   stop();
-  CHECK_CONTAINS(try_start().error().message(), "a file that is no socket is there");
+  CHECK_CONTAINS(try_start().error().message(), "another kind of file is there");
   CHECK(read_file(path) == "precious");
   fs::remove(path);
   fs::create_symlink(folder / "moved", path);
-  CHECK_CONTAINS(try_start().error().message(), "a file that is no socket is there");
+  CHECK_CONTAINS(try_start().error().message(), "another kind of file is there");
   CHECK(fs::is_symlink(path));
 
   settings.socket = folder / "missing/broker";
@@ -186,6 +187,31 @@ TEST_CASE("a client makes no number of what is no broker's reply") {
   }
 }
 
+TEST_CASE("an error's kind and counter cross the protocol, and a broker may leave them out") {
+  const error sent{std::make_error_code(std::errc::no_such_device),
+                   "read",
+                   "it is gone",
+                   "Retry",
+                   error_kind::would_disturb,
+                   "gpu.busy"};
+  const std::string message = protocol::encode_failure(sent);
+  const error received = protocol::decode_reply(message).error();
+  CHECK(received == sent);
+  CHECK(received.kind == sent.kind);
+  CHECK(received.counter == sent.counter);
+
+  const std::string four_fields =
+      detail::field_writer{}(std::int32_t{ENODEV}, sent.operation, sent.cause, sent.remedy).bytes();
+  CHECK(protocol::encode_error(sent).starts_with(four_fields));
+  const std::string reply =
+      detail::field_writer{}(std::uint64_t{1}, framed(four_fields), std::string_view{}).bytes();
+  const result<protocol::answer> given = protocol::decode_answer(reply);
+  REQUIRE(given);
+  REQUIRE(given->problems.size() == 1);
+  CHECK(given->problems[0] == sent);
+  CHECK(given->problems[0].kind == error_kind::stale_counters);
+}
+
 std::atomic<bool> is_paused;
 
 TEST_CASE("a client that is paused while it waits takes the reply that came meanwhile") {
@@ -193,7 +219,7 @@ TEST_CASE("a client that is paused while it waits takes the reply that came mean
   struct sigaction before{};
   pause.sa_handler = [](int) {
     is_paused = true;
-    poll(nullptr, 0, protocol::link::patience_s * 1000 + 50);
+    poll(nullptr, 0, protocol::link::timeout_s * 1000 + 50);
   };
   REQUIRE(sigaction(SIGUSR1, &pause, &before) == 0);
   const scratch_folder folder;

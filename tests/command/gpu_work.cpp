@@ -218,7 +218,7 @@ TEST_CASE("events refuses what cannot work") {
   check_refused(folder, "gputap events --replay snap --mock game", "exclude each other");
   check_refused(folder, "gputap events --replay snap --driver xe", "Add --mock");
   check_refused(folder, "gputap events --mock game --driver amd", "amdgpu");
-  check_refused(folder, "gputap events --mock game -n -1", "is no count");
+  check_refused(folder, "gputap events --mock game -n -1", "not a positive whole number");
   check_refused(folder, "gputap events --mock game --duration 2", "such as 2s");
   check_refused(folder,
                 "gputap events --replay snap -n 1 >/dev/full 2>err; s=$?; tail -1 err >&2;"

@@ -174,7 +174,7 @@ TEST_CASE("stat finds mistakes before the command runs") {
   refused("-o absent/out -- touch ran", "absent/out");
   refused("-I 1 -- touch ran", "10ms");
   refused("-p 1 -- touch ran", "excludes");
-  refused("-p 0", "no process id");
+  refused("-p 0", "not a process id");
   refused("-p 99999", "no such process");
   refused("-e gpu.busy.self --duration 1s", "counts a task");
   refused("--", "nothing to count");

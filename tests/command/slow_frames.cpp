@@ -77,7 +77,7 @@ TEST_CASE("the report leads with a summary, and the worst frames with their caus
     CHECK_CONTAINS(usual, part);
   check_refused(folder, "gputap report run.gputap --frame 401", "holds frames 1 to 400");
   for (const std::string bad : {"0", "x", "1.5", "''"})
-    check_refused(folder, "gputap report run.gputap --frame " + bad, "is no count");
+    check_refused(folder, "gputap report run.gputap --frame " + bad, "not a positive whole number");
 }
 
 TEST_CASE("many slow frames with one cause do not crowd out a lesser one with another") {

@@ -1,8 +1,8 @@
 // gputap top's records: from snapshots, from the simulated GPU, and through the command.
 #include "run_command.hpp"
 
-#include <command/top/nvidia.hpp>
-#include <command/top/sampler.hpp>
+#include <command/monitor/nvidia.hpp>
+#include <command/monitor/sampler.hpp>
 
 #include <gputap/mock/scenario.hpp>
 
@@ -12,7 +12,7 @@ namespace gputap::test {
 namespace {
 
 using namespace std::chrono_literals;
-using namespace command::top;
+using namespace command::monitoring;
 using nlohmann::json;
 
 const std::string cases = GPUTAP_FDINFO_CASES;
@@ -161,8 +161,8 @@ TEST_CASE("top sorts and filters by flags") {
 TEST_CASE("top refuses bad arguments") {
   const scratch_folder folder;
   write_file(folder / "good/proc/1/comm", "init\n");
-  check_refused(folder, "gputap top --mock idle -n 0", "no count");
-  check_refused(folder, "gputap top --mock idle -d 1", "no duration");
+  check_refused(folder, "gputap top --mock idle -n 0", "not a positive whole number");
+  check_refused(folder, "gputap top --mock idle -d 1", "not a duration");
   check_refused(folder, "gputap top --mock idle -d 1ms", "too short");
   check_refused(folder, "gputap top --mock idle good", "not expected");
   check_refused(folder, "gputap top --replay .", "holds `proc/`");

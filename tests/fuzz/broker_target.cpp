@@ -3,9 +3,9 @@
 #include "record_fields.hpp"
 
 #include <gputap/core/window.hpp>
-#include <gputap/sources/broker/protocol.hpp>
 
-#include <command/serve/client_reports.hpp>
+#include <command/monitor/client_reports.hpp>
+#include <command/serve/protocol.hpp>
 
 namespace gputap::fuzz {
 namespace {
@@ -47,7 +47,7 @@ bool try_readings(std::string_view body, std::span<const counter_info> counters)
 }
 
 bool try_report(std::string_view body) {
-  using namespace command::serve;
+  using namespace command::monitoring;
   const std::optional<shared_report> report = decode_report(body);
   if (!report) return false;
   const std::string again = encode_report(*report);

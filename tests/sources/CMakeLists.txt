@@ -15,8 +15,9 @@ foreach(stand_in nvml_stand_in old_nvml_stand_in)
   target_compile_options(${stand_in} PRIVATE $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
 endforeach()
 gputap_add_test(sensors SOURCES nvml_device.cpp sysfs_sensors.cpp LIBS gputap::mock)
+target_include_directories(test-sensors PRIVATE ${PROJECT_SOURCE_DIR}/tools)
 add_dependencies(test-sensors nvml_stand_in old_nvml_stand_in)
 target_compile_definitions(test-sensors PRIVATE
   NVML_STAND_IN="$<TARGET_FILE:nvml_stand_in>"
   OLD_NVML_STAND_IN="$<TARGET_FILE:old_nvml_stand_in>")
-gputap_add_test(fdinfo SOURCES fdinfo.cpp LIBS gputap::mock gputap_test_recording)
+gputap_add_test(fdinfo SOURCES fdinfo.cpp table.cpp LIBS gputap::mock gputap_test_recording)

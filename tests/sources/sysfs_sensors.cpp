@@ -2,6 +2,8 @@
 #include <gputap/mock/machine.hpp>
 #include <gputap/sources/sysfs_sensors.hpp>
 
+#include <command/snapshot/sensor_paths.hpp>
+
 #include "core/measure.hpp"
 #include "support/support.hpp"
 

@@ -50,7 +50,7 @@ class subcommand {
 };
 
 // Runs the subcommand that the arguments name, or prints the help or the version.
-// `__complete` and `__manual` answer the files of tools/install, and are no promise to anyone else.
+// `__complete` and `__manual` answer the files of tools/install, and are not a public interface.
 result<int> run_command_line(std::span<const std::unique_ptr<subcommand>> subcommands, int argc,
                              const char* const* argv);
 

@@ -1,13 +1,15 @@
 #include "counter_sources.hpp"
 
+#include "command_line.hpp"
+
 #include <gputap/discovery.hpp>
 
 namespace gputap::command {
 namespace {
 
-// What a source says of opening a device or an event is no news about the snapshot's machine.
+// A replay cannot open devices or perf events, so those failures say nothing about the machine that
+// the snapshot was taken on.
 void explain_replay(listed_source& source) {
-  if (source.name == "drm_fdinfo" || source.name == "sysfs_sensors") return;
   if (!source.counters.empty()) {
     std::erase_if(source.problems, [](const error& problem) {
       return problem.code == std::errc::function_not_supported;
@@ -19,11 +21,11 @@ void explain_replay(listed_source& source) {
                                         "Run `gputap list` on the machine itself")};
 }
 
-// NVIDIA's driver may have no DRM device.
-void add_nvidia_devices(const listed_source& source, std::vector<detail::drm_device>& devices) {
+void add_missing_devices(const listed_source& source, std::string_view driver,
+                         std::vector<detail::drm_device>& devices) {
   for (const counter_info& counter : source.counters) {
     if (std::ranges::count(devices, counter.device, &detail::drm_device::name) == 0) {
-      devices.push_back({counter.device, "nvidia"});
+      devices.push_back({counter.device, std::string{driver}});
     }
   }
 }
@@ -33,29 +35,40 @@ bool is_cpu_event(const std::string& name) {
   return parts.pmu.empty() && detail::find_builtin_event(parts.terms) != nullptr;
 }
 
-any_source default_gpu_counters(const any_kernel& kernel, const fdinfo_options& clients) {
-  any_source all;
-  if (clients.pid) {
-    all.add(drm_fdinfo{kernel, clients});
-    if (detail::has_nvidia_driver(kernel)) {
-      all.add(select(nvml_device{kernel, {.pid = clients.pid}}, {"gpu.*.self"}));
-    }
+// A universal name that nothing provides is not a misspelling.
+error explain_missing(const std::string& name, error reason) {
+  using namespace detail::universal;
+  constexpr std::array names{busy, busy_self, frequency, power, memory, memory_self};
+  if (reason.code == std::errc::no_such_file_or_directory && std::ranges::count(names, name) != 0) {
+    reason.cause = "no GPU here provides it";
+    reason.remedy = "`gputap list` says what each source lacks";
   }
-  all.add(device_sources(kernel));
-  return all;
+  return reason;
+}
+
+// The broker might have had the counter.
+error with_broker_failure(error reason, std::span<const error> all) {
+  const auto failure = std::ranges::find(all, error_kind::broker_unavailable, &error::kind);
+  if (failure != all.end() && *failure != reason) {
+    reason.remedy += detail::concat(". It also failed to ", failure->operation, ": ",
+                                    failure->cause, ". ", failure->remedy);
+  }
+  return reason;
 }
 
 }  // namespace
 
 machine_listing list_machine(const any_kernel& kernel) {
   machine_listing listing{kernel.simulated(), detail::list_drm_devices(kernel)};
-  for (source_listing& found : discover(kernel)) {
-    std::erase_if(found.counters, [](const counter_info& counter) { return counter.internal; });
-    listed_source source{found.name, std::move(found.counters), std::move(found.problems)};
-    if (kernel.replays()) explain_replay(source);
-    if (source.name == "nvml_device") add_nvidia_devices(source, listing.devices);
-    listing.sources.push_back(std::move(source));
-  }
+  detail::list_from<detail::full_table>(
+      kernel, [&](const detail::source_traits& traits, source_listing found) {
+        std::erase_if(found.counters, [](const counter_info& counter) { return counter.internal; });
+        listed_source source{found.name, std::move(found.counters), std::move(found.problems)};
+        if (kernel.replays() && !traits.is_in_snapshots) explain_replay(source);
+        if (!traits.non_drm_driver.empty())
+          add_missing_devices(source, traits.non_drm_driver, listing.devices);
+        listing.sources.push_back(std::move(source));
+      });
   return listing;
 }
 
@@ -74,13 +87,40 @@ any_source open_counters(const std::vector<std::string>& names, const any_kernel
   if (names.empty() && task.pid && task_is_real) cpu_events = {"task-clock"};
 
   any_source all;
-  if (names.empty()) all = default_gpu_counters(kernel, on_gpu.fdinfo);
-  if (!others.empty()) all = select_anywhere(others, kernel, on_gpu);
+  if (names.empty()) {
+    if (on_gpu.fdinfo.pid)
+      detail::default_table::add_defaults(all, detail::default_set::task, kernel, on_gpu);
+    all.add(device_sources(kernel));
+  } else if (!others.empty()) {
+    all = select_anywhere(others, kernel, on_gpu);
+  }
   if (!cpu_events.empty()) {
     const any_kernel host = task_is_real ? any_kernel{linux_kernel{}} : kernel;
     all.add(select(perf_pmu{host, on_cpu}, cpu_events));
   }
   return all;
+}
+
+result<> check_enabled(const std::vector<std::string>& names, any_source& source, bool has_task) {
+  const std::vector<counter_info>& enabled = source.layout()->counters;
+  const std::vector<error> reasons = source.problems();
+  for (const std::string& name : names) {
+    bool found = false;
+    for (const counter_info& counter : enabled) {
+      if (counter.internal || !detail::name_matches(name, counter.name)) continue;
+      found = true;
+      if (has_task || counter.owner != counter_owner::client) continue;
+      return argument_error(counter.name + " counts a task, and none is given",
+                            "Add -p PID, or -- COMMAND");
+    }
+    if (found) continue;
+    if (const error* const named = detail::find_problem(reasons, name)) {
+      return with_broker_failure(explain_missing(name, *named), reasons);
+    }
+    if (!reasons.empty()) return with_broker_failure(reasons.front(), reasons);
+    return detail::no_such_counter("enable " + name, name, enabled);
+  }
+  return {};
 }
 
 }  // namespace gputap::command

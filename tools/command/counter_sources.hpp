@@ -1,4 +1,4 @@
-// The library's sources, for list and stat. They are slow to compile, so one file does it.
+// The library's sources, for list, stat and record. They are slow to compile, so one file does it.
 #pragma once
 
 #include "any_kernel.hpp"
@@ -31,5 +31,9 @@ struct counted_task {
 // What cannot be had is among `problems()`.
 any_source open_counters(const std::vector<std::string>& names, const any_kernel& kernel,
                          const counted_task& task);
+
+// Fails, with the reason, at the first name that `source` has no counter for, or whose counter
+// needs a task when there is none.
+result<> check_enabled(const std::vector<std::string>& names, any_source& source, bool has_task);
 
 }  // namespace gputap::command

@@ -55,6 +55,12 @@ json or_null(const std::optional<Value>& value) {
   return value ? json(*value) : json(nullptr);
 }
 
+json json_array(const auto& items, const auto& to_row) {
+  json rows = json::array();
+  for (const auto& item : items) rows.push_back(to_row(item));
+  return rows;
+}
+
 inline void add_counter(json& row, const counter_info& counter) {
   row["name"] = counter.name;
   row["device"] = counter.device;

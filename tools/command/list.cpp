@@ -1,8 +1,8 @@
 // gputap list: what this machine can tell, and how to get the rest.
 #include "counter_sources.hpp"
-#include "json_results.hpp"
 #include "kernel_choice.hpp"
 #include "layout.hpp"
+#include "list/json.hpp"
 #include "output.hpp"
 #include "subcommands.hpp"
 #include "units.hpp"

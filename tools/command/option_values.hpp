@@ -11,15 +11,16 @@ namespace gputap::command {
 inline result<std::chrono::nanoseconds> parse_duration(std::string_view option,
                                                        std::string_view text) {
   if (const auto length = detail::duration_from(text)) return *length;
-  return argument_error(detail::concat(option, " `", text, "` is no duration from 1 ns to a year"),
-                        std::string{detail::duration_remedy});
+  return argument_error(
+      detail::concat(option, " `", text, "` is not a duration from 1 ns to a year"),
+      std::string{detail::duration_remedy});
 }
 
 inline result<std::uint64_t> parse_count(std::string_view option, std::string_view text) {
   const std::uint64_t count = detail::parse_number<std::uint64_t>(text).value_or(0);
   if (count != 0) return count;
-  return argument_error(detail::concat(option, " `", text, "` is no count"),
-                        "Give a whole number from 1 up");
+  return argument_error(detail::concat(option, " `", text, "` is not a positive whole number"),
+                        "Give one such as 10");
 }
 
 // The counters that each -e names.

@@ -8,11 +8,11 @@
 
 namespace gputap::command {
 
-progress_line::progress_line(int descriptor, std::chrono::milliseconds patience)
+progress_line::progress_line(int descriptor, std::chrono::milliseconds delay)
     : descriptor_{descriptor},
       is_terminal_{::isatty(descriptor) != 0},
-      patience_{patience},
-      due_{std::chrono::steady_clock::now() + patience} {}
+      delay_{delay},
+      due_{std::chrono::steady_clock::now() + delay} {}
 
 bool progress_line::is_due() const {
   return is_terminal_ && std::chrono::steady_clock::now() >= due_;
@@ -20,7 +20,7 @@ bool progress_line::is_due() const {
 
 void progress_line::show(std::string_view text) {
   if (!is_due()) return;
-  due_ = std::chrono::steady_clock::now() + patience_ / 10;
+  due_ = std::chrono::steady_clock::now() + delay_ / 10;
   // A job in the background would scribble over whatever is in front.
   const pid_t in_front = ::tcgetpgrp(descriptor_);
   if (in_front <= 0 || in_front == ::getpgrp()) replace(fmt::format("gputap: {}", text));

@@ -11,9 +11,9 @@ class progress_line {
  public:
   static constexpr int standard_error = 2;
 
-  // Nothing shows before `patience` has passed, so a short job stays quiet.
+  // Nothing shows before `delay` has passed, so a short job stays quiet.
   explicit progress_line(int descriptor = standard_error,
-                         std::chrono::milliseconds patience = std::chrono::seconds{1});
+                         std::chrono::milliseconds delay = std::chrono::seconds{1});
   progress_line(const progress_line&) = delete;
   progress_line& operator=(const progress_line&) = delete;
   ~progress_line() { clear(); }
@@ -30,7 +30,7 @@ class progress_line {
 
   int descriptor_;
   bool is_terminal_;
-  std::chrono::milliseconds patience_;
+  std::chrono::milliseconds delay_;
   std::chrono::steady_clock::time_point due_;
   std::string shown_;
 };

@@ -5,7 +5,6 @@
 #include "record/environment.hpp"
 #include "record/follow.hpp"
 #include "record/summary.hpp"
-#include "stat/meter.hpp"
 #include "subcommands.hpp"
 
 #include <gputap/hosted/trigger_text.hpp>
@@ -47,12 +46,12 @@ std::vector<record_setting> settings_for(const record_plan& plan, const capture_
 // Enables them for a moment, as the command's processes will.
 result<> check_events(const std::vector<std::string>& names) {
   if (names.empty()) return {};
-  meter trial{open_counters(names, any_kernel{linux_kernel{}}, {.pid = ::getpid()}), names};
-  return trial.check_names(/*has_task=*/true);
+  any_source trial = open_counters(names, any_kernel{linux_kernel{}}, {.pid = ::getpid()});
+  return check_enabled(names, trial, /*has_task=*/true);
 }
 
-// Only a capture with frames is worth an earlier one. An empty one may still hold counters.
-result<> keep_captures(capture_folder& folder, record_summary& summary) {
+// Only a capture with frames may replace an existing file. One without may still hold counters.
+result<> move_captures(capture_folder& folder, record_summary& summary) {
   folder_contents contents = folder.look(/*even_unfinished=*/true);
   summary.problems.insert(summary.problems.end(), contents.unreadable.begin(),
                           contents.unreadable.end());
@@ -82,9 +81,10 @@ result<> keep_captures(capture_folder& folder, record_summary& summary) {
   return {};
 }
 
-// A process that was asked to end has left a whole file but for moments that nobody needs.
-bool wants_last_moments(const record_plan& plan, const record_summary& summary,
-                        std::optional<int> killed_by) {
+// Whether to recover the crash rings. A process that was asked to end loses only its last few
+// milliseconds, which are not worth a second capture.
+bool should_recover_rings(const record_plan& plan, const record_summary& summary,
+                          std::optional<int> killed_by) {
   const int signal = killed_by.value_or(0);
   return plan.is_flight() ||
          (!summary.reached_limit && signal != SIGINT && signal != SIGTERM && signal != SIGHUP);
@@ -163,9 +163,9 @@ class record_command final : public subcommand {
     record_summary summary{command_};
     summary.reached_limit = follow(family, folder, plan->limits);
     summary.exit_status = family.exit_status().value_or(exit_error);
-    if (wants_last_moments(*plan, summary, family.killed_by()))
+    if (should_recover_rings(*plan, summary, family.killed_by()))
       summary.problems = folder.recover_rings();
-    if (const result<> kept = keep_captures(folder, summary); !kept) return kept.error();
+    if (const result<> moved = move_captures(folder, summary); !moved) return moved.error();
     explain_captures(*plan, family.killed_by(), summary);
     print(summary);
     return summary.reached_limit ? exit_success : summary.exit_status;
@@ -190,7 +190,7 @@ class record_command final : public subcommand {
         duration_ ? parse_duration("--duration", *duration_) : std::chrono::nanoseconds{};
     if (!duration) return duration.error();
     if (flight_options unused; slow_ && !detail::read_slow(*slow_, unused)) {
-      return argument_error("--slow `" + *slow_ + "` is no limit",
+      return argument_error("--slow `" + *slow_ + "` is not a duration or a multiple of the median",
                             std::string{detail::slow_remedy});
     }
     if (const auto hang = parse_duration("--hang", hang_.value_or("1s")); !hang)

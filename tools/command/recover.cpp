@@ -1,6 +1,7 @@
 // gputap recover: a capture from the crash ring that a dead process has left.
+#include "json_rows.hpp"
 #include "output.hpp"
-#include "record/summary.hpp"
+#include "process_capture.hpp"
 #include "subcommands.hpp"
 
 #include <gputap/capture/recover.hpp>
@@ -25,7 +26,7 @@ class recover_command final : public subcommand {
     if (!made) return made.error();
     output out = output::standard();
     if (json_) {
-      print_json(out.stream(), *made);
+      out.stream() << to_ascii(capture_row(*made)) << '\n';
     } else {
       for (const std::string& line : lines_about(*made))
         out.stream() << detail::printable(line) << '\n';

@@ -1,12 +1,12 @@
 // gputap serve: the broker, and the metrics endpoint.
 #include "json_rows.hpp"
 #include "kernel_choice.hpp"
+#include "monitor/sampler.hpp"
 #include "serve/access.hpp"
 #include "serve/broker.hpp"
 #include "serve/metrics_ledger.hpp"
 #include "serve/metrics_server.hpp"
 #include "subcommands.hpp"
-#include "top/sampler.hpp"
 
 #include <gputap/sources/broker/protocol.hpp>
 
@@ -49,7 +49,7 @@ class metrics_watch {
     looked_ = serve::steady::now();
   }
 
-  top::sampler sampler_;
+  monitoring::sampler sampler_;
   serve::metrics_ledger ledger_;
   serve::steady::time_point looked_{};
 };
@@ -107,7 +107,8 @@ class serve_command final : public subcommand {
     if (!settings) return settings.error();
     const result<std::uint64_t> series = count_or("--max-series", series_, 1000, 1);
     if (!series) return series.error();
-    ::setenv("GPUTAP_BROKER", "none", 1);  // Or else the metrics could turn to this very broker.
+    ::setenv("GPUTAP_BROKER", "none",
+             1);  // Otherwise the metrics could fall back to this same broker.
     const sigset_t stops = block_stop_signals();
     allow_many_descriptors();
     const result<chosen_kernel> chosen = machine_.open();
@@ -121,7 +122,7 @@ class serve_command final : public subcommand {
       const auto watch = std::make_shared<metrics_watch>(chosen->kernel, shares_clients_, *series);
       result<serve::metrics_server> started = serve::metrics_server::start(
           *metrics_, {[watch] { watch->tick(); }, [watch] { return watch->page(); }}, log,
-          settings->most.patience);
+          settings->most.timeout);
       if (!started) return started.error();
       metrics.emplace(*std::move(started));
     }

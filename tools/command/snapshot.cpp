@@ -1,5 +1,4 @@
 // gputap snapshot: the files that --replay reads, for a bug report.
-#include "json_results.hpp"
 #include "kernel_choice.hpp"
 #include "layout.hpp"
 #include "option_values.hpp"

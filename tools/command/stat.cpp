@@ -1,11 +1,10 @@
 // gputap stat: one task's use of the GPU, beside the devices' own counters.
 #include "counter_sources.hpp"
-#include "json_results.hpp"
 #include "kernel_choice.hpp"
 #include "option_values.hpp"
 #include "output.hpp"
+#include "process/task.hpp"
 #include "stat/meter.hpp"
-#include "stat/task.hpp"
 #include "subcommands.hpp"
 
 namespace gputap::command {
@@ -41,11 +40,13 @@ class stat_run {
     const result<counted_task> task = find_task();
     if (!task) return task.error();
     record_ = {.simulated = kernel().simulated(), .command = plan_.command, .pid = task->pid};
-    meter counters{open_counters(plan_.events, kernel(), *task), plan_.events};
-    if (const result<> had = counters.check_names(task->pid.has_value()); !had) return had.error();
+    any_source source = open_counters(plan_.events, kernel(), *task);
+    const result<> enabled = check_enabled(plan_.events, source, task->pid.has_value());
+    if (!enabled) return enabled.error();
+    meter counters{std::move(source), plan_.events};
     counters.poll();
     start_ns_ = kernel().now_ns();
-    if (const result<> started = task->is_command ? child_.release() : result<>{}; !started) {
+    if (const result<> started = task->is_command ? child_.exec() : result<>{}; !started) {
       print_error(started.error());
       const bool missing = started.error().code == std::errc::no_such_file_or_directory;
       return missing ? exit_not_found : exit_cannot_run;
@@ -54,7 +55,7 @@ class stat_run {
     record_.problems = counters.problems();
     print(true, 0, elapsed_ns, counters.whole_run(unseen_));
     const result<> written = out_.commit();
-    // A reader that has seen enough, as `head` has, is no failure.
+    // A reader that has seen enough, as `head` has, is not a failure.
     if (!written && written.error().code != std::errc::broken_pipe) return written.error();
     return record_.exit_status.value_or(exit_success);
   }
@@ -187,7 +188,8 @@ class stat_command final : public subcommand {
     if (pid_) {
       plan.pid = detail::parse_number<int>(*pid_);
       if (plan.pid.value_or(0) <= 0) {
-        return argument_error("-p `" + *pid_ + "` is no process id", "Give one number from 1 up");
+        return argument_error("-p `" + *pid_ + "` is not a process id",
+                              "Give one number from 1 up");
       }
     }
     if (interval_) {

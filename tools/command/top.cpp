@@ -1,11 +1,12 @@
 // gputap top: who is using the GPUs, live.
 #include "kernel_choice.hpp"
+#include "monitor/sampler.hpp"
 #include "option_values.hpp"
 #include "output.hpp"
 #include "stop_signals.hpp"
 #include "subcommands.hpp"
 #include "top/draw.hpp"
-#include "top/sampler.hpp"
+#include "top/json.hpp"
 #include "top/terminal.hpp"
 
 #include <unistd.h>
@@ -15,10 +16,12 @@
 namespace gputap::command::top {
 namespace {
 
+using monitoring::sampler;
+
 using namespace std::chrono_literals;
 using std::chrono::nanoseconds;
 
-// The drivers' counters move as jobs end, and say nothing of less.
+// Some counters move only when a job ends, so a shorter interval is meaningless.
 constexpr nanoseconds shortest_interval = 20ms;
 constexpr nanoseconds first_screen_after = 250ms;
 
@@ -56,7 +59,7 @@ class feed {
     return virtual_time_ ? 0ns : nanoseconds{due_ns_ - std::min(due_ns_, now_ns())};
   }
 
-  // Keeps the beat, but does not try to catch up after a stall.
+  // Samples stay on a fixed period, but missed ones are not made up after a stall.
   void advance() {
     if (virtual_time_ && machine_.gpu) machine_.gpu->advance(interval_);
     latest_ = sampler_.look();
@@ -185,7 +188,7 @@ result<> check_snapshot(const std::string& folder) {
   };
   if (!folder.empty() && (has("/proc") || has("/sys"))) return {};
   return detail::make_error(std::errc::no_such_file_or_directory, "replay " + folder,
-                            "it is no folder that holds `proc/` or `sys/`",
+                            "it is not a folder that holds `proc/` or `sys/`",
                             "Make one with `gputap snapshot DIR`");
 }
 

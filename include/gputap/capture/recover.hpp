@@ -213,10 +213,16 @@ inline result<> recover(const std::string& crash_ring, const std::string& output
   const result<std::string> to = ring->destination(output);
   if (!to) return to.error();
   const std::string draft = detail::concat(*to, ".", std::to_string(::getpid()), ".part");
+  const auto under_final_name = [&](error failure) {
+    failure.operation = "write " + output;
+    return failure;
+  };
   const auto write = [&]() -> result<> {
     result<detail::capture_writer> writer = detail::capture_writer::open(draft);
-    if (!writer) return writer.error();
-    if (result<> written = ring->write_to(*writer); !written) return written;
+    if (!writer) return under_final_name(writer.error());
+    if (result<> written = ring->write_to(*writer); !written) {
+      return writer->status() ? written : under_final_name(written.error());
+    }
     capture_visitor checks;
     if (const result<capture> made = capture::open(draft); !made || !made->visit(checks)) {
       return ring->damage();
@@ -225,11 +231,8 @@ inline result<> recover(const std::string& crash_ring, const std::string& output
     return detail::errno_error(errno, "write " + output, "Give the path of a file");
   };
   result<> outcome = write();
-  if (outcome) return outcome;
-  ::unlink(draft.c_str());
-  error failure = outcome.error();
-  if (failure.operation.ends_with(draft)) failure.operation = "write " + output;
-  return failure;
+  if (!outcome) ::unlink(draft.c_str());
+  return outcome;
 }
 
 }  // namespace gputap::inline v2

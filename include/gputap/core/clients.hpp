@@ -1,4 +1,5 @@
-// The users of a GPU. Members are only ever appended. Text is other programs', and may be anything.
+// The users of a GPU. Members are only ever appended. Its text comes from other programs, and may
+// be any bytes.
 #pragma once
 
 #include <cstdint>
@@ -63,7 +64,7 @@ struct client_usage {
   std::string device{};
   std::string engine{};
   std::string process{};  // Empty if it could not be told.
-  std::int32_t pid = 0;   // Likewise 0.
+  std::int32_t pid = 0;   // 0 if it could not be told.
   std::optional<std::uint64_t> client_id{};
   bool own = false;  // The recorded process holds it.
   std::uint64_t busy_ns = 0;
@@ -73,14 +74,14 @@ struct client_usage {
 struct usage_interval {
   std::uint64_t begin_ns = 0;
   std::uint64_t end_ns = 0;
-  bool sees_all = false;  // Or else there are processes whose clients cannot be seen.
+  bool sees_all = false;  // False if some processes' clients cannot be seen.
   std::vector<client_usage> clients{};
 };
 
 // A client that came or went.
 struct client_event {
   std::uint64_t time_ns = 0;  // When it was noticed.
-  bool arrived = true;        // Or else it left.
+  bool arrived = true;        // False if it left.
   gpu_client client{};        // In a capture: without its engines and memory.
 };
 

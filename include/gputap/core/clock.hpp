@@ -9,7 +9,7 @@
 
 namespace gputap::inline v2 {
 
-// What a thread has spent its life on so far. The rest of it, the thread was blocked.
+// A thread's time so far. For the rest of its life it was blocked.
 struct thread_times {
   std::optional<std::uint64_t> running_ns{};
   std::optional<std::uint64_t> run_queue_ns{};  // Ready to run, and waiting for a CPU.

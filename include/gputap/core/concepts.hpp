@@ -107,7 +107,7 @@ namespace detail {
 template <class S>
 concept raw_source = pmu_event_source<S> || perfcnt_dump_source<S> || tracepoint_stream_source<S>;
 
-// Stands in for a type that is no source, so that its explanation is the only error.
+// Stands in for a type that is not a source, so that its explanation is the only error.
 struct no_counters {
   static std::vector<counter_info> counters() { return {}; }
   static result<lease> enable(const selection& /*wanted*/) { return lease{}; }

@@ -35,7 +35,7 @@ enum class disturbance : std::uint8_t { passive, wakes_device, perturbs, exclusi
 enum class quality : std::uint8_t {
   exact,      // Within the counter's resolution.
   estimated,  // Scaled up from part of the window, or sampled.
-  saturated,  // The true value is at least this.
+  saturated,  // A lower bound: a counter filled up, or some of the work could not be seen.
   unknown,
 };
 

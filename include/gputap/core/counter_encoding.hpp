@@ -13,7 +13,7 @@ void counter_fields(auto&& io, auto& counter) {
      counter.maximum, counter.coarsest);
 }
 
-// Each counter is wrapped like text, so that a later version can append to it.
+// Each counter is prefixed with its length, so that a later version can append to it.
 inline std::string encode_counters(std::span<const counter_info> counters) {
   const auto packed = [](const std::vector<std::uint32_t>& positions) {
     field_writer list;

@@ -60,15 +60,15 @@ class dump_adapter : public enabled_source<Source> {
     return static_cast<bool>(dumped);
   }
 
-  // A failure spoils the windows that hold it. A second dump gives the next window a start, unless
-  // the source was failing already: each try may block for long.
+  // A failed dump makes the windows that contain it unknown. A second dump gives the next window a
+  // baseline. It is skipped if the source was already failing, since each try may block for long.
   void dump() {
     const std::span<reading> readings = this->tally_.readings();
     const bool lost = !try_dump();
     failing_ = lost && (failing_ || !try_dump());
     if (!failing_) accumulate(readings);
     if (lost) {
-      for (reading& spoiled : readings) spoiled.gap = true;
+      for (reading& each : readings) each.gap = true;
     }
     if (format_.dump_counter) readings[*format_.dump_counter] = dumps_;
   }

@@ -15,7 +15,7 @@ struct gpu_job {
   std::optional<std::uint64_t> client_id{};  // As in fdinfo, where the events give it.
 
   std::optional<std::uint64_t> submit_ns{};  // Empty if it was not seen.
-  std::optional<std::uint64_t> run_ns{};     // When it was handed to the ring, likewise.
+  std::optional<std::uint64_t> run_ns{};     // When it was handed to the ring, if that was seen.
   std::uint64_t start_ns = 0;                // When the ring had finished what was ahead of it.
   std::optional<std::uint64_t> end_ns{};     // Empty only for a job that outlasts a one-shot trace.
   bool estimated = false;                    // The events give `start_ns` or `end_ns` only roughly.

@@ -46,9 +46,7 @@ class measurement {
                                 detail::concat("device ", device, " has no such counter"),
                                 "Name one of: " + devices);
     }
-    for (const error& problem : layout_->skipped) {
-      if (problem.operation.ends_with(detail::concat(" ", name))) return problem;
-    }
+    if (const error* const problem = detail::find_problem(layout_->skipped, name)) return *problem;
     if (counters().empty() && !layout_->skipped.empty()) return layout_->skipped.front();
     return detail::no_such_counter(operation, name, counters());
   }

@@ -1,4 +1,4 @@
-// How jobs and clients, which are no counters, get from a source to whoever records them.
+// How a source reports jobs and clients, which are not counters, to whoever records them.
 #pragma once
 
 #include <gputap/core/clients.hpp>
@@ -16,7 +16,7 @@ class device_observer {
   // It may now be running. It has no end yet, and its start is the earliest possible.
   virtual void job_handed_over(std::uint64_t /*id*/, const gpu_job& /*job*/) {}
   virtual void job_finished(std::uint64_t id, const gpu_job& job) = 0;
-  virtual void job_forgotten(std::uint64_t /*id*/) {}   // It has ended, unseen.
+  virtual void job_forgotten(std::uint64_t /*id*/) {}   // It has ended, but no event said when.
   virtual void job_missed(std::uint64_t /*end_ns*/) {}  // One ended whose start was not seen.
   virtual void jobs_lost(std::uint64_t time_ns) = 0;    // At some time up to then.
   virtual void client_changed(const client_event& /*event*/) {}
@@ -41,7 +41,7 @@ class observer_list {
   std::vector<std::weak_ptr<device_observer>> observers_;
 };
 
-// Subscribes for as long as the observer lives. True when the source tells of jobs.
+// Subscribes for as long as the observer lives. Returns whether the source reports jobs.
 template <class Source>
 bool observe(Source& source, const std::weak_ptr<device_observer>& observer) {
   if constexpr (requires { source.observe(observer); }) {

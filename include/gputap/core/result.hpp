@@ -5,6 +5,7 @@
 #include <gputap/core/text.hpp>
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <new>
 #include <optional>
@@ -15,12 +16,24 @@
 
 namespace gputap::inline v2 {
 
-// A plain value. Programs should test `code`: the wording may change.
+// What a program can do about an error, where its errno does not say. Values are only ever
+// appended.
+enum class error_kind : std::uint8_t {
+  general,
+  would_disturb,       // A default counter was left out to spare the GPU. Name it to have it.
+  stale_counters,      // The device or the broker was replaced. Enable the counters again.
+  broker_unavailable,  // The broker could not be reached, or would not say what it offers.
+};
+
+// A plain value. Programs should test `code`, `kind` and `counter`: the wording may change. Members
+// are only ever appended.
 struct error {
   std::error_code code{};
   std::string operation{};  // What was tried: "open run.gputap".
   std::string cause{};      // Why it failed.
   std::string remedy{};     // What to do about it, as a sentence with no full stop.
+  error_kind kind = error_kind::general;
+  std::string counter{};  // The name or pattern that could not be enabled, if it is about one.
 
   // One line, safe to print to a terminal whatever bytes the names in it hold.
   std::string message() const {
@@ -29,15 +42,29 @@ struct error {
     return detail::printable(text);
   }
 
-  bool operator==(const error&) const = default;
+  // `kind` and `counter` only restate the text, so an error equals its copy in a capture.
+  bool operator==(const error& other) const noexcept {
+    return code == other.code && operation == other.operation && cause == other.cause &&
+           remedy == other.remedy;
+  }
 };
 
 namespace detail {
 
 inline error make_error(std::errc code, std::string operation, std::string cause,
-                        std::string remedy) {
-  return {std::make_error_code(code), std::move(operation), std::move(cause), std::move(remedy)};
+                        std::string remedy, error_kind kind = error_kind::general) {
+  return {std::make_error_code(code), std::move(operation), std::move(cause), std::move(remedy),
+          kind};
 }
+
+// Marks the problem as the reason that a counter could not be enabled.
+inline error about_counter(std::string_view name, error problem) {
+  problem.counter = name;
+  return problem;
+}
+
+// For showing a cause once, however many operations it made fail.
+inline bool have_same_cause(const error& a, const error& b) noexcept { return a.cause == b.cause; }
 
 // An error whose cause is the system's own text for the positive errno `number`.
 inline error errno_error(int number, std::string operation, std::string remedy) {

@@ -15,8 +15,8 @@ class pmu_adapter : public enabled_source<Source> {
     this->tally_ = tally{this->enable(wanted)};
   }
 
-  // A source of plain totals from one system call may offer `detail_lone_group()`, which skips the
-  // readings and the tally until its first flaw. That bookkeeping costs a tenth as much as the
+  // A source that reads plain totals in one system call may offer `detail_lone_group()`. While all
+  // its readings are exact, this fast path skips the tally, which costs a tenth as much as the
   // call.
   [[gnu::always_inline]] std::uint64_t snapshot(std::span<sample> out,
                                                 std::span<const sample> since) {
@@ -24,7 +24,7 @@ class pmu_adapter : public enabled_source<Source> {
       if (auto* const group = this->source_.detail_lone_group()) [[likely]] {
         const long got = group->fetch();
         const std::uint64_t time_ns = this->now_ns();
-        if (group->deliver_flawless(got, out, time_ns, this->tally_.next_sequence())) [[likely]] {
+        if (group->try_fast_path(got, out, time_ns, this->tally_.next_sequence())) [[likely]] {
           this->tally_.advance_sequence();
         } else {
           publish(group->deliver(got, this->tally_.readings()), time_ns, out, since);
@@ -50,7 +50,7 @@ class pmu_adapter : public enabled_source<Source> {
 
   void publish(const result<>& read, std::uint64_t time_ns, std::span<sample> out,
                std::span<const sample> since) {
-    if (!read) this->tally_.note(read.error());  // What it did fill in still stands.
+    if (!read) this->tally_.note(read.error());  // The readings that it filled in are still used.
     this->tally_.publish(time_ns, out, since);
   }
 };

@@ -86,8 +86,17 @@ inline std::vector<std::string> public_names(std::span<const counter_info> count
 
 inline error no_such_counter(std::string operation, std::string_view name,
                              std::span<const counter_info> known) {
-  return make_error(std::errc::no_such_file_or_directory, std::move(operation),
-                    "no counter has that name", suggest_names(name, public_names(known)));
+  return about_counter(
+      name, make_error(std::errc::no_such_file_or_directory, std::move(operation),
+                       "no counter has that name", suggest_names(name, public_names(known))));
+}
+
+// The first of the problems that is about that counter, or null.
+inline const error* find_problem(std::span<const error> problems, std::string_view counter) {
+  for (const error& problem : problems) {
+    if (!problem.counter.empty() && problem.counter == counter) return &problem;
+  }
+  return nullptr;
 }
 
 inline error lease_is_held(std::string operation) {

@@ -21,13 +21,13 @@ class shared_source {
     return state_->source.now_ns();
   }
   // Requests that wait together share one read, which matters where each is a dump. That read
-  // begins after they were all made, so it is as true for each as one of its own.
+  // begins after all of them were made, so none gets stale values.
   std::uint64_t snapshot(std::span<sample> out, std::span<const sample> since) const {
     state& shared = *state_;
     const std::uint64_t begun_before = shared.begun;
     const std::lock_guard lock{shared.mutex};
 
-    // A peak depends on who asks.
+    // A peak is since the caller's own snapshot, so it cannot be shared.
     const bool wants_peaks = !since.empty() && shared.has_gauges;
     if (shared.finished <= begun_before || wants_peaks) {
       const std::uint64_t number = ++shared.begun;

@@ -46,7 +46,7 @@ class peak_history {
   std::uint64_t known_since_ = 0;
 };
 
-// Distinct errors, in order. A source that fails for hours must not grow without bound.
+// Appends the error unless it is a repeat. The list is capped, since a source may fail for hours.
 inline void note_problem(std::vector<error>& problems, const error& problem) {
   constexpr std::size_t most_problems = 64;
   if (problems.size() < most_problems &&

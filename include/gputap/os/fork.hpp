@@ -9,7 +9,8 @@
 namespace gputap::inline v2::detail {
 
 // A child cannot join a thread that it lacks, or take a lock that such a thread held, so it must
-// not destroy what has either. That stays reachable, so that leak checkers pass over it.
+// not destroy an object that owns either. The object stays reachable, so that leak checkers ignore
+// it.
 template <class Owner>
 void leak(Owner owner) noexcept {
   struct kept {

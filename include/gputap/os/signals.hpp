@@ -16,7 +16,7 @@ inline sigset_t signal_set(std::initializer_list<int> signals) noexcept {
   return set;
 }
 
-// All but those that a fault raises: blocked, they would bypass the app's crash handler.
+// Every signal but those that a fault raises. Blocking those would bypass the app's crash handler.
 inline sigset_t asynchronous_signals() noexcept {
   sigset_t set;
   sigfillset(&set);

@@ -9,8 +9,8 @@
 
 namespace gputap::inline v2 {
 
-// Changes nothing in the folder. It has no devices and no perf events. Copies move together.
-// Thread-safe; a call blocks as reading that folder does.
+// Changes nothing in the folder. It has no devices and no perf events. Copies share the folder and
+// the time. Thread-safe; a call blocks as reading that folder does.
 class snapshot_kernel {
  public:
   explicit snapshot_kernel(std::string folder) { replay(std::move(folder), 0); }
@@ -27,7 +27,7 @@ class snapshot_kernel {
     if ((flags & O_ACCMODE) != O_RDONLY) return -EROFS;
     detail::file_status status;
     if (const int found = stat(path, status); found < 0) return found;
-    // The folder may be a stranger's, and opening a device can do things.
+    // The folder may be untrusted, and opening a device node has side effects.
     if (!S_ISREG(status.mode) && !S_ISDIR(status.mode)) return -ENXIO;
     return linux_kernel::open(inside(path).c_str(), flags);
   }

@@ -4,7 +4,7 @@
 #include <gputap/os/amdgpu_uapi.hpp>
 #include <gputap/os/drm.hpp>
 #include <gputap/os/linux_kernel.hpp>
-#include <gputap/sources/flag_shares.hpp>
+#include <gputap/sources/amdgpu/flag_shares.hpp>
 
 namespace gputap::inline v2 {
 

@@ -133,11 +133,11 @@ class broker_source {
   result<> read_one(monitor& from, std::span<reading> out, std::size_t first) {
     const result<detail::broker::answer> given = from.read();
     if (!given) return given.error();
-    const bool is_whole = detail::broker::decode_readings(given->body, out);
-    if (from.take_gap() || !is_whole) {
+    const bool is_complete = detail::broker::decode_readings(given->body, out);
+    if (from.take_gap() || !is_complete) {
       for (reading& one : out) one.gap = true;
     }
-    if (!is_whole) return detail::broker::protocol_error("its answer lacks some counters");
+    if (!is_complete) return detail::broker::protocol_error("its answer lacks some counters");
     answers_.push_back({first, out.size(), given->time_ns});
     return given->problems.empty() ? result<>{} : given->problems.front();
   }
@@ -200,7 +200,8 @@ class broker_stream {
     if (from == nullptr) return {};
     const result<detail::broker::answer> given = from->read();
     if (!given) return given.error();
-    // What a new monitor has is no older than the gap, and so cannot be told after it.
+    // After a reconnection, the first answer's events are older than the gap that is reported now.
+    // They are dropped, so that the sink still sees everything in time order.
     if (from->take_gap()) {
       sink.gap(trace_gap{.time_ns = given->time_ns});
     } else if (!detail::broker::decode_events(given->body, event_types().size(), sink)) {

@@ -1,22 +1,18 @@
 // The sources that are safe to enable unasked: they write nothing, and take nothing from others.
 #pragma once
 
-#include <gputap/core/any_source.hpp>
-#include <gputap/sources/broker/fallback.hpp>
-#include <gputap/sources/drm_fdinfo.hpp>
-#include <gputap/sources/nvml_device.hpp>
-#include <gputap/sources/perf_pmu.hpp>
-#include <gputap/sources/sysfs_sensors.hpp>
+#include <gputap/sources/fdinfo/description.hpp>
+#include <gputap/sources/nvml/description.hpp>
+#include <gputap/sources/perf/description.hpp>
+#include <gputap/sources/sysfs/description.hpp>
 
 namespace gputap::inline v2 {
 namespace detail {
 
-// Neither a simulation nor a snapshot has this node, and `nvml_device` itself refuses both.
-template <kernel_policy Kernel>
-bool has_nvidia_driver(const Kernel& kernel) {
-  file_status status;
-  return kernel.stat("/dev/nvidiactl", status) >= 0;
-}
+// The first part of the table of sources: those that a profiler may sample by default. The rest is
+// in discovery.hpp, so that a file that only starts a profiler does not compile it.
+using default_table =
+    source_table<fdinfo_description, sysfs_description, perf_description, nvml_description>;
 
 }  // namespace detail
 
@@ -25,10 +21,8 @@ bool has_nvidia_driver(const Kernel& kernel) {
 // enables them. The result is for one thread at a time.
 template <detail::kernel_policy Kernel = linux_kernel>
 any_source device_sources(const Kernel& kernel = {}) {
-  any_source all =
-      detail::broker::instead_of(perf_pmu{kernel}, kernel, [] { return broker_source{}; });
-  if (sysfs_sensors sensors{kernel}; !sensors.counters().empty()) all.add(std::move(sensors));
-  if (detail::has_nvidia_driver(kernel)) all.add(nvml_device{kernel});
+  any_source all;
+  detail::default_table::add_defaults(all, detail::default_set::device, kernel);
   return all;
 }
 
@@ -36,7 +30,7 @@ any_source device_sources(const Kernel& kernel = {}) {
 template <detail::kernel_policy Kernel = linux_kernel>
 any_source default_sources(const Kernel& kernel = {}) {
   any_source all = device_sources(kernel);
-  all.add(drm_fdinfo{kernel});
+  detail::default_table::add_defaults(all, detail::default_set::task, kernel);
   return all;
 }
 

@@ -81,7 +81,7 @@ class drm_clients {
   std::span<const detail::client_step> detail_steps() const noexcept { return steps_; }
 
  private:
-  // Counters that move only as jobs end say nothing of less.
+  // Some counters move only when a job ends, so a shorter interval is meaningless.
   static constexpr std::uint64_t shortest_interval_ns = 10'000'000;
   static constexpr std::size_t largest_fdinfo = std::size_t{64} << 10;
 

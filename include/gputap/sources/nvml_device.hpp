@@ -161,7 +161,8 @@ class nvml_device {
     if (never_sleeps()) return {};
     return detail::make_error(std::errc::operation_not_permitted, "enable NVML's default counters",
                               "they would wake a GPU that may sleep",
-                              "Name the counters that you want, such as gpu.busy or nvml/*");
+                              "Name the counters that you want, such as gpu.busy or nvml/*",
+                              error_kind::would_disturb);
   }
 
   // Tries each counter once. What a GPU lacks is an error only if it was asked for by name.
@@ -178,7 +179,8 @@ class nvml_device {
         if (!is_absent(code) && code != status::no_permission) continue;
         asked[at] = false;
         const bool named = std::ranges::count(wanted.names(), counter.name) != 0;
-        (named || !is_absent(code) ? skipped : lacking).push_back(failure(code, counter, which));
+        (named || !is_absent(code) ? skipped : lacking)
+            .push_back(detail::about_counter(counter.name, failure(code, counter, which)));
       }
     }
     if (skipped.empty() && std::count(asked.begin(), asked.end(), true) == 0) skipped = lacking;

@@ -150,7 +150,7 @@ class panfrost_perfcnt {
       if (usable) {
         names.push_back(name);
       } else {
-        skipped.push_back(usable.error());
+        skipped.push_back(detail::about_counter(name, usable.error()));
       }
     }
     return detail::match_selection(all.counters(), selection{std::move(names)}, skipped);

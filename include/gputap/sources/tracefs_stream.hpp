@@ -51,7 +51,7 @@ class tracefs_stream {
     if (const result<> ready = open(*root, *opened); !ready) return ready.error();
     std::erase_if(chosen, [&](const counter_info& event) {
       const result<> started = start_event(*root, event.name, *opened);
-      if (!started) skipped.push_back(started.error());
+      if (!started) skipped.push_back(detail::about_counter(event.name, started.error()));
       return !started;
     });
     if (chosen.empty()) return detail::nothing_enabled(std::move(skipped));

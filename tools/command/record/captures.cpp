@@ -13,31 +13,6 @@ namespace fs = std::filesystem;
 
 constexpr const char* capture_extension = ".gputap";
 
-struct capture_counter : capture_visitor {
-  process_capture& counted;
-  std::vector<bool> is_timed{};
-
-  void scope_begin(const captured_scope& scope) {
-    ++(scope.frame != 0 ? counted.frames : counted.scopes);
-  }
-  void scope_end(const captured_scope& scope) {
-    if (scope.ending != scope_ending::unfinished) return;
-    std::vector<std::string>& names = counted.open_scopes[scope.thread];
-    names.insert(names.begin(), counted.info.names[scope.name]);
-  }
-  void mark(const captured_point& /*point*/) { ++counted.scopes; }
-  void plot(const captured_point& /*point*/) { ++counted.scopes; }
-  void one_shot(std::uint32_t /*set*/, const one_shot_trace& /*trace*/) { ++counted.one_shots; }
-
-  void gpu_span(const captured_gpu_span& span) {
-    ++counted.scopes;
-    if (span.failure || span.frame == 0 || span.frame > counted.info.frames_begun) return;
-    is_timed.resize(std::max<std::size_t>(is_timed.size(), span.frame + 1));
-    if (!is_timed[span.frame]) ++counted.timed_frames;
-    is_timed[span.frame] = true;
-  }
-};
-
 // A profiler locks its file until it finishes, or its process dies.
 bool is_being_written(const fs::path& path) {
   const int fd = ::open64(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -91,15 +66,6 @@ std::string pattern_in(const fs::path& folder, const char* extension) {
 }
 
 }  // namespace
-
-result<process_capture> read_capture(const fs::path& path) {
-  const result<capture> opened = capture::open(path);
-  if (!opened) return opened.error();
-  process_capture counted{path, opened->info()};
-  capture_counter counter{{}, counted};
-  if (const auto played = opened->visit(counter); !played) return played.error();
-  return counted;
-}
 
 capture_folder::~capture_folder() {
   std::error_code ignored;

@@ -38,7 +38,7 @@ std::vector<int> descendants(bool only_children) {
 result<> process_family::start(const std::vector<std::string>& command) {
   ::prctl(PR_SET_CHILD_SUBREAPER, 1);
   const result<> held = command_.prepare(command, signals_);
-  return held ? command_.release() : held;
+  return held ? command_.exec() : held;
 }
 
 std::optional<signal_queue::request> process_family::wait(std::chrono::nanoseconds longest) {

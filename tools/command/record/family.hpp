@@ -1,7 +1,7 @@
 // A command and all that it starts, including what outlives it.
 #pragma once
 
-#include "../stat/task.hpp"
+#include "../process/task.hpp"
 
 #include <set>
 

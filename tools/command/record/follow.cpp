@@ -11,11 +11,11 @@ using std::chrono::steady_clock;
 constexpr auto look_period = 50ms;
 constexpr auto time_to_exit = 5s;  // Between SIGTERM and SIGKILL.
 
-// How long what the command leaves running has to start recording.
+// How long a process that outlives the command is given to start recording.
 constexpr auto time_to_start = 5s;
 constexpr auto time_to_start_another = 1s;
 
-// Each process's duration runs from its own start, so the others are let finish theirs.
+// Each process's duration runs from its own start, so the others are given time to finish.
 bool is_at_limit(const folder_contents& contents, const record_limits& limits) {
   const auto duration_ns = static_cast<std::uint64_t>(limits.duration.count());
   return std::ranges::any_of(contents.captures, [&](const process_capture& capture) {

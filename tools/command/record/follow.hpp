@@ -6,7 +6,7 @@
 
 namespace gputap::command {
 
-// The profilers keep to these by themselves. 0: none.
+// Each process's profiler enforces these itself. 0: none.
 struct record_limits {
   std::uint64_t frames = 0;
   std::chrono::nanoseconds duration{};

@@ -15,9 +15,6 @@ struct record_summary {
   std::vector<error> problems{};
 };
 
-std::vector<std::string> lines_about(const process_capture& capture);
-void print_json(std::ostream& out, const process_capture& capture);
-
 void print_note(const std::string& text);
 void print_text(const record_summary& summary);
 void print_json(std::ostream& out, const record_summary& summary);  // On one line.

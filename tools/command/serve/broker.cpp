@@ -11,8 +11,8 @@ using lane_list = std::array<lane, protocol::service_count>;
 class arrival final : public connection {
  public:
   arrival(lane_list& lanes, local_socket socket, gate::place who, event_log& log,
-          steady::duration patience)
-      : connection{std::move(socket), std::move(who), log, patience}, lanes_{lanes} {}
+          steady::duration timeout)
+      : connection{std::move(socket), std::move(who), log, timeout}, lanes_{lanes} {}
 
  private:
   void on_request(std::string_view message) override {
@@ -31,13 +31,13 @@ class arrival final : public connection {
 struct broker::parts {
   parts(const any_kernel& kernel, const broker_settings& settings, event_log& to)
       : log{to},
-        patience{settings.most.patience},
+        timeout{settings.most.timeout},
         door{::geteuid(), settings.group, settings.most},
         lanes{
-            lane{make_pmu_service(kernel, settings.most), log, patience},
-            lane{make_perfcnt_service(kernel, settings.most), log, patience},
-            lane{make_event_service(kernel, settings.most, settings.shares_clients), log, patience},
-            lane{make_client_service(kernel, settings.shares_clients), log, patience}} {}
+            lane{make_pmu_service(kernel, settings.most), log, timeout},
+            lane{make_perfcnt_service(kernel, settings.most), log, timeout},
+            lane{make_event_service(kernel, settings.most, settings.shares_clients), log, timeout},
+            lane{make_client_service(kernel, settings.shares_clients), log, timeout}} {}
   parts(const parts&) = delete;
   parts& operator=(const parts&) = delete;
   ~parts() { loop.stop(); }
@@ -49,18 +49,18 @@ struct broker::parts {
       log.add("refused", who ? who->describe() : "a client", place.error().cause);
       return tell_failure(socket.native_handle(), place.error());
     }
-    std::make_shared<arrival>(lanes, std::move(socket), *std::move(place), log, patience)
+    std::make_shared<arrival>(lanes, std::move(socket), *std::move(place), log, timeout)
         ->listen(/*must_speak=*/true);
   }
 
   event_log& log;
-  steady::duration patience;
+  steady::duration timeout;
   gate door;
   lane_list lanes;  // In the order of protocol::service.
   event_loop loop;
   asio::basic_socket_acceptor<asio::local::stream_protocol, executor> acceptor{loop.get()};
   timer rest{loop.get()};
-  socket_file file;  // It goes while the socket still listens, so no other broker's is removed.
+  socket_file file;  // Removed while the socket still listens, so it cannot be another broker's.
 };
 
 result<broker> broker::start(const any_kernel& kernel, const broker_settings& settings,

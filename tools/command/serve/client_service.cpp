@@ -1,5 +1,5 @@
 // Every user's GPU clients, from one scan of /proc for all monitors.
-#include "client_reports.hpp"
+#include "../monitor/client_reports.hpp"
 #include "service.hpp"
 
 #include <set>
@@ -85,7 +85,8 @@ class client_monitor final : public monitor {
   protocol::grant granted() const override { return {}; }
 
   std::string answer() override {
-    const std::string body = encode_report({account_.take(feed_->latest), feed_->simulated});
+    const std::string body =
+        monitoring::encode_report({account_.take(feed_->latest), feed_->simulated});
     return encode(protocol::answer{feed_->latest.time_ns, {}, body});
   }
 
@@ -99,7 +100,7 @@ class client_service final : public service {
   client_service(any_kernel kernel, bool is_allowed)
       : kernel_{std::move(kernel)}, is_allowed_{is_allowed} {}
 
-  // No burst: a look over too short an interval tells nothing, for any monitor.
+  // No burst is allowed: too short an interval would give every monitor unknown values.
   service_pace pace() const override { return {{20, 1}, rate_limit{20, 1}}; }
 
   result<std::vector<counter_info>> offer() override { return std::vector<counter_info>{}; }

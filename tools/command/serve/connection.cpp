@@ -1,6 +1,6 @@
 #include "connection.hpp"
 
-#include <gputap/sources/broker/protocol.hpp>
+#include "protocol.hpp"
 
 namespace gputap::command::serve {
 namespace {
@@ -16,12 +16,12 @@ void tell_failure(int socket, const error& why) {
 }
 
 connection::connection(local_socket socket, gate::place who, event_log& log,
-                       steady::duration patience)
+                       steady::duration timeout)
     : socket_{std::move(socket)},
       deadline_{socket_.get_executor()},
       who_{std::move(who)},
       log_{log},
-      patience_{patience} {}
+      timeout_{timeout} {}
 
 void connection::listen(bool must_speak) {
   if (must_speak) start_deadline("it stalled before its greeting was whole");
@@ -52,7 +52,7 @@ void connection::take(std::string_view bytes) {
   }
   if (fields.rest().size() > size) return drop_for(flooding);
   owes_reply_ = true;
-  if (outgoing_.empty()) dispatch();  // Or else when that has gone.
+  if (outgoing_.empty()) dispatch();  // Otherwise once the last reply has been sent.
 }
 
 void connection::dispatch() {
@@ -103,11 +103,11 @@ void connection::drop_for(const char* cause) {
                           "Send one whole request at a time, and read its reply"));
 }
 
-// A running deadline is not put off, so a trickle of bytes is a stall too.
+// A running deadline is not extended, so a trickle of bytes is a stall too.
 void connection::start_deadline(const char* cause) {
   if (stall_ != nullptr) return;
   stall_ = cause;
-  deadline_.expires_after(patience_);
+  deadline_.expires_after(timeout_);
   deadline_.async_wait([self = shared_from_this()](const asio_error& /*cancelled*/) {
     if (self->stall_ != nullptr && self->deadline_.expiry() <= steady::now()) {
       self->drop_for(self->stall_);
@@ -123,7 +123,7 @@ std::pair<owned_descriptor, gate::place> connection::release() {
   return {owned_descriptor{{}, socket_.release()}, std::move(who_)};
 }
 
-// The client may come back as soon as it sees the end, so what it held goes first.
+// The client may reconnect as soon as the socket closes, so its slot is freed first.
 void connection::close() {
   stop_deadline();
   on_close();

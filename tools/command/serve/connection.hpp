@@ -14,7 +14,7 @@ using local_socket = asio::basic_stream_socket<asio::local::stream_protocol, exe
 // It lives while it is open, and belongs to its executor's thread.
 class connection : public std::enable_shared_from_this<connection> {
  public:
-  connection(local_socket socket, gate::place who, event_log& log, steady::duration patience);
+  connection(local_socket socket, gate::place who, event_log& log, steady::duration timeout);
   connection(const connection&) = delete;
   connection& operator=(const connection&) = delete;
   virtual ~connection() = default;
@@ -53,7 +53,7 @@ class connection : public std::enable_shared_from_this<connection> {
   timer deadline_;
   gate::place who_;
   event_log& log_;
-  steady::duration patience_;
+  steady::duration timeout_;
 
   std::array<char, 1024> chunk_{};
   std::string incoming_;

@@ -42,15 +42,15 @@ class counter_monitor final : public monitor {
   std::string answer() override {
     if (reads_for_itself_) feed_->refresh();
     detail::field_writer body;
-    bool has_flaw = false;
+    bool has_failure = false;
     for (std::size_t i = 0; i < told_.size(); ++i) {
       const sample& now = feed_->latest[picked_.origins[i]];
       const reading step = step_between(std::exchange(told_[i], now), now);
       protocol::reading_fields(body, step);
-      has_flaw |= step.gap || (!now.known && picked_.counters[i].kind != counter_kind::ratio);
+      has_failure |= step.gap || (!now.known && picked_.counters[i].kind != counter_kind::ratio);
     }
-    return encode(protocol::answer{feed_->time_ns, has_flaw ? new_problems() : std::vector<error>{},
-                                   body.bytes()});
+    return encode(protocol::answer{
+        feed_->time_ns, has_failure ? new_problems() : std::vector<error>{}, body.bytes()});
   }
 
  private:

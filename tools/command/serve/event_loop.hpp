@@ -54,7 +54,7 @@ class event_loop {
   std::thread thread_;
 };
 
-// Accepts for ever. A lack of descriptors passes, so it then rests and tries again.
+// Accepts for ever. Running out of descriptors is temporary, so it then waits and tries again.
 template <class Acceptor, class Handler>
 void keep_accepting(Acceptor& acceptor, timer& rest, event_log& log, Handler on_socket) {
   using socket_type = asio::basic_stream_socket<typename Acceptor::protocol_type, executor>;

@@ -146,7 +146,7 @@ class event_feed {
     return entry->second;
   }
 
-  // A context is taken for its allocating thread's.
+  // A context belongs to the user of the thread that allocates in it.
   void describe_memory(const event_type& layout, shared_event& event) {
     const auto number = [&](std::string_view name) {
       const event_field* const field = layout.find(name);
@@ -212,7 +212,7 @@ class event_service final : public service {
       if (const result<> enabled = feed->enable(); !enabled) return enabled.error();
       feed_ = feed;
     }
-    feed->refresh();  // What came before is not this monitor's.
+    feed->refresh();  // Earlier events must not reach the new monitor.
     protocol::grant granted;
     const std::vector<counter_info>& all = feed->enabled().counters();
     detail::picked_counters picked =

@@ -7,7 +7,7 @@ namespace gputap::command::serve {
 class lane::member final : public connection {
  public:
   member(lane& home, local_socket socket, gate::place who)
-      : connection{std::move(socket), std::move(who), home.log_, home.patience_},
+      : connection{std::move(socket), std::move(who), home.log_, home.timeout_},
         home_{home},
         reads_{home.pace_.each_connection},
         delay_{home.loop_.get()} {}
@@ -47,8 +47,8 @@ class lane::member final : public connection {
   std::unique_ptr<monitor> monitor_;
 };
 
-lane::lane(std::unique_ptr<service> served, event_log& log, steady::duration patience)
-    : service_{std::move(served)}, log_{log}, patience_{patience}, pace_{service_->pace()} {
+lane::lane(std::unique_ptr<service> served, event_log& log, steady::duration timeout)
+    : service_{std::move(served)}, log_{log}, timeout_{timeout}, pace_{service_->pace()} {
   loop_.start(log_);
 }
 
@@ -101,8 +101,8 @@ const result<std::vector<counter_info>>& lane::offer() {
   return offer_;
 }
 
-// Requests that wait together share one refresh. It begins after they were all made, so it is as
-// true for each as one of its own.
+// Requests that wait together share one refresh. It begins after all of them were made, so none
+// gets stale values.
 void lane::read_for(const std::shared_ptr<member>& client) {
   if (!pace_.refreshes) return client->answer();
   waiting_.push_back(client);

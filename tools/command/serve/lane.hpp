@@ -9,7 +9,7 @@ namespace gputap::command::serve {
 
 class lane {
  public:
-  lane(std::unique_ptr<service> served, event_log& log, steady::duration patience);
+  lane(std::unique_ptr<service> served, event_log& log, steady::duration timeout);
   lane(const lane&) = delete;
   lane& operator=(const lane&) = delete;
   ~lane();
@@ -28,7 +28,7 @@ class lane {
 
   std::unique_ptr<service> service_;
   event_log& log_;
-  steady::duration patience_;
+  steady::duration timeout_;
   service_pace pace_;
   result<std::vector<counter_info>> offer_ = std::vector<counter_info>{};
   steady::time_point offer_expires_{};

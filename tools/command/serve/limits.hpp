@@ -16,10 +16,10 @@ struct limits {
   double dumps_per_second = 500;     // For all clients together. One may ask for half of it.
   double reads_per_second = 20'000;  // Of the PMU, for each connection.
   std::size_t event_bytes = std::size_t{1} << 20;  // Kept for each connection between its reads.
-  std::chrono::milliseconds patience{5000};        // For a message to be sent or taken whole.
+  std::chrono::milliseconds timeout{5000};         // For a message to be sent or taken whole.
 };
 
-// Allows `per_second` in the long run, and `burst` at once after a rest.
+// Allows `per_second` in the long run, and `burst` at once after an idle time.
 class rate_limit {
  public:
   rate_limit(double per_second, double burst)

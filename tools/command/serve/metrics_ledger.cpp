@@ -82,17 +82,18 @@ void metrics_ledger::grow(std::size_t family, const std::string& labels,
   series_[key] = {before_[key].value + (is_known ? *per_second * seconds_ : 0), is_known};
 }
 
-void metrics_ledger::add(const top::record& look) {
+void metrics_ledger::add(const monitoring::record& look) {
   before_ = std::exchange(series_, {});
   seconds_ = static_cast<double>(look.interval_ns.value_or(0)) / 1e9;
   set(simulated_family, "", look.simulated ? 1 : 0);
   set(hidden_family, "", static_cast<double>(look.hidden_processes));
-  for (const top::device_record& device : look.devices) add_device(look, device);
+  for (const monitoring::device_record& device : look.devices) add_device(look, device);
   add_clients(look);
   before_.clear();
 }
 
-void metrics_ledger::add_device(const top::record& look, const top::device_record& device) {
+void metrics_ledger::add_device(const monitoring::record& look,
+                                const monitoring::device_record& device) {
   const std::string own = device_label(device.name, device.driver);
   const auto with = [&](std::string_view name, std::string_view value) {
     return detail::concat(own, ",", label(name, value));
@@ -101,7 +102,7 @@ void metrics_ledger::add_device(const top::record& look, const top::device_recor
       detail::concat(with("driver", device.driver), ",", label("product", device.product)), 1);
   grow(busy_family, own, device.busy.value);
   grow(observed_family, own, device.busy.value ? std::optional{1.0} : std::nullopt);
-  for (const top::engine_figure& engine : device.engines) {
+  for (const monitoring::engine_figure& engine : device.engines) {
     grow(engine_family, with("engine", engine.name), engine.busy.value);
   }
   // Where engines are known only from clients, one may have no client for a while.
@@ -124,7 +125,7 @@ void metrics_ledger::add_device(const top::record& look, const top::device_recor
 }
 
 // Those that have series keep them, so that a crowd of newcomers does not make them flicker.
-void metrics_ledger::add_clients(const top::record& look) {
+void metrics_ledger::add_clients(const monitoring::record& look) {
   const std::set<std::string> named_before = std::exchange(named_, {});
   std::size_t room = most_client_series_;
   for (const bool newcomers : {false, true}) {

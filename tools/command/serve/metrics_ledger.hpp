@@ -1,7 +1,7 @@
-// Adds up top's records into Prometheus's text format. docs/metrics.md lists the metrics.
+// Adds up the sampler's records into Prometheus's text format. docs/metrics.md lists the metrics.
 #pragma once
 
-#include "../top/record.hpp"
+#include "../monitor/record.hpp"
 
 #include <functional>
 #include <map>
@@ -15,7 +15,7 @@ class metrics_ledger {
   metrics_ledger(std::function<bool(const gpu_client&)> may_name, std::size_t most_client_series)
       : may_name_{std::move(may_name)}, most_client_series_{most_client_series} {}
 
-  void add(const top::record& look);
+  void add(const monitoring::record& look);
 
   // What is unknown now has no series.
   std::string text() const;
@@ -29,8 +29,8 @@ class metrics_ledger {
 
   void set(std::size_t family, const std::string& labels, std::optional<double> value);
   void grow(std::size_t family, const std::string& labels, std::optional<double> per_second);
-  void add_device(const top::record& look, const top::device_record& device);
-  void add_clients(const top::record& look);
+  void add_device(const monitoring::record& look, const monitoring::device_record& device);
+  void add_clients(const monitoring::record& look);
 
   std::function<bool(const gpu_client&)> may_name_;
   std::size_t most_client_series_;

@@ -31,8 +31,8 @@ class scrape : public std::enable_shared_from_this<scrape> {
     parser_.header_limit(largest_header);
   }
 
-  void start(steady::duration patience) {
-    deadline_.expires_after(patience);
+  void start(steady::duration timeout) {
+    deadline_.expires_after(timeout);
     deadline_.async_wait([self = shared_from_this()](const asio_error& cancelled) {
       if (!cancelled) self->drop("it stalled");
     });
@@ -117,7 +117,7 @@ result<tcp::endpoint> find_endpoint(std::string_view address, const executor& on
 
 struct metrics_server::parts {
   parts(metrics_source given, event_log& to, steady::duration longest)
-      : source{std::move(given)}, log{to}, patience{longest} {}
+      : source{std::move(given)}, log{to}, timeout{longest} {}
   parts(const parts&) = delete;
   parts& operator=(const parts&) = delete;
   ~parts() { loop.stop(); }
@@ -131,7 +131,7 @@ struct metrics_server::parts {
     }
     const auto added = std::make_shared<scrape>(std::move(socket), source, log);
     scrapes.push_back(added);
-    added->start(patience);
+    added->start(timeout);
   }
 
   void keep_ticking() {
@@ -145,7 +145,7 @@ struct metrics_server::parts {
 
   metrics_source source;
   event_log& log;
-  steady::duration patience;
+  steady::duration timeout;
   std::string url;
   event_loop loop;
   asio::basic_socket_acceptor<tcp, executor> acceptor{loop.get()};
@@ -155,8 +155,8 @@ struct metrics_server::parts {
 };
 
 result<metrics_server> metrics_server::start(std::string_view address, metrics_source source,
-                                             event_log& log, steady::duration patience) {
-  auto made = std::make_unique<parts>(std::move(source), log, patience);
+                                             event_log& log, steady::duration timeout) {
+  auto made = std::make_unique<parts>(std::move(source), log, timeout);
   const result<tcp::endpoint> endpoint = find_endpoint(address, made->loop.get());
   if (!endpoint) return endpoint.error();
   try {

@@ -17,7 +17,7 @@ class metrics_server {
  public:
   // `address` is "HOST:PORT", or "PORT" for the loopback. The log must outlive the server.
   static result<metrics_server> start(std::string_view address, metrics_source source,
-                                      event_log& log, steady::duration patience);
+                                      event_log& log, steady::duration timeout);
 
   metrics_server(metrics_server&&) noexcept;
   ~metrics_server();

@@ -3,8 +3,7 @@
 
 #include "../any_kernel.hpp"
 #include "limits.hpp"
-
-#include <gputap/sources/broker/protocol.hpp>
+#include "protocol.hpp"
 
 namespace gputap::command::serve {
 

@@ -30,8 +30,7 @@ result<> clear_stale(const std::string& path, const sockaddr_un& address) {
   struct stat64 there{};
   if (::lstat64(path.c_str(), &there) != 0) return {};
   if (!S_ISSOCK(there.st_mode)) {
-    return detail::make_error(std::errc::file_exists, operation,
-                              "a file that is no socket is there",
+    return detail::make_error(std::errc::file_exists, operation, "another kind of file is there",
                               "Move it away, or choose another --socket");
   }
   const owned_descriptor probe = new_socket();

@@ -1,6 +1,7 @@
 #include "contents.hpp"
 
 #include "../kernel_choice.hpp"
+#include "sensor_paths.hpp"
 
 #include <gputap/sources/fdinfo/parse.hpp>
 #include <gputap/sources/fdinfo/scanner.hpp>

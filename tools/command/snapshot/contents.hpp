@@ -4,6 +4,7 @@
 #include "../any_kernel.hpp"
 
 #include <map>
+#include <ostream>
 #include <set>
 
 namespace gputap::command {
@@ -22,5 +23,7 @@ struct snapshot_contents {
 };
 
 snapshot_contents gather_snapshot(const any_kernel& kernel);
+
+void print_json(std::ostream& out, const snapshot_contents& saved, const std::string& folder);
 
 }  // namespace gputap::command

@@ -1,9 +1,5 @@
 #include "meter.hpp"
 
-#include "../command_line.hpp"
-
-#include <gputap/core/universal.hpp>
-
 namespace gputap::command {
 namespace {
 
@@ -13,7 +9,7 @@ capture_info one_set_of(const any_source& source) {
   return info;
 }
 
-// A level says little at the moment that a task ends, so a gauge gives its peak or its mean.
+// A gauge's last value is of little use, so memory gives its peak and other gauges their mean.
 stat_figure figure_of(const detail::counter_summary& summary) {
   const counter_info& counter = *summary.counter;
   if (counter.kind != counter_kind::gauge) return {counter, to_string(counter.kind), summary.run};
@@ -35,28 +31,6 @@ bool misses_work(const counter_info& counter, blind_spots unseen) {
   return is_polled ? unseen.gpu : unseen.cpu;
 }
 
-// A universal name is no misspelling, even where nothing has it.
-error explain_missing(const std::string& name, error reason) {
-  using namespace detail::universal;
-  constexpr std::array names{busy, busy_self, frequency, power, memory, memory_self};
-  if (reason.code == std::errc::no_such_file_or_directory && std::ranges::count(names, name) != 0) {
-    reason.cause = "no GPU here provides it";
-    reason.remedy = "`gputap list` says what each source lacks";
-  }
-  return reason;
-}
-
-// The broker might have had the counter.
-error with_broker_failure(error reason, std::span<const error> all) {
-  const auto failure = std::ranges::find_if(
-      all, [](const error& one) { return one.operation.find(" the broker") != std::string::npos; });
-  if (failure != all.end() && *failure != reason) {
-    reason.remedy += detail::concat(". It also failed to ", failure->operation, ": ",
-                                    failure->cause, ". ", failure->remedy);
-  }
-  return reason;
-}
-
 bool is_shown_by_default(const counter_info& counter) {
   return counter.name.starts_with("gpu.") || counter.name.starts_with("fdinfo/") ||
          counter.name == "task-clock";
@@ -69,27 +43,6 @@ meter::meter(any_source source, std::vector<std::string> names)
       names_{std::move(names)},
       info_{one_set_of(source_)},
       interval_{std::make_unique<detail::counter_summarizer>(info_)} {}
-
-result<> meter::check_names(bool has_task) {
-  const std::vector<error> reasons = problems();
-  for (const std::string& name : names_) {
-    bool found = false;
-    for (const counter_info& counter : info_.counter_sets[0]) {
-      if (counter.internal || !detail::name_matches(name, counter.name)) continue;
-      found = true;
-      if (has_task || counter.owner != counter_owner::client) continue;
-      return argument_error(counter.name + " counts a task, and none is given",
-                            "Add -p PID, or -- COMMAND");
-    }
-    if (found) continue;
-    const auto named = std::ranges::find_if(
-        reasons, [&](const error& reason) { return reason.operation.ends_with(" " + name); });
-    if (named != reasons.end()) return with_broker_failure(explain_missing(name, *named), reasons);
-    if (!reasons.empty()) return with_broker_failure(reasons.front(), reasons);
-    return detail::no_such_counter("enable " + name, name, info_.counter_sets[0]);
-  }
-  return {};
-}
 
 void meter::poll() {
   std::vector<sample> now(info_.counter_sets[0].size());

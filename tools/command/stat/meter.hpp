@@ -22,7 +22,6 @@ class meter {
   meter& operator=(const meter&) = delete;
   ~meter() = default;
 
-  result<> check_names(bool has_task);
   void poll();
 
   std::vector<stat_figure> whole_run(blind_spots unseen) const { return figures(run_, unseen); }

@@ -27,5 +27,6 @@ struct stat_record {
 };
 
 void print_text(std::ostream& out, const stat_record& record);
+void print_json(std::ostream& out, const stat_record& record);  // On one line.
 
 }  // namespace gputap::command

@@ -18,7 +18,7 @@ struct cell {
 struct column {
   std::string title;
   std::string sort_key;
-  double worth;  // The least goes first when there is no room.
+  double worth;  // The lowest is dropped first when there is no room.
   std::size_t width;
   std::vector<cell> cells{};
 

@@ -1,5 +1,4 @@
-// A record for programs. Keys are only ever added; docs/top.md lists them.
-#include "record.hpp"
+#include "json.hpp"
 
 #include <nlohmann/json.hpp>
 

@@ -1,9 +1,14 @@
 // The client table's rows: grouped, filtered and sorted.
 #pragma once
 
-#include "record.hpp"
+#include "../monitor/record.hpp"
 
 namespace gputap::command::top {
+
+using monitoring::device_record;
+using monitoring::engine_figure;
+using monitoring::figure;
+using monitoring::record;
 
 // Any other sort key is an engine's name.
 inline constexpr std::array<std::string_view, 4> fixed_sort_keys{"pid", "name", "memory", "busy"};

@@ -133,7 +133,7 @@ char32_t special_key(wint_t code) {
 struct terminal::state {
   using file = std::unique_ptr<FILE, int (*)(FILE*)>;
 
-  // Input that is piped is not ours to eat, and is no keys.
+  // Piped input is not key presses, so it is left unread.
   bool has_keyboard = ::isatty(STDIN_FILENO) != 0;
   file no_keys{has_keyboard ? nullptr : std::fopen("/dev/null", "re"), std::fclose};
   SCREEN* screen = nullptr;

@@ -5,7 +5,7 @@
 
 namespace gputap::command::top {
 
-// Keys that are no character, numbered past Unicode.
+// Keys that are not characters, numbered past Unicode.
 namespace key {
 enum : char32_t { up = 0x110000, down, left, right, page_up, page_down, home, end };
 inline constexpr char32_t enter = '\n';

@@ -1,4 +1,4 @@
-// When sources that are chosen for the user turn to the broker.
+// When the sources that gputap chooses by itself are read through the broker instead.
 #pragma once
 
 #include <gputap/core/any_source.hpp>
@@ -18,38 +18,26 @@ bool may_ask(const Kernel& kernel) {
                                    : !socket.empty();
 }
 
-// It has counters, and none was refused for a lack of privilege.
-inline bool is_complete(const counter_layout& layout) {
-  return !layout.counters.empty() && std::ranges::none_of(layout.skipped, [](const error& problem) {
+inline bool was_denied(const counter_layout& layout) {
+  return std::ranges::any_of(layout.skipped, [](const error& problem) {
     return problem.code == std::errc::permission_denied ||
            problem.code == std::errc::operation_not_permitted ||
            problem.code == std::errc::read_only_file_system;
   });
 }
 
-// Takes the place of a source that was refused, or found nothing. If the broker has nothing either,
-// its problems are added, unless this machine simply has no such source.
-template <kernel_policy Kernel, class AskBroker>
-any_source instead_of(any_source direct, const Kernel& kernel, AskBroker ask_broker) {
+// The rule for falling back. If `direct` has no counters, or was denied some, `open_shared()` opens
+// the same through the broker, and whichever has more counters is returned. If neither has any, the
+// broker's problems are reported too, unless the machine simply has no such source.
+template <class OpenShared>
+any_source fall_back(any_source direct, bool may_ask_broker, OpenShared open_shared) {
   const counter_layout& layout = *direct.layout();
-  if (is_complete(layout) || !may_ask(kernel)) return direct;
-  any_source shared = ask_broker();
+  if (!may_ask_broker || (!layout.counters.empty() && !was_denied(layout))) return direct;
+  any_source shared = open_shared();
   if (shared.layout()->counters.size() > layout.counters.size()) return shared;
   const bool was_expected = !layout.skipped.empty() || socket_from_environment() != standard_socket;
   if (layout.counters.empty() && was_expected) direct.add(std::move(shared));
   return direct;
-}
-
-// Removes from `names` those that the broker offers, and returns them.
-inline std::vector<std::string> take_offered(std::vector<std::string>& names,
-                                             std::span<const counter_info> offered) {
-  std::vector<std::string> taken;
-  std::erase_if(names, [&](const std::string& name) {
-    if (names_matching(offered, {name}).empty()) return false;
-    taken.push_back(name);
-    return true;
-  });
-  return taken;
 }
 
 }  // namespace gputap::inline v2::detail::broker

@@ -31,21 +31,22 @@ inline std::optional<sockaddr_un> socket_address(const std::string& path) {
   return address;
 }
 
-// After an error it is of no more use. It raises no SIGPIPE.
+// It cannot be used again after an error. It raises no SIGPIPE.
 class link {
  public:
   // A Mali dump may block for a second, and is tried twice.
-  static constexpr int patience_s = 3;
+  static constexpr int timeout_s = 3;
 
   static result<link> connect(const std::string& path) {
     const std::optional<sockaddr_un> address = socket_address(path);
     if (!address) {
-      return make_error(std::errc::invalid_argument, "reach the broker",
-                        path.empty() ? "GPUTAP_BROKER is `none`" : path + " is no socket's path",
-                        "Give a path of at most 107 bytes");
+      return make_error(
+          std::errc::invalid_argument, "reach the broker",
+          path.empty() ? "GPUTAP_BROKER is `none`" : path + " cannot be a socket's path",
+          "Give a path of at most 107 bytes", error_kind::broker_unavailable);
     }
     link made{path};
-    const timeval limit{patience_s, 0};
+    const timeval limit{timeout_s, 0};
     const int fd = made.fd_.get();
     if (fd < 0) return made.failure(-fd);
     ::setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
@@ -66,9 +67,9 @@ class link {
 
   bool is_inherited() const noexcept { return pid_ != ::getpid(); }
 
-  // The reply, less its outcome. Valid until the next call.
+  // Returns the reply after its status byte. The view is valid until the next call.
   result<std::string_view> ask(std::string_view request) {
-    const std::uint64_t deadline_ns = monotonic_ns() + patience_s * ns_per_second;
+    const std::uint64_t deadline_ns = monotonic_ns() + timeout_s * ns_per_second;
     // A broker that refuses a connection says why, and may have closed it before the request.
     if (const int number = send(framed(request)); number != 0 && number != EPIPE) {
       return failure(number);
@@ -111,6 +112,7 @@ class link {
   error failure(int number) const {
     error out = errno_error(number == EAGAIN ? ETIMEDOUT : number, "reach the broker at " + path_,
                             "Start `gputap serve`, or name its socket in GPUTAP_BROKER");
+    out.kind = error_kind::broker_unavailable;
     if (number == EACCES) out.remedy = "Join the group that it serves, and log in again";
     if (number == EMFILE || number == ENFILE) out.remedy = "Raise the limit (`ulimit -n`)";
     if (number == EAGAIN || number == EPIPE || number == ECONNRESET) {
@@ -136,8 +138,10 @@ inline result<std::vector<counter_info>> list(const std::string& socket, service
   result<link> made = link::connect(socket);
   if (!made) return made.error();
   result<grant> offer = greet(*made, {which, action::list});
-  if (!offer) return offer.error();
-  return std::move(offer->counters);
+  if (offer) return std::move(offer->counters);
+  error refusal = offer.error();
+  refusal.kind = error_kind::broker_unavailable;
+  return refusal;
 }
 
 }  // namespace gputap::inline v2::detail::broker

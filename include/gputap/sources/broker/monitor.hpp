@@ -1,4 +1,4 @@
-// A client's side of one of the broker's monitors. It outlasts the broker, and finds the next.
+// A client's side of one of the broker's monitors. It reconnects if the broker restarts.
 #pragma once
 
 #include <gputap/sources/broker/link.hpp>
@@ -25,20 +25,20 @@ class monitor {
     if (link_) {
       result<answer> given = ask();
       if (given) return given;
-      if (given.error().code == std::errc::timed_out) return rest(given.error(), began_ns);
+      if (given.error().code == std::errc::timed_out) return back_off(given.error(), began_ns);
     }
     if (!failure_ && began_ns < next_try_ns_) return failure_.error();
-    if (const result<> found = reconnect(); !found) return rest(found.error(), began_ns);
+    if (const result<> found = reconnect(); !found) return back_off(found.error(), began_ns);
     result<answer> given = ask();
-    return given ? given : rest(given.error(), began_ns);
+    return given ? given : back_off(given.error(), began_ns);
   }
 
   // Whether the latest answer came from a new monitor, so that what came before it is lost.
   bool take_gap() noexcept { return std::exchange(has_gap_, false); }
 
  private:
-  static constexpr std::uint64_t shortest_rest_ns = 100'000'000;
-  static constexpr std::uint64_t longest_rest_ns = 9 * ns_per_second * link::patience_s;
+  static constexpr std::uint64_t shortest_backoff_ns = 100'000'000;
+  static constexpr std::uint64_t longest_backoff_ns = 9 * ns_per_second * link::timeout_s;
 
   monitor(std::string socket, greeting hello)
       : socket_{std::move(socket)}, hello_{std::move(hello)} {}
@@ -65,7 +65,8 @@ class monitor {
     }
     link_.reset();
     return make_error(std::errc::no_such_device, "reach the broker at " + socket_,
-                      "it is back, with other counters than before", "Enable the counters anew");
+                      "it is back, with other counters than before", "Enable the counters anew",
+                      error_kind::stale_counters);
   }
 
   result<answer> ask() {
@@ -76,11 +77,12 @@ class monitor {
     return given;
   }
 
-  // A broker that hangs takes at most a tenth of the caller's time. A longer wait than the link's
-  // was the caller's own, as at a breakpoint.
-  error rest(error why, std::uint64_t began_ns) {
+  // Puts off the next try, so that a hung broker takes at most a tenth of the caller's time. The
+  // delay is capped, since a try that outlasted the link's timeout was stopped, as by a debugger.
+  error back_off(error why, std::uint64_t began_ns) {
     const std::uint64_t now_ns = monotonic_ns();
-    next_try_ns_ = now_ns + std::clamp(9 * (now_ns - began_ns), shortest_rest_ns, longest_rest_ns);
+    next_try_ns_ =
+        now_ns + std::clamp(9 * (now_ns - began_ns), shortest_backoff_ns, longest_backoff_ns);
     failure_ = why;
     return why;
   }

@@ -1,4 +1,5 @@
-// The messages between `gputap serve` and its clients. See docs/broker-protocol.md.
+// The messages between `gputap serve` and its clients, and the client's half of their encoding.
+// See docs/broker-protocol.md.
 #pragma once
 
 #include <gputap/core/counter_encoding.hpp>
@@ -14,7 +15,6 @@ inline constexpr std::uint32_t largest_reply = 8 << 20;
 inline constexpr std::string_view read_request = "R";
 
 enum class service : std::uint8_t { pmu, perfcnt, events, clients };
-inline constexpr std::size_t service_count = 4;
 enum class action : std::uint8_t { list, open };
 enum class outcome : std::uint8_t { success, failure };
 enum class event_entry : std::uint8_t { record, gap };
@@ -37,45 +37,21 @@ inline std::string encode(const greeting& hello) {
 
 inline error protocol_error(std::string cause) {
   return make_error(std::errc::protocol_error, "talk to the broker", std::move(cause),
-                    "Check that the socket is that of `gputap serve`, no older than this program");
+                    "Check that the socket is that of `gputap serve`, no older than this program",
+                    error_kind::broker_unavailable);
 }
 
-inline result<greeting> decode_greeting(std::string_view message) {
-  field_reader fields{message};
-  std::uint32_t its_magic = 0;
-  std::uint32_t its_version = 0;
-  if (!fields(its_magic, its_version) || its_magic != magic) {
-    return protocol_error("the first message is no greeting");
-  }
-  if (its_version != version) {
-    return protocol_error(concat("the client speaks version ", std::to_string(its_version),
-                                 ", and the broker version ", std::to_string(version)));
-  }
-  greeting hello;
-  fields(hello.service, hello.action);
-  while (fields.has_more()) fields(hello.names.emplace_back());
-  if (!fields() || hello.service > service::clients || hello.action > action::open) {
-    return protocol_error("the greeting is malformed");
-  }
-  return hello;
-}
-
-inline std::string encode_error(const error& problem) {
-  return field_writer{}(std::int32_t{problem.code.value()}, problem.operation, problem.cause,
-                        problem.remedy)
-      .bytes();
-}
-
+// A broker may leave out the kind and the counter. Two errnos imply their kind: ECANCELED anywhere,
+// and ENODEV in the answer to a read.
 inline error decode_error(field_reader& fields) {
   error problem;
   std::int32_t number = 0;
   fields(number, problem.operation, problem.cause, problem.remedy);
   problem.code = {number, std::generic_category()};
+  if (fields.has_more()) fields(problem.kind, problem.counter);
+  if (problem.kind > error_kind::broker_unavailable) problem.kind = error_kind::general;
+  if (problem.code == std::errc::operation_canceled) problem.kind = error_kind::would_disturb;
   return problem;
-}
-
-inline std::string encode_failure(const error& problem) {
-  return concat(bytes_of(outcome::failure), encode_error(problem));
 }
 
 // What follows a reply's outcome, or the error that the reply holds.
@@ -86,12 +62,6 @@ inline result<std::string_view> decode_reply(std::string_view message) {
   error problem = decode_error(fields);
   if (!fields() || how != outcome::failure) return protocol_error("its reply is malformed");
   return problem;
-}
-
-inline std::string encode_errors(std::span<const error> problems) {
-  field_writer list;
-  for (const error& problem : problems) list(encode_error(problem));
-  return list.bytes();
 }
 
 inline bool decode_errors(std::string_view list, std::vector<error>& problems) {
@@ -126,12 +96,6 @@ inline std::string encode_types(std::span<const event_type> types) {
   return list.bytes();
 }
 
-inline std::string encode(const grant& granted) {
-  return field_writer{}(outcome::success, encode_counters(granted.counters),
-                        encode_errors(granted.skipped), encode_types(granted.types))
-      .bytes();
-}
-
 inline result<grant> decode_grant(std::string_view reply) {
   grant granted;
   const auto add_type = [&](field_reader& fields) {
@@ -146,15 +110,15 @@ inline result<grant> decode_grant(std::string_view reply) {
   std::string_view counters;
   std::string_view skipped;
   std::string_view types;
-  bool is_whole = field_reader{reply}(counters, skipped, types) &&
+  bool is_valid = field_reader{reply}(counters, skipped, types) &&
                   decode_errors(skipped, granted.skipped) && decode_list(types, add_type);
   std::optional<std::vector<counter_info>> decoded = decode_counters(counters);
-  is_whole = is_whole && decoded.has_value();
+  is_valid = is_valid && decoded.has_value();
   granted.counters = std::move(decoded).value_or(std::vector<counter_info>{});
   for (const counter_info& counter : granted.counters) {
-    for_each_input(counter, [&](std::uint32_t at) { is_whole &= at < granted.counters.size(); });
+    for_each_input(counter, [&](std::uint32_t at) { is_valid &= at < granted.counters.size(); });
   }
-  if (!is_whole) return protocol_error("its list of counters is malformed");
+  if (!is_valid) return protocol_error("its list of counters is malformed");
   return granted;
 }
 
@@ -165,16 +129,14 @@ struct answer {
   std::string_view body{};
 };
 
-inline std::string encode(const answer& given) {
-  return field_writer{}(outcome::success, given.time_ns, encode_errors(given.problems), given.body)
-      .bytes();
-}
-
 inline result<answer> decode_answer(std::string_view reply) {
   answer given;
   std::string_view problems;
   if (field_reader{reply}(given.time_ns, problems, given.body) &&
       decode_errors(problems, given.problems)) {
+    for (error& problem : given.problems) {
+      if (problem.code == std::errc::no_such_device) problem.kind = error_kind::stale_counters;
+    }
     return given;
   }
   return protocol_error("its answer is malformed");
@@ -191,15 +153,6 @@ inline bool decode_readings(std::string_view body, std::span<reading> out) {
   }
   if (!fields()) std::ranges::fill(out, reading{});
   return fields();
-}
-
-inline void encode_event(field_writer& body, const trace_record& event) {
-  body(event_entry::record, event.time_ns, event.cpu, event.type, event.tid,
-       bytes_in(event.payload));
-}
-
-inline void encode_event(field_writer& body, const trace_gap& lost) {
-  body(event_entry::gap, lost.time_ns, lost.cpu, lost.count, lost.count_known);
 }
 
 // False at the first entry that is malformed.

@@ -76,7 +76,7 @@ class device_totals {
                                         provider::fdinfo, std::move(terms)));
     counters.push_back(universal::rename(like, universal::memory_self, provider::fdinfo));
     counters.back().kind = counter_kind::gauge;
-    // Over everyone it would count shared buffers again and again.
+    // Summed over every client, memory would count a shared buffer many times.
     counters.back().internal = is_everyone_;
     return counters;
   }
@@ -102,7 +102,7 @@ class device_totals {
       tells_memory &= client.memory_bytes().has_value();
       memory = memory.value_or(0) + client.memory_bytes().value_or(0);
     }
-    // What a client did between the previous look and its closing has gone with it.
+    // A client that closed took with it the time that it used since the previous refresh.
     for (const client_event& event : report.events) {
       if (!event.arrived && is_device_of(event.client)) trust_ = quality::saturated;
     }

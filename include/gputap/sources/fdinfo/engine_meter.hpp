@@ -18,7 +18,8 @@ class engine_meter {
         std::exchange(total_cycles_, now.total_cycles);
     const std::uint64_t count = count_of(now);
     const bool dips = count < high_;
-    const bool doubtful = dips || low_for_ns_ != 0;  // Catching up is short by as much.
+    const bool doubtful =
+        dips || low_for_ns_ != 0;  // The step after a dip is too small by the dip.
     low_for_ns_ = dips ? low_for_ns_ + std::max<std::uint64_t>(elapsed_ns, 1) : 0;
     // A dip is small and passes, and the high value is held meanwhile. Anything else is a wrap.
     if (dips && (count < high_ / 2 || (low_for_ns_ > longest_dip_ns && low_for_ns_ > elapsed_ns))) {
@@ -28,7 +29,8 @@ class engine_meter {
     }
     const double more = dips ? 0 : static_cast<double>(count - std::exchange(high_, count));
     if (now.busy_ns) return {more, doubtful};
-    if (now.total_cycles) {  // That is a clock, so each client's share of it is a share of time.
+    // The total cycles are a clock, so a client's share of them is a share of time.
+    if (now.total_cycles) {
       if (!total_before || *now.total_cycles <= *total_before) {
         return more == 0 && (!total_before || elapsed_ns == 0) ? busy_step{0} : busy_step{};
       }

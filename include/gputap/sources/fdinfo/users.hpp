@@ -9,7 +9,7 @@
 
 namespace gputap::inline v2::detail {
 
-// They open devices for others, and keep a descriptor.
+// Service managers open devices for other processes, and keep a descriptor.
 inline bool is_service_manager(std::string_view process) {
   constexpr std::array<std::string_view, 9> managers{"systemd",     "systemd-logind", "(sd-pam)",
                                                      "elogind",     "elogind-daemon", "seatd",
@@ -37,7 +37,7 @@ struct kernel_users {
   }
 };
 
-// Good for one look at the clients.
+// It caches what it reads, so make a new one for each refresh.
 template <kernel_policy Kernel>
 class user_finder {
  public:

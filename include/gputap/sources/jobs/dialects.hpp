@@ -1,4 +1,4 @@
-// How each driver's tracepoints tell of a job.
+// Which tracepoints and fields describe a job, for each driver.
 #pragma once
 
 #include <gputap/core/selection.hpp>
@@ -20,7 +20,8 @@ struct job_event {
 };
 
 struct job_dialect {
-  std::string_view family;  // A family's dialects tell of the same jobs, so only the first is used.
+  std::string_view
+      family;  // A family's dialects describe the same jobs, so only the first is used.
   key_space space;
   job_event submit;
   job_event run;  // It may have none.

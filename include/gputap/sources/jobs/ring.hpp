@@ -1,4 +1,4 @@
-// What the events tell of the ring, or the rings, of one name.
+// The state of the ring, or the rings, that the events give one name.
 #pragma once
 
 #include <algorithm>

@@ -31,7 +31,7 @@ struct meaning {
   double scale;
   double resolution;
   bool sampled;
-  std::uint64_t period_ms;       // The longest that any model takes; 0 for a glance at the present.
+  std::uint64_t period_ms;       // The longest of any model; 0 for an instantaneous value.
   std::string_view description;  // Empty for a universal counter.
 };
 

@@ -62,7 +62,7 @@ class event_group {
            });
   }
 
-  // The system call. One of the two ways of delivering must follow, with what it returned.
+  // Makes the system call. Pass its result to `deliver` or `try_fast_path`.
   [[gnu::always_inline]] long fetch() {
     return kernel_.read(members_.front().fd.get(), buffer_.data(), bytes_);
   }
@@ -83,7 +83,7 @@ class event_group {
         out[event.slot] = level(event, now);
       } else if (running < enabled || event.state == phase::dipped || is_dip(event, now)) {
         out[event.slot] = estimate(event, now, enabled, running);
-        flawless_ = false;
+        all_exact_ = false;
       } else {
         event.raw = now;
         out[event.slot] = now + event.added;
@@ -94,14 +94,13 @@ class event_group {
     return {};
   }
 
-  // For a group that `is_all_of` its source's counters. False unless every step so far, this one
-  // too, was exact; `deliver` then takes over the same fetch.
-  [[gnu::always_inline]] bool deliver_flawless(long got, std::span<sample> out,
-                                               std::uint64_t time_ns,
-                                               std::uint64_t sequence) noexcept {
+  // Writes the samples directly, for a group that `is_all_of` its source's counters. Returns false
+  // once any reading has been inexact; the caller must then pass the same fetch to `deliver`.
+  [[gnu::always_inline]] bool try_fast_path(long got, std::span<sample> out, std::uint64_t time_ns,
+                                            std::uint64_t sequence) noexcept {
     const std::uint64_t* raw = &buffer_[header_words];
     const std::uint64_t enabled_ns = buffer_[1];
-    if (!is_usable(got) || !flawless_ || buffer_[2] != enabled_ns) [[unlikely]]
+    if (!is_usable(got) || !all_exact_ || buffer_[2] != enabled_ns) [[unlikely]]
       return false;
     sample* next = out.data();
     for (member& event : members_) {
@@ -136,7 +135,7 @@ class event_group {
   // only if it was multiplexed itself.
   static reading estimate(member& event, std::uint64_t raw, std::uint64_t enabled,
                           std::uint64_t running) noexcept {
-    // Busy time can dip: hold the high value. The step that catches up is short by as much.
+    // Busy time can go backwards briefly. The high value is held, so the next step is too small.
     event.state = is_dip(event, raw) ? phase::dipped : phase::steady;
     const std::uint64_t step =
         event.state == phase::dipped ? 0 : raw - std::exchange(event.raw, raw);
@@ -184,7 +183,7 @@ class event_group {
     if (!present_) {
       return make_error(std::errc::no_such_device, operation,
                         "the device was removed, or its driver unbound",
-                        "Enable the counters again once it is back");
+                        "Enable the counters again once it is back", error_kind::stale_counters);
     }
     const char* const remedy = "Values are unknown until a read succeeds; check `dmesg`";
     if (got < 0) return errno_error(static_cast<int>(-got), operation, remedy);
@@ -203,7 +202,7 @@ class event_group {
   std::uint64_t enabled_ns_ = 0;
   std::uint64_t running_ns_ = 0;
   std::uint64_t checked_ns_ = 0;
-  bool flawless_ = true;
+  bool all_exact_ = true;
   bool present_ = true;
   bool missed_a_read_ = false;
 };

@@ -79,7 +79,7 @@ class event_resolver {
           if (family_of(pmu) != pmu_family::xe) return universal_builder{set_, pmu}.add(name);
           return make_error(std::errc::operation_canceled, {},
                             concat("the events of ", pmu.name, " keep the GPU awake"),
-                            "Select the counter by name to accept that");
+                            "Select the counter by name to accept that", error_kind::would_disturb);
         });
       }
     }
@@ -110,7 +110,7 @@ class event_resolver {
     const result<> added = add_counters();
     if (added) return;
     set_.truncate(before);
-    skipped.push_back(added.error());
+    skipped.push_back(about_counter(name, added.error()));
     skipped.back().operation = concat("open perf event ", name);
   }
 

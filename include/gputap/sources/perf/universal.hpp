@@ -14,6 +14,22 @@ inline std::vector<std::string_view> universal_names(const pmu_description& pmu)
   return {};
 }
 
+inline std::string input_name(const pmu_description& pmu, std::uint64_t config) {
+  return concat(pmu.name, "/config=", std::to_string(config), "/");
+}
+
+// The kind of engine that an input of i915's `gpu.busy` counts, as fdinfo names it. Empty for any
+// other counter. It reads the name that `input_name` made, which is all that a broker passes on.
+inline std::string_view i915_engine_of(const counter_info& input) {
+  constexpr std::array<std::string_view, 5> by_class{"render", "copy", "video", "video-enhance",
+                                                     "compute"};
+  std::string_view name = input.name;
+  if (!take_until(name, '=').starts_with("i915")) return {};
+  const auto config = parse_number<std::uint64_t>(take_until(name, '/'));
+  if (!config || i915_pmu::engine_class(*config) >= by_class.size()) return {};
+  return by_class[static_cast<std::size_t>(i915_pmu::engine_class(*config))];
+}
+
 // Adds one PMU's universal counter to a set, with the events that feed it.
 template <kernel_policy Kernel>
 class universal_builder {
@@ -37,7 +53,7 @@ class universal_builder {
   result<std::uint32_t> input(std::uint64_t config) {
     const encoded_event event{.config = {config}};
     event_meaning meaning = meaning_of(pmu_, event);
-    meaning.info.name = concat(pmu_.name, "/config=", std::to_string(config), "/");
+    meaning.info.name = input_name(pmu_, config);
     meaning.info.internal = true;
     return set_.add_event(pmu_, {event}, std::move(meaning));
   }

@@ -51,7 +51,8 @@ class trace_instance {
         pid_{other.pid_} {}
   trace_instance& operator=(trace_instance&&) = delete;
 
-  // Close its files first. If a forked child still has them it cannot go, and is only stopped.
+  // Close its files first. If a forked child still holds them, the instance cannot be removed and
+  // is only stopped.
   ~trace_instance() {
     if (path_.empty() || kernel_.getpid() != pid_) return;
     if (kernel_.rmdir(path_.c_str()) < 0) static_cast<void>(set("events/enable", "0"));

@@ -21,7 +21,8 @@ class page_merger {
   // In rising order, which is that of records with equal times.
   void add_cpu(std::int32_t number, Pages pages) { cpus_.push_back({std::move(pages), number}); }
 
-  // Delivers all up to `until_ns`. What is later waits, since an idle CPU may yet precede it.
+  // Delivers all up to `until_ns`. Later records wait, since an idle CPU may still write an earlier
+  // one.
   template <class Sink>
   void drain(Sink& sink, std::uint64_t until_ns) {
     waiting_.clear();
@@ -31,7 +32,7 @@ class page_merger {
     while (!waiting_.empty() && waiting_.back().time_ns <= until_ns) {
       cpu& first = *waiting_.back().who;
       waiting_.pop_back();
-      // It keeps its turn until another CPU's time comes.
+      // One CPU's records are delivered until another CPU has an earlier one.
       const std::uint64_t turn_ends_ns =
           waiting_.empty() ? until_ns : std::min(until_ns, waiting_.back().time_ns);
       do {

@@ -1,13 +1,13 @@
-// What top knows of one interval. Text in it is other programs', and may be any bytes.
+// The state of a machine's GPUs over one interval, for top and for serve's metrics. Its text comes
+// from other programs, and may be any bytes.
 #pragma once
 
 #include <gputap/core/clients.hpp>
 #include <gputap/core/result.hpp>
 
 #include <array>
-#include <span>
 
-namespace gputap::command::top {
+namespace gputap::command::monitoring {
 
 struct figure {
   std::optional<double> value{};
@@ -77,7 +77,4 @@ class load_average {
   std::array<double, load_seconds.size()> weights_{};
 };
 
-// One line, with no line end, and with only these of its clients.
-std::string to_json(const record& now, std::span<const gpu_client* const> listed);
-
-}  // namespace gputap::command::top
+}  // namespace gputap::command::monitoring

@@ -4,10 +4,11 @@
 
 #include <cmath>
 
-namespace gputap::command::top {
+namespace gputap::command::monitoring {
 namespace {
 
-// A busy sensor may miss bursts and the video engines. Beyond this, the clients show that it did.
+// A busy sensor may miss bursts and the video engines. Where the clients' sum exceeds it by more
+// than this, the sum is used instead.
 constexpr double sensor_noise = 0.1;
 
 void add_share(figure& sum, std::optional<double> part) {
@@ -111,4 +112,4 @@ std::array<double, load_seconds.size()> load_average::add(double level, double s
   return averages;
 }
 
-}  // namespace gputap::command::top
+}  // namespace gputap::command::monitoring

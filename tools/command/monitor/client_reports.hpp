@@ -4,7 +4,7 @@
 #include <gputap/core/fields.hpp>
 #include <gputap/sources/drm_clients.hpp>
 
-namespace gputap::command::serve {
+namespace gputap::command::monitoring {
 
 struct shared_report {
   client_report report;  // Without its time and its events.
@@ -80,4 +80,4 @@ inline std::optional<shared_report> decode_report(std::string_view body) {
   return shared;
 }
 
-}  // namespace gputap::command::serve
+}  // namespace gputap::command::monitoring

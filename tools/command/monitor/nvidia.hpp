@@ -6,11 +6,11 @@
 #include <gputap/os/files.hpp>
 #include <gputap/sources/nvml/processes.hpp>
 
-namespace gputap::command::top {
+namespace gputap::command::monitoring {
 
 inline constexpr const char* nvidia_driver = "nvidia";
 
-// All of them, or none if one is awake. Starting NVML would wake them.
+// The NVIDIA GPUs if all are asleep, or else none. Starting NVML would wake them.
 template <detail::kernel_policy Kernel>
 std::vector<std::string> sleeping_nvidia_gpus(const Kernel& kernel) {
   const std::string folder = "/sys/bus/pci/drivers/nvidia/";
@@ -47,4 +47,4 @@ void add_nvidia_gpu(record& now, const nvml_gpu& gpu, const Kernel& kernel) {
   }
 }
 
-}  // namespace gputap::command::top
+}  // namespace gputap::command::monitoring

@@ -10,7 +10,7 @@ namespace gputap::command {
 namespace {
 
 // The gate carries one byte to the child, and back the errno of a failed exec.
-[[noreturn]] void exec_when_released(int gate, char* const* arguments) {
+[[noreturn]] void exec_when_told(int gate, char* const* arguments) {
   char go = 0;
   if (TEMP_FAILURE_RETRY(::read(gate, &go, 1)) == 1) {
     ::execvp(arguments[0], arguments);
@@ -74,13 +74,13 @@ result<> child_command::prepare(std::vector<std::string> words, const signal_que
   if (pid_ == 0) {
     ::close(gate_);
     signals.restore_in_child();
-    exec_when_released(ends[1], arguments.data());
+    exec_when_told(ends[1], arguments.data());
   }
   ::close(ends[1]);
   return pid_ < 0 ? failure(fork_errno) : result<>{};
 }
 
-result<> child_command::release() {
+result<> child_command::exec() {
   ::send(gate_, "", 1, MSG_NOSIGNAL);
   int failure = 0;
   if (TEMP_FAILURE_RETRY(::read(gate_, &failure, sizeof failure)) <= 0) return {};

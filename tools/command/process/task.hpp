@@ -1,4 +1,4 @@
-// The process that stat counts, and the signals that come while it does.
+// The process that stat counts or record runs, and the signals that arrive meanwhile.
 #pragma once
 
 #include "../any_kernel.hpp"
@@ -10,7 +10,7 @@
 
 namespace gputap::command {
 
-// From its construction on, the signals that would end the command wait to be taken.
+// Blocks the signals that would end gputap, so that they can be taken one at a time.
 class signal_queue {
  public:
   struct request {
@@ -31,8 +31,8 @@ class signal_queue {
   struct sigaction usual_child_action_{};
 };
 
-// A command that is held just before its exec, so that counters can be attached to it. If it is
-// never released, it never runs.
+// A command that is held just before its exec, so that counters can be attached to it. It runs
+// only once `exec` is called.
 class child_command {
  public:
   child_command() = default;
@@ -41,7 +41,7 @@ class child_command {
   ~child_command();
 
   result<> prepare(std::vector<std::string> words, const signal_queue& signals);
-  result<> release();
+  result<> exec();
 
   int pid() const { return pid_; }
   void send(int signal) const;
@@ -58,7 +58,7 @@ class child_command {
 
 bool is_running(const any_kernel& kernel, int pid);
 
-// perf events follow one thread, and only what that starts afterwards.
+// perf events would miss these: they follow one thread, and what it starts afterwards.
 bool has_threads_or_children(const any_kernel& kernel, int pid);
 
 }  // namespace gputap::command

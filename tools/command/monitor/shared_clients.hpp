@@ -2,16 +2,16 @@
 #pragma once
 
 #include "../any_kernel.hpp"
-#include "../serve/client_reports.hpp"
+#include "client_reports.hpp"
 #include "record.hpp"
 
 #include <gputap/sources/broker/fallback.hpp>
 
-namespace gputap::command::top {
+namespace gputap::command::monitoring {
 
 // A broker may be unable to read processes that this user can, so their clients stay. A simulated
 // machine's clients are not mixed with real ones.
-inline void add_shared_clients(record& now, serve::shared_report shared) {
+inline void add_shared_clients(record& now, shared_report shared) {
   std::vector<gpu_client>& all = shared.report.clients;
   std::erase_if(now.clients, [&](const gpu_client& own) {
     return shared.simulated || std::ranges::any_of(all, [&](const gpu_client& other) {
@@ -21,7 +21,7 @@ inline void add_shared_clients(record& now, serve::shared_report shared) {
   });
   all.insert(all.end(), now.clients.begin(), now.clients.end());
   now.clients = std::move(all);
-  // What is hidden from both is no more than what is hidden from either.
+  // A process stays hidden only if neither side can read it, so the lower count is the bound.
   now.hidden_processes = now.hidden_processes == 0
                              ? shared.report.hidden_processes
                              : std::min(now.hidden_processes, shared.report.hidden_processes);
@@ -31,7 +31,7 @@ inline void add_shared_clients(record& now, serve::shared_report shared) {
 class shared_clients {
  public:
   // Empty where there is no such broker, and while it is away. Only the first call looks for one.
-  std::optional<serve::shared_report> refresh(const any_kernel& kernel) {
+  std::optional<shared_report> refresh(const any_kernel& kernel) {
     namespace broker = detail::broker;
     if (!std::exchange(has_asked_, true) && broker::may_ask(kernel)) {
       result<broker::monitor> opened =
@@ -40,7 +40,7 @@ class shared_clients {
     }
     if (!monitor_) return std::nullopt;
     const result<broker::answer> given = monitor_->read();
-    return given ? serve::decode_report(given->body) : std::nullopt;
+    return given ? decode_report(given->body) : std::nullopt;
   }
 
  private:
@@ -48,4 +48,4 @@ class shared_clients {
   std::optional<detail::broker::monitor> monitor_;
 };
 
-}  // namespace gputap::command::top
+}  // namespace gputap::command::monitoring

@@ -6,7 +6,7 @@
 
 #include <memory>
 
-namespace gputap::command::top {
+namespace gputap::command::monitoring {
 
 class sampler {
  public:
@@ -22,4 +22,4 @@ class sampler {
   std::unique_ptr<sources> sources_;
 };
 
-}  // namespace gputap::command::top
+}  // namespace gputap::command::monitoring

@@ -7,14 +7,14 @@
 #include <gputap/core/measurement.hpp>
 #include <gputap/sources/defaults.hpp>
 #include <gputap/sources/drm_clients.hpp>
-#include <gputap/sources/tracefs_stream.hpp>
+#include <gputap/sources/tracefs/description.hpp>
 
 #include <cmath>
 
-namespace gputap::command::top {
+namespace gputap::command::monitoring {
 namespace {
 
-// Gives windows that follow each other with no gap. The first has no length, so only gauges.
+// Measures consecutive windows. The first has no length, so only its gauges are known.
 class windows {
  public:
   explicit windows(any_source source = {}) : source_{std::move(source)} {}
@@ -36,28 +36,32 @@ class windows {
   std::uint64_t last_ns_ = 0;
 };
 
-// i915's gpu.busy has a term for each class of engine, which its inputs' names give away.
-void add_i915_engines(device_record& device, const measurement& window, const counter_info& busy) {
-  constexpr std::array<const char*, 5> as_in_fdinfo{"render", "copy", "video", "video-enhance",
-                                                    "compute"};
+std::string_view engine_of(const counter_info& input) {
+  std::string_view engine;
+  detail::default_table::for_each([&](auto description) {
+    const auto find = description.traits.engine_of;
+    if (engine.empty() && find != nullptr) engine = find(input);
+  });
+  return engine;
+}
+
+// A source's gpu.busy may have a term for each kind of engine.
+void add_engines(device_record& device, const measurement& window, const counter_info& busy) {
+  const auto sum = [&](const std::vector<std::uint32_t>& inputs) {
+    double total = 0;
+    for (const std::uint32_t input : inputs) total += window.at(input).value.value_or(NAN);
+    return total;
+  };
   for (const ratio_term& term : busy.terms) {
-    std::string_view name = window.counters()[term.numerators[0]].name;
-    if (!detail::take_until(name, '=').starts_with("i915")) return;
-    const auto config = detail::parse_number<std::uint64_t>(detail::take_until(name, '/'));
-    if (!config || detail::i915_pmu::engine_class(*config) >= as_in_fdinfo.size()) continue;
-    const auto sum = [&](const std::vector<std::uint32_t>& inputs) {
-      double total = 0;
-      for (const std::uint32_t input : inputs) total += window.at(input).value.value_or(NAN);
-      return total;
-    };
+    const std::string_view engine = engine_of(window.counters()[term.numerators[0]]);
+    if (engine.empty()) continue;
     const double share = term.scale * sum(term.numerators) / sum(term.denominators);
-    if (!std::isfinite(share)) continue;
-    device.engines.push_back(
-        {as_in_fdinfo[detail::i915_pmu::engine_class(*config)], {std::min(share, 1.0)}});
+    if (std::isfinite(share))
+      device.engines.push_back({std::string{engine}, {std::min(share, 1.0)}});
   }
 }
 
-// Of several providers of a figure, the best that knows it answers.
+// Each figure comes from the provider of lowest precedence that has a value for it.
 void add_counters(record& now, const measurement& window) {
   namespace universal = detail::universal;
   const std::span<const counter_info> counters = window.counters();
@@ -79,25 +83,25 @@ void add_counters(record& now, const measurement& window) {
     if (target == nullptr || target->value) continue;
     const counter_value found = window.at(index);
     *target = {found.value, found.quality == quality::saturated};
-    if (target == &device->busy && found.value) add_i915_engines(*device, window, counter);
+    if (target == &device->busy && found.value) add_engines(*device, window, counter);
   }
 }
 
 // One cause, such as a lack of permission, often refuses several counters.
 void add_problems(record& now, const std::vector<error>& problems) {
   for (const error& problem : problems) {
-    if (std::ranges::count(now.problems, problem.cause, &error::cause) != 0) continue;
-    now.problems.push_back(problem);
+    const auto repeats = [&](const error& shown) {
+      return detail::have_same_cause(shown, problem);
+    };
+    if (std::ranges::none_of(now.problems, repeats)) now.problems.push_back(problem);
   }
 }
 
-// Counters that were left out to spare the GPU are no fault, and top has no way to ask for them.
+// Counters that were left out to spare the GPU are not reported, since top cannot ask for them.
 std::vector<error> faults_of(any_source& source) {
   std::vector<error> problems = source.problems();
-  std::erase_if(problems, [](const error& problem) {
-    return problem.code == std::errc::operation_canceled ||
-           problem.operation == "enable NVML's default counters";
-  });
+  std::erase_if(problems,
+                [](const error& problem) { return problem.kind == error_kind::would_disturb; });
   return problems;
 }
 
@@ -106,10 +110,11 @@ std::vector<error> faults_of(any_source& source) {
 struct sampler::sources {
   explicit sources(any_kernel given) : kernel{std::move(given)} {}
 
-  // NVML's defaults are nothing for a GPU that may sleep, but listing processes holds it awake.
+  // NVML has no defaults for a GPU that may sleep. Listing its processes keeps it awake anyway, so
+  // its counters are then enabled by name.
   void add_nvidia(record& now) {
     if (!nvidia) {
-      if (!detail::has_nvidia_driver(kernel)) return;
+      if (!detail::nvml_description::has_driver(kernel)) return;
       const std::vector<std::string> sleeping = sleeping_nvidia_gpus(kernel);
       for (const std::string& name : sleeping) {
         now.device_named(name) = {.driver = nvidia_driver, .name = name, .left_asleep = true};
@@ -138,15 +143,15 @@ struct sampler::sources {
       if (!lists_none || counter.internal || !detail::broker::may_ask(kernel)) continue;
       now.device_named(counter.device);
     }
-    std::optional<serve::shared_report> shared = from_broker.refresh(kernel);
+    std::optional<shared_report> shared = from_broker.refresh(kernel);
     if (shared) add_shared_clients(now, *std::move(shared));
   }
 
   void add_queue_depth(record& now) {
-    jobs.next();
-    now.simulated |= jobs_are_simulated;
+    const measurement window = jobs.next();
+    now.simulated |= std::ranges::any_of(window.counters(), &counter_info::simulated);
     add_problems(now, jobs.source().problems());
-    const std::optional<double> mean = queue.take_mean(kernel.now_ns());
+    const std::optional<double> mean = window[queue_meter::mean_depth];
     if (!mean || !now.interval_ns) return;
     const auto averages = load.add(*mean, static_cast<double>(*now.interval_ns) / 1e9);
     for (device_record& device : now.devices) {
@@ -160,12 +165,9 @@ struct sampler::sources {
     std::ranges::sort(present);
     const bool is_new = listed && !std::ranges::includes(*listed, present);
     listed = std::move(present);
-    const bool was_unbound = std::ranges::any_of(devices.source().problems(), [](const error& one) {
-      return one.code == std::errc::no_such_device &&
-             (one.operation.starts_with("read the events") ||
-              one.operation.starts_with("reach the broker"));
-    });
-    if (!is_new && !was_unbound) return;
+    const std::vector<error> problems = devices.source().problems();
+    if (!is_new && std::ranges::count(problems, error_kind::stale_counters, &error::kind) == 0)
+      return;
     devices = windows{device_sources(kernel)};
     devices.next();
   }
@@ -178,9 +180,7 @@ struct sampler::sources {
   std::unique_ptr<nvml_device<any_kernel>> nvidia;
   windows nvidia_counters;
   bool traces_jobs = false;
-  bool jobs_are_simulated = false;
   windows jobs;
-  queue_meter queue;
   load_average load;
 };
 
@@ -188,18 +188,8 @@ sampler::sampler(const any_kernel& kernel, bool trace_jobs)
     : sources_{std::make_unique<sources>(kernel)} {
   sources_->traces_jobs = trace_jobs;
   if (!trace_jobs) return;
-  const queue_meter& queue = sources_->queue;
-  any_source jobs = reduce(tracefs_stream{kernel}, queue);
-  if (!queue.is_bound() && detail::broker::may_ask(kernel)) {
-    any_source shared = reduce(broker_stream{}, queue);
-    if (queue.is_bound()) {
-      jobs = {};
-      sources_->jobs_are_simulated =
-          std::ranges::any_of(broker_stream{}.counters(), &counter_info::simulated);
-    }
-    jobs.add(std::move(shared));
-  }
-  sources_->jobs = windows{std::move(jobs)};
+  sources_->jobs = windows{
+      detail::reduce_tracepoints(kernel, detail::broker::may_ask(kernel), queue_meter{kernel})};
 }
 
 sampler::~sampler() = default;
@@ -234,4 +224,4 @@ record sampler::look() {
   return now;
 }
 
-}  // namespace gputap::command::top
+}  // namespace gputap::command::monitoring

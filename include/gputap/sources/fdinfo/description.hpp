@@ -1,0 +1,29 @@
+// `drm_fdinfo` in the table of sources.
+#pragma once
+
+#include <gputap/sources/drm_fdinfo.hpp>
+#include <gputap/sources/table/description.hpp>
+
+namespace gputap::inline v2::detail {
+
+struct fdinfo_description {
+  static constexpr source_traits traits{
+      .name = "drm_fdinfo", .cost = read_cost::medium, .is_in_snapshots = true};
+
+  template <kernel_policy Kernel>
+  static std::optional<source_listing> list(const Kernel& kernel) {
+    return list_and_try(drm_fdinfo{kernel});
+  }
+
+  static void claim(auto& request) {
+    request.enable_listed(drm_fdinfo{request.kernel, request.task.fdinfo});
+  }
+
+  template <kernel_policy Kernel>
+  static void add_defaults(any_source& all, default_set set, const Kernel& kernel,
+                           const task_options& task) {
+    if (set == default_set::task) all.add(select(drm_fdinfo{kernel, task.fdinfo}));
+  }
+};
+
+}  // namespace gputap::inline v2::detail

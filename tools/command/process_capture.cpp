@@ -1,0 +1,103 @@
+#include "process_capture.hpp"
+
+#include "json_rows.hpp"
+#include "units.hpp"
+
+#include <gputap/capture/reader.hpp>
+
+namespace gputap::command {
+namespace {
+
+struct capture_counter : capture_visitor {
+  process_capture& counted;
+  std::vector<bool> is_timed{};
+
+  void scope_begin(const captured_scope& scope) {
+    ++(scope.frame != 0 ? counted.frames : counted.scopes);
+  }
+  void scope_end(const captured_scope& scope) {
+    if (scope.ending != scope_ending::unfinished) return;
+    std::vector<std::string>& names = counted.open_scopes[scope.thread];
+    names.insert(names.begin(), counted.info.names[scope.name]);
+  }
+  void mark(const captured_point& /*point*/) { ++counted.scopes; }
+  void plot(const captured_point& /*point*/) { ++counted.scopes; }
+  void one_shot(std::uint32_t /*set*/, const one_shot_trace& /*trace*/) { ++counted.one_shots; }
+
+  void gpu_span(const captured_gpu_span& span) {
+    ++counted.scopes;
+    if (span.failure || span.frame == 0 || span.frame > counted.info.frames_begun) return;
+    is_timed.resize(std::max<std::size_t>(is_timed.size(), span.frame + 1));
+    if (!is_timed[span.frame]) ++counted.timed_frames;
+    is_timed[span.frame] = true;
+  }
+};
+
+// After a crash or a hang, the open scopes show where the app stopped.
+bool shows_open_scopes(const process_capture& capture) {
+  return std::ranges::any_of(capture.info.triggers, [](const captured_trigger& why) {
+    return why.kind == trigger_kind::crash || why.kind == trigger_kind::hang;
+  });
+}
+
+}  // namespace
+
+result<process_capture> read_capture(const std::filesystem::path& path) {
+  const result<capture> opened = capture::open(path);
+  if (!opened) return opened.error();
+  process_capture counted{path, opened->info()};
+  capture_counter counter{{}, counted};
+  if (const auto played = opened->visit(counter); !played) return played.error();
+  return counted;
+}
+
+std::vector<std::string> lines_about(const process_capture& capture) {
+  const capture_info& info = capture.info;
+  std::vector<std::string> lines{
+      detail::concat("wrote ", capture.path.native(), ": ", format_count(capture.frames, "frame"),
+                     " (", format_count(capture.timed_frames), " with GPU time) in ",
+                     format_duration(static_cast<double>(info.end_ns - info.begin_ns)), ", from ",
+                     info.process, " (pid ", std::to_string(info.pid), ")")};
+  if (info.triggers.empty()) return lines;
+  const captured_trigger& why = info.triggers[0];
+  lines.push_back(detail::concat(
+      "  trigger: ", to_string(why.kind),
+      why.frame == 0 ? "" : ", at frame " + std::to_string(why.frame),
+      why.kind <= trigger_kind::hang ? " (" + format_duration(why.value) + ")" : "",
+      info.triggers.size() == 1 ? ""
+                                : ", and " + std::to_string(info.triggers.size() - 1) + " more"));
+  if (!shows_open_scopes(capture)) return lines;
+  for (const auto& [thread, names] : capture.open_scopes) {
+    lines.push_back(
+        detail::concat("  open on ", info.threads[thread].name, ": ", detail::join(names, " > ")));
+  }
+  if (capture.open_scopes.empty()) lines.emplace_back("  no scope was open");
+  return lines;
+}
+
+json capture_row(const process_capture& capture) {
+  json row;
+  row["path"] = capture.path.native();
+  row["process"] = capture.info.process;
+  row["pid"] = capture.info.pid;
+  row["frames"] = capture.frames;
+  row["frames_with_gpu_time"] = capture.timed_frames;
+  row["duration_ns"] = capture.info.end_ns - capture.info.begin_ns;
+  row["finished"] = !capture.info.damage;
+  row["triggers"] = json::array();
+  for (const captured_trigger& why : capture.info.triggers) {
+    json& one = row["triggers"].emplace_back();
+    one["kind"] = std::string{to_string(why.kind)};
+    one["frame"] = why.frame;
+  }
+  row["open_scopes"] = json::array();
+  for (const auto& [thread, names] : capture.open_scopes) {
+    json& one = row["open_scopes"].emplace_back();
+    one["thread"] = capture.info.threads[thread].name;
+    one["tid"] = capture.info.threads[thread].tid;
+    one["scopes"] = names;
+  }
+  return row;
+}
+
+}  // namespace gputap::command
