@@ -1,6 +1,12 @@
 find_package(doctest REQUIRED)
 find_package(rapidcheck REQUIRED)
 
+set(GPUTAP_TEST_OPTIMIZATION "" CACHE STRING "An -O option for the tests' own C++, if it differs")
+option(GPUTAP_PRECOMPILE "Compile inline code once, for Clang at -O0 with lld" OFF)
+if(GPUTAP_TEST_OPTIMIZATION)
+  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:${GPUTAP_TEST_OPTIMIZATION}>)
+endif()
+
 # clang-tidy looks for its settings beside those joined files.
 configure_file(.clang-tidy .clang-tidy COPYONLY)
 
@@ -30,6 +36,17 @@ function(gputap_add_test name)
   set_tests_properties(${name} PROPERTIES TIMEOUT 300)
 endfunction()
 
+# gputap_add_test_command(NAME COMMAND words... [NEEDS targets...]) makes any other test. As for the
+# test programs, the target test-NAME builds what it needs, and `./dev test` relies on that.
+function(gputap_add_test_command name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "COMMAND;NEEDS")
+  add_test(NAME ${name} COMMAND ${arg_COMMAND} COMMAND_EXPAND_LISTS)
+  add_custom_target(test-${name})
+  if(arg_NEEDS)
+    add_dependencies(test-${name} ${arg_NEEDS})
+  endif()
+endfunction()
+
 foreach(folder core mock sources record graphics vulkan c_api export verdicts command apps outside packaging
                kernel compare broker survival fuzz manual)
   add_subdirectory(${folder})
@@ -37,6 +54,11 @@ endforeach()
 
 if(GPUTAP_BUILD_EXAMPLES)
   # It fails unless its figures equal the simulation's ground truth.
-  add_test(NAME example-mock-frames COMMAND example-mock-frames example.gputap)
-  add_test(NAME example-own-source COMMAND example-own-source)
+  gputap_add_test_command(example-mock-frames
+    COMMAND example-mock-frames example.gputap NEEDS example-mock-frames)
+  gputap_add_test_command(example-own-source COMMAND example-own-source NEEDS example-own-source)
+endif()
+
+if(GPUTAP_PRECOMPILE)
+  add_subdirectory(precompiled)  # It changes the targets that exist by now.
 endif()

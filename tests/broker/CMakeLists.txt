@@ -7,5 +7,6 @@ target_compile_definitions(test-broker PRIVATE
   FETCH_PROMETHEUS="${CMAKE_CURRENT_SOURCE_DIR}/fetch-prometheus"
   BROKER_UNIT="${PROJECT_SOURCE_DIR}/tools/command/serve/gputap-broker.service.in")
 
-add_test(NAME broker-outside COMMAND test-broker --no-skip --test-suite=outside)
+gputap_add_test_command(broker-outside
+  COMMAND test-broker --no-skip --test-suite=outside NEEDS test-broker)
 set_tests_properties(broker-outside PROPERTIES LABELS outside TIMEOUT 600)

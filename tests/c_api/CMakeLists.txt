@@ -27,6 +27,6 @@ target_compile_definitions(test-c-api PRIVATE
   SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 add_test(NAME c-api COMMAND test-c-api --test-suite-exclude=meson)
-add_test(NAME meson-driver COMMAND test-c-api --test-suite=meson)
+gputap_add_test_command(meson-driver COMMAND test-c-api --test-suite=meson NEEDS test-c-api)
 set_tests_properties(c-api meson-driver PROPERTIES TIMEOUT 300)
 set_tests_properties(meson-driver PROPERTIES LABELS outside)

@@ -5,5 +5,7 @@ target_compile_definitions(test-compare PRIVATE
 
 # It writes and reads 7,800 captures.
 gputap_add_test(compare-rates SOURCES rates.cpp)
-target_compile_options(test-compare-rates PRIVATE -O2)
+if(NOT GPUTAP_PRECOMPILE)  # Those builds do not run it.
+  target_compile_options(test-compare-rates PRIVATE -O2)
+endif()
 set_tests_properties(compare-rates PROPERTIES LABELS outside)

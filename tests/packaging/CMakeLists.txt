@@ -3,13 +3,15 @@ set(settings SOURCE=${PROJECT_SOURCE_DIR} BUILD=${PROJECT_BINARY_DIR} CONFIG=$<C
   BINDIR=${CMAKE_INSTALL_BINDIR} LIBDIR=${CMAKE_INSTALL_LIBDIR} CXX=${CMAKE_CXX_COMPILER}
   CXXFLAGS=${CMAKE_CXX_FLAGS} CMAKE_GENERATOR=${CMAKE_GENERATOR})
 foreach(way fetch-content find-package add-subdirectory meson compiler-alone compiled deb shell)
-  add_test(NAME packaging-${way} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/use-from-outside ${way})
+  gputap_add_test_command(packaging-${way}
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/use-from-outside ${way}
+    NEEDS gputap_command gputap_compiled gputap_man_page gputap_mock)
   set_tests_properties(packaging-${way} PROPERTIES
     LABELS outside TIMEOUT 900 SKIP_RETURN_CODE 77 ENVIRONMENT "${settings}")
 endforeach()
 
-add_test(NAME layering COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/layering ${PROJECT_SOURCE_DIR})
-add_test(NAME layering-faults COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/layering-faults)
+gputap_add_test_command(layering COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/layering ${PROJECT_SOURCE_DIR})
+gputap_add_test_command(layering-faults COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/layering-faults)
 
 # The rest is only compiled, and only for this target.
 add_custom_target(check-headers)

@@ -17,7 +17,8 @@ function(gputap_add_survival name visibility)
     PLUGIN="$<TARGET_FILE:test-${name}-plugin>" VISIBILITY="${visibility}")
   # That check of UBSan's opens a pipe, so it reports faults when descriptors have run out.
   target_compile_options(test-${name} PRIVATE -fno-sanitize=vptr)
-  target_link_options(test-${name} PRIVATE ${wrapped})
+  # Linkers differ in which references they wrap.
+  target_link_options(test-${name} PRIVATE -fuse-ld=bfd ${wrapped})
 endfunction()
 
 gputap_add_survival(survival default)

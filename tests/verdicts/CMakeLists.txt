@@ -2,8 +2,9 @@ gputap_add_test(verdicts SOURCES evidence.cpp examples.cpp game.cpp rules.cpp sc
   LIBS gputap_test_recording gputap::mock)
 
 # These cases are skipped in the run above, for their time or because they load Mesa.
-add_test(NAME verdicts-outside COMMAND test-verdicts --no-skip --test-suite=outside)
-set_tests_properties(verdicts-outside PROPERTIES LABELS outside TIMEOUT 600 RUN_SERIAL ON)
+gputap_add_test_command(verdicts-outside
+  COMMAND test-verdicts --no-skip --test-suite=outside NEEDS test-verdicts)
+set_tests_properties(verdicts-outside PROPERTIES LABELS "outside;serial" TIMEOUT 600 RUN_SERIAL ON)
 foreach(example gles-frames slow-frame)
   set(program "")
   if(TARGET example-${example})

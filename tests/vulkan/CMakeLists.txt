@@ -17,7 +17,7 @@ if(TARGET example-vulkan-passes)
   target_link_libraries(test-vulkan-probe PRIVATE gputap::core example-vulkan-device)
 
   gputap_add_test(lavapipe SOURCES lavapipe.cpp)
-  set_tests_properties(lavapipe PROPERTIES LABELS outside RUN_SERIAL ON)
+  set_tests_properties(lavapipe PROPERTIES LABELS "outside;serial" RUN_SERIAL ON)
   add_dependencies(test-lavapipe example-vulkan-passes gputap_command test-vulkan-probe)
   target_compile_definitions(test-lavapipe PRIVATE PROBE="$<TARGET_FILE:test-vulkan-probe>"
     GPUTAP_COMMAND_FOLDER="$<TARGET_FILE_DIR:example-vulkan-passes>")
