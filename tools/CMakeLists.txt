@@ -26,11 +26,10 @@ gputap_add_joined(gputap_command captures
   command/report/findings.cpp
   command/report/frames_json.cpp
   command/report/frames_text.cpp
-  command/report/gpu_spans.cpp
-  command/report/gpu_work.cpp
   command/report/json.cpp
   command/report/page.cpp
   command/report/page_tables.cpp
+  command/report/tables.cpp
   command/report/text.cpp
   command/report/wording.cpp)
 gputap_add_joined(gputap_command compare

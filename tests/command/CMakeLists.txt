@@ -1,5 +1,5 @@
 gputap_add_test(command
-  SOURCES analysis.cpp gpu_work.cpp live.cpp process.cpp slow_frames.cpp
+  SOURCES analysis.cpp gpu_work.cpp live.cpp process.cpp report_tables.cpp slow_frames.cpp
   LIBS gputap_test_recording gputap_command_text gputap::mock nlohmann_json::nlohmann_json)
 add_dependencies(test-command gputap_command)
 target_compile_definitions(test-command PRIVATE

@@ -1,5 +1,6 @@
 // The report's page, in Chromium. This makes the captures, and page/checks.mjs looks at the pages.
 // With GPUTAP_KEEP_PAGES set to a folder, the pages and pictures of them are left there.
+#include <command/gpu_captures.hpp>
 #include <command/hitches.hpp>
 #include <command/run_command.hpp>
 #include <command/simulated_app.hpp>
@@ -52,6 +53,12 @@ TEST_CASE("what is unknown is a gap or a dash on the page") {
   file.lose({lost_item::frame, loss_cause::ring_full, 19});
   file.finish();
   check_in_browser("unknown", file.path());
+}
+
+TEST_CASE("the page has each one-shot trace, and folds the tables of all but the first") {
+  const scratch_folder folder;
+  record_traced_frames(folder / "run.gputap");
+  check_in_browser("traces", folder / "run.gputap");
 }
 
 TEST_CASE("a capture without frames makes a page") {

@@ -2,6 +2,7 @@
 
 #include <gputap/core/text.hpp>
 
+#include <algorithm>
 #include <clocale>
 #include <cwchar>
 
@@ -9,6 +10,11 @@ namespace gputap::command {
 namespace {
 
 constexpr std::size_t column_gap = 2;
+
+// Such text needs no escaping, and takes one cell for each byte. Nearly all text is such.
+bool is_printable_ascii(std::string_view text) {
+  return std::ranges::all_of(text, [](char c) { return c >= ' ' && c <= '~'; });
+}
 
 // Names are UTF-8 whatever the user's locale, so their widths come from a locale of our own.
 std::size_t width_of(char32_t c) {
@@ -33,7 +39,7 @@ std::string_view fitting(std::string_view text, std::size_t room) {
   return text.substr(0, size);
 }
 
-std::string cut_to_page(const std::string& text) {
+std::string cut_to_line(const std::string& text) {
   if (display_width(text) <= page_width) return text;
   return detail::concat(fitting(text, page_width - 3), "...");
 }
@@ -41,6 +47,7 @@ std::string cut_to_page(const std::string& text) {
 }  // namespace
 
 std::size_t display_width(std::string_view text) {
+  if (is_printable_ascii(text)) return text.size();
   std::size_t width = 0;
   while (!text.empty()) {
     const detail::code_point point = detail::first_code_point(text);
@@ -64,16 +71,19 @@ void print_paragraph(std::ostream& out, std::string_view text, std::size_t inden
 
 table::table(std::string title, const std::vector<column>& columns, bool whole_names)
     : whole_names_{whole_names} {
+  if (!is_printable_ascii(title)) title = detail::printable(title);
   rows_.emplace_back().push_back(std::move(title));
   for (const column& one : columns) {
-    rows_[0].push_back(one.title);
+    rows_[0].push_back(detail::printable(one.title));
     aligns_.push_back(one.align);
   }
 }
 
 void table::add_row(std::vector<std::string> cells) {
   cells.resize(aligns_.size());
-  for (std::string& cell : cells) cell = detail::printable(cell);
+  for (std::string& cell : cells) {
+    if (!is_printable_ascii(cell)) cell = detail::printable(cell);
+  }
   cells[0].insert(0, under_heading_ ? 4 : 2, ' ');
   rows_.push_back(std::move(cells));
 }
@@ -107,7 +117,7 @@ void table::print(std::ostream& out) const {
     for (std::size_t i = 0; i < row.size(); ++i) {
       std::string_view cell = row[i];
       if (i == 0 && (row.size() == 1 || display_width(cell) > widths[0])) {
-        out << (whole_names_ ? row[0] : cut_to_page(row[0])) << '\n';
+        out << (whole_names_ ? row[0] : cut_to_line(row[0])) << '\n';
         cell = {};
       }
       const std::size_t padding = widths[i] - display_width(cell);

@@ -1,4 +1,5 @@
-// Tables and paragraphs for a terminal. Any bytes may be given: they come out as text.
+// Tables and paragraphs for a terminal. Any bytes may be given: control codes and broken UTF-8
+// come out as \xNN.
 #pragma once
 
 #include <cstddef>
@@ -9,7 +10,7 @@
 
 namespace gputap::command {
 
-inline constexpr std::size_t page_width = 100;
+inline constexpr std::size_t page_width = 100;  // The longest line, in cells of a terminal.
 
 // How many cells of a terminal printable UTF-8 takes.
 std::size_t display_width(std::string_view text);
@@ -27,7 +28,7 @@ class table {
     table::align align = align::right;
   };
 
-  // With `whole_names` false, a name is cut at the edge of the page.
+  // With `whole_names` false, a name is cut at `page_width`.
   table(std::string title, const std::vector<column>& columns, bool whole_names);
 
   void add_row(std::vector<std::string> cells);

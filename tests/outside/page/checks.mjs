@@ -46,10 +46,42 @@ function topmost(key) {
   }, key);
 }
 
-/** @param {number} column From 1, in the first table. */
-async function sortBy(column) {
-  await browser.click(`#tables section:first-child th:nth-child(${column}) button`);
-  return browser.texts('#tables section:first-child td:first-child');
+/**
+ * A selector for the table that has this title.
+ * @param {string} title
+ */
+async function tableTitled(title) {
+  const position = await browser.call((which) => [...document.querySelectorAll('#tables > *')]
+    .findIndex((child) => child.querySelector('h2')?.textContent === which), title);
+  assert.notEqual(position, -1, title);
+  return `#tables > :nth-child(${position + 1})`;
+}
+
+/**
+ * Presses a column's heading, and gives the rows' names.
+ * @param {number} column From 1.
+ */
+async function sortBy(column, title = 'Scopes') {
+  const table = await tableTitled(title);
+  await browser.click(`${table} th:nth-child(${column}) button`);
+  return browser.texts(`${table} td:first-child`);
+}
+
+// The test `command` checks that the data holds the text's tables. This checks that they are drawn.
+async function checkTablesAreDrawn() {
+  /** @type {import('../../../tools/command/report/page/data.js').Report} */
+  const { tables } = JSON.parse(await textOf('#data'));
+  const wanted = tables.flatMap(({ title, columns, rows, notes }) => [
+    title,
+    ...rows.length === 0 ? [] : columns.map((column) => column.title),
+    ...rows.slice(0, 30).flat().map((cell) => (typeof cell === 'string' ? cell : cell[0])),
+    ...notes,
+  ]);
+  /** @param {string[]} texts What stands between backticks may be drawn as code. */
+  const plain = (texts) => texts.map((text) => text.replaceAll('`', '')).filter(Boolean);
+  assert.notEqual(wanted.length, 0);
+  const drawn = await browser.texts('#tables :is(.title, th, td, .quiet)');
+  assert.deepEqual(plain(drawn), plain(wanted));
 }
 
 async function checkEveryWindow() {
@@ -144,10 +176,19 @@ const cases = {
     assert.match(await tipAt('#tracks canvas', await xAt(0.5)), /^level: unknown\n/);
     await browser.click('#more-tracks summary');
     assert.match(await textOf('#more-tracks'), /dead.*unknown/);
-    assert.deepEqual(await sortBy(3), ['short', 'endless']);
-    assert.deepEqual(await sortBy(3), ['short', 'endless']);
-    assert.deepEqual(await browser.texts('#tables section:first-child td:nth-child(3)'),
-      ['81.0 us', '-']);
+    assert.deepEqual(await sortBy(4, 'Counters'), ['level', 'dead']);
+    assert.deepEqual(await sortBy(4, 'Counters'), ['level', 'dead']);
+    assert.deepEqual(await browser.texts(`${await tableTitled('Counters')} td:nth-child(4)`),
+      ['7', '-']);
+    assert.deepEqual(await browser.texts(`${await tableTitled('Scopes')} td`),
+      ['short', '81', '81.0 us', '81.0 us', '-', '1.00 us', '1.00 us', '1.00 us', '1.00 us']);
+    assert.deepEqual(await sortBy(1, 'Scopes that never ended'), ['endless']);
+  },
+
+  async traces() {
+    assert.match(await textOf('#tables h2'), /trace \d of frame 1: .*not cut\n.*frame 2: .*CUT/);
+    assert.match(await textOf('#tables details[open] h3'), /^Batches\n.*\nWork that was not/s);
+    assert.match(await textOf('#tables details:not([open])'), /slow.*is not known/);
   },
 
   async empty() {
@@ -199,6 +240,7 @@ try {
   const url = pathToFileURL(path).href;
   await browser.open(url);
   assert.deepEqual(browser.complaints, []);
+  await checkTablesAreDrawn();
   if (name === 'million') await cases[name]();
   await checkEveryWindow();
   if (name !== 'million') await cases[name]();

@@ -1,7 +1,10 @@
 // The text that the report leads with, and the text on one frame.
+#include "../layout.hpp"
+#include "../units.hpp"
 #include "render.hpp"
-#include "text_section.hpp"
 #include "wording.hpp"
+
+#include <fmt/core.h>
 
 namespace gputap::command {
 namespace {

@@ -7,6 +7,9 @@
 
 namespace gputap::command {
 
+// How many rows of a table the text shows without --all.
+inline constexpr std::size_t most_rows = 30;
+
 // The summary and the worst frames, which `print_text_report` begins with.
 void print_lead(std::ostream& out, const findings& found, bool all_rows);
 

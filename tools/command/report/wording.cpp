@@ -1,6 +1,8 @@
 #include "wording.hpp"
 
-#include "text_section.hpp"
+#include "../units.hpp"
+
+#include <fmt/core.h>
 
 namespace gputap::command {
 namespace {
@@ -127,6 +129,10 @@ std::string shortened(std::string_view name, std::size_t longest) {
   return detail::concat(name.substr(0, size), size < name.size() ? "..." : "");
 }
 
+std::string duration(std::optional<std::uint64_t> ns) {
+  return ns ? format_duration(static_cast<double>(*ns)) : unknown_text;
+}
+
 std::string frame_rate(std::optional<double> fps) {
   if (!fps) return unknown_text;
   return *fps < 1 || *fps >= 1000 ? format_quantity(fps) : fmt::format("{:.1f}", *fps);
@@ -175,7 +181,7 @@ std::vector<std::string> plain_summary(const findings& found) {
                                  frame_rate(frames.fps), duration(frames.times->p50_ns));
   if (found.typical) text += " " + typical_sentence(found, *found.typical);
   paragraphs.push_back(std::move(text));
-  // One frame has nothing to be slower than.
+  // A frame is slow only by comparison with others, so one frame alone gets no such sentence.
   if (found.slow_frames + found.other_frames > 1) paragraphs.push_back(slow_sentence(found));
   return paragraphs;
 }

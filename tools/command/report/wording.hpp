@@ -5,13 +5,17 @@
 
 namespace gputap::command {
 
-std::string shortened(std::string_view name, std::size_t longest);  // To about that many bytes.
+// Cuts a name after about `longest` bytes, between characters, and adds "..." if it did.
+std::string shortened(std::string_view name, std::size_t longest);
+
+std::string duration(std::optional<std::uint64_t> ns);  // In the unit that suits it.
 std::string frame_rate(std::optional<double> fps);
-std::string milliseconds(std::optional<double> ns);  // "12.34 ms", so that figures compare.
+std::string milliseconds(std::optional<double> ns);  // Always as "12.34 ms", for easy comparison.
 
 // What a reader must know before any figure: that it is simulated, damaged or incomplete.
 std::vector<std::string> caveats(const findings& found);
 
+// The process, the capture's length, and its numbers of threads, frames and scopes.
 std::string capture_line(const findings& found);
 
 // A few paragraphs, of which the first may say why the capture was saved.
@@ -19,7 +23,7 @@ std::vector<std::string> plain_summary(const findings& found);
 
 std::string cause_with_subject(const frame_verdict& verdict);  // "CPU-bound in `physics`"
 
-// Its evidence, its note and what would settle it, a line each.
+// A line for each piece of the verdict's evidence, for its note, and for what would settle it.
 std::vector<std::string> reasons(const frame_verdict& verdict);
 
 std::string describe_run(const slow_run& run);  // Empty for one frame alone.

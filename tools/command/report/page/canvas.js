@@ -24,9 +24,9 @@ export class Surface {
    * @param {(surface: Surface) => void} draw
    */
   constructor(canvas, draw) {
-    const pen = canvas instanceof HTMLCanvasElement && canvas.getContext('2d');
-    if (!pen) throw new Error('the browser gives no canvas');
-    this.pen = pen;
+    const context = canvas instanceof HTMLCanvasElement && canvas.getContext('2d');
+    if (!context) throw new Error('the browser gives no canvas');
+    this.context = context;
     this.draw = draw;
     this.width = 0;
     this.height = 0;
@@ -42,16 +42,16 @@ export class Surface {
   }
 
   paint() {
-    const { canvas } = this.pen;
+    const { canvas } = this.context;
     this.isStale = false;
     this.width = canvas.clientWidth;
     this.height = canvas.clientHeight;
     if (this.width === 0) return;
     canvas.width = Math.round(this.width * devicePixelRatio);
     canvas.height = Math.round(this.height * devicePixelRatio);
-    this.pen.scale(devicePixelRatio, devicePixelRatio);
-    this.pen.font = '12px system-ui, sans-serif';
-    this.pen.textBaseline = 'middle';
+    this.context.scale(devicePixelRatio, devicePixelRatio);
+    this.context.font = '12px system-ui, sans-serif';
+    this.context.textBaseline = 'middle';
     this.draw(this);
   }
 
@@ -60,21 +60,21 @@ export class Surface {
    * @param {number} x @param {number} y @param {number} width @param {number} height
    */
   box(fill, x, y, width, height, opacity = 1) {
-    this.pen.globalAlpha = opacity;
-    this.pen.fillStyle = color(fill);
-    this.pen.fillRect(x, y, width, height);
-    this.pen.globalAlpha = 1;
+    this.context.globalAlpha = opacity;
+    this.context.fillStyle = color(fill);
+    this.context.fillRect(x, y, width, height);
+    this.context.globalAlpha = 1;
   }
 
   /** @param {string} text @param {number} x @param {number} y @param {CanvasTextAlign} align */
   label(text, x, y, align = 'left', fill = 'quiet') {
-    this.pen.textAlign = align;
-    this.pen.fillStyle = color(fill);
-    this.pen.fillText(text, x, y);
+    this.context.textAlign = align;
+    this.context.fillStyle = color(fill);
+    this.context.fillText(text, x, y);
   }
 
   /**
-   * Along the bottom.
+   * Draws a time axis along the bottom.
    * @param {import('./scale.js').Scale} scale
    */
   timeAxis(scale) {
@@ -85,7 +85,7 @@ export class Surface {
     for (const tick of scale.ticks(40 + 8 * digits)) {
       const x = Math.min(Math.round(scale.pixel(tick)), scale.end - 1);
       const text = formatTime(tick, digits);
-      const half = this.pen.measureText(text).width / 2;
+      const half = this.context.measureText(text).width / 2;
       this.box('quiet', x, top, 1, 4);
       this.label(text, Math.max(half, Math.min(x, this.width - half)), top + 13, 'center');
     }

@@ -30,7 +30,7 @@
  * @property {number} count
  * @property {string} points Packed; see `unpackPoints`.
  *
- * @typedef {object} Card One frame, whose begin its times count from.
+ * @typedef {object} Card One frame in detail. Its times count from that frame's begin.
  * @property {number} index
  * @property {string} cause
  * @property {string} subject
@@ -42,8 +42,18 @@
  * @property {{name: string, slices: Slice[]}[]} lanes
  *
  * @typedef {[begin: number, length: number, name: number, kind: number, edge: number]} Slice
- * @typedef {string | [text: string, value: ?number]} Cell
- * @typedef {{title: string, columns: string[], rows: Cell[][], leftOut: number}} Table
+ *
+ * @typedef {object} Table A `report_table` of ../tables.hpp.
+ * @property {string} title
+ * @property {'section' | 'subsection' | 'remark'} role
+ * @property {TableColumn[]} columns Without any, each row is one paragraph.
+ * @property {Cell[][]} rows
+ * @property {number} leftOut How many more rows there are.
+ * @property {string[]} notes
+ *
+ * @typedef {{title: string, kind: 'text' | 'figure' | 'group'}} TableColumn
+ * @typedef {'unknown' | 'estimate' | 'lower bound'} Quality
+ * @typedef {string | [text: string, sortsBy: ?number, ...qualities: Quality[]]} Cell
  *
  * @typedef {ReturnType<typeof unpackFrames>} Frames
  * @typedef {ReturnType<typeof unpackPoints>} Points

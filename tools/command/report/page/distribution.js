@@ -56,7 +56,7 @@ export function showDistribution(report, frames) {
     for (const [name, ns] of Object.entries({ median: report.median, p99: report.p99 })) {
       const x = Math.round(across.pixel(ns ?? NaN));
       const text = `${name} ${formatTime(ns ?? NaN)}`;
-      const { width: needed } = surface.pen.measureText(text);
+      const { width: needed } = surface.context.measureText(text);
       const left = Math.max(freeFrom, Math.min(x, surface.width - needed));
       surface.box('ink', x, 13, 1, up.start - 13);
       surface.label(text, left, 6, 'left', 'ink');

@@ -28,7 +28,8 @@ export function makeButton(label, act) {
 }
 
 /**
- * With what stands between backticks as code, unless a name brings backticks of its own.
+ * Turns what stands between backticks into code elements. Text with an odd number of backticks,
+ * which only a name can cause, is left as it is.
  * @param {string} text
  */
 export function prose(text) {
@@ -39,7 +40,7 @@ export function prose(text) {
 
 /**
  * @param {HTMLElement} target
- * @param {(x: number, y: number) => string} describe Gives nothing where there is nothing.
+ * @param {(x: number, y: number) => string} describe Returns the tooltip, or '' for none.
  */
 export function showTips(target, describe) {
   const tip = byId('tip');

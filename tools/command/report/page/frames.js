@@ -8,7 +8,7 @@ import { Scale } from './scale.js';
 
 const HEADROOM = 20;
 const MARKER_ROOM = 10;
-const REACH = 6; // How many pixels from a spike's middle the pointer may be.
+const HOVER_PIXELS = 6; // How many pixels from a spike's middle the pointer may be.
 
 /**
  * @typedef {object} Column The frames that share some pixels. Positions are -1 where there is none.
@@ -16,8 +16,8 @@ const REACH = 6; // How many pixels from a spike's middle the pointer may be.
  * @property {number} right
  * @property {number} count
  * @property {number} slowest
- * @property {number} slowestUsual Of those that are not slow.
- * @property {number} shortest A time.
+ * @property {number} slowestNormal The slowest of those that are not slow.
+ * @property {number} shortest The shortest time, and not a position.
  */
 
 export class FrameChart {
@@ -35,12 +35,12 @@ export class FrameChart {
     /** @type {Column[]} */
     this.columns = [];
     this.surface = new Surface(byId('frames'), () => this.draw());
-    view.steer(this.surface, (x) => choose(this.columnNear(x)?.slowest ?? -1));
+    view.attach(this.surface, (x) => choose(this.columnNear(x)?.slowest ?? -1));
     showTips(byId('frames'), (x) => this.describe(this.columnNear(x)));
   }
 
   /** @param {Scale} across @param {number} first @param {number} last */
-  gather(across, first, last) {
+  columnsOf(across, first, last) {
     const { begins, times, flags } = this.frames;
     const columns = [];
     for (let next = first; next <= last;) {
@@ -48,17 +48,21 @@ export class FrameChart {
       const left = Math.max(across.start, Math.min(exactly, across.end - 1));
       const until = across.value(left + 1);
       const start = next;
-      let slowest = -1, slowestUsual = -1, most = -1, mostUsual = -1, shortest = Infinity, end = 0;
+      let slowest = -1, slowestNormal = -1, most = -1, mostNormal = -1;
+      let shortest = Infinity, end = 0;
       do {
         const time = times[next];
         if (time > most) { most = time; slowest = next; }
-        if (time > mostUsual && !(flags[next] & SLOW)) { mostUsual = time; slowestUsual = next; }
+        if (time > mostNormal && !(flags[next] & SLOW)) {
+          mostNormal = time;
+          slowestNormal = next;
+        }
         if (time < shortest) shortest = time;
         if (time >= 0) end = begins[next] + time;
       } while (++next <= last && begins[next] < until);
       const right = Math.min(across.end, Math.max(left + 1, Math.floor(across.pixel(end))));
       if (slowest < 0 || end < across.low) continue;
-      columns.push({ left, right, count: next - start, slowest, slowestUsual, shortest });
+      columns.push({ left, right, count: next - start, slowest, slowestNormal, shortest });
     }
     return columns;
   }
@@ -68,7 +72,7 @@ export class FrameChart {
     const across = view.scale(surface.width);
     const first = Math.max(0, lastAtMost(begins, view.from));
     const last = lastAtMost(begins, view.to);
-    this.columns = this.gather(across, first, last);
+    this.columns = this.columnsOf(across, first, last);
     byId('in-view').textContent = last < first ? 'no frames'
       : `${counted(last - first + 1, 'frame')}, ${numbers[first]} to ${numbers[last]}`;
     surface.timeAxis(across);
@@ -103,7 +107,7 @@ export class FrameChart {
   }
 
   /**
-   * Usual frames are pale, and a little darker from the shortest of a column up.
+   * Frames that are not slow are pale, with a darker band from a column's shortest to its longest.
    * @param {Scale} up
    */
   drawColumns(up) {
@@ -111,22 +115,22 @@ export class FrameChart {
     /** @param {Column} column */
     const widthOf = ({ left, right }) => (right - left >= 5 ? right - left - 1 : right - left);
     for (const column of this.columns) {
-      if (column.slowestUsual < 0) continue;
-      const fill = causeColor(this.causeOf(column.slowestUsual));
-      const top = Math.min(up.pixel(times[column.slowestUsual]), up.start - 1);
+      if (column.slowestNormal < 0) continue;
+      const fill = causeColor(this.causeOf(column.slowestNormal));
+      const top = Math.min(up.pixel(times[column.slowestNormal]), up.start - 1);
       const band = Math.max(1, up.pixel(column.shortest) - top);
       surface.box(fill, column.left, top, widthOf(column), up.start - top, 0.35);
       surface.box(fill, column.left, top, widthOf(column), band, 0.5);
     }
     for (const column of this.slowColumns()) {
       const top = up.pixel(times[column.slowest]);
-      const foot = column.slowestUsual < 0 ? up.start : up.pixel(times[column.slowestUsual]);
+      const foot = column.slowestNormal < 0 ? up.start : up.pixel(times[column.slowestNormal]);
       surface.box(causeColor(this.causeOf(column.slowest)), column.left, top, widthOf(column),
         Math.max(1, foot - top));
     }
   }
 
-  // The slowest first.
+  // The columns that hold a slow frame, slowest first.
   slowColumns() {
     const { flags, times } = this.frames;
     return this.columns.filter((column) => flags[column.slowest] & SLOW)
@@ -142,17 +146,17 @@ export class FrameChart {
       const y = up.pixel(this.frames.times[slowest]) - 9;
       if (drawn.some((at) => Math.abs(at.x - x) < MARKER_ROOM && y - at.y < MARKER_ROOM)) continue;
       drawn.push({ x, y });
-      drawMarker(this.surface.pen, this.causeOf(slowest), x, y);
+      drawMarker(this.surface.context, this.causeOf(slowest), x, y);
     }
   }
 
   /**
-   * A thin spike nearby, or else the column there.
+   * The column of a slow frame near `x`, since a spike is hard to hit, or else the column at `x`.
    * @param {number} x
    */
   columnNear(x) {
     return this.slowColumns().find(({ left, right }) =>
-      Math.abs(x - (left + right) / 2) <= REACH) ??
+      Math.abs(x - (left + right) / 2) <= HOVER_PIXELS) ??
       this.columns.find(({ left, right }) => x >= left && x < right);
   }
 

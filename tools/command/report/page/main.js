@@ -6,12 +6,13 @@ import { byId, make, makeButton, prose } from './dom.js';
 import { counted, formatCount } from './format.js';
 import { FrameChart } from './frames.js';
 import { defineCauseColors, makeMarker } from './markers.js';
-import { makeTable } from './tables.js';
+import { showTables } from './tables.js';
 import { makeTimeline } from './timeline.js';
 import { makeTrack } from './tracks.js';
 import { View } from './view.js';
 
-const FIRST_TRACKS = 3; // Of the clients that vary, and of the counters. The rest are folded away.
+// This many clients, and this many counters, whose values vary are in view. The rest are folded.
+const FIRST_TRACKS = 3;
 
 /** @typedef {import('./data.js').Report} Report */
 /** @typedef {import('./data.js').Frames} Frames */
@@ -40,8 +41,9 @@ function showFrames(report, frames, view) {
   const chart = new FrameChart(report, frames, view,
     (index) => document.getElementById(`card-${index}`)?.scrollIntoView());
   const toggle = /** @type {HTMLInputElement} */ (byId('logarithmic'));
-  const squashesTheRest = 20 * (report.median ?? Infinity);
-  toggle.checked = chart.isLogarithmic = frames.times.some((time) => time > squashesTheRest);
+  // On a linear scale, a frame of this length would flatten all the others.
+  const outlier = 20 * (report.median ?? Infinity);
+  toggle.checked = chart.isLogarithmic = frames.times.some((time) => time > outlier);
   toggle.addEventListener('change', () => {
     chart.isLogarithmic = toggle.checked;
     chart.surface.refresh();
@@ -105,7 +107,7 @@ function showReport() {
   byId('spread').hidden = report.median === null;
   if (report.median !== null) showDistribution(report, frames);
   showCards(report, frames, view);
-  byId('tables').append(...report.tables.map(makeTable));
+  showTables(report.tables);
 }
 
 showReport();

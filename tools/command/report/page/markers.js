@@ -53,20 +53,20 @@ export function defineCauseColors(count) {
 }
 
 /**
- * @param {CanvasRenderingContext2D} pen
+ * @param {CanvasRenderingContext2D} context
  * @param {number} cause @param {number} x @param {number} y
  */
-export function drawMarker(pen, cause, x, y) {
-  pen.save();
-  pen.translate(x, y);
-  pen.fillStyle = color(causeColor(cause));
-  pen.fill(SHAPES[cause % SHAPES.length]);
-  pen.restore();
+export function drawMarker(context, cause, x, y) {
+  context.save();
+  context.translate(x, y);
+  context.fillStyle = color(causeColor(cause));
+  context.fill(SHAPES[cause % SHAPES.length]);
+  context.restore();
 }
 
 /** @param {number} cause */
 export function makeMarker(cause) {
   const canvas = make('canvas', 'marker');
-  new Surface(canvas, ({ pen }) => drawMarker(pen, cause, 6, 6));
+  new Surface(canvas, ({ context }) => drawMarker(context, cause, 6, 6));
   return canvas;
 }

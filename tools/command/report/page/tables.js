@@ -1,63 +1,109 @@
-// A table that sorts by the column whose heading is pressed.
-import { make, makeButton } from './dom.js';
-import { counted, formatCount } from './format.js';
+// Draws the report's tables. Every text and figure comes ready-made from ../page_tables.cpp.
+import { byId, make, makeButton, prose } from './dom.js';
+import { formatCount } from './format.js';
 
 const FIRST_ROWS = 30;
 const collator = new Intl.Collator('en', { numeric: true });
 
+/** @typedef {import('./data.js').Cell} Cell */
+/** @typedef {import('./data.js').Table} Table */
+
+/** @param {Cell} cell */
+function readCell(cell) {
+  if (typeof cell === 'string') return { text: cell, number: null, qualities: [], isBlank: !cell };
+  const [text, number, ...qualities] = cell;
+  return { text, number, qualities, isBlank: number === null };
+}
+
 /**
- * What is unknown comes last, whichever the direction.
- * @param {import('./data.js').Cell} a
- * @param {import('./data.js').Cell} b
- * @param {number} direction
+ * Cells that are unknown or empty come last, whichever the direction.
+ * @param {Cell} first @param {Cell} second @param {number} direction
  */
-function compareCells(a, b, direction) {
-  if (typeof a === 'string' || typeof b === 'string') {
-    return direction * collator.compare(String(a), String(b));
-  }
-  if (a[1] === null || b[1] === null) return Number(a[1] === null) - Number(b[1] === null);
-  return direction * (a[1] - b[1]);
+function compareCells(first, second, direction) {
+  const [a, b] = [readCell(first), readCell(second)];
+  if (a.isBlank || b.isBlank) return Number(a.isBlank) - Number(b.isBlank);
+  if (a.number !== null && b.number !== null) return direction * (a.number - b.number);
+  return direction * collator.compare(a.text, b.text);
 }
 
-/** @param {import('./data.js').Cell} cell */
-function makeCell(cell) {
-  return typeof cell === 'string' ? make('td', '', cell) : make('td', 'figure', cell[0]);
+/** @param {Cell} cell @param {import('./data.js').TableColumn} [column] A paragraph has none. */
+function makeCell(cell, column) {
+  const { text, qualities } = readCell(cell);
+  const made = column ? make('td', column.kind, text) : make('td', '', ...prose(text));
+  if (qualities.length !== 0) made.title = qualities.join(', ');
+  return made;
 }
 
-/** @param {import('./data.js').Table} table */
-export function makeTable({ title, columns, rows, leftOut }) {
+/**
+ * Pressing a column's heading sorts `rows` by it, and pressing it again reverses the order.
+ * @param {Table} table @param {() => void} redraw
+ */
+function makeHeadings({ columns, rows }, redraw) {
+  /** @type {HTMLElement[]} */
+  const headings = columns.map(({ title, kind }, at) => {
+    const sort = () => {
+      const before = headings[at].getAttribute('aria-sort');
+      const descends = before ? before === 'ascending' : kind === 'figure';
+      for (const heading of headings) heading.removeAttribute('aria-sort');
+      headings[at].setAttribute('aria-sort', descends ? 'descending' : 'ascending');
+      rows.sort((a, b) => compareCells(a[at], b[at], descends ? -1 : 1));
+      redraw();
+    };
+    return make('th', kind, title && makeButton(title, sort));
+  });
+  return headings;
+}
+
+/**
+ * The first rows, and a button that shows the rest.
+ * @param {Table} table
+ */
+function makeGrid(table) {
+  const { columns, rows } = table;
   const body = make('tbody');
   let shown = FIRST_ROWS;
-  const fill = () => body.replaceChildren(
-    ...rows.slice(0, shown).map((row) => make('tr', '', ...row.map(makeCell))));
-
-  /** @type {HTMLElement[]} */
-  const headings = columns.map((name, column) => {
-    const isFigure = typeof rows[0][column] !== 'string';
-    return make('th', isFigure ? 'figure' : '', makeButton(name, () => {
-      const before = headings[column].getAttribute('aria-sort');
-      const falls = before ? before === 'ascending' : isFigure;
-      for (const heading of headings) heading.removeAttribute('aria-sort');
-      headings[column].setAttribute('aria-sort', falls ? 'descending' : 'ascending');
-      rows.sort((a, b) => compareCells(a[column], b[column], falls ? -1 : 1));
-      fill();
-    }));
-  });
+  const fill = () => body.replaceChildren(...rows.slice(0, shown).map((row) =>
+    make('tr', '', ...row.map((cell, at) => makeCell(cell, columns[at])))));
   fill();
+  const head = make('thead', '', make('tr', '', ...makeHeadings(table, fill)));
+  const grid = make('div', 'scrolls', make('table', '', head, body));
+  if (rows.length <= shown) return [grid];
+  const more = make('p', '', makeButton(`Show all ${formatCount(rows.length)}`, () => {
+    shown = rows.length;
+    more.remove();
+    fill();
+  }));
+  return [grid, more];
+}
 
-  const head = make('thead', '', make('tr', '', ...headings));
-  const section = make('section', '', make('h2', '', title),
-    make('div', 'scrolls', make('table', '', head, body)));
-  if (rows.length > shown) {
-    const more = make('p', '', makeButton(`Show all ${formatCount(rows.length)}`, () => {
-      shown = rows.length;
-      more.remove();
-      fill();
-    }));
-    section.append(more);
+/** @param {Table} table */
+function makeTable(table) {
+  const { title, role, rows, leftOut, notes } = table;
+  const titleTag = /** @type {const} */ ({ section: 'h2', subsection: 'h3', remark: 'p' })[role];
+  const rest = `... and ${formatCount(leftOut)} more; \`gputap report --all\` shows them.`;
+  const remarks = leftOut === 0 ? notes : [rest, ...notes];
+  return make('section', title ? role : 'untitled',
+    ...title ? [make(titleTag, 'title', title)] : [],
+    ...rows.length !== 0 ? makeGrid(table) : [],
+    ...remarks.map((note) => make('p', 'quiet', ...prose(note))));
+}
+
+/**
+ * A section's subsections can be folded away. Only the first such section starts unfolded.
+ * @param {Table[]} tables
+ */
+export function showTables(tables) {
+  const all = byId('tables');
+  /** @type {?HTMLDetailsElement} */
+  let fold = null;
+  for (const table of tables) {
+    if (table.role !== 'subsection') {
+      fold = null;
+    } else if (!fold) {
+      fold = make('details', '', make('summary', '', 'Details'));
+      fold.open = !all.querySelector('details');
+      all.append(fold);
+    }
+    (fold ?? all).append(makeTable(table));
   }
-  if (leftOut !== 0) {
-    section.append(make('p', 'quiet', `gputap report --all has ${counted(leftOut, 'more row')}.`));
-  }
-  return section;
 }

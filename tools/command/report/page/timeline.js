@@ -8,7 +8,8 @@ const ROW_HEIGHT = 18;
 const MOST_ROWS = 12;
 const MOST_LANES = 24;
 
-// By the numbers of ../page_timelines.hpp.
+// A slice's colour and description, and what is known of its ends. Both lists are in the order of
+// their enums in ../page_timelines.hpp.
 const KINDS = [
   ['slice-scope', 'scope'],
   ['slice-frame', 'frame'],
@@ -29,7 +30,7 @@ function layOut({ lanes, leftOut }) {
   const placed = [];
   let top = 0;
   for (const [number, lane] of lanes.entries()) {
-    // The GPU's lanes come last, and should not give way to a crowd of threads.
+    // With too many lanes, those in the middle are dropped, so that the GPU's at the end remain.
     if (number >= MOST_LANES / 2 && number < lanes.length - MOST_LANES / 2) {
       leftOut += lane.slices.length;
       continue;
@@ -37,7 +38,8 @@ function layOut({ lanes, leftOut }) {
     headings.push({ text: lane.name, y: top });
     /** @type {number[]} */
     const ends = [];
-    // Of two that coincide, the outer ended last, and so comes later.
+    // The data lists an inner scope before its outer one, so reversing it puts the outer on top
+    // when both have the same begin and length.
     for (const slice of [...lane.slices].reverse().sort((a, b) => a[0] - b[0] || b[1] - a[1])) {
       const [begin, length] = slice;
       const free = ends.findIndex((end) => end <= begin);
@@ -62,7 +64,7 @@ function labelWithin(surface, text, x, y, room) {
   if (room < 24) return;
   const letters = [...text].slice(0, room / 2);
   let shown = text;
-  while (surface.pen.measureText(shown).width > room && letters.pop()) {
+  while (surface.context.measureText(shown).width > room && letters.pop()) {
     shown = `${letters.join('')}\u2026`;
   }
   surface.label(shown, x, y + ROW_HEIGHT / 2, 'left', 'ink');
@@ -97,9 +99,9 @@ export function makeTimeline(card, time) {
       const isBlamed = card.names[name] === card.subject && left + width > frameLeft + 1 &&
         left < frameRight - 1;
       if ((isBlamed || edge !== 0) && width >= 4) {
-        surface.pen.setLineDash(edge === 0 ? [] : [3, 3]);
-        surface.pen.strokeStyle = color('ink');
-        surface.pen.strokeRect(left + 0.5, y + 0.5, width - 1, ROW_HEIGHT - 2);
+        surface.context.setLineDash(edge === 0 ? [] : [3, 3]);
+        surface.context.strokeStyle = color('ink');
+        surface.context.strokeRect(left + 0.5, y + 0.5, width - 1, ROW_HEIGHT - 2);
       }
       const text = card.names[name] + (edge > 1 ? ` (${EDGES[edge]})` : '');
       labelWithin(surface, text, Math.max(left, 0) + 3, y, width - 5);
@@ -107,7 +109,7 @@ export function makeTimeline(card, time) {
     surface.timeAxis(across);
     view.drawSelection(surface);
   });
-  view.steer(surface);
+  view.attach(surface);
 
   showTips(canvas, (x, y) => {
     const across = view.scale(surface.width);

@@ -55,7 +55,7 @@ export function makeTrack(track, view, kind) {
     }
     view.drawSelection(surface);
   });
-  view.steer(surface);
+  view.attach(surface);
   showTips(canvas, (x) => {
     const across = view.scale(surface.width);
     const range = rangeWithin(points, across.value(x), across.value(x + 1));

@@ -1,14 +1,14 @@
 // The stretch of time that some charts show, and how the pointer and the keys move it.
 import { Scale } from './scale.js';
 
-const NARROWEST = 1000;
-const LEAST_DRAG = 5;
+const SHORTEST_VIEW_NS = 1000;
+const SHORTEST_DRAG_PIXELS = 5;
 
 export class View {
   /** @param {number} first @param {number} last @param {number} left The pixel of `from`. */
   constructor(first, last, left) {
     this.first = this.from = first;
-    this.last = this.to = Math.max(last, first + NARROWEST);
+    this.last = this.to = Math.max(last, first + SHORTEST_VIEW_NS);
     this.left = left;
     /** @type {?[number, number]} What a drag has covered so far. */
     this.selection = null;
@@ -23,7 +23,7 @@ export class View {
 
   /** @param {number} from @param {number} to */
   show(from, to) {
-    const length = Math.min(Math.max(to - from, NARROWEST), this.last - this.first);
+    const length = Math.min(Math.max(to - from, SHORTEST_VIEW_NS), this.last - this.first);
     this.from = Math.min(Math.max(from, this.first), this.last - length);
     this.to = this.from + length;
     for (const surface of this.surfaces) surface.refresh();
@@ -51,12 +51,13 @@ export class View {
   }
 
   /**
+   * Makes a chart follow this view, and lets the pointer and the keys on it move the view.
    * @param {import('./canvas.js').Surface} surface
-   * @param {(x: number) => void} [click] For a press that was no drag.
+   * @param {(x: number) => void} [click] Called for a press that did not become a drag.
    */
-  steer(surface, click) {
+  attach(surface, click) {
     this.surfaces.push(surface);
-    const { canvas } = surface.pen;
+    const { canvas } = surface.context;
     /** @param {MouseEvent} event */
     const xOf = (event) => event.clientX - canvas.getBoundingClientRect().left;
     /** @param {MouseEvent} event */
@@ -71,7 +72,7 @@ export class View {
     });
     canvas.addEventListener('pointermove', (event) => {
       if (!press) return;
-      const selects = !press.pans && Math.abs(xOf(event) - press.x) >= LEAST_DRAG;
+      const selects = !press.pans && Math.abs(xOf(event) - press.x) >= SHORTEST_DRAG_PIXELS;
       this.selection = selects ? [press.time, timeOf(event)] : null;
       this.pan(press.pans ? press.time - timeOf(event) : 0);
     });
@@ -92,14 +93,17 @@ export class View {
       this.zoom(Math.exp(Math.max(-50, Math.min(event.deltaY, 50)) / 100), timeOf(event));
     }, { passive: false });
     canvas.addEventListener('keydown', (event) => {
-      if (!event.ctrlKey && !event.metaKey && !event.altKey && this.obey(event.key)) {
+      if (!event.ctrlKey && !event.metaKey && !event.altKey && this.handleKey(event.key)) {
         event.preventDefault();
       }
     });
   }
 
-  /** @param {string} key */
-  obey(key) {
+  /**
+   * Returns whether the key is one that moves the view.
+   * @param {string} key
+   */
+  handleKey(key) {
     const step = (this.to - this.from) / 4;
     if (key === 'ArrowLeft') this.pan(-step);
     else if (key === 'ArrowRight') this.pan(step);

@@ -1,0 +1,88 @@
+// The tables of GPU time, by frame and by pass.
+#pragma once
+
+#include "cells.hpp"
+
+namespace gputap::command {
+
+inline void gpu_frames_table(const table_context& report) {
+  const detail::gpu_frames_summary& frames = report.summary.gpu_frames;
+  if (frames.count == 0 && frames.unknown == 0) return;
+  std::vector<table_row> rows;
+  const auto add_row = [&](const char* name, std::uint64_t count,
+                           const std::optional<detail::duration_spread>& spread) {
+    const spread_cells times{spread, frames.estimated != 0};
+    rows.push_back({{text_cell(name), count_cell(count), count_cell(frames.unknown), times.mean(),
+                     times.min(), times.p50(), times.p90(), times.p99(), times.max()}});
+  };
+  if (frames.whole_frame != 0) {
+    add_row(frames.whole_frame == frames.count ? "whole frame" : "all spans", frames.count,
+            frames.times);
+  }
+  if (frames.whole_frame == 0 || frames.pass_times) {
+    add_row("in passes", frames.with_passes, frames.pass_times);
+  }
+
+  report_table out{"GPU time per frame",
+                   {text_column("spans"),
+                    {"frames"},
+                    {"unknown"},
+                    {"mean"},
+                    {"min"},
+                    {"p50"},
+                    {"p90"},
+                    {"p99"},
+                    {"max"}}};
+  out.set_rows(rows, rows.size(), std::identity{});
+  if (frames.slowest && frames.times && frames.times->min_ns != frames.times->max_ns) {
+    out.notes.push_back(fmt::format("The GPU took longest over frame {}.", *frames.slowest));
+  }
+  if (frames.whole_frame != 0) {
+    out.notes.emplace_back(
+        "A whole-frame span runs from a frame's first command to its last, so it includes any "
+        "time for which the GPU was idle in between.");
+  }
+  if (frames.estimated != 0) {
+    out.notes.emplace_back(
+        "~ includes spans whose lengths hold, but whose places, and so overlaps, are rough.");
+  }
+  report.draw(out);
+}
+
+inline void gpu_passes_table(const table_context& report) {
+  const std::vector<detail::gpu_pass_summary>& passes = report.summary.gpu_passes;
+  if (passes.empty()) return;
+  const std::uint64_t lost = detail::count_lost(report.summary.losses, lost_item::gpu_span);
+  report_table out{
+      "GPU passes",
+      {text_column("name"), {"count"}, {"unknown"}, {"total"}, {"mean"}, {"p50"}, {"p99"}, {"max"}},
+      "queue"};
+  out.set_rows(passes, report.limits.rows, [&](const detail::gpu_pass_summary& pass) {
+    // A span that never ran took no time, so the total is exact without it.
+    const bool is_partial = lost != 0 || std::ranges::any_of(pass.why_unknown, [](const auto& why) {
+                              return why.first != gpu_span_failure::never_ran;
+                            });
+    std::string name = report.info.names[pass.name];
+    if (pass.whole_frame && name != "whole frame") name += " (whole frame)";
+    const spread_cells times{pass.times};
+    return table_row{{text_cell(name), count_cell(pass.count), count_cell(pass.unknown),
+                      lower_bound_if(is_partial, time_cell(pass.total_ns)), times.mean(),
+                      times.p50(), times.p99(), times.max()},
+                     report.info.names[pass.queue]};
+  });
+  if (lost != 0) {
+    out.notes.push_back(fmt::format("These lack {}, so the totals are lower bounds. See Losses.",
+                                    format_count(lost, "lost GPU span")));
+  }
+  detail::failure_counts failures;
+  for (const detail::gpu_pass_summary& pass : passes) {
+    for (const auto& [why, count] : pass.why_unknown) failures[why] += count;
+  }
+  for (const auto& [why, count] : failures) {
+    out.notes.push_back(fmt::format("{} unknown: {}. {}.", format_count(count), to_string(why),
+                                    detail::remedy_for(why)));
+  }
+  report.draw(out);
+}
+
+}  // namespace gputap::command
