@@ -3,6 +3,6 @@
 #pragma once
 
 #include <gputap/c/counters.hpp>
-#include <gputap/c/runs.hpp>
+#include <gputap/c/recording.hpp>
 #include <gputap/c/scopes.hpp>
 #include <gputap/c/spans.hpp>

@@ -7,6 +7,7 @@
 #pragma once
 
 #include <gputap/discovery.hpp>
+#include <gputap/hosted/owner.hpp>
 #include <gputap/profiler.hpp>
 #include <gputap/record/session/start.hpp>
 
@@ -15,6 +16,7 @@ namespace gputap::inline v2 {
 template detail::started_session detail::start_with_defaults<linux_kernel>(
     const profiler_options&) noexcept;
 template detail::started_session detail::start_with(const profiler_options&, any_source) noexcept;
+template const detail::hosted_table& detail::find_or_become_owner() noexcept;
 
 template any_source device_sources(const linux_kernel&);
 template any_source default_sources(const linux_kernel&);

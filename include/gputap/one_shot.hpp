@@ -22,8 +22,10 @@
 namespace gputap::inline v2 {
 
 namespace detail {
-class driver_run;
-}
+// Modules that agree on this may share a `one_shot`. The size differs between C++ libraries.
+inline constexpr std::uint64_t one_shot_layout =
+    std::uint64_t{GPUTAP_VERSION_NUMBER} << 32 | sizeof(shot_recorder);
+}  // namespace detail
 
 // Thread-safe. Its two buffers are allocated here, so one trace can be read while the next is
 // recorded. Destroying it abandons a trace under way, and never waits for the GPU.
@@ -93,6 +95,13 @@ class one_shot {
     return recorder == nullptr ? std::vector<error>{} : recorder->problems();
   }
 
+  // gputap's own: whether a trace has begun and is not finished, and whether its frame is open.
+  bool detail_is_recording() const {
+    const detail::shot_recorder* const recorder = usable();
+    return recorder != nullptr && recorder->is_recording();
+  }
+  bool detail_takes_flags() const noexcept { return signals_.takes_flags; }
+
   // What GPUTAP_ONE_SHOT declares. Unarmed, it costs a load and a branch.
   class frame_scope {
    public:
@@ -115,8 +124,6 @@ class one_shot {
   };
 
  private:
-  friend detail::driver_run;
-
   // A virtual clock's task may outlive the one_shot.
   struct state {
     int pid = ::getpid();
@@ -144,11 +151,6 @@ class one_shot {
                     "Choose at most 1 GiB and 65536");
     }
     return {};
-  }
-
-  bool is_recording() const {
-    const detail::shot_recorder* const recorder = usable();
-    return recorder != nullptr && recorder->is_recording();
   }
 
   bool is_inherited() const noexcept { return state_->pid != ::getpid(); }

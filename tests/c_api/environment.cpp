@@ -1,4 +1,8 @@
 // Starting from the environment, from C++ and from C drivers that are loaded and unloaded.
+#include <gputap/hosted/environment_settings.hpp>
+#include <gputap/record/rings/session_claim.hpp>
+#include <gputap/record/scopes/profiler_calls.hpp>
+
 #include "c_api/environment_rig.hpp"
 
 namespace gputap::test {
@@ -39,6 +43,7 @@ TEST_CASE_FIXTURE(environment_rig, "a wrong variable is named, and nothing is re
       {"GPUTAP_THRESHOLDS", ">1"},
       {"GPUTAP_CRASH_RING", "%q"},
       {"GPUTAP_OTHER_CLIENTS", "yes"},
+      {"GPUTAP_NO_CLOBBER", "yes"},
       {"GPUTAP_DURATION", "0s"},
       {"GPUTAP_SOURCES", "gpu.busy,,gpu.power"}};
   for (const auto& [name, value] : wrong) {
@@ -54,52 +59,6 @@ TEST_CASE_FIXTURE(environment_rig, "a wrong variable is named, and nothing is re
     set_variable("GPUTAP_OUTPUT", path);
   }
   CHECK(files().empty());
-}
-
-// The test runs itself again, and the folder is that of its first run.
-TEST_CASE("a program that runs itself again keeps its earlier captures") {
-  if (!in_own_process()) return;
-  const auto record = [](int frames) {
-    REQUIRE(gputap_start());
-    for (int frame = 0; frame < frames; ++frame) c_calls.swap();
-    gputap_stop();
-  };
-  const char* const inherited = std::getenv("TEST_FOLDER");
-  if (inherited == nullptr) {
-    const environment_rig rig;
-    set_variable("TEST_FOLDER", rig.folder.path());
-    record(1);
-    record(2);
-    const std::string only = only_this_test();
-    execl("/proc/self/exe", "test-c-api", only.c_str(), nullptr);
-    FAIL("exec failed");
-    return;
-  }
-  const std::string folder = inherited;
-  record(3);
-  record(4);
-  CHECK(played_driver{folder + "/run.gputap"}.count("frame") == 1);
-  CHECK(played_driver{folder + "/run-2.gputap"}.count("frame") == 2);
-  CHECK(played_driver{folder + "/run-3.gputap"}.count("frame") == 3);
-  CHECK(played_driver{folder + "/run-4.gputap"}.count("frame") == 4);
-  std::filesystem::remove_all(folder);
-}
-
-TEST_CASE_FIXTURE(environment_rig, "a capture is this process's only by both its id and its time") {
-  capture_info earlier{.pid = getpid(), .started_unix_ns = detail::clock_ns(CLOCK_REALTIME)};
-  bool is_own = false;
-  SUBCASE("both") { is_own = true; }
-  SUBCASE("an earlier process of that id") {
-    earlier.started_unix_ns -= 3600 * detail::ns_per_second;
-  }
-  SUBCASE("another process") { ++earlier.pid; }
-  detail::field_writer fields;
-  detail::info_fields(fields, earlier);
-  auto writer = detail::capture_writer::open(path);
-  REQUIRE(writer);
-  writer->add(detail::chunk_type::info, 0, fields.bytes());
-  REQUIRE(writer->finish());
-  CHECK(detail::is_own_capture(path) == is_own);
 }
 
 TEST_CASE_FIXTURE(environment_rig, "a second flight recorder carries on the first one's numbers") {
@@ -176,7 +135,7 @@ TEST_CASE_FIXTURE(environment_rig, "without GPUTAP_OUTPUT nothing starts, and a 
   CHECK(files().empty());
 }
 
-TEST_CASE_FIXTURE(environment_rig, "the last hold ends the run, whichever module started it") {
+TEST_CASE_FIXTURE(environment_rig, "the last hold ends the capture, whichever module started it") {
   if (!in_own_process()) return;
   const loaded_driver first{FIRST_DRIVER};
   const loaded_driver second{SECOND_DRIVER};
@@ -265,7 +224,7 @@ TEST_CASE_FIXTURE(environment_rig, "exiting without a stop finishes the file, an
   CHECK(capture.traces[0].batches.size() == 1);
 }
 
-TEST_CASE_FIXTURE(environment_rig, "drivers may be closed during a run, and loaded again") {
+TEST_CASE_FIXTURE(environment_rig, "drivers may be closed during a capture, and loaded again") {
   if (!in_own_process()) return;
   loaded_driver first{FIRST_DRIVER};
   REQUIRE(first->start());
@@ -301,19 +260,16 @@ TEST_CASE_FIXTURE(environment_rig, "a forked child leaves its parent's capture a
     c_calls.flush();
     gputap_stop();
     hold.reset();
-    const bool is_refused = !gputap_start() && contains(gputap_error(), "another process");
-    gputap_stop();
-    set_variable("GPUTAP_OUTPUT", folder / "child.gputap");
     const bool starts = gputap_start();
     c_calls.swap();
     gputap_stop();
-    return !traces && is_refused && starts;
+    return !traces && starts;
   }));
   c_calls.flush();
   c_calls.swap();
   gputap_stop();
   hold.reset();
-  CHECK(played_driver{folder / "child.gputap"}.count("frame") == 1);
+  CHECK(played_driver{folder / "run-2.gputap"}.count("frame") == 1);
   const played_driver capture{path};
   CHECK(capture.count("frame") == 2);
   CHECK(capture.count("flush") == 1);
@@ -335,6 +291,17 @@ TEST_CASE_FIXTURE(environment_rig,
   CHECK(capture.count("present") == 5);
   CHECK(capture.count("flush") == 5);
   CHECK(capture.losses.empty());
+}
+
+TEST_CASE_FIXTURE(environment_rig, "a holder that comes after a limit starts no second capture") {
+  if (!in_own_process()) return;
+  set_variable("GPUTAP_DURATION", "1ms");
+  const loaded_driver driver{FIRST_DRIVER};
+  REQUIRE(driver->start());
+  await([] { return !detail::session_claim::is_taken(); });
+  CHECK(environment_profiler::start());
+  driver->stop();
+  CHECK(files() == file_names{"run.gputap"});
 }
 
 TEST_CASE_FIXTURE(environment_rig, "GPUTAP_DURATION ends the capture while the app goes on") {

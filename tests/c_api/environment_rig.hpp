@@ -3,6 +3,8 @@
 
 #include <gputap/environment.hpp>
 
+#include <thread>
+
 #include "c_api/c_rig.hpp"
 
 namespace gputap::test {
@@ -14,8 +16,8 @@ inline void set_variable(const char* name, const std::string& value) {
 // For a test that has a process of its own.
 struct environment_rig {
   environment_rig() {
-    for (const char* name :
-         {"GPUTAP_SOURCES", "GPUTAP_ONE_SHOT", "GPUTAP_FRAMES", "GPUTAP_DURATION"}) {
+    for (const char* name : {"GPUTAP_SOURCES", "GPUTAP_ONE_SHOT", "GPUTAP_FRAMES",
+                             "GPUTAP_DURATION", "GPUTAP_NO_CLOBBER"}) {
       unsetenv(name);
     }
     set_variable("GPUTAP_OUTPUT", path);
@@ -38,6 +40,16 @@ struct environment_rig {
 };
 
 using file_names = std::vector<std::string>;
+
+// Makes one capture of that many frames. It uses no assertion, so a forked child may call it.
+inline bool record_frames(int count) {
+  const bool started = gputap_start();
+  for (int frame = 0; frame < count; ++frame) c_calls.swap();
+  gputap_stop();
+  return started;
+}
+
+inline std::size_t frames_in(const std::string& path) { return played_driver{path}.count("frame"); }
 
 inline bool profiler_runs() { return detail::active_recorder() != nullptr; }
 

@@ -65,6 +65,61 @@ TEST_CASE_FIXTURE(environment_rig, "a traced frame has the batches up to the nex
   CHECK(capture.traces[0].batches[0].end_ns);
 }
 
+TEST_CASE_FIXTURE(environment_rig, "C and C++ holders make one trace, whichever sees its frame") {
+  if (!in_own_process()) return;
+  set_variable("GPUTAP_ONE_SHOT", "1");
+  const loaded_driver owner{FIRST_DRIVER};
+  for (const bool driver_is_first : {true, false}) {
+    CAPTURE(driver_is_first);
+    REQUIRE(owner->start());
+    {
+      auto hold = environment_profiler::start();
+      GPUTAP_FRAME();
+      if (driver_is_first) owner->swap();
+      one_shot* const shot = hold->one_shot_for_frame();
+      REQUIRE(shot != nullptr);
+      GPUTAP_ONE_SHOT(*shot);
+      shot->flag("from C++", [] { return true; });
+      owner->flush();
+    }
+    owner->stop();
+    const played_driver capture{driver_is_first ? path : folder / "run-2.gputap"};
+    REQUIRE(capture.traces.size() == 1);
+    REQUIRE(capture.traces[0].batches.size() == 2);
+    CHECK(capture.traces[0].batches[0].name == "from C++");
+    CHECK(capture.traces[0].batches[1].name == "batch");
+  }
+}
+
+TEST_CASE_FIXTURE(environment_rig, "a module of another release gets no C++ object, but a trace") {
+  if (!in_own_process()) return;
+  set_variable("GPUTAP_ONE_SHOT", "1");
+  REQUIRE(gputap_start());
+  {
+    GPUTAP_FRAME();
+    CHECK(detail::find_hosted_table()->trace_object(detail::one_shot_layout + 1) == nullptr);
+  }
+  gputap_stop();
+  const played_driver capture{path};
+  CHECK(capture.traces.size() == 1);
+  CHECK(std::ranges::count(capture.info.problems, "share the one-shot trace", &error::operation) ==
+        1);
+}
+
+TEST_CASE_FIXTURE(environment_rig, "an exit waits for a last frame's trace until it times out") {
+  if (!in_own_process()) return;
+  set_variable("GPUTAP_ONE_SHOT", "1");
+  CHECK(holds_in_child([] {
+    const bool started = gputap_start();
+    c_calls.swap();
+    gputap_flag_batch("hung", [](void* /*context*/) { return false; }, nullptr, nullptr);
+    return started;
+  }));
+  const played_driver capture{path};
+  REQUIRE(capture.traces.size() == 1);
+  CHECK(capture.traces[0].cut == trace_cut::timeout);
+}
+
 TEST_CASE_FIXTURE(environment_rig, "a driver can arm again and again, inside an app's own frames") {
   if (!in_own_process()) return;
   unsetenv("GPUTAP_OUTPUT");

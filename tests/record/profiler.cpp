@@ -58,6 +58,18 @@ TEST_CASE_FIXTURE(rig, "a second start is refused, and harms neither file") {
   CHECK(stop(run).named("after a failed start").size() == 2);
 }
 
+TEST_CASE_FIXTURE(rig, "only a capture or an empty file is replaced, and its mode stays") {
+  write_file(path, "#!/bin/sh\n");
+  CHECK(recording::refusal(in_virtual_time).value().code == std::errc::file_exists);
+  CHECK(read_file(path) == "#!/bin/sh\n");
+
+  constexpr auto mode = std::filesystem::perms::owner_read | std::filesystem::perms::owner_write;
+  write_file(path, "");
+  std::filesystem::permissions(path, mode);
+  for (int start = 0; start < 2; ++start) CHECK_FALSE(recording::refusal(in_virtual_time));
+  CHECK(std::filesystem::status(path).permissions() == mode);
+}
+
 TEST_CASE_FIXTURE(rig, "a capture replaces a longer one, even before it is finished") {
   {
     const recording run{in_virtual_time};

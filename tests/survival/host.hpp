@@ -170,7 +170,8 @@ struct host {
 
   // A capture, a crash ring and an older ring, for a start to fail upon. The rings are only heads.
   void leave_earlier_files() const {
-    write_file(path, "an earlier capture, " + std::string(100, 'x'));
+    write_file(path,
+               detail::concat(detail::bytes_of(detail::capture_magic), std::string(112, 'x')));
     write_file(ring, detail::concat(detail::bytes_of(detail::history_magic), "the last crash"));
     write_file(ring + ".old", "the crash before that");
   }

@@ -174,7 +174,7 @@ TEST_CASE("no other module can take the place of the recorder's code") {
   };
   CHECK(is_exported(detail::check_options) == (std::string_view{VISIBILITY} == "default"));
   CHECK_FALSE(is_exported(detail::entry::mark));
-  CHECK_FALSE(is_exported(detail::session_claim::refusal));
+  CHECK_FALSE(is_exported(detail::session_claim::take));
   CHECK_FALSE(is_exported(detail::capture_sink::open));
   CHECK_FALSE(is_exported(detail::active_session::start));
   CHECK_FALSE(is_exported(detail::elf::slot_in));

@@ -30,6 +30,7 @@ std::vector<record_setting> settings_for(const record_plan& plan, const capture_
   };
   std::vector<record_setting> settings{
       {"GPUTAP_OUTPUT", folder.output_pattern()},
+      {"GPUTAP_NO_CLOBBER", "1"},  // Processes in different pid namespaces can share a name.
       {"GPUTAP_CRASH_RING", folder.ring_pattern()},
       {"GPUTAP_CRASH_RING_OPTIONAL", "1"},
       {"GPUTAP_OTHER_CLIENTS", "1"},
@@ -55,10 +56,10 @@ result<> move_captures(capture_folder& folder, record_summary& summary) {
   folder_contents contents = folder.look(/*even_unfinished=*/true);
   summary.problems.insert(summary.problems.end(), contents.unreadable.begin(),
                           contents.unreadable.end());
-  std::vector<process_capture> stretches;
+  std::vector<process_capture> triggered;
   for (process_capture& capture : contents.captures) {
     if (!capture.info.triggers.empty()) {
-      stretches.push_back(std::move(capture));
+      triggered.push_back(std::move(capture));
       continue;
     }
     const bool is_output =
@@ -70,8 +71,8 @@ result<> move_captures(capture_folder& folder, record_summary& summary) {
     if (!moved) return moved;
     summary.captures.push_back(std::move(capture));
   }
-  std::ranges::sort(stretches, {}, [](const process_capture& each) { return each.info.end_ns; });
-  for (process_capture& capture : stretches) {
+  std::ranges::sort(triggered, {}, [](const process_capture& each) { return each.info.end_ns; });
+  for (process_capture& capture : triggered) {
     if (capture.is_recovered() && capture.is_empty()) continue;
     const result<> moved = capture.is_recovered() ? folder.move_beside_output(capture, "crash")
                                                   : folder.move_to_next_number(capture);

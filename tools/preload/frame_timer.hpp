@@ -59,7 +59,7 @@ class frame_timer {
 
   // A compatibility profile lets the app use any number as a query. If one is ours, all of ours are
   // deleted before it does, and the next are taken from further off.
-  void give_way_to(std::span<const std::uint32_t> names) {
+  void release_query_names(std::span<const std::uint32_t> names) {
     const auto is_ours = [&](std::uint32_t name) {
       return std::ranges::binary_search(names_, name);
     };

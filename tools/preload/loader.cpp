@@ -3,8 +3,6 @@
 #include <gputap/record/scopes/modules.hpp>
 
 #include <dlfcn.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include <atomic>
 #include <cerrno>
@@ -57,32 +55,6 @@ void* find_in_system_libraries(const char* name) {
   return nullptr;
 }
 
-// Programs in pid namespaces of their own can have one id and one name, and the later would write
-// over the earlier's capture. `record` takes every capture in its folder, so any other name will
-// do.
-void set_earlier_capture_aside() {
-  const char* const pattern = ::secure_getenv("GPUTAP_OUTPUT");
-  const char* const name = pattern == nullptr ? nullptr : std::strrchr(pattern, '/');
-  if (name == nullptr || std::strcmp(name, "/%p-%n.gputap") != 0 ||
-      std::strstr(pattern, "/.gputap-record-") == nullptr || name - pattern >= PATH_MAX) {
-    return;
-  }
-  char folder[PATH_MAX]{};
-  char* next = folder;
-  for (const char* letter = pattern; letter < name; letter += *letter == '%' ? 2 : 1) {
-    *next++ = *letter;
-  }
-  char earlier[2 * PATH_MAX];
-  std::snprintf(earlier, sizeof earlier, "%s/%d-%s.gputap", folder, ::getpid(),
-                program_invocation_short_name);
-  struct stat64 file{};
-  if (::stat64(earlier, &file) != 0) return;
-  char aside[2 * PATH_MAX];
-  std::snprintf(aside, sizeof aside, "%s/earlier-%llu.gputap", folder,
-                static_cast<unsigned long long>(file.st_ino));
-  std::rename(earlier, aside);
-}
-
 // An app with scopes of its own may record before it has a context, or never have one.
 void start_early_for_scopes() {
   bool has_scopes = false;
@@ -97,7 +69,6 @@ void start_early_for_scopes() {
 
 [[gnu::constructor]] void enter_program() {
   const int apps_errno = errno;
-  set_earlier_capture_aside();
   start_early_for_scopes();
   errno = apps_errno;
 }

@@ -2,12 +2,11 @@
 // after a call of the app's has failed.
 #include "watcher.hpp"
 
+#include "../injected.hpp"
 #include "frame_timer.hpp"
 
-#include <gputap/environment.hpp>
-
-#include <cstdio>
 #include <map>
+#include <mutex>
 #include <set>
 
 namespace gputap::preload {
@@ -24,13 +23,13 @@ class window_library {
           reinterpret_cast<Function*>(find_function.load()(is_egl_ ? egl : glx, call.function));
       return function != nullptr;
     };
-    is_whole_ = find(load_, "eglGetProcAddress", "glXGetProcAddressARB") &&
-                find(context_, "eglGetCurrentContext", "glXGetCurrentContext") &&
-                find(surface_, "eglGetCurrentSurface", "glXGetCurrentDrawable");
+    has_all_symbols_ = find(load_, "eglGetProcAddress", "glXGetProcAddressARB") &&
+                       find(context_, "eglGetCurrentContext", "glXGetCurrentContext") &&
+                       find(surface_, "eglGetCurrentSurface", "glXGetCurrentDrawable");
   }
 
   frame_timer::address_loader loader() const { return load_; }
-  void* current_context() const { return is_whole_ ? context_() : nullptr; }
+  void* current_context() const { return has_all_symbols_ ? context_() : nullptr; }
 
   // There is a current context.
   std::uintptr_t current_surface() const {
@@ -41,7 +40,7 @@ class window_library {
 
  private:
   bool is_egl_;
-  bool is_whole_ = false;
+  bool has_all_symbols_ = false;
   frame_timer::address_loader load_ = nullptr;
   void* (*context_)() = nullptr;
   void (*surface_)() = nullptr;
@@ -65,23 +64,9 @@ struct watched_context {
 
 using context_pointer = std::shared_ptr<watched_context>;
 
-class watched_process;
-watched_process* process = nullptr;
-
-// Never destroyed: threads may swap while the process exits, which also finishes the capture.
+// Thread-safe.
 class watched_process {
  public:
-  void start_recording() {
-    std::call_once(started_, [&] {
-      result<environment_profiler> hold = environment_profiler::start();
-      if (hold) {
-        hold_.emplace(*std::move(hold));
-      } else {
-        std::fprintf(stderr, "gputap: %s\n", hold.error().message().c_str());
-      }
-    });
-  }
-
   context_pointer find(void* handle) {
     const std::lock_guard lock{mutex_};
     const auto found = contexts_.find(handle);
@@ -108,40 +93,13 @@ class watched_process {
     numbers_.erase(context->number);
   }
 
-  // A traced frame lasts from its swap to the next.
-  void end_traced_frame() {
-    const std::lock_guard lock{shot_mutex_};
-    traced_frame_.reset();
-  }
-
-  void begin_traced_frame() {
-    if (one_shot* const shot = hold_ ? hold_->one_shot_for_frame() : nullptr) {
-      const std::lock_guard lock{shot_mutex_};
-      traced_frame_.emplace(*shot);
-      if (std::exchange(shot_, shot) == nullptr) std::atexit([] { process->finish_trace(); });
-    }
-  }
-
  private:
-  // The trace of a late frame needs a moment to reach the capture.
-  void finish_trace() {
-    const std::lock_guard lock{shot_mutex_};
-    traced_frame_.reset();
-    one_shot* const shot = std::exchange(shot_, nullptr);
-    for (int ms = 0; shot != nullptr && ms < 500 && !shot->take(); ++ms) {
-      std::this_thread::sleep_for(std::chrono::milliseconds{1});
-    }
-  }
-
-  std::once_flag started_;
-  std::optional<environment_profiler> hold_;
   std::mutex mutex_;
   std::map<void*, context_pointer> contexts_;
   std::set<unsigned> numbers_;
-  std::mutex shot_mutex_;
-  one_shot* shot_ = nullptr;
-  std::optional<one_shot::frame_scope> traced_frame_;
 };
+
+watched_process& process() { return detail::process_local<watched_process>(); }
 
 struct watched_thread {
   context_pointer context;                    // The current one, if it has swapped.
@@ -162,14 +120,10 @@ watched_thread& this_watched_thread() {
   return *thread_state;
 }
 
-// A forked child starts afresh: its parent's locks may be held, and its contexts are unusable.
-void set_up_process() {
-  process = new watched_process;
+// A forked child cannot use its parent's contexts.
+void set_up_threads() {
   pthread_key_create(&thread_state_key, [](void*) { delete std::exchange(thread_state, nullptr); });
-  pthread_atfork(nullptr, nullptr, [] {
-    detail::leak(std::pair{std::exchange(process, new watched_process),
-                           std::exchange(thread_state, nullptr)});
-  });
+  pthread_atfork(nullptr, nullptr, [] { detail::leak(std::exchange(thread_state, nullptr)); });
 }
 
 // One hooked function may call another, and only the app's own call counts.
@@ -187,14 +141,11 @@ class outermost_call {
   bool is_outermost_;
 };
 
-// The app's errno stays, and running out of memory costs only the measurement.
+// Running out of memory costs only the measurement.
 template <class Action>
-void unnoticed(Action action) {
+void preserving_errno(Action action) {
   const int apps_errno = errno;
-  try {
-    action();
-  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
-  }
+  detail::ran_without_throwing(action);
   errno = apps_errno;
 }
 
@@ -212,7 +163,7 @@ bool find_drawing_context(const held_call& call, std::uintptr_t surface) {
   void* const handle = library.current_context();
   if (handle == nullptr || library.current_surface() != surface) return false;
   if (thread.context == nullptr || thread.context->handle != handle || thread.context->is_gone) {
-    thread.context = process->add(handle, library);
+    thread.context = process().add(handle, library);
   }
   return true;
 }
@@ -221,20 +172,19 @@ void swap(const held_call& call, std::uintptr_t surface) {
   const outermost_call outermost;
   if (!outermost) return static_cast<void>(call.make(call.with));
   bool is_timed = false;
-  unnoticed([&] {
-    process->start_recording();
+  preserving_errno([&] {
+    injected::start_recording();
     is_timed = find_drawing_context(call, surface);
     if (is_timed) with_current_timer([](frame_timer& timer) { timer.end_frame(); });
-    process->end_traced_frame();
   });
   {
     GPUTAP_FRAME();
-    unnoticed([] { process->begin_traced_frame(); });
+    preserving_errno(detail::follow_frame);
     GPUTAP_SCOPE("present");
     is_timed &= call.make(call.with);
   }
   if (is_timed)
-    unnoticed([] { with_current_timer([](frame_timer& timer) { timer.begin_frame(); }); });
+    preserving_errno([] { with_current_timer([](frame_timer& timer) { timer.begin_frame(); }); });
 }
 
 // It may be the last chance to take the times of the current context.
@@ -252,23 +202,24 @@ bool is_current(void* context) {
 
 void make_current(const held_call& call, void* context) {
   const outermost_call outermost;
-  if (outermost && !is_current(context)) unnoticed(collect_before_leaving);
+  if (outermost && !is_current(context)) preserving_errno(collect_before_leaving);
   if (!call.make(call.with) || !outermost) return;
-  unnoticed([&] {
-    if (context != nullptr) process->start_recording();
-    this_watched_thread().context = process->find(context);
+  preserving_errno([&] {
+    if (context != nullptr) injected::start_recording();
+    this_watched_thread().context = process().find(context);
   });
 }
 
 void destroy_context(const held_call& call, void* context) {
   const outermost_call outermost;
-  if (outermost && is_current(context)) unnoticed(collect_before_leaving);
-  if (outermost) unnoticed([&] { process->forget(context); });
+  if (outermost && is_current(context)) preserving_errno(collect_before_leaving);
+  if (outermost) preserving_errno([&] { process().forget(context); });
   call.make(call.with);
 }
 
 void context_created(void* context) {
-  if (const outermost_call outermost; outermost) unnoticed([&] { process->forget(context); });
+  if (const outermost_call outermost; outermost)
+    preserving_errno([&] { process().forget(context); });
 }
 
 bool read_disjoint(bool (*read)(void*), void* with) {
@@ -281,13 +232,13 @@ bool read_disjoint(bool (*read)(void*), void* with) {
 void app_names_queries(const std::uint32_t* names, std::int32_t count) {
   if (const outermost_call outermost; outermost && count > 0) {
     const std::span claimed{names, static_cast<std::size_t>(count)};
-    unnoticed([&] { with_current_timer([&](frame_timer& timer) { timer.give_way_to(claimed); }); });
+    preserving_errno([&] {
+      with_current_timer([&](frame_timer& timer) { timer.release_query_names(claimed); });
+    });
   }
 }
 
-void start_recording() {
-  unnoticed([] { process->start_recording(); });
-}
+void start_recording() { preserving_errno(injected::start_recording); }
 
 }  // namespace
 }  // namespace gputap::preload
@@ -299,6 +250,6 @@ const gputap::preload::watcher* gputap_gl_watcher(gputap::preload::function_find
                                  start_recording};
   static std::once_flag once;
   find_function = find;
-  std::call_once(once, set_up_process);
+  std::call_once(once, set_up_threads);
   return &table;
 }

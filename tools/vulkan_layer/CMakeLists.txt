@@ -4,7 +4,7 @@ if(NOT VULKAN_INCLUDE_DIR)
   return()
 endif()
 
-add_library(gputap_vulkan_layer MODULE layer.cpp recording.cpp)
+add_library(gputap_vulkan_layer MODULE layer.cpp)
 target_include_directories(gputap_vulkan_layer SYSTEM PRIVATE ${VULKAN_INCLUDE_DIR})
 target_link_libraries(gputap_vulkan_layer PRIVATE gputap_compiled_unsanitized)
 set_target_properties(gputap_vulkan_layer PROPERTIES

@@ -1,4 +1,5 @@
 // VK_LAYER_GPUTAP_record: how it joins the loader's chains, and follows instances and devices.
+#include "../injected.hpp"
 #include "timed_calls.hpp"
 
 #include <vulkan/vk_layer.h>
@@ -50,7 +51,8 @@ VKAPI_ATTR VkResult VKAPI_CALL create_instance(const VkInstanceCreateInfo* info,
   const char* const engine =
       info->pApplicationInfo == nullptr ? nullptr : info->pApplicationInfo->pEngineName;
   state.draws_for_gl = engine != nullptr && std::string_view{engine} == "mesa zink";
-  if (has_memory_to([&] { instances().add(*instance, std::make_unique<instance_state>(state)); })) {
+  if (ran_without_throwing(
+          [&] { instances().add(*instance, std::make_unique<instance_state>(state)); })) {
     return code;
   }
   state.destroy(*instance, allocator);
@@ -139,7 +141,7 @@ VKAPI_ATTR VkResult VKAPI_CALL create_device(VkPhysicalDevice physical,
   std::unique_ptr<device_state> state;
   std::vector<const char*> extensions;
   VkDeviceCreateInfo widened = *info;
-  const bool is_prepared = has_memory_to([&] {
+  const bool is_prepared = ran_without_throwing([&] {
     state = std::make_unique<device_state>();
     state->refusal = check_device(*info);
     const std::optional<calibration> added = missing_calibration(instance, physical, *info);
@@ -165,11 +167,11 @@ VKAPI_ATTR VkResult VKAPI_CALL create_device(VkPhysicalDevice physical,
   state->draws_for_gl = instance.draws_for_gl;
   state->number = ++devices_made;
   const PFN_vkDestroyDevice destroy = state->next.destroy;
-  if (!has_memory_to([&] { devices().add(*device, std::move(state)); })) {
+  if (!ran_without_throwing([&] { devices().add(*device, std::move(state)); })) {
     destroy(*device, allocator);
     return VK_ERROR_OUT_OF_HOST_MEMORY;
   }
-  start_recording();
+  injected::start_recording();
   return code;
 }
 

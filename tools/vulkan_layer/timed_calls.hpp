@@ -2,33 +2,40 @@
 #pragma once
 
 #include "objects.hpp"
-#include "recording.hpp"
+
+#include <gputap/hosted/calls.hpp>
 
 namespace gputap::vulkan_layer {
 
-// For the layer's own bookkeeping, whose failure must not be the app's.
-template <class Action>
-bool has_memory_to(Action action) noexcept {
-  try {
-    action();
-    return true;
-  } catch (const std::bad_alloc&) {
-    return false;
-  }
+// A failure of the layer's own bookkeeping must not be the app's.
+using detail::ran_without_throwing;
+
+// Adds a batch to the one-shot trace, which may ask about it after the device has been destroyed.
+inline void flag_batch(const std::shared_ptr<submit_timer>& timer, gpu_scope_id batch) {
+  struct fence {
+    std::shared_ptr<submit_timer> timer;
+    gpu_scope_id batch;
+  };
+  const auto signaled = [](void* context) {
+    const fence& own = *static_cast<fence*>(context);
+    return own.timer->has_finished(own.batch);
+  };
+  const auto destroy = [](void* context) { delete static_cast<fence*>(context); };
+  detail::flag_batch("submit", {signaled, destroy, new fence{timer, batch}});
 }
 
 inline VKAPI_ATTR void VKAPI_CALL get_queue(VkDevice device, std::uint32_t family,
                                             std::uint32_t index, VkQueue* queue) {
   device_state& state = devices().of(device);
   state.next.get_queue(device, family, index, queue);
-  has_memory_to([&] { state.add_queue(*queue, family, index); });
+  ran_without_throwing([&] { state.add_queue(*queue, family, index); });
 }
 
 inline VKAPI_ATTR void VKAPI_CALL get_queue2(VkDevice device, const VkDeviceQueueInfo2* info,
                                              VkQueue* queue) {
   device_state& state = devices().of(device);
   state.next.get_queue2(device, info, queue);
-  has_memory_to([&] { state.add_queue(*queue, info->queueFamilyIndex, info->queueIndex); });
+  ran_without_throwing([&] { state.add_queue(*queue, info->queueFamilyIndex, info->queueIndex); });
 }
 
 template <class Batch, auto Next>
@@ -39,12 +46,12 @@ VKAPI_ATTR VkResult VKAPI_CALL submit(VkQueue queue, std::uint32_t count, const 
     return (state.next.*Next)(queue, count, given, fence);
   };
   std::shared_ptr<submit_timer> timer;
-  has_memory_to([&] { timer = state.timer_of(queue); });
+  ran_without_throwing([&] { timer = state.timer_of(queue); });
   if (timer == nullptr) return send(batches);
   const VkResult code = timer->submit(std::span{batches, count}, send);
-  if (!wants_batches()) return code;
+  if (!detail::follow_frame()) return code;
   for (const gpu_scope_id batch : timer->last_submitted()) {
-    has_memory_to([&] { flag_batch([timer, batch] { return timer->has_finished(batch); }); });
+    ran_without_throwing([&] { flag_batch(timer, batch); });
   }
   return code;
 }
@@ -54,7 +61,7 @@ inline VKAPI_ATTR VkResult VKAPI_CALL present(VkQueue queue, const VkPresentInfo
   state.each_timer(&submit_timer::collect);
   if (state.draws_for_gl) return state.next.present(queue, info);
   GPUTAP_FRAME();
-  frame_began();
+  detail::follow_frame();
   GPUTAP_SCOPE("present");
   return state.next.present(queue, info);
 }

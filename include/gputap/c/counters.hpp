@@ -64,12 +64,12 @@ extern "C" gputap_counter_set* gputap_describe_counters(const char* device,
                                                         const gputap_counter* counters,
                                                         size_t count) {
   gputap_counter_set* set = nullptr;
-  succeeds(describing_counters, latest_error, [&]() -> result<> {
+  to_c(catching(describing_counters, [&]() -> result<> {
     result<gputap_counter_set> described = describe_counters(device, counters, count);
     if (!described) return described.error();
     set = std::make_unique<gputap_counter_set>(*std::move(described)).release();
     return {};
-  });
+  }));
   return set;
 }
 

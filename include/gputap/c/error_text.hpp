@@ -2,8 +2,7 @@
 #pragma once
 
 #include <gputap/gputap.h>
-#include <gputap/core/result.hpp>
-#include <gputap/os/signals.hpp>
+#include <gputap/core/exceptions.hpp>
 
 #include <array>
 #include <cstdio>
@@ -14,7 +13,7 @@ namespace gputap::inline v2::detail {
 using error_text = std::array<char, 1024>;
 GPUTAP_DETAIL_LOCAL inline thread_local error_text latest_error{};
 
-// The middle of a long message gives way, since its remedy comes last.
+// A long message is shortened in the middle, since its remedy comes last.
 inline void write_error(std::string message, error_text& out) {
   if (message.size() >= out.size()) {
     const auto character_at = [&](std::size_t at) {
@@ -28,17 +27,13 @@ inline void write_error(std::string message, error_text& out) {
   out[message.copy(out.data(), out.size() - 1)] = '\0';
 }
 
-// Runs `action`, which returns a `result<>` and may throw.
-template <class Action>
-bool succeeds(const char* operation, error_text& out, Action action) noexcept {
-  const cancellation_block whole;
-  try {
-    const result<> outcome = action();
-    if (outcome) return true;
-    write_error(outcome.error().message(), out);
-  } catch (const std::exception& thrown) {
-    std::snprintf(out.data(), out.size(), "%s: %s. Check the process's limits (`ulimit -a`).",
-                  operation, thrown.what());
+// Returns whether it is a success. A failure becomes this thread's `latest_error`.
+GPUTAP_DETAIL_LOCAL inline bool to_c(const result<>& outcome) noexcept {
+  if (outcome) return true;
+  const error& failure = outcome.error();
+  if (!ran_without_throwing([&] { write_error(failure.message(), latest_error); })) {
+    std::snprintf(latest_error.data(), latest_error.size(), "%s: %s. %s.",
+                  failure.operation.c_str(), failure.cause.c_str(), failure.remedy.c_str());
   }
   return false;
 }

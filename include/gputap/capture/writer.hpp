@@ -2,7 +2,7 @@
 #pragma once
 
 #include <gputap/capture/format.hpp>
-#include <gputap/os/files.hpp>
+#include <gputap/os/file_locks.hpp>
 #include <gputap/os/linux_kernel.hpp>
 #include <gputap/os/signals.hpp>
 
@@ -63,8 +63,9 @@ class capture_writer {
     new_file,  // A file that exists is an error.
   };
 
-  // Changes nothing in a file that exists. A new capture then overwrites the old in place, since
-  // pages that are already cached cost far less than new ones; `finish` cuts off the rest.
+  // Changes nothing in a file that exists, and refuses one that is neither empty nor a capture. A
+  // new capture then overwrites the old in place, which leaves its mode, and costs far less since
+  // its pages are cached; `finish` cuts off the rest.
   static result<capture_writer> open(const std::string& path, opening how = opening::plain,
                                      std::shared_ptr<write_progress> progress = {}) {
     capture_writer writer{path, std::move(progress)};
@@ -119,6 +120,7 @@ class capture_writer {
     add(chunk_type::done, 0, {});
     flush();
     if (is_regular_ && ::ftruncate64(fd_.get(), static_cast<off64_t>(size_)) != 0) fail(errno);
+    if (is_regular_) unlock_description(fd_.get());
     // Network file systems report a full disk only here.
     if (const int closed = fd_.close(); closed < 0 && closed != -EINTR) fail(-closed);
     return status_;
@@ -171,16 +173,25 @@ class capture_writer {
     struct stat64 status{};
     is_regular_ = ::fstat64(fd_.get(), &status) == 0 && S_ISREG(status.st_mode);
     if (is_regular_) ::fcntl(fd_.get(), F_SETFL, 0);
-    struct flock whole_file{};  // Unlike flock(), this kind of lock is not inherited by a fork.
-    whole_file.l_type = F_WRLCK;
-    if (is_regular_ && ::fcntl(fd_.get(), F_SETLK, &whole_file) != 0 &&
-        (errno == EAGAIN || errno == EACCES)) {
+    if (is_regular_ && !lock_for_writing(fd_.get())) {
       return make_error(std::errc::device_or_resource_busy, "open " + path_,
                         "another process is recording to it",
                         "Give each process an `output` of its own");
     }
+    if (is_regular_ && status.st_size != 0 && !starts_as_capture()) {
+      return make_error(std::errc::file_exists, "open " + path_,
+                        "it exists, and is not a gputap capture",
+                        "Remove it, or choose another `output`");
+    }
     if (is_new && is_held_) made_ = provisional_file{std::move(name)};
     return {};
+  }
+
+  // A capture that was cut short, even inside its magic number, counts.
+  bool starts_as_capture() const noexcept {
+    std::array<char, capture_magic.size()> start = capture_magic;
+    return linux_kernel::pread(fd_.get(), start.data(), start.size(), 0) >= 0 &&
+           start == capture_magic;
   }
 
   static constexpr int stalled = -1;

@@ -10,14 +10,15 @@ namespace gputap::inline v2::detail {
 struct environment_settings {
   profiler_options options{};    // Its `output` and `crash_ring` are still patterns.
   bool needs_crash_ring = true;  // Or else it records without one, if there can be none.
+  bool may_replace = true;       // Whether an earlier process's capture may be replaced.
   std::vector<std::string> sources{};
   std::uint64_t one_shot_frame = 0;
 };
 
-// "run-%p.gputap" for the first capture of process 7 is "run-7.gputap"; for its second,
-// "run-7-2.gputap". Empty if a % is followed by anything but p, n or %.
+// In process 7, "run-%p.gputap" gives "run-7.gputap". Empty if a % is followed by anything but p, n
+// or %.
 inline std::optional<std::string> expand_output(std::string_view pattern, int pid,
-                                                std::string process, std::uint32_t nth) {
+                                                std::string process) {
   std::replace(process.begin(), process.end(), '/', '_');
   std::string path;
   while (!pattern.empty()) {
@@ -29,7 +30,7 @@ inline std::optional<std::string> expand_output(std::string_view pattern, int pi
     path += letter == "p" ? std::to_string(pid) : letter == "n" ? process : "%";
     pattern.remove_prefix(1);
   }
-  return nth <= 1 ? path : numbered_path(path, nth);
+  return path;
 }
 
 class settings_reader {
@@ -47,8 +48,9 @@ class settings_reader {
     if (options.output.empty()) return settings;
     options.crash_ring = text("GPUTAP_CRASH_RING");
     settings.needs_crash_ring = !is_on("GPUTAP_CRASH_RING_OPTIONAL");
+    settings.may_replace = !is_on("GPUTAP_NO_CLOBBER");
     for (const char* const name : {"GPUTAP_OUTPUT", "GPUTAP_CRASH_RING"}) {
-      if (expand_output(text(name), 0, "", 1)) continue;
+      if (expand_output(text(name), 0, "")) continue;
       refuse(name, "Follow each % with p (the process id), n (its name) or another %");
     }
     if (const std::string_view list = text("GPUTAP_SOURCES");

@@ -1,8 +1,11 @@
 // For objects that a forked child inherits.
 #pragma once
 
+#include <pthread.h>
+
 #include <atomic>
 #include <cstddef>
+#include <cstring>
 #include <new>
 #include <utility>
 
@@ -25,6 +28,23 @@ void leak(Owner owner) noexcept {
     alignas(Owner) std::byte nowhere[sizeof(Owner)];
     new (nowhere) Owner{std::move(owner)};
   }
+}
+
+// This module's one object of a type. It is never destroyed, since other threads may use it while
+// the process exits. A forked child gets a new one, since the parent's may have been locked.
+template <class State>
+[[gnu::visibility("hidden")]] State& process_local() noexcept {
+  alignas(State) static std::byte storage[sizeof(State)];
+  // Leak checkers find what the parent's object owned through this copy of its bytes.
+  alignas(State) [[gnu::used]] static std::byte inherited[sizeof(State)];
+  static State* const state = [] {
+    pthread_atfork(nullptr, nullptr, [] {
+      std::memcpy(inherited, storage, sizeof storage);
+      new (storage) State;
+    });
+    return new (storage) State;
+  }();
+  return *std::launder(state);
 }
 
 }  // namespace gputap::inline v2::detail

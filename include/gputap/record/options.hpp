@@ -42,7 +42,7 @@ struct flight_options {
 
 // Members are only ever appended.
 struct profiler_options {
-  std::string output = "run.gputap";  // Replaced if it exists.
+  std::string output = "run.gputap";  // Replaced if it is a capture, or empty.
   virtual_clock clock{};              // For simulations. The default is real time.
 
   // Each recording thread's ring, from 64 KiB to 1 GiB. A scope takes 16 bytes.

@@ -155,7 +155,7 @@ class flight_memory {
     std::array<char, 8> magic{};
     struct flock writer{};
     writer.l_type = F_RDLCK;
-    const bool is_live = ::fcntl(old.get(), F_GETLK, &writer) == 0 && writer.l_type != F_UNLCK;
+    const bool is_live = ::fcntl(old.get(), F_OFD_GETLK, &writer) == 0 && writer.l_type != F_UNLCK;
     linux_kernel::pread(old.get(), magic.data(), magic.size(), 0);
     struct stat64 status{};
     const bool is_file = ::fstat64(old.get(), &status) == 0 && S_ISREG(status.st_mode);

@@ -229,15 +229,6 @@ inline void give_problem(recorder_table* table, const char* operation, const cha
   }
 }
 
-inline std::uint64_t retain(recorder_table* table) noexcept {
-  const recorder::keeper* const keeper = self(table).environment;
-  return keeper == nullptr ? 0 : keeper->retain();
-}
-
-inline void release(recorder_table* table, std::uint64_t retained) noexcept {
-  if (retained != 0) self(table).environment.load()->release(retained);
-}
-
 inline void trigger(recorder_table* table) noexcept { self(table).was_triggered = true; }
 
 inline recorder_table table() noexcept {
@@ -258,8 +249,6 @@ inline recorder_table table() noexcept {
           read_clock,
           give_sample,
           give_problem,
-          retain,
-          release,
           trigger};
 }
 

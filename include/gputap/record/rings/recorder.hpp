@@ -31,12 +31,6 @@ class recorder : public recorder_table {
  public:
   explicit recorder(const recorder_table& table) : recorder_table{table} {}
 
-  // Set by a start from the environment, whose runs last for as long as any module retains them.
-  struct keeper {
-    std::uint64_t (*retain)() noexcept;
-    void (*release)(std::uint64_t) noexcept;
-  };
-  std::atomic<const keeper*> environment{nullptr};
   std::atomic<bool> was_triggered{false};  // Since the collector last looked.
 
   // ---- Called by the profiler.

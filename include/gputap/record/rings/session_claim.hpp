@@ -17,14 +17,13 @@ inline std::mutex visiting_modules;
 
 class session_claim {
  public:
-  static error refusal() {
-    return make_error(std::errc::device_or_resource_busy, "start the profiler",
-                      "another profiler is running in this process",
-                      "Stop that one first; it records the scopes of every module");
-  }
-
+  // Fails with `device_or_resource_busy` while another has it.
   static result<session_claim> take() {
-    if (!claim_slot()) return refusal();
+    if (!claim_slot()) {
+      return make_error(std::errc::device_or_resource_busy, "start the profiler",
+                        "another profiler is running in this process",
+                        "Stop that one first; it records the scopes of every module");
+    }
     session_claim claim{this_module};
     if (module_recorder == nullptr && !set_up_module()) {
       return errno_error(ENOMEM, "start the profiler", "Free some memory");
@@ -64,8 +63,23 @@ class session_claim {
     tell_modules(session_state::idle);
   }
 
- private:
-  explicit session_claim(module_slot& slot) noexcept : slot_{&slot} {}
+  // Whether any module has it.
+  static bool is_taken() noexcept {
+    bool taken = __atomic_load_n(&this_module.claimed, __ATOMIC_ACQUIRE) != 0;
+    for_each_slot([&](const module_slot& slot, const char* /*path*/) {
+      taken |= __atomic_load_n(&slot.claimed, __ATOMIC_ACQUIRE) != 0;
+    });
+    return taken;
+  }
+
+  // From now on, `dlclose` leaves this module loaded.
+  static void pin_module() noexcept {
+    const char* path = "";
+    for_each_slot([&](const module_slot& slot, const char* its_path) {
+      if (&slot == &this_module) path = its_path;
+    });
+    if (path[0] != '\0') ::dlopen(path, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+  }
 
   // Runs `action` while no other thread can look at the modules, or load one.
   template <class Action>
@@ -77,6 +91,9 @@ class session_claim {
     const std::lock_guard no_fork{visiting_modules};
     elf::for_each_module(once, &action);
   }
+
+ private:
+  explicit session_claim(module_slot& slot) noexcept : slot_{&slot} {}
 
   static bool claim_slot() noexcept {
     bool taken = false;
@@ -98,11 +115,7 @@ class session_claim {
 
   // The recorder's code runs at thread exit and at forks from now on, so its module must stay.
   static bool set_up_module() {
-    const char* path = "";
-    for_each_slot([&](const module_slot& slot, const char* its_path) {
-      if (&slot == &this_module) path = its_path;
-    });
-    if (path[0] != '\0') ::dlopen(path, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+    pin_module();
     module_recorder = new recorder{entry::table()};
     const auto before = [] {
       visiting_modules.lock();

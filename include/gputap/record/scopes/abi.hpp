@@ -27,6 +27,7 @@ constexpr uint64_t of(uint64_t key) { return key >> 32 << 32; }
 }  // namespace session_state
 
 struct recorder_table;
+struct hosted_table;
 
 // The part of a ring that scopes write to by themselves. Rings are never freed, so a stale pointer
 // to one is safe to check.
@@ -110,10 +111,6 @@ struct recorder_table {
                       const uint64_t* values, size_t count) noexcept;
   void (*give_problem)(recorder_table*, const char* operation, const char* cause,
                        const char* remedy) noexcept;
-  // Keeps a run that was started from the environment going. Returns what to give to `release`,
-  // which is 0 for any other run.
-  uint64_t (*retain)(recorder_table*) noexcept;
-  void (*release)(recorder_table*, uint64_t retained) noexcept;
   void (*trigger)(recorder_table*) noexcept;  // Safe in a signal handler.
 };
 
@@ -123,10 +120,8 @@ struct module_slot {
   recorder_table* recorder;
   uint32_t last_session;  // The number of the latest run that this module started.
   uint32_t claimed;       // Nonzero from before that run starts until after it stops.
-
-  // How many runs this module has started from the environment, in the process with that id.
-  int32_t environment_pid;
-  uint32_t environment_runs;
+  // Null until a module owns the hosted recording. Stored with release, and never changed.
+  const hosted_table* hosted;
 };
 
 }  // namespace detail

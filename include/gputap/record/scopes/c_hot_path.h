@@ -31,8 +31,7 @@ struct gputap_detail_module {
   void* recorder;
   uint32_t last_session;
   uint32_t claimed;
-  int32_t environment_pid;
-  uint32_t environment_runs;
+  const void* hosted;
 };
 
 struct gputap_detail_site {

@@ -23,7 +23,7 @@ namespace detail {
 // It needs no relocation, so it may be written while its module is still being loaded.
 [[gnu::used, gnu::aligned(64),
   gnu::visibility("hidden")]] inline module_slot this_module __asm__("gputap_slot_v2") = {
-    session_state::unknown, nullptr, 0, 0, 0, 0};
+    session_state::unknown, nullptr, 0, 0, nullptr};
 
 namespace elf {
 

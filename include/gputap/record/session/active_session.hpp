@@ -10,8 +10,7 @@ class GPUTAP_DETAIL_LOCAL active_session final : public session_control {
  public:
   // All that can fail comes before `commit`, which replaces an existing capture.
   static started_session start(const profiler_options& options, any_source sources, sampling when,
-                               bool needs_crash_ring = true,
-                               const recorder::keeper* keeper = nullptr) {
+                               bool needs_crash_ring = true) {
     if (const result<> valid = check_options(options); !valid) return valid.error();
     if (options.flight) {
       const result<> usable = flight_recorder::check_output(options.output);
@@ -19,8 +18,6 @@ class GPUTAP_DETAIL_LOCAL active_session final : public session_control {
     }
     result<session_claim> claim = session_claim::take();
     if (!claim) return claim.error();
-    // Another thread may join the run as soon as it opens, and must be able to retain it.
-    if (keeper != nullptr) claim->events().environment = keeper;
     const auto clock = std::make_shared<const tick_clock>(options.clock);
     result<capture_sink> sink = capture_sink::open(options, *clock);
     if (!sink && !needs_crash_ring) {
