@@ -15,7 +15,7 @@ std::string page_sentence(std::string_view bytes) {
 }
 
 json page_cell(const table_cell& cell) {
-  const std::string text = page_text(text_with_signs(cell));
+  std::string text = page_text(text_with_signs(cell));
   if (cell.is_unknown) return json::array({text, nullptr, "unknown"});
   if (!cell.number) return text;
   json figure = json::array({text, *cell.number});
