@@ -25,13 +25,7 @@ class any_source {
   template <class Source>
   void add(Source source) {
     using adapted = detail::counter_source_for<Source>;
-    auto added = std::make_unique<holder<adapted>>(detail::take_as_counter_source(source));
-    counter_layout whole = *layout_;
-    added->start = whole.counters.size();
-    detail::append_layout(whole, *added->source.layout());
-    added->count = whole.counters.size() - added->start;
-    layout_ = std::make_shared<const counter_layout>(std::move(whole));
-    members_.push_back(std::move(added));
+    append(std::unique_ptr<member>{new holder<adapted>{detail::take_as_counter_source(source)}});
   }
 
   const std::shared_ptr<const counter_layout>& layout() const noexcept { return layout_; }
@@ -53,7 +47,9 @@ class any_source {
 
   std::vector<error> problems() {
     std::vector<error> all = layout_->skipped;
-    for (const std::unique_ptr<member>& part : members_) part->append_failures(all);
+    for (const std::unique_ptr<member>& part : members_) {
+      detail::append_failures(all, part->problems(), part->layout());
+    }
     return all;
   }
 
@@ -69,7 +65,8 @@ class any_source {
     virtual ~member() = default;
     virtual std::uint64_t now_ns() = 0;
     virtual std::uint64_t snapshot(std::span<sample> out, std::span<const sample> since) = 0;
-    virtual void append_failures(std::vector<error>& all) = 0;
+    virtual const counter_layout& layout() = 0;
+    virtual std::vector<error> problems() = 0;
     virtual bool observe(const std::weak_ptr<detail::device_observer>& observer) = 0;
 
     std::size_t start = 0;
@@ -78,18 +75,29 @@ class any_source {
 
   template <class Source>
   struct holder final : member {
-    explicit holder(Source held) : source{std::move(held)} {}
+    explicit holder(Source&& held) : source{std::move(held)} {}
     std::uint64_t now_ns() override { return source.now_ns(); }
     std::uint64_t snapshot(std::span<sample> out, std::span<const sample> since) override {
       return source.snapshot(out, since);
     }
-    void append_failures(std::vector<error>& all) override { detail::append_failures(all, source); }
+    const counter_layout& layout() override { return *source.layout(); }
+    std::vector<error> problems() override { return source.problems(); }
     bool observe(const std::weak_ptr<detail::device_observer>& observer) override {
       return detail::observe(source, observer);
     }
 
     Source source;
   };
+
+  // One copy serves every type of source.
+  [[gnu::noinline]] void append(std::unique_ptr<member> added) {
+    counter_layout whole = *layout_;
+    added->start = whole.counters.size();
+    detail::append_layout(whole, added->layout());
+    added->count = whole.counters.size() - added->start;
+    layout_ = std::make_shared<const counter_layout>(std::move(whole));
+    members_.push_back(std::move(added));
+  }
 
   std::vector<std::unique_ptr<member>> members_;
   std::shared_ptr<const counter_layout> layout_ = std::make_shared<const counter_layout>();

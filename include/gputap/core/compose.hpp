@@ -18,13 +18,12 @@ inline void append_layout(counter_layout& whole, const counter_layout& part) {
   }
 }
 
-// Appends the source's problems that are not in its layout's `skipped`, which come first.
-template <counter_source Source>
-void append_failures(std::vector<error>& all, Source& source) {
-  const std::vector<error>& skipped = source.layout()->skipped;
-  for (error& problem : source.problems()) {
-    if (std::find(skipped.begin(), skipped.end(), problem) != skipped.end()) continue;
-    all.push_back(std::move(problem));
+// Appends those of a source's problems that are not in its layout's `skipped`, which come first.
+inline void append_failures(std::vector<error>& all, const std::vector<error>& problems,
+                            const counter_layout& layout) {
+  const std::vector<error>& skipped = layout.skipped;
+  for (const error& problem : problems) {
+    if (std::find(skipped.begin(), skipped.end(), problem) == skipped.end()) all.push_back(problem);
   }
 }
 
@@ -57,7 +56,9 @@ class composed_source {
 
   std::vector<error> problems() {
     std::vector<error> all = layout_->skipped;
-    each([&](auto& source, std::size_t /*member*/) { append_failures(all, source); });
+    each([&](auto& source, std::size_t /*member*/) {
+      append_failures(all, source.problems(), *source.layout());
+    });
     return all;
   }
 

@@ -51,10 +51,14 @@ struct error {
 
 namespace detail {
 
-inline error make_error(std::errc code, std::string operation, std::string cause,
-                        std::string remedy, error_kind kind = error_kind::general) {
-  return {std::make_error_code(code), std::move(operation), std::move(cause), std::move(remedy),
-          kind};
+// Errors are built out of line, from views. Otherwise each place that can fail would compile the
+// making of three strings, and their destruction on every path of an exception.
+[[gnu::cold, gnu::noinline]] inline error make_error(std::errc code, std::string_view operation,
+                                                     std::string_view cause,
+                                                     std::string_view remedy,
+                                                     error_kind kind = error_kind::general) {
+  return {std::make_error_code(code), std::string{operation}, std::string{cause},
+          std::string{remedy}, kind};
 }
 
 // Marks the problem as the reason that a counter could not be enabled.
@@ -67,9 +71,10 @@ inline error about_counter(std::string_view name, error problem) {
 inline bool have_same_cause(const error& a, const error& b) noexcept { return a.cause == b.cause; }
 
 // An error whose cause is the system's own text for the positive errno `number`.
-inline error errno_error(int number, std::string operation, std::string remedy) {
-  const std::error_code code{number, std::generic_category()};
-  return {code, std::move(operation), code.message(), std::move(remedy)};
+[[gnu::cold, gnu::noinline]] inline error errno_error(int number, std::string_view operation,
+                                                      std::string_view remedy) {
+  return make_error(static_cast<std::errc>(number), operation,
+                    std::generic_category().message(number), remedy);
 }
 
 // Makes a failed result with no allocation, for when not even an error can be built.
@@ -95,7 +100,8 @@ template <>
 class [[nodiscard]] result<void> {
  public:
   result() = default;
-  result(gputap::error failure) : error_{std::make_shared<gputap::error>(std::move(failure))} {}
+  [[gnu::cold, gnu::noinline]] result(const gputap::error& failure)
+      : error_{std::make_shared<gputap::error>(failure)} {}
   explicit result(detail::no_memory /*tag*/) noexcept
       : error_{std::shared_ptr<void>{}, detail::no_memory::get()} {}
 
@@ -111,7 +117,7 @@ template <class T>
 class [[nodiscard]] result {
  public:
   result(T value) : value_{std::move(value)} {}
-  result(gputap::error failure) : status_{std::move(failure)} {}
+  result(const gputap::error& failure) : status_{failure} {}
   explicit result(detail::no_memory tag) noexcept : status_{tag} {}
 
   // gputap's own: these two pass a failure on to a result of another type, with no allocation.

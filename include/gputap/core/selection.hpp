@@ -45,7 +45,7 @@ class [[nodiscard]] lease {
     lease{std::move(other)}.swap(*this);
     return *this;
   }
-  ~lease() {
+  [[gnu::noinline]] ~lease() {
     if (disable_) disable_();
   }
 

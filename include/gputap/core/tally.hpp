@@ -47,7 +47,8 @@ class peak_history {
 };
 
 // Appends the error unless it is a repeat. The list is capped, since a source may fail for hours.
-inline void note_problem(std::vector<error>& problems, const error& problem) {
+[[gnu::cold, gnu::noinline]] inline void note_problem(std::vector<error>& problems,
+                                                      const error& problem) {
   constexpr std::size_t most_problems = 64;
   if (problems.size() < most_problems &&
       std::find(problems.begin(), problems.end(), problem) == problems.end()) {
@@ -58,7 +59,7 @@ inline void note_problem(std::vector<error>& problems, const error& problem) {
 class tally {
  public:
   tally() : tally{counter_layout{}} {}
-  explicit tally(counter_layout layout)
+  [[gnu::noinline]] explicit tally(counter_layout layout)
       : layout_{std::make_shared<const counter_layout>(std::move(layout))},
         readings_(layout_->counters.size()),
         states_(layout_->counters.size()) {
@@ -69,7 +70,7 @@ class tally {
 
   const std::shared_ptr<const counter_layout>& layout() const noexcept { return layout_; }
 
-  std::vector<error> problems() const {
+  [[gnu::noinline]] std::vector<error> problems() const {
     std::vector<error> all = layout_->skipped;
     all.insert(all.end(), failures_.begin(), failures_.end());
     return all;

@@ -5,6 +5,7 @@
 #include <charconv>
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
 #include <optional>
 #include <span>
 #include <string>
@@ -77,12 +78,25 @@ inline std::string printable(std::string_view text) {
   return out;
 }
 
+// Out of line, because a copy at each of its hundreds of calls is slow to compile.
+[[gnu::noinline]] inline std::string concat_views(std::initializer_list<std::string_view> parts) {
+  std::size_t size = 0;
+  for (const std::string_view part : parts) size += part.size();
+  std::string out;
+  out.reserve(size);
+  for (const std::string_view part : parts) out += part;
+  return out;
+}
+
 // Joins pieces of text, without a temporary for each.
 template <class... Parts>
 std::string concat(const Parts&... parts) {
-  std::string out;
-  (out.append(std::string_view{parts}), ...);
-  return out;
+  return concat_views({std::string_view{parts}...});
+}
+
+// Each use of `std::sort` with another comparison or iterator compiles a sort of its own.
+[[gnu::noinline]] inline void sort_names(std::vector<std::string>& names) {
+  std::sort(names.begin(), names.end());
 }
 
 inline std::string join(std::span<const std::string> parts, std::string_view separator) {
@@ -145,18 +159,21 @@ inline std::size_t edit_distance(std::string_view a, std::string_view b) {
 }
 
 // The remedy for a name that is not among `known`: the three nearest that are.
-inline std::string suggest_names(std::string_view wanted, std::span<const std::string> known) {
-  std::vector<std::pair<std::size_t, std::string_view>> ranked;
-  ranked.reserve(known.size());
-  for (const std::string& name : known) {
-    ranked.emplace_back(edit_distance(wanted.substr(0, 256), name), name);
+[[gnu::cold]] inline std::string suggest_names(std::string_view wanted,
+                                               std::span<const std::string> known) {
+  std::vector<std::string> names{known.data(), known.data() + known.size()};
+  sort_names(names);
+  names.erase(std::unique(names.begin(), names.end()), names.end());
+  if (names.empty()) return "There are none to choose from";
+  std::vector<std::size_t> distances(names.size());
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    distances[i] = edit_distance(wanted.substr(0, 256), names[i]);
   }
-  std::sort(ranked.begin(), ranked.end());
-  ranked.erase(std::unique(ranked.begin(), ranked.end()), ranked.end());
-  if (ranked.empty()) return "There are none to choose from";
-  std::string out = ranked.size() == 1 ? "The only one is " : "The nearest names are ";
-  for (std::size_t i = 0; i < std::min<std::size_t>(3, ranked.size()); ++i) {
-    out += concat(i == 0 ? "" : ", ", ranked[i].second);
+  std::string out = names.size() == 1 ? "The only one is " : "The nearest names are ";
+  for (std::size_t i = 0; i < std::min<std::size_t>(3, names.size()); ++i) {
+    const auto nearest = std::min_element(distances.begin(), distances.end());
+    out += concat(i == 0 ? "" : ", ", names[static_cast<std::size_t>(nearest - distances.begin())]);
+    *nearest = SIZE_MAX;
   }
   return out;
 }

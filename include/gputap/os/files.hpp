@@ -82,7 +82,7 @@ template <kernel_policy Kernel>
 std::vector<std::string> directory_names(const Kernel& kernel, const std::string& path) {
   std::vector<std::string> names;
   if (kernel.list_directory(path.c_str(), names) < 0) names.clear();
-  std::sort(names.begin(), names.end());
+  sort_names(names);
   return names;
 }
 

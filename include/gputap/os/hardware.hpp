@@ -37,7 +37,7 @@ std::string gpu_models(const Kernel& kernel) {
         vendor.empty() ? attribute("of_node/compatible") : concat(vendor, ":", attribute("device"));
     models.push_back(model.empty() ? device.driver : concat(device.driver, " ", model));
   }
-  std::ranges::sort(models);
+  sort_names(models);
   return join(models, ", ");
 }
 

@@ -29,7 +29,7 @@ inline std::vector<std::string> names_matching(std::span<const counter_info> off
   std::vector<error> unmatched;
   std::vector<std::string> names =
       public_names(pick_counters(offered, match_selection(offered, wanted, unmatched)).counters);
-  std::ranges::sort(names);
+  sort_names(names);
   names.erase(std::unique(names.begin(), names.end()), names.end());
   return names;
 }
