@@ -1,4 +1,21 @@
-// One run from its start to its stop: what a `profiler` holds.
+// One session from its start to its stop: what a `profiler` holds. The arrows are calls of
+// `shared_collector`. The driver is a `collector_thread`, or else a virtual clock's schedule.
+//
+//   start --> PREPARED --- commit fails ---> gone, with every file as it was
+//                |         (Scopes record already, but only into memory.)
+//              commit
+//                v
+//            RECORDING <-> step, by the driver --- a limit is reached, or a write fails --+
+//                |                                                                        |
+//              close, by `stop`                                                           |
+//                v                                                                        v
+//             CLOSED ----- finish, by the driver, while `stop` is in await ---------> FINISHED
+//                |                                                                        ^
+//              await gives up: the disk has taken nothing for `stall_timeout`             |
+//                v                                                                        |
+//             STALLED ---- finish, on the detached thread, if the write ever returns -----+
+//
+// With a schedule there is no thread, so `stop` calls finish itself and awaits nothing.
 #pragma once
 
 #include <gputap/record/session/collector_thread.hpp>
@@ -29,14 +46,14 @@ class GPUTAP_DETAIL_LOCAL active_session final : public session_control {
 
     const auto work = std::make_shared<shared_collector>(std::make_unique<collector>(
         *std::move(claim), *std::move(sink), std::move(sources), when, options, clock));
-    auto run = std::make_unique<active_session>(work);
+    auto session = std::make_unique<active_session>(work);
     if (options.clock.schedule) {
       options.clock.schedule([work](std::uint64_t now_ns) { return work->step(now_ns); });
     } else {
-      run->thread_.emplace(work, clock);
+      session->thread_.emplace(work, clock);
     }
     if (const result<> committed = work->commit(); !committed) return committed.error();
-    return std::unique_ptr<session_control>{std::move(run)};
+    return std::unique_ptr<session_control>{std::move(session)};
   }
 
   explicit active_session(std::shared_ptr<shared_collector> work) noexcept

@@ -1,8 +1,8 @@
-// Moves the rings' contents to the capture, undecoded, and reads the sources. It has no thread of
-// its own: whoever drives it calls `step` at the time that the previous step returned.
+// Does a session's periodic work: it drains the rings into the capture, undecoded, with the
+// sources' latest sample, and has the flight recorder look for triggers. It has no thread of its
+// own: whoever drives it calls `step` at the time that the previous step returned.
 #pragma once
 
-#include <gputap/core/any_source.hpp>
 #include <gputap/os/hardware.hpp>
 #include <gputap/os/linux_kernel.hpp>
 #include <gputap/record/flight/flight_recorder.hpp>
@@ -10,30 +10,11 @@
 #include <gputap/record/rings/session_claim.hpp>
 #include <gputap/record/session/capture_sink.hpp>
 #include <gputap/record/session/device_log.hpp>
+#include <gputap/record/session/drain_pace.hpp>
+#include <gputap/record/session/source_sampler.hpp>
 
 #pragma GCC visibility push(hidden)
 namespace gputap::inline v2::detail {
-
-// Waking costs about 50 us, so rings are emptied only as often as their filling calls for.
-class drain_pace {
- public:
-  static constexpr std::uint64_t shortest_ns = 1'000'000;
-  static constexpr std::uint64_t longest_ns = 50'000'000;  // What a crash can lose.
-
-  // `fullness` is that of the fullest ring. Aiming low leaves the rest of it for stalls.
-  std::uint64_t next_period(std::uint64_t elapsed_ns, double fullness) noexcept {
-    constexpr double aim = 0.125;
-    double period = 2 * static_cast<double>(period_ns_);
-    if (fullness > 0) period = std::min(period, static_cast<double>(elapsed_ns) * aim / fullness);
-    return period_ns_ = std::clamp(static_cast<std::uint64_t>(period), shortest_ns, longest_ns);
-  }
-
- private:
-  std::uint64_t period_ns_ = shortest_ns;
-};
-
-// Reading some drivers' statistics wakes the GPU, which an idle app should leave asleep.
-enum class sampling : std::uint8_t { always, while_events_arrive };
 
 // Not thread-safe. Making one starts the recording.
 class collector {
@@ -42,15 +23,9 @@ class collector {
             const profiler_options& options, std::shared_ptr<const tick_clock> clock)
       : claim_{std::move(claim)},
         sink_{std::move(sink)},
-        layout_{sources.layout()},
-        sources_{std::move(sources)},
-        clock_{std::move(clock)},
-        when_{when},
-        sample_period_ns_{static_cast<std::uint64_t>(options.sample_period.count())} {
-    const counter_layout& layout = *layout_;
-    if (layout.longest_period_ns != 0) {
-      sample_period_ns_ = std::min(sample_period_ns_, layout.longest_period_ns);
-    }
+        sampler_{std::move(sources), when,
+                 static_cast<std::uint64_t>(options.sample_period.count())},
+        clock_{std::move(clock)} {
     capture_info info{.pid = ::getpid(),
                       .process = program_invocation_short_name,
                       .simulated = static_cast<bool>(options.clock.now_ns),
@@ -67,59 +42,55 @@ class collector {
     if (options.flight) start_flight_recorder(options.output, *options.flight);
 
     const bool is_simulated =
-        info.simulated || std::ranges::any_of(layout.counters, &counter_info::simulated);
+        info.simulated || std::ranges::any_of(sampler_.counters(), &counter_info::simulated);
     log_ = std::make_shared<device_log>(start.ns, is_simulated);
-    if (sources_) observe(*sources_, log_);
+    sampler_.report_to(log_);
     claim_.open(
         {options.ring_bytes, options.max_threads, options.max_name_bytes, options.max_frames},
         clock_, sink_.memory());
     if (options.max_duration.count() != 0) {
       ends_ns_ = start.ns + static_cast<std::uint64_t>(options.max_duration.count());
     }
-    if (!layout.counters.empty()) {
-      set_ = claim_.events().counter_set(encode_counters(layout.counters));
-      latest_.resize(layout.counters.size());
+    if (!sampler_.counters().empty()) {
+      counter_set_ = claim_.events().counter_set(encode_counters(sampler_.counters()));
     }
   }
 
-  // The first step. It changes no file; after `commit`, the file is a capture.
-  std::uint64_t begin() { return step(drained_ns_ = next_sample_ns_ = clock_->now_ns()); }
+  // The first step. It changes no file.
+  std::uint64_t begin() {
+    drained_ns_ = clock_->now_ns();
+    sampler_.start_at(drained_ns_);
+    return step(drained_ns_);
+  }
+
+  // Replaces the earlier files with this session's, or fails and leaves them.
   result<> commit() {
     result<> committed = sink_.commit_files();
     is_committed_ = static_cast<bool>(committed);
     return committed;
   }
+  bool is_committed() const noexcept { return is_committed_; }
 
   const std::shared_ptr<write_progress>& progress() const noexcept { return sink_.progress(); }
 
-  // This and the next may be called while another thread is in a step.
+  // These two may be called while another thread is in a step. The first ends the recording of
+  // scopes. The second fails while the sources are being read.
   void close() noexcept { claim_.close(); }
+  bool try_to_drop_sources() noexcept { return sampler_.try_to_drop_sources(); }
 
-  // False while they are being read.
-  bool try_to_drop_sources() noexcept {
-    const std::unique_lock lock{reading_, std::try_to_lock};
-    if (lock) sources_.reset();
-    return lock.owns_lock();
-  }
-
-  // Returns when it is next due.
+  // Returns when the next step is due.
   std::uint64_t step(std::uint64_t now_ns) {
-    const bool is_due = now_ns >= next_sample_ns_;
-    const bool takes_sample =
-        is_due && (std::exchange(app_was_active_, false) || when_ == sampling::always);
+    const bool takes_sample = sampler_.advance(now_ns);
     if (takes_sample) read_sources();
-    if (is_due) {
-      next_sample_ns_ = now_ns + sample_period_ns_ - (now_ns - next_sample_ns_) % sample_period_ns_;
-      if (!set_) next_sample_ns_ = UINT64_MAX;
-    }
     const double fullness = drain(takes_sample);
     look_for_triggers(/*is_last_chance=*/false);
-    app_was_active_ |= fullness != 0;
+    if (fullness != 0) sampler_.note_app_activity();
     const std::uint64_t elapsed_ns = now_ns - std::min(now_ns, std::exchange(drained_ns_, now_ns));
-    return std::min({now_ns + pace_.next_period(elapsed_ns, fullness), next_sample_ns_, ends_ns_});
+    return std::min(
+        {now_ns + pace_.next_period(elapsed_ns, fullness), sampler_.due_ns(), ends_ns_});
   }
 
-  // It has recorded as many frames, or for as long, as it was asked to.
+  // Whether it has recorded as many frames, or for as long, as it was asked to.
   bool has_enough(std::uint64_t now_ns) const noexcept {
     return now_ns >= ends_ns_ || claim_.events().state() == session_state::idle;
   }
@@ -137,14 +108,14 @@ class collector {
   std::vector<std::string>& saved() noexcept { return flight_ ? flight_->saved() : none_saved_; }
 
  private:
-  // False if it is not new.
+  // Adds it to `problems()`. Returns false if it is there already.
   bool remember(const error& problem) {
     if (std::find(problems_.begin(), problems_.end(), problem) != problems_.end()) return false;
     problems_.push_back(problem);
     return true;
   }
 
-  // For what holds for every capture of the run.
+  // Also puts it in the capture, and so in each one that a flight recorder saves from now on.
   void note(const error& problem) {
     if (!remember(problem)) return;
     field_writer fields;
@@ -154,41 +125,20 @@ class collector {
 
   void start_flight_recorder(const std::string& output, const flight_options& options) {
     flight_.emplace(output, options, progress());
-    const std::vector<counter_info>& counters = layout_->counters;
+    const std::vector<counter_info>& counters = sampler_.counters();
     for (const counter_threshold& threshold : options.thresholds) {
       if (std::ranges::count(counters, threshold.counter, &counter_info::name) != 0) continue;
       note(no_such_counter("watch " + threshold.counter, threshold.counter, counters));
     }
   }
 
-  // A user's source may throw. Sampling then ends, and scopes carry on.
   void read_sources() {
-    const std::lock_guard lock{reading_};
-    if (!sources_) return;
-    try {
-      if (set_) {
-        previous_ = latest_;
-        const std::uint64_t now_ns =
-            sources_->snapshot(latest_, has_sampled_ ? previous_ : std::span<const sample>{});
-        if (flight_ && has_sampled_) {
-          flight_->watch().see_counters({layout_->counters, previous_, latest_}, now_ns);
-        }
-        has_sampled_ = has_unwritten_sample_ = true;
-      }
-      for (const error& problem : sources_->problems()) note(problem);
-    } catch (const std::exception& thrown) {
-      abandon_sources(thrown.what());
-    } catch (...) {
-      abandon_sources("of an unknown type");
-    }
-    ++progress()->progress_count;  // A slow source is no stalled disk.
-  }
-
-  void abandon_sources(std::string_view what) {
-    set_.reset();
-    note(make_error(std::errc::state_not_recoverable, "read the sources",
-                    concat("one threw an exception (", what, "), so sampling has ended"),
-                    "Make it return a gputap::error instead"));
+    sampler_.read(
+        [&](const window& changes, std::uint64_t now_ns) {
+          if (flight_) flight_->watch().see_counters(changes, now_ns);
+        },
+        [&](const error& problem) { note(problem); });
+    ++progress()->progress_count;  // A slow source must not be taken for a stalled disk.
   }
 
   // Writes everything after what it depends on, so that the file may be cut at any chunk. Returns
@@ -216,10 +166,10 @@ class collector {
       sink_.add(chunk.type, chunk.subject, chunk.payload);
     }
     if (losses != reported) sink_.add(chunk_type::losses, 0, losses);
-    if (std::exchange(has_unwritten_sample_, false) && set_) {
+    if (const std::span<const sample> samples = sampler_.take_unwritten(); !samples.empty()) {
       field_writer fields;
-      for (const sample& one : latest_) sample_fields(fields, one);
-      sink_.add(chunk_type::samples, *set_, fields.bytes());
+      for (const sample& one : samples) sample_fields(fields, one);
+      sink_.add(chunk_type::samples, counter_set_, fields.bytes());
     }
     for (std::uint32_t i = 0; i < drained_.streams.size(); ++i)
       sink_.add_stream(i, drained_.streams[i]);
@@ -270,12 +220,10 @@ class collector {
 
   session_claim claim_;
   capture_sink sink_;
-  std::shared_ptr<const counter_layout> layout_;
-  std::mutex reading_;
-  std::optional<any_source> sources_;
   bool is_committed_ = false;
+  source_sampler sampler_;
+  std::uint32_t counter_set_ = 0;  // The capture's number for the sampler's counters.
   std::shared_ptr<const tick_clock> clock_;
-  sampling when_;
   std::optional<flight_recorder> flight_;
   std::vector<std::string> none_saved_;
 
@@ -286,14 +234,6 @@ class collector {
   std::uint64_t drained_ns_ = 0;
   std::uint64_t ends_ns_ = UINT64_MAX;
 
-  std::optional<std::uint32_t> set_;  // Empty when there is nothing to sample.
-  std::uint64_t sample_period_ns_;
-  std::uint64_t next_sample_ns_ = 0;
-  std::vector<sample> previous_;
-  std::vector<sample> latest_;
-  bool app_was_active_ = true;  // Since a sample was last due.
-  bool has_sampled_ = false;
-  bool has_unwritten_sample_ = false;
   std::vector<error> problems_;
 };
 

@@ -9,10 +9,11 @@
 #pragma GCC visibility push(hidden)
 namespace gputap::inline v2::detail {
 
-// Thread-safe. Only `commit`, `step` and `finish` touch the disk, and the rest never wait for them.
+// Thread-safe. Only `commit`, `step` and `finish` touch the disk, and the other members never wait
+// for them. active_session.hpp has a diagram of the order of the calls.
 class shared_collector {
  public:
-  // Takes the first step, in memory.
+  // Takes the first step, which writes only to memory.
   explicit shared_collector(std::unique_ptr<collector> started)
       : progress_{started->progress()},
         collector_{std::move(started)},
@@ -26,17 +27,17 @@ class shared_collector {
     progress_->is_awaited = true;
     result<> committed = collector_->commit();
     progress_->is_awaited = false;
-    is_committed_ = static_cast<bool>(committed);
     return committed;
   }
 
-  // Empty once there is nothing more to do.
+  // Returns when the next step is due, or nothing once no more are needed.
   std::optional<std::uint64_t> step(std::uint64_t now_ns) noexcept {
     const std::lock_guard working{work_};
     if (is_finished_) return std::nullopt;
-    if (!is_committed_) return now_ns < due_ns_ ? due_ns_ : now_ns + drain_pace::shortest_ns;
+    if (!collector_->is_committed())
+      return now_ns < due_ns_ ? due_ns_ : now_ns + drain_pace::shortest_ns;
     const bool is_over = collector_->has_enough(now_ns);
-    if (progress_->is_awaited) return std::nullopt;
+    if (progress_->is_awaited) return std::nullopt;  // A stop has begun, and will finish it.
     result<> outcome = catching("write the capture", [&] {
       if (is_over) return collector_->finish();
       if (now_ns >= due_ns_) due_ns_ = collector_->step(now_ns);
@@ -44,29 +45,33 @@ class shared_collector {
       return collector_->status();
     });
     if (outcome && !is_over) return due_ns_;
-    // Nothing more can be saved, so scopes may as well cost nothing.
-    conclude(std::move(outcome), /*releases=*/true);
+    // Nothing more will be written. Destroying the collector makes scopes cheap again.
+    conclude(std::move(outcome), /*destroys_collector=*/true);
     return std::nullopt;
   }
 
-  // A stop is `close`, then `finish` on any thread, `await`, and `destroy_collector`.
+  // Begins a stop: scopes no longer record, and no further step does any work.
   void close() noexcept {
     progress_->is_awaited = true;
     const std::lock_guard lock{status_mutex_};
     if (collector_ != nullptr) collector_->close();
   }
 
+  // Drains the rings a last time and ends the file, on any thread. It blocks if the disk stalls.
   void finish() noexcept {
     const std::lock_guard working{work_};
     if (is_finished_) return;
-    conclude(catching("finish the capture",
-                      [&] { return is_committed_ ? collector_->finish() : result<>{}; }),
-             /*releases=*/false);
+    conclude(
+        catching("finish the capture",
+                 [&] { return collector_->is_committed() ? collector_->finish() : result<>{}; }),
+        /*destroys_collector=*/false);
   }
 
-  // False if the disk has stalled. The sources are then gone, and `finish` releases the rest.
+  // Waits for another thread's `finish`. Returns false if the disk has taken nothing for the stall
+  // timeout. It has then destroyed the sources, and `finish` destroys the rest if it ever returns.
   bool await() noexcept {
-    // Waits are counted, so that time for which the whole process was stopped is no stall.
+    // It counts short waits instead of reading a clock, so that the time for which the whole
+    // process was stopped, as in a debugger, is not taken for a stall.
     constexpr int most_waits = 10;
     std::unique_lock lock{status_mutex_};
     std::uint64_t progress_count = progress_->progress_count;
@@ -75,14 +80,15 @@ class shared_collector {
       const std::uint64_t before = std::exchange(progress_count, progress_->progress_count);
       waits = progress_count == before ? std::min(waits + 1, most_waits) : 0;
       if (waits < most_waits || !collector_->try_to_drop_sources()) continue;
-      is_given_up_ = true;
+      has_stalled_ = true;
       outcome_ = catching("finish the capture", [&]() -> result<> { return progress_->stall(); });
       return false;
     }
     return true;
   }
 
-  // After `finish`. Sources may unload libraries, so the thread that stops is the one to do this.
+  // Call it after `finish`, on the thread that stops the profiler. A source may unload a library as
+  // it is destroyed, which needs the loader's lock, and that thread may be holding it.
   void destroy_collector() noexcept {
     std::unique_ptr<collector> ended;
     const std::lock_guard lock{status_mutex_};
@@ -108,7 +114,7 @@ class shared_collector {
   }
 
  private:
-  // Both lists only grow.
+  // Copies the collector's new problems and saved files to where other threads can read them.
   void publish() {
     const std::lock_guard lock{status_mutex_};
     const auto catch_up = [](auto& copy, const auto& all) {
@@ -118,30 +124,31 @@ class shared_collector {
     catch_up(saved_, collector_->saved());
   }
 
-  void conclude(result<> outcome, bool releases) noexcept {
+  // Ends the session with this outcome, and wakes `await`.
+  void conclude(result<> outcome, bool destroys_collector) noexcept {
     std::unique_ptr<collector> ended;
     const std::lock_guard lock{status_mutex_};
     problems_ = std::move(collector_->problems());
     saved_ = std::move(collector_->saved());
-    if (!is_given_up_) outcome_ = std::move(outcome);
-    if (releases || is_given_up_) ended = std::move(collector_);
+    if (!has_stalled_) outcome_ = std::move(outcome);
+    if (destroys_collector || has_stalled_) ended = std::move(collector_);
     is_finished_ = true;
     finished_.notify_all();
   }
 
   std::shared_ptr<write_progress> progress_;
 
-  // `work_` is taken first. These two change only under both, or after the finish.
+  // Until the session has finished, these two change only under both mutexes, so either is enough
+  // to read them. `work_` is always locked first.
   std::unique_ptr<collector> collector_;
   bool is_finished_ = false;
 
   std::mutex work_;
   std::uint64_t due_ns_;
-  bool is_committed_ = false;
 
   mutable std::mutex status_mutex_;
   std::condition_variable finished_;
-  bool is_given_up_ = false;
+  bool has_stalled_ = false;
   result<> outcome_;
   std::vector<error> problems_;
   std::vector<std::string> saved_;
