@@ -84,11 +84,11 @@ inline std::vector<std::string> public_names(std::span<const counter_info> count
   return names;
 }
 
-inline error no_such_counter(std::string operation, std::string_view name,
+inline error no_such_counter(std::string_view operation, std::string_view name,
                              std::span<const counter_info> known) {
   return about_counter(
-      name, make_error(std::errc::no_such_file_or_directory, std::move(operation),
-                       "no counter has that name", suggest_names(name, public_names(known))));
+      name, make_error(std::errc::no_such_file_or_directory, operation, "no counter has that name",
+                       suggest_names(name, public_names(known))));
 }
 
 // The first of the problems that is about that counter, or null.
@@ -99,14 +99,14 @@ inline const error* find_problem(std::span<const error> problems, std::string_vi
   return nullptr;
 }
 
-inline error lease_is_held(std::string operation) {
-  return make_error(std::errc::device_or_resource_busy, std::move(operation),
+inline error lease_is_held(std::string_view operation) {
+  return make_error(std::errc::device_or_resource_busy, operation,
                     "this source already has a lease",
                     "Release it first, or pass the source to gputap::share");
 }
 
-inline error span_is_short(std::string operation) {
-  return make_error(std::errc::invalid_argument, std::move(operation),
+inline error span_is_short(std::string_view operation) {
+  return make_error(std::errc::invalid_argument, operation,
                     "the span is shorter than the lease's list of counters",
                     "Pass one reading for each of lease.counters()");
 }

@@ -98,9 +98,8 @@ inline std::string numbered_path(std::string_view path, std::uint64_t number) {
 }
 
 inline result<> check_options(const profiler_options& options) {
-  const auto refuse = [](std::string cause, std::string remedy) {
-    return make_error(std::errc::invalid_argument, "start the profiler", std::move(cause),
-                      std::move(remedy));
+  const auto refuse = [](std::string_view cause, std::string_view remedy) {
+    return make_error(std::errc::invalid_argument, "start the profiler", cause, remedy);
   };
   if (options.output.empty() || options.output.find('\0') != std::string::npos) {
     return refuse("`output` is empty, or holds a null character", "Give it the path of a file");

@@ -35,8 +35,8 @@ inline std::string encode(const greeting& hello) {
   return fields.bytes();
 }
 
-inline error protocol_error(std::string cause) {
-  return make_error(std::errc::protocol_error, "talk to the broker", std::move(cause),
+inline error protocol_error(std::string_view cause) {
+  return make_error(std::errc::protocol_error, "talk to the broker", cause,
                     "Check that the socket is that of `gputap serve`, no older than this program",
                     error_kind::broker_unavailable);
 }

@@ -83,9 +83,9 @@ class session {
     return holders[std::hash<std::string>{}(gpu_.name) % holders.size()];
   }
 
-  error failure(int number, std::string cause, std::string remedy) const {
-    return make_error(static_cast<std::errc>(number), "dump the counters of " + gpu_.name,
-                      std::move(cause), std::move(remedy));
+  error failure(int number, std::string_view cause, std::string_view remedy) const {
+    return make_error(static_cast<std::errc>(number), "dump the counters of " + gpu_.name, cause,
+                      remedy);
   }
 
   error explain_lost_dump(int number) const {

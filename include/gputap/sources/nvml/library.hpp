@@ -51,9 +51,9 @@ struct process_sample {
 static_assert(sizeof(pci_info) == 68);
 static_assert(sizeof(void*) != 8 || (sizeof(process_info) == 24 && sizeof(process_sample) == 32));
 
-inline error to_error(status code, std::string operation) {
-  const auto made = [&](std::errc kind, std::string cause, std::string remedy) {
-    return make_error(kind, std::move(operation), std::move(cause), std::move(remedy));
+inline error to_error(status code, std::string_view operation) {
+  const auto made = [&](std::errc kind, std::string_view cause, std::string_view remedy) {
+    return make_error(kind, operation, cause, remedy);
   };
   switch (code) {
     case status::not_supported:

@@ -124,8 +124,8 @@ class event_encoder {
   }
 
  private:
-  static error invalid(std::string cause, std::string remedy) {
-    return make_error(std::errc::invalid_argument, {}, std::move(cause), std::move(remedy));
+  static error invalid(std::string_view cause, std::string_view remedy) {
+    return make_error(std::errc::invalid_argument, {}, cause, remedy);
   }
 
   error unknown_event(std::string_view name) const {

@@ -81,8 +81,8 @@ inline std::optional<event_field> parse_field(std::string_view line) {
   return apply_declaration(declaration, field) ? std::optional{field} : std::nullopt;
 }
 
-inline error malformed_format(std::string_view path, std::string cause) {
-  return make_error(std::errc::illegal_byte_sequence, concat("parse ", path), std::move(cause),
+inline error malformed_format(std::string_view path, std::string_view cause) {
+  return make_error(std::errc::illegal_byte_sequence, concat("parse ", path), cause,
                     "Copy the file from the kernel again; if it is the kernel's own, report it");
 }
 
