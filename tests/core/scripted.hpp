@@ -118,7 +118,11 @@ class level_reducer {
   result<std::vector<counter_info>> bind(std::span<const counter_info> /*enabled*/,
                                          std::span<const event_type> types) {
     const auto found = std::ranges::find(types, "set", &event_type::name);
-    if (found == types.end()) return failure("bind level");
+    if (found == types.end()) {
+      error unbound = failure("bind level");
+      unbound.counter = "level";
+      return unbound;
+    }
     type_ = static_cast<std::uint32_t>(found - types.begin());
     return std::vector<counter_info>{{.name = "level", .kind = counter_kind::gauge}};
   }

@@ -94,7 +94,7 @@ inline error no_such_counter(std::string_view operation, std::string_view name,
 // The first of the problems that is about that counter, or null.
 inline const error* find_problem(std::span<const error> problems, std::string_view counter) {
   for (const error& problem : problems) {
-    if (!problem.counter.empty() && problem.counter == counter) return &problem;
+    if (problem.counter == counter) return &problem;
   }
   return nullptr;
 }
