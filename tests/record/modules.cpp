@@ -82,7 +82,7 @@ TEST_CASE("a slot is found after notes of either alignment in one segment, as mo
     words.insert(words.end(), build_id_words, 0xabcd);
     const std::size_t note_at = words.size();
     words.insert(words.end(),
-                 {7, 4, 1, detail::four_letters("gput"), detail::four_letters({"ap\0\0", 4}), 4});
+                 {7, 4, 3, detail::four_letters("gput"), detail::four_letters({"ap\0\0", 4}), 4});
     const detail::elf::loaded_module loaded{reinterpret_cast<std::uintptr_t>(words.data()), "",
                                             nullptr, 0};
     detail::elf::segment notes{};
