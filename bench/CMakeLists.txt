@@ -6,6 +6,10 @@ set(GPUTAP_TRACY_ROOT "" CACHE PATH "Where Tracy's client is installed, to compa
 add_library(bench-library MODULE one_scope.cpp)
 target_link_libraries(bench-library PRIVATE gputap::core)
 
+# gputap-bench compiles these itself, to time that. The target is for the linter.
+add_library(bench-timed-files OBJECT EXCLUDE_FROM_ALL one_start.cpp standard_headers.cpp)
+target_link_libraries(bench-timed-files PRIVATE gputap::compiled)
+
 add_library(bench-compiled-out OBJECT frame_workload.cpp)
 target_compile_definitions(bench-compiled-out PRIVATE GPUTAP_DISABLE)
 target_link_libraries(bench-compiled-out PRIVATE gputap::mock)

@@ -1,4 +1,4 @@
-// Other profilers' scopes, measured as gputap's are, and the time to compile one scope.
+// Other profilers' scopes, measured as gputap's are, and the time to compile one scope or start.
 #include <net/if.h>
 #include <netinet/in.h>
 #include <sys/socket.h>
@@ -65,9 +65,19 @@ outcome tracy_scope() {
 }
 #endif
 
-[[maybe_unused]] const bool compile_benchmarks = add(
-    "compile/gputap", [] { return compile("one_scope.cpp", {"-I" GPUTAP_SOURCE_DIR "/include"}); },
-    5);
+bool add_compile(const std::string& name, const std::string& file, std::vector<std::string> flags,
+                 int repetitions = 5) {
+  flags.emplace_back("-I" GPUTAP_SOURCE_DIR "/include");
+  return add("compile/" + name, [file, flags] { return compile(file, flags); }, repetitions);
+}
+
+[[maybe_unused]] const bool compile_benchmarks =
+    add_compile("gputap", "one_scope.cpp", {}) &&
+    add_compile("standard", "standard_headers.cpp", {}) &&
+    add_compile("start", "one_start.cpp", {}, 3) &&
+    add_compile("start_separate", "one_start.cpp", {"-DGPUTAP_SEPARATE_COMPILATION"}, 3) &&
+    add_compile("start_separate_profiler", "one_start.cpp",
+                {"-DGPUTAP_SEPARATE_COMPILATION", "-DPROFILER_HEADER_ALONE"});
 
 }  // namespace
 
