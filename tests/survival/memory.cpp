@@ -2,6 +2,8 @@
 #include <gputap/gpu_span.hpp>
 #include <gputap/measured_scope.hpp>
 #include <gputap/one_shot.hpp>
+#include <gputap/os/snapshot_kernel.hpp>
+#include <gputap/sources/sysfs_sensors.hpp>
 #include <gputap/trigger.hpp>
 
 #include "survival/host.hpp"
@@ -128,6 +130,26 @@ TEST_CASE_FIXTURE(host, "any allocation may fail while a start builds its error"
           CHECK(run.error().code == (faults::has_failed ? std::errc::not_enough_memory
                                                         : std::errc::no_such_file_or_directory));
         }) > 3);
+}
+
+// The default sources find nothing to list on a machine with no GPU.
+TEST_CASE("any allocation may fail while a GPU's sensors are listed") {
+  const scratch_folder machine;
+  write_file(machine / "0000:03:00.0/gpu_busy_percent", "40\n");
+  std::filesystem::create_symlink("amdgpu", machine / "0000:03:00.0/driver");
+  std::filesystem::create_directories(machine / "sys/class/drm/card0");
+  std::filesystem::create_symlink(machine / "0000:03:00.0", machine / "sys/class/drm/card0/device");
+  const sysfs_sensors sensors{snapshot_kernel{machine.path()}};
+  std::size_t listed = 0;
+  for_each_allocation([&](std::int64_t nth) {
+    const failing_allocation failing{nth};
+    try {
+      listed = sensors.counters().size();
+    } catch (const std::bad_alloc&) {
+      listed = 0;
+    }
+  });
+  CHECK(listed == 2);  // sysfs/busy and gpu.busy.
 }
 
 TEST_CASE_FIXTURE(host, "a thread that found no memory for a ring gets one later") {

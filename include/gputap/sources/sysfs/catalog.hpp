@@ -112,16 +112,18 @@ class sensor_catalog {
     auto file = std::ranges::find(found_.files, path, &sensor_file::path);
     if (file == found_.files.end()) file = found_.files.insert(file, {path, reads_hardware_});
     const auto counting = kind.sampled ? counter_class::timer_sampled : counter_class::free_running;
-    found_.sensors.push_back({.info = {.device = found_.device.name,
-                                       .name = concat("sysfs/", name),
-                                       .unit = std::string{kind.unit},
-                                       .kind = kind.counts,
-                                       .counting = counting,
-                                       .owner = counter_owner::device,
-                                       .description = std::string{description},
-                                       .scale = kind.scale,
-                                       .resolution = kind.resolution,
-                                       .simulated = kernel_.simulated()},
+    // If this were nested in the sensor's braces and `files` threw, GCC 12 would destroy it twice.
+    counter_info info{.device = found_.device.name,
+                      .name = concat("sysfs/", name),
+                      .unit = std::string{kind.unit},
+                      .kind = kind.counts,
+                      .counting = counting,
+                      .owner = counter_owner::device,
+                      .description = std::string{description},
+                      .scale = kind.scale,
+                      .resolution = kind.resolution,
+                      .simulated = kernel_.simulated()};
+    found_.sensors.push_back({.info = std::move(info),
                               .files = {static_cast<std::size_t>(file - found_.files.begin())}});
     return static_cast<std::uint32_t>(found_.sensors.size() - 1);
   }
