@@ -18,6 +18,10 @@ target_compile_definitions(gputap_test_support PUBLIC DOCTEST_CONFIG_SUPER_FAST_
 add_library(gputap_test_recording STATIC support/recording.cpp)
 target_link_libraries(gputap_test_recording PUBLIC gputap_test_support gputap::compiled)
 
+enable_language(C)
+add_library(gputap_test_no_gpu SHARED support/no_gpu.c)
+target_link_libraries(gputap_test_no_gpu PRIVATE ${CMAKE_DL_LIBS})
+
 # gputap_add_test_program(NAME SOURCES files... [LIBS targets...]) makes the program test-NAME.
 # Its files are compiled and linted as one, since headers are most of what each costs.
 function(gputap_add_test_program name)

@@ -17,15 +17,7 @@ json row_named(const json& rows, const std::string& key, const std::string& name
   return *found;
 }
 
-// On a machine whose own GPU can be read, the tools rightly leave the broker alone.
-bool has_no_gpu() {
-  if (!std::filesystem::exists("/dev/dri")) return true;
-  skip("it needs a machine with no GPU");
-  return false;
-}
-
 TEST_CASE("stat, top, events and list turn to the broker") {
-  if (!has_no_gpu()) return;
   serve_process broker{"--mock desktop --driver panfrost --share-clients"};
   CHECK(broker.announced.at("simulated") == true);
   CHECK(broker.announced.at("metrics").is_null());
@@ -53,7 +45,6 @@ TEST_CASE("stat, top, events and list turn to the broker") {
 }
 
 TEST_CASE("top follows a broker that comes back with other counters, and says what is simulated") {
-  if (!has_no_gpu()) return;
   serve_process broker{"--mock game"};
   const std::string socket = broker.folder / "broker";
   child_process top{"env GPUTAP_BROKER=" + socket + " gputap top --json --interval 50ms"};
@@ -74,7 +65,6 @@ TEST_CASE("top follows a broker that comes back with other counters, and says wh
 }
 
 TEST_CASE("a profiler's default sources come from the broker, and it outlives a killed one") {
-  if (!has_no_gpu()) return;
   serve_process broker{"--mock game"};
   CHECK(json::parse(broker.output_of("gputap top --json -n 1 --interval 200ms"))
             .at("devices")

@@ -1,4 +1,3 @@
-enable_language(C)
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_EXTENSIONS OFF)
 if(NOT TARGET gputap_c)

@@ -1,5 +1,4 @@
 # The README and the pages under docs/: their snippets compile, and their links lead somewhere.
-enable_language(C)
 set(here ${CMAKE_CURRENT_SOURCE_DIR})
 
 gputap_add_test_command(manual-links COMMAND ${here}/check-links ${PROJECT_SOURCE_DIR})

@@ -77,7 +77,6 @@ target_include_directories(check-app PRIVATE ${PROJECT_SOURCE_DIR}/mock/include)
 add_executable(arm-probe EXCLUDE_FROM_ALL arm_probe.cpp)
 target_link_libraries(arm-probe PRIVATE gputap::core)
 
-enable_language(C)
 gputap_write_includes(c_header.c gputap/gputap.h)
 gputap_check_compiles(c-11 SOURCES c_header.c OPTIONS -std=c11 -pedantic)
 gputap_write_includes(c_header.cpp gputap/gputap.h gputap/scope.hpp)

@@ -8,8 +8,7 @@ namespace gputap::test {
 namespace {
 
 constexpr const char* validated =
-    "export VK_ICD_FILENAMES=\"$(echo /usr/share/vulkan/icd.d/lvp_icd*.json | tr ' ' :)\" "
-    "VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation "
+    "export VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation "
     "VK_LAYER_ENABLES=VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT; "
     "printf 'khronos_validation.%s\\n' 'debug_action = VK_DBG_LAYER_ACTION_LOG_MSG' "
     "'report_flags = error,warn' >vk_layer_settings.txt; ";
