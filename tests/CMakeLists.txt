@@ -18,7 +18,11 @@ target_compile_definitions(gputap_test_support PUBLIC DOCTEST_CONFIG_SUPER_FAST_
 add_library(gputap_test_recording STATIC support/recording.cpp)
 target_link_libraries(gputap_test_recording PUBLIC gputap_test_support gputap::compiled)
 
+# This would give precompiled headers the C compiler's extension, which the other folders do not use.
+set(pch_extension ${CMAKE_PCH_EXTENSION})
 enable_language(C)
+set(CMAKE_PCH_EXTENSION ${pch_extension})
+
 add_library(gputap_test_no_gpu SHARED support/no_gpu.c)
 target_link_libraries(gputap_test_no_gpu PRIVATE ${CMAKE_DL_LIBS})
 
