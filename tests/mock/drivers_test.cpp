@@ -14,7 +14,6 @@ using namespace std::chrono_literals;
 using mock::driver;
 using mock::dump_fault;
 using mock::engine_class;
-using mock::mali_block;
 
 namespace {
 
@@ -168,12 +167,12 @@ TEST_CASE("a v5 dump has a block for every slice and core bit, and clears the co
   CHECK(truth.cores.at(1).bit == 3);
   CHECK(truth.cores.at(1).compute_cycles == gpu.at(7, 22));
 
-  CHECK_FALSE(gpu.counters.add(mali_block::core, 1, 40, 1));
-  REQUIRE(gpu.counters.add(mali_block::core, 3, 40, 5'000'000'000));
+  CHECK_FALSE(gpu.counters.add(mock::mali_block::core, 1, 40, 1));
+  REQUIRE(gpu.counters.add(mock::mali_block::core, 3, 40, 5'000'000'000));
   REQUIRE(gpu.dump() == 0);
   CHECK(gpu.at(0, 6) == 0);
   CHECK(gpu.at(7, 40) == 0xffffffff);
-  CHECK(gpu.counters.total(mali_block::core, 3, 40) == 5'000'000'000);
+  CHECK(gpu.counters.total(mock::mali_block::core, 3, 40) == 5'000'000'000);
 }
 
 TEST_CASE("Midgard GPUs have their own layouts and words") {

@@ -25,6 +25,8 @@ file(CONFIGURE OUTPUT common.hpp @ONLY CONTENT [[
 #include <random>
 #include <sstream>
 
+#undef _XOPEN_SOURCE  // The C library has read it by now, and ncurses's options define it again.
+
 // Nothing calls this. It instantiates the templates that many sources use.
 inline void gputap_instantiate(const gputap::mock::kernel& simulated) {
   const auto use_sources = [](const auto& kernel) {
