@@ -16,7 +16,7 @@ target_link_libraries(bench-compiled-out PRIVATE gputap::mock)
 
 # What these measure is inlined into them, and could be compiled otherwise in a larger file.
 add_executable(gputap-bench frame_workload.cpp harness.cpp regions.cpp scopes.cpp)
-gputap_add_joined(gputap-bench runners captures.cpp frames.cpp main.cpp peers.cpp record.cpp)
+gputap_add_joined(gputap-bench runners captures.cpp frames.cpp long_captures.cpp main.cpp peers.cpp record.cpp)
 gputap_add_joined(gputap-bench sources broker.cpp clients.cpp dumps.cpp one_shot.cpp tracepoints.cpp)
 target_link_libraries(gputap-bench PRIVATE
   gputap::compiled gputap::mock gputap_command_broker benchmark::benchmark bench-compiled-out ${TRACEEVENT_LIBRARY})

@@ -55,7 +55,7 @@ function(gputap_add_test_command name)
   endif()
 endfunction()
 
-foreach(folder core mock sources record graphics vulkan c_api export verdicts command apps outside packaging
+foreach(folder core mock sources record frames graphics vulkan c_api export verdicts command apps outside packaging
                kernel compare broker survival fuzz manual)
   add_subdirectory(${folder})
 endforeach()

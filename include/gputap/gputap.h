@@ -139,6 +139,20 @@ GPUTAP_DETAIL_C_API void gputap_fail_span(gputap_span* span, gputap_span_failure
 
 // ---- The macros
 
+// What GPUTAP_SCOPE_AS takes, as `work`, `gpu_wait` and so on. They are `gputap::scope_role`'s.
+enum {
+  gputap_detail_role_work,
+  gputap_detail_role_gpu_wait,
+  gputap_detail_role_present,
+  gputap_detail_role_compile,
+  gputap_detail_role_upload,
+  gputap_detail_role_readback,
+  gputap_detail_role_allocate,
+  gputap_detail_role_file,
+  gputap_detail_role_lock,
+  gputap_detail_role_sleep
+};
+
 #if defined(__cplusplus)
 
 #include <gputap/scope.hpp>
@@ -150,6 +164,8 @@ GPUTAP_DETAIL_C_API void gputap_fail_span(gputap_span* span, gputap_span_failure
 
 #define GPUTAP_FRAME() ((void)0)
 #define GPUTAP_SCOPE(name) GPUTAP_DETAIL_MENTION(name)
+#define GPUTAP_SCOPE_AS(name, role) \
+  (GPUTAP_DETAIL_MENTION(name), GPUTAP_DETAIL_MENTION(gputap_detail_role_##role))
 #define GPUTAP_SCOPE_DYNAMIC(text) GPUTAP_DETAIL_MENTION(text)
 #define GPUTAP_MARK(name) GPUTAP_DETAIL_MENTION(name)
 #define GPUTAP_PLOT(name, value) (GPUTAP_DETAIL_MENTION(name), GPUTAP_DETAIL_MENTION(value))
@@ -166,9 +182,9 @@ GPUTAP_DETAIL_C_HOT void gputap_detail_leave_scope(const gputap_scope* scope) {
 }
 
 // Lets `macro` paste a number that no other use has.
-#define GPUTAP_DETAIL_NUMBERED(macro, argument) \
-  GPUTAP_DETAIL_COUNTING GPUTAP_DETAIL_APPLY(macro, __COUNTER__, argument) GPUTAP_DETAIL_COUNTED
-#define GPUTAP_DETAIL_APPLY(macro, n, argument) macro(n, argument)
+#define GPUTAP_DETAIL_NUMBERED(macro, ...) \
+  GPUTAP_DETAIL_COUNTING GPUTAP_DETAIL_APPLY(macro, __COUNTER__, __VA_ARGS__) GPUTAP_DETAIL_COUNTED
+#define GPUTAP_DETAIL_APPLY(macro, ...) macro(__VA_ARGS__)
 
 #define GPUTAP_DETAIL_SITE(n, name)                                                   \
   static const char* const gputap_name_##n = (name); /* The name must be constant. */ \
@@ -178,11 +194,13 @@ GPUTAP_DETAIL_C_HOT void gputap_detail_leave_scope(const gputap_scope* scope) {
   __attribute__((cleanup(gputap_detail_leave_frame), unused)) \
   const gputap_frame gputap_frame_##n = gputap_begin_frame()
 
-#define GPUTAP_DETAIL_SCOPE(n, name)                                    \
+#define GPUTAP_DETAIL_ORIGIN(role) ((struct gputap_detail_origin){__FILE__, __LINE__, role})
+
+#define GPUTAP_DETAIL_SCOPE(n, name, role)                              \
   GPUTAP_DETAIL_SITE(n, name);                                          \
   __attribute__((cleanup(gputap_detail_end),                            \
                  unused)) struct gputap_detail_scope gputap_scope_##n = \
-      gputap_detail_begin(&gputap_site_##n, gputap_name_##n)
+      gputap_detail_begin(&gputap_site_##n, gputap_name_##n, GPUTAP_DETAIL_ORIGIN(role))
 
 #define GPUTAP_DETAIL_SCOPE_DYNAMIC(n, text)                  \
   __attribute__((cleanup(gputap_detail_leave_scope), unused)) \
@@ -196,13 +214,16 @@ GPUTAP_DETAIL_C_HOT void gputap_detail_leave_scope(const gputap_scope* scope) {
   } while (0)
 
 #define GPUTAP_FRAME() GPUTAP_DETAIL_NUMBERED(GPUTAP_DETAIL_FRAME, 0)
-#define GPUTAP_SCOPE(name) GPUTAP_DETAIL_NUMBERED(GPUTAP_DETAIL_SCOPE, name)
+#define GPUTAP_SCOPE(name) GPUTAP_DETAIL_NUMBERED(GPUTAP_DETAIL_SCOPE, name, 0)
+#define GPUTAP_SCOPE_AS(name, role) \
+  GPUTAP_DETAIL_NUMBERED(GPUTAP_DETAIL_SCOPE, name, gputap_detail_role_##role + 1)
 #define GPUTAP_SCOPE_DYNAMIC(text) GPUTAP_DETAIL_NUMBERED(GPUTAP_DETAIL_SCOPE_DYNAMIC, (text))
-#define GPUTAP_MARK(name) \
-  GPUTAP_DETAIL_IF_RECORDING(name, gputap_detail_mark(&gputap_site_here, gputap_name_here))
-#define GPUTAP_PLOT(name, value) \
-  GPUTAP_DETAIL_IF_RECORDING(    \
-      name, gputap_detail_plot(&gputap_site_here, gputap_name_here, (double)(value)))
+#define GPUTAP_MARK(name)     \
+  GPUTAP_DETAIL_IF_RECORDING( \
+      name, gputap_detail_mark(&gputap_site_here, gputap_name_here, GPUTAP_DETAIL_ORIGIN(0)))
+#define GPUTAP_PLOT(name, value)                                                           \
+  GPUTAP_DETAIL_IF_RECORDING(name, gputap_detail_plot(&gputap_site_here, gputap_name_here, \
+                                                      GPUTAP_DETAIL_ORIGIN(0), (double)(value)))
 #define GPUTAP_THREAD_NAME(text) gputap_detail_name_thread(text)
 
 #endif

@@ -10,7 +10,8 @@
 // profiler runs. The scope's time includes those reads. With -DGPUTAP_DISABLE it does nothing.
 #pragma once
 
-#include <gputap/capture/encoding.hpp>
+#include <gputap/capture/ring_records.hpp>
+#include <gputap/core/counter_encoding.hpp>
 #include <gputap/core/exceptions.hpp>
 #include <gputap/region.hpp>
 #include <gputap/scope.hpp>

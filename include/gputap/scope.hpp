@@ -2,7 +2,9 @@
 // This header is C++17, needs no library, and is meant to be included everywhere.
 //
 //   GPUTAP_FRAME();                    One frame, to the end of the block. The outermost counts.
+//   GPUTAP_FRAME_OF("preview");        The same, in the stream of that name, on whichever thread.
 //   GPUTAP_SCOPE("shadows");           A named span, to the end of the block.
+//   GPUTAP_SCOPE_AS("flip", present);  The same, with one of the values of `gputap::scope_role`.
 //   GPUTAP_STAGES(pass, "cull");       Spans that follow each other, and share a timestamp
 //   GPUTAP_STAGE(pass, "sort");          where they meet. The last ends with the block.
 //   GPUTAP_MARK("level loaded");       An instant.
@@ -11,7 +13,8 @@
 //
 // Names are constant expressions. GPUTAP_SCOPE_DYNAMIC, GPUTAP_MARK_DYNAMIC and GPUTAP_PLOT_DYNAMIC
 // take a C string, std::string or std::string_view instead, and copy it. Those names, and plotted
-// values, are evaluated only while a profiler runs. None of this is safe in a signal handler.
+// values, are evaluated only while a profiler runs. GPUTAP_FRAME_OF takes the same, and always
+// evaluates it. None of this is safe in a signal handler.
 //
 // Any thread may use them. After a thread's and a site's first use, a scope takes no lock, system
 // call or allocation, and costs about two timestamps. A frame also makes two system calls.
@@ -21,6 +24,8 @@
 
 #include <gputap/record/scopes/counter_macro.h>
 #include <gputap/version.h>
+#include <gputap/core/frame_stream_kind.hpp>
+#include <gputap/core/scope_role.hpp>
 #include <gputap/record/scopes/hot_path.hpp>
 
 namespace gputap {
@@ -52,7 +57,9 @@ struct GPUTAP_DETAIL_LOCAL site_of {
 
 class scope : public open_scope {
  public:
-  GPUTAP_DETAIL_HOT scope(name_site& site, const char* text) noexcept { begin(site, text); }
+  GPUTAP_DETAIL_HOT scope(name_site& site, const char* text, name_origin origin) noexcept {
+    begin(site, text, origin);
+  }
   GPUTAP_DETAIL_HOT explicit scope(scope_token begun) noexcept : open_scope{begun} {}
   scope(const scope&) = delete;
   scope& operator=(const scope&) = delete;
@@ -61,10 +68,10 @@ class scope : public open_scope {
 
 class frame {
  public:
-  GPUTAP_DETAIL_LOCAL frame() noexcept {
-    if (recorder_table* const recorder = active_recorder()) {
-      token_ = recorder->begin_frame(recorder, &this_thread);
-    }
+  GPUTAP_DETAIL_LOCAL frame() noexcept { begin(nullptr); }
+  GPUTAP_DETAIL_LOCAL frame(frame_stream_kind kind, const given_name& name) noexcept {
+    const given_stream stream{name, static_cast<uint32_t>(kind)};
+    begin(&stream);
   }
   frame(const frame&) = delete;
   frame& operator=(const frame&) = delete;
@@ -73,6 +80,12 @@ class frame {
   }
 
  private:
+  GPUTAP_DETAIL_LOCAL void begin(const given_stream* stream) noexcept {
+    if (recorder_table* const recorder = active_recorder()) {
+      token_ = recorder->begin_frame(recorder, &this_thread, stream);
+    }
+  }
+
   scope_token token_{};
 };
 
@@ -106,7 +119,10 @@ GPUTAP_DETAIL_LOCAL inline void name_thread(const given_name& name) noexcept {
 #ifdef GPUTAP_DISABLE
 
 #define GPUTAP_FRAME() static_cast<void>(0)
+#define GPUTAP_FRAME_OF(text) GPUTAP_DETAIL_MENTION(text)
 #define GPUTAP_SCOPE(name) GPUTAP_DETAIL_MENTION(name)
+#define GPUTAP_SCOPE_AS(name, role) \
+  (GPUTAP_DETAIL_MENTION(name), GPUTAP_DETAIL_MENTION(::gputap::scope_role::role))
 #define GPUTAP_SCOPE_DYNAMIC(text) GPUTAP_DETAIL_MENTION(text)
 #define GPUTAP_STAGES(stages, name) GPUTAP_DETAIL_MENTION(name)
 #define GPUTAP_STAGE(stages, name) GPUTAP_DETAIL_MENTION(name)
@@ -132,10 +148,18 @@ GPUTAP_DETAIL_LOCAL inline void name_thread(const given_name& name) noexcept {
   })
 
 #define GPUTAP_DETAIL_FRAME(n, unused) const ::gputap::detail::frame gputap_frame_##n
-#define GPUTAP_DETAIL_SCOPE(n, name) GPUTAP_DETAIL_STAGES(n, gputap_scope_##n, name)
-#define GPUTAP_DETAIL_STAGES(n, stages, name) \
-  GPUTAP_DETAIL_SITE(n, name);                \
-  ::gputap::detail::scope stages(gputap_site_##n, gputap_name_##n)
+#define GPUTAP_DETAIL_FRAME_OF(n, text)                                              \
+  const ::gputap::detail::frame gputap_frame_##n(::gputap::frame_stream_kind::named, \
+                                                 ::gputap::detail::dynamic_name(text))
+
+#define GPUTAP_DETAIL_ORIGIN(role) (::gputap::detail::name_origin{__FILE__, __LINE__, role})
+#define GPUTAP_DETAIL_BEGIN(n, variable, name, role) \
+  GPUTAP_DETAIL_SITE(n, name);                       \
+  ::gputap::detail::scope variable(gputap_site_##n, gputap_name_##n, GPUTAP_DETAIL_ORIGIN(role))
+#define GPUTAP_DETAIL_SCOPE(n, name) GPUTAP_DETAIL_BEGIN(n, gputap_scope_##n, name, 0)
+#define GPUTAP_DETAIL_SCOPE_AS(n, name, role)    \
+  GPUTAP_DETAIL_BEGIN(n, gputap_scope_##n, name, \
+                      static_cast<uint32_t>(::gputap::scope_role::role) + 1)
 
 #define GPUTAP_DETAIL_SCOPE_DYNAMIC(n, text)                             \
   auto* const gputap_recorder_##n = ::gputap::detail::active_recorder(); \
@@ -157,14 +181,18 @@ GPUTAP_DETAIL_LOCAL inline void name_thread(const given_name& name) noexcept {
     GPUTAP_DETAIL_SITE(here, name);              \
     statement;                                   \
   } while (false)
-#define GPUTAP_DETAIL_NAME_HERE ::gputap::detail::constant_name(gputap_site_here, gputap_name_here)
+#define GPUTAP_DETAIL_NAME_HERE \
+  ::gputap::detail::constant_name(gputap_site_here, gputap_name_here, GPUTAP_DETAIL_ORIGIN(0))
 
 #define GPUTAP_FRAME() GPUTAP_DETAIL_NUMBERED(GPUTAP_DETAIL_FRAME, 0)
+#define GPUTAP_FRAME_OF(text) GPUTAP_DETAIL_NUMBERED(GPUTAP_DETAIL_FRAME_OF, (text))
 #define GPUTAP_SCOPE(name) GPUTAP_DETAIL_NUMBERED(GPUTAP_DETAIL_SCOPE, name)
+#define GPUTAP_SCOPE_AS(name, role) GPUTAP_DETAIL_NUMBERED(GPUTAP_DETAIL_SCOPE_AS, name, role)
 #define GPUTAP_SCOPE_DYNAMIC(text) GPUTAP_DETAIL_NUMBERED(GPUTAP_DETAIL_SCOPE_DYNAMIC, (text))
-#define GPUTAP_STAGES(stages, name) GPUTAP_DETAIL_NUMBERED(GPUTAP_DETAIL_STAGES, stages, name)
+#define GPUTAP_STAGES(stages, name) GPUTAP_DETAIL_NUMBERED(GPUTAP_DETAIL_BEGIN, stages, name, 0)
 #define GPUTAP_STAGE(stages, name) \
-  GPUTAP_DETAIL_WITH_SITE(name, (stages).next_stage(gputap_site_here, gputap_name_here))
+  GPUTAP_DETAIL_WITH_SITE(         \
+      name, (stages).next_stage(gputap_site_here, gputap_name_here, GPUTAP_DETAIL_ORIGIN(0)))
 #define GPUTAP_MARK(name) \
   GPUTAP_DETAIL_WITH_SITE(name, GPUTAP_DETAIL_IF_RECORDING(mark, GPUTAP_DETAIL_NAME_HERE))
 #define GPUTAP_MARK_DYNAMIC(text) \

@@ -1,7 +1,7 @@
 // The summary's figures, against captures whose times are known.
 #include "simulated_app.hpp"
 
-#include <analysis/summary.hpp>
+#include <analysis/diagnosis.hpp>
 #include <gputap/measured_scope.hpp>
 #include <gputap/sources/perf_pmu.hpp>
 
@@ -19,9 +19,9 @@ constexpr std::uint64_t ms = 1'000'000;
 
 struct analysed : detail::capture_summary {
   explicit analysed(capture opened) : source{std::move(opened)} {
-    result<detail::capture_summary> summary = detail::summarize(source);
-    REQUIRE(summary);
-    detail::capture_summary::operator=(*std::move(summary));
+    result<detail::diagnosis> found = detail::diagnosis::of(source);
+    REQUIRE(found);
+    detail::capture_summary::operator=(std::move(found->summary));
   }
   explicit analysed(simulated_app& app) : analysed{stop_and_open(app)} {}
 

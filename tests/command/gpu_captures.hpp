@@ -44,9 +44,8 @@ inline void record_gpu_spans(const std::string& path) {
       gpu_span::issue("=mesh\x1b", "copy").finish(start_ns + 15'000'000, start_ns + 17'000'000);
       gpu_span::issue("texture", "copy").finish(start_ns + 16'000'000, start_ns + 18'000'000);
       gpu_span::issue("all", "GL")
-          .detail_finish_with(
-              {start_ns + 10'500'000, start_ns + 19'000'000, 0,
-               detail::span_result::whole_frame | detail::span_result::roughly_placed});
+          .detail_finish_with({start_ns + 10'500'000, start_ns + 19'000'000, 0,
+                               detail::span_flag::whole_frame | detail::span_flag::roughly_placed});
       gpu.advance(100us);
     } else if (frame == 3) {
       GPUTAP_GL_SCOPE(timer, "ui");

@@ -2,7 +2,7 @@
 #include "gpu_captures.hpp"
 #include "run_command.hpp"
 
-#include <gputap/analysis/jobs.hpp>
+#include <analysis/engines.hpp>
 
 #include <command/layout.hpp>
 #include <command/option_values.hpp>
@@ -60,7 +60,7 @@ void write_snapshot(const scratch_folder& folder) {
 
 TEST_CASE("busy time counts overlaps once, whatever the order") {
   CHECK(rc::check([](const std::vector<std::pair<std::uint8_t, std::uint8_t>>& spans) {
-    detail::covered_time covered;
+    detail::job_time covered;
     std::set<unsigned> moments;
     for (const auto& [begin, end] : spans) {
       covered.add(begin, end);
@@ -68,7 +68,7 @@ TEST_CASE("busy time counts overlaps once, whatever the order") {
     }
     RC_ASSERT(covered.total_ns() == moments.size());
   }));
-  detail::covered_time many;
+  detail::job_time many;
   for (std::uint64_t i = 0; i < 10'000; ++i) many.add(3 * i, 3 * i + 2);
   CHECK(many.total_ns() == 20'000);
 }

@@ -169,7 +169,7 @@ TEST_CASE("the tail and the GPU gate by themselves") {
   CHECK(tail["causes"][0]["more_ns"] == 5 * ms);
   CHECK(pair_of_runs{{}, {.gpu_ns = 6 * ms}}.parsed(1)["causes"][0]["id"] == "pass:scene");
 
-  constexpr std::uint32_t whole = detail::span_result::whole_frame;
+  constexpr std::uint32_t whole = detail::span_flag::whole_frame;
   const recipe spanned{.gpu_ns = 6 * ms, .span_flags = whole};
   CHECK(pair_of_runs{{.span_flags = whole}, spanned}.parsed(1)["gpu.span"]["gate"] == true);
   CHECK(pair_of_runs{{}, spanned}.parsed(0)["gpu.median"]["finding"] == "only_base");
@@ -288,7 +288,7 @@ TEST_CASE("unfit captures get a message, and --force where that makes sense") {
   check_forcible(on("xe"), on("amdgpu"), "b used amdgpu at 0000:03:00.0");
   check_forcible(counting("card0"), counting("card1"), "b has counters of card1");
   check_forcible({}, {.simulated = true}, "a is real, but b is simulated");
-  check_forcible({}, {.span_flags = detail::span_result::in_software}, "b was drawn in software");
+  check_forcible({}, {.span_flags = detail::span_flag::in_software}, "b was drawn in software");
   check_forcible({}, {.cut = true}, "b is unfinished or damaged");
   check_forcible({.setup = [](crafted_capture& made) { made.trigger({}); }}, {}, "flight recorder");
   const auto made_of = [](const char* processor, const char* gpus) {

@@ -80,7 +80,7 @@ std::string measured_often(std::size_t times, std::uint32_t values) {
   namespace word = detail::word;
   field_writer words;
   words(std::uint64_t{word::long_tag(word::record_type::thread, 1)}, std::uint64_t{0},
-        std::uint64_t{1 << word::name_shift});
+        std::uint64_t{1 << word::site_shift});
   for (std::size_t i = 0; i < times; ++i) {
     words(std::uint64_t{word::long_tag(word::record_type::measurement, 1 + 5 * values)},
           word::from_halves(16, 0));

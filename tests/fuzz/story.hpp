@@ -51,7 +51,19 @@ class story : public capture_visitor {
     return out.events;
   }
 
+  // What format 2 says beyond format 1.
+  std::string sites() const {
+    story out;
+    for (const captured_site& one : info.sites) {
+      out.say("site", info.names[one.name], to_string(one.role), one.file, one.line);
+    }
+    return out.events;
+  }
+  std::string streams;
+  std::string span_kinds;
+
   void frame_start(const captured_frame_start& one) {
+    streams += detail::concat(to_string(one.stream_kind), " ", info.names[one.stream], ";");
     say("frame", one.frame, at(one.time_ns), one.times.running_ns, one.times.run_queue_ns);
   }
   void scope_end(const captured_scope& one) {
@@ -93,6 +105,8 @@ class story : public capture_visitor {
     }
   }
   void gpu_span(const captured_gpu_span& one) {
+    span_kinds +=
+        detail::concat(one.is_wrapper ? "wrapper" : "pass", one.may_hold_idle ? " idle;" : ";");
     if (one.failure) {
       return say("span", info.names[one.name], one.frame, at(one.issued_ns),
                  to_string(*one.failure));
@@ -145,5 +159,12 @@ class story : public capture_visitor {
     events.back() = '\n';
   }
 };
+
+inline story told_by(std::string_view bytes) {
+  result<story> told = story::of(bytes);
+  if (!told) FAIL(told.error().message());
+  CHECK_FALSE(told->info.damage);
+  return *std::move(told);
+}
 
 }  // namespace gputap::fuzz

@@ -20,24 +20,6 @@ term|1e-09|0|0
 problem|open perf event typo: no event has that name. Check its spelling.
 )";
 
-story told_by(std::string_view bytes) {
-  result<story> told = story::of(bytes);
-  if (!told) FAIL(told.error().message());
-  CHECK_FALSE(told->info.damage);
-  return *std::move(told);
-}
-
-// What the file has between each `before` and an `after` that is four characters later.
-std::set<std::string> types_in(std::string_view file, std::string_view before, char after) {
-  const std::string text = fixture(detail::concat("../../", file));
-  std::set<std::string> types;
-  for (std::size_t at = text.find(before); at != std::string::npos; at = text.find(before, at)) {
-    at += before.size();
-    if (text.at(at + 4) == after) types.insert(text.substr(at, 4));
-  }
-  return types;
-}
-
 TEST_CASE("the capture of version 1 reads as it always has") {
   const story told = told_by(fixture("capture/version-1.gputap"));
   CHECK(told.definitions() ==
@@ -83,6 +65,8 @@ lost|4|name|too many names
 lost|1|scope|ring full
 lost|1|scope|not nested
 )");
+  CHECK(told.streams == "named frame;named frame;");
+  CHECK(told.span_kinds == "wrapper idle;pass;pass;");
 }
 
 TEST_CASE("the crash ring of version 1 is recovered as it always was") {
@@ -109,35 +93,15 @@ lost|1|scope|ring full
 )");
 }
 
-TEST_CASE("the code, the manual and the fixtures have the same types of chunk") {
-  const auto in_code = [](std::string_view header) {
-    return types_in(detail::concat("include/gputap/capture/", header), "four_letters(\"", '"');
-  };
-  std::set<std::string> in_capture;
-  for (const loose_chunk& chunk : loose_capture{fixture("capture/version-1.gputap")}.chunks) {
-    in_capture.emplace(detail::bytes_of(chunk.type));
-  }
-  CHECK(in_capture.erase("test") == 1);
-  CHECK(in_capture == in_code("format.hpp"));
-
-  const std::set<std::string> in_history = in_code("history.hpp");
-  CHECK(in_history.size() == 4);
-  for (const std::string& type : in_history) {
-    CHECK_MESSAGE(test::contains(fixture("crash_ring/version-1.pieces"), type), type);
-  }
-  in_capture.insert(in_history.begin(), in_history.end());
-  CHECK(in_capture == types_in("docs/capture-format.md", "\n| `", '`'));
-}
-
 TEST_CASE("the capture of version 1 has every kind of word and record") {
-  std::string stream;
+  std::string words_of_ring;
   for (const loose_chunk& chunk : loose_capture{fixture("capture/version-1.gputap")}.chunks) {
-    if (chunk.type == chunk_type::events && chunk.subject == 0) stream += chunk.payload;
+    if (chunk.type == chunk_type::events && chunk.subject == 0) words_of_ring += chunk.payload;
   }
   namespace word = detail::word;
   std::set<std::uint64_t> kinds;
   std::set<word::record_type> types;
-  detail::field_reader words{stream};
+  detail::field_reader words{words_of_ring};
   for (std::uint64_t next = 0, skipped = 0; words(next);) {
     kinds.insert(next & word::kind_mask);
     if ((next & word::kind_mask) != word::long_record) continue;
@@ -146,8 +110,8 @@ TEST_CASE("the capture of version 1 has every kind of word and record") {
   }
   CHECK(kinds.size() == 4);
   using enum word::record_type;
-  CHECK(types == std::set{sync, thread, frame, plot, gap, measurement, place, gpu_issue, gpu_result,
-                          resumed, word::record_type{63}});
+  CHECK(types == std::set{sync, thread, frame, plot, gap, measurement, ring_offset, gpu_issue,
+                          gpu_result, resumed, word::record_type{63}});
 }
 
 TEST_CASE("fields that a later version appends change nothing") {
@@ -155,7 +119,7 @@ TEST_CASE("fields that a later version appends change nothing") {
   const std::string bytes = fixture("capture/version-1.gputap");
   loose_capture grown{bytes};
   for (loose_chunk& chunk : grown.chunks) {
-    if (std::set{counter_set, jobs, clients, usage}.contains(chunk.type)) {
+    if (test::contains("CNTR JOBS CLNT USED", detail::bytes_of(chunk.type))) {
       detail::field_writer longer;
       detail::decode_list(chunk.payload, [&](const detail::field_reader& entry) {
         longer(detail::concat(entry.rest(), "later"));

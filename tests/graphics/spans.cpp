@@ -51,7 +51,7 @@ TEST_CASE("a frame's GPU time is the union of its spans, in any order") {
     std::map<std::uint64_t, std::set<unsigned>> passes;
     for (const auto& [is_second, is_whole, begin, length] : spans) {
       captured_gpu_span span = timed(is_second ? 2 : 1, begin, begin + length % 16U + 1);
-      span.whole_frame = is_whole;
+      span.may_hold_idle = is_whole;
       times.add(span);
       for (unsigned at = begin; at < span.end_ns; ++at) {
         all[span.frame].insert(at);

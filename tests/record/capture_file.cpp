@@ -5,6 +5,10 @@
 
 #include "record/rig.hpp"
 
+#include <support/crafted_capture.hpp>
+
+#include <filesystem>
+
 namespace gputap::test {
 namespace {
 
@@ -48,13 +52,13 @@ std::size_t check_intact_part(const std::string& path, const played& whole) {
 // Writes a capture that has one name and one thread, then the given chunk.
 void write_capture_with(const std::string& path, chunk_type type, std::uint32_t subject,
                         std::string_view payload) {
-  result<detail::capture_writer> writer = detail::capture_writer::open(path);
-  REQUIRE(writer);
-  writer->add(chunk_type::anchor, 0, detail::field_writer{}(0UL, 0UL).bytes());
-  writer->add(chunk_type::names, 1, detail::field_writer{}("name").bytes());
-  writer->add(chunk_type::thread, 0, detail::field_writer{}(7, "thread").bytes());
-  writer->add(type, subject, payload);
-  REQUIRE(writer->finish());
+  crafted_capture crafted;
+  crafted.define({"name"});
+  crafted.add(captured_thread{7, "thread"});
+  crafted.add_chunk(type, subject, payload);
+  crafted.close();
+  std::filesystem::copy_file(crafted.path(), path,
+                             std::filesystem::copy_options::overwrite_existing);
 }
 
 std::string words(std::initializer_list<std::uint64_t> list) {
@@ -106,19 +110,28 @@ TEST_CASE_FIXTURE(rig, "what is no capture gets a cause and a remedy") {
   CHECK_CONTAINS(open_error(path), "the file is empty");
   write_file(path, "{\"traceEvents\": []}");
   CHECK_CONTAINS(open_error(path), "the file is not a gputap capture. Give the file that was");
-  write_file(path, detail::bytes_of(detail::file_header{.version = 2}));
-  CHECK_CONTAINS(open_error(path), "version 2, and this gputap reads up to 1. Update gputap");
+  write_file(path, detail::bytes_of(detail::file_header{.version = 3}));
+  CHECK_CONTAINS(open_error(path), "version 3, and this gputap reads up to 2. Update gputap");
 }
 
 TEST_CASE_FIXTURE(rig, "chunks and records of a later version are skipped") {
   using detail::word::long_tag;
   using detail::word::record_type;
-  write_capture_with(path, chunk_type{detail::four_letters("NEW!")}, 9, "anything");
+  write_capture_with(path, chunk_type{detail::four_letters("NEWS")}, 9, "anything");
   CHECK_FALSE(played{path}.info.damage);
   write_capture_with(
       path, chunk_type::events, 0,
       words({long_tag(record_type::thread, 1), 0, 4, long_tag(record_type{63}, 2), 5, 5, 16 + 1}));
   CHECK(played{path}.outline() == "name 0-0\n");
+}
+
+TEST_CASE_FIXTURE(rig, "a chunk that a reader must understand is refused, and not skipped") {
+  write_capture_with(path, chunk_type{detail::four_letters("ZIP!")}, 0, "anything");
+  const result<capture> opened = capture::open(path);
+  REQUIRE_FALSE(opened);
+  CHECK(opened.error().code == std::errc::not_supported);
+  CHECK_CONTAINS(opened.error().message(), "type ZIP!");
+  CHECK(opened.error().remedy == "Update gputap");
 }
 
 TEST_CASE_FIXTURE(rig, "references to what was never defined are errors") {

@@ -203,7 +203,7 @@ TEST_CASE_FIXTURE(crash_rig, "a ring that is cut or changed gives a capture or a
     write_file(ring, bytes);
     write_file(recovered, "earlier");
     if (const result<> made = recover(ring, recovered)) {
-      opened += played{recovered}.info.version == 1 ? 1 : 0;
+      opened += played{recovered}.info.version == detail::capture_version ? 1 : 0;
     } else {
       CHECK_FALSE(made.error().remedy.empty());
       CHECK(read_file(recovered) == "earlier");

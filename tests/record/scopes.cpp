@@ -185,7 +185,7 @@ TEST_CASE_FIXTURE(rig, "an end closes its own begin, not another of the same nam
 // As a fiber's scope would, this one may end anywhere.
 std::unique_ptr<detail::scope> movable_scope() {
   static detail::name_site site{};
-  return std::make_unique<detail::scope>(site, "job");
+  return std::make_unique<detail::scope>(site, "job", detail::name_origin{});
 }
 
 TEST_CASE_FIXTURE(rig, "of two fibers' scopes that overlap, one is right and the other lost") {

@@ -1,9 +1,10 @@
-// Writes a capture word by word, for what a recording cannot be made to hold on demand: a reused
-// tid, a lost end, a cut file. Times are nanoseconds after `start_ns`.
+// The tests' one builder of captures, for what a recording cannot be made to hold on demand: a
+// reused tid, a lost end, a cut file. Times are nanoseconds after `start_ns`.
 #pragma once
 
 #include <gputap/capture/reader.hpp>
 #include <gputap/capture/writer.hpp>
+#include <gputap/record/scopes/abi.hpp>
 
 #include <support/support.hpp>
 
@@ -17,40 +18,59 @@ class crafted_capture {
 
   explicit crafted_capture(std::string_view process = "app", bool simulated = false)
       : writer_{*detail::capture_writer::open(path())} {
-    capture_info info{.pid = pid, .process = std::string{process}, .simulated = simulated};
-    detail::field_writer fields;
-    detail::info_fields(fields, info);
-    writer_.add(chunk::info, 0, fields.bytes());
-    for (const std::uint64_t ns : {start_ns, start_ns + length_ns}) {
-      writer_.add(chunk::anchor, 0, detail::field_writer{}(ns, ns).bytes());
-    }
+    add(capture_info{.pid = pid, .process = std::string{process}, .simulated = simulated});
+    last_until(0);
+    last_until(length_ns);
+  }
+
+  // Any record that has a chunk of its own, just as it is given.
+  template <class Record>
+  void add(const Record& record, std::uint32_t subject = 0) {
+    writer_.add(record, subject);
+  }
+
+  // Any bytes, after the events so far.
+  void add_chunk(detail::chunk_type kind, std::uint32_t subject, std::string_view payload) {
+    write_events();
+    writer_.add(kind, subject, payload);
   }
 
   std::string path() const { return folder_ / "crafted.gputap"; }
 
   void hardware(std::string processor, std::string gpus) {
-    const capture_info info{
-        .pid = pid, .process = "app", .processor = std::move(processor), .gpus = std::move(gpus)};
-    detail::field_writer fields;
-    detail::info_fields(fields, info);
-    writer_.add(chunk::info, 0, fields.bytes());
+    add(capture_info{
+        .pid = pid, .process = "app", .processor = std::move(processor), .gpus = std::move(gpus)});
   }
 
   // Later events are this new thread's. The one before has ended.
   void thread(std::int32_t tid, std::string_view name) {
-    writer_.add(chunk::thread, threads_, detail::field_writer{}(tid, name).bytes());
-    record(type::thread, 0, {threads_++});
+    add(captured_thread{tid, std::string{name}}, threads_);
+    thread_ = threads_++;
+    write_record(type::thread, 0, {thread_});
+  }
+
+  // Gives the name a role, file and line, before its first use.
+  void define(const detail::site_definition& site) {
+    const auto number = static_cast<std::uint32_t>(sites_.size() + 1);
+    sites_.emplace(site.text, number);
+    add(site, number);
   }
 
   void begin(std::uint64_t ns, std::string_view name) {
     event(detail::word::begin, ns, id(name));
-    places_[id(name)].push_back(next_place_ - 8);
+    offsets_[id(name)].push_back(next_offset_ - 8);
   }
   void end(std::uint64_t ns, std::string_view name) { end_innermost(ns, id(name)); }
   void mark(std::uint64_t ns, std::string_view name) { event(detail::word::mark, ns, id(name)); }
-  void begin_frame(std::uint64_t ns, std::uint64_t number) {
-    record(type::frame, ns, {number});
-    places_[0].push_back(next_place_ - 16);
+
+  // With no stream's name, it is of the thread's own sequence.
+  void begin_frame(std::uint64_t ns, std::uint64_t number,
+                   frame_stream_kind kind = frame_stream_kind::thread,
+                   std::string_view stream = {}) {
+    offsets_[0].push_back(next_offset_ + 8);
+    record(ns, detail::frame_body{.number = number,
+                                  .stream_site = stream.empty() ? 0 : id(stream),
+                                  .stream_kind = static_cast<std::uint32_t>(kind)});
   }
   void end_frame(std::uint64_t ns) { end_innermost(ns, 0); }
 
@@ -60,11 +80,11 @@ class crafted_capture {
   }
 
   void plot(std::uint64_t ns, std::string_view name, double value) {
-    record(type::plot, ns, {id(name), std::bit_cast<std::uint64_t>(value)});
+    record(ns, detail::plot_body{id(name), value});
   }
 
   void gap(std::uint64_t begin_ns, std::uint64_t end_ns, std::uint64_t events, std::uint64_t ends) {
-    record(type::gap, end_ns, {start_ns + begin_ns, events, ends});
+    record(end_ns, detail::gap_body{start_ns + begin_ns, events, ends});
   }
 
   std::uint32_t counter_set(const std::vector<counter_info>& counters) {
@@ -76,7 +96,7 @@ class crafted_capture {
     detail::field_writer fields;
     for (sample& one : samples) {
       one.time_ns = start_ns + ns;
-      detail::sample_fields(fields, one);
+      fields.record(one);
     }
     writer_.add(chunk::samples, set, fields.bytes());
   }
@@ -84,71 +104,51 @@ class crafted_capture {
   // One value for each of the set's first counters.
   void measure(std::uint64_t ns, std::string_view scope, std::uint32_t set,
                const std::vector<counter_value>& values) {
-    std::vector<std::uint64_t> body{std::uint64_t{places_[id(scope)].back()} << 32 | set};
+    std::vector<std::uint64_t> body{
+        detail::words_of(detail::measurement_body{set, offsets_[id(scope)].back()})[0]};
     for (std::uint32_t i = 0; i < values.size(); ++i) {
-      const auto words = std::bit_cast<std::array<std::uint64_t, detail::value_words::count>>(
-          detail::value_words::encode(i, values[i]));
+      const auto words = detail::words_of(detail::value_words::encode(i, values[i]));
       body.insert(body.end(), words.begin(), words.end());
     }
-    record(type::measurement, ns, body);
+    write_record(type::measurement, ns, body);
   }
 
-  void lose(const loss& lost) {
-    detail::field_writer fields;
-    detail::loss_fields(fields(std::uint64_t{0}), lost);
-    writer_.add(chunk::losses, 0, fields.bytes());
-  }
-
-  void problem(const error& failure) {
-    detail::field_writer fields;
-    detail::problem_fields(fields, failure);
-    writer_.add(chunk::problem, 0, fields.bytes());
-  }
+  void lose(const loss& lost) { add(detail::loss_totals{0, {lost}}); }
+  void problem(const error& failure) { add(failure); }
 
   void job(gpu_job one) {
     one.start_ns += start_ns;
     for (std::optional<std::uint64_t>* time : {&one.submit_ns, &one.run_ns, &one.end_ns}) {
       if (*time) **time += start_ns;
     }
-    writer_.add(chunk::jobs, 0, detail::field_writer{}(detail::encode_job(one)).bytes());
+    add(one);
   }
 
-  void lose_jobs(std::uint64_t ns) {
-    writer_.add(chunk::jobs_lost, 0, detail::field_writer{}(start_ns + ns).bytes());
-  }
+  void lose_jobs(std::uint64_t ns) { add(detail::job_gap{start_ns + ns}); }
 
   // Issued and collected at `ns`, on the queue "GL".
   void pass(std::uint64_t ns, std::uint64_t frame, std::string_view name,
             detail::span_result outcome) {
-    outcome.begin_ns += start_ns;
-    outcome.end_ns += start_ns;
-    const auto words = detail::words_of(
-        {0, ++spans_, frame, start_ns + ns, start_ns + ns, id(name), id("GL")}, outcome);
-    record(type::gpu_issue, ns, {words.begin(), words.begin() + detail::span_words::issue_count});
-    record(type::gpu_result, ns, {words.begin(), words.end()});
+    const detail::span_issue_body issue{detail::word::from_halves(thread_, ++spans_), id(name),
+                                        id("GL"), frame, start_ns + ns};
+    record(ns, issue);
+    record(ns, detail::span_result_body{issue, start_ns + outcome.begin_ns,
+                                        start_ns + outcome.end_ns, outcome.failure, outcome.flags});
   }
 
   // For a capture that is longer than `length_ns`.
-  void last_until(std::uint64_t ns) {
-    writer_.add(chunk::anchor, 0, detail::field_writer{}(start_ns + ns, start_ns + ns).bytes());
-  }
+  void last_until(std::uint64_t ns) { add(detail::clock_anchor{start_ns + ns, start_ns + ns}); }
 
-  void client(const client_event& event) {
-    detail::field_writer fields;
-    detail::client_fields(fields, event);
-    fields(std::string_view{});  // Its pids.
-    writer_.add(chunk::clients, 0, detail::field_writer{}(fields.bytes()).bytes());
-  }
+  void client(const client_event& event) { add(event); }
+  void trigger(const captured_trigger& cause) { add(cause); }
 
-  void trigger(const captured_trigger& cause) {
-    detail::field_writer fields;
-    detail::trigger_fields(fields, cause);
-    writer_.add(chunk::trigger, 0, fields.bytes());
+  void close() {
+    write_events();
+    REQUIRE(writer_.finish());
   }
 
   capture finish() {
-    write_events();
-    REQUIRE(writer_.finish());
+    close();
     return open();
   }
 
@@ -163,34 +163,38 @@ class crafted_capture {
   using type = detail::word::record_type;
 
   std::uint32_t id(std::string_view name) {
-    const auto next = static_cast<std::uint32_t>(names_.size() + 1);
-    const auto [entry, added] = names_.try_emplace(std::string{name}, next);
-    if (added) writer_.add(chunk::names, next, detail::field_writer{}(name).bytes());
-    return entry->second;
+    if (!sites_.contains(name)) define({name});
+    return sites_.find(name)->second;
   }
 
   void stamp(std::uint64_t ns, std::uint32_t tag) {
     using namespace detail::word;
     words_.push_back(from_halves(high_half(start_ns + ns), long_tag(type::sync, 0)));
     words_.push_back(from_halves(low_half(start_ns + ns), tag));
-    next_place_ += 16;
+    next_offset_ += 16;
   }
 
   void end_innermost(std::uint64_t ns, std::uint32_t name) {
-    stamp(ns, places_[name].back() + detail::word::end);
-    places_[name].pop_back();
+    stamp(ns, offsets_[name].back() + detail::word::end);
+    offsets_[name].pop_back();
   }
 
   void event(std::uint32_t kind, std::uint64_t ns, std::uint32_t name) {
-    stamp(ns, name << detail::word::name_shift | kind);
+    stamp(ns, name << detail::word::site_shift | kind);
     if (words_.size() >= 8192) write_events();
   }
 
-  void record(type what, std::uint64_t ns, const std::vector<std::uint64_t>& body) {
+  template <class Body>
+  void record(std::uint64_t ns, const Body& body) {
+    const auto words = detail::words_of(body);
+    write_record(Body::type, ns, {words.begin(), words.end()});
+  }
+
+  void write_record(type what, std::uint64_t ns, const std::vector<std::uint64_t>& body) {
     const auto length = static_cast<std::uint32_t>(body.size());
     stamp(ns, detail::word::long_tag(what, length));
     words_.insert(words_.end(), body.begin(), body.end());
-    next_place_ += 8 * length;
+    next_offset_ += 8 * length;
   }
 
   void write_events() {
@@ -207,12 +211,13 @@ class crafted_capture {
 
   scratch_folder folder_;
   detail::capture_writer writer_;
-  std::map<std::string, std::uint32_t> names_;
+  std::map<std::string, std::uint32_t, std::less<>> sites_;
   std::vector<std::uint64_t> words_;
-  std::map<std::uint32_t, std::vector<std::uint32_t>> places_;  // Of the open scopes, by name.
-  std::uint32_t next_place_ = 0;
+  std::map<std::uint32_t, std::vector<std::uint32_t>> offsets_;  // Of the open scopes, by name.
+  std::uint32_t next_offset_ = 0;
   std::uint32_t threads_ = 0;
   std::uint32_t sets_ = 0;
+  std::uint32_t thread_ = 0;
   std::uint32_t spans_ = 0;
 };
 

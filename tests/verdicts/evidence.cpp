@@ -28,8 +28,8 @@ struct crafted_frames {
   }
 
   const detail::frame_facts& facts() const { return capture.value().all().facts(); }
-  const detail::frame_work* work(std::uint64_t number) const {
-    return facts().gpu.work(facts().frames.numbered(number).value());
+  std::optional<detail::frame_work> work(std::uint64_t number) const {
+    return facts().gpu.work(facts().frames.stream.numbered(number).value());
   }
 };
 
@@ -40,20 +40,18 @@ TEST_CASE_FIXTURE(crafted_frames, "jobs on two engines count once, and those of 
         job("render", ns + 1 * ms, ns + 8 * ms);
       },
       /*lost_frame=*/20);
-  REQUIRE(work(10) != nullptr);
-  CHECK(work(10)->busy_ns == 7 * ms);
-  CHECK(work(19) == nullptr);
+  CHECK(work(10).value().busy_ns == 7 * ms);
+  CHECK_FALSE(work(19));
 }
 
 TEST_CASE_FIXTURE(crafted_frames, "one frame's odd GPU times spoil no other's") {
   write([&](std::uint64_t number, std::uint64_t ns) {
     const std::uint64_t begin_ns = number == 5 ? 1'000'000 * ms : ns + 3 * ms;
     if (number != 30) file.pass(ns, number, "scene", {begin_ns, begin_ns + 4 * ms, 0, 0});
-    file.pass(ns, number, "all", {ns, ns + 9 * ms, 0, detail::span_result::whole_frame});
+    file.pass(ns, number, "all", {ns, ns + 9 * ms, 0, detail::span_flag::whole_frame});
   });
-  REQUIRE(work(10) != nullptr);
-  CHECK(work(10)->held_up_ns() == 3 * ms);
-  CHECK(work(30) == nullptr);  // Its 9 ms, with idle time, cannot be set against the others' 4.
+  CHECK(work(10).value().held_up_ns() == 3 * ms);
+  CHECK_FALSE(work(30));  // Its 9 ms, with idle time, cannot be set against the others' 4.
   const std::uint64_t start_ns = crafted_capture::start_ns;
   CHECK(facts().gpu.busy_within(start_ns + 105 * ms, start_ns + 254 * ms) == (2 + 14 * 4 + 1) * ms);
 }
@@ -62,9 +60,10 @@ TEST_CASE("only the clock of a GPU that the process uses is read") {
   const capture_info info{
       .counter_sets = {
           {{.device = "integrated", .name = "gpu.frequency", .kind = counter_kind::gauge}}}};
-  detail::frame_table frames{info};
-  frames.frame_start({.frame = 1});
-  frames.finish(0);
+  detail::frame_stream_builder builder{frame_stream_kind::thread, 0};
+  builder.add({.number = 1}, 0);
+  const detail::frame_stream stream = builder.finish(/*is_whole=*/true);
+  const detail::frame_table frames{stream, 0};
   for (const std::string used : {"integrated", "discrete"}) {
     detail::sampled_evidence sampled{info};
     sampled.add(usage_interval{0, 100, true, {{.device = used, .own = true, .busy_ns = 50}}});
@@ -81,11 +80,11 @@ TEST_CASE("only the clock of a GPU that the process uses is read") {
 TEST_CASE("waits are known by whole words of their names") {
   for (const char* name : {"present", "vkQueuePresentKHR", "eglSwapBuffers", "Swap", "wait for GPU",
                            "wait for the GPU", "vkWaitForFences", "glFinish", "acquire", "vsync"}) {
-    CHECK_MESSAGE(detail::names_a_wait(name), name);
+    CHECK_MESSAGE(detail::is_wait(detail::default_role(name)), name);
   }
   for (const char* name : {"presentation layer", "represent", "swap weapons", "wait for loader",
                            "acquire lock", "gpu cull", ""}) {
-    CHECK_MESSAGE(!detail::names_a_wait(name), name);
+    CHECK_MESSAGE(!detail::is_wait(detail::default_role(name)), name);
   }
 }
 

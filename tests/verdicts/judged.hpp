@@ -18,7 +18,7 @@ class judged {
   const detail::diagnosis& all() const { return diagnosis_; }
 
   frame_verdict frame(std::uint64_t number) const {
-    return diagnosis_.verdict(diagnosis_.facts().frames.numbered(number).value());
+    return diagnosis_.verdict(diagnosis_.facts().frames.stream.numbered(number).value());
   }
 
   frame_verdict worst() const {

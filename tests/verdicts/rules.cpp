@@ -13,7 +13,7 @@ namespace gputap::test {
 namespace {
 
 using namespace std::chrono_literals;
-namespace lacking = detail::lacking;
+namespace missing_data = detail::missing_data;
 
 // Each frame is 2 ms of "update", then passes of 1 and 3 ms that "present" waits for.
 struct steady_app {
@@ -179,13 +179,13 @@ TEST_CASE_FIXTURE(steady_app, "a heavier pass") {
   SUBCASE("is not guessed at without GPU times") {
     times_gpu = false;
     const judged capture = run();
-    CHECK(capture.worst().missing == lacking::gpu_times);
-    CHECK(capture.frame(50).missing == lacking::gpu_times);
+    CHECK(capture.worst().missing == missing_data::gpu_times);
+    CHECK(capture.frame(50).missing == missing_data::gpu_times);
   }
   SUBCASE("is not called blocking when nothing says which scope waits") {
     times_gpu = false;
     wait_scope = "flip";
-    CHECK(run().worst().missing == lacking::wait_scope);
+    CHECK(run().worst().missing == missing_data::wait_scope);
   }
 }
 
@@ -206,7 +206,7 @@ TEST_CASE_FIXTURE(steady_app, "another client's job") {
   } else {
     CHECK(headline(verdict) == "inconclusive");
     CHECK(cited(verdict) == "GPU work held up 20/0, unattributed 20");
-    CHECK(verdict.missing == (is_recorded ? lacking::jobs : lacking::clients));
+    CHECK(verdict.missing == (is_recorded ? missing_data::jobs : missing_data::clients));
   }
 }
 
@@ -224,10 +224,10 @@ TEST_CASE_FIXTURE(steady_app, "a slow clock") {
   SUBCASE("is not named from one or two samples") {
     see_clock();
     last_slow_frame = 107;
-    CHECK(run().frame(103).missing == lacking::clock_samples);
+    CHECK(run().frame(103).missing == missing_data::clock_samples);
   }
   SUBCASE("is not taken for more work when the clock was not read") {
-    CHECK(run().frame(115).missing == lacking::clock);
+    CHECK(run().frame(115).missing == missing_data::clock);
   }
 }
 
@@ -235,11 +235,11 @@ TEST_CASE_FIXTURE(steady_app, "a frame is inconclusive without its thread's time
   in_frame_100([&] { gpu.machine().sleep(20ms); });
   SUBCASE("at all") {
     options.clock.times = {};
-    CHECK(run().worst().missing == lacking::thread_times);
+    CHECK(run().worst().missing == missing_data::thread_times);
   }
   SUBCASE("in the run queue") {
     options.clock.times = [all = options.clock.times] { return thread_times{all().running_ns}; };
-    CHECK(run().worst().missing == lacking::run_queue);
+    CHECK(run().worst().missing == missing_data::run_queue);
   }
 }
 
@@ -251,7 +251,7 @@ TEST_CASE_FIXTURE(steady_app, "a frame that lost events is inconclusive") {
     }
     gpu.advance(200ms);
   });
-  CHECK(run().worst().missing == lacking::events);
+  CHECK(run().worst().missing == missing_data::events);
 }
 
 TEST_CASE_FIXTURE(steady_app, "captures of no frame, one and two are judged without fault") {
@@ -278,7 +278,7 @@ TEST_CASE_FIXTURE(steady_app, "a long wait with the GPU done") {
 
   sources = {};
   in_update = [&](int frame) { gpu.advance(unevenness(frame)); };
-  CHECK(run().worst().missing == lacking::display);
+  CHECK(run().worst().missing == missing_data::display);
 }
 
 TEST_CASE_FIXTURE(steady_app, "a little more work is not blamed for a period without vsync") {
@@ -317,7 +317,7 @@ TEST_CASE("a software renderer has no clock or clients to ask for") {
   CHECK(capture.frame(115).note ==
         "A software renderer drew it, so a busy CPU would look the same");
   CAPTURE(cited(capture.frame(200)));
-  CHECK(capture.frame(200).missing == lacking::cpu_trace);
+  CHECK(capture.frame(200).missing == missing_data::cpu_trace);
 }
 
 TEST_CASE_FIXTURE(swapping_app, "a whole-frame span of typical frames") {
@@ -329,7 +329,7 @@ TEST_CASE_FIXTURE(swapping_app, "a whole-frame span of typical frames") {
   }
   SUBCASE("leaves it open when both take a good part") {
     on_gpu = 5ms;
-    CHECK(run().frame(50).missing == lacking::passes);
+    CHECK(run().frame(50).missing == missing_data::passes);
   }
   SUBCASE("is GPU work while the thread waits") {
     std::swap(on_cpu, on_gpu);
@@ -351,7 +351,7 @@ TEST_CASE_FIXTURE(swapping_app, "a whole-frame span of a slow frame") {
   }
   SUBCASE("gives the last frame no time, since it is only a swap") {
     const judged capture = run();
-    CHECK_FALSE(capture.all().frames().back().has_time);
+    CHECK_FALSE(capture.all().frames()[capture.all().frames().size() - 1].has_time);
     CHECK(capture.all().summary.frames.unknown_time == 1);
   }
   SUBCASE("does not pass its idle time on to the next frame") {
@@ -372,12 +372,12 @@ TEST_CASE_FIXTURE(swapping_app, "steady frames are not called paced while the GP
     gpu.machine().sleep(7ms);
     context.submit({.work = 10us});
   };
-  CHECK(run().frame(50).missing == lacking::passes);
+  CHECK(run().frame(50).missing == missing_data::passes);
 }
 
 TEST_CASE_FIXTURE(swapping_app, "a frame of no length has no cause") {
   draw = [](int /*frame*/) {};
-  CHECK(run().frame(50).missing == lacking::frame_time);
+  CHECK(run().frame(50).missing == missing_data::frame_time);
 }
 
 }  // namespace

@@ -34,7 +34,7 @@ struct confusion {
       ++wrong;
     }
     // The first second is over before anything is injected.
-    const std::vector<detail::frame_row>& frames = capture.all().frames();
+    const detail::frame_table& frames = capture.all().frames();
     for (std::size_t i = 10; truth.usual && frames[i].end_ns < frames[0].begin_ns + 1'000'000'000;
          ++i) {
       const frame_cause cause = capture.all().verdict(i).cause;

@@ -23,19 +23,18 @@ class diagnosis {
         if (options.progress) options.progress(from + share * done);
       };
     };
-    frame_table frames{source.info()};
-    if (const auto skimmed = source.visit(frames, part(0, first_share)); !skimmed)
+    first_pass first{source.info()};
+    if (const auto skimmed = source.visit(first, part(0, first_share)); !skimmed)
       return skimmed.error();
-    frames.finish(options.frame);
 
     diagnosis made;
-    made.facts_ = std::make_unique<frame_facts>(source.info(), std::move(frames));
-    gatherer both{*made.facts_};
+    made.facts_ = std::make_unique<frame_facts>(source.info(), first.finish_index(),
+                                                std::move(first.own_engines), options.frame);
+    second_pass both{*made.facts_};
     result<std::vector<loss>> losses = source.visit(both, part(first_share, 1 - first_share));
     if (!losses) return losses.error();
     made.summary = both.finish(*std::move(losses));
-    if (made.summary.frames.last_is_partial) made.facts_->frames.untime_last_frame();
-    made.facts_->finish(both.gpu_times());
+    made.facts_->finish();
     made.usual_ = std::make_unique<usual_frame_judge>(*made.facts_);
     made.open_at_end = std::move(both.open_at_end);
     std::ranges::sort(made.open_at_end, {}, [](const captured_scope& scope) {
@@ -48,22 +47,22 @@ class diagnosis {
   std::vector<captured_scope> open_at_end;  // Up to 256, by thread, outermost first.
 
   const frame_facts& facts() const noexcept { return *facts_; }
-  const std::vector<frame_row>& frames() const noexcept { return facts_->frames.rows; }
+  const frame_table& frames() const noexcept { return facts_->frames; }
 
   // Of a frame that `has_time`. A verdict names its scope or pass only if the frame `is_detailed`.
   frame_verdict verdict(std::size_t index) const {
-    const frame_row& row = frames()[index];
+    const frame_row row = frames()[index];
     frame_verdict out{row.number, row.end_ns - row.begin_ns, row.is_slow};
-    const std::optional<thread_split> split = facts_->split(index);
+    const std::optional<thread_split> split = facts_->split(index, row);
     const std::optional<thread_split> usual = facts_->usual_split;
     if (!split || !usual) {
-      out.missing = lacking::thread_times;
+      out.missing = missing_data::thread_times;
     } else if (facts_->scopes.lost_events(index)) {
-      out.missing = lacking::events;
+      out.missing = missing_data::events;
     } else if (row.is_slow) {
       slow_frame_judge{*facts_, index, *split, *usual, out}.judge();
     } else {
-      usual_->judge(index, *split, out);
+      usual_->judge(index, row, *split, out);
     }
     if (facts_->gpu.is_in_software()) allow_for_software(out);
     return out;
@@ -73,7 +72,7 @@ class diagnosis {
   std::vector<std::size_t> worst(std::size_t count) const {
     std::vector<std::size_t> slow;
     for (std::size_t i = 0; i < frames().size(); ++i) {
-      if (frames()[i].is_slow) slow.push_back(i);
+      if (frames().is_slow(i)) slow.push_back(i);
     }
     const auto kept = slow.begin() + static_cast<std::ptrdiff_t>(std::min(count, slow.size()));
     std::ranges::partial_sort(slow, kept, {},
@@ -83,17 +82,29 @@ class diagnosis {
   }
 
  private:
-  class gatherer : public summary_visitor {
+  struct first_pass : frame_index_builder {
+    explicit first_pass(const capture_info& info) : frame_index_builder{info}, ownership{info} {}
+    void job(const gpu_job& one) {
+      if (ownership.is_own(one)) own_engines.emplace(one.device, one.engine);
+    }
+
+    job_ownership ownership;
+    engine_set own_engines;
+  };
+
+  // Makes the summary, and gathers the evidence for the verdicts on the way.
+  class second_pass : public summary_visitor {
    public:
-    explicit gatherer(frame_facts& facts) : summary_visitor{facts.info}, facts_{facts} {}
+    explicit second_pass(frame_facts& facts)
+        : summary_visitor{facts.info, facts.all_frames, facts.gpu.times}, facts_{facts} {}
 
     // Flattened, since in a large file the compiler stops inlining before it gets to these.
     [[gnu::flatten]] void scope_end(const captured_scope& scope) {
       summary_visitor::scope_end(scope);
       if (scope.frame == 0 && scope.ending == scope_ending::ended) [[likely]] {
-        facts_.scopes.add(first_alike(scope.name), scope);
-      } else {
-        end_unusual(scope);
+        facts_.scopes.add(scope);
+      } else if (scope.ending == scope_ending::unfinished) {
+        note_open(scope);
       }
     }
     void gap(const captured_gap& lost) {
@@ -102,7 +113,7 @@ class diagnosis {
     }
     void gpu_span(const captured_gpu_span& span) {
       summary_visitor::gpu_span(span);
-      facts_.gpu.add(first_alike(span.name), span);
+      facts_.gpu.add(facts_.all_frames.in_main_stream(span));
     }
     void job(const gpu_job& one) {
       summary_visitor::job(one);
@@ -125,16 +136,9 @@ class diagnosis {
     std::vector<captured_scope> open_at_end;
 
    private:
-    [[gnu::noinline]] void end_unusual(const captured_scope& scope) {
+    [[gnu::noinline]] void note_open(const captured_scope& scope) {
       constexpr std::size_t most_open = 256;
-      if (scope.ending == scope_ending::unfinished && open_at_end.size() < most_open)
-        open_at_end.push_back(scope);
-      const std::vector<frame_row>& rows = facts_.frames.rows;
-      if (scope.ending == scope_ending::ended && !rows.empty() &&
-          rows.back().begin_ns == scope.begin_ns &&
-          rows.back().number >= facts_.info.frames_begun) {
-        facts_.frames.end_last_frame(scope.end_ns);
-      }
+      if (open_at_end.size() < most_open) open_at_end.push_back(scope);
     }
 
     frame_facts& facts_;
@@ -146,8 +150,8 @@ class diagnosis {
   static void allow_for_software(frame_verdict& out) {
     if (out.is_slow && out.cause == frame_cause::gpu_bound)
       out.add_note("A software renderer drew it, so a busy CPU would look the same");
-    if (out.missing == lacking::jobs || out.missing == lacking::clients)
-      out.missing = lacking::cpu_trace;
+    if (out.missing == missing_data::jobs || out.missing == missing_data::clients)
+      out.missing = missing_data::cpu_trace;
   }
 
   std::unique_ptr<frame_facts> facts_;

@@ -1,8 +1,8 @@
-// Frame times. The frames of all threads are one numbered sequence.
+// Frame times, for one stream of frames.
 #pragma once
 
-#include <gputap/analysis/histogram.hpp>
-#include <gputap/capture/contents.hpp>
+#include <analysis/histogram.hpp>
+#include <gputap/analysis/frame_stream.hpp>
 
 namespace gputap::inline v2::detail {
 
@@ -10,128 +10,73 @@ struct frame_summary {
   std::uint64_t count = 0;         // All that were not lost.
   std::uint64_t unfinished = 0;    // Of those.
   std::uint64_t unknown_time = 0;  // Of those. What follows leaves them out.
-  bool last_is_partial = false;    // Its scope was only a part of it, so it is one of those.
 
   std::optional<duration_spread> times{};  // Exact.
   std::optional<std::uint64_t> slowest{};  // Its number.
   std::optional<double> fps{};
   std::optional<double> low_1_percent_fps{};  // The rate over the slowest hundredth of the frames.
   std::optional<double> low_0_1_percent_fps{};
+
+  frame_stream_kind kind = frame_stream_kind::thread;
+  std::uint32_t name = 0;    // 0 if the stream has none.
+  std::uint32_t thread = 0;  // Of its first frame.
+
+  // Only a pass over the scopes shows how a frame's own ended. One whose end was lost is counted
+  // among the losses and not here, though its time still counts if both of its boundaries are
+  // known.
+  void add_unusual_end(scope_ending ending, bool has_time) {
+    if (ending == scope_ending::unfinished) ++unfinished;
+    if (ending != scope_ending::lost || count == 0) return;
+    --count;
+    if (!has_time && unknown_time != 0) --unknown_time;
+  }
 };
 
-// Two threads can take their numbers in one order and read the clock in the other, so time decides
-// the order within each run of consecutive numbers.
-template <class Frame>
-void put_frames_in_order(std::span<Frame> frames) {
-  const auto sort_by = [](std::span<Frame> part, std::uint64_t Frame::* key) {
-    const auto order = [key](const Frame& frame) { return std::pair{frame.*key, frame.number}; };
-    if (!std::ranges::is_sorted(part, {}, order)) std::ranges::sort(part, {}, order);
-  };
-  sort_by(frames, &Frame::number);
-  for (std::size_t first = 0, last = 0; last < frames.size(); ++last) {
-    if (last + 1 < frames.size() && frames[last + 1].number == frames[last].number + 1) continue;
-    const std::span<Frame> run = frames.subspan(first, last + 1 - first);
-    std::uint64_t number = run.front().number;
-    sort_by(run, &Frame::begin_ns);
-    for (Frame& frame : run) frame.number = number++;
-    first = last + 1;
+inline frame_summary summarize_frames(const frame_stream& frames) {
+  frame_summary out{
+      .count = frames.size(), .kind = frames.kind, .name = frames.name, .thread = frames.thread(0)};
+  std::vector<std::uint64_t> times;
+  times.reserve(frames.size());
+  duration_spread spread{.min_ns = UINT64_MAX};
+  for (std::size_t at = 0; at < frames.size(); ++at) {
+    const std::optional<std::uint64_t> time_ns = frames.time_ns(at);
+    if (!time_ns) continue;
+    if (times.empty() || *time_ns > spread.max_ns) out.slowest = frames.number(at);
+    spread.min_ns = std::min(spread.min_ns, *time_ns);
+    spread.max_ns = std::max(spread.max_ns, *time_ns);
+    times.push_back(*time_ns);
   }
+  const std::size_t count = times.size();
+  out.unknown_time = out.count - count;
+  if (count == 0) return out;
+
+  // The times from that position on, were they sorted. Each call must start no earlier than the
+  // one before, and then has only its tail to search.
+  std::span<std::uint64_t> tail = times;
+  const auto from = [&](std::uint64_t position) {
+    const std::size_t size = count - static_cast<std::size_t>(position);
+    std::nth_element(tail.begin(), tail.end() - static_cast<std::ptrdiff_t>(size), tail.end());
+    return tail = tail.last(size);
+  };
+  const auto sum_of = [](std::span<const std::uint64_t> some) {
+    double sum = 0;
+    for (const std::uint64_t ns : some) sum += static_cast<double>(ns);
+    return sum;
+  };
+  const auto rate_of = [&](std::span<const std::uint64_t> some) -> std::optional<double> {
+    const double ns = sum_of(some);
+    if (ns == 0) return std::nullopt;
+    return static_cast<double>(some.size()) * ns_per_second / ns;
+  };
+  spread.mean_ns = sum_of(times) / static_cast<double>(count);
+  out.fps = rate_of(times);
+  spread.p50_ns = from(nearest_rank(50, count) - 1).front();
+  spread.p90_ns = from(nearest_rank(90, count) - 1).front();
+  spread.p99_ns = from(nearest_rank(99, count) - 1).front();
+  out.low_1_percent_fps = rate_of(from(count - count / 100));
+  out.low_0_1_percent_fps = rate_of(from(count - count / 1000));
+  out.times = spread;
+  return out;
 }
-
-class frame_summarizer {
- public:
-  [[gnu::noinline]] void add(const captured_scope& frame) {
-    frames_.push_back({frame.frame, frame.begin_ns, frame.end_ns, frame.ending});
-  }
-
-  frame_summary finish(std::uint64_t frames_begun) {
-    put_frames_in_order(std::span{frames_});
-    frame_summary out;
-    out.last_is_partial = last_is_partial();
-    std::vector<std::uint64_t> times;
-    std::uint64_t longest = 0;
-    for (std::size_t i = 0; i < frames_.size(); ++i) {
-      if (frames_[i].ending == scope_ending::lost) continue;
-      ++out.count;
-      if (frames_[i].ending == scope_ending::unfinished) ++out.unfinished;
-      const std::optional<std::uint64_t> time = time_of(i, frames_begun);
-      if (!time || (out.last_is_partial && i + 1 == frames_.size())) continue;
-      if (times.empty() || *time > longest) {
-        longest = *time;
-        out.slowest = frames_[i].number;
-      }
-      times.push_back(*time);
-    }
-    out.unknown_time = out.count - times.size();
-    if (!times.empty()) describe(std::move(times), out);
-    return out;
-  }
-
- private:
-  struct numbered_frame {
-    std::uint64_t number;
-    std::uint64_t begin_ns;
-    std::uint64_t end_ns;
-    scope_ending ending;
-  };
-
-  bool has_successor(std::size_t i) const {
-    return i + 1 < frames_.size() && frames_[i + 1].number == frames_[i].number + 1;
-  }
-
-  // Where frames' scopes hold only a part of their time, such as the swap, the last one's length
-  // would pass for a very quick frame. One that is long already is still worth showing.
-  bool last_is_partial() const {
-    constexpr std::size_t fewest = 10;
-    if (frames_.empty()) return false;
-    const std::uint64_t last_ns = frames_.back().end_ns - frames_.back().begin_ns;
-    std::size_t timed = 0;
-    std::size_t partial = 0;
-    std::size_t longer = 0;
-    for (std::size_t i = 0; i < frames_.size(); ++i) {
-      if (!has_successor(i) || frames_[i].ending != scope_ending::ended) continue;
-      const std::uint64_t time_ns = frames_[i + 1].begin_ns - frames_[i].begin_ns;
-      ++timed;
-      if (frames_[i].end_ns - frames_[i].begin_ns < time_ns - time_ns / 10) ++partial;
-      if (time_ns > last_ns) ++longer;
-    }
-    return timed >= fewest && 2 * partial > timed && 2 * longer > timed;
-  }
-
-  std::optional<std::uint64_t> time_of(std::size_t i, std::uint64_t frames_begun) const {
-    const numbered_frame& frame = frames_[i];
-    if (has_successor(i)) return frames_[i + 1].begin_ns - frame.begin_ns;
-    const bool is_last = i + 1 == frames_.size() && frame.number >= frames_begun;
-    if (is_last && frame.ending == scope_ending::ended) return frame.end_ns - frame.begin_ns;
-    return std::nullopt;
-  }
-
-  static void describe(std::vector<std::uint64_t> times, frame_summary& out) {
-    std::sort(times.begin(), times.end());
-    const std::size_t count = times.size();
-    const auto percentile = [&](std::uint64_t p) { return times[nearest_rank(p, count) - 1]; };
-    const auto slowest_ns = [&](std::size_t frames) {
-      double sum = 0;
-      for (const std::uint64_t ns : std::span{times}.last(frames)) sum += static_cast<double>(ns);
-      return sum;
-    };
-    const auto rate_over_slowest = [&](std::size_t frames) -> std::optional<double> {
-      const double ns = slowest_ns(frames);
-      if (ns == 0) return std::nullopt;
-      return static_cast<double>(frames) * ns_per_second / ns;
-    };
-    out.times = {slowest_ns(count) / static_cast<double>(count),
-                 times.front(),
-                 percentile(50),
-                 percentile(90),
-                 percentile(99),
-                 times.back()};
-    out.fps = rate_over_slowest(count);
-    out.low_1_percent_fps = rate_over_slowest(count / 100);
-    out.low_0_1_percent_fps = rate_over_slowest(count / 1000);
-  }
-
-  std::vector<numbered_frame> frames_;
-};
 
 }  // namespace gputap::inline v2::detail

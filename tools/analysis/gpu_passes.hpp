@@ -1,8 +1,8 @@
 // GPU time for each name of span on each queue, and its spread over the frames.
 #pragma once
 
-#include <analysis/gpu_spans.hpp>
-#include <gputap/analysis/histogram.hpp>
+#include <analysis/frame_gpu_times.hpp>
+#include <analysis/histogram.hpp>
 
 #include <tuple>
 
@@ -34,7 +34,9 @@ struct gpu_pass_summary {
   std::uint64_t unknown = 0;
   failure_counts why_unknown{};
   std::uint64_t roughly_placed = 0;
-  bool whole_frame = false;
+  bool whole_frame = false;  // These three hold if they do for any of its spans.
+  bool is_wrapper = false;
+  bool may_hold_idle = false;
   std::optional<std::uint64_t> total_ns{};
   std::optional<duration_spread> times{};
 };
@@ -48,7 +50,7 @@ struct gpu_frames_summary {
   std::uint64_t with_passes = 0;
   std::optional<std::uint64_t> slowest{};  // Its number.
   std::optional<duration_spread> times{};
-  std::optional<duration_spread> pass_times{};  // Without whole-frame spans.
+  std::optional<duration_spread> pass_times{};  // Without the spans that may hold idle time.
 };
 
 inline gpu_frames_summary summarize_gpu_frames(const frame_gpu_times& frames) {
@@ -64,7 +66,7 @@ inline gpu_frames_summary summarize_gpu_frames(const frame_gpu_times& frames) {
       out.slowest = number;
     }
     out.estimated += time.is_estimated ? 1 : 0;
-    out.whole_frame += time.has_whole_frame_span ? 1 : 0;
+    out.whole_frame += time.with_idle.empty() ? 0 : 1;
     times.add(*time.ns);
     if (time.passes_ns) pass_times.add(*time.passes_ns);
   });
@@ -76,11 +78,13 @@ inline gpu_frames_summary summarize_gpu_frames(const frame_gpu_times& frames) {
 
 class gpu_pass_summarizer {
  public:
-  void add(std::uint32_t name, std::uint32_t queue, const captured_gpu_span& span) {
-    auto& [row, lengths] = passes_[{queue, name}];
-    row.name = name;
-    row.queue = queue;
+  void add(const captured_gpu_span& span) {
+    auto& [row, lengths] = passes_[{span.queue, span.name}];
+    row.name = span.name;
+    row.queue = span.queue;
     row.whole_frame |= span.whole_frame;
+    row.is_wrapper |= span.is_wrapper;
+    row.may_hold_idle |= span.may_hold_idle;
     if (span.failure) {
       ++row.unknown;
       ++row.why_unknown[*span.failure];

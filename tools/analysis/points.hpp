@@ -27,9 +27,9 @@ class point_summarizer {
  public:
   void mark(std::uint32_t name) { ++marks_[name]; }
 
-  void plot(std::uint32_t name, const captured_point& point) {
-    plot_summary& mine = plots_[name];
-    mine.name = name;
+  void plot(const captured_point& point) {
+    plot_summary& mine = plots_[point.name];
+    mine.name = point.name;
     if (!std::isfinite(point.value)) {
       ++mine.not_finite;
       return;

@@ -1,7 +1,7 @@
 // Counts and times for each name of scope, over all threads.
 #pragma once
 
-#include <gputap/analysis/histogram.hpp>
+#include <analysis/histogram.hpp>
 #include <gputap/capture/contents.hpp>
 
 namespace gputap::inline v2::detail {
@@ -23,9 +23,9 @@ class scope_summarizer {
   explicit scope_summarizer(const capture_info& info)
       : names_(info.names.size()), resting_(info.threads.size()) {}
 
-  void begin(std::uint32_t name, const captured_scope& scope) {
+  void begin(const captured_scope& scope) {
     follow(scope.thread);
-    named& mine = names_[name];
+    named& mine = names_[scope.name];
     open_.push_back({&mine, mine.total_ns});
   }
 

@@ -1,17 +1,18 @@
-// All that `gputap report` says of a capture, from one pass over it. Memory grows with the numbers
-// of names, threads, frames and traced batches, and not with the number of scopes, spans or jobs.
-// docs/command.md defines each figure.
+// All that `gputap report` says of a capture, from its frame index and one full pass. Memory grows
+// with the numbers of names, threads, frames and traced batches, and not with the number of scopes,
+// spans or jobs. docs/command.md defines each figure.
 #pragma once
 
 #include <analysis/clients.hpp>
 #include <analysis/counters.hpp>
+#include <analysis/engines.hpp>
 #include <analysis/frames.hpp>
 #include <analysis/gpu_passes.hpp>
 #include <analysis/losses.hpp>
 #include <analysis/measurements.hpp>
 #include <analysis/points.hpp>
 #include <analysis/scopes.hpp>
-#include <gputap/analysis/jobs.hpp>
+#include <gputap/analysis/frame_index.hpp>
 #include <gputap/analysis/one_shots.hpp>
 #include <gputap/capture/reader.hpp>
 
@@ -19,7 +20,7 @@ namespace gputap::inline v2::detail {
 
 // Refers to its capture's `info()`, for names and counters.
 struct capture_summary {
-  frame_summary frames{};
+  frame_summary frames{};               // Of the main stream.
   std::vector<scope_summary> scopes{};  // Frames are not among them.
   std::vector<mark_summary> marks{};
   std::vector<plot_summary> plots{};
@@ -32,34 +33,38 @@ struct capture_summary {
   client_summary clients{};
   std::vector<gpu_pass_summary> gpu_passes{};
   gpu_frames_summary gpu_frames{};
+  std::vector<frame_summary> other_streams{};
 };
 
 class summary_visitor : public capture_visitor {
  public:
-  explicit summary_visitor(const capture_info& info)
-      : info_{info}, scopes_{info}, counters_{info}, measurements_{info}, jobs_{info} {
-    // The format lets a text have several numbers. Name 0 is the frames' own, whatever the others.
-    std::unordered_map<std::string_view, std::uint32_t> seen(info.names.size());
-    for (std::uint32_t name = 1; name < info.names.size(); ++name) {
-      first_alike_.push_back(seen.try_emplace(info.names[name], name).first->second);
-    }
+  // It fills `gpu_times`, which the verdicts use too.
+  summary_visitor(const capture_info& info, const frame_index& index, frame_gpu_times& gpu_times)
+      : info_{info},
+        index_{index},
+        scopes_{info},
+        counters_{info},
+        measurements_{info},
+        jobs_{info},
+        gpu_times_{gpu_times} {
+    for (const frame_stream& stream : index.streams) frames_.push_back(summarize_frames(stream));
   }
 
   void scope_begin(const captured_scope& scope) {
-    if (scope.frame == 0) scopes_.begin(first_alike_[scope.name], scope);
+    if (scope.frame == 0) scopes_.begin(scope);
   }
   void scope_end(const captured_scope& scope) {
     if (scope.frame == 0) [[likely]] {
       scopes_.end(scope);
-    } else {
-      frames_.add(scope);
+    } else if (scope.ending != scope_ending::ended) {
+      add_unusual_end(scope);
     }
   }
   void measured(const captured_scope& scope, std::span<const captured_value> values) {
-    measurements_.add(first_alike_[scope.name], values);
+    measurements_.add(scope.name, values);
   }
-  void mark(const captured_point& point) { points_.mark(first_alike_[point.name]); }
-  void plot(const captured_point& point) { points_.plot(first_alike_[point.name], point); }
+  void mark(const captured_point& point) { points_.mark(point.name); }
+  void plot(const captured_point& point) { points_.plot(point); }
   void sampled(std::uint32_t set, std::span<const sample> samples) {
     counters_.sampled(set, samples);
   }
@@ -67,8 +72,8 @@ class summary_visitor : public capture_visitor {
   void jobs_lost(std::uint64_t /*time_ns*/) { ++job_gaps_; }
   void client(const client_event& event) { clients_.add(event); }
   void gpu_span(const captured_gpu_span& span) {
-    gpu_passes_.add(first_alike_[span.name], first_alike_[span.queue], span);
-    gpu_times_.add(span);
+    gpu_passes_.add(span);
+    gpu_times_.add(index_.in_main_stream(span));
   }
   void gap(const captured_gap& lost) { gpu_times_.add(lost); }
   void one_shot(std::uint32_t set, const one_shot_trace& trace) {
@@ -80,7 +85,7 @@ class summary_visitor : public capture_visitor {
       return std::pair{a.cause, a.item} < std::pair{b.cause, b.item};
     });
     gpu_times_.finish(losses);
-    return {frames_.finish(info_.frames_begun),
+    return {frames_.front(),
             scopes_.finish(info_),
             points_.marks(info_),
             points_.plots(info_),
@@ -92,16 +97,21 @@ class summary_visitor : public capture_visitor {
             std::move(one_shots_),
             clients_.finish(),
             gpu_passes_.finish(info_),
-            summarize_gpu_frames(gpu_times_)};
+            summarize_gpu_frames(gpu_times_),
+            {frames_.begin() + 1, frames_.end()}};
   }
 
-  std::uint32_t first_alike(std::uint32_t name) const noexcept { return first_alike_[name]; }
-  const frame_gpu_times& gpu_times() const noexcept { return gpu_times_; }
-
  private:
+  [[gnu::noinline]] void add_unusual_end(const captured_scope& frame) {
+    const std::optional<frame_index::position> found = index_.find(frame.frame);
+    if (!found) return;
+    frames_[static_cast<std::size_t>(found->stream - index_.streams.data())].add_unusual_end(
+        frame.ending, found->stream->time_ns(found->at).has_value());
+  }
+
   const capture_info& info_;
-  std::vector<std::uint32_t> first_alike_{0};
-  frame_summarizer frames_;
+  const frame_index& index_;
+  std::vector<frame_summary> frames_;  // By stream.
   scope_summarizer scopes_;
   point_summarizer points_;
   counter_summarizer counters_;
@@ -111,14 +121,7 @@ class summary_visitor : public capture_visitor {
   std::vector<one_shot_summary> one_shots_;
   client_summarizer clients_;
   gpu_pass_summarizer gpu_passes_;
-  frame_gpu_times gpu_times_;
+  frame_gpu_times& gpu_times_;
 };
-
-inline result<capture_summary> summarize(const capture& source) {
-  summary_visitor visitor{source.info()};
-  result<std::vector<loss>> losses = source.visit(visitor);
-  if (!losses) return losses.error();
-  return visitor.finish(*std::move(losses));
-}
 
 }  // namespace gputap::inline v2::detail

@@ -44,8 +44,8 @@ class report final : public subcommand {
     const findings found{opened->info(), *diagnosis};
 
     const std::optional<std::size_t> index =
-        frame_ ? diagnosis->facts().frames.numbered(*wanted) : std::nullopt;
-    if (frame_ && !index) return no_such_frame(*wanted, diagnosis->frames());
+        frame_ ? diagnosis->facts().frames.stream.numbered(*wanted) : std::nullopt;
+    if (frame_ && !index) return no_such_frame(*wanted, diagnosis->facts().all_frames);
     std::optional<frame_detail> frame;
     if (index) frame.emplace(found, *index);
 
@@ -82,15 +82,20 @@ class report final : public subcommand {
     return {};
   }
 
-  error no_such_frame(std::uint64_t number, const std::vector<detail::frame_row>& frames) const {
+  error no_such_frame(std::uint64_t number, const detail::frame_index& index) const {
+    const detail::frame_stream& frames = index.main();
     const auto refusal = [&](std::string cause, std::string remedy) {
       return detail::make_error(std::errc::invalid_argument,
                                 fmt::format("show frame {} of {}", number, path_), std::move(cause),
                                 std::move(remedy));
     };
     if (frames.empty()) return refusal("the capture has no frames", "Leave out --frame");
-    const std::uint64_t first = frames.front().number;
-    const std::uint64_t last = frames.back().number;
+    if (index.find(number)) {
+      return refusal("that frame is of another window or loop than the main one",
+                     "Choose a frame that the report lists");
+    }
+    const std::uint64_t first = frames.number(0);
+    const std::uint64_t last = frames.number(frames.size() - 1);
     if (number > first && number < last) return refusal("that frame was lost", "Choose another");
     return refusal(fmt::format("the capture holds frames {} to {}", first, last),
                    "Choose one of those");

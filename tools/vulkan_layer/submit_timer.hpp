@@ -129,7 +129,7 @@ class submit_timer {
     const std::lock_guard lock{mutex_};
     for (const gpu_scope_id scope : submitted_) {
       if (code == VK_SUCCESS) {
-        tracker_.end(scope);
+        tracker_.end(scope, detail::span_flag::wrapper);
       } else if (code != VK_ERROR_DEVICE_LOST) {
         tracker_.drop(*commands_, scope.slot);
       }

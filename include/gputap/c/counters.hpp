@@ -2,7 +2,7 @@
 #pragma once
 
 #include <gputap/c/error_text.hpp>
-#include <gputap/capture/encoding.hpp>
+#include <gputap/capture/records.hpp>
 
 #include <set>
 

@@ -42,7 +42,7 @@ extern "C" void gputap_trigger() { gputap::trigger(); }
 extern "C" gputap_frame gputap_begin_frame() {
   recorder_table* const recorder = active_recorder();
   if (recorder == nullptr) return {};
-  const scope_token begun = recorder->begin_frame(recorder, &this_thread);
+  const scope_token begun = recorder->begin_frame(recorder, &this_thread, nullptr);
   follow_frame();
   return {to_c(begun)};
 }

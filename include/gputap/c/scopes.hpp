@@ -21,16 +21,25 @@ GPUTAP_DETAIL_SAME_FIELD(gputap_detail_thread, thread_slot, ring);
 GPUTAP_DETAIL_SAME_FIELD(gputap_detail_module, module_slot, state);
 GPUTAP_DETAIL_SAME_FIELD(gputap_detail_site, name_site, state);
 GPUTAP_DETAIL_SAME_FIELD(gputap_detail_site, name_site, tag);
+GPUTAP_DETAIL_SAME_FIELD(gputap_detail_origin, name_origin, file);
+GPUTAP_DETAIL_SAME_FIELD(gputap_detail_origin, name_origin, line);
+GPUTAP_DETAIL_SAME_FIELD(gputap_detail_origin, name_origin, role);
 GPUTAP_DETAIL_SAME_FIELD(gputap_detail_token, scope_token, ring);
 GPUTAP_DETAIL_SAME_FIELD(gputap_detail_token, scope_token, key);
 // NOLINTEND(bugprone-sizeof-expression)
 static_assert(alignof(gputap_detail_site) == alignof(name_site));
 static_assert(gputap_detail_idle == session_state::idle && gputap_detail_end_kind == word::end);
+static_assert(gputap_detail_role_gpu_wait == static_cast<int>(scope_role::gpu_wait) &&
+              gputap_detail_role_sleep == static_cast<int>(scope_role::sleep));
 
 #undef GPUTAP_DETAIL_SAME_FIELD
 
 inline name_site& from_c(gputap_detail_site* site) noexcept {
   return *reinterpret_cast<name_site*>(site);
+}
+
+inline name_origin from_c(gputap_detail_origin origin) noexcept {
+  return std::bit_cast<name_origin>(origin);
 }
 
 inline scope_token from_c(gputap_detail_token token) noexcept {
@@ -44,25 +53,29 @@ inline gputap_detail_token to_c(scope_token token) noexcept {
 // NOLINTBEGIN(misc-definitions-in-headers): one file of each module includes this.
 
 extern "C" gputap_detail_token gputap_detail_begin_slowly(gputap_detail_site* site,
-                                                          const char* text) {
-  return to_c(begin_slowly(from_c(site), text));
+                                                          const char* text,
+                                                          gputap_detail_origin origin) {
+  return to_c(begin_slowly(from_c(site), text, from_c(origin)));
 }
 
-extern "C" void gputap_detail_end_slowly(gputap_detail_ring* ring, uint64_t state, uint32_t place) {
-  end_slowly(reinterpret_cast<ring_head*>(ring), state, place);
+extern "C" void gputap_detail_end_slowly(gputap_detail_ring* ring, uint64_t state,
+                                         uint32_t offset) {
+  end_slowly(reinterpret_cast<ring_head*>(ring), state, offset);
 }
 
 extern "C" bool gputap_detail_find_session() { return active_recorder() != nullptr; }
 
-extern "C" void gputap_detail_mark(gputap_detail_site* site, const char* text) {
+extern "C" void gputap_detail_mark(gputap_detail_site* site, const char* text,
+                                   gputap_detail_origin origin) {
   if (recorder_table* const recorder = active_recorder()) {
-    mark(recorder, constant_name(from_c(site), text));
+    mark(recorder, constant_name(from_c(site), text, from_c(origin)));
   }
 }
 
-extern "C" void gputap_detail_plot(gputap_detail_site* site, const char* text, double value) {
+extern "C" void gputap_detail_plot(gputap_detail_site* site, const char* text,
+                                   gputap_detail_origin origin, double value) {
   if (recorder_table* const recorder = active_recorder()) {
-    plot(recorder, constant_name(from_c(site), text), value);
+    plot(recorder, constant_name(from_c(site), text, from_c(origin)), value);
   }
 }
 

@@ -1,11 +1,9 @@
-// Reads a capture's chunks one at a time, checking each.
+// Reads a capture's chunks in order through a buffer, and checks each.
 #pragma once
 
-#include <gputap/capture/format.hpp>
+#include <gputap/capture/format_1.hpp>
 #include <gputap/os/files.hpp>
 #include <gputap/os/linux_kernel.hpp>
-
-#include <span>
 
 namespace gputap::inline v2::detail {
 
@@ -27,39 +25,14 @@ class capture_file {
  public:
   static result<capture_file> open(const std::string& path) {
     capture_file file{path};
-    if (!file.fd_) {
-      return errno_error(file.fd_.error_number(), file.operation(),
-                         "Give the path of a capture that you may read");
-    }
-    const long got = file.read_at(0, &file.header_, sizeof file.header_);
-    if (got < 0) {
-      return errno_error(static_cast<int>(-got), file.operation(),
-                         "Give the path of a capture file, not of a folder or a pipe");
-    }
-    if (file.header_.magic == history_magic) {
-      return make_error(std::errc::illegal_byte_sequence, file.operation(),
-                        "the file is a crash ring", "Make a capture of it with `gputap recover`");
-    }
-    if (got != sizeof file.header_ || file.header_.magic != capture_magic) {
-      return make_error(std::errc::illegal_byte_sequence, file.operation(),
-                        got == 0 ? "the file is empty" : "the file is not a gputap capture",
-                        "Give the file that was the profiler's `output`");
-    }
-    if (file.header_.version == 0 || file.header_.version > capture_version) {
-      return make_error(std::errc::not_supported, file.operation(),
-                        concat("its format is version ", std::to_string(file.header_.version),
-                               ", and this gputap reads up to ", std::to_string(capture_version)),
-                        "Update gputap");
-    }
-    return file;
+    if (file.fd_) return file;
+    return errno_error(file.fd_.error_number(), file.operation(),
+                       "Give the path of a capture that you may read");
   }
 
   std::string operation() const { return "read " + path_; }
-  const file_header& header() const noexcept { return header_; }
-
-  long read_at(std::uint64_t offset, void* buffer, std::size_t size) const noexcept {
-    return read_fully(fd_.get(), offset, buffer, size);
-  }
+  int fd() const noexcept { return fd_.get(); }
+  bool is_pipe() const noexcept { return ::lseek64(fd(), 0, SEEK_CUR) < 0 && errno == ESPIPE; }
 
  private:
   explicit capture_file(const std::string& path)
@@ -67,62 +40,151 @@ class capture_file {
 
   std::string path_;
   descriptor<linux_kernel> fd_;
-  file_header header_;
 };
 
+// Payloads come in today's format, whatever the file's. A read that finds too little may be tried
+// again when the file has grown. It never blocks on a pipe.
 class chunk_reader {
  public:
-  explicit chunk_reader(const capture_file& file) noexcept : file_{file} {}
+  // Several readers may share a file, but only one a pipe.
+  explicit chunk_reader(const capture_file& file, bool reads_pipe = false) noexcept
+      : file_{file}, reads_pipe_{reads_pipe} {}
+
+  // Call it first. False while the header has not all arrived, when `not_a_capture` is the error
+  // for a file that is final.
+  result<bool> read_file_header() {
+    const bool is_whole = fill(sizeof file_header_);
+    if (failure_ != 0) {
+      return errno_error(failure_, file_.operation(),
+                         "Give the path of a capture file, not of a folder or a pipe");
+    }
+    file_header_.magic = {};
+    unread().copy(reinterpret_cast<char*>(&file_header_), sizeof file_header_);
+    if (file_header_.magic == history_magic) {
+      return make_error(std::errc::illegal_byte_sequence, file_.operation(),
+                        "the file is a crash ring", "Make a capture of it with `gputap recover`");
+    }
+    if (!is_whole) return false;
+    if (file_header_.magic != capture_magic) return not_a_capture();
+    if (file_header_.version == 0 || file_header_.version > capture_version) {
+      return make_error(std::errc::not_supported, file_.operation(),
+                        concat("its format is version ", std::to_string(file_header_.version),
+                               ", and this gputap reads up to ", std::to_string(capture_version)),
+                        "Update gputap");
+    }
+    consume(sizeof file_header_);
+    return true;
+  }
+
+  error not_a_capture() const {
+    return make_error(std::errc::illegal_byte_sequence, file_.operation(),
+                      unread().empty() ? "the file is empty" : "the file is not a gputap capture",
+                      "Give the file that was the profiler's `output`");
+  }
 
   // False where the file has no further intact chunk; `why_not` then says what is there instead.
   bool next() {
     offset_ = next_offset_;
-    if (!read(offset_, &header_, sizeof header_)) return false;
-    if (header_.size > largest_chunk) return stop("a chunk is damaged");
-    const std::size_t words = (header_.size + sizeof(std::uint64_t) - 1) / sizeof(std::uint64_t);
-    if (buffer_.size() < words) {
-      char last = 0;  // A size that the file does not bear out costs no memory.
-      if (!read(offset_ + sizeof header_ + header_.size - 1, &last, 1)) return false;
-      buffer_.resize(words);
+    is_damaged_ = false;
+    if (!fill(sizeof header_)) return false;
+    std::memcpy(&header_, unread().data(), sizeof header_);
+    is_damaged_ = header_.size > largest_chunk;
+    const std::size_t size = sizeof header_ + header_.size;
+    if (is_damaged_ || !fill(size)) return false;
+    const std::string_view chunk = unread().substr(0, size);
+    is_damaged_ = header_.checksum != crc32c(chunk.substr(sizeof header_.checksum), salt());
+    if (is_damaged_) return false;
+    payload_ = chunk.substr(sizeof header_);
+    consume(size);
+    if (version() == 1) [[unlikely]] {
+      converted_ = format_1::upgrade_payload(header_.type, payload_);
+      if (converted_) payload_ = *converted_;
     }
-    if (!read(offset_ + sizeof header_, buffer_.data(), header_.size)) return false;
-    if (header_.checksum != header_.checksum_for(file_.header().salt, payload())) {
-      return stop("a chunk is damaged");
-    }
-    next_offset_ += sizeof header_ + header_.size;
     return true;
   }
 
+  // A new capture overwrites an old one in place, so what lies beyond a file's last intact chunk
+  // may yet change. This makes the next read fetch it again.
+  void discard_read_ahead() noexcept {
+    if (!reads_pipe_) begin_ = end_ = 0;
+  }
+
+  std::string why_not() const {
+    if (failure_ != 0) return std::generic_category().message(failure_);
+    return is_damaged_ ? "a chunk is damaged" : "the capture ends unfinished";
+  }
+
+  const capture_file& file() const noexcept { return file_; }
+  std::uint32_t version() const noexcept { return file_header_.version; }
+  std::uint32_t salt() const noexcept { return file_header_.salt; }
   std::uint64_t offset() const noexcept { return offset_; }
   std::uint64_t next_offset() const noexcept { return next_offset_; }
-  const std::string& why_not() const noexcept { return why_not_; }
 
-  const chunk_header& header() const noexcept { return header_; }
-  std::string_view payload() const noexcept {
-    return {reinterpret_cast<const char*>(buffer_.data()), header_.size};
-  }
-  std::span<const std::uint64_t> words() const noexcept {
-    return {buffer_.data(), header_.size / sizeof(std::uint64_t)};
+  // These hold until the next read.
+  chunk_type type() const noexcept { return header_.type; }
+  std::uint32_t subject() const noexcept { return header_.subject; }
+  std::string_view payload() const noexcept { return payload_; }
+  bool must_be_understood() const noexcept { return version() != 1 && is_essential(type()); }
+
+  // The chunk's checksum was right, so no accident did this.
+  error malformed() const {
+    return make_error(std::errc::illegal_byte_sequence, file_.operation(),
+                      concat("the ", bytes_of(header_.type), " chunk at byte ",
+                             std::to_string(offset_), " breaks the format's rules"),
+                      "Report it to the makers of the program that wrote the file");
   }
 
  private:
-  bool read(std::uint64_t offset, void* into, std::size_t size) {
-    const long got = file_.read_at(offset, into, size);
-    if (got < 0) return stop(std::generic_category().message(static_cast<int>(-got)));
-    return static_cast<std::size_t>(got) == size || stop("the capture ends unfinished");
+  // Enough for one system call to serve hundreds of small frames, and to stay in the cache.
+  static constexpr std::size_t read_ahead = std::size_t{64} << 10;
+
+  std::string_view unread() const noexcept { return {buffer_.data() + begin_, end_ - begin_}; }
+
+  void consume(std::size_t size) noexcept {
+    begin_ += size;
+    next_offset_ += size;
   }
 
-  bool stop(std::string why) {
-    why_not_ = std::move(why);
-    return false;
+  bool fill(std::size_t size) { return end_ - begin_ >= size || refill(size); }
+
+  // The buffer grows only as bytes arrive, so a size that the file does not bear out costs little.
+  [[gnu::noinline]] bool refill(std::size_t size) {
+    if (begin_ != 0) std::memmove(buffer_.data(), buffer_.data() + begin_, end_ - begin_);
+    end_ -= std::exchange(begin_, 0);
+    failure_ = 0;
+    while (end_ < size) {
+      const std::size_t room = std::max({buffer_.size(), 2 * end_, read_ahead});
+      const std::size_t wanted = std::min(std::max(size, read_ahead), room);
+      if (buffer_.size() < wanted) buffer_.resize(wanted);
+      const long got = read_more(buffer_.data() + end_, wanted - end_);
+      if (got < 0 && got != -EAGAIN) failure_ = static_cast<int>(-got);
+      if (got <= 0) return false;
+      end_ += static_cast<std::size_t>(got);
+    }
+    return true;
+  }
+
+  long read_more(char* into, std::size_t size) const noexcept {
+    if (!reads_pipe_) return read_fully(file_.fd(), next_offset_ + end_, into, size);
+    const long got = ::read(file_.fd(), into, size);
+    return got < 0 ? -errno : got;
   }
 
   const capture_file& file_;
+  bool reads_pipe_;
+  file_header file_header_;
+
+  std::vector<char> buffer_;
+  std::size_t begin_ = 0;  // What lies between these two starts at `next_offset_` in the file.
+  std::size_t end_ = 0;
   std::uint64_t offset_ = 0;
-  std::uint64_t next_offset_ = sizeof(file_header);
+  std::uint64_t next_offset_ = 0;
+
   chunk_header header_;
-  std::vector<std::uint64_t> buffer_;
-  std::string why_not_;
+  std::string_view payload_;
+  std::optional<std::string> converted_;
+  bool is_damaged_ = false;
+  int failure_ = 0;  // An errno.
 };
 
 }  // namespace gputap::inline v2::detail

@@ -5,8 +5,10 @@
 
 #include <gputap/capture/one_shot_trace.hpp>
 #include <gputap/core/clients.hpp>
+#include <gputap/core/frame_stream_kind.hpp>
 #include <gputap/core/gpu_span_failure.hpp>
 #include <gputap/core/result.hpp>
+#include <gputap/core/scope_role.hpp>
 #include <gputap/core/window.hpp>
 
 #include <cstdint>
@@ -30,6 +32,8 @@ struct loss {
   lost_item item{};
   loss_cause cause{};
   std::uint64_t count = 0;
+
+  bool operator==(const loss&) const = default;
 };
 
 struct captured_thread {
@@ -56,8 +60,16 @@ struct captured_trigger {
   std::string counter{};
 };
 
+// One place where the app gave a name. Several may give the same.
+struct captured_site {
+  std::uint32_t name = 0;
+  scope_role role = scope_role::work;  // As it was stated, or else as the name's words suggest.
+  std::string file{};                  // Empty where it is not known, as for a run-time name.
+  std::uint32_t line = 0;
+};
+
 struct capture_info {
-  std::uint32_t version = 0;
+  std::uint32_t version = 0;  // Of the format in which it was recorded.
   std::int32_t pid = 0;
   std::string process{};
   bool simulated = false;  // Its clock, or any of its counters, was simulated.
@@ -66,7 +78,8 @@ struct capture_info {
   std::uint64_t end_ns = 0;
   std::uint64_t frames_begun = 0;  // Lost ones included. No frame's number is higher.
 
-  // Events refer to these by position. Name 0 is "frame", and is used by frames alone.
+  // Events refer to these by position. Name 0 is "frame", and is used by frames alone. The
+  // others all differ.
   std::vector<std::string> names{};
   std::vector<captured_thread> threads{};
   std::vector<std::vector<counter_info>> counter_sets{};
@@ -78,6 +91,8 @@ struct capture_info {
   // The machine's models, for telling machines apart. Empty if unknown, or on a virtual clock.
   std::string processor{};
   std::string gpus{};
+
+  std::vector<captured_site> sites{};  // Scopes refer to these by position. Site 0 is the frames'.
 };
 
 enum class scope_ending : std::uint8_t {
@@ -98,14 +113,19 @@ struct captured_scope {
   std::uint64_t end_ns = 0;  // Unless it `ended`, only the time at which it left the stack.
   scope_ending ending = scope_ending::unfinished;
   std::optional<std::uint64_t> self_ns{};  // Empty unless it ended with nothing lost inside it.
+
+  std::uint32_t site = 0;  // Set from the begin on.
 };
 
-// Comes just before the frame's scope begins.
+// A frame's boundary: it lasts until the next one of its stream. It comes just before the frame's
+// scope begins. Frames are numbered across all streams.
 struct captured_frame_start {
   std::uint32_t thread = 0;
   std::uint64_t frame = 0;
   std::uint64_t time_ns = 0;
   thread_times times{};
+  frame_stream_kind stream_kind = frame_stream_kind::thread;
+  std::uint32_t stream = 0;  // A name, which tells streams of one kind apart; 0 if it has none.
 };
 
 // A mark, or a plotted value.
@@ -136,8 +156,13 @@ struct captured_gpu_span {
   std::uint64_t begin_ns = 0;
   std::uint64_t end_ns = 0;
   bool roughly_placed = false;  // Its length holds, but the GPU's clock could not be calibrated.
-  bool whole_frame = false;     // From a frame's first command to its last, with any idle time.
+  bool whole_frame = false;     // From a frame's first command to its last.
   bool in_software = false;     // The CPU did the drawing.
+  bool is_wrapper = false;      // It is no pass, but holds whichever ran, as a submission does.
+  bool may_hold_idle =
+      false;  // The GPU may have been idle for part of it, so its length is a bound.
+
+  std::uint64_t id = 0;  // No other span of the capture has it.
 };
 
 // One counter of a measurement that was recorded on a scope.
@@ -146,6 +171,11 @@ struct captured_value {
   std::uint32_t counter = 0;  // Its position in that set.
   counter_value value{};
 };
+
+namespace detail {
+template <class... Records>
+struct record_list {};
+}  // namespace detail
 
 // Derive from this, and hide the members that you want called. Each thread's events come in time
 // order, as do each set's samples; different threads and sets are interleaved in no stated order.
@@ -181,6 +211,13 @@ struct capture_visitor {
 
   // Its counters are those of `set`.
   void one_shot(std::uint32_t /*set*/, const one_shot_trace& /*trace*/) {}
+
+  // gputap's own, from here on. Further kinds of record that the visitor takes: see records.hpp.
+  using detail_records = detail::record_list<>;
+
+  // The span with that id was issued, inside the scopes that are open on the thread.
+  void detail_gpu_issue(std::uint32_t /*thread*/, std::uint64_t /*id*/, std::uint64_t /*time_ns*/) {
+  }
 };
 
 constexpr std::string_view to_string(lost_item item) {
@@ -206,6 +243,32 @@ constexpr std::string_view to_string(loss_cause cause) {
   return "unknown";
 }
 
+constexpr std::string_view to_string(scope_role role) {
+  switch (role) {
+    case scope_role::work: return "work";
+    case scope_role::gpu_wait: return "gpu_wait";
+    case scope_role::present: return "present";
+    case scope_role::compile: return "compile";
+    case scope_role::upload: return "upload";
+    case scope_role::readback: return "readback";
+    case scope_role::allocate: return "allocate";
+    case scope_role::file: return "file";
+    case scope_role::lock: return "lock";
+    case scope_role::sleep: return "sleep";
+  }
+  return "unknown";
+}
+
+constexpr std::string_view to_string(frame_stream_kind kind) {
+  switch (kind) {
+    case frame_stream_kind::thread: return "thread";
+    case frame_stream_kind::named: return "named";
+    case frame_stream_kind::window: return "window";
+    case frame_stream_kind::swapchain: return "swapchain";
+  }
+  return "unknown";
+}
+
 constexpr std::string_view to_string(trigger_kind kind) {
   switch (kind) {
     case trigger_kind::over_budget: return "over budget";
@@ -220,9 +283,12 @@ constexpr std::string_view to_string(trigger_kind kind) {
 
 namespace detail {
 
-// A visitor that derives from this is told of no scope, frame, mark or measurement, but for each
-// `frame_start`. That is several times quicker.
-struct skimming_visitor : capture_visitor {};
+// A visitor that derives from this is told of no scope, mark or measurement, which makes a pass
+// several times quicker. It still gets each `frame_start`.
+struct skimming_visitor : capture_visitor {
+  // The scope of the thread's latest frame has ended. It is not called if that end was lost.
+  void frame_scope_end(std::uint32_t /*thread*/, std::uint64_t /*time_ns*/) {}
+};
 
 inline void add_loss(std::vector<loss>& losses, const loss& more) {
   if (more.count == 0) return;

@@ -69,7 +69,10 @@ inline std::uint32_t advance_portably(std::uint32_t state, std::string_view byte
   for (; bytes.size() >= 8; bytes.remove_prefix(8)) {
     state = static_cast<std::uint32_t>(advance_word(state, &bytes.front()));
   }
-  return advance_portably(state, bytes);
+  for (const char byte : bytes) {
+    state = __builtin_ia32_crc32qi(state, static_cast<unsigned char>(byte));
+  }
+  return state;
 }
 #endif
 

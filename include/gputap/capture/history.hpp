@@ -1,24 +1,27 @@
 // The recent past of a run, in fixed memory that may be a file's. See docs/capture-format.md.
 //
-//   | header | definitions, which only grow | a ring of chunks | in a file: each thread's ring |
+//   +--------+--------------------+---------------------------------+--------+--------+--
+//   | header | definitions  ->    | step 3 | step 4 | free | step 2 | ring 0 | ring 1 |
+//   +--------+--------------------+---------------------------------+--------+--------+--
+//              only grow                    newest ^      ^ oldest   each thread's, in a file
 //
-// The ring holds steps, one for each time that the sampler emptied the threads' rings. A capture
+// The history is a circular list of steps, one for each time that the collector emptied
+// the threads' rings. A capture
 // can start at any step. Every size and position is stored after what it covers, so the memory
 // makes sense at whatever instruction its process dies.
 #pragma once
 
-#include <gputap/capture/encoding.hpp>
+#include <gputap/capture/records.hpp>
 
 #include <atomic>
 
 namespace gputap::inline v2::detail {
 
-inline constexpr std::uint32_t history_version = 1;
+inline constexpr std::uint32_t history_version = 2;
 inline constexpr std::size_t history_alignment = std::size_t{64} << 10;  // No page is larger.
 
-// Chunks that only a history has.
-inline constexpr chunk_type step_chunk{four_letters("STEP")};
-inline constexpr chunk_type resume_chunk{four_letters("OPEN")};   // Words that resume a stream.
+// Chunks that only a history has, beside `step_start`.
+inline constexpr chunk_type resume_chunk{four_letters("OPEN")};   // Words that resume a ring.
 inline constexpr chunk_type tail_chunk{four_letters("TAIL")};     // How far its ring has been read.
 inline constexpr chunk_type present_chunk{four_letters("HERE")};  // The clients before a step.
 
@@ -32,28 +35,36 @@ constexpr std::uint64_t aligned_size(std::uint64_t bytes) {
 struct history_header {
   std::array<char, 8> magic = history_magic;
   std::uint32_t version = history_version;
-  std::uint32_t streams = 0;  // How many threads' rings may follow.
+  std::uint32_t thread_rings = 0;  // How many threads' rings may follow.
   std::uint64_t definitions_capacity = 0;
-  std::uint64_t ring_capacity = 0;
-  std::uint64_t stream_bytes = 0;
+  std::uint64_t history_capacity = 0;
+  std::uint64_t thread_ring_bytes = 0;
   clock_anchor first{};
 
   std::uint64_t definitions_size = 0;
   std::uint64_t names = 0;  // With those that found no room.
   std::uint64_t threads = 0;
-  std::uint64_t oldest = 0;  // These two count all bytes ever put in the ring.
+  std::uint64_t oldest = 0;  // These two count all bytes ever put in the history.
   std::uint64_t newest = 0;
 
-  std::uint64_t ring_offset() const { return history_alignment + definitions_capacity; }
-  std::uint64_t stream_offset(std::uint64_t stream) const {
-    return ring_offset() + ring_capacity + stream * aligned_size(stream_bytes);
+  std::uint64_t history_offset() const { return history_alignment + definitions_capacity; }
+  std::uint64_t thread_ring_offset(std::uint64_t ring_number) const {
+    return history_offset() + history_capacity + ring_number * aligned_size(thread_ring_bytes);
   }
 };
 
-// As they were before a step. The loss chunk's payload follows.
+// Begins a step, and tells how things stood before it.
 struct step_start {
   clock_anchor anchor{};
-  std::uint64_t frames_begun = 0;
+  loss_totals totals{};
+};
+
+template <>
+struct record_kind<step_start> {
+  static constexpr chunk_type type{four_letters("STEP")};
+  static void fields(auto& io, auto& start) {
+    io(start.anchor.ticks, start.anchor.ns, start.totals.frames_begun, start.totals.losses);
+  }
 };
 
 inline void publish(std::uint64_t& field, std::uint64_t value) noexcept {
@@ -67,7 +78,11 @@ inline std::uint64_t published(std::uint64_t& field) noexcept {
 // Does not own its memory, which starts with the header. Chunks here have no checksums.
 class history {
  public:
-  explicit history(char* memory) noexcept : memory_{memory}, end_{published(header().newest)} {}
+  // Gives a payload of an earlier format in today's, or nothing if that is the same.
+  using converter = std::optional<std::string> (*)(chunk_type, std::string_view);
+
+  explicit history(char* memory, converter convert = nullptr) noexcept
+      : memory_{memory}, convert_{convert}, end_{published(header().newest)} {}
 
   history_header& header() const noexcept { return *reinterpret_cast<history_header*>(memory_); }
 
@@ -80,7 +95,7 @@ class history {
   bool append(chunk_type type, std::uint32_t subject, std::string_view payload) noexcept {
     history_header& state = header();
     const std::uint64_t size = sizeof(chunk_header) + payload.size();
-    while (end_ + size - state.oldest > state.ring_capacity) {
+    while (end_ + size - state.oldest > state.history_capacity) {
       if (state.oldest == state.newest) return false;
       publish(state.oldest, state.oldest + sizeof(chunk_header) + header_at(state.oldest).size);
     }
@@ -107,23 +122,29 @@ class history {
   }
 
   std::string payload_at(std::uint64_t position) const {
-    std::string payload(header_at(position).size, '\0');
+    const chunk_header chunk = header_at(position);
+    std::string payload(chunk.size, '\0');
     get(position + sizeof(chunk_header), payload.data(), payload.size());
-    return payload;
+    return converted(chunk.type, std::move(payload));
+  }
+
+  // `definitions` holds payloads as they were stored, so pass each through this.
+  std::string converted(chunk_type type, std::string payload) const {
+    return convert_ == nullptr ? payload : convert_(type, payload).value_or(payload);
   }
 
  private:
-  char* ring() const noexcept { return memory_ + header().ring_offset(); }
+  char* ring() const noexcept { return memory_ + header().history_offset(); }
 
   void put(std::string_view bytes) noexcept {
-    const std::uint64_t at = end_ % header().ring_capacity;
-    const std::size_t first = bytes.copy(ring() + at, header().ring_capacity - at);
+    const std::uint64_t at = end_ % header().history_capacity;
+    const std::size_t first = bytes.copy(ring() + at, header().history_capacity - at);
     bytes.substr(first).copy(ring(), bytes.size());
     end_ += bytes.size();
   }
 
   void get(std::uint64_t position, void* into, std::size_t size) const noexcept {
-    const std::string_view all{ring(), static_cast<std::size_t>(header().ring_capacity)};
+    const std::string_view all{ring(), static_cast<std::size_t>(header().history_capacity)};
     const std::size_t first = all.copy(static_cast<char*>(into), size, position % all.size());
     all.copy(static_cast<char*>(into) + first, size - first);
   }
@@ -135,6 +156,7 @@ class history {
   }
 
   char* memory_;
+  converter convert_;
   std::uint64_t end_;  // Of what has been appended, committed or not.
 };
 

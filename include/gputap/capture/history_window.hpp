@@ -18,11 +18,10 @@ struct history_step {
 inline std::vector<history_step> steps_in(const history& past) {
   std::vector<history_step> steps;
   past.for_each_chunk(past.header().oldest, [&](std::uint64_t position, const chunk_header& chunk) {
-    if (chunk.type != step_chunk) return;
+    if (chunk.type != record_kind<step_start>::type) return;
     const std::string payload = past.payload_at(position);
-    step_start start;
-    if (field_reader{payload}(start.anchor.ticks, start.anchor.ns, start.frames_begun)) {
-      steps.push_back({position, start});
+    if (step_start start; field_reader{payload}.record(start)) {
+      steps.push_back({position, std::move(start)});
     }
   });
   return steps;
@@ -34,6 +33,7 @@ class window_writer {
 
   void write_from(const history_step& first) {
     write_definitions(first.start.anchor);
+    before_ = totals_ = first.start.totals;
     past_.for_each_chunk(first.position, [&](std::uint64_t position, const chunk_header& chunk) {
       write_chunk(chunk, past_.payload_at(position));
     });
@@ -41,38 +41,26 @@ class window_writer {
 
   // What the chunks so far have said.
   const clock_anchor& last_anchor() const noexcept { return last_anchor_; }
-  std::uint64_t frames_begun() const noexcept { return frames_begun_; }
+  std::uint64_t frames_begun() const noexcept { return totals_.frames_begun; }
   const std::map<std::uint32_t, std::uint64_t>& tails() const noexcept { return tails_; }
 
   void write_anchor(const clock_anchor& anchor) {
-    field_writer fields;
-    anchor_fields(fields, anchor);
-    out_.add(chunk_type::anchor, 0, fields.bytes());
+    out_.add(anchor);
     last_anchor_ = anchor;
   }
 
-  void write_problem(const error& problem) {
-    field_writer fields;
-    problem_fields(fields, problem);
-    out_.add(chunk_type::problem, 0, fields.bytes());
-  }
-
+  // The capture's losses are those since its first step.
   result<> finish(std::span<const captured_trigger> triggers, std::uint64_t frames_begun) {
-    field_writer totals;
-    totals(frames_begun);
-    for (loss lost : losses_) {
-      for (const loss& before : losses_before_) {
+    loss_totals since{frames_begun};
+    for (loss lost : totals_.losses) {
+      for (const loss& before : before_.losses) {
         if (before.item != lost.item || before.cause != lost.cause) continue;
         lost.count -= std::min(lost.count, before.count);
       }
-      if (lost.count != 0) loss_fields(totals, lost);
+      if (lost.count != 0) since.losses.push_back(lost);
     }
-    out_.add(chunk_type::losses, 0, totals.bytes());
-    for (const captured_trigger& trigger : triggers) {
-      field_writer fields;
-      trigger_fields(fields, trigger);
-      out_.add(chunk_type::trigger, 0, fields.bytes());
-    }
+    out_.add(since);
+    for (const captured_trigger& trigger : triggers) out_.add(trigger);
     return out_.finish();
   }
 
@@ -91,8 +79,9 @@ class window_writer {
     for (std::string_view rest = past_.definitions(); rest.size() >= sizeof(chunk_header);) {
       chunk_header chunk;
       std::memcpy(&chunk, rest.data(), sizeof chunk);
-      const std::string_view payload = rest.substr(sizeof chunk, chunk.size);
-      rest.remove_prefix(sizeof chunk + payload.size());
+      const std::string_view stored = rest.substr(sizeof chunk, chunk.size);
+      rest.remove_prefix(sizeof chunk + stored.size());
+      const std::string payload = past_.converted(chunk.type, std::string{stored});
       if (chunk.type == chunk_type::names) ++names;
       if (chunk.type == chunk_type::thread) threads = std::max(threads, chunk.subject + 1);
       if (chunk.type == chunk_type::info) {
@@ -103,49 +92,37 @@ class window_writer {
     }
     history_header& header = past_.header();
     for (const std::uint64_t all = published(header.names); names <= all;) {
-      write(chunk_type::names, names++, field_writer{}("(too many names)").bytes());
+      write(chunk_type::names, names++, encode_record(site_definition{"(too many names)"}));
     }
     for (const std::uint64_t all = published(header.threads); threads < all;) {
-      write(chunk_type::thread, threads++,
-            field_writer{}(std::int32_t{0}, "(too many threads)").bytes());
+      write(chunk_type::thread, threads++, encode_record(captured_thread{0, "(too many threads)"}));
     }
     write_anchor(start);
   }
 
-  // The capture starts later than its run did.
+  // The capture starts later than its session did.
   void write_info(std::string_view payload, const clock_anchor& start) {
     capture_info info;
-    field_reader fields{payload};
-    info_fields(fields, info);
+    field_reader{payload}.record(info);
     info.started_unix_ns += start.ns - std::min(start.ns, past_.header().first.ns);
-    field_writer moved;
-    info_fields(moved, info);
-    out_.add(chunk_type::info, 0, moved.bytes());
-  }
-
-  void read_losses(field_reader fields) {
-    fields(frames_begun_);
-    losses_.clear();
-    while (fields.has_more()) loss_fields(fields, losses_.emplace_back());
+    out_.add(info);
   }
 
   void write_chunk(const chunk_header& chunk, std::string_view payload) {
     field_reader fields{payload};
-    if (chunk.type == step_chunk) {
-      if (++steps_ != 1) return;
-      read_losses(field_reader{payload.substr(sizeof(clock_anchor))});
-      losses_before_ = losses_;
+    if (chunk.type == record_kind<step_start>::type) {
+      ++steps_;
     } else if (chunk.type == resume_chunk) {
       if (resumed_.insert(chunk.subject).second)
         out_.add(chunk_type::events, chunk.subject, payload);
     } else if (chunk.type == present_chunk) {
-      if (steps_ == 1) write(chunk_type::clients, 0, payload);
+      if (steps_ == 1) write(record_kind<client_event>::type, 0, payload);
     } else if (chunk.type == tail_chunk) {
       fields(tails_[chunk.subject]);
     } else if (chunk.type == chunk_type::losses) {
-      read_losses(fields);
+      fields.record(totals_);
     } else {
-      if (chunk.type == chunk_type::anchor) anchor_fields(fields, last_anchor_);
+      if (chunk.type == chunk_type::anchor) fields.record(last_anchor_);
       write(chunk.type, chunk.subject, payload);
     }
   }
@@ -157,9 +134,8 @@ class window_writer {
   std::set<std::uint32_t> resumed_;
   std::map<std::uint32_t, std::uint64_t> tails_;
   clock_anchor last_anchor_;
-  std::uint64_t frames_begun_ = 0;
-  std::vector<loss> losses_before_;
-  std::vector<loss> losses_;
+  loss_totals before_;  // As of the first step.
+  loss_totals totals_;
 };
 
 }  // namespace gputap::inline v2::detail

@@ -14,7 +14,7 @@ struct capture_limit {
 namespace capture_limits {
 inline constexpr capture_limit names{1 << 24, "names"};
 inline constexpr capture_limit threads{1 << 24, "threads"};
-inline constexpr capture_limit streams{1 << 16, "threads that record at once"};
+inline constexpr capture_limit rings{1 << 16, "threads that record at once"};
 inline constexpr capture_limit name_bytes{1 << 16, "bytes in a name"};
 inline constexpr capture_limit counter_sets{1 << 16, "counter sets"};
 inline constexpr capture_limit counters{1 << 14, "counters in a set"};

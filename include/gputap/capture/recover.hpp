@@ -3,7 +3,7 @@
 
 #include <gputap/capture/history_window.hpp>
 #include <gputap/capture/reader.hpp>
-#include <gputap/capture/stream_tracker.hpp>
+#include <gputap/capture/ring_tracker.hpp>
 
 #include <limits.h>
 
@@ -41,7 +41,8 @@ class crash_ring_reader {
   error damage() const { return refusal("the crash ring is damaged", "Record again"); }
 
   result<> write_to(capture_writer& out) {
-    const history past{reinterpret_cast<char*>(memory_.data())};
+    const history past{reinterpret_cast<char*>(memory_.data()),
+                       header_.version == 1 ? format_1::upgrade_payload : nullptr};
     const std::vector<history_step> steps = steps_in(past);
     if (steps.empty()) {
       return refusal("the process died before it had recorded anything, or the ring is damaged",
@@ -51,27 +52,27 @@ class crash_ring_reader {
     window.write_from(steps.front());
     const auto pass_over = [](std::uint64_t /*position*/, const chunk_header& /*chunk*/) {};
     if (!past.for_each_chunk(header_.oldest, pass_over)) {
-      window.write_problem(refusal("its history is damaged, so the later part of that is missing",
-                                   "Record again for a whole one"));
+      out.add(refusal("its history is damaged, so the later part of that is missing",
+                      "Record again for a whole one"));
     }
-    if (lacks_streams_) {
-      window.write_problem(refusal("it is cut short, so some threads' last events are missing",
-                                   "Recover the original, or copy all of it"));
+    if (lacks_rings_) {
+      out.add(refusal("it is cut short, so some threads' last events are missing",
+                      "Recover the original, or copy all of it"));
     }
 
     // The threads' own rings hold what came after the last step.
     std::uint64_t last_ticks = window.last_anchor().ticks;
     std::vector<frame_tick> frames{{window.frames_begun()}};
-    for (std::uint32_t stream = 0; stream < header_.streams; ++stream) {
-      const auto tail = window.tails().find(stream);
+    for (std::uint32_t ring_number = 0; ring_number < header_.thread_rings; ++ring_number) {
+      const auto tail = window.tails().find(ring_number);
       const std::vector<std::uint64_t> words =
-          unread_words(stream, tail == window.tails().end() ? 0 : tail->second);
+          unread_words(ring_number, tail == window.tails().end() ? 0 : tail->second);
       for (std::span<const std::uint64_t> rest = words; !rest.empty();) {
         const auto part = rest.first(std::min<std::size_t>(rest.size(), 1 << 16));
-        out.write(chunk_type::events, stream, bytes_in(part));
+        out.write(chunk_type::events, ring_number, bytes_in(part));
         rest = rest.subspan(part.size());
       }
-      stream_tracker tracker = tracker_after(past, steps.back(), stream);
+      ring_tracker tracker = tracker_after(past, steps.back(), ring_number);
       tracker.follow(words, frames);
       last_ticks = std::max(last_ticks, tracker.latest_ticks());
     }
@@ -105,7 +106,7 @@ class crash_ring_reader {
     const std::uint64_t defined = header_.definitions_size / sizeof(chunk_header);
     return header_.names <= (is_full ? capture_limits::names.most : defined + 1) &&
            header_.threads <= (is_full ? capture_limits::threads.most : defined + 1) &&
-           header_.streams <= capture_limits::streams.most;
+           header_.thread_rings <= capture_limits::rings.most;
   }
 
   result<> load() {
@@ -114,7 +115,7 @@ class crash_ring_reader {
                                                     : "it is not a gputap crash ring",
                      "Give the file that was the profiler's `crash_ring`");
     }
-    if (header_.version != history_version) {
+    if (header_.version == 0 || header_.version > history_version) {
       return refusal("its format is version " + std::to_string(header_.version), "Update gputap");
     }
     struct flock writer{};
@@ -130,27 +131,28 @@ class crash_ring_reader {
       return bytes >= history_alignment && bytes <= largest_part &&
              bytes % sizeof(std::uint64_t) == 0;
     };
-    if (!is_sane(header_.definitions_capacity) || !is_sane(header_.ring_capacity) ||
-        !is_sane(header_.stream_bytes) || header_.stream_offset(0) > size ||
+    if (!is_sane(header_.definitions_capacity) || !is_sane(header_.history_capacity) ||
+        !is_sane(header_.thread_ring_bytes) || header_.thread_ring_offset(0) > size ||
         header_.definitions_size > header_.definitions_capacity ||
-        header_.newest - header_.oldest > header_.ring_capacity || !has_sane_counts()) {
+        header_.newest - header_.oldest > header_.history_capacity || !has_sane_counts()) {
       return damage();
     }
-    const std::uint64_t streams =
-        (size - header_.stream_offset(0)) / aligned_size(header_.stream_bytes);
-    lacks_streams_ = streams < header_.streams;
-    header_.streams = static_cast<std::uint32_t>(std::min<std::uint64_t>(header_.streams, streams));
-    memory_.resize(header_.stream_offset(0) / sizeof(std::uint64_t));
-    if (!read_at(0, memory_.data(), header_.stream_offset(0))) return damage();
+    const std::uint64_t rings =
+        (size - header_.thread_ring_offset(0)) / aligned_size(header_.thread_ring_bytes);
+    lacks_rings_ = rings < header_.thread_rings;
+    header_.thread_rings =
+        static_cast<std::uint32_t>(std::min<std::uint64_t>(header_.thread_rings, rings));
+    memory_.resize(header_.thread_ring_offset(0) / sizeof(std::uint64_t));
+    if (!read_at(0, memory_.data(), header_.thread_ring_offset(0))) return damage();
     std::memcpy(memory_.data(), &header_, sizeof header_);  // As it was checked.
     return {};
   }
 
-  // The sampler clears what it has read, so the words end at a record that starts with 0.
-  std::vector<std::uint64_t> unread_words(std::uint32_t stream, std::uint64_t tail) const {
-    std::vector<std::uint64_t> words(header_.stream_bytes / sizeof(std::uint64_t));
-    if (tail >= words.size() ||
-        !read_at(header_.stream_offset(stream), words.data(), header_.stream_bytes)) {
+  // The collector clears what it has read, so the words end at a record that starts with 0.
+  std::vector<std::uint64_t> unread_words(std::uint32_t ring_number, std::uint64_t tail) const {
+    std::vector<std::uint64_t> words(header_.thread_ring_bytes / sizeof(std::uint64_t));
+    if (tail >= words.size() || !read_at(header_.thread_ring_offset(ring_number), words.data(),
+                                         header_.thread_ring_bytes)) {
       return {};
     }
     std::rotate(words.begin(), words.begin() + static_cast<std::ptrdiff_t>(tail), words.end());
@@ -169,12 +171,12 @@ class crash_ring_reader {
     return words;
   }
 
-  static stream_tracker tracker_after(const history& past, const history_step& last,
-                                      std::uint32_t stream) {
-    stream_tracker tracker;
+  static ring_tracker tracker_after(const history& past, const history_step& last,
+                                    std::uint32_t ring_number) {
+    ring_tracker tracker;
     std::vector<frame_tick> frames;
     past.for_each_chunk(last.position, [&](std::uint64_t position, const chunk_header& chunk) {
-      if (chunk.subject != stream ||
+      if (chunk.subject != ring_number ||
           (chunk.type != resume_chunk && chunk.type != chunk_type::events))
         return;
       std::vector<std::uint64_t> words(chunk.size / sizeof(std::uint64_t));
@@ -200,7 +202,7 @@ class crash_ring_reader {
   descriptor<linux_kernel> fd_;
   history_header header_{.magic = {}};
   std::vector<std::uint64_t> memory_;
-  bool lacks_streams_ = false;
+  bool lacks_rings_ = false;
 };
 
 }  // namespace detail

@@ -8,24 +8,30 @@
 
 namespace gputap::inline v2::detail {
 
-// A scope is known by its place: where its begin lay in the ring.
+struct scope_origin {
+  std::uint32_t thread;
+  std::uint32_t name;
+  std::uint32_t site;
+};
+
+// A scope is known by its offset: where its begin lay in the ring.
 template <class Visitor>
 class scope_stack {
  public:
   scope_stack(Visitor& visitor, std::vector<loss>& losses) noexcept
       : visitor_{visitor}, losses_{losses} {}
 
-  void begin(std::uint32_t place, std::uint32_t thread, std::uint32_t name, std::uint64_t frame,
-             std::uint64_t now_ns) {
+  void begin(std::uint32_t offset, scope_origin origin, std::uint64_t frame, std::uint64_t now_ns) {
     if (is_full()) [[unlikely]] {
       while (!open_.empty()) pop_lost(loss_cause::not_nested, now_ns);
     }
     const auto depth = static_cast<std::uint32_t>(open_.size());
     // Filled in place: copying a temporary loads wide what was just stored narrow, which stalls.
     entry& top = open_.emplace_back();
-    top.place = place;
-    top.scope.thread = thread;
-    top.scope.name = name;
+    top.offset = offset;
+    top.scope.thread = origin.thread;
+    top.scope.name = origin.name;
+    top.scope.site = origin.site;
     top.scope.depth = depth;
     top.scope.frame = frame;
     top.scope.begin_ns = now_ns;
@@ -34,12 +40,12 @@ class scope_stack {
 
   bool is_full() const noexcept { return open_.size() == deepest; }
 
-  // The same as a begin and its end, unless it `is_full`, but never on the stack.
-  void leaf(std::uint32_t thread, std::uint32_t name, std::uint64_t begin_ns,
-            std::uint64_t end_ns) {
+  // A scope with none inside it. Unless the stack `is_full`, this is a quicker begin and end.
+  void leaf(scope_origin origin, std::uint64_t begin_ns, std::uint64_t end_ns) {
     captured_scope scope;
-    scope.thread = thread;
-    scope.name = name;
+    scope.thread = origin.thread;
+    scope.name = origin.name;
+    scope.site = origin.site;
     scope.depth = static_cast<std::uint32_t>(open_.size());
     scope.begin_ns = begin_ns;
     visitor_.scope_begin(std::as_const(scope));
@@ -51,22 +57,22 @@ class scope_stack {
     pop_abandoned(end_ns);
   }
 
-  // It did not really begin then, but some time before. A frame (name 0) is not shown, since its
-  // time would be false, but its end is still one of those that a gap may count.
-  void resume(std::uint32_t place, std::uint32_t thread, std::uint32_t name, std::uint64_t now_ns) {
-    if (name == 0) {
+  // A scope that was already open when the capture starts. A frame (site 0) is not played, since
+  // its time would be false, but a gap may still count its end among those that it dropped.
+  void resume(std::uint32_t offset, scope_origin origin, std::uint64_t now_ns) {
+    if (origin.site == 0) {
       around_unseen_frame_ = open_.size();
-      unseen_frame_place_ = place;
+      unseen_frame_offset_ = offset;
     } else {
-      begin(place, thread, name, 0, now_ns);
+      begin(offset, origin, 0, now_ns);
       open_.back().begun_earlier = true;
     }
   }
 
   // An end with no begin belongs to a scope that was already counted as lost.
-  void end(std::uint32_t place, std::uint64_t now_ns) {
-    if ((open_.empty() || open_.back().place != place) && unwind_to(place, now_ns) == nullptr) {
-      if (place == unseen_frame_place_) around_unseen_frame_ = 0;
+  void end(std::uint32_t offset, std::uint64_t now_ns) {
+    if ((open_.empty() || open_.back().offset != offset) && unwind_to(offset, now_ns) == nullptr) {
+      if (offset == unseen_frame_offset_) around_unseen_frame_ = 0;
       return;
     }
     pop(scope_ending::ended, now_ns);
@@ -74,16 +80,16 @@ class scope_stack {
   }
 
   // Makes that scope the innermost, by losing any inside it. Null if it is not open.
-  const captured_scope* unwind_to(std::uint32_t place, std::uint64_t now_ns) {
-    const std::optional<std::size_t> depth = find(place);
+  const captured_scope* unwind_to(std::uint32_t offset, std::uint64_t now_ns) {
+    const std::optional<std::size_t> depth = find(offset);
     if (!depth) return nullptr;
     while (open_.size() > *depth + 1) pop_lost(loss_cause::not_nested, now_ns);
     return &open_.back().scope;
   }
 
   // It ended on another thread. It leaves the stack once the scopes inside it have.
-  void abandon(std::uint32_t place, std::uint64_t now_ns) {
-    if (const std::optional<std::size_t> depth = find(place)) open_[*depth].abandoned = true;
+  void abandon(std::uint32_t offset, std::uint64_t now_ns) {
+    if (const std::optional<std::size_t> depth = find(offset)) open_[*depth].abandoned = true;
     pop_abandoned(now_ns);
   }
 
@@ -117,29 +123,29 @@ class scope_stack {
 
     captured_scope scope;
     std::uint64_t children_ns = 0;
-    std::size_t outer_at_same_place = none;  // From an earlier lap of the ring.
-    std::uint32_t place = 0;
+    std::size_t outer_at_same_offset = none;  // From an earlier lap of the ring.
+    std::uint32_t offset = 0;
     bool nothing_lost = true;
     bool abandoned = false;
     bool begun_earlier = false;
   };
 
   // The index is brought up to date only here, so scopes that nest never pay for it.
-  std::optional<std::size_t> find(std::uint32_t place) {
+  std::optional<std::size_t> find(std::uint32_t offset) {
     for (; indexed_ < open_.size(); ++indexed_) {
-      std::size_t& innermost = depths_.try_emplace(open_[indexed_].place, none).first->second;
-      open_[indexed_].outer_at_same_place = std::exchange(innermost, indexed_);
+      std::size_t& innermost = depths_.try_emplace(open_[indexed_].offset, none).first->second;
+      open_[indexed_].outer_at_same_offset = std::exchange(innermost, indexed_);
     }
-    const auto found = depths_.find(place);
+    const auto found = depths_.find(offset);
     return found == depths_.end() ? std::nullopt : std::optional{found->second};
   }
 
   [[gnu::noinline]] void unindex_top() {
     const entry& top = open_[--indexed_];
-    if (top.outer_at_same_place == none) {
-      depths_.erase(top.place);
+    if (top.outer_at_same_offset == none) {
+      depths_.erase(top.offset);
     } else {
-      depths_[top.place] = top.outer_at_same_place;
+      depths_[top.offset] = top.outer_at_same_offset;
     }
   }
 
@@ -175,10 +181,10 @@ class scope_stack {
   Visitor& visitor_;
   std::vector<loss>& losses_;
   std::vector<entry> open_;
-  std::unordered_map<std::uint32_t, std::size_t> depths_;  // Of the first `indexed_`, by place.
+  std::unordered_map<std::uint32_t, std::size_t> depths_;  // Of the first `indexed_`, by offset.
   std::size_t indexed_ = 0;
   std::size_t around_unseen_frame_ = 0;  // How many scopes; 0 once it has ended.
-  std::uint32_t unseen_frame_place_ = 0;
+  std::uint32_t unseen_frame_offset_ = 0;
 };
 
 }  // namespace gputap::inline v2::detail

@@ -1,7 +1,9 @@
 // Converts a capture's ticks to nanoseconds, along straight lines between its anchors.
 #pragma once
 
-#include <gputap/capture/encoding.hpp>
+#include <gputap/capture/records.hpp>
+
+#include <deque>
 
 #include <algorithm>
 #include <limits>
@@ -24,6 +26,21 @@ class timebase {
     }
   };
 
+  // Converts ticks that mostly follow each other, without a search for each.
+  class cursor {
+   public:
+    std::uint64_t to_ns(const timebase& clock, std::uint64_t ticks) noexcept {
+      if (!segment_.holds(ticks)) [[unlikely]] {
+        segment_ = clock.around(ticks, hint_);
+      }
+      return segment_.to_ns(ticks);
+    }
+
+   private:
+    segment segment_;
+    std::size_t hint_ = 0;
+  };
+
   // An anchor is off by tens of nanoseconds, so close ones would only add noise to the slope.
   void add(const clock_anchor& next) {
     constexpr std::uint64_t closest_ns = 100'000'000;
@@ -43,11 +60,16 @@ class timebase {
   std::uint64_t begin_ns() const noexcept { return anchors_.front().ns; }
   std::uint64_t end_ns() const noexcept { return anchors_.back().ns; }
 
+ private:
   // Anchors are written on both sides of every event, so ticks outside them take the nearest's
-  // time.
-  segment around(std::uint64_t ticks) const noexcept {
-    const auto after = std::partition_point(
-        anchors_.begin(), anchors_.end(), [&](const clock_anchor& a) { return a.ticks <= ticks; });
+  // time. `hint` is the position of the anchor that ended the caller's last segment.
+  segment around(std::uint64_t ticks, std::size_t& hint) const noexcept {
+    const auto is_before = [&](const clock_anchor& anchor) { return anchor.ticks <= ticks; };
+    const bool is_next =
+        hint + 1 < anchors_.size() && is_before(anchors_[hint]) && !is_before(anchors_[hint + 1]);
+    const auto after = is_next ? anchors_.begin() + static_cast<std::ptrdiff_t>(hint + 1)
+                               : std::partition_point(anchors_.begin(), anchors_.end(), is_before);
+    hint = static_cast<std::size_t>(after - anchors_.begin());
     if (after == anchors_.begin()) return {ticks, 1, begin_ns(), 0};
     if (after == anchors_.end()) return {ticks, 1, end_ns(), 0};
     const clock_anchor& before = *(after - 1);
@@ -56,8 +78,7 @@ class timebase {
             static_cast<double>(after->ns - before.ns) / static_cast<double>(length)};
   }
 
- private:
-  std::vector<clock_anchor> anchors_;
+  std::deque<clock_anchor> anchors_;
 };
 
 }  // namespace gputap::inline v2::detail

@@ -101,6 +101,11 @@ class capture_writer {
     waiting_ += payload;
   }
 
+  template <class Record>
+  void add(const Record& record, std::uint32_t subject = 0) {
+    add(record_kind<Record>::type, subject, encode_record(record));
+  }
+
   // Hands the payload to the kernel now, without copying it.
   void write(chunk_type type, std::uint32_t subject, std::string_view payload) {
     waiting_ += bytes_of(header_for(type, subject, payload));

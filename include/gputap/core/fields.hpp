@@ -10,6 +10,8 @@
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <utility>
+#include <vector>
 
 namespace gputap::inline v2::detail {
 
@@ -34,7 +36,12 @@ std::string_view bytes_in(std::span<Value> values) noexcept {
 template <class Value>
 concept plain_field = std::is_arithmetic_v<Value> || std::is_enum_v<Value>;
 
-// Appends fields: numbers as they are, text after its 32-bit length.
+// Specialised for each struct that is stored as a record: its fields, after their total length.
+// The length lets a later version append fields, which an earlier reader then passes over.
+template <class Record>
+struct record_kind;
+
+// Appends fields: numbers as they are; text, records and lists after their 32-bit length.
 class field_writer {
  public:
   template <class... Fields>
@@ -42,13 +49,39 @@ class field_writer {
     (put(fields), ...);
     return *this;
   }
+
+  // Fields that the record did not have at first.
+  template <class... Fields>
+  void appended(const Fields&... fields) {
+    (put(fields), ...);
+  }
+
+  template <class Record>
+  field_writer& record(const Record& value) {
+    field_writer fields;
+    record_kind<Record>::fields(fields, value);
+    return (*this)(fields.bytes_);
+  }
+
   const std::string& bytes() const noexcept { return bytes_; }
 
  private:
   void put(const plain_field auto& value) { bytes_ += bytes_of(value); }
-  template <plain_field Value>
+  template <class Value>
   void put(const std::optional<Value>& maybe) {
-    (*this)(maybe.has_value(), maybe.value_or(0));
+    (*this)(maybe.has_value(), maybe.value_or(Value{}));
+  }
+  template <class Item>
+  void put(const std::vector<Item>& items) {
+    field_writer list;
+    for (const Item& item : items) {
+      if constexpr (plain_field<Item>) {
+        list(item);
+      } else {
+        list.record(item);
+      }
+    }
+    put(list.bytes_);
   }
   void put(std::string_view text) {
     put(static_cast<std::uint32_t>(text.size()));
@@ -69,6 +102,27 @@ class field_reader {
     (get(fields), ...);
     return whole_;
   }
+
+  // Fields that an earlier writer did not have. Those that are absent stay as they were.
+  template <class... Fields>
+  void appended(Fields&... fields) {
+    ((has_more() ? get(fields) : void()), ...);
+  }
+
+  // False, as all later calls are, if the record is cut short or not valid.
+  template <class Record>
+  bool record(Record& value) {
+    std::string_view bytes;
+    get(bytes);
+    field_reader fields{bytes};
+    record_kind<Record>::fields(fields, value);
+    whole_ = whole_ && fields.whole_;
+    if constexpr (requires { record_kind<Record>::is_valid(value); }) {
+      whole_ = whole_ && record_kind<Record>::is_valid(value);
+    }
+    return whole_;
+  }
+
   std::string_view rest() const noexcept { return rest_; }
   bool has_more() const noexcept { return whole_ && !rest_.empty(); }
 
@@ -90,13 +144,28 @@ class field_reader {
     get(byte);
     value = byte != 0;
   }
-  template <plain_field Value>
-  void get(std::optional<Value>& maybe) noexcept {
+  template <class Value>
+  void get(std::optional<Value>& maybe) {
     bool present = false;
     Value value{};
     get(present);
     get(value);
-    maybe = present ? std::optional{value} : std::nullopt;
+    maybe = present ? std::optional<Value>{std::move(value)} : std::nullopt;
+  }
+  template <class Item>
+  void get(std::vector<Item>& items) {
+    std::string_view bytes;
+    get(bytes);
+    items.clear();
+    field_reader list{bytes};
+    while (list.has_more()) {
+      if constexpr (plain_field<Item>) {
+        list(items.emplace_back());
+      } else {
+        list.record(items.emplace_back());
+      }
+    }
+    whole_ = whole_ && list.whole_;
   }
   void get(std::string_view& text) noexcept {
     std::uint32_t size = 0;
@@ -112,6 +181,21 @@ class field_reader {
   std::string_view rest_;
   bool whole_ = true;
 };
+
+// Records that are joined end to end make a list.
+template <class Record>
+std::string encode_record(const Record& record) {
+  return field_writer{}.record(record).bytes();
+}
+
+// Calls `take(record)` for each of a list. False if any is malformed, or `take` refuses it.
+template <class Record, class Take>
+bool decode_records(std::string_view list, Take take) {
+  for (field_reader records{list}; records.has_more();) {
+    if (Record one{}; !records.record(one) || !take(std::as_const(one))) return false;
+  }
+  return true;
+}
 
 // Calls `decode(field_reader&)` for each wrapped entry of a list. False if any is short, or
 // refused.

@@ -7,14 +7,19 @@
 #include <gputap/capture/reader.hpp>
 #include <gputap/export/csv_writer.hpp>
 #include <gputap/export/labels.hpp>
+#include <gputap/export/presented_frames.hpp>
 
 namespace gputap::inline v2 {
 namespace detail {
 
 class table_walk : public capture_visitor {
  public:
-  table_walk(const capture_info& info, csv_writer& out)
-      : info_{info}, out_{out}, shown_{shown_counters(info)}, intervals_{info} {
+  table_walk(const capture_info& info, const presented_frames& presented, csv_writer& out)
+      : info_{info},
+        presented_{presented},
+        out_{out},
+        shown_{shown_counters(info)},
+        intervals_{info} {
     for (const std::string& name : info.names) names_.emplace_back(name);
     for (const captured_thread& thread : info.threads) threads_.push_back({csv_text{thread.name}});
     const csv_text process{process_label(info)};
@@ -36,8 +41,8 @@ class table_walk : public capture_visitor {
     if (scope.ending == scope_ending::lost) row.note = "its end was lost";
     if (scope.ending == scope_ending::begun_earlier) row.note = "it began before the capture";
     if (scope.ending == scope_ending::unfinished) row.note = "unfinished";
+    if (scope.frame != 0) end_frame(scope, row);
     out_.write(row);
-    if (scope.frame != 0) threads_[scope.thread].frames.pop_back();
   }
 
   void measured(const captured_scope& scope, std::span<const captured_value> values) {
@@ -141,8 +146,22 @@ class table_walk : public capture_visitor {
  private:
   struct thread_state {
     csv_text name;
-    std::vector<std::uint64_t> frames{};  // Those that are open.
+    std::vector<std::uint64_t> frames{};  // Those whose scopes are open.
+    std::optional<std::uint64_t>
+        presented{};  // Its latest window's frame, which outlasts its scope.
   };
+
+  void end_frame(const captured_scope& scope, csv_row& row) {
+    thread_state& thread = threads_[scope.thread];
+    thread.frames.pop_back();
+    const std::optional<indexed_frame> whole = presented_.find(scope.frame);
+    if (!whole) return;
+    thread.presented = scope.frame;
+    row.self_ns.reset();
+    row.duration_ns =
+        whole->has_time ? std::optional{whole->end_ns - whole->begin_ns} : std::nullopt;
+    row.note = whole->has_time ? "" : "the next frame was not recorded";
+  }
 
   // A spreadsheet keeps 15 digits, which the clock's own nanoseconds outgrow in 12 days.
   std::int64_t since_start(std::uint64_t time_ns) const {
@@ -155,7 +174,7 @@ class table_walk : public capture_visitor {
                 .thread = &thread.name,
                 .tid = info_.threads[index].tid,
                 .begin_ns = since_start(time_ns)};
-    if (!thread.frames.empty()) row.frame = thread.frames.back();
+    row.frame = thread.frames.empty() ? thread.presented : thread.frames.back();
     return row;
   }
 
@@ -240,6 +259,7 @@ class table_walk : public capture_visitor {
   }
 
   const capture_info& info_;
+  const presented_frames& presented_;
   csv_writer& out_;
   std::vector<std::vector<bool>> shown_;
   interval_tracker intervals_;
@@ -252,9 +272,11 @@ class table_walk : public capture_visitor {
 // Writes and flushes the whole table, in memory that does not grow with the number of scopes. After
 // an error, what the stream holds is incomplete.
 inline result<> export_csv(const capture& from, std::ostream& stream) {
+  const result<detail::presented_frames> presented = detail::presented_frames::of(from);
+  if (!presented) return presented.error();
   detail::export_output output{stream};
   detail::csv_writer writer{output};
-  detail::table_walk walk{from.info(), writer};
+  detail::table_walk walk{from.info(), *presented, writer};
   const result<std::vector<loss>> losses = from.visit(walk);
   if (!losses) return losses.error();
   walk.finish(*losses);

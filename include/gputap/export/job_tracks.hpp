@@ -9,7 +9,7 @@
 namespace gputap::inline v2::detail {
 
 // A job's flow id is its position among the capture's jobs, from 1.
-class submissions : public capture_visitor {
+class submissions : public skimming_visitor {
  public:
   explicit submissions(const capture_info& info) {
     for (const captured_thread& thread : info.threads) by_thread_.push_back(&by_tid_[thread.tid]);
@@ -63,7 +63,7 @@ inline std::vector<annotation> job_notes(const gpu_job& job) {
 }
 
 template <timeline_writer Writer>
-class job_tracks : public capture_visitor {
+class job_tracks : public skimming_visitor {
  public:
   job_tracks(const submissions& arrows, Writer& out)
       : arrows_{arrows}, out_{out}, name_{out.add_name("job")} {}

@@ -1,103 +1,102 @@
 // Lays a capture's GPU spans out on a timeline, each with an arrow from the scope that issued it.
-// Spans come in no order, so the first pass keeps them all; the walk over the scopes starts the
-// arrows, and then the spans are drawn.
+// Spans and scopes come in no common order, so this takes three passes: `span_arrows` finds the
+// spans that can have no arrow, the walk over the scopes starts the others, and `span_tracks`
+// draws.
 #pragma once
 
 #include <gputap/capture/contents.hpp>
 #include <gputap/export/timeline.hpp>
 
+#include <algorithm>
+#include <bitset>
+#include <deque>
 #include <map>
-#include <tuple>
+#include <queue>
+#include <vector>
 
 namespace gputap::inline v2::detail {
 
-class issued_spans {
+// Takes at most a bit for each span.
+class span_arrows {
  public:
-  struct entry {
-    captured_gpu_span span;
-    flow_id flow = 0;  // 0: it has no arrow.
+  // An arrow cannot lead back in time.
+  void see(const captured_gpu_span& span) {
+    has_spans_ = true;
+    if (!span.failure && span.begin_ns < span.issued_ns) backwards_.insert(span.id);
+  }
+  bool has_spans() const noexcept { return has_spans_; }
 
-    // One that has no times is drawn where it was issued.
-    std::uint64_t begin_ns() const noexcept {
-      return span.failure ? span.issued_ns : span.begin_ns;
-    }
-    std::uint64_t end_ns() const noexcept { return span.failure ? span.issued_ns : span.end_ns; }
-  };
-
-  explicit issued_spans(const capture_info& info) : info_{info}, by_thread_(info.threads.size()) {}
-
-  void add(const captured_gpu_span& span) {
-    by_thread_[span.thread].emplace(span.issued_ns, spans_.size());
-    spans_.push_back({span});
+  // The arrow to draw from the scope that is open as the span is issued, if it can have one.
+  std::optional<flow_id> start(std::uint64_t span) {
+    if (backwards_.contains(span)) return std::nullopt;
+    started_.insert(span);
+    return started(span);
   }
 
-  bool waits_for(std::uint32_t thread) const noexcept { return !by_thread_[thread].empty(); }
-
-  // Both call `start(time_ns, flow)`. In virtual time, scopes that begin at one instant are told
-  // apart only by their names, and by an arrow that starts before the next of them does.
-  template <class Start>
-  void claim_at_begin(const captured_scope& scope, Start start) {
-    waiting& mine = by_thread_[scope.thread];
-    for (auto [at, last] = mine.equal_range(scope.begin_ns); at != last; ++at) {
-      if (info_.names[spans_[at->second].span.name] != info_.names[scope.name]) continue;
-      start_arrow(at->second, scope, start);
-      mine.erase(at);
-      return;
-    }
-  }
-
-  template <class Start>
-  void claim_at_end(const captured_scope& scope, Start start) {
-    waiting& mine = by_thread_[scope.thread];
-    const auto first = mine.lower_bound(scope.begin_ns);
-    const auto last = mine.lower_bound(std::max(scope.begin_ns, scope.end_ns));
-    for (auto at = first; at != last && scope.ending != scope_ending::lost; ++at) {
-      start_arrow(at->second, scope, start);
-    }
-    mine.erase(first, last);
-  }
-
-  // By begin, and each before those inside it. No arrow can be claimed afterwards.
-  std::vector<entry> take_in_order() {
-    std::sort(spans_.begin(), spans_.end(), [](const entry& a, const entry& b) {
-      return std::tuple{a.begin_ns(), b.end_ns(), a.span.issued_ns, a.flow} <
-             std::tuple{b.begin_ns(), a.end_ns(), b.span.issued_ns, b.flow};
-    });
-    return std::move(spans_);
+  std::optional<flow_id> started(std::uint64_t span) const {
+    constexpr flow_id first = flow_id{1} << 40;  // Jobs have those below.
+    return started_.contains(span) ? std::optional{first + span} : std::nullopt;
   }
 
  private:
-  using waiting = std::multimap<std::uint64_t, std::size_t>;  // By time of issue.
+  // Each thread counts its spans, so their ids come in long rows.
+  class id_set {
+   public:
+    void insert(std::uint64_t id) { pages_[id / page_size][id % page_size] = true; }
+    bool contains(std::uint64_t id) const {
+      const auto page = pages_.find(id / page_size);
+      return page != pages_.end() && page->second[id % page_size];
+    }
 
-  // An arrow cannot lead back in time.
-  template <class Start>
-  void start_arrow(std::size_t index, const captured_scope& scope, Start& start) {
-    entry& target = spans_[index];
-    if (target.begin_ns() < scope.begin_ns) return;
-    target.flow = ++last_flow_;
-    start(std::min(target.span.issued_ns, target.begin_ns()), target.flow);
-  }
+   private:
+    static constexpr std::size_t page_size = 4096;
+    std::map<std::uint64_t, std::bitset<page_size>> pages_;
+  };
 
-  const capture_info& info_;
-  std::vector<entry> spans_;
-  std::vector<waiting> by_thread_;
-  flow_id last_flow_ = flow_id{1} << 40;  // Jobs have those below.
+  id_set backwards_;
+  id_set started_;
+  bool has_spans_ = false;
 };
 
 template <timeline_writer Writer>
-class span_tracks {
+class span_tracks : public skimming_visitor {
  public:
-  span_tracks(const capture_info& info, Writer& out, std::size_t deepest)
-      : info_{info}, out_{out}, deepest_{deepest} {}
+  span_tracks(const capture_info& info, const span_arrows& arrows, Writer& out, std::size_t deepest)
+      : info_{info}, arrows_{arrows}, out_{out}, deepest_{deepest} {}
 
-  void draw(const std::vector<issued_spans::entry>& in_order) {
-    for (const issued_spans::entry& each : in_order) add(each);
+  void gpu_span(const captured_gpu_span& span) {
+    waiting_.push(span);
+    if (waiting_.size() > most_waiting) draw_earliest();
+  }
+
+  void finish() {
+    while (!waiting_.empty()) draw_earliest();
     for (auto& queue : queues_) {
       for (lane& each : queue.second) close_until(each, UINT64_MAX);
     }
   }
 
  private:
+  // Results arrive only roughly in order, so this many are held back and sorted. One that is later
+  // still is drawn on a lane of its own.
+  static constexpr std::size_t most_waiting = 32'768;
+
+  // One that has no times is drawn where it was issued.
+  static std::uint64_t begin_of(const captured_gpu_span& span) noexcept {
+    return span.failure ? span.issued_ns : span.begin_ns;
+  }
+  static std::uint64_t end_of(const captured_gpu_span& span) noexcept {
+    return span.failure ? span.issued_ns : span.end_ns;
+  }
+
+  // The order is by begin, with each span before those inside it.
+  struct comes_after {
+    bool operator()(const captured_gpu_span& a, const captured_gpu_span& b) const noexcept {
+      return std::tuple{begin_of(a), end_of(b), a.issued_ns, a.id} >
+             std::tuple{begin_of(b), end_of(a), b.issued_ns, b.id};
+    }
+  };
+
   struct open_slice {
     std::uint64_t end_ns = 0;
     name_id name = 0;
@@ -105,6 +104,7 @@ class span_tracks {
   struct lane {
     track_id track = 0;
     std::vector<open_slice> open{};
+    std::uint64_t drawn_until_ns = 0;  // Its latest begin or end.
   };
 
   static std::vector<annotation> notes_of(const captured_gpu_span& span) {
@@ -115,48 +115,62 @@ class span_tracks {
       return notes;
     }
     if (span.roughly_placed) notes.push_back({"roughly placed", "yes"});
-    if (span.whole_frame) notes.push_back({"whole frame", "includes idle time"});
+    if (span.may_hold_idle) {
+      notes.push_back({span.whole_frame ? "whole frame" : "length", "includes idle time"});
+    }
     return notes;
   }
 
   // An unknown one has another name and track, so that no query takes it for a length of 0.
-  void add(const issued_spans::entry& one) {
-    const captured_gpu_span& span = one.span;
-    const std::string label =
-        concat("GPU ", trace_text(info_.names[span.queue]), span.failure ? ": unknown" : "");
-    const std::string text =
-        concat(trace_text(info_.names[span.name]), span.failure ? ": unknown" : "");
-    const auto [name, is_new] = names_.try_emplace(text);
-    if (is_new) name->second = out_.add_name(text);
-    lane& place = lane_for(label, one.begin_ns(), one.end_ns());
-    out_.begin(place.track, one.begin_ns(), name->second, notes_of(span));
-    if (one.flow != 0) out_.flow_in(place.track, one.begin_ns(), one.flow);
-    place.open.push_back({one.end_ns(), name->second});
+  void draw_earliest() {
+    const captured_gpu_span span = waiting_.top();
+    waiting_.pop();
+    const bool is_unknown = span.failure.has_value();
+    const auto [name, is_new] = names_.try_emplace({span.name, is_unknown});
+    if (is_new) name->second = out_.add_name(text_of(span.name, is_unknown));
+    lane& place = lane_for(span);
+    out_.begin(place.track, begin_of(span), name->second, notes_of(span));
+    if (const std::optional<flow_id> flow = arrows_.started(span.id)) {
+      out_.flow_in(place.track, begin_of(span), *flow);
+    }
+    place.open.push_back({end_of(span), name->second});
+    place.drawn_until_ns = begin_of(span);
   }
 
-  // The first that is free, or whose innermost slice holds this one.
-  lane& lane_for(const std::string& label, std::uint64_t begin_ns, std::uint64_t end_ns) {
-    std::vector<lane>& lanes = queues_[label];
+  std::string text_of(std::uint32_t name, bool is_unknown) const {
+    return concat(trace_text(info_.names[name]), is_unknown ? ": unknown" : "");
+  }
+
+  // The first of its queue's that is free, or whose innermost slice holds it.
+  lane& lane_for(const captured_gpu_span& span) {
+    std::vector<lane>& lanes = queues_[{span.queue, span.failure.has_value()}];
     for (lane& each : lanes) {
-      close_until(each, begin_ns);
+      if (each.drawn_until_ns > begin_of(span)) continue;
+      close_until(each, begin_of(span));
       if (each.open.empty()) return each;
-      if (each.open.back().end_ns >= end_ns && each.open.size() < deepest_) return each;
+      if (each.open.back().end_ns >= end_of(span) && each.open.size() < deepest_) return each;
     }
     const std::string suffix = lanes.empty() ? "" : " #" + std::to_string(lanes.size() + 1);
-    return lanes.emplace_back(lane{out_.add_lane_track(label + suffix)});
+    return lanes.emplace_back(lane{out_.add_lane_track(
+        concat("GPU ", text_of(span.queue, span.failure.has_value()), suffix))});
   }
 
   void close_until(lane& one, std::uint64_t time_ns) {
     for (; !one.open.empty() && one.open.back().end_ns <= time_ns; one.open.pop_back()) {
       out_.end(one.track, one.open.back().end_ns, one.open.back().name, {});
+      one.drawn_until_ns = one.open.back().end_ns;
     }
   }
 
+  using name_key = std::pair<std::uint32_t, bool>;  // With whether the span's times are unknown.
+
   const capture_info& info_;
+  const span_arrows& arrows_;
   Writer& out_;
   std::size_t deepest_;
-  std::map<std::string, name_id> names_;
-  std::map<std::string, std::vector<lane>> queues_;
+  std::priority_queue<captured_gpu_span, std::deque<captured_gpu_span>, comes_after> waiting_;
+  std::map<name_key, name_id> names_;
+  std::map<name_key, std::vector<lane>> queues_;
 };
 
 }  // namespace gputap::inline v2::detail

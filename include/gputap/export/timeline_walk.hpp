@@ -4,6 +4,7 @@
 #include <gputap/capture/reader.hpp>
 #include <gputap/export/one_shot_tracks.hpp>
 #include <gputap/export/output.hpp>
+#include <gputap/export/presented_frames.hpp>
 #include <gputap/export/span_tracks.hpp>
 
 namespace gputap::inline v2::detail {
@@ -19,18 +20,20 @@ inline constexpr std::int32_t first_stand_in_tid = 4 << 20;
 
 // The first pass, which finds what the scopes' arrows lead to.
 struct arrow_targets : submissions {
-  explicit arrow_targets(const capture_info& info) : submissions{info}, spans{info} {}
-  void gpu_span(const captured_gpu_span& span) { spans.add(span); }
+  explicit arrow_targets(const capture_info& info) : submissions{info} {}
+  void gpu_span(const captured_gpu_span& span) { spans.see(span); }
 
-  issued_spans spans;
+  span_arrows spans;
 };
 
 template <timeline_writer Writer>
 class timeline_walk : public capture_visitor {
  public:
-  timeline_walk(const capture_info& info, arrow_targets& submitted, Writer& out)
+  timeline_walk(const capture_info& info, const presented_frames& presented,
+                arrow_targets& submitted, Writer& out)
       : info_{info},
         out_{out},
+        presented_{presented},
         submitted_{submitted},
         counters_{info, out},
         one_shots_{info, out},
@@ -55,10 +58,9 @@ class timeline_walk : public capture_visitor {
       ++too_deep_;
     } else if (scope.frame == 0) [[likely]] {
       out_.begin(threads_[scope.thread].track, scope.begin_ns, name_of(scope.name), {});
-      if (submitted_.spans.waits_for(scope.thread)) [[unlikely]] {
-        submitted_.spans.claim_at_begin(scope, arrow_from(scope));
-      }
-    } else {
+      ++threads_[scope.thread].open_slices;
+    } else if (!presented_.find(scope.frame)) {
+      ++threads_[scope.thread].open_slices;
       const annotation number{"number", scope.frame};
       out_.begin(threads_[scope.thread].track, scope.begin_ns, name_of(scope.name), {&number, 1});
     }
@@ -67,8 +69,11 @@ class timeline_walk : public capture_visitor {
   void scope_end(const captured_scope& scope) {
     thread_state& thread = threads_[scope.thread];
     if (scope.depth >= deepest_slices) return;
-    if (submitted_.waits_for(scope.thread) || submitted_.spans.waits_for(scope.thread))
-        [[unlikely]] {
+    if (scope.frame != 0 && presented_.find(scope.frame)) [[unlikely]] {
+      return;
+    }
+    --thread.open_slices;
+    if (submitted_.waits_for(scope.thread)) [[unlikely]] {
       start_arrows(scope);
     }
     if (scope.ending == scope_ending::ended && thread.measured.empty()) [[likely]] {
@@ -89,6 +94,13 @@ class timeline_walk : public capture_visitor {
       if (shown_[value.set][value.counter]) {
         annotate_counter(notes, info_.counter_sets[value.set], value);
       }
+    }
+  }
+
+  void detail_gpu_issue(std::uint32_t thread, std::uint64_t id, std::uint64_t time_ns) {
+    if (threads_[thread].open_slices == 0) return;
+    if (const std::optional<flow_id> flow = submitted_.spans.start(id)) {
+      out_.flow_out(threads_[thread].track, time_ns, *flow);
     }
   }
 
@@ -124,6 +136,7 @@ class timeline_walk : public capture_visitor {
 
   void finish(std::span<const loss> losses) {
     counters_.finish();
+    for (const frame_stream& frames : presented_.streams()) draw(frames);
     for (const error& problem : info_.problems) {
       note(info_.begin_ns, "counter problem", {{"message", problem.message()}});
     }
@@ -147,12 +160,6 @@ class timeline_walk : public capture_visitor {
   }
 
  private:
-  auto arrow_from(const captured_scope& scope) {
-    return [this, track = threads_[scope.thread].track](std::uint64_t time_ns, flow_id flow) {
-      out_.flow_out(track, time_ns, flow);
-    };
-  }
-
   static constexpr name_id no_name = ~name_id{0};
 
   struct gap_track {
@@ -164,6 +171,7 @@ class timeline_walk : public capture_visitor {
   struct thread_state {
     track_id track = 0;
     std::string label;
+    std::uint32_t open_slices = 0;
     std::map<std::uint32_t, std::vector<annotation>> measured{};  // By depth, until the end.
     std::optional<std::uint64_t> last_mark_ns{};
     std::optional<gap_track> gaps{};
@@ -181,8 +189,9 @@ class timeline_walk : public capture_visitor {
   }
 
   [[gnu::noinline]] void start_arrows(const captured_scope& scope) {
-    submitted_.claim(scope, arrow_from(scope));
-    submitted_.spans.claim_at_end(scope, arrow_from(scope));
+    submitted_.claim(scope, [&](std::uint64_t time_ns, flow_id flow) {
+      out_.flow_out(threads_[scope.thread].track, time_ns, flow);
+    });
   }
 
   [[gnu::noinline]] void end_with_notes(thread_state& thread, const captured_scope& scope) {
@@ -209,6 +218,18 @@ class timeline_walk : public capture_visitor {
     out_.end(track, end_ns, name, {});
   }
 
+  // Whole frames do not nest with the scopes of their thread, so each stream has a track of its
+  // own.
+  void draw(const frame_stream& frames) {
+    const track_id track = out_.add_lane_track("frames of " + trace_text(info_.names[frames.name]));
+    for (std::size_t at = 0; at < frames.size(); ++at) {
+      const indexed_frame frame = frames[at];
+      std::vector<annotation> notes{{"number", frame.number}};
+      if (!frame.has_time) notes.push_back({"end", "unknown: the next frame was not recorded"});
+      slice(track, frame.begin_ns, frame.end_ns, name_of(0), notes);
+    }
+  }
+
   // Something that whoever reads the trace should know about the capture.
   void note(std::uint64_t time_ns, const std::string& text, const std::vector<annotation>& notes) {
     if (!notes_track_) notes_track_ = out_.add_slice_track("capture notes");
@@ -217,6 +238,7 @@ class timeline_walk : public capture_visitor {
 
   const capture_info& info_;
   Writer& out_;
+  const presented_frames& presented_;
   arrow_targets& submitted_;
   counter_tracks<Writer> counters_;
   one_shot_tracks<Writer> one_shots_;
@@ -232,11 +254,17 @@ template <timeline_writer Writer>
 result<> walk_timeline(const capture& from, Writer& out) {
   arrow_targets submitted{from.info()};
   if (const auto found = from.visit(submitted); !found) return found.error();
-  timeline_walk<Writer> walk{from.info(), submitted, out};
+  const result<presented_frames> presented = presented_frames::of(from);
+  if (!presented) return presented.error();
+  timeline_walk<Writer> walk{from.info(), *presented, submitted, out};
   const result<std::vector<loss>> losses = from.visit(walk);
   if (!losses) return losses.error();
   walk.finish(*losses);
-  span_tracks<Writer>{from.info(), out, deepest_slices}.draw(submitted.spans.take_in_order());
+  if (submitted.spans.has_spans()) {
+    span_tracks<Writer> spans{from.info(), submitted.spans, out, deepest_slices};
+    if (const auto drawn = from.visit(spans); !drawn) return drawn.error();
+    spans.finish();
+  }
   if (!submitted.tells_of_jobs()) return {};
   job_tracks<Writer> jobs{submitted, out};
   if (const auto drawn = from.visit(jobs); !drawn) return drawn.error();

@@ -76,7 +76,8 @@ class gl_timer {
 
   // gputap's own, from here on: for `gputap record`, which shares the context with an app.
   void detail_end_whole_frame(gpu_scope_id scope, frame_id frame) {
-    if (status() && tracker_.end(scope, frame)) queries_->stamp_end(scope.slot);
+    if (status() && tracker_.end(scope, detail::span_flag::whole_frame, frame))
+      queries_->stamp_end(scope.slot);
   }
   detail::gl_queries* detail_queries() noexcept { return queries_ ? &*queries_ : nullptr; }
 

@@ -99,18 +99,17 @@ class span_tracker {
     return {number, serial_};
   }
 
-  // False if there is no timestamp to write. With `whole_frame`, it is that frame's as a whole.
-  bool end(gpu_scope_id scope, std::optional<frame_id> whole_frame = {}) noexcept {
+  // False if there is no timestamp to write. `flags` are of `span_flag`. With `frame`, the span
+  // belongs to that one in place of the one that it began in.
+  bool end(gpu_scope_id scope, std::uint32_t flags = 0,
+           std::optional<frame_id> frame = {}) noexcept {
     if (scope.slot >= slots_.size()) return false;
     entry& slot = slots_[scope.slot];
     if (slot.stage != stage::open || slot.serial != scope.serial) return false;
     slot.stage = stage::ended;
     slot.ended_in = frame_;
-    if (clock_.is_in_software()) slot.flags = span_result::in_software;
-    if (whole_frame) {
-      slot.span.detail_token().frame = whole_frame->number;
-      slot.flags |= span_result::whole_frame;
-    }
+    slot.flags = flags | (clock_.is_in_software() ? span_flag::in_software : 0);
+    if (frame) slot.span.detail_token().frame = frame->number;
     ended_.push_back(scope.slot);
     return true;
   }
@@ -210,7 +209,7 @@ class span_tracker {
       const std::uint32_t failure =
           placed.failure ? static_cast<std::uint32_t>(*placed.failure) + 1 : 0;
       const std::uint32_t flags =
-          placed.is_rough ? slot.flags | span_result::roughly_placed : slot.flags;
+          placed.is_rough ? slot.flags | span_flag::roughly_placed : slot.flags;
       slot.span.detail_finish_with({placed.begin_ns, placed.end_ns, failure, flags});
     });
     for (const std::uint32_t number : answered_) release(queries, number);

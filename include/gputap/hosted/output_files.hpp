@@ -3,7 +3,7 @@
 #pragma once
 
 #include <gputap/capture/chunk_reader.hpp>
-#include <gputap/capture/encoding.hpp>
+#include <gputap/capture/records.hpp>
 #include <gputap/capture/writer.hpp>
 #include <gputap/os/file_locks.hpp>
 #include <gputap/os/process.hpp>
@@ -23,10 +23,12 @@ struct capture_origin {
     const result<capture_file> file = capture_file::open(path);
     if (!file) return std::nullopt;
     chunk_reader first{*file};
-    if (!first.next() || first.header().type != chunk_type::info) return std::nullopt;
+    const result<bool> has_header = first.read_file_header();
+    if (!has_header || !*has_header || !first.next()) return std::nullopt;
     capture_info info;
-    field_reader fields{first.payload()};
-    info_fields(fields, info);
+    if (first.type() != chunk_type::info || !field_reader{first.payload()}.record(info)) {
+      return std::nullopt;
+    }
     return capture_origin{info.pid, info.started_unix_ns};
   }
 

@@ -40,7 +40,7 @@ inline void add_frame_times(frame_list& list, run& out) {
   out.skipped = list.skipped;
   out.frames = times.size();
   if (times.empty()) return;
-  const std::uint64_t spanned = list.frames.back().number - list.frames.front().number;
+  const std::uint64_t spanned = list.frames.back().ordinal - list.frames.front().ordinal;
   out.lost_frames = spanned - std::min(spanned, out.frames);
   const series all{std::move(times)};
   out.figures[{metric_kind::frame, "mean"}].amount = all.mean();
@@ -64,7 +64,7 @@ inline void add_gpu_times(frame_list& list, const frame_gpu_times& gpu, run& out
     unknown += time.is_unknown ? 1 : 0;
     frame.has_gpu_time = time.ns.has_value();
     if (time.passes_ns) in_passes.push_back(static_cast<double>(*time.passes_ns));
-    if (time.ns && time.has_whole_frame_span) spans.push_back(static_cast<double>(*time.ns));
+    if (time.ns && !time.with_idle.empty()) spans.push_back(static_cast<double>(*time.ns));
   }
   const auto is_enough = [&](const std::vector<double>& times) {
     return times.size() >= std::max(unknown, fewest_frames / 2);
@@ -96,10 +96,13 @@ inline result<run> read_run(const std::string& path, const warm_up& skip) {
   frame_finder finder{info};
   const result<std::vector<loss>> dropped = opened->visit(finder);
   if (!dropped) return dropped.error();
-  frame_list list = finder.finish(skip, *dropped);
+  frame_list list = finder.finish(skip);
   out.devices = finder.devices;
   add_frame_times(list, out);
-  add_gpu_times(list, finder.gpu_times, out);
+  gpu_time_finder gpu{list.index};
+  if (const auto visited = opened->visit(gpu); !visited) return visited.error();
+  gpu.times.finish(*dropped);
+  add_gpu_times(list, gpu.times, out);
   out.saw_all_scopes = !finder.lost_scopes_anywhere(*dropped) && out.whole_frames * 2 > out.frames;
 
   cost_collector costs{info, list};

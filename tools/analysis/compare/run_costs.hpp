@@ -1,4 +1,4 @@
-// The second pass over a run: what each scope, GPU pass and counter came to in each block of
+// The full pass over a run: what each scope, GPU pass and counter came to in each block of
 // frames. Memory grows with the number of names alone.
 #pragma once
 
@@ -37,11 +37,7 @@ class cost_collector : public capture_visitor {
  public:
   cost_collector(const capture_info& info, const frame_list& frames)
       : info_{info}, frames_{frames}, tracker_{info}, last_sampled_ns_(info.counter_sets.size()) {
-    std::unordered_map<std::string_view, std::uint32_t> seen;
-    for (std::uint32_t name = 1; name < info.names.size(); ++name) {
-      first_alike_.push_back(seen.try_emplace(info.names[name], name).first->second);
-    }
-    scopes_.resize(first_alike_.size());
+    scopes_.resize(info.names.size());
     for (const std::vector<counter_info>& set : info.counter_sets) {
       std::vector<counter_tally*>& tallies = counters_by_set_.emplace_back(set.size());
       for (std::size_t i = 0; i < set.size(); ++i) {
@@ -60,7 +56,7 @@ class cost_collector : public capture_visitor {
     const bool outermost = --open_calls_[call_key(scope)] == 0;
     const run_frame* const frame = frames_.at(scope.begin_ns);
     if (frame == nullptr || !frame->has_all_scopes()) return;
-    std::unique_ptr<time_tally>& tally = scopes_[first_alike_[scope.name]];
+    std::unique_ptr<time_tally>& tally = scopes_[scope.name];
     if (!tally) tally = std::make_unique<time_tally>();
     const std::size_t part = frames_.block_of(*frame);
     if (scope.ending != scope_ending::ended) tally->total_unknown.set(part);
@@ -70,12 +66,11 @@ class cost_collector : public capture_visitor {
   }
 
   void gpu_span(const captured_gpu_span& span) {
-    if (span.failure || span.whole_frame) return;
-    const run_frame* const frame = frames_.numbered(span.frame);
+    if (span.failure || span.may_hold_idle) return;
+    const run_frame* const frame = frames_.numbered(frames_.index.in_main_stream(span).frame);
     if (frame == nullptr || !frame->has_gpu_time) return;
     const std::uint64_t ns = span.end_ns - span.begin_ns;
-    passes_[{first_alike_[span.name], first_alike_[span.queue]}].add(frames_.block_of(*frame),
-                                                                     *frame, ns, ns);
+    passes_[{span.name, span.queue}].add(frames_.block_of(*frame), *frame, ns, ns);
   }
 
   void sampled(std::uint32_t set, std::span<const sample> samples) {
@@ -193,8 +188,8 @@ class cost_collector : public capture_visitor {
   }
 
   // Time inside a call of the same name on the same thread counts once.
-  std::uint64_t call_key(const captured_scope& scope) const {
-    return std::uint64_t{scope.thread} << 32 | first_alike_[scope.name];
+  static std::uint64_t call_key(const captured_scope& scope) {
+    return std::uint64_t{scope.thread} << 32 | scope.name;
   }
 
   frame_counts count_frames(bool (*counts)(const run_frame&)) const {
@@ -209,7 +204,6 @@ class cost_collector : public capture_visitor {
 
   const capture_info& info_;
   const frame_list& frames_;
-  std::vector<std::uint32_t> first_alike_{0};  // The format lets a text have several numbers.
   std::unordered_map<std::uint64_t, std::uint32_t> open_calls_;
   std::vector<std::unique_ptr<time_tally>> scopes_;
   std::map<std::pair<std::uint32_t, std::uint32_t>, time_tally> passes_;

@@ -1,9 +1,9 @@
-// The first pass over a run: which frames count, and what drew them.
+// The quick passes over a run: which frames count, and what drew them.
 #pragma once
 
 #include <analysis/compare/statistics.hpp>
-#include <analysis/frames.hpp>
-#include <analysis/gpu_spans.hpp>
+#include <analysis/frame_gpu_times.hpp>
+#include <gputap/analysis/frame_index.hpp>
 
 #include <set>
 
@@ -26,6 +26,8 @@ struct run_devices {
 struct run_frame {
   std::uint64_t number = 0;
   std::uint64_t begin_ns = 0;
+  // Its position in the stream, counting any frames that were lost before it.
+  std::uint64_t ordinal = 0;
   std::optional<std::uint64_t> time_ns{};  // Empty if the next frame was lost, or it is the last.
   bool lost_events = false;                // Some thread's ring was full during it.
   bool has_gpu_time = false;
@@ -34,10 +36,11 @@ struct run_frame {
   bool has_all_scopes() const { return time_ns && !lost_events; }
 };
 
-// The frames after the warm-up, in order. The last only ends the one before it: its own length
-// lacks the wait between frames.
+// The main stream's frames after the warm-up, in order. The last only ends the one before it: its
+// own length lacks the wait between frames.
 class frame_list {
  public:
+  frame_index index;
   std::vector<run_frame> frames;
   std::uint64_t skipped = 0;
 
@@ -67,8 +70,8 @@ class frame_list {
     const run_frame* const frame = at(ns);
     if (frame == nullptr) return std::nullopt;
     const run_frame& next = frame[1];
-    return static_cast<double>(frame->number) +
-           static_cast<double>(next.number - frame->number) *
+    return static_cast<double>(frame->ordinal) +
+           static_cast<double>(next.ordinal - frame->ordinal) *
                static_cast<double>(ns - frame->begin_ns) /
                static_cast<double>(next.begin_ns - frame->begin_ns);
   }
@@ -77,9 +80,9 @@ class frame_list {
   mutable std::size_t latest_ = 0;
 };
 
-class frame_finder : public skimming_visitor {
+class frame_finder : public frame_index_builder {
  public:
-  explicit frame_finder(const capture_info& info) : info_{info} {
+  explicit frame_finder(const capture_info& info) : frame_index_builder{info}, info_{info} {
     for (const std::vector<counter_info>& set : info.counter_sets) {
       for (const counter_info& counter : set) {
         if (!counter.device.empty() && counter.device != "cpu") {
@@ -89,15 +92,8 @@ class frame_finder : public skimming_visitor {
     }
   }
 
-  void frame_start(const captured_frame_start& start) {
-    frames_.push_back({start.frame, start.time_ns});
-  }
-  void gap(const captured_gap& lost) {
-    gaps_.push_back(lost);
-    gpu_times.add(lost);
-  }
+  void gap(const captured_gap& lost) { gaps_.push_back(lost); }
   void gpu_span(const captured_gpu_span& span) {
-    gpu_times.add(span);
     if (!span.failure) devices.in_software = devices.in_software.value_or(true) && span.in_software;
   }
   void client(const client_event& event) {
@@ -107,19 +103,19 @@ class frame_finder : public skimming_visitor {
                                                : concat(one.driver, " at ", one.device));
   }
 
-  frame_list finish(const warm_up& skip, std::span<const loss> losses) {
-    gpu_times.finish(losses);
-    put_frames_in_order(std::span{frames_});
-    for (std::size_t i = 1; i < frames_.size(); ++i) {
-      run_frame& before = frames_[i - 1];
-      frames_[i].begin_ns = std::max(frames_[i].begin_ns, before.begin_ns);
-      if (frames_[i].number == before.number + 1) {
-        before.time_ns = frames_[i].begin_ns - before.begin_ns;
-      }
+  frame_list finish(const warm_up& skip) {
+    frame_list out;
+    out.index = finish_index();
+    const frame_stream& main = out.index.main();
+    frames_.reserve(main.size());
+    for (std::size_t at = 0, ordinal = 0; at < main.size(); ++at) {
+      const bool is_timed = main.has_successor(at);
+      frames_.push_back({main.number(at), main.begin_ns(at), ordinal,
+                         is_timed ? main.time_ns(at) : std::nullopt});
+      ordinal += is_timed || at + 1 == main.size() ? 1 : main.number(at + 1) - main.number(at);
     }
     if (info_.damage) drop_ragged_end();
     mark_gaps();
-    frame_list out;
     out.skipped = drop_warm_up(skip);
     out.frames = std::move(frames_);
     return out;
@@ -140,7 +136,6 @@ class frame_finder : public skimming_visitor {
     return dropped_scopes && dropped != 0;
   }
 
-  frame_gpu_times gpu_times;
   run_devices devices;
 
  private:
@@ -168,16 +163,26 @@ class frame_finder : public skimming_visitor {
   std::uint64_t drop_warm_up(const warm_up& skip) {
     if (frames_.empty()) return 0;
     const run_frame first = frames_.front();
-    const auto all = static_cast<double>(frames_.back().number - first.number + 1);
+    const auto all = static_cast<double>(frames_.back().ordinal - first.ordinal + 1);
     const std::uint64_t count = std::max(skip.frames, static_cast<std::uint64_t>(all * skip.share));
     return std::erase_if(frames_, [&](const run_frame& frame) {
-      return frame.number - first.number < count || frame.begin_ns - first.begin_ns < skip.ns;
+      return frame.ordinal - first.ordinal < count || frame.begin_ns - first.begin_ns < skip.ns;
     });
   }
 
   const capture_info& info_;
   std::vector<run_frame> frames_;
   std::vector<captured_gap> gaps_;
+};
+
+// Spans can be given to the main stream's frames only once those are known.
+struct gpu_time_finder : skimming_visitor {
+  explicit gpu_time_finder(const frame_index& frames) : index{frames} {}
+  void gap(const captured_gap& lost) { times.add(lost); }
+  void gpu_span(const captured_gpu_span& span) { times.add(index.in_main_stream(span)); }
+
+  const frame_index& index;
+  frame_gpu_times times;
 };
 
 }  // namespace gputap::inline v2::detail::compare

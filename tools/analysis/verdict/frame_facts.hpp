@@ -5,6 +5,7 @@
 #include <analysis/verdict/sampled_evidence.hpp>
 #include <analysis/verdict/scope_evidence.hpp>
 #include <analysis/verdict/verdict.hpp>
+#include <gputap/analysis/frame_index.hpp>
 
 namespace gputap::inline v2::detail {
 
@@ -19,7 +20,7 @@ struct thread_split {
 };
 
 // What would settle a verdict.
-namespace lacking {
+namespace missing_data {
 inline constexpr std::string_view thread_times =
     "the thread's CPU time, which needs one thread to begin this frame and the next";
 inline constexpr std::string_view run_queue =
@@ -41,20 +42,26 @@ inline constexpr std::string_view display =
 inline constexpr std::string_view frame_time = "a clock that moves during the frame";
 inline constexpr std::string_view wait_scope =
     "a scope named `present` around the swap, and `wait for GPU` around other waits";
-}  // namespace lacking
+}  // namespace missing_data
 
 struct frame_facts {
-  frame_facts(const capture_info& of, frame_table table) : info{of}, frames{std::move(table)} {}
+  // `wanted` is a frame to keep the details of, whether or not it is slow.
+  frame_facts(const capture_info& of, frame_index all, engine_set own_engines, std::uint64_t wanted)
+      : info{of},
+        all_frames{std::move(all)},
+        frames{all_frames.main(), wanted},
+        gpu{info, frames, std::move(own_engines)} {}
   frame_facts(const frame_facts&) = delete;
   frame_facts& operator=(const frame_facts&) = delete;
 
   const capture_info& info;
+  frame_index all_frames;
   frame_table frames;
   scope_evidence scopes{info, frames};
-  gpu_evidence gpu{frames};
+  gpu_evidence gpu;
   sampled_evidence sampled{info};
 
-  // Medians of the examples.
+  // Medians of the baseline frames.
   std::optional<thread_split> usual_split;
   std::optional<double> usual_gpu_ns;
   double usual_held_up_ns = 0;
@@ -64,9 +71,9 @@ struct frame_facts {
   bool is_locked = false;  // To that rate, closely.
   bool is_steady = false;  // As vsync or a limiter would keep them, but so may constant work.
 
-  void finish(const frame_gpu_times& times) {
+  void finish() {
     scopes.finish();
-    gpu.finish(times);
+    gpu.finish();
     sampled.finish(frames);
     const auto part = [&](double thread_split::* which) {
       return frames.typical([&](std::size_t i) {
@@ -82,8 +89,8 @@ struct frame_facts {
     }
     const auto of_work = [&](auto figure) {
       return frames.typical([&](std::size_t i) {
-        const frame_work* const work = gpu.work(i);
-        return work == nullptr ? std::nullopt : std::optional{std::invoke(figure, *work)};
+        const std::optional<frame_work> work = gpu.work(i);
+        return !work ? std::nullopt : std::optional{std::invoke(figure, *work)};
       });
     };
     usual_gpu_ns = of_work(&frame_work::busy_ns);
@@ -92,8 +99,8 @@ struct frame_facts {
     find_pace();
   }
 
-  std::optional<thread_split> split(std::size_t index) const {
-    const frame_row& row = frames.rows[index];
+  std::optional<thread_split> split(std::size_t index) const { return split(index, frames[index]); }
+  std::optional<thread_split> split(std::size_t index, const frame_row& row) const {
     if (!row.spent.running_ns) return std::nullopt;
     const auto running_ns = static_cast<double>(*row.spent.running_ns);
     const double starved_ns = std::min(static_cast<double>(row.spent.run_queue_ns.value_or(0)),
@@ -107,7 +114,7 @@ struct frame_facts {
   // How much longer than usual the thread was outside its waits, and so left the GPU idle.
   double thread_late_ns(std::size_t index) const {
     const std::optional<thread_split> own = split(index);
-    if (!own || !usual_split) return std::max(0.0, frames.rows[index].time_ns() - frames.median_ns);
+    if (!own || !usual_split) return std::max(0.0, frames[index].time_ns() - frames.median_ns);
     return std::max(0.0, own->working_ns - usual_split->working_ns) +
            std::max(0.0, own->starved_ns - usual_split->starved_ns) +
            std::max(0.0, own->blocked_ns - usual_split->blocked_ns);
@@ -126,8 +133,8 @@ struct frame_facts {
   bool ends_with_gpu_work(std::size_t index, const scope_share& scope) const {
     const auto length_ns = static_cast<double>(scope.longest_end_ns - scope.longest_begin_ns);
     for (std::size_t i = first_in_flight(index); i <= index; ++i) {
-      const frame_work* const work = gpu.work(i);
-      if (work == nullptr) continue;
+      const std::optional<frame_work> work = gpu.work(i);
+      if (!work) continue;
       const auto late_ns =
           static_cast<double>(static_cast<std::int64_t>(scope.longest_end_ns - work->done_ns));
       if (late_ns >= -50'000 && late_ns <= 300'000 + 0.03 * length_ns) return true;
@@ -139,8 +146,7 @@ struct frame_facts {
   void find_pace() {
     const double period_ns = frames.median_ns;
     const double spread_ns =
-        frames
-            .typical([&](std::size_t i) { return std::abs(frames.rows[i].time_ns() - period_ns); })
+        frames.typical([&](std::size_t i) { return std::abs(frames[i].time_ns() - period_ns); })
             .value_or(period_ns);
     for (const double hz :
          {24, 25, 30, 40, 45, 48, 50, 60, 72, 75, 90, 100, 120, 144, 165, 240, 360}) {
@@ -149,7 +155,7 @@ struct frame_facts {
     }
     const bool is_even = spread_ns <= 0.005 * period_ns;
     is_locked = is_display_rate && is_even;
-    is_steady = frames.examples.size() >= 10 && (is_display_rate || is_even);
+    is_steady = frames.baseline.size() >= 10 && (is_display_rate || is_even);
   }
 };
 

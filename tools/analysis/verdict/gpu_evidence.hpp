@@ -1,7 +1,7 @@
 // When each frame's GPU work ran and for how long, from its jobs or else its GPU spans.
 #pragma once
 
-#include <analysis/gpu_spans.hpp>
+#include <analysis/frame_gpu_times.hpp>
 #include <analysis/verdict/frame_table.hpp>
 #include <gputap/analysis/jobs.hpp>
 
@@ -37,6 +37,7 @@ struct pass_share {
   std::uint64_t issued_ns = 0;
   std::uint64_t begin_ns = 0;
   std::uint64_t end_ns = 0;
+  bool is_wrapper = false;
 
   bool holds(const pass_share& other) const noexcept {
     return queue == other.queue && issued_ns <= other.issued_ns && begin_ns <= other.begin_ns &&
@@ -44,41 +45,52 @@ struct pass_share {
   }
 };
 
+// The engines that the recorded process submits to. Others' jobs delay it only there.
+using engine_set = std::set<std::pair<std::string, std::string>>;  // Of devices and engines.
+
 class gpu_evidence {
  public:
-  explicit gpu_evidence(const frame_table& frames) : frames_{frames} {}
+  static constexpr std::size_t most_in_flight = 4;
 
-  void add(std::uint32_t name, const captured_gpu_span& span) {
-    const std::optional<std::size_t> index = frames_.numbered(span.frame);
+  gpu_evidence(const capture_info& info, const frame_table& frames, engine_set own_engines)
+      : ownership{info}, frames_{frames}, own_engines_{std::move(own_engines)} {}
+
+  job_ownership ownership;
+  frame_gpu_times times;  // The summary's pass fills it.
+
+  void add(const captured_gpu_span& span) {
+    const std::optional<std::size_t> index = frames_.stream.numbered(span.frame);
     if (!index || span.failure) return;
     in_software_ |= span.in_software;
-    extent_in(span.whole_frame ? wholes_ : spans_, *index)
-        .widen(span.issued_ns, span.begin_ns, span.end_ns);
-    if (span.whole_frame || !is_near_detailed_frame(*index)) return;
-    pass_share& pass = passes_[*index].try_emplace(name, pass_share{name}).first->second;
-    pass.ns += static_cast<double>(span.end_ns - span.begin_ns);
-    if (span.end_ns - span.begin_ns < pass.end_ns - pass.begin_ns) return;
-    pass.queue = span.queue;
-    pass.issued_ns = span.issued_ns;
-    pass.begin_ns = span.begin_ns;
-    pass.end_ns = span.end_ns;
+    if (span.may_hold_idle || !is_near_detailed_frame(*index)) return;
+    std::vector<pass_share>& passes = passes_[*index];
+    auto pass = std::ranges::lower_bound(passes, span.name, {}, &pass_share::name);
+    if (pass == passes.end() || pass->name != span.name) pass = passes.insert(pass, {span.name});
+    pass->ns += static_cast<double>(span.end_ns - span.begin_ns);
+    if (span.end_ns - span.begin_ns < pass->end_ns - pass->begin_ns) return;
+    pass->queue = span.queue;
+    pass->issued_ns = span.issued_ns;
+    pass->begin_ns = span.begin_ns;
+    pass->end_ns = span.end_ns;
+    pass->is_wrapper = span.is_wrapper;
   }
 
   void add(const gpu_job& job) {
     const std::uint64_t end_ns = job.end_ns.value_or(job.start_ns);
-    if (frames_.is_own(job)) {
+    if (ownership.is_own(job)) {
       const std::uint64_t submit_ns = job.submit_ns.value_or(job.start_ns);
-      if (const std::optional<std::size_t> index = frames_.at_time(submit_ns)) {
-        extent& mine = extent_in(jobs_, *index);
+      if (const std::optional<std::size_t> index = frames_.stream.at_time(submit_ns)) {
+        frame_jobs mine = jobs_of(*index);
         mine.busy_ns += newly_covered_ns(*index, job.start_ns, end_ns);
-        mine.widen(submit_ns, job.start_ns, end_ns);
-        mine.is_doubtful |= job.estimated;
+        mine.extent.widen(submit_ns, job.start_ns, end_ns);
+        // Jobs after a frame's end are those of lost frames, or of none.
+        mine.is_doubtful |= job.estimated || submit_ns > frames_[*index].end_ns;
+        store(*index, mine);
       }
-    } else if (frames_.shares_our_engine(job)) {
-      if (others_ns_.empty()) others_ns_.resize(frames_.rows.size());
-      frames_.for_each_overlap(job.start_ns, end_ns, [&](std::size_t index, double ns) {
-        others_ns_[index] += ns;
-        if (frames_.rows[index].is_detailed) submitters_[index][{job.tid, job.client_id}] += ns;
+    } else if (own_engines_.contains({job.device, job.engine})) {
+      frames_.stream.for_each_overlap(job.start_ns, end_ns, [&](std::size_t index, double ns) {
+        others_ns_.set(index, {others_ns_.get(index, 0) + static_cast<std::uint64_t>(ns)});
+        if (frames_.is_detailed(index)) submitters_[index][{job.tid, job.client_id}] += ns;
       });
     }
     last_job_ns_ = std::max(last_job_ns_, end_ns);
@@ -89,48 +101,44 @@ class gpu_evidence {
     last_job_ns_ = std::max(last_job_ns_, time_ns);
   }
 
-  void finish(const frame_gpu_times& times) {
-    for (const auto& [from_ns, to_ns] : job_gaps_) {
-      const std::size_t first = frames_.at_time(from_ns).value_or(0);
-      for (std::size_t i = first - std::min(first, most_in_flight);
-           i < jobs_.size() && frames_.rows[i].begin_ns <= to_ns; ++i) {
-        jobs_[i].is_doubtful = true;
-      }
-    }
-    if (!spans_.empty() || !wholes_.empty() || !jobs_.empty()) work_.resize(frames_.rows.size());
-    choose_accounts(times);
-    std::unordered_map<std::uint32_t, std::vector<double>> in_examples;
-    std::size_t examples = 0;
-    for (const std::size_t index : frames_.examples) {
+  void finish() {
+    for (const auto& [from_ns, to_ns] : job_gaps_) doubt_jobs_between(from_ns, to_ns);
+    choose_source_of_times();
+    std::unordered_map<std::uint32_t, std::vector<double>> in_baseline;
+    std::size_t count = 0;
+    for (const std::size_t index : frames_.baseline) {
       const auto found = passes_.find(index);
       if (found == passes_.end()) continue;
-      ++examples;
-      for (const auto& [name, pass] : found->second) in_examples[name].push_back(pass.ns);
+      ++count;
+      for (const pass_share& pass : found->second) in_baseline[pass.name].push_back(pass.ns);
     }
-    for (auto& [name, values] : in_examples) typical_pass_ns_[name] = median_of(values, examples);
+    for (auto& [name, values] : in_baseline) typical_pass_ns_[name] = median_of(values, count);
   }
 
-  static constexpr std::size_t most_in_flight = 4;
-
-  const frame_work* work(std::size_t frame) const {
-    if (frame >= work_.size()) return nullptr;
-    const std::optional<frame_work>& known = work_[frame];
-    return known ? &*known : nullptr;
+  std::optional<frame_work> work(std::size_t frame) const {
+    std::optional<frame_work> mine = timed_work(frame);
+    // It could not start before the work of the frame before was done.
+    for (std::size_t before = frame; mine && before != 0; --before) {
+      const std::optional<frame_work> earlier = timed_work(before - 1);
+      if (!earlier) continue;
+      mine->ready_ns = std::max(mine->ready_ns, std::min(earlier->done_ns, mine->done_ns));
+      break;
+    }
+    return mine;
   }
 
   // Our GPU time in the stretch, with any that straddles an end counted in part.
   double busy_within(std::uint64_t begin_ns, std::uint64_t end_ns) const {
-    if (work_.empty()) return 0;
-    const std::size_t first = frames_.at_time(begin_ns).value_or(0);
-    const std::size_t last = frames_.at_time(end_ns).value_or(0);
+    const std::size_t first = frames_.stream.at_time(begin_ns).value_or(0);
+    const std::size_t last = frames_.stream.at_time(end_ns).value_or(0);
     double total_ns = 0;
     for (std::size_t i = first - std::min(first, most_in_flight); i <= last; ++i) {
       if (i > first && i + most_in_flight < last) {  // These lie wholly inside.
-        total_ns += busy_before_ns_[last - most_in_flight] - busy_before_ns_[i];
+        total_ns += busy_before_ns(last - most_in_flight) - busy_before_ns(i);
         i = last - most_in_flight;
       }
-      const frame_work* const one = work(i);
-      if (one == nullptr) continue;
+      const std::optional<frame_work> one = timed_work(i);
+      if (!one) continue;
       const std::uint64_t from_ns = std::max(begin_ns, one->begin_ns);
       const std::uint64_t to_ns = std::min(end_ns, one->done_ns);
       if (from_ns >= to_ns) continue;
@@ -146,8 +154,8 @@ class gpu_evidence {
   std::vector<pass_share> passes(std::size_t frame) const {
     std::vector<pass_share> all;
     if (const auto found = passes_.find(frame); found != passes_.end()) {
-      for (const auto& [name, pass] : found->second) {
-        const auto typical = typical_pass_ns_.find(name);
+      for (const pass_share& pass : found->second) {
+        const auto typical = typical_pass_ns_.find(pass.name);
         all.push_back(pass);
         if (typical != typical_pass_ns_.end()) all.back().typical_ns = typical->second;
       }
@@ -160,7 +168,7 @@ class gpu_evidence {
 
   // How long other processes' jobs held our engines during the frame.
   double others_ns(std::size_t frame) const {
-    return frame < others_ns_.size() ? others_ns_[frame] : 0;
+    return static_cast<double>(others_ns_.get(frame, 0));
   }
 
   using submitter = std::pair<std::int32_t, std::optional<std::uint64_t>>;  // Thread and client.
@@ -170,102 +178,127 @@ class gpu_evidence {
   }
 
  private:
-  struct extent {
-    std::uint64_t issued_ns = UINT64_MAX;
-    std::uint64_t last_issued_ns = 0;
-    std::uint64_t begin_ns = UINT64_MAX;
-    std::uint64_t done_ns = 0;
-    double busy_ns = 0;
-    bool is_doubtful = false;
+  static constexpr std::size_t frames_per_subtotal = 64;
 
-    void widen(std::uint64_t issued, std::uint64_t begin, std::uint64_t end) noexcept {
-      issued_ns = std::min(issued_ns, issued);
-      last_issued_ns = std::max(last_issued_ns, issued);
-      begin_ns = std::min(begin_ns, begin);
-      done_ns = std::max(done_ns, end);
-    }
+  // The jobs that one frame submitted.
+  struct frame_jobs {
+    span_extent extent{};
+    std::uint64_t busy_ns = 0;
+    bool is_doubtful = false;
   };
 
-  extent& extent_in(std::vector<extent>& all, std::size_t index) const {
-    if (all.empty()) all.resize(frames_.rows.size());
-    return all[index];
+  // Stored as differences, which are small.
+  frame_jobs jobs_of(std::size_t index) const {
+    if (!jobs_.has(index)) return {};
+    const auto [issued, waited, length, idle, is_doubtful] = jobs_.get(index);
+    const std::uint64_t issued_ns = frames_.stream.begin_ns(index) + issued;
+    return {{issued_ns, issued_ns + waited, issued_ns + waited + length},
+            length - idle,
+            is_doubtful != 0};
+  }
+
+  void store(std::size_t index, const frame_jobs& jobs) {
+    const auto [issued_ns, begin_ns, done_ns] = jobs.extent;
+    jobs_.set(index,
+              {issued_ns - frames_.stream.begin_ns(index), begin_ns - issued_ns, done_ns - begin_ns,
+               done_ns - begin_ns - jobs.busy_ns, jobs.is_doubtful ? 1U : 0U});
+  }
+
+  void doubt_jobs_between(std::uint64_t from_ns, std::uint64_t to_ns) {
+    const std::size_t first = frames_.stream.at_time(from_ns).value_or(0);
+    for (std::size_t i = first - std::min(first, most_in_flight);
+         i < jobs_.size() && frames_.stream.begin_ns(i) <= to_ns; ++i) {
+      if (!jobs_.has(i)) continue;
+      frame_jobs mine = jobs_of(i);
+      mine.is_doubtful = true;
+      store(i, mine);
+    }
   }
 
   bool is_near_detailed_frame(std::size_t index) const {
-    const auto from_it = std::span{frames_.rows}.subspan(index);
-    return std::ranges::any_of(from_it.first(std::min(from_it.size(), most_in_flight + 1)),
-                               &frame_row::is_detailed);
+    for (std::size_t i = index; i <= index + most_in_flight && i < frames_.size(); ++i) {
+      if (frames_.is_detailed(i)) return true;
+    }
+    return false;
   }
 
   // A frame's jobs may run side by side on several engines.
-  double newly_covered_ns(std::size_t index, std::uint64_t begin_ns, std::uint64_t end_ns) {
+  std::uint64_t newly_covered_ns(std::size_t index, std::uint64_t begin_ns, std::uint64_t end_ns) {
     constexpr std::size_t most_open = 64;
     if (job_times_.size() > most_open) job_times_.erase(job_times_.begin());
-    covered_time& covered = job_times_[index];
+    job_time& covered = job_times_[index];
     const std::uint64_t before_ns = covered.total_ns();
     covered.add(begin_ns, end_ns);
-    return static_cast<double>(covered.total_ns() - before_ns);
+    return covered.total_ns() - before_ns;
   }
 
-  // Time with idle time in it cannot be set against time without, so all frames have the kind that
-  // typical ones have.
-  void choose_accounts(const frame_gpu_times& times) {
-    const auto account_of = [&](std::size_t i, bool as_whole) {
-      return account(i, times.of(frames_.rows[i].number), as_whole);
-    };
-    const std::optional<double> wholes_are_usual = frames_.typical([&](std::size_t i) {
-      return account_of(i, false)  ? std::optional{0.0}
-             : account_of(i, true) ? std::optional{1.0}
-                                   : std::nullopt;
+  // A time that includes idle time cannot be compared with one that does not. So if typical frames
+  // have a GPU time, every frame takes its own from the same kind of span as they do.
+  void choose_source_of_times() {
+    const std::optional<double> with_idle = frames_.typical([&](std::size_t i) {
+      return work_from(i, false)  ? std::optional{0.0}
+             : work_from(i, true) ? std::optional{1.0}
+                                  : std::nullopt;
     });
-    std::uint64_t done_ns = 0;
-    double busy_ns = 0;
-    for (std::size_t i = 0; i < work_.size(); ++i) {
-      busy_before_ns_.push_back(busy_ns);
-      std::optional<frame_work>& work = work_[i] = account_of(i, wholes_are_usual == 1.0);
-      if (!work && !wholes_are_usual) work = account_of(i, true);
-      if (!work) continue;
-      work->ready_ns = std::max(work->ready_ns, std::min(done_ns, work->done_ns));
-      done_ns = work->done_ns;
-      busy_ns += work->busy_ns;
-    }
+    if (with_idle) uses_idle_spans_ = *with_idle == 1.0;
   }
 
-  std::optional<frame_work> account(std::size_t index, const frame_gpu_time& time,
-                                    bool as_whole) const {
-    const auto has = [&](const std::vector<extent>& all) {
-      return index < all.size() && all[index].done_ns != 0 && !all[index].is_doubtful;
-    };
-    const auto from = [&](const std::vector<extent>& all, double busy_ns) {
-      const extent& when = all[index];
-      return frame_work{.busy_ns = busy_ns,
+  // Without `ready_ns`, which depends on the frame before. Frames are mostly asked for in order,
+  // and each several times, so the latest few are remembered.
+  std::optional<frame_work> timed_work(std::size_t index) const {
+    if (index >= frames_.size() || (times.empty() && jobs_.size() == 0)) return std::nullopt;
+    auto& [for_frame, known] = recent_[index % recent_.size()];
+    if (std::exchange(for_frame, index + 1) == index + 1) return known;
+    known = work_from(index, uses_idle_spans_.value_or(false));
+    if (!known && !uses_idle_spans_) known = work_from(index, true);
+    return known;
+  }
+
+  std::optional<frame_work> work_from(std::size_t index, bool with_idle) const {
+    const auto over = [&](const span_extent& when, std::uint64_t busy_ns, bool is_from_jobs) {
+      return frame_work{.busy_ns = static_cast<double>(busy_ns),
                         .issued_ns = when.issued_ns,
                         .ready_ns = when.issued_ns,
                         .begin_ns = when.begin_ns,
                         .done_ns = when.done_ns,
-                        .is_from_jobs = &all == &jobs_,
-                        .includes_idle = &all == &wholes_};
+                        .is_from_jobs = is_from_jobs,
+                        .includes_idle = with_idle};
     };
-    if (as_whole) {
-      if (has(wholes_) && time.ns) return from(wholes_, static_cast<double>(*time.ns));
-      return std::nullopt;
+    if (const frame_jobs jobs = jobs_of(index);
+        !with_idle && !jobs.extent.empty() && !jobs.is_doubtful) {
+      return over(jobs.extent, jobs.busy_ns, /*is_from_jobs=*/true);
     }
-    // Jobs after a frame's end are those of lost frames, or of none.
-    if (has(jobs_) && jobs_[index].last_issued_ns <= frames_.rows[index].end_ns)
-      return from(jobs_, jobs_[index].busy_ns);
-    if (has(spans_) && time.passes_ns) return from(spans_, static_cast<double>(*time.passes_ns));
-    return std::nullopt;
+    const frame_gpu_time time = times.of(frames_.stream.number(index));
+    const span_extent& extent = with_idle ? time.with_idle : time.passes;
+    const std::optional<std::uint64_t> busy_ns = with_idle ? time.ns : time.passes_ns;
+    if (extent.empty() || !busy_ns) return std::nullopt;
+    return over(extent, *busy_ns, /*is_from_jobs=*/false);
+  }
+
+  // The GPU time of all frames before that one. Few captures need it, so it is added up on demand.
+  double busy_before_ns(std::size_t frame) const {
+    const auto sum_from = [&](std::size_t subtotal, std::size_t end) {
+      double total_ns = subtotals_ns_[subtotal];
+      for (std::size_t i = subtotal * frames_per_subtotal; i < end; ++i) {
+        total_ns += timed_work(i).value_or(frame_work{}).busy_ns;
+      }
+      return total_ns;
+    };
+    for (std::size_t next = subtotals_ns_.size(); next <= frame / frames_per_subtotal; ++next) {
+      subtotals_ns_.push_back(sum_from(next - 1, next * frames_per_subtotal));
+    }
+    return sum_from(frame / frames_per_subtotal, frame);
   }
 
   const frame_table& frames_;
-  std::vector<extent> spans_;  // These six are by frame, or empty.
-  std::vector<extent> wholes_;
-  std::vector<extent> jobs_;
-  std::vector<double> others_ns_;
-  std::vector<std::optional<frame_work>> work_;
-  std::vector<double> busy_before_ns_;
-  std::map<std::size_t, covered_time> job_times_;  // Of the latest frames.
-  std::unordered_map<std::size_t, std::map<std::uint32_t, pass_share>> passes_;
+  engine_set own_engines_;
+  packed_table<5> jobs_;  // These two are by frame.
+  packed_table<1> others_ns_;
+  std::optional<bool> uses_idle_spans_;  // Empty if typical frames have no GPU time.
+  mutable std::array<std::pair<std::size_t, std::optional<frame_work>>, 8> recent_{};
+  mutable std::vector<double> subtotals_ns_{0};
+  std::map<std::size_t, job_time> job_times_;                        // Of the latest frames.
+  std::unordered_map<std::size_t, std::vector<pass_share>> passes_;  // Each in order of name.
   std::unordered_map<std::uint32_t, double> typical_pass_ns_;
   std::unordered_map<std::size_t, std::map<submitter, double>> submitters_;
   std::vector<std::pair<std::uint64_t, std::uint64_t>> job_gaps_;

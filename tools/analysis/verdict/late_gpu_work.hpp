@@ -8,46 +8,47 @@ namespace gputap::inline v2::detail {
 class late_gpu_work {
  public:
   late_gpu_work(const frame_facts& facts, std::size_t index, frame_verdict& verdict)
-      : facts_{facts}, index_{index}, row_{facts.frames.rows[index]}, out_{verdict} {
+      : facts_{facts}, index_{index}, row_{facts.frames[index]}, out_{verdict} {
     find_grown_work();
   }
 
   // Whether there is any work to judge. The functions that blame need some.
-  explicit operator bool() const noexcept { return work_ != nullptr; }
+  explicit operator bool() const noexcept { return work_.has_value(); }
 
   // Both are against typical frames, and no more than what fell within this one.
   double lateness_ns() const noexcept {
     return std::max(more_work_ns_, 0.0) + std::max(more_held_up_ns_, 0.0);
   }
   double more_in_passes_ns() const noexcept {
-    return work_ == nullptr || work_->includes_idle ? 0 : more_work_ns_;
+    return !work_ || work_->includes_idle ? 0 : more_work_ns_;
   }
 
   // A thread that is late leaves the GPU idle, which timestamps cannot tell from being held up.
   void discount(double thread_late_ns) noexcept {
-    if (work_ == nullptr || work_->is_from_jobs) return;
+    if (!work_ || work_->is_from_jobs) return;
     if (work_->includes_idle) more_work_ns_ -= thread_late_ns;
     more_held_up_ns_ -= thread_late_ns;
   }
 
   void blame() {
     if (issuer_ != index_) {
-      out_.note = "The work was frame " + std::to_string(facts_.frames.rows[issuer_].number) + "'s";
+      out_.note =
+          "The work was frame " + std::to_string(facts_.frames.stream.number(issuer_)) + "'s";
     }
     if (more_held_up_ns_ > more_work_ns_) {
       out_.add("GPU work held up", work_->held_up_ns(), facts_.usual_held_up_ns);
       return blame_others(more_held_up_ns_);
     }
     // Timestamps keep running while another client's jobs cut in.
-    const auto rivals =
+    const auto others =
         work_->is_from_jobs ? std::nullopt : facts_.sampled.around(work_->ready_ns, work_->done_ns);
-    if (rivals && rivals->others_extra_ns >= 0.5 * more_work_ns_) {
+    if (others && others->others_extra_ns >= 0.5 * more_work_ns_) {
       const double not_ours_ns =
-          facts_.gpu.busy_within(rivals->begin_ns, rivals->end_ns) - rivals->own_ns;
+          facts_.gpu.busy_within(others->begin_ns, others->end_ns) - others->own_ns;
       if (not_ours_ns > 0.3 * more_work_ns_) {
         facts_.add_gpu_time(*work_, out_);
         if (not_ours_ns >= 0.6 * more_work_ns_) return blame_others(more_work_ns_);
-        return out_.give_up(lacking::jobs);
+        return out_.give_up(missing_data::jobs);
       }
     }
     blame_clock_or_work();
@@ -78,9 +79,8 @@ class late_gpu_work {
     if (!facts_.usual_gpu_ns) return;
     double most_ns = 0;
     for (std::size_t i = frame_facts::first_in_flight(index_); i <= index_; ++i) {
-      const frame_work* const work = facts_.gpu.work(i);
-      if (work == nullptr || work->done_ns <= row_.begin_ns || work->ready_ns >= row_.end_ns)
-        continue;
+      const std::optional<frame_work> work = facts_.gpu.work(i);
+      if (!work || work->done_ns <= row_.begin_ns || work->ready_ns >= row_.end_ns) continue;
       // This frame's own lateness is left for `discount`.
       const double idle_ns = work->includes_idle && i != index_ ? facts_.thread_late_ns(i) : 0;
       const double more_work_ns = work->busy_ns - idle_ns - *facts_.usual_gpu_ns;
@@ -90,7 +90,7 @@ class late_gpu_work {
       const double more_held_up_ns =
           std::min(work->held_up_ns() - facts_.usual_held_up_ns, here_ns);
       const double growth_ns = std::min(more_work_ns + more_held_up_ns, here_ns);
-      if (work_ != nullptr && growth_ns <= most_ns) continue;
+      if (work_ && growth_ns <= most_ns) continue;
       work_ = work;
       issuer_ = i;
       most_ns = growth_ns;
@@ -100,39 +100,38 @@ class late_gpu_work {
   }
 
   void blame_others(double delay_ns) {
-    const std::optional<rivalry> rivals = facts_.sampled.around(work_->ready_ns, work_->done_ns);
+    const std::optional<contention> others = facts_.sampled.around(work_->ready_ns, work_->done_ns);
     double explained_ns = 0;
-    if (work_->is_from_jobs) explained_ns = name_submitter(rivals, 0.5 * delay_ns);
+    if (work_->is_from_jobs) explained_ns = name_submitter(others, 0.5 * delay_ns);
     // Some drivers give each context a ring of its own, so jobs do not show who shares an engine.
-    if (explained_ns < 0.5 * delay_ns && rivals && !rivals->client.empty()) {
-      explained_ns = std::max(explained_ns, rivals->others_extra_ns);
-      out_.subject = rivals->client;
-      out_.add("in the samples around it, client", rivals->client_ns, rivals->client_typical_ns,
-               rivals->client);
+    if (explained_ns < 0.5 * delay_ns && others && !others->client.empty()) {
+      explained_ns = std::max(explained_ns, others->others_extra_ns);
+      out_.subject = others->client;
+      out_.add("in the samples around it, client", others->client_ns, others->client_typical_ns,
+               others->client);
     }
     out_.cause = frame_cause::other_client;
     if (explained_ns >= 0.5 * delay_ns) return;
     out_.add("unattributed", delay_ns - std::max(explained_ns, 0.0), std::nullopt);
     out_.give_up(work_->is_from_jobs
                      ? "a trace of the scheduler's dependencies and the GPU's wake-ups"
-                 : rivals ? lacking::jobs
-                          : lacking::clients);
+                 : others ? missing_data::jobs
+                          : missing_data::clients);
   }
 
   // Returns how much longer than usual others' jobs held our engines, and cites them if enough.
-  double name_submitter(const std::optional<rivalry>& rivals, double enough_ns) {
+  double name_submitter(const std::optional<contention>& others, double enough_ns) {
     double others_ns = 0;
     double usual_ns = 0;
     std::map<gpu_evidence::submitter, double> by_submitter;
-    facts_.frames.for_each_overlap(work_->ready_ns, work_->done_ns,
-                                   [&](std::size_t i, double /*ns*/) {
-                                     others_ns += facts_.gpu.others_ns(i);
-                                     usual_ns += facts_.usual_others_ns;
-                                     if (const auto* const submitters = facts_.gpu.submitters(i)) {
-                                       for (const auto& [who, ns] : *submitters)
-                                         by_submitter[who] += ns;
-                                     }
-                                   });
+    facts_.frames.stream.for_each_overlap(
+        work_->ready_ns, work_->done_ns, [&](std::size_t i, double /*ns*/) {
+          others_ns += facts_.gpu.others_ns(i);
+          usual_ns += facts_.usual_others_ns;
+          if (const auto* const submitters = facts_.gpu.submitters(i)) {
+            for (const auto& [who, ns] : *submitters) by_submitter[who] += ns;
+          }
+        });
     if (others_ns - usual_ns < enough_ns) return others_ns - usual_ns;
     if (!by_submitter.empty()) {
       const auto [tid, client_id] =
@@ -141,20 +140,19 @@ class late_gpu_work {
           })->first;
       out_.subject = facts_.sampled.process_of(tid, client_id);
       const bool agrees =
-          rivals && rivals->client_ns - rivals->client_typical_ns >= 0.5 * (others_ns - usual_ns);
-      if (out_.subject.empty() && agrees) out_.subject = rivals->client;
+          others && others->client_ns - others->client_typical_ns >= 0.5 * (others_ns - usual_ns);
+      if (out_.subject.empty() && agrees) out_.subject = others->client;
       if (out_.subject.empty() && tid != 0) out_.subject = "thread " + std::to_string(tid);
     }
     out_.add("other clients' jobs", others_ns, usual_ns);
     return others_ns - usual_ns;
   }
 
-  // The run of frames around the grown work in which the GPU was as slow.
+  // The frames around the grown work in which the GPU was as slow.
   std::pair<std::size_t, std::size_t> slow_stretch() const {
     const auto is_alike = [&](std::size_t i) {
-      const frame_work* const work = facts_.gpu.work(i);
-      return work != nullptr &&
-             work->busy_ns - facts_.usual_gpu_ns.value_or(0) >= 0.5 * more_work_ns_;
+      const std::optional<frame_work> work = facts_.gpu.work(i);
+      return work && work->busy_ns - facts_.usual_gpu_ns.value_or(0) >= 0.5 * more_work_ns_;
     };
     std::size_t first = issuer_;
     std::size_t last = issuer_;
@@ -164,17 +162,17 @@ class late_gpu_work {
   }
 
   bool was_slow_before(std::size_t first) const {
-    const std::vector<frame_row>& rows = facts_.frames.rows;
     return issuer_ - first < farthest && first >= 2 &&
-           (rows[first - 1].is_slow || rows[first - 2].is_slow);
+           (facts_.frames.is_slow(first - 1) || facts_.frames.is_slow(first - 2));
   }
 
   void blame_clock_or_work() {
     if (facts_.gpu.is_in_software()) return blame_own_work();
     const auto [first, last] = slow_stretch();
     const double usual_ns = facts_.usual_gpu_ns.value_or(0);
-    const std::optional<clock_reading> clock = facts_.sampled.clock_within(
-        facts_.gpu.work(first)->begin_ns, facts_.gpu.work(last)->done_ns);
+    const std::optional<clock_reading> clock =
+        facts_.sampled.clock_within(facts_.gpu.work(first).value_or(frame_work{}).begin_ns,
+                                    facts_.gpu.work(last).value_or(frame_work{}).done_ns);
     const double lost_ns = clock ? usual_ns * (clock->typical_hz / clock->hz - 1) : 0;
     if (clock && lost_ns >= 0.5 * more_work_ns_) {
       const auto mhz = [](double hz) { return std::to_string(std::llround(hz / 1e6)); };
@@ -185,7 +183,7 @@ class late_gpu_work {
       if (!was_slow_before(first)) return;
       out_.note +=
           ", but it fell after frames had become slow, so it may only have followed the load";
-      return out_.give_up(lacking::fixed_clock);
+      return out_.give_up(missing_data::fixed_clock);
     }
     blame_own_work();
     if (clock) return;
@@ -198,16 +196,16 @@ class late_gpu_work {
     const bool all_grew =
         ratios.empty() || std::ranges::min(ratios) - 1 >= 0.4 * more_work_ns_ / usual_ns;
     if (all_grew && (ratios.size() > 1 || last - first >= 3)) {
-      out_.give_up(facts_.sampled.has_clock() ? lacking::clock_samples : lacking::clock);
+      out_.give_up(facts_.sampled.has_clock() ? missing_data::clock_samples : missing_data::clock);
     }
   }
 
   const frame_facts& facts_;
   std::size_t index_;
-  const frame_row& row_;
+  frame_row row_;
   frame_verdict& out_;
 
-  const frame_work* work_ = nullptr;
+  std::optional<frame_work> work_;
   std::size_t issuer_ = 0;
   double more_work_ns_ = 0;
   double more_held_up_ns_ = 0;

@@ -1,5 +1,5 @@
-// What the sampler saw: other clients' engine time, and the GPU's clock. Samples are far apart, so
-// these speak of the stretch around a frame, never of the frame.
+// What the profiler sampled: other clients' engine time, and the GPU's clock. Samples are far
+// apart, so these speak of the stretch around a frame, never of the frame.
 #pragma once
 
 #include <analysis/verdict/frame_table.hpp>
@@ -11,7 +11,7 @@
 
 namespace gputap::inline v2::detail {
 
-struct rivalry {
+struct contention {
   std::uint64_t begin_ns = 0;  // The stretch that all of this is of.
   std::uint64_t end_ns = 0;
   double own_ns = 0;
@@ -36,8 +36,9 @@ class sampled_evidence {
   explicit sampled_evidence(const capture_info& info) : info_{info}, intervals_{info} {}
 
   void add(const usage_interval& interval) {
-    if (!looks_.empty() && interval.begin_ns < looks_.back().end_ns) return;
-    look& mine = looks_.emplace_back(look{interval.begin_ns, interval.end_ns});
+    if (!intervals_seen_.empty() && interval.begin_ns < intervals_seen_.back().end_ns) return;
+    usage_sample& mine =
+        intervals_seen_.emplace_back(usage_sample{interval.begin_ns, interval.end_ns});
     for (const client_usage& use : interval.clients) {
       const std::uint32_t engine = number_in(engines_, std::pair{use.device, use.engine});
       const std::string label = use.process.empty() ? "an unnamed client" : use.process;
@@ -80,14 +81,14 @@ class sampled_evidence {
       labels_[number] = label;
     }
     std::vector<std::vector<double>> shares(labels_.size());
-    for (const look& each : looks_) {
+    for (const usage_sample& each : intervals_seen_) {
       for (const auto& [client, ns] : on_our_engines({&each, 1})) {
         if (client != own_client)
           shares[client].push_back(ns / static_cast<double>(each.end_ns - each.begin_ns));
       }
     }
     for (std::vector<double>& values : shares)
-      usual_shares_.push_back(median_of(values, looks_.size()));
+      usual_shares_.push_back(median_of(values, intervals_seen_.size()));
     choose_clock(frames);
   }
 
@@ -96,15 +97,16 @@ class sampled_evidence {
 
   // Over the samples that enclose the stretch, and one more on each side, since drivers account for
   // a job late. Empty if they do not enclose it.
-  std::optional<rivalry> around(std::uint64_t begin_ns, std::uint64_t end_ns) const {
-    auto first = std::ranges::upper_bound(looks_, begin_ns, {}, &look::end_ns);
-    auto last = std::ranges::lower_bound(looks_, end_ns, {}, &look::end_ns);
-    if (!has_clients() || last == looks_.end() || first > last || first->begin_ns > begin_ns)
+  std::optional<contention> around(std::uint64_t begin_ns, std::uint64_t end_ns) const {
+    auto first = std::ranges::upper_bound(intervals_seen_, begin_ns, {}, &usage_sample::end_ns);
+    auto last = std::ranges::lower_bound(intervals_seen_, end_ns, {}, &usage_sample::end_ns);
+    if (!has_clients() || last == intervals_seen_.end() || first > last ||
+        first->begin_ns > begin_ns)
       return std::nullopt;
-    if (first != looks_.begin()) --first;
-    if (last + 1 != looks_.end()) ++last;
-    const std::span<const look> stretch{first, last + 1};
-    rivalry out{first->begin_ns, last->end_ns};
+    if (first != intervals_seen_.begin()) --first;
+    if (last + 1 != intervals_seen_.end()) ++last;
+    const std::span<const usage_sample> stretch{first, last + 1};
+    contention out{first->begin_ns, last->end_ns};
     const auto length_ns = static_cast<double>(out.end_ns - out.begin_ns);
     double most = 0;
     for (const auto& [client, ns] : on_our_engines(stretch)) {
@@ -160,7 +162,7 @@ class sampled_evidence {
     double ns;
   };
 
-  struct look {
+  struct usage_sample {
     std::uint64_t begin_ns = 0;
     std::uint64_t end_ns = 0;
     std::vector<use_of_engine> uses{};
@@ -177,9 +179,9 @@ class sampled_evidence {
     return known.try_emplace(key, static_cast<std::uint32_t>(known.size())).first->second;
   }
 
-  std::map<std::uint32_t, double> on_our_engines(std::span<const look> stretch) const {
+  std::map<std::uint32_t, double> on_our_engines(std::span<const usage_sample> stretch) const {
     std::map<std::uint32_t, double> totals;
-    for (const look& each : stretch) {
+    for (const usage_sample& each : stretch) {
       for (const use_of_engine& use : each.uses) {
         if (own_engines_.contains(use.engine)) totals[use.client] += use.ns;
       }
@@ -197,8 +199,8 @@ class sampled_evidence {
     std::ranges::sort(clock_, {}, &clock_sample::end_ns);
     std::vector<double> usual;
     for (const clock_sample& each : clock_) {
-      const std::optional<std::size_t> frame = frames.at_time(each.end_ns);
-      if (frame && !frames.rows[*frame].is_slow) usual.push_back(each.hz);
+      const std::optional<std::size_t> frame = frames.stream.at_time(each.end_ns);
+      if (frame && !frames.is_slow(*frame)) usual.push_back(each.hz);
     }
     typical_hz_ = median_of(std::move(usual));
   }
@@ -206,7 +208,7 @@ class sampled_evidence {
   const capture_info& info_;
   interval_tracker intervals_;
 
-  std::vector<look> looks_;
+  std::vector<usage_sample> intervals_seen_;
   std::map<std::pair<std::string, std::string>, std::uint32_t> engines_;
   std::set<std::uint32_t> own_engines_;
   std::set<std::string> own_devices_;

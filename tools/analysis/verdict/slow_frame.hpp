@@ -11,7 +11,7 @@ class slow_frame_judge {
                    const thread_split& usual, frame_verdict& verdict)
       : facts_{facts},
         index_{index},
-        row_{facts.frames.rows[index]},
+        row_{facts.frames[index]},
         split_{split},
         usual_{usual},
         out_{verdict},
@@ -45,15 +45,17 @@ class slow_frame_judge {
     gpu_.discount(facts_.thread_late_ns(index_));
     const double gpu = gpu_.lateness_ns();
     if (gpu_ && gpu > own && explains(gpu)) return gpu_.blame();
-    const bool knows_gpu = facts_.gpu.work(index_) != nullptr;
+    const std::optional<frame_work> own_work = facts_.gpu.work(index_);
+    const bool knows_gpu = own_work.has_value();
     if (knows_gpu && explains(own)) return blame_thread();
 
     const double running = split_.cpu_ns - usual_.cpu_ns;
     if (running >= 0.7 * extra_ns_ && knows_gpu) return blame_cpu(running, /*in_waits=*/true);
     out_.add("waiting to present, or for the GPU", split_.waiting_ns, usual_.waiting_ns);
-    if (!knows_gpu || !facts_.usual_gpu_ns) return out_.give_up(lacking::gpu_times);
-    facts_.add_gpu_time(*facts_.gpu.work(index_), out_);
-    if (waiting < 0.5 * extra_ns_ || gpu > 0.25 * extra_ns_) return out_.give_up(lacking::jobs);
+    if (!own_work || !facts_.usual_gpu_ns) return out_.give_up(missing_data::gpu_times);
+    facts_.add_gpu_time(*own_work, out_);
+    if (waiting < 0.5 * extra_ns_ || gpu > 0.25 * extra_ns_)
+      return out_.give_up(missing_data::jobs);
     out_.add_note("Neither its CPU work nor its GPU work accounts for the wait");
     blame_display();
   }
@@ -69,23 +71,22 @@ class slow_frame_judge {
   // A display server or a driver can also hold a frame that nothing paces.
   void blame_display() {
     out_.cause = frame_cause::paced;
-    if (!facts_.is_steady) out_.give_up(lacking::display);
+    if (!facts_.is_steady) out_.give_up(missing_data::display);
   }
 
   // 0 where that is not known.
   double wait_after_gpu_ns() const {
-    const frame_work* const last = facts_.gpu.work(index_);
+    const std::optional<frame_work> last = facts_.gpu.work(index_);
     const auto scopes = facts_.scopes.in(index_);
-    const auto wait = std::ranges::find_if(
-        scopes, [&](const scope_share& scope) { return facts_.scopes.is_wait(scope.name); });
-    if (last == nullptr || wait == scopes.end() ||
-        split_.waiting_ns > asleep_ns() + 0.25 * extra_ns_)
+    const auto wait =
+        std::ranges::find_if(scopes, [](const scope_share& scope) { return scope.is_wait; });
+    if (!last || wait == scopes.end() || split_.waiting_ns > asleep_ns() + 0.25 * extra_ns_)
       return 0;
     // Work that is issued after the wait tells nothing of it, but the frame before's does.
     const bool is_after = last->issued_ns >= wait->longest_end_ns;
-    if (is_after && (index_ == 0 || !facts_.frames.rows[index_ - 1].has_time)) return 0;
-    const frame_work* const awaited = is_after ? facts_.gpu.work(index_ - 1) : last;
-    if (awaited == nullptr) return 0;
+    if (is_after && (index_ == 0 || !facts_.frames[index_ - 1].has_time)) return 0;
+    const std::optional<frame_work> awaited = is_after ? facts_.gpu.work(index_ - 1) : last;
+    if (!awaited) return 0;
     const std::uint64_t from_ns = std::max(awaited->done_ns, wait->longest_begin_ns);
     return static_cast<double>(wait->longest_end_ns - std::min(from_ns, wait->longest_end_ns));
   }
@@ -98,7 +99,7 @@ class slow_frame_judge {
     double most_ns = growth_ns / 3;
     for (const scope_share& scope : facts_.scopes.in(index_)) {
       const double more_ns = scope.ns - facts_.scopes.typical_ns(scope.name);
-      if (more_ns < most_ns || (facts_.scopes.is_wait(scope.name) && !in_waits)) continue;
+      if (more_ns < most_ns || (scope.is_wait && !in_waits)) continue;
       most = &scope;
       most_ns = more_ns;
     }
@@ -135,16 +136,16 @@ class slow_frame_judge {
     out_.cause = frame_cause::blocked;
     name_scope(scope);
     out_.add("blocked", split_.blocked_ns, usual_.blocked_ns);
-    if (const frame_work* const work = facts_.gpu.work(index_); work == nullptr) {
+    if (const std::optional<frame_work> work = facts_.gpu.work(index_); !work) {
       out_.add_note("With no GPU times, it may have been waiting for the GPU");
     } else if (scope == nullptr && (gpu_was_late || work->includes_idle)) {
       out_.add_note("No scope shows where, so it may have been waiting for the GPU");
     }
     // The swap itself may be what blocked, unless another scope is known to hold it.
     const bool has_wait_scope = facts_.scopes.wait_ns(index_) > 0 || usual_.waiting_ns > 0;
-    if (!row_.spent.run_queue_ns) return out_.give_up(lacking::run_queue);
+    if (!row_.spent.run_queue_ns) return out_.give_up(missing_data::run_queue);
     if (!has_wait_scope && (scope == nullptr || is_usual_wait(*scope)))
-      return out_.give_up(lacking::wait_scope);
+      return out_.give_up(missing_data::wait_scope);
   }
 
   // Whether typical frames are blocked there too.
@@ -155,7 +156,7 @@ class slow_frame_judge {
 
   const frame_facts& facts_;
   std::size_t index_;
-  const frame_row& row_;
+  frame_row row_;
   thread_split split_;
   thread_split usual_;
   frame_verdict& out_;

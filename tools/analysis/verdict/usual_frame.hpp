@@ -15,30 +15,33 @@ class usual_frame_judge {
     }) > 0.5;
   }
 
-  void judge(std::size_t index, const thread_split& split, frame_verdict& out) const {
-    const double time_ns = facts_.frames.rows[index].time_ns();
+  void judge(std::size_t index, const frame_row& row, const thread_split& split,
+             frame_verdict& out) const {
+    const double time_ns = row.time_ns();
     const double idle_ns = split.waiting_ns + split.blocked_ns;
-    const frame_work* const work = facts_.gpu.work(index);
-    const double gpu_ns = work == nullptr ? 0 : work->busy_ns;
+    const std::optional<frame_work> work = facts_.gpu.work(index);
+    const double gpu_ns = !work ? 0 : work->busy_ns;
+    // The figure that decides comes first, and then whichever of CPU and GPU time it is not.
     const auto conclude = [&](frame_cause cause, std::string_view what, double ns) {
       out.cause = cause;
+      out.evidence.reserve(4);
       out.evidence.push_back({what, {}, ns});
-      if (what != "CPU time") out.evidence.push_back({"CPU time", {}, split.cpu_ns});
-      if (work != nullptr && !what.starts_with("GPU time"))
+      if (cause != frame_cause::cpu_bound) out.evidence.push_back({"CPU time", {}, split.cpu_ns});
+      if (work && cause != frame_cause::gpu_bound)
         out.evidence.push_back({work->label(), {}, gpu_ns});
     };
     const auto give_up = [&](std::string_view missing) {
       conclude(frame_cause::inconclusive, "waiting or blocked", idle_ns);
       out.missing = missing;
     };
-    const auto blame_gpu = [&] {
+    const auto blame_gpu = [&, label = work.value_or(frame_work{}).label()] {
       if (const std::optional<pass_share> pass = main_pass(index))
         name(out, "pass", pass->name, pass->ns);
-      conclude(frame_cause::gpu_bound, work->label(), gpu_ns);
+      conclude(frame_cause::gpu_bound, label, gpu_ns);
     };
     const auto blame_thread = [&](frame_cause cause, std::string_view what, double ns) {
       for (const scope_share& scope : facts_.scopes.in(index)) {
-        if (facts_.scopes.is_wait(scope.name)) continue;
+        if (scope.is_wait) continue;
         if (scope.ns >= std::min(ns, time_ns - split.waiting_ns) / 3)
           name(out, "scope", scope.name, scope.ns);
         break;
@@ -47,17 +50,17 @@ class usual_frame_judge {
     };
     const auto blame_cpu = [&] { blame_thread(frame_cause::cpu_bound, "CPU time", split.cpu_ns); };
 
-    if (time_ns == 0) return out.give_up(lacking::frame_time);
+    if (time_ns == 0) return out.give_up(missing_data::frame_time);
     if (split.starved_ns >= 0.5 * time_ns)
       return conclude(frame_cause::cpu_starved, "waiting for a CPU", split.starved_ns);
-    const bool knows_busy = work != nullptr && !work->includes_idle;
+    const bool knows_busy = work && !work->includes_idle;
     if (knows_busy && facts_.gpu.is_in_software() && gpu_ns >= 0.5 * time_ns) return blame_gpu();
     if (idle_ns < 0.05 * time_ns) return blame_cpu();
     const bool thread_dominates = split.working_ns >= (knows_busy ? 0.5 : 0.85) * time_ns;
 
-    if (work != nullptr) {
+    if (work) {
       std::string client;
-      const double others_ns = others_during(index, *work, client);
+      const double others_ns = others_during(index, row, *work, client);
       const bool is_full = gpu_ns + others_ns >= 0.92 * time_ns && knows_busy;
       if (is_full || waits_end_with_gpu_) {
         if (others_ns > std::max(gpu_ns, split.working_ns)) {
@@ -66,24 +69,24 @@ class usual_frame_judge {
         }
         // A whole-frame span is as long as the thread's work, so only the wait speaks for the GPU.
         if (!knows_busy && split.working_ns > idle_ns)
-          return thread_dominates ? blame_cpu() : give_up(lacking::passes);
+          return thread_dominates ? blame_cpu() : give_up(missing_data::passes);
         if (is_full || gpu_ns >= std::max(split.working_ns, 0.5 * idle_ns)) return blame_gpu();
         if (split.working_ns >= idle_ns) return blame_cpu();
         out.evidence.push_back({"unattributed", {}, std::max(0.0, idle_ns - gpu_ns - others_ns)});
-        return give_up(facts_.sampled.has_clients() ? lacking::jobs : lacking::clients);
+        return give_up(facts_.sampled.has_clients() ? missing_data::jobs : missing_data::clients);
       }
     }
-    const bool gpu_has_room = work != nullptr && gpu_ns < 0.92 * time_ns;
+    const bool gpu_has_room = work && gpu_ns < 0.92 * time_ns;
     if (facts_.is_steady && (gpu_has_room || facts_.is_display_rate)) {
       return conclude(frame_cause::paced, "waiting or blocked", idle_ns);
     }
     if (thread_dominates) return blame_cpu();
-    if (work == nullptr) return give_up(lacking::gpu_times);
-    if (!knows_busy && !gpu_has_room) return give_up(lacking::passes);
+    if (!work) return give_up(missing_data::gpu_times);
+    if (!knows_busy && !gpu_has_room) return give_up(missing_data::passes);
     if (split.blocked_ns < 0.5 * time_ns)
-      return give_up(work->includes_idle ? lacking::passes : lacking::jobs);
-    if (split.waiting_ns == 0) return give_up(lacking::wait_scope);
-    if (!facts_.frames.rows[index].spent.run_queue_ns) return give_up(lacking::run_queue);
+      return give_up(work->includes_idle ? missing_data::passes : missing_data::jobs);
+    if (split.waiting_ns == 0) return give_up(missing_data::wait_scope);
+    if (!row.spent.run_queue_ns) return give_up(missing_data::run_queue);
     blame_thread(frame_cause::blocked, "blocked", split.blocked_ns);
   }
 
@@ -93,15 +96,14 @@ class usual_frame_judge {
     out.evidence.push_back({what, out.subject, ns});
   }
 
-  // The longest, or the innermost within it that takes most of its time. The Vulkan layer's
-  // "submit" holds the app's own passes, and gives way to them if they account for most of it.
+  // The longest, or the innermost within it that takes most of its time. A wrapper, such as a
+  // submission, gives way to the passes inside it if they account for most of it.
   std::optional<pass_share> main_pass(std::size_t index) const {
     std::vector<pass_share> passes = facts_.gpu.passes(index);
     if (passes.empty()) return std::nullopt;
     double others_ns = 0;
     for (const pass_share& pass : std::span{passes}.subspan(1)) others_ns += pass.ns;
-    if (facts_.info.names[passes[0].name] == "submit" && others_ns > passes[0].ns / 2)
-      passes.erase(passes.begin());
+    if (passes[0].is_wrapper && others_ns > passes[0].ns / 2) passes.erase(passes.begin());
     pass_share outer = passes[0];
     for (const pass_share& pass : passes) {
       if (outer.holds(pass) && pass.ns > passes[0].ns / 2) outer = pass;
@@ -118,15 +120,15 @@ class usual_frame_judge {
   }
 
   // From jobs, or else the others' share of the samples around, which holds while frames are alike.
-  double others_during(std::size_t index, const frame_work& work, std::string& client) const {
-    const frame_row& row = facts_.frames.rows[index];
-    const std::optional<rivalry> rivals = facts_.sampled.around(row.begin_ns, row.end_ns);
+  double others_during(std::size_t index, const frame_row& row, const frame_work& work,
+                       std::string& client) const {
+    const std::optional<contention> others = facts_.sampled.around(row.begin_ns, row.end_ns);
     const double scale =
-        rivals ? row.time_ns() / static_cast<double>(rivals->end_ns - rivals->begin_ns) : 0;
-    const double sampled_ns = rivals ? std::min(scale * rivals->others_ns, work.held_up_ns()) : 0;
+        others ? row.time_ns() / static_cast<double>(others->end_ns - others->begin_ns) : 0;
+    const double sampled_ns = others ? std::min(scale * others->others_ns, work.held_up_ns()) : 0;
     const double others_ns = work.is_from_jobs ? facts_.gpu.others_ns(index) : sampled_ns;
     // Jobs also show clients that the samples cannot see.
-    if (rivals && scale * rivals->busiest_ns >= 0.5 * others_ns) client = rivals->busiest;
+    if (others && scale * others->busiest_ns >= 0.5 * others_ns) client = others->busiest;
     return others_ns;
   }
 

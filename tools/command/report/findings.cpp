@@ -7,17 +7,17 @@ constexpr std::uint64_t farthest_neighbor = 4;  // In frames.
 
 std::size_t slot_of(frame_cause cause) { return static_cast<std::size_t>(cause); }
 
-// Only the examples' verdicts name a scope or a pass.
+// Only the baseline frames' verdicts name a scope or a pass.
 std::optional<frame_verdict> typical_verdict(const findings& found) {
   if (found.other_frames == 0) return std::nullopt;
   const frame_cause cause = std::ranges::max(found.counts, {}, &cause_count::other).cause;
   const detail::frame_table& table = found.diagnosis.facts().frames;
   std::vector<frame_verdict> alike;
-  for (const std::size_t index : table.examples) {
+  for (const std::size_t index : table.baseline) {
     if (found.causes[index] == cause) alike.push_back(found.diagnosis.verdict(index));
   }
-  for (std::size_t i = 0; alike.empty() && i < table.rows.size(); ++i) {
-    if (table.rows[i].has_time && !table.rows[i].is_slow && found.causes[i] == cause)
+  for (std::size_t i = 0; alike.empty() && i < table.size(); ++i) {
+    if (table[i].has_time && !table.is_slow(i) && found.causes[i] == cause)
       alike.push_back(found.diagnosis.verdict(i));
   }
   std::map<std::pair<std::string_view, std::string_view>, std::int64_t> votes;
@@ -33,9 +33,9 @@ std::optional<frame_verdict> typical_verdict(const findings& found) {
 findings::findings(const capture_info& of, const detail::diagnosis& from)
     : info{of}, diagnosis{from}, causes(from.frames().size(), frame_cause::inconclusive) {
   for (std::size_t i = 0; i < counts.size(); ++i) counts[i].cause = static_cast<frame_cause>(i);
-  std::array<std::optional<std::size_t>, detail::causes.size()> latest_runs;
+  std::array<std::optional<std::size_t>, detail::causes.size()> latest_streaks;
   for (std::size_t i = 0; i < causes.size(); ++i) {
-    if (!from.frames()[i].has_time) continue;
+    if (!from.frames().stream.time_ns(i)) continue;
     frame_verdict verdict = from.verdict(i);
     causes[i] = verdict.cause;
     cause_count& count = counts[slot_of(verdict.cause)];
@@ -43,42 +43,42 @@ findings::findings(const capture_info& of, const detail::diagnosis& from)
     ++(verdict.is_slow ? slow_frames : other_frames);
     if (!verdict.is_slow) continue;
 
-    std::optional<std::size_t>& latest = latest_runs[slot_of(verdict.cause)];
-    const auto continues = [&](const slow_run& run) {
-      const std::string& blamed = run.verdict.subject;
-      return verdict.frame - run.last <= farthest_neighbor &&
+    std::optional<std::size_t>& latest = latest_streaks[slot_of(verdict.cause)];
+    const auto continues = [&](const slow_streak& streak) {
+      const std::string& blamed = streak.verdict.subject;
+      return verdict.frame - streak.last <= farthest_neighbor &&
              (blamed == verdict.subject || blamed.empty() || verdict.subject.empty());
     };
-    if (!latest || !continues(runs[*latest])) {
-      latest = runs.size();
-      runs.push_back({.first = verdict.frame});
+    if (!latest || !continues(streaks[*latest])) {
+      latest = streaks.size();
+      streaks.push_back({.first = verdict.frame});
     }
-    slow_run& run = runs[*latest];
-    run.last = verdict.frame;
-    ++run.frames;
-    if (verdict.time_ns <= run.verdict.time_ns) continue;
-    run.index = i;
-    run.verdict = std::move(verdict);
+    slow_streak& streak = streaks[*latest];
+    streak.last = verdict.frame;
+    ++streak.frames;
+    if (verdict.time_ns <= streak.verdict.time_ns) continue;
+    streak.index = i;
+    streak.verdict = std::move(verdict);
   }
-  std::ranges::sort(runs, [](const slow_run& a, const slow_run& b) {
+  std::ranges::sort(streaks, [](const slow_streak& a, const slow_streak& b) {
     return std::pair{b.verdict.time_ns, a.index} < std::pair{a.verdict.time_ns, b.index};
   });
   typical = typical_verdict(*this);
 }
 
-std::vector<slow_run> findings::worst(std::size_t count) const {
+std::vector<slow_streak> findings::worst(std::size_t count) const {
   auto unseen = static_cast<std::size_t>(
       std::ranges::count_if(counts, [](const cause_count& one) { return one.slow != 0; }));
   std::array<bool, detail::causes.size()> seen{};
-  std::vector<slow_run> chosen;
-  for (const slow_run& run : runs) {
+  std::vector<slow_streak> chosen;
+  for (const slow_streak& streak : streaks) {
     if (chosen.size() == count) break;
-    if (!std::exchange(seen[slot_of(run.verdict.cause)], true)) {
+    if (!std::exchange(seen[slot_of(streak.verdict.cause)], true)) {
       --unseen;
     } else if (chosen.size() + unseen >= count) {
       continue;
     }
-    chosen.push_back(run);
+    chosen.push_back(streak);
   }
   return chosen;
 }
@@ -88,8 +88,8 @@ bool findings::ends_stuck() const {
   const detail::frame_table& table = diagnosis.facts().frames;
   return std::ranges::any_of(info.triggers, [&](const captured_trigger& trigger) {
     if (trigger.kind != trigger_kind::hang) return trigger.kind == trigger_kind::crash;
-    const std::optional<std::size_t> index = table.numbered(trigger.frame);
-    return !index || !table.rows[*index].has_time;
+    const std::optional<std::size_t> index = table.stream.numbered(trigger.frame);
+    return !index || !table[*index].has_time;
   });
 }
 
@@ -115,7 +115,7 @@ frame_detail::frame_detail(const findings& found, std::size_t index)
     add("waiting to present, or for the GPU", &thread_split::waiting_ns);
   }
 
-  if (const detail::frame_work* const work = facts.gpu.work(index)) {
+  if (const std::optional<detail::frame_work> work = facts.gpu.work(index)) {
     const bool has_usual = facts.usual_gpu_ns.has_value();
     gpu.push_back({work->includes_idle ? "GPU time, with any idle time" : "GPU time",
                    {},
@@ -131,10 +131,10 @@ frame_detail::frame_detail(const findings& found, std::size_t index)
     }
   }
 
-  const bool has_examples = !facts.frames.examples.empty();
+  const bool has_baseline = !facts.frames.baseline.empty();
   for (const detail::scope_share& scope : facts.scopes.in(index)) {
     scopes.push_back({"scope", found.info.names[scope.name], scope.ns,
-                      if_known(has_examples, facts.scopes.typical_ns(scope.name))});
+                      if_known(has_baseline, facts.scopes.typical_ns(scope.name))});
   }
   for (const detail::pass_share& pass : facts.gpu.passes(index)) {
     passes.push_back({"pass", found.info.names[pass.name], pass.ns,

@@ -9,7 +9,7 @@ using detail::frame_cause;
 using detail::frame_verdict;
 
 // Slow frames with one cause, each close behind the last.
-struct slow_run {
+struct slow_streak {
   std::size_t index = 0;  // Of the slowest, as is the verdict.
   frame_verdict verdict{};
   std::uint64_t first = 0;  // Frame numbers.
@@ -26,8 +26,8 @@ struct cause_count {
 struct findings {
   findings(const capture_info& of, const detail::diagnosis& from);
 
-  // The slowest runs, slowest first. Each cause has its worst among them, if `count` allows.
-  std::vector<slow_run> worst(std::size_t count) const;
+  // The slowest streaks, slowest first. Each cause has its worst among them, if `count` allows.
+  std::vector<slow_streak> worst(std::size_t count) const;
 
   // Whether the capture ends in a crash, or in a hang that was still going on.
   bool ends_stuck() const;
@@ -43,7 +43,7 @@ struct findings {
   std::uint64_t slow_frames = 0;
   std::uint64_t other_frames = 0;        // That have a time.
   std::optional<frame_verdict> typical;  // Of a frame that has the commonest cause and subject.
-  std::vector<slow_run> runs;
+  std::vector<slow_streak> streaks;
 };
 
 inline constexpr std::size_t most_worst_frames = 10;
@@ -52,7 +52,7 @@ inline constexpr std::size_t most_worst_frames = 10;
 struct frame_detail {
   frame_detail(const findings& found, std::size_t index);
 
-  const detail::frame_row& row;
+  detail::frame_row row;
   std::optional<frame_verdict> verdict;  // Empty if the frame has no time.
   std::vector<detail::evidence> thread;  // These add up to its time.
   std::vector<detail::evidence> gpu;

@@ -98,12 +98,12 @@ void add_verdicts(document& report, const findings& found, const std::optional<f
   report.list("open_at_end", found.diagnosis.open_at_end,
               [&](const captured_scope& one) { return open_scope_row(found, one); });
   report.member("verdicts", verdicts_row(found));
-  report.list("worst_frames", found.worst(all_rows ? found.runs.size() : most_worst_frames),
-              [](const slow_run& run) {
-                json row = verdict_row(run.verdict);
-                row["run"]["first"] = run.first;
-                row["run"]["last"] = run.last;
-                row["run"]["frames"] = run.frames;
+  report.list("worst_frames", found.worst(all_rows ? found.streaks.size() : most_worst_frames),
+              [](const slow_streak& streak) {
+                json row = verdict_row(streak.verdict);
+                row["run"]["first"] = streak.first;
+                row["run"]["last"] = streak.last;
+                row["run"]["frames"] = streak.frames;
                 return row;
               });
   if (frame) report.member("frame", frame_row_in_detail(found, *frame));

@@ -50,14 +50,15 @@ void print_lead(std::ostream& out, const findings& found, bool all_rows) {
   const std::vector<std::string> summary = plain_summary(found);
   if (!summary.empty()) out << '\n';
   for (const std::string& paragraph : summary) print_paragraph(out, paragraph);
-  if (found.runs.empty()) return;
+  if (found.streaks.empty()) return;
 
   out << "\nWorst frames\n";
   std::uint64_t left_out = found.slow_frames;
-  for (const slow_run& run : found.worst(all_rows ? found.runs.size() : most_worst_frames)) {
-    print_verdict(out, run.verdict, 2);
-    print_paragraph(out, describe_run(run), 4);
-    left_out -= run.frames;
+  for (const slow_streak& streak :
+       found.worst(all_rows ? found.streaks.size() : most_worst_frames)) {
+    print_verdict(out, streak.verdict, 2);
+    print_paragraph(out, describe_streak(streak), 4);
+    left_out -= streak.frames;
   }
   if (left_out != 0)
     out << "  ... and " << format_count(left_out, "more slow frame") << "; --all shows them.\n";

@@ -32,7 +32,23 @@ json capture_row(const capture_info& info) {
   return row;
 }
 
-json frames_row(const detail::frame_summary& frames) {
+json stream_row(const capture_info& info, const detail::frame_summary& frames) {
+  json row;
+  row["kind"] = to_string(frames.kind);
+  row["name"] = frames.name == 0 ? json(nullptr) : json(info.names[frames.name]);
+  row["tid"] = info.threads[frames.thread].tid;
+  return row;
+}
+
+json site_row(const captured_site& site) {
+  json row;
+  row["role"] = to_string(site.role);
+  row["file"] = site.file.empty() ? json(nullptr) : json(site.file);
+  row["line"] = site.line == 0 ? json(nullptr) : json(site.line);
+  return row;
+}
+
+json frames_row(const capture_info& info, const detail::frame_summary& frames) {
   json row;
   row["count"] = frames.count;
   row["unfinished"] = frames.unfinished;
@@ -42,6 +58,7 @@ json frames_row(const detail::frame_summary& frames) {
   row["fps"] = or_null(frames.fps);
   row["low_1_percent_fps"] = or_null(frames.low_1_percent_fps);
   row["low_0_1_percent_fps"] = or_null(frames.low_0_1_percent_fps);
+  row["stream"] = frames.count == 0 ? json(nullptr) : stream_row(info, frames);
   return row;
 }
 
@@ -66,6 +83,8 @@ json gpu_pass_row(const capture_info& info, const detail::gpu_pass_summary& pass
   row["unknown"] = pass.unknown;
   row["roughly_placed"] = pass.roughly_placed;
   row["whole_frame"] = pass.whole_frame;
+  row["wrapper"] = pass.is_wrapper;
+  row["may_hold_idle"] = pass.may_hold_idle;
   row["total_ns"] = or_null(pass.total_ns);
   add_times(row, pass.times);
   row["why_unknown"] = json::array();
@@ -206,14 +225,21 @@ void print_json_report(std::ostream& out, const findings& found,
   report.member("simulated", info.simulated);
   report.member("damage", info.damage ? error_row(*info.damage) : json(nullptr));
   report.member("capture", capture_row(info));
-  report.member("frames", frames_row(summary.frames));
+  report.member("frames", frames_row(info, summary.frames));
+  report.list("other_frame_streams", summary.other_streams,
+              [&](const detail::frame_summary& one) { return frames_row(info, one); });
   add_verdicts(report, found, frame, all_rows);
+  std::multimap<std::uint32_t, const captured_site*> sites;
+  for (const captured_site& site : info.sites) sites.emplace(site.name, &site);
   report.list("scopes", summary.scopes, [&](const detail::scope_summary& scope) {
     json row = counted(scope);
     row["unfinished"] = scope.unfinished;
     row["total_ns"] = or_null(scope.total_ns);
     row["self_ns"] = or_null(scope.self_ns);
     add_times(row, scope.times);
+    for (auto [site, end] = sites.equal_range(scope.name); site != end; ++site) {
+      row["sites"].push_back(site_row(*site->second));
+    }
     return row;
   });
   report.member("gpu_frames", gpu_frames_row(summary.gpu_frames));

@@ -69,7 +69,7 @@ std::string packed_frames(const findings& found) {
   std::uint64_t number = 0;
   std::uint64_t now_ns = 0;
   for (std::size_t i = 0; i < found.causes.size(); ++i) {
-    const detail::frame_row& row = found.diagnosis.frames()[i];
+    const detail::frame_row row = found.diagnosis.frames()[i];
     const std::uint64_t begin_ns = std::max(now_ns, found.time_into(row.begin_ns));
     const bool follows = row.number == number + 1 && begin_ns == now_ns;
     out.byte(static_cast<unsigned>(found.causes[i]) | (row.is_slow ? slow : 0U) |
@@ -139,7 +139,7 @@ std::string slice_name(const findings& found, const timeline_slice& slice) {
 
 void add_timeline(json& card, const findings& found, const timeline_gatherer& gathered,
                   const frame_timeline& timeline) {
-  const detail::frame_row& row = found.diagnosis.frames()[timeline.index];
+  const detail::frame_row row = found.diagnosis.frames()[timeline.index];
   const auto from_frame = [&](std::uint64_t ns) {
     return static_cast<std::int64_t>(ns - row.begin_ns);
   };
@@ -165,12 +165,12 @@ void add_timeline(json& card, const findings& found, const timeline_gatherer& ga
   }
 }
 
-json frame_card(const findings& found, std::size_t index, std::span<const slow_run> worst) {
+json frame_card(const findings& found, std::size_t index, std::span<const slow_streak> worst) {
   const frame_detail frame{found, index};
   std::vector<std::string> lines =
       frame.verdict ? reasons(*frame.verdict) : std::vector<std::string>{no_frame_time};
-  const auto run = std::ranges::find(worst, index, &slow_run::index);
-  if (run != worst.end() && run->frames > 1) lines.push_back(describe_run(*run));
+  const auto streak = std::ranges::find(worst, index, &slow_streak::index);
+  if (streak != worst.end() && streak->frames > 1) lines.push_back(describe_streak(*streak));
   json card;
   card["index"] = index;
   card["cause"] = frame.verdict ? page_text(cause_with_subject(*frame.verdict)) : "";
@@ -180,7 +180,7 @@ json frame_card(const findings& found, std::size_t index, std::span<const slow_r
 }
 
 // After a crash or a hang, the frame that never ended is the one to see.
-std::vector<std::size_t> frames_to_show(const findings& found, std::span<const slow_run> worst,
+std::vector<std::size_t> frames_to_show(const findings& found, std::span<const slow_streak> worst,
                                         std::optional<std::size_t> chosen) {
   std::vector<std::size_t> frames;
   const auto add = [&](std::size_t index) {
@@ -188,7 +188,7 @@ std::vector<std::size_t> frames_to_show(const findings& found, std::span<const s
   };
   if (chosen) add(*chosen);
   if (found.ends_stuck() && !found.causes.empty()) add(found.causes.size() - 1);
-  for (const slow_run& run : worst) add(run.index);
+  for (const slow_streak& streak : worst) add(streak.index);
   return frames;
 }
 
@@ -236,7 +236,7 @@ std::string page_text(std::string_view bytes) {
 result<std::string> page_data(const capture& source, const findings& found,
                               std::optional<std::size_t> chosen,
                               const std::function<void(double)>& progress) {
-  const std::vector<slow_run> worst = found.worst(most_worst_frames);
+  const std::vector<slow_streak> worst = found.worst(most_worst_frames);
   page_visitor gathered{{},
                         timeline_gatherer{found, frames_to_show(found, worst, chosen)},
                         track_gatherer{found.info}};

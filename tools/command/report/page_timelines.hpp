@@ -42,9 +42,9 @@ class timeline_gatherer {
     const std::uint64_t end_ns =
         never_ended ? std::max(scope.end_ns, facts_.info.end_ns) : scope.end_ns;
     if (!is_wanted(scope.begin_ns, end_ns)) return;
-    const kind what = scope.frame != 0                    ? kind::frame
-                      : facts_.scopes.is_wait(scope.name) ? kind::wait
-                                                          : kind::scope;
+    const kind what = scope.frame != 0                                      ? kind::frame
+                      : detail::is_wait(facts_.info.sites[scope.site].role) ? kind::wait
+                                                                            : kind::scope;
     const edge how = never_ended                           ? edge::never_ended
                      : scope.ending == scope_ending::lost  ? edge::end_lost
                      : scope.ending == scope_ending::ended ? edge::exact
@@ -69,7 +69,7 @@ class timeline_gatherer {
     const auto lane =
         static_cast<std::size_t>(std::ranges::find(engines, engine) - engines.begin());
     if (lane == engines.size()) engines.push_back(engine);
-    keep({job.start_ns, end_ns, facts_.frames.is_own(job) ? kind::own_job : kind::other_job,
+    keep({job.start_ns, end_ns, facts_.gpu.ownership.is_own(job) ? kind::own_job : kind::other_job,
           job.estimated ? edge::estimated : edge::exact, static_cast<std::uint32_t>(lane),
           static_cast<std::uint32_t>(job.tid), job.client_id});
   }
@@ -83,13 +83,13 @@ class timeline_gatherer {
 
   // With a typical frame on each side to compare it with, and its own GPU work if that ends soon.
   frame_timeline around(std::size_t index) const {
-    const detail::frame_row& row = facts_.frames.rows[index];
+    const detail::frame_row row = facts_.frames[index];
     const auto margin_ns = static_cast<std::uint64_t>(facts_.frames.median_ns);
     std::uint64_t end_ns = row.end_ns + margin_ns;
     if (!row.has_time) {
-      const bool is_last = index + 1 == facts_.frames.rows.size();
-      end_ns = is_last ? facts_.info.end_ns : facts_.frames.rows[index + 1].begin_ns;
-    } else if (const detail::frame_work* const work = facts_.gpu.work(index)) {
+      const bool is_last = index + 1 == facts_.frames.size();
+      end_ns = is_last ? facts_.info.end_ns : facts_.frames.stream.begin_ns(index + 1);
+    } else if (const std::optional<detail::frame_work> work = facts_.gpu.work(index)) {
       end_ns = std::max(end_ns, std::min(work->done_ns, end_ns + 3 * (end_ns - row.begin_ns)));
     }
     return {index, row.begin_ns - std::min(row.begin_ns, margin_ns),

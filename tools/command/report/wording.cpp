@@ -99,6 +99,30 @@ std::string typical_sentence(const findings& found, const frame_verdict& typical
       cause_with_subject(typical), detail::join(figures, "; "));
 }
 
+std::string stream_name(const capture_info& info, const detail::frame_summary& frames) {
+  if (frames.name != 0) return quoted_name(info.names[frames.name]);
+  const captured_thread& thread = info.threads[frames.thread];
+  return fmt::format("thread {}{}", thread.tid,
+                     thread.name.empty() ? "" : " " + quoted_name(thread.name));
+}
+
+std::string streams_sentence(const findings& found) {
+  constexpr std::size_t most_named = 3;
+  const detail::capture_summary& summary = found.diagnosis.summary;
+  std::vector<std::string> others;
+  for (const detail::frame_summary& frames : summary.other_streams) {
+    if (others.size() == most_named) {
+      others.push_back(format_count(summary.other_streams.size() - most_named, "more stream"));
+      break;
+    }
+    others.push_back(fmt::format("{} ({}{})", stream_name(found.info, frames),
+                                 format_count(frames.count, "frame"),
+                                 frames.fps ? " at " + frame_rate(frames.fps) + " fps" : ""));
+  }
+  return fmt::format("These figures are for the frames of {}. Frames were also drawn by {}.",
+                     stream_name(found.info, summary.frames), listed(std::move(others)));
+}
+
 std::string slow_sentence(const findings& found) {
   const std::string limit = format_duration(found.diagnosis.facts().frames.slow_above_ns());
   if (found.slow_frames == 0) {
@@ -183,6 +207,7 @@ std::vector<std::string> plain_summary(const findings& found) {
   paragraphs.push_back(std::move(text));
   // A frame is slow only by comparison with others, so one frame alone gets no such sentence.
   if (found.slow_frames + found.other_frames > 1) paragraphs.push_back(slow_sentence(found));
+  if (!found.diagnosis.summary.other_streams.empty()) paragraphs.push_back(streams_sentence(found));
   return paragraphs;
 }
 
@@ -206,10 +231,10 @@ std::vector<std::string> reasons(const frame_verdict& verdict) {
   return lines;
 }
 
-std::string describe_run(const slow_run& run) {
-  if (run.frames < 2) return {};
-  return fmt::format("The worst of {} like it, from frame {} to {}.", format_count(run.frames),
-                     run.first, run.last);
+std::string describe_streak(const slow_streak& streak) {
+  if (streak.frames < 2) return {};
+  return fmt::format("The worst of {} like it, from frame {} to {}.", format_count(streak.frames),
+                     streak.first, streak.last);
 }
 
 }  // namespace gputap::command

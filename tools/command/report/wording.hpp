@@ -26,7 +26,7 @@ std::string cause_with_subject(const frame_verdict& verdict);  // "CPU-bound in 
 // A line for each piece of the verdict's evidence, for its note, and for what would settle it.
 std::vector<std::string> reasons(const frame_verdict& verdict);
 
-std::string describe_run(const slow_run& run);  // Empty for one frame alone.
+std::string describe_streak(const slow_streak& streak);  // Empty for one frame alone.
 
 inline constexpr const char* no_frame_time =
     "Its time is unknown, as the capture does not show its end.";

@@ -22,11 +22,11 @@ class flight_memory {
     const history_header header{
         .definitions_capacity = aligned_size(
             std::min(options.max_name_bytes, options.history_bytes / 4) + 2 * kept_for_counters),
-        .ring_capacity = aligned_size(options.history_bytes),
-        .stream_bytes = options.ring_bytes / sizeof(std::uint64_t) * sizeof(std::uint64_t),
+        .history_capacity = aligned_size(options.history_bytes),
+        .thread_ring_bytes = options.ring_bytes / sizeof(std::uint64_t) * sizeof(std::uint64_t),
         .first = now};
     auto made = std::make_shared<flight_memory>();
-    made->size_ = header.stream_offset(0);
+    made->size_ = header.thread_ring_offset(0);
     if (!options.crash_ring.empty()) {
       if (const result<> opened = made->open_file(options.crash_ring, header); !opened)
         return opened.error();
@@ -39,9 +39,9 @@ class flight_memory {
     }
     ::madvise(memory, made->size_, MADV_WIPEONFORK);
     made->memory_ = static_cast<char*>(memory);
-    // On the ring's first lap, faults on small pages would be a third of the sampler's time.
+    // On the ring's first lap, faults on small pages would be a third of the collector's time.
     if (!made->file_)
-      ::madvise(made->memory_ + header.ring_offset(), header.ring_capacity, MADV_HUGEPAGE);
+      ::madvise(made->memory_ + header.history_offset(), header.history_capacity, MADV_HUGEPAGE);
     new (memory) history_header{header};
     return made;
   }
@@ -92,20 +92,20 @@ class flight_memory {
     publish(header.definitions_size, end);
   }
 
-  // A new mapping, for that stream's ring. Null if there is no file, or no room in it.
-  void* map_stream(std::size_t stream) noexcept {
+  // A new mapping, for that ring's ring. Null if there is no file, or no room in it.
+  void* map_thread_ring(std::size_t ring_number) noexcept {
     if (!file_) return nullptr;
     history_header& header = history{memory_}.header();
-    const std::uint64_t offset = header.stream_offset(stream);
-    void* const memory = reserve(offset, aligned_size(header.stream_bytes)) != 0
+    const std::uint64_t offset = header.thread_ring_offset(ring_number);
+    void* const memory = reserve(offset, aligned_size(header.thread_ring_bytes)) != 0
                              ? MAP_FAILED
-                             : ::mmap64(nullptr, header.stream_bytes, PROT_READ | PROT_WRITE,
+                             : ::mmap64(nullptr, header.thread_ring_bytes, PROT_READ | PROT_WRITE,
                                         MAP_SHARED, file_.get(), static_cast<off64_t>(offset));
     if (memory == MAP_FAILED) {
-      lacks_a_stream_ = true;
+      lacks_a_ring_ = true;
       return nullptr;
     }
-    std::atomic_ref{header.streams} = static_cast<std::uint32_t>(stream + 1);
+    std::atomic_ref{header.thread_rings} = static_cast<std::uint32_t>(ring_number + 1);
     return memory;
   }
 
@@ -131,7 +131,7 @@ class flight_memory {
                         "there is no room, so later names and threads bear a stand-in",
                         "Raise `history_bytes`, or use fewer run-time names and threads");
     }
-    if (!lacks_a_stream_.exchange(false)) return std::nullopt;
+    if (!lacks_a_ring_.exchange(false)) return std::nullopt;
     return make_error(std::errc::no_space_on_device, "add a thread to " + path_,
                       "there is no room, so a crash would lose that thread's last 50 ms",
                       "Free some space there, or lower `ring_bytes`");
@@ -210,7 +210,7 @@ class flight_memory {
   descriptor<linux_kernel> file_{{}, -EBADF};
   char* memory_ = nullptr;
   std::size_t size_ = 0;
-  std::atomic<bool> lacks_a_stream_{false};
+  std::atomic<bool> lacks_a_ring_{false};
   std::atomic<bool> lacks_a_name_{false};
   std::mutex mutex_;
   bool is_full_ = false;

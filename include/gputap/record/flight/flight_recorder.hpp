@@ -46,7 +46,7 @@ class flight_recorder {
       if (pending_.empty()) {
         due_ns_ = now_ns + longest_wait_ns;
         // The wait must not erase the frame that it is about.
-        due_position_ = position_of(past, fired.frame) + header.ring_capacity / 2;
+        due_position_ = position_of(past, fired.frame) + header.history_capacity / 2;
       }
       const bool is_hang = fired.kind == trigger_kind::hang;
       if (is_hang) due_ns_ = now_ns;
@@ -71,11 +71,12 @@ class flight_recorder {
     // The last step that lies wholly before the first frame wanted, or else the oldest.
     const std::vector<history_step> steps = steps_in(past);
     std::vector<error> problems;
-    auto first = std::ranges::partition_point(
-        steps, [&](const history_step& step) { return step.start.frames_begun < first_wanted; });
+    auto first = std::ranges::partition_point(steps, [&](const history_step& step) {
+      return step.start.totals.frames_begun < first_wanted;
+    });
     if (first != steps.begin()) {
       --first;
-    } else if (steps.empty() || steps[0].start.frames_begun != 0) {
+    } else if (steps.empty() || steps[0].start.totals.frames_begun != 0) {
       problems.push_back(make_error(std::errc::no_buffer_space, "save the frames before a trigger",
                                     "the history does not reach back that far",
                                     "Raise `history_bytes`, or lower `frames_before`"));
@@ -98,7 +99,7 @@ class flight_recorder {
   static std::uint64_t position_of(const history& past, std::uint64_t frame) {
     std::uint64_t position = past.header().oldest;
     for (const history_step& step : steps_in(past)) {
-      if (step.start.frames_begun < frame) position = step.position;
+      if (step.start.totals.frames_begun < frame) position = step.position;
     }
     return position;
   }
@@ -142,7 +143,7 @@ class flight_recorder {
     if (!writer) return as_saving(writer.error());
     window_writer window{past, *writer};
     window.write_from(first);
-    for (const error& shortfall : shortfalls) window.write_problem(shortfall);
+    for (const error& shortfall : shortfalls) writer->add(shortfall);
     if (const result<> done = window.finish(triggers, window.frames_begun()); !done) {
       return as_saving(done.error());
     }

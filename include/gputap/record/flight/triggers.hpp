@@ -1,8 +1,8 @@
 // Decides when a flight recorder has seen something worth saving.
 #pragma once
 
-#include <gputap/capture/encoding.hpp>
-#include <gputap/capture/stream_tracker.hpp>
+#include <gputap/capture/records.hpp>
+#include <gputap/capture/ring_tracker.hpp>
 #include <gputap/core/measurement.hpp>
 #include <gputap/record/options.hpp>
 
@@ -18,15 +18,20 @@ class trigger_watch {
   void see_frames(std::vector<frame_tick>& frames, const clock_anchor& now, double ns_per_tick) {
     std::ranges::sort(frames, {}, &frame_tick::number);
     ns_per_tick_ = ns_per_tick;
-    if (!frames.empty()) update_median();
     for (const frame_tick& next : frames) {
       if (next.number <= latest_.number) continue;
-      if (latest_.number != 0 && next.number == latest_.number + 1) {
-        const auto ago_ns = static_cast<std::uint64_t>(ns_between(next.ticks, now.ticks));
-        judge(ns_between(latest_.ticks, next.ticks), now.ns - ago_ns);
-      }
+      // A frame that was lost may have been any stream's, so no time can be taken across it.
+      if (next.number != latest_.number + 1) unbroken_since_ = next.number;
       latest_ = next;
+      stream_history& stream = history_of(next.stream);
+      if (stream.latest.number >= unbroken_since_) {
+        const auto ago_ns = static_cast<std::uint64_t>(ns_between(next.ticks, now.ticks));
+        judge(stream, ns_between(stream.latest.ticks, next.ticks), now.ns - ago_ns);
+      }
+      stream.latest = next;
     }
+    if (frames.empty()) return;
+    for (stream_history& stream : streams_) update_median(stream);
   }
 
   // `frames_begun` was read after `then`, and counts frames whose records were lost too.
@@ -79,28 +84,58 @@ class trigger_watch {
  private:
   static constexpr std::size_t recent_frames = 120;
   static constexpr std::size_t fewest_for_median = 30;
+  static constexpr std::size_t most_streams = 16;
+
+  struct stream_history {
+    frame_tick latest{};
+    std::uint64_t judged = 0;
+    std::array<double, recent_frames> recent_ns{};
+    double median_limit_ns = 0;
+  };
 
   double ns_between(std::uint64_t from_ticks, std::uint64_t to_ticks) const noexcept {
     return static_cast<double>(to_ticks - std::min(from_ticks, to_ticks)) * ns_per_tick_;
   }
 
-  void update_median() {
-    if (options_.times_median == 0 || judged_ < fewest_for_median) return;
-    std::array sorted = recent_ns_;
-    const auto known = std::span{sorted}.first(std::min<std::uint64_t>(judged_, recent_frames));
-    const auto middle = known.begin() + std::ssize(known) / 2;
-    std::ranges::nth_element(known, middle);
-    median_limit_ns_ = *middle * options_.times_median;
+  // Beyond the limit, a new stream takes the place of the one that has been quiet longest.
+  stream_history& history_of(std::uint64_t stream) {
+    stream_history* quietest = nullptr;
+    for (stream_history& known : streams_) {
+      if (known.latest.stream == stream) return known;
+      if (quietest == nullptr || known.latest.number < quietest->latest.number) quietest = &known;
+    }
+    if (quietest == nullptr || streams_.size() < most_streams) return streams_.emplace_back();
+    return *quietest = {};
   }
 
-  void judge(double frame_ns, std::uint64_t end_ns) {
-    recent_ns_[judged_++ % recent_frames] = frame_ns;
-    const auto budget_ns = static_cast<double>(options_.budget.count());
-    if (budget_ns != 0 && frame_ns > budget_ns) {
-      fired_.push_back({trigger_kind::over_budget, latest_.number, end_ns, frame_ns, budget_ns});
-    } else if (median_limit_ns_ != 0 && frame_ns > median_limit_ns_) {
-      fired_.push_back(
-          {trigger_kind::over_median, latest_.number, end_ns, frame_ns, median_limit_ns_});
+  // A window that is drawn only now and then, beside a busier one, has no slow frames.
+  bool is_minor(const stream_history& stream) const noexcept {
+    for (const stream_history& other : streams_) {
+      if (other.latest.number > stream.latest.number && other.judged / 2 > stream.judged)
+        return true;
+    }
+    return false;
+  }
+
+  void update_median(stream_history& stream) const {
+    if (options_.times_median == 0 || stream.judged < fewest_for_median) return;
+    std::array sorted = stream.recent_ns;
+    const auto known =
+        std::span{sorted}.first(std::min<std::uint64_t>(stream.judged, recent_frames));
+    const auto middle = known.begin() + std::ssize(known) / 2;
+    std::nth_element(known.begin(), middle, known.end());
+    stream.median_limit_ns = *middle * options_.times_median;
+  }
+
+  void judge(stream_history& stream, double frame_ns, std::uint64_t end_ns) {
+    stream.recent_ns[stream.judged++ % recent_frames] = frame_ns;
+    const auto fire = [&](trigger_kind kind, double limit_ns) {
+      if (limit_ns == 0 || frame_ns <= limit_ns || is_minor(stream)) return false;
+      fired_.push_back({kind, stream.latest.number, end_ns, frame_ns, limit_ns});
+      return true;
+    };
+    if (!fire(trigger_kind::over_budget, static_cast<double>(options_.budget.count()))) {
+      fire(trigger_kind::over_median, stream.median_limit_ns);
     }
   }
 
@@ -109,9 +144,8 @@ class trigger_watch {
   frame_tick latest_;   // Of those whose records have arrived.
   frame_tick running_;  // The latest of all; it began no later than this.
   bool has_hung_ = false;
-  std::array<double, recent_frames> recent_ns_{};
-  std::uint64_t judged_ = 0;
-  double median_limit_ns_ = 0;
+  std::uint64_t unbroken_since_ = 1;  // No frame has been lost from this number on.
+  std::vector<stream_history> streams_;
   std::vector<bool> is_beyond_;
   std::vector<captured_trigger> fired_;
 };

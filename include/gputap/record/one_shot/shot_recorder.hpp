@@ -1,7 +1,7 @@
 // A one-shot trace's life: armed, recording, ready, taken. It has no thread of its own.
 #pragma once
 
-#include <gputap/capture/encoding.hpp>
+#include <gputap/capture/records.hpp>
 #include <gputap/core/any_source.hpp>
 #include <gputap/core/exceptions.hpp>
 #include <gputap/record/one_shot/batch_matcher.hpp>

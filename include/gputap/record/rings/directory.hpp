@@ -1,9 +1,11 @@
-// Numbers a run's names, threads and counter sets, and queues their definitions for the capture.
+// Numbers a session's sites, threads and counter sets, and queues their definitions for the
+// capture.
 #pragma once
 
-#include <gputap/capture/encoding.hpp>
 #include <gputap/capture/event_word.hpp>
+#include <gputap/capture/records.hpp>
 #include <gputap/record/flight/flight_memory.hpp>
+#include <gputap/record/scopes/abi.hpp>
 
 #include <unordered_map>
 
@@ -33,22 +35,23 @@ class directory {
   explicit directory(std::size_t max_name_bytes = 0, flight_memory* journal = nullptr)
       : name_budget_{max_name_bytes}, journal_{journal} {}
 
-  // A program has only so many of these, so they are held to no budget.
-  std::uint32_t constant_name(std::string_view text) {
-    if (text.size() > longest_name) return constant_name(shortened(text));
-    if (const auto known = names_.find(text); known != names_.end()) return known->second;
-    const auto number = static_cast<std::uint32_t>(names_.size() + 1);
-    define(names_, text, number, {chunk_type::names, number, field_writer{}(text).bytes()});
-    return number;
+  // A program has only so many sites with constant names, so they are held to no budget.
+  std::uint32_t constant_site(std::string_view text, const name_origin& origin = {}) {
+    site_definition site{.line = origin.line};
+    if (origin.role != 0) site.role = static_cast<scope_role>(origin.role - 1);
+    const std::string file = origin.file == nullptr ? "" : without_user_name(origin.file);
+    site.file = file;
+    return number_of(encoded(text, site));
   }
 
   // Empty when it is new, and would break the budget.
-  std::optional<std::uint32_t> run_time_name(std::string_view text) {
-    if (text.size() > longest_name) return run_time_name(shortened(text));
-    const std::size_t cost = names_.contains(text) ? 0 : text.size() + entry_overhead;
-    if (cost > name_budget_ || names_.size() >= word::name_limit / 2) return std::nullopt;
+  std::optional<std::uint32_t> run_time_site(std::string_view text) {
+    const std::string site = encoded(text, {});
+    const std::size_t cost =
+        sites_.contains(site) ? 0 : std::min(text.size(), longest_name) + entry_overhead;
+    if (cost > name_budget_ || sites_.size() >= word::site_limit / 2) return std::nullopt;
     name_budget_ -= cost;
-    return constant_name(text);
+    return number_of(site);
   }
 
   std::uint32_t counter_set(std::string_view encoded) {
@@ -64,9 +67,7 @@ class directory {
   }
 
   void describe_thread(std::uint32_t number, const captured_thread& thread) {
-    field_writer fields;
-    thread_fields(fields, thread);
-    queue_.push_back({chunk_type::thread, number, fields.bytes()});
+    queue_.push_back({chunk_type::thread, number, encode_record(thread)});
     ++queued_threads_;
     journal(queue_.back());
   }
@@ -87,8 +88,27 @@ class directory {
   }
 
  private:
-  static std::string shortened(std::string_view text) {
-    return concat(text.substr(0, longest_name - 3), "...");
+  // Captures are passed around, and where a program was built should not say by whom.
+  static std::string without_user_name(std::string_view path) {
+    constexpr std::string_view homes = "/home/";
+    path = path.substr(0, longest_name);
+    const std::size_t below = path.find('/', homes.size());
+    if (!path.starts_with(homes) || below == std::string_view::npos) return std::string{path};
+    return concat("~", path.substr(below));
+  }
+
+  static std::string encoded(std::string_view text, site_definition site) {
+    const std::string shortened =
+        text.size() > longest_name ? concat(text.substr(0, longest_name - 3), "...") : "";
+    site.text = shortened.empty() ? text : shortened;
+    return encode_record(site);
+  }
+
+  std::uint32_t number_of(const std::string& site) {
+    if (const auto known = sites_.find(site); known != sites_.end()) return known->second;
+    const auto number = static_cast<std::uint32_t>(sites_.size() + 1);
+    define(sites_, site, number, {chunk_type::names, number, site});
+    return number;
   }
 
   void define(numbering& known, std::string_view text, std::uint32_t number, queued_chunk chunk) {
@@ -102,7 +122,7 @@ class directory {
     if (journal_ != nullptr) journal_->define(chunk.type, chunk.subject, chunk.payload);
   }
 
-  numbering names_;
+  numbering sites_;  // By their encoded definitions, as are the sets.
   numbering sets_;
   std::uint32_t threads_ = 0;
   std::size_t name_budget_;

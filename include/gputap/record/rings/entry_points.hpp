@@ -1,24 +1,24 @@
 // The recorder's side of the table that scopes call.
 #pragma once
 
-#include <gputap/capture/span_words.hpp>
+#include <gputap/capture/ring_records.hpp>
 #include <gputap/record/rings/recorder.hpp>
 
 #pragma GCC visibility push(hidden)
 namespace gputap::inline v2::detail::entry {
 
-// Stands for the place of a frame whose begin was dropped. Real places are multiples of 8.
+// Stands for the offset of a frame whose begin was dropped. Real offsets are multiples of 8.
 inline constexpr std::uint32_t dropped_frame = 2;
 
 inline recorder& self(recorder_table* table) noexcept { return *static_cast<recorder*>(table); }
 
-// Null for a scope of an earlier run, and for one that began on another thread.
+// Null for a scope of an earlier session, and for one that began on another thread.
 inline pooled_ring* callers_ring(scope_token scope) noexcept {
   auto* const ring = static_cast<pooled_ring*>(scope.ring);
   return ring->is_callers(session_state::of(scope.key)) ? ring : nullptr;
 }
 
-// Runs `record(state, ring)` if a run is on. With no ring or no memory, counts `item` as lost.
+// Runs `record(state, ring)` if a session is on. With no ring or no memory, counts `item` as lost.
 template <class Record>
 void with_ring(recorder& owner, thread_slot& slot, std::optional<lost_item> item,
                Record record) noexcept {
@@ -60,8 +60,8 @@ inline scope_token next_stage(recorder_table* table, thread_slot* slot, scope_to
     if (previous.ring == &ring && callers_ring(previous) != nullptr) {
       ring.write_end(now, word::low_half(std::exchange(previous, {}).key));
     }
-    if (const auto place = ring.write(lost_item::scope, now, word::low_half(key))) {
-      next = {&ring, session_state::of(key) + *place};
+    if (const auto offset = ring.write(lost_item::scope, now, word::low_half(key))) {
+      next = {&ring, session_state::of(key) + *offset};
     }
   });
   if (previous.ring != nullptr) previous.ring->recorder->end(previous);
@@ -73,19 +73,26 @@ inline scope_token begin(recorder_table* table, thread_slot* slot,
   return next_stage(table, slot, {}, name);
 }
 
-inline scope_token begin_frame(recorder_table* table, thread_slot* slot) noexcept {
+inline scope_token begin_frame(recorder_table* table, thread_slot* slot,
+                               const given_stream* stream) noexcept {
   scope_token frame{};
   with_ring(self(table), *slot, lost_item::frame, [&](std::uint64_t state, pooled_ring& ring) {
     if (ring.open_frame.load(std::memory_order_relaxed) != 0) return;
-    const std::uint64_t number = self(table).next_frame().value_or(0);
-    if (number == 0) return;
-    ring.open_frame.store(number, std::memory_order_relaxed);
+    frame_body body;
+    if (stream != nullptr) {
+      const std::optional<std::uint64_t> key = self(table).key_for(state, ring, stream->name);
+      if (!key) return;
+      body.stream_site = word::site_of(*key);
+      body.stream_kind = stream->kind;
+    }
+    body.number = self(table).next_frame().value_or(0);
+    if (body.number == 0) return;
+    ring.open_frame.store(body.number, std::memory_order_relaxed);
     const thread_times times = ring.times();
-    const std::array body{number, times.running_ns.value_or(UINT64_MAX) + 1,
-                          times.run_queue_ns.value_or(UINT64_MAX) + 1};
-    const auto place = ring.write(lost_item::frame, ring.ticks(),
-                                  word::long_tag(word::record_type::frame, body.size()), body);
-    frame = {&ring, state + place.value_or(dropped_frame)};
+    body.running = times.running_ns.value_or(UINT64_MAX) + 1;
+    body.run_queue = times.run_queue_ns.value_or(UINT64_MAX) + 1;
+    const auto offset = ring.write_record(lost_item::frame, ring.ticks(), body);
+    frame = {&ring, state + offset.value_or(dropped_frame)};
   });
   return frame;
 }
@@ -105,9 +112,7 @@ inline void mark(recorder_table* table, thread_slot* slot, const given_name* nam
 inline void plot(recorder_table* table, thread_slot* slot, const given_name* name,
                  double value) noexcept {
   with_name(table, slot, name, lost_item::plot, [&](pooled_ring& ring, std::uint64_t key) {
-    const std::array<std::uint64_t, 2> body{word::name_of(key),
-                                            std::bit_cast<std::uint64_t>(value)};
-    ring.write(lost_item::plot, ring.ticks(), word::long_tag(word::record_type::plot, 2), body);
+    ring.write_record(lost_item::plot, ring.ticks(), plot_body{word::site_of(key), value});
   });
 }
 
@@ -133,11 +138,10 @@ inline void measure(recorder_table* table, scope_token scope, const char* counte
         self(table).counter_set(session_state::of(scope.key), {counters, counters_size});
     if (!set) return;
     std::vector<std::uint64_t> body(length);
-    body[0] = word::from_halves(word::low_half(scope.key), *set);
+    body[0] = words_of(measurement_body{*set, word::low_half(scope.key)})[0];
     std::memcpy(&body[1], values, (length - 1) * sizeof(std::uint64_t));
     ring->write(lost_item::measurement, ring->ticks(),
-                word::long_tag(word::record_type::measurement, static_cast<std::uint32_t>(length)),
-                body);
+                word::long_tag(measurement_body::type, static_cast<std::uint32_t>(length)), body);
   } catch (const std::bad_alloc&) {
     self(table).count_ringless(lost_item::measurement);
   }
@@ -170,6 +174,10 @@ inline void one_shot(recorder_table* table, const char* counters, std::size_t co
   }
 }
 
+inline span_issue_body issue_of(const span_token& span) noexcept {
+  return {span.id, span.name, span.queue, span.frame, span.issued_ticks};
+}
+
 inline void issue_span(recorder_table* table, thread_slot* slot, const given_name* name,
                        const given_name* queue, std::uint64_t frame, span_token* out) noexcept {
   *out = {};
@@ -182,14 +190,9 @@ inline void issue_span(recorder_table* table, thread_slot* slot, const given_nam
                           frame,
                           ring.ticks(),
                           ring.now_ns(),
-                          word::name_of(key),
-                          word::name_of(*queue_key)};
-    const auto words = words_of(span, {});
-    if (ring.write(lost_item::gpu_span, span.issued_ticks,
-                   word::long_tag(word::record_type::gpu_issue, span_words::issue_count),
-                   std::span{words}.first(span_words::issue_count))) {
-      *out = span;
-    }
+                          word::site_of(key),
+                          word::site_of(*queue_key)};
+    if (ring.write_record(lost_item::gpu_span, span.issued_ticks, issue_of(span))) *out = span;
   });
 }
 
@@ -197,9 +200,9 @@ inline void finish_span(recorder_table* table, thread_slot* slot, const span_tok
                         const span_result* outcome) noexcept {
   with_ring(self(table), *slot, std::nullopt, [&](std::uint64_t state, pooled_ring& ring) {
     if (state != span->state) return;
-    ring.write_if_room(ring.ticks(),
-                       word::long_tag(word::record_type::gpu_result, span_words::result_count),
-                       words_of(*span, *outcome));
+    ring.write_record_if_room(ring.ticks(),
+                              span_result_body{issue_of(*span), outcome->begin_ns, outcome->end_ns,
+                                               outcome->failure, outcome->flags});
   });
 }
 
@@ -220,12 +223,13 @@ inline void give_sample(recorder_table* table, const char* counters, std::size_t
   }
 }
 
-inline void give_problem(recorder_table* table, const char* operation, const char* cause,
-                         const char* remedy) noexcept {
+inline void add_records(recorder_table* table, std::uint32_t type, const char* records,
+                        std::size_t size) noexcept {
   const reentry_guard guard;
   try {
-    if (!guard.is_reentry()) self(table).add_problem({{}, operation, cause, remedy});
-  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the caller has it too.
+    if (!guard.is_reentry()) self(table).add_records(chunk_type{type}, {records, size});
+  } catch (const std::bad_alloc&) {
+    self(table).count_ringless(lost_item::measurement);
   }
 }
 
@@ -248,7 +252,7 @@ inline recorder_table table() noexcept {
           finish_span,
           read_clock,
           give_sample,
-          give_problem,
+          add_records,
           trigger};
 }
 

@@ -1,4 +1,4 @@
-// Hands out rings and names to the threads of a run, and their contents to its collector.
+// Hands out rings and names to the threads of a session, and their contents to its collector.
 #pragma once
 
 #include <gputap/record/rings/reentry_guard.hpp>
@@ -12,21 +12,21 @@
 #pragma GCC visibility push(hidden)
 namespace gputap::inline v2::detail {
 
-// What the collector may write now. Every event before a head has its definitions here, or earlier.
-struct drain_result {
-  struct stream {
-    thread_ring* ring;
-    std::size_t head;
-    std::vector<std::uint32_t> ended_elsewhere;
-  };
-  std::vector<stream> streams;
-  std::vector<queued_chunk> definitions;
-  std::vector<loss> losses;
-  std::vector<error> problems;  // Those that modules have told of since the last drain_result.
-  std::uint64_t frames_begun = 0;
+struct drained_ring {
+  thread_ring* ring;
+  std::size_t head;
+  std::vector<std::uint32_t> ended_elsewhere;
 };
 
-// Serves one run after another. Never destroyed, since threads keep pointers to it and its rings.
+// What the collector may write now. Every event before a head has its definitions here, or earlier.
+struct drain_result {
+  std::vector<drained_ring> rings;
+  std::vector<queued_chunk> definitions;  // With the records that modules have added.
+  loss_totals totals;
+};
+
+// Serves one session after another. Never destroyed, since threads keep pointers to it and its
+// rings.
 class recorder : public recorder_table {
  public:
   explicit recorder(const recorder_table& table) : recorder_table{table} {}
@@ -58,7 +58,6 @@ class recorder : public recorder_table {
     unnamed_ = 0;
     frames_ = 0;
     max_frames_ = limits.max_frames == 0 ? UINT64_MAX : limits.max_frames;
-    problems_.clear();
     out_of_rings_ = false;
     state_ = state;
   }
@@ -71,16 +70,15 @@ class recorder : public recorder_table {
   void collect(drain_result& out) {
     const locked lock{mutex_};
     out_of_rings_ = false;  // There may be memory again.
-    out.streams.clear();
-    out.losses.clear();
-    for (pooled_ring* const ring : rings_.streams()) {
-      out.streams.push_back({ring, ring->head(), std::exchange(ring->ended_elsewhere, {})});
-      ring->dropped().report(loss_cause::ring_full, out.losses);
+    out.rings.clear();
+    out.totals.losses.clear();
+    for (pooled_ring* const ring : pool_.in_use()) {
+      out.rings.push_back({ring, ring->head(), std::exchange(ring->ended_elsewhere, {})});
+      ring->dropped().report(loss_cause::ring_full, out.totals.losses);
     }
-    ringless_.report(loss_cause::no_ring, out.losses);
-    add_loss(out.losses, {lost_item::name, loss_cause::too_many_names, unnamed_});
-    out.frames_begun = latest_frame();
-    out.problems = std::exchange(problems_, {});
+    ringless_.report(loss_cause::no_ring, out.totals.losses);
+    add_loss(out.totals.losses, {lost_item::name, loss_cause::too_many_names, unnamed_});
+    out.totals.frames_begun = latest_frame();
     out.definitions = directory_.take_definitions();
   }
 
@@ -91,18 +89,18 @@ class recorder : public recorder_table {
       mine->write_pending_gap();
     }
     state_ = session_state::idle;
-    for (pooled_ring* const ring : rings_.streams()) ring->close();
+    for (pooled_ring* const ring : pool_.in_use()) ring->close();
   }
 
   void release_memory() noexcept {
     const locked lock{mutex_};
-    rings_.end_session();
+    pool_.end_session();
     directory_ = directory{};
     clock_.reset();
     memory_.reset();
   }
 
-  // Around a fork. The child has one thread and empty rings, and its run is over.
+  // Around a fork. The child has one thread and empty rings, and its session is over.
   void before_fork() noexcept {
     mutex_.lock();
     forking_.emplace();  // Another handler may hold a scope.
@@ -113,8 +111,8 @@ class recorder : public recorder_table {
     if (in_child) {
       const cancellation_block whole;
       state_ = session_state::idle;
-      rings_.close_all();
-      rings_.end_session();
+      pool_.close_all();
+      pool_.end_session();
     }
     forking_.reset();
     mutex_.unlock();
@@ -136,12 +134,12 @@ class recorder : public recorder_table {
 
   void count_ringless(lost_item item) noexcept { ringless_.add(item); }
 
-  // The caller's ring, of whichever run, or null.
+  // The caller's ring, of whichever session, or null.
   pooled_ring* held_ring() const noexcept {
     return static_cast<pooled_ring*>(pthread_getspecific(exit_key_));
   }
 
-  // The caller's ring in the run `state`, made if need be. Null when there can be none.
+  // The caller's ring in the session `state`, made if need be. Null when there can be none.
   pooled_ring* ring_for(std::uint64_t state, thread_slot& slot) {
     if (slot.ring->recorder == this && static_cast<pooled_ring*>(slot.ring)->is_callers(state)) {
       return static_cast<pooled_ring*>(slot.ring);
@@ -163,11 +161,11 @@ class recorder : public recorder_table {
     directory_.describe_thread(ring.thread(), {thread_id(), ring.thread_name});
   }
 
-  // The run's state plus the name's tag. Empty when the run is over.
+  // The session's state plus the name's tag. Empty when the session is over.
   std::optional<std::uint64_t> key_for(std::uint64_t state, pooled_ring& ring,
                                        const given_name& name) {
     const std::string_view text{name.text, name.size};
-    const auto key_of = [&](std::uint32_t number) { return state + (number << word::name_shift); };
+    const auto key_of = [&](std::uint32_t number) { return state + (number << word::site_shift); };
     if (name.site == nullptr) {
       if (const std::optional<std::uint32_t> known = ring.names.find(text)) return key_of(*known);
     } else if (__atomic_load_n(&name.site->state, __ATOMIC_ACQUIRE) == state) {
@@ -175,15 +173,16 @@ class recorder : public recorder_table {
     }
     const locked lock{mutex_};
     if (state_ != state) return std::nullopt;
-    const std::optional<std::uint32_t> number =
-        name.site != nullptr ? directory_.constant_name(text) : directory_.run_time_name(text);
+    const std::optional<std::uint32_t> number = name.site != nullptr
+                                                    ? directory_.constant_site(text, name.origin)
+                                                    : directory_.run_time_site(text);
     if (!number) {
       ++unnamed_;
-      return key_of(directory_.constant_name(directory::stand_in_name));
+      return key_of(directory_.constant_site(directory::stand_in_name));
     }
     // The lock orders the definition before any event of a thread that sees this tag.
     if (name.site != nullptr) {
-      __atomic_store_n(&name.site->tag, *number << word::name_shift, __ATOMIC_RELAXED);
+      __atomic_store_n(&name.site->tag, *number << word::site_shift, __ATOMIC_RELAXED);
       __atomic_store_n(&name.site->state, state, __ATOMIC_RELEASE);
     } else if (text.size() <= directory::longest_name) {
       ring.names.add(text, *number);
@@ -207,16 +206,18 @@ class recorder : public recorder_table {
     const std::uint64_t now_ns = clock_->now_ns();
     field_writer fields;
     for (const std::uint64_t value : values) {
-      const sample one{.value = value, .time_ns = now_ns, .known = value != UINT64_MAX};
-      sample_fields(fields, one);
+      fields.record(sample{.value = value, .time_ns = now_ns, .known = value != UINT64_MAX});
     }
     directory_.queue({{chunk_type::samples, directory_.counter_set(counters), fields.bytes()}});
   }
 
-  void add_problem(error problem) {
-    constexpr std::size_t most_waiting = 64;
+  void add_records(chunk_type type, std::string_view records) {
     const locked lock{mutex_};
-    if (problems_.size() < most_waiting) problems_.push_back(std::move(problem));
+    if (state_ == session_state::idle) return;
+    if (directory_.is_backed_up() || records.size() > largest_chunk) {
+      return ringless_.add(lost_item::measurement);
+    }
+    directory_.queue({{type, 0, std::string{records}}});
   }
 
   // A fiber took the scope to another thread, which may not write to its ring.
@@ -247,7 +248,7 @@ class recorder : public recorder_table {
     return static_cast<std::int32_t>(::syscall(SYS_gettid));
   }
 
-  // `former` is the caller's ring from an earlier run.
+  // `former` is the caller's ring from an earlier session.
   pooled_ring* join(std::uint64_t state, pooled_ring* former) {
     if (out_of_rings_) return nullptr;
     const locked lock{mutex_};
@@ -256,7 +257,7 @@ class recorder : public recorder_table {
     pthread_setspecific(exit_key_, nullptr);
     pooled_ring* const ring = directory_.has_too_many_threads()
                                   ? nullptr
-                                  : rings_.vacant(this, limits_, clock_, memory_.get());
+                                  : pool_.vacant(this, limits_, clock_, memory_.get());
     out_of_rings_ = ring == nullptr;
     if (ring == nullptr) return nullptr;
     std::array<char, 16> kernel_name{};
@@ -294,8 +295,7 @@ class recorder : public recorder_table {
   std::shared_ptr<flight_memory> memory_;  // Null unless a history is kept.
   directory directory_;
   std::uint64_t unnamed_ = 0;
-  std::vector<error> problems_;
-  ring_pool rings_;
+  ring_pool pool_;
 };
 
 }  // namespace gputap::inline v2::detail

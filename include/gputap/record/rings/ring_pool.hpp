@@ -1,4 +1,4 @@
-// Every ring that a process has made, and those of them that are the streams of its run.
+// Every ring that a process has made, and those of them that are the streams of its session.
 #pragma once
 
 #include <gputap/record/rings/directory.hpp>
@@ -19,7 +19,7 @@ struct pooled_ring : thread_ring {
 
   name_cache names;
   std::string thread_name;
-  std::vector<std::uint32_t> ended_elsewhere;  // The places of their begins.
+  std::vector<std::uint32_t> ended_elsewhere;  // The offsets of their begins.
   std::uint32_t spans_issued = 0;
   bool has_thread = false;
   bool in_session = false;
@@ -28,38 +28,38 @@ struct pooled_ring : thread_ring {
 // Not thread-safe. No ring is ever freed.
 class ring_pool {
  public:
-  const std::vector<pooled_ring*>& streams() const noexcept { return streams_; }
+  const std::vector<pooled_ring*>& in_use() const noexcept { return in_use_; }
 
   // A ring whose thread has exited serves the next, so short-lived threads need no more memory.
   pooled_ring* vacant(recorder_table* table, const recording_limits& limits,
                       const std::shared_ptr<const tick_clock>& clock, flight_memory* memory) {
     pooled_ring* emptiest = nullptr;
-    for (pooled_ring* const ring : streams_) {
+    for (pooled_ring* const ring : in_use_) {
       if (ring->has_thread) continue;
       if (emptiest == nullptr || ring->fullness() < emptiest->fullness()) emptiest = ring;
     }
     if (emptiest != nullptr && emptiest->fullness() < 0.5) return emptiest;
-    if (streams_.size() >= limits.max_threads) return emptiest;
+    if (in_use_.size() >= limits.max_threads) return emptiest;
 
     const auto is_spare = [](const auto& ring) { return !ring->has_thread && !ring->in_session; };
     auto spare = std::find_if(all_.begin(), all_.end(), is_spare);
     if (spare == all_.end()) spare = all_.insert(spare, std::make_unique<pooled_ring>(table));
-    streams_.reserve(all_.size());
-    void* const in_file = memory == nullptr ? nullptr : memory->map_stream(streams_.size());
+    in_use_.reserve(all_.size());
+    void* const in_file = memory == nullptr ? nullptr : memory->map_thread_ring(in_use_.size());
     if (!(*spare)->map(limits.ring_bytes, clock, in_file)) return emptiest;
     (*spare)->names = {};
     (*spare)->ended_elsewhere.clear();
-    streams_.push_back(spare->get());
+    in_use_.push_back(spare->get());
     (*spare)->in_session = true;
     return spare->get();
   }
 
   void end_session() noexcept {
-    for (pooled_ring* const ring : streams_) {
+    for (pooled_ring* const ring : in_use_) {
       ring->release_memory();
       ring->in_session = false;
     }
-    streams_.clear();
+    in_use_.clear();
   }
 
   void close_all() noexcept {
@@ -68,7 +68,7 @@ class ring_pool {
 
  private:
   std::vector<std::unique_ptr<pooled_ring>> all_;
-  std::vector<pooled_ring*> streams_;
+  std::vector<pooled_ring*> in_use_;
 };
 
 }  // namespace gputap::inline v2::detail

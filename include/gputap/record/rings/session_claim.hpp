@@ -52,15 +52,15 @@ class session_claim {
   // Scopes everywhere start recording.
   void open(const recording_limits& limits, std::shared_ptr<const tick_clock> clock,
             std::shared_ptr<flight_memory> memory) {
-    const std::uint32_t run = __atomic_load_n(&slot_->last_session, __ATOMIC_RELAXED);
-    const std::uint64_t state = session_state::running | std::uint64_t{run} << 32;
+    const std::uint32_t number = __atomic_load_n(&slot_->last_session, __ATOMIC_RELAXED);
+    const std::uint64_t state = session_state::running | std::uint64_t{number} << 32;
     recorder_->open(state, limits, std::move(clock), std::move(memory));
-    tell_modules(state);
+    publish_state(state);
   }
 
   void close() noexcept {
     recorder_->close();
-    tell_modules(session_state::idle);
+    publish_state(session_state::idle);
   }
 
   // Whether any module has it.
@@ -135,7 +135,7 @@ class session_claim {
     return false;
   }
 
-  void tell_modules(std::uint64_t state) const noexcept {
+  void publish_state(std::uint64_t state) const noexcept {
     const auto tell = [&](module_slot& slot, const char* /*path*/) {
       __atomic_store_n(&slot.recorder, static_cast<recorder_table*>(recorder_), __ATOMIC_RELEASE);
       __atomic_store_n(&slot.state, state, __ATOMIC_RELEASE);

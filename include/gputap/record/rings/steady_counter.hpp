@@ -1,7 +1,7 @@
 // The CPU's counter, kept in step with CLOCK_MONOTONIC across a suspend.
 #pragma once
 
-#include <gputap/capture/encoding.hpp>
+#include <gputap/capture/records.hpp>
 #include <gputap/core/clock.hpp>
 #include <gputap/record/scopes/cpu.hpp>
 

@@ -1,7 +1,17 @@
 // One thread's events on their way to the collector: a ring with one writer and one reader.
+//
+//   words_       tail_               next            limit                   words_ + capacity_
+//     |   free     | unread words ->   | free, inline  | kept for ends | free  |
+//                  ^ the collector     ^ the thread
+//
+// The thread stores an event's words and then `next`; the collector loads `next`, copies what lies
+// before it, and then stores `tail_`. Neither waits for the other. A scope writes by itself while
+// `next` is below `limit`, and otherwise calls `write`, which handles the wrap, a new epoch of the
+// clock and a full ring, and then moves `limit` on. So lowering `limit` is how anyone who needs the
+// next event to take the slow path asks for that.
 #pragma once
 
-#include <gputap/capture/event_word.hpp>
+#include <gputap/capture/ring_records.hpp>
 #include <gputap/record/rings/tick_clock.hpp>
 #include <gputap/record/scopes/abi.hpp>
 
@@ -100,7 +110,7 @@ class alignas(64) thread_ring : public ring_head {
     if (::madvise(words_, size_bytes(), populate_write) != 0) std::fill_n(words_, capacity_, 0);
   }
 
-  // Never blocks. Gives the event's place, or nothing when it was dropped, and counted.
+  // Never blocks. Gives the event's offset, or nothing when it was dropped, and counted.
   std::optional<std::uint32_t> write(lost_item item, std::uint64_t now, std::uint32_t tag,
                                      std::span<const std::uint64_t> body = {}) noexcept {
     if (has_room(body.size() + words_kept_for_ends)) return append(now, tag, body);
@@ -109,10 +119,17 @@ class alignas(64) thread_ring : public ring_head {
     return std::nullopt;
   }
 
-  // For the second half of something, whose absence the reader sees by itself.
-  void write_if_room(std::uint64_t now, std::uint32_t tag,
-                     std::span<const std::uint64_t> body) noexcept {
-    if (has_room(body.size() + most_overhead)) append(now, tag, body);
+  template <class Body>
+  std::optional<std::uint32_t> write_record(lost_item item, std::uint64_t now,
+                                            const Body& body) noexcept {
+    return write(item, now, word::long_tag(Body::type, word_count<Body>), words_of(body));
+  }
+
+  // For a record that completes an earlier one. The reader sees by itself that it is missing.
+  template <class Body>
+  void write_record_if_room(std::uint64_t now, const Body& body) noexcept {
+    if (!has_room(word_count<Body> + most_overhead)) return;
+    append(now, word::long_tag(Body::type, word_count<Body>), words_of(body));
   }
 
   // An end that finds no room is counted by the reader, which has its begin.
@@ -126,7 +143,7 @@ class alignas(64) thread_ring : public ring_head {
 
   // A gap is written before the next event. Call this when there will be none.
   void write_pending_gap() noexcept {
-    if (!gap_.empty() && has_room(0)) append(ticks(), std::nullopt, {});
+    if (has_gap() && has_room(0)) append(ticks(), std::nullopt, {});
   }
 
   void count_dropped(lost_item item) noexcept { dropped_.add(item); }
@@ -163,15 +180,8 @@ class alignas(64) thread_ring : public ring_head {
  private:
   // Begins stop short of a full ring, so that the scopes which are open can still end.
   static constexpr std::size_t words_kept_for_ends = 1024;
-  // A sync, a thread, a gap and a place record, the event's own word, and one that stays empty.
+  // A sync, a thread, a gap and an offset record, the event's own word, and one that stays empty.
   static constexpr std::size_t most_overhead = 1 + 2 + 4 + 1 + 1 + 1;
-
-  struct gap {
-    std::uint64_t since = 0;
-    std::uint64_t events = 0;
-    std::uint64_t ends = 0;
-    bool empty() const noexcept { return events == 0 && ends == 0; }
-  };
 
   static void* map_private(std::size_t bytes) noexcept {
     return ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -190,8 +200,10 @@ class alignas(64) thread_ring : public ring_head {
 
   std::size_t size_bytes() const noexcept { return capacity_ * sizeof *words_; }
 
-  gap& extend_gap(std::uint64_t now) noexcept {
-    if (gap_.empty()) gap_.since = now;
+  bool has_gap() const noexcept { return gap_.events != 0 || gap_.ends != 0; }
+
+  gap_body& extend_gap(std::uint64_t now) noexcept {
+    if (!has_gap()) gap_.since_ticks = now;
     limit = words_;  // The next event must come here, to record the gap before itself.
     return gap_;
   }
@@ -211,7 +223,7 @@ class alignas(64) thread_ring : public ring_head {
     const auto put = [&](std::uint64_t value) {
       (at == first_at ? first : words_[at]) = value;
       at = after(at);
-      place_is_due_ |= at == 0;
+      offset_is_due_ |= at == 0;
     };
     if (word::high_half(now) != epoch || !introduced_) {
       epoch = word::high_half(now);
@@ -221,42 +233,42 @@ class alignas(64) thread_ring : public ring_head {
     if (!std::exchange(introduced_, true)) {
       put(time + word::long_tag(record_type::thread, 1));
       put(thread_);
-      place_is_due_ = true;
+      offset_is_due_ = true;
     }
-    if (!gap_.empty()) {
-      put(time + word::long_tag(record_type::gap, 3));
-      for (const std::uint64_t field : {gap_.since, gap_.events, gap_.ends}) put(field);
+    if (has_gap()) {
+      put(time + word::long_tag(gap_body::type, word_count<gap_body>));
+      for (const std::uint64_t field : words_of(gap_)) put(field);
       gap_ = {};
     }
-    if (place_is_due_) {
-      put(word::from_halves(word::place_of(words_ + after(at)),
-                            word::long_tag(record_type::place, 0)));
-      place_is_due_ = false;
+    if (offset_is_due_) {
+      put(word::from_halves(word::offset_of(words_ + after(at)),
+                            word::long_tag(record_type::ring_offset, 0)));
+      offset_is_due_ = false;
     }
-    const std::uint32_t place = word::place_of(words_ + at);
+    const std::uint32_t offset = word::offset_of(words_ + at);
     if (tag) put(time + *tag);
     for (const std::uint64_t field : body) put(field);
     __atomic_store_n(words_ + first_at, first, __ATOMIC_RELEASE);
     __atomic_store_n(&next, words_ + at, __ATOMIC_RELEASE);
     limit = words_ + inline_limit(at);
-    return place;
+    return offset;
   }
 
   // How far scopes may go by themselves: not to the wrap, nor into the words kept for ends.
   std::size_t inline_limit(std::size_t at) const noexcept {
     const std::size_t room = capacity_ - used(at);
     const std::size_t kept = words_kept_for_ends + most_overhead;
-    if (room <= kept || place_is_due_ || !clock_->is_cpu_counter()) return 0;
+    if (room <= kept || offset_is_due_ || !clock_->is_cpu_counter()) return 0;
     return std::min(at + room - kept, capacity_ - 2);
   }
 
   std::uint64_t* words_ = nullptr;
   std::size_t capacity_ = 0;
   std::shared_ptr<const tick_clock> clock_;
-  gap gap_;
+  gap_body gap_;
   std::uint32_t thread_ = 0;
-  bool introduced_ = false;    // Whether the stream has said which thread follows.
-  bool place_is_due_ = false;  // The ring has wrapped since the stream last gave a place.
+  bool introduced_ = false;     // Whether a record has said which thread follows.
+  bool offset_is_due_ = false;  // The ring has wrapped since it last stated an offset.
   bool populated_ = false;
   bool is_in_file_ = false;
   scheduler_statistics statistics_;

@@ -1,7 +1,7 @@
-// The clock that stamps a run's events.
+// The clock that stamps a session's events.
 #pragma once
 
-#include <gputap/capture/encoding.hpp>
+#include <gputap/capture/records.hpp>
 #include <gputap/core/clock.hpp>
 #include <gputap/os/files.hpp>
 #include <gputap/os/linux_kernel.hpp>

@@ -1,5 +1,17 @@
-// All that passes between a module's scopes and the recorder, which may be another module's and
-// another release's. These layouts never change; the table only grows. Also C++17.
+// The module ABI: all that passes between a module's scopes and the recorder, which may be another
+// module's, built by another compiler from another release. A module is an executable or a shared
+// library. Also C++17.
+//
+//   module A                                       the module that started the profiler
+//   +-------------------------+                    +-------------------------------------+
+//   | module_slot   recorder -+------------------->| recorder_table: the slow paths      |
+//   | thread_slot   ring -----+--- each thread --->| ring_head: where a scope may write  |
+//   | name_site     tag       |<-- at first use ---| the numbers of names                |
+//   +-------------------------+                    +-------------------------------------+
+//
+// Within one version these layouts never change, and the table only grows; tests/record/abi.cpp
+// holds them still. Any other change needs a new version of the ELF note, the two slots' symbols
+// and the inline namespace, after which modules of the two versions do not see each other.
 #pragma once
 
 #include <stddef.h>
@@ -15,8 +27,11 @@ namespace gputap {
 inline namespace v2 {
 namespace detail {
 
-// A run is one profiler's life. Its state is `running | number << 32`. A key is a state plus 32
-// bits: a name's tag, or in a token the place of the scope's begin.
+// A session is one profiler's life, from its start to its stop. Its state is
+// `running | number << 32`, which no earlier session of the process has had. Sites, tokens and
+// rings each remember the state that they are valid in, so nothing needs to be reset at a stop.
+// A key is a state with 32 more bits in its low half: a site's tag, or the ring offset of a
+// scope's begin.
 namespace session_state {
 inline constexpr uint64_t idle = 0;
 inline constexpr uint64_t unknown = uint64_t{1} << 61;  // The module has not looked yet.
@@ -32,8 +47,11 @@ struct hosted_table;
 // The part of a ring that scopes write to by themselves. Rings are never freed, so a stale pointer
 // to one is safe to check.
 struct ring_head {
-  uint64_t owner;   // The run's state ^ the thread's pointer. Nobody else may write to the ring.
-  uint64_t* next;   // Stored with release, after the words; the sampler loads it with acquire.
+  // The session's state XOR the owning thread's pointer. A scope XORs its own thread's pointer back
+  // in and compares with the state that its site remembers. That one comparison shows that the
+  // session still runs, that the site's tag is this session's, and that the ring is this thread's.
+  uint64_t owner;
+  uint64_t* next;   // Stored with release, after the words; the collector loads it with acquire.
   uint64_t* limit;  // Below this there is room for two words. At it, ask the recorder.
   uint32_t epoch;   // The high half of the ticks, as of the latest sync.
   recorder_table* recorder;
@@ -53,19 +71,34 @@ struct scope_token {
 
 // Where a use of a macro keeps the number of its constant name.
 struct name_site {
-  uint64_t state;  // The run that `tag` is for. Stored with release, after it.
+  uint64_t state;  // The session that `tag` is for. Stored with release, after it.
   uint32_t tag;
 };
 
+// Where a constant name stands in the source, and what its scope does.
+struct name_origin {
+  const char* file;  // Null if it is not known.
+  uint32_t line;
+  uint32_t role;  // 0 if none is stated, or else 1 more than a `scope_role`.
+};
+
+// The recorder copies the text and the file, so the module may be unloaded afterwards.
 struct given_name {
-  name_site* site;  // Null for a run-time name.
+  name_site* site;  // Null for a session-time name, whose origin is ignored.
   const char* text;
   size_t size;
+  name_origin origin;
+};
+
+// Frames that have the same kind and name are one stream.
+struct given_stream {
+  given_name name;
+  uint32_t kind;  // A `frame_stream_kind`.
 };
 
 // GPU work that has been issued, and whose times are not known yet.
 struct span_token {
-  uint64_t state;  // Of its run; idle if it was not recorded.
+  uint64_t state;  // Of its session; idle if it was not recorded.
   uint64_t id;
   uint64_t frame;
   uint64_t issued_ticks;
@@ -75,51 +108,62 @@ struct span_token {
 };
 
 struct span_result {
-  enum : uint32_t { roughly_placed = 1, whole_frame = 2, in_software = 4 };
-
   uint64_t begin_ns;
   uint64_t end_ns;
   uint32_t failure;  // 0 if the times hold, or else 1 more than a `gpu_span_failure`.
-  uint32_t flags;
+  uint32_t flags;    // Of `span_flag`.
 };
 
+// Any thread may call any entry, with its own slot, even after the session has ended. None blocks
+// on the disk or on a source. Those that may define a name or a thread take a short lock to do so.
 struct recorder_table {
-  size_t size;  // Check it before calling anything that is appended below `trigger`.
+  size_t size;  // Check it before calling an entry that was appended after the version's first.
+
+  // The token's ring is null if the begin was not recorded; do not end such a scope.
   scope_token (*begin)(recorder_table*, thread_slot*, const given_name*) noexcept;
+  // On a thread other than the begin's, the scope is counted as lost.
   void (*end)(scope_token) noexcept;
+  // Ends one scope and begins the next, with one timestamp.
   scope_token (*next_stage)(recorder_table*, thread_slot*, scope_token, const given_name*) noexcept;
-  scope_token (*begin_frame)(recorder_table*, thread_slot*) noexcept;
+  // A null stream is the thread's own. A frame inside another on one thread gives a null token.
+  scope_token (*begin_frame)(recorder_table*, thread_slot*, const given_stream*) noexcept;
   void (*end_frame)(scope_token) noexcept;
   void (*mark)(recorder_table*, thread_slot*, const given_name*) noexcept;
   void (*plot)(recorder_table*, thread_slot*, const given_name*, double) noexcept;
+  // Takes the name from the slot.
   void (*name_thread)(recorder_table*, thread_slot*) noexcept;
-  // The counter set and the values are encoded as in a capture. With a null set and any size of
-  // values, it counts a measurement for which there was no memory.
+  // Attaches counters' values to an open scope. Both are encoded as in a capture. With a null set
+  // and any size of values, it counts a measurement for which there was no memory.
   void (*measure)(recorder_table*, scope_token, const char* counters, size_t counters_size,
                   const void* values, size_t values_size) noexcept;
+  // The number of the frame that is open on this thread, or else of the latest; 0 if there is none.
   uint64_t (*current_frame)(recorder_table*) noexcept;
+  // Adds a finished trace, encoded as in a capture.
   void (*one_shot)(recorder_table*, const char* counters, size_t counters_size, const char* trace,
                    size_t trace_size) noexcept;
+  // Fills `out`, whose state is idle if the span was not recorded.
   void (*issue_span)(recorder_table*, thread_slot*, const given_name* name, const given_name* queue,
                      uint64_t frame, span_token* out) noexcept;
+  // On any thread. A span of an earlier session is ignored.
   void (*finish_span)(recorder_table*, thread_slot*, const span_token*,
                       const span_result*) noexcept;
-  uint64_t (*read_clock)(recorder_table*,
-                         thread_slot*) noexcept;  // 0 if this thread cannot record.
-  // One value for each counter; all ones is unknown.
+  // The profiler's time in nanoseconds, which may be virtual; 0 if this thread cannot record.
+  uint64_t (*read_clock)(recorder_table*, thread_slot*) noexcept;
+  // Samples a counter set now: one value for each counter, with all ones for unknown.
   void (*give_sample)(recorder_table*, const char* counters, size_t counters_size,
                       const uint64_t* values, size_t count) noexcept;
-  void (*give_problem)(recorder_table*, const char* operation, const char* cause,
-                       const char* remedy) noexcept;
-  void (*trigger)(recorder_table*) noexcept;  // Safe in a signal handler.
+  // Adds a chunk of that type, which holds encoded records. A new kind needs no new entry.
+  void (*add_records)(recorder_table*, uint32_t type, const char* records, size_t size) noexcept;
+  // Asks a flight recorder to save. Safe in a signal handler.
+  void (*trigger)(recorder_table*) noexcept;
 };
 
 // One module's knowledge of the process.
 struct module_slot {
   uint64_t state;  // Stored with release, after `recorder`.
   recorder_table* recorder;
-  uint32_t last_session;  // The number of the latest run that this module started.
-  uint32_t claimed;       // Nonzero from before that run starts until after it stops.
+  uint32_t last_session;  // The number of the latest session that this module started.
+  uint32_t claimed;       // Nonzero from before that session starts until after it stops.
   // Null until a module owns the hosted recording. Stored with release, and never changed.
   const hosted_table* hosted;
 };

@@ -39,6 +39,12 @@ struct gputap_detail_site {
   uint32_t tag;
 };
 
+struct gputap_detail_origin {
+  const char* file;
+  uint32_t line;
+  uint32_t role;
+};
+
 struct gputap_detail_token {
   struct gputap_detail_ring* ring;
   uint64_t key;
@@ -47,13 +53,14 @@ struct gputap_detail_token {
 enum { gputap_detail_idle = 0, gputap_detail_end_kind = 1 };
 
 GPUTAP_DETAIL_C_API __attribute__((cold)) struct gputap_detail_token gputap_detail_begin_slowly(
-    struct gputap_detail_site* site, const char* text);
+    struct gputap_detail_site* site, const char* text, struct gputap_detail_origin origin);
 GPUTAP_DETAIL_C_API __attribute__((cold)) void gputap_detail_end_slowly(
-    struct gputap_detail_ring* ring, uint64_t state, uint32_t place);
+    struct gputap_detail_ring* ring, uint64_t state, uint32_t offset);
 GPUTAP_DETAIL_C_API bool gputap_detail_find_session(void);
-GPUTAP_DETAIL_C_API void gputap_detail_mark(struct gputap_detail_site* site, const char* text);
+GPUTAP_DETAIL_C_API void gputap_detail_mark(struct gputap_detail_site* site, const char* text,
+                                            struct gputap_detail_origin origin);
 GPUTAP_DETAIL_C_API void gputap_detail_plot(struct gputap_detail_site* site, const char* text,
-                                            double value);
+                                            struct gputap_detail_origin origin, double value);
 GPUTAP_DETAIL_C_API void gputap_detail_name_thread(const char* text);
 
 #ifndef __cplusplus
@@ -81,7 +88,7 @@ GPUTAP_DETAIL_C_HOT bool gputap_detail_is_recording(void) {
 
 #if (defined(__x86_64__) && defined(__LP64__)) || defined(__aarch64__)
 
-// If this thread may write to the ring in that run, appends one word, and gives its place.
+// If this thread may write to the ring in that session, appends one word, and gives its offset.
 GPUTAP_DETAIL_C_HOT bool gputap_detail_write(struct gputap_detail_ring* ring, uint64_t state,
                                              uint32_t tag, uint32_t* written_at) {
   uint64_t owner = __atomic_load_n(&ring->owner, __ATOMIC_RELAXED);
@@ -93,8 +100,8 @@ GPUTAP_DETAIL_C_HOT bool gputap_detail_write(struct gputap_detail_ring* ring, ui
   owner ^= thread;
 #endif
   if (__builtin_expect(owner != state, 0)) return false;
-  uint64_t* const place = ring->next;
-  if (__builtin_expect(place >= ring->limit, 0)) return false;
+  uint64_t* const next = ring->next;
+  if (__builtin_expect(next >= ring->limit, 0)) return false;
 
 #ifdef __x86_64__
   uint32_t low = 0;
@@ -109,10 +116,10 @@ GPUTAP_DETAIL_C_HOT bool gputap_detail_write(struct gputap_detail_ring* ring, ui
   if (__builtin_expect(high != ring->epoch, 0)) return false;
 
   typedef volatile uint32_t __attribute__((may_alias)) half;
-  ((half*)place)[0] = tag;
-  ((half*)place)[1] = low;
-  __atomic_store_n(&ring->next, place + 1, __ATOMIC_RELEASE);
-  *written_at = (uint32_t)(uintptr_t)place;
+  ((half*)next)[0] = tag;
+  ((half*)next)[1] = low;
+  __atomic_store_n(&ring->next, next + 1, __ATOMIC_RELEASE);
+  *written_at = (uint32_t)(uintptr_t)next;
   return true;
 }
 
@@ -127,8 +134,8 @@ GPUTAP_DETAIL_C_HOT bool gputap_detail_write(struct gputap_detail_ring* ring, ui
 
 #endif
 
-GPUTAP_DETAIL_C_HOT struct gputap_detail_scope gputap_detail_begin(struct gputap_detail_site* site,
-                                                                   const char* text) {
+GPUTAP_DETAIL_C_HOT struct gputap_detail_scope gputap_detail_begin(
+    struct gputap_detail_site* site, const char* text, struct gputap_detail_origin origin) {
   struct gputap_detail_scope scope = {NULL, 0, 0};
   if (gputap_detail_is_idle()) return scope;
   scope.ring = gputap_thread_v2.ring;
@@ -136,7 +143,7 @@ GPUTAP_DETAIL_C_HOT struct gputap_detail_scope gputap_detail_begin(struct gputap
   scope.state = __atomic_load_n(&site->state, __ATOMIC_ACQUIRE);
   const uint32_t tag = __atomic_load_n(&site->tag, __ATOMIC_RELAXED);
   if (!gputap_detail_write(scope.ring, scope.state, tag, &scope.begun_at)) {
-    const struct gputap_detail_token token = gputap_detail_begin_slowly(site, text);
+    const struct gputap_detail_token token = gputap_detail_begin_slowly(site, text, origin);
     scope.ring = token.ring;
     scope.state = token.key >> 32 << 32;
     scope.begun_at = (uint32_t)token.key;

@@ -93,7 +93,7 @@ GPUTAP_DETAIL_LOCAL void for_each_slot(Visit visit) noexcept {
   elf::for_each_module(in_module, &visit);
 }
 
-// A module looks once. From then on, whoever starts or stops a run tells it.
+// A module looks once. From then on, whoever starts or stops a session tells it.
 GPUTAP_DETAIL_COLD void look_for_session() noexcept {
   uint64_t state = session_state::idle;
   recorder_table* recorder = nullptr;

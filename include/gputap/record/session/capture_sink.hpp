@@ -2,7 +2,7 @@
 #pragma once
 
 #include <gputap/capture/history.hpp>
-#include <gputap/capture/stream_tracker.hpp>
+#include <gputap/capture/ring_tracker.hpp>
 #include <gputap/capture/writer.hpp>
 #include <gputap/record/rings/recorder.hpp>
 
@@ -52,45 +52,47 @@ class capture_sink {
   std::vector<frame_tick>& frames() noexcept { return frames_; }
 
   // For what the collector defines itself. The recorder's are in the history already.
-  void define(chunk_type type, std::string_view payload) {
-    if (file_) file_->add(type, 0, payload);
-    if (memory_) memory_->define(type, 0, payload);
+  template <class Record>
+  void define(const Record& record) {
+    const std::string payload = encode_record(record);
+    if (file_) file_->add(record_kind<Record>::type, 0, payload);
+    if (memory_) memory_->define(record_kind<Record>::type, 0, payload);
   }
 
   // Before any event.
   void start(const clock_anchor& now) {
     previous_ = now;
-    if (file_) file_->add(chunk_type::anchor, 0, encoded(now));
+    if (file_) file_->add(now);
   }
 
-  // Later steps' events all come after `before`, and this one's before `now`. `losses_before` is
-  // the payload of the latest loss chunk.
-  void begin_step(const clock_anchor& before, const clock_anchor& now,
-                  std::string_view losses_before) {
+  // Later steps' events all come after `before`, and this one's before `now`. `totals` are those
+  // that the steps so far have stated.
+  void begin_step(const clock_anchor& before, const clock_anchor& now, const loss_totals& totals) {
     now_ = now;
-    losses_ = losses_before;
+    totals_ = totals;
     if (past_) append_step_start();
     previous_ = before;
-    add(chunk_type::anchor, 0, encoded(now));
+    add(chunk_type::anchor, 0, encode_record(now));
   }
 
   void add(chunk_type type, std::uint32_t subject, std::string_view payload) {
     if (file_) file_->add(type, subject, payload);
-    if (type == chunk_type::losses) losses_ = payload;
     const bool is_defined_already =
         type == chunk_type::names || type == chunk_type::thread || type == chunk_type::counter_set;
     if (past_ && !is_defined_already) append_to_history(type, subject, payload);
   }
 
-  // `present` holds the arrivals of those that are there afterwards.
-  void add_clients(std::string_view changes, std::string_view present) {
-    add(chunk_type::clients, 0, changes);
-    present_ = present;
+  void set_totals(const loss_totals& totals) {
+    add(chunk_type::losses, 0, encode_record(totals));
+    totals_ = totals;
   }
 
-  void add_stream(std::uint32_t number, const drain_result::stream& stream) {
+  // The arrivals of the clients that are there after this step, for a capture that starts later.
+  void set_present_clients(std::string arrivals) noexcept { present_ = std::move(arrivals); }
+
+  void add_ring(std::uint32_t number, const drained_ring& drained) {
     if (past_) append_resumption(number);
-    for (std::span<const std::uint64_t> rest : stream.ring->unread(stream.head)) {
+    for (std::span<const std::uint64_t> rest : drained.ring->unread(drained.head)) {
       while (!rest.empty()) {
         const auto words = rest.first(std::min(rest.size(), words_per_chunk));
         rest = rest.subspan(words.size());
@@ -99,32 +101,32 @@ class capture_sink {
           append_to_history(chunk_type::events, number, bytes_in(words));
           trackers_[number].follow(words, frames_);
         }
-        if (!stream.ring->is_in_file()) stream.ring->consume(words.size());
+        if (!drained.ring->is_in_file()) drained.ring->consume(words.size());
       }
     }
-    for (std::span<const std::uint32_t> rest = stream.ended_elsewhere; !rest.empty();) {
-      const auto places = rest.first(std::min(rest.size(), words_per_chunk));
-      add(chunk_type::ended_elsewhere, number, bytes_in(places));
-      rest = rest.subspan(places.size());
+    for (std::span<const std::uint32_t> rest = drained.ended_elsewhere; !rest.empty();) {
+      const auto offsets = rest.first(std::min(rest.size(), words_per_chunk));
+      add(chunk_type::ended_elsewhere, number, bytes_in(offsets));
+      rest = rest.subspan(offsets.size());
     }
     if (!past_) return;
-    for (const std::uint32_t place : stream.ended_elsewhere)
-      trackers_[number].ended_elsewhere(place);
-    append_tail(number, stream);
+    for (const std::uint32_t offset : drained.ended_elsewhere)
+      trackers_[number].ended_elsewhere(offset);
+    append_tail(number, drained);
   }
 
   // A crash ring's words are cleared only once the history has them, so that a crash at any moment
   // finds each in one place or the other.
-  void end_step(std::span<const drain_result::stream> streams) {
+  void end_step(std::span<const drained_ring> rings) {
     if (file_) file_->flush();
-    if (!fits_) restart_history(streams);
+    if (!fits_) restart_history(rings);
     if (!past_) return;
     past_->commit();
-    for (const drain_result::stream& stream : streams) {
-      if (!stream.ring->is_in_file()) continue;
-      for (const std::span<std::uint64_t> words : stream.ring->unread(stream.head)) {
+    for (const drained_ring& drained : rings) {
+      if (!drained.ring->is_in_file()) continue;
+      for (const std::span<std::uint64_t> words : drained.ring->unread(drained.head)) {
         std::ranges::fill(words, 0);
-        stream.ring->consume(words.size());
+        drained.ring->consume(words.size());
       }
     }
   }
@@ -138,19 +140,14 @@ class capture_sink {
 
   capture_sink() = default;
 
-  static std::string encoded(const clock_anchor& anchor) {
-    field_writer fields;
-    anchor_fields(fields, anchor);
-    return fields.bytes();
-  }
-
   void append_to_history(chunk_type type, std::uint32_t subject,
                          std::string_view payload) noexcept {
     fits_ = fits_ && past_ && past_->append(type, subject, payload);
   }
 
   void append_step_start() {
-    append_to_history(step_chunk, 0, concat(encoded(previous_), losses_));
+    append_to_history(record_kind<step_start>::type, 0,
+                      encode_record(step_start{previous_, totals_}));
     if (!present_.empty()) append_to_history(present_chunk, 0, present_);
   }
 
@@ -160,22 +157,22 @@ class capture_sink {
     append_to_history(resume_chunk, number, bytes_in(std::span{resuming_}));
   }
 
-  void append_tail(std::uint32_t number, const drain_result::stream& stream) {
-    if (stream.ring->is_in_file())
-      append_to_history(tail_chunk, number, bytes_of(std::uint64_t{stream.head}));
+  void append_tail(std::uint32_t number, const drained_ring& drained) {
+    if (drained.ring->is_in_file())
+      append_to_history(tail_chunk, number, bytes_of(std::uint64_t{drained.head}));
   }
 
   // A step too large for the history has pushed out all earlier ones, so no hole is left. An empty
   // one takes its place, which still says what is open.
-  void restart_history(std::span<const drain_result::stream> streams) {
+  void restart_history(std::span<const drained_ring> rings) {
     if (!past_) return;
     past_->abandon_step();
     fits_ = true;
     append_step_start();
-    append_to_history(chunk_type::anchor, 0, encoded(now_));
-    for (std::uint32_t number = 0; number < streams.size(); ++number) {
+    append_to_history(chunk_type::anchor, 0, encode_record(now_));
+    for (std::uint32_t number = 0; number < rings.size(); ++number) {
       append_resumption(number);
-      append_tail(number, streams[number]);
+      append_tail(number, rings[number]);
     }
     if (!std::exchange(fits_, true) && past_) past_->abandon_step();
   }
@@ -186,10 +183,10 @@ class capture_sink {
   std::optional<history> past_;
   clock_anchor previous_;
   clock_anchor now_;
-  std::string losses_;
+  loss_totals totals_;
   std::string present_;
   bool fits_ = true;  // The step so far.
-  std::vector<stream_tracker> trackers_;
+  std::vector<ring_tracker> trackers_;
   std::vector<std::uint64_t> resuming_;
   std::vector<frame_tick> frames_;
 };

@@ -26,7 +26,8 @@ class collector {
         sampler_{std::move(sources), when,
                  static_cast<std::uint64_t>(options.sample_period.count())},
         clock_{std::move(clock)} {
-    capture_info info{.pid = ::getpid(),
+    capture_info info{.version = capture_version,
+                      .pid = ::getpid(),
                       .process = program_invocation_short_name,
                       .simulated = static_cast<bool>(options.clock.now_ns),
                       .started_unix_ns = clock_ns(CLOCK_REALTIME)};
@@ -34,9 +35,7 @@ class collector {
       info.processor = processor_model(linux_kernel{});
       info.gpus = gpu_models(linux_kernel{});
     }
-    field_writer fields;
-    info_fields(fields, info);
-    sink_.define(chunk_type::info, fields.bytes());
+    sink_.define(info);
     const clock_anchor start = clock_->anchor();
     sink_.start(start);
     if (options.flight) start_flight_recorder(options.output, *options.flight);
@@ -117,10 +116,7 @@ class collector {
 
   // Also puts it in the capture, and so in each one that a flight recorder saves from now on.
   void note(const error& problem) {
-    if (!remember(problem)) return;
-    field_writer fields;
-    problem_fields(fields, problem);
-    sink_.define(chunk_type::problem, fields.bytes());
+    if (remember(problem)) sink_.define(problem);
   }
 
   void start_flight_recorder(const std::string& output, const flight_options& options) {
@@ -144,51 +140,53 @@ class collector {
   // Writes everything after what it depends on, so that the file may be cut at any chunk. Returns
   // the fullness of the fullest ring.
   double drain(bool must_write) {
-    const std::string reported = encoded_losses();
+    const loss_totals reported = drained_.totals;
     before_drain_ = clock_->anchor();
     claim_.events().collect(drained_);
     if (sink_.memory()) {
       if (std::optional<error> problem = sink_.memory()->take_problem()) note(*problem);
     }
-    for (const error& problem : drained_.problems) note(problem);
-    must_write |= !drained_.problems.empty();
+    must_write |= note_added_problems();
     double fullness = 0;
-    for (const drain_result::stream& stream : drained_.streams) {
-      fullness = std::max(fullness, stream.ring->fullness());
-      must_write |= !stream.ended_elsewhere.empty();
+    for (const drained_ring& drained : drained_.rings) {
+      fullness = std::max(fullness, drained.ring->fullness());
+      must_write |= !drained.ended_elsewhere.empty();
     }
-    const std::string losses = encoded_losses();
-    if (!must_write && fullness == 0 && drained_.definitions.empty() && losses == reported)
-      return 0;
+    const bool has_new_totals = drained_.totals != reported;
+    if (!must_write && fullness == 0 && drained_.definitions.empty() && !has_new_totals) return 0;
 
     sink_.begin_step(before_drain_, clock_->anchor(), reported);
     for (const queued_chunk& chunk : drained_.definitions) {
       sink_.add(chunk.type, chunk.subject, chunk.payload);
     }
-    if (losses != reported) sink_.add(chunk_type::losses, 0, losses);
+    if (has_new_totals) sink_.set_totals(drained_.totals);
     if (const std::span<const sample> samples = sampler_.take_unwritten(); !samples.empty()) {
       field_writer fields;
-      for (const sample& one : samples) sample_fields(fields, one);
+      for (const sample& one : samples) fields.record(one);
       sink_.add(chunk_type::samples, counter_set_, fields.bytes());
     }
-    for (std::uint32_t i = 0; i < drained_.streams.size(); ++i)
-      sink_.add_stream(i, drained_.streams[i]);
+    for (std::uint32_t i = 0; i < drained_.rings.size(); ++i) sink_.add_ring(i, drained_.rings[i]);
     add_device_events();
-    sink_.end_step(drained_.streams);
+    sink_.end_step(drained_.rings);
     return fullness;
   }
 
+  // A problem that a module adds holds for the whole session, and is stated once. True if any is
+  // new.
+  bool note_added_problems() {
+    const std::size_t known = problems_.size();
+    std::erase_if(drained_.definitions, [&](const queued_chunk& chunk) {
+      if (chunk.type != chunk_type::problem) return false;
+      if (error problem; field_reader{chunk.payload}.record(problem)) note(problem);
+      return true;
+    });
+    return problems_.size() != known;
+  }
+
   void add_device_events() {
-    const device_log::pending_events pending_events = log_->take();
-    if (!pending_events.jobs.bytes().empty())
-      sink_.add(chunk_type::jobs, 0, pending_events.jobs.bytes());
-    if (!pending_events.clients.bytes().empty()) {
-      sink_.add_clients(pending_events.clients.bytes(), pending_events.present.bytes());
-    }
-    if (!pending_events.usage.bytes().empty())
-      sink_.add(chunk_type::usage, 0, pending_events.usage.bytes());
-    if (pending_events.lost_ns)
-      sink_.add(chunk_type::jobs_lost, 0, bytes_of(*pending_events.lost_ns));
+    device_log::pending_events events = log_->take();
+    for (const queued_chunk& chunk : events.chunks) sink_.add(chunk.type, 0, chunk.payload);
+    if (events.present) sink_.set_present_clients(*std::move(events.present));
   }
 
   void look_for_triggers(bool is_last_chance) {
@@ -200,7 +198,7 @@ class collector {
     sink_.frames().clear();
     // A hang that starts in a cool-down must still be saved after it.
     if (flight_->is_listening(now.ns)) {
-      flight_->watch().look_for_hang(drained_.frames_begun, before_drain_);
+      flight_->watch().look_for_hang(drained_.totals.frames_begun, before_drain_);
     }
     if (claim_.events().was_triggered.exchange(false)) flight_->watch().see_call(now.ns);
     if (!flight_->is_due(*past, now.ns, is_last_chance)) return;
@@ -209,13 +207,6 @@ class collector {
     drain(/*must_write=*/true);
     // NOLINTNEXTLINE(bugprone-unchecked-optional-access): draining empties neither.
     for (const error& problem : flight_->save(*past, now.ns)) remember(problem);
-  }
-
-  std::string encoded_losses() const {
-    field_writer fields;
-    fields(drained_.frames_begun);
-    for (const loss& lost : drained_.losses) loss_fields(fields, lost);
-    return fields.bytes();
   }
 
   session_claim claim_;

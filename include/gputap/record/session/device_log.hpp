@@ -1,8 +1,9 @@
 // The jobs that have ended, and what clients have done, since the collector last wrote.
 #pragma once
 
-#include <gputap/capture/encoding.hpp>
+#include <gputap/capture/records.hpp>
 #include <gputap/core/observer.hpp>
+#include <gputap/record/rings/directory.hpp>
 
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -23,15 +24,11 @@ class device_log final : public device_observer {
   void job_finished(std::uint64_t /*id*/, const gpu_job& job) override {
     if (job.end_ns < since_ns_) return;
     // A driver submits from threads of its own, which record nothing.
-    gpu_job committed = job;
-    committed.own =
+    gpu_job marked = job;
+    marked.own =
         !is_simulated_ && job.tid > 0 && ::syscall(SYS_tgkill, ::getpid(), job.tid, 0) == 0;
     const std::lock_guard lock{mutex_};
-    if (jobs_.bytes().size() < most_bytes) {
-      jobs_(encode_job(committed));
-    } else {
-      lost_ns_ = job.end_ns;
-    }
+    if (!queue(marked)) lost_ns_ = job.end_ns;
   }
 
   void jobs_lost(std::uint64_t time_ns) override {
@@ -40,63 +37,61 @@ class device_log final : public device_observer {
   }
 
   void client_changed(const client_event& event) override {
-    field_writer fields;
-    client_fields(fields, event);
-    fields(bytes_in(std::span{event.client.pids}));
     const gpu_client& client = event.client;
     const std::string key =
         field_writer{}(client.device, client.id, client.id ? "" : client.process).bytes();
     const std::lock_guard lock{mutex_};
-    clients_(fields.bytes());
+    queue(event);
     if (!event.arrived) {
       present_.erase(key);
     } else if (present_.size() < most_present) {
-      present_.emplace(key, fields.bytes());
+      present_.emplace(key, encode_record(event));
     }
   }
 
   void clients_ran(const usage_interval& everyone) override {
-    field_writer clients;
-    for (const client_usage& use : everyone.clients) {
-      field_writer one;
-      usage_fields(one, use);
-      clients(one.bytes());
-    }
-    field_writer fields;
-    interval_fields(fields, everyone);
-    fields(clients.bytes());
     const std::lock_guard lock{mutex_};
-    if (usage_.bytes().size() < most_bytes) usage_(fields.bytes());
+    queue(everyone);
   }
 
   struct pending_events {
-    field_writer jobs;
-    field_writer clients;
-    field_writer usage;
-    std::optional<std::uint64_t> lost_ns;
-    field_writer present;  // If `clients` has any: the arrivals of all that have not left.
+    std::vector<queued_chunk> chunks;
+    // Set if a client came or went: the arrivals of all that have not left.
+    std::optional<std::string> present;
   };
 
   pending_events take() {
     const std::lock_guard lock{mutex_};
-    field_writer present;
-    if (!clients_.bytes().empty()) {
-      for (const auto& [key, arrival] : present_) present(arrival);
+    if (lost_ns_) queue(job_gap{*lost_ns_});
+    lost_ns_.reset();
+    pending_events out{std::exchange(chunks_, {}), {}};
+    for (const queued_chunk& chunk : out.chunks) {
+      if (chunk.type != record_kind<client_event>::type) continue;
+      std::string& present = out.present.emplace();
+      for (const auto& [key, arrival] : present_) present += arrival;
     }
-    return {std::exchange(jobs_, {}), std::exchange(clients_, {}), std::exchange(usage_, {}),
-            std::exchange(lost_ns_, {}), std::move(present)};
+    return out;
   }
 
  private:
+  // Each kind has one chunk, so a flood of one kind cannot crowd out another. False if it is full.
+  template <class Record>
+  bool queue(const Record& record) {
+    std::size_t at = 0;
+    while (at < chunks_.size() && chunks_[at].type != record_kind<Record>::type) ++at;
+    if (at == chunks_.size()) chunks_.push_back({record_kind<Record>::type});
+    if (chunks_[at].payload.size() >= most_bytes) return false;
+    chunks_[at].payload += encode_record(record);
+    return true;
+  }
+
   static constexpr std::size_t most_bytes = std::size_t{8} << 20;
   static constexpr std::size_t most_present = 256;
 
   std::uint64_t since_ns_;
   bool is_simulated_;
   std::mutex mutex_;
-  field_writer jobs_;
-  field_writer clients_;
-  field_writer usage_;
+  std::vector<queued_chunk> chunks_;
   std::map<std::string, std::string> present_;
   std::optional<std::uint64_t> lost_ns_;
 };

@@ -1,7 +1,7 @@
-// Follows one stream's words just enough to find its frames, and to resume it from the middle.
+// Follows one ring's words just enough to find its frames, and to resume it from the middle.
 #pragma once
 
-#include <gputap/capture/event_word.hpp>
+#include <gputap/capture/ring_records.hpp>
 
 #include <algorithm>
 #include <array>
@@ -15,9 +15,10 @@ namespace gputap::inline v2::detail {
 struct frame_tick {
   std::uint64_t number = 0;
   std::uint64_t ticks = 0;
+  std::uint64_t stream = 0;  // Its kind and site. It is 0 for the sequences of all threads.
 };
 
-class stream_tracker {
+class ring_tracker {
  public:
   // A record may straddle two calls. Frames that begin are added to `frames`.
   void follow(std::span<const std::uint64_t> words, std::vector<frame_tick>& frames) {
@@ -25,8 +26,8 @@ class stream_tracker {
       if (body_left_ == 0) at += pass_leaves(words.subspan(at));
       if (at == words.size()) break;
       const std::uint64_t next = words[at];
-      const std::uint32_t place = place_;
-      place_ += sizeof next;
+      const std::uint32_t offset = offset_;
+      offset_ += sizeof next;
       const std::uint64_t kind = next & word::kind_mask;
       if (body_left_ != 0) [[unlikely]] {
         const std::uint32_t index = word::length_of(record_) - body_left_;
@@ -34,24 +35,25 @@ class stream_tracker {
         if (--body_left_ == 0) finish_record(frames);
       } else if (kind == word::long_record) [[unlikely]] {
         record_ = next;
-        record_place_ = place;
+        body_ = {};
+        record_offset_ = offset;
         body_left_ = word::length_of(next);
         if (body_left_ == 0) finish_record(frames);
       } else {
         latest_low_ = word::high_half(next);
-        if (kind == word::begin) begin({place, word::name_of(next)});
+        if (kind == word::begin) begin({offset, word::site_of(next)});
         if (kind == word::end) end(word::low_half(next) - word::end);
       }
     }
   }
 
-  void ended_elsewhere(std::uint32_t place) {
-    std::erase_if(open_, [&](const open_scope& scope) { return scope.place == place; });
+  void ended_elsewhere(std::uint32_t offset) {
+    std::erase_if(open_, [&](const open_scope& scope) { return scope.offset == offset; });
   }
 
   std::uint64_t latest_ticks() const noexcept { return word::from_halves(epoch_, latest_low_); }
 
-  // Words after which the stream's next ones make sense.
+  // Words after which the ring's next ones make sense.
   void resuming_words(std::vector<std::uint64_t>& out) const {
     using enum word::record_type;
     out.clear();
@@ -63,12 +65,12 @@ class stream_tracker {
     put(thread, 0, 1);
     out.push_back(*thread_);
     for (const open_scope& scope : open_) {
-      put(place, scope.place, 0);
+      put(ring_offset, scope.offset, 0);
       put(resumed, 0, 1);
-      out.push_back(scope.name);
+      out.push_back(scope.site);
     }
     put(sync, epoch_, 0);
-    put(place, place_, 0);
+    put(ring_offset, offset_, 0);
   }
 
  private:
@@ -76,19 +78,20 @@ class stream_tracker {
   static constexpr std::size_t deepest = 256;
 
   struct open_scope {
-    std::uint32_t place;
-    std::uint32_t name;  // 0 for a frame.
+    std::uint32_t offset;
+    std::uint32_t site;  // 0 for a frame.
   };
 
-  // Leaves change nothing that is open. Returns how many words of them come first.
+  // A scope with none inside it leaves the open scopes as they were, and so can be passed over.
+  // Returns how many of the first words are such scopes.
   std::size_t pass_leaves(std::span<const std::uint64_t> words) noexcept {
     std::size_t count = 0;
-    std::uint32_t place = place_;
-    while (count + 1 < words.size() && word::is_leaf(words[count], place, words[count + 1])) {
+    std::uint32_t offset = offset_;
+    while (count + 1 < words.size() && word::is_leaf(words[count], offset, words[count + 1])) {
       count += 2;
-      place += 2 * sizeof(std::uint64_t);
+      offset += 2 * sizeof(std::uint64_t);
     }
-    place_ = place;
+    offset_ = offset;
     if (count != 0) latest_low_ = word::high_half(words[count - 1]);
     return count;
   }
@@ -97,9 +100,9 @@ class stream_tracker {
     if (open_.size() < deepest) open_.push_back(scope);
   }
 
-  void end(std::uint32_t place) noexcept {
+  void end(std::uint32_t offset) noexcept {
     for (std::size_t depth = open_.size(); depth != 0; --depth) {
-      if (open_[depth - 1].place == place) return open_.resize(depth - 1);
+      if (open_[depth - 1].offset == offset) return open_.resize(depth - 1);
     }
   }
 
@@ -107,8 +110,8 @@ class stream_tracker {
     using enum word::record_type;
     const std::uint32_t high = word::high_half(record_);
     const word::record_type type = word::type_of(record_);
-    if (type == place) {
-      place_ = high;
+    if (type == ring_offset) {
+      offset_ = high;
     } else if (type == sync) {
       epoch_ = high;
       latest_low_ = 0;
@@ -121,21 +124,23 @@ class stream_tracker {
     } else if (type == gap) {
       open_.resize(open_.size() - std::min<std::uint64_t>(body_[2], open_.size()));
     } else if (type == frame) {
-      begin({record_place_, 0});
-      frames.push_back({body_[0], latest_ticks()});
+      begin({record_offset_, 0});
+      const auto begun = std::bit_cast<frame_body>(body_);
+      frames.push_back(
+          {begun.number, latest_ticks(), word::from_halves(begun.stream_kind, begun.stream_site)});
     }
   }
 
   std::optional<std::uint64_t> thread_;
   std::uint32_t epoch_ = 0;
   std::uint32_t latest_low_ = 0;
-  std::uint32_t place_ = 0;
+  std::uint32_t offset_ = 0;
   std::vector<open_scope> open_;
 
   std::uint64_t record_ = 0;  // The first word of the latest long record.
-  std::uint32_t record_place_ = 0;
+  std::uint32_t record_offset_ = 0;
   std::uint32_t body_left_ = 0;
-  std::array<std::uint64_t, 3> body_{};
+  std::array<std::uint64_t, word_count<frame_body>> body_{};  // Its first words.
 };
 
 }  // namespace gputap::inline v2::detail
