@@ -20,8 +20,8 @@ inline result<gputap_counter_set> describe_counters(const char* device,
                                                     std::size_t count) {
   constexpr std::size_t most_counters = 4096;
   const auto text = [](const char* given) { return std::string{given == nullptr ? "" : given}; };
-  const auto refuse = [](std::string cause, const char* remedy) {
-    return make_error(std::errc::invalid_argument, describing_counters, std::move(cause), remedy);
+  const auto refuse = [](std::string_view cause, const char* remedy) {
+    return make_error(std::errc::invalid_argument, describing_counters, cause, remedy);
   };
   if (text(device).empty()) return refuse("the device has no name", "Give it one");
   if (counters == nullptr || count == 0 || count > most_counters) {

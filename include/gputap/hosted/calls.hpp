@@ -29,7 +29,7 @@ GPUTAP_DETAIL_LOCAL inline const hosted_table* find_hosted_table() noexcept {
 
 // Runs `call(receiver)`, and returns the failure that the receiver was given, if any.
 template <class Call>
-result<> receive_error(Call call) noexcept {
+GPUTAP_DETAIL_LOCAL result<> receive_error(Call call) noexcept {
   const auto receive = [](void* context, int code, const char* operation, const char* cause,
                           const char* remedy) noexcept {
     *static_cast<result<>*>(context) = catching(operation, [&]() -> result<> {

@@ -51,16 +51,18 @@ inline bool follow_frame() noexcept {
   return is_traced;
 }
 
+// The last copy of the result destroys the fence. So does a failure to allocate, before it throws.
+inline std::function<bool()> take_over(const batch_fence& fence) {
+  const std::shared_ptr<void> context{fence.context, [destroy = fence.destroy](void* owned) {
+                                        if (destroy != nullptr) destroy(owned);
+                                      }};
+  return [context, signaled = fence.signaled] {
+    return signaled == nullptr || signaled(context.get());
+  };
+}
+
 inline void flag_batch(const char* name, const batch_fence* fence) noexcept {
-  with_trace([&](planned_trace& trace) {
-    // If this cannot allocate, it calls its deleter before it throws.
-    const std::shared_ptr<void> context{fence->context, [destroy = fence->destroy](void* owned) {
-                                          if (destroy != nullptr) destroy(owned);
-                                        }};
-    trace.flag(dynamic_name(name).text, [context, signaled = fence->signaled] {
-      return signaled == nullptr || signaled(context.get());
-    });
-  });
+  with_trace([&](planned_trace& trace) { trace.flag(dynamic_name(name).text, take_over(*fence)); });
 }
 
 inline void finish_trace() noexcept { process_local<planned_trace>().finish(); }

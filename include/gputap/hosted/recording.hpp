@@ -46,7 +46,8 @@ class hosted_recording {
   void release() noexcept {
     const cancellation_block whole;
     const std::lock_guard lock{mutex_};
-    if (holders_ == 0 || --holders_ != 0) return;
+    if (holders_ == 0) return;
+    if (--holders_ != 0) return;
     process_local<planned_trace>().close();
     stop();
   }
