@@ -101,6 +101,17 @@ void draw_on_new_thread(window& shown, int frame) {
   shown.make_current(true);
 }
 
+void draw_in_turn(const window& first, const window& second, int frames) {
+  for (int frame = 1; frame <= frames; ++frame) {
+    for (const window* shown : {&first, &second}) {
+      shown->make_current(true);
+      glClear(GL_COLOR_BUFFER_BIT);
+      shown->swap();
+      glFinish();
+    }
+  }
+}
+
 void fork_and_exit() {
   const int child = fork();
   if (child == 0) std::exit(0);
@@ -110,12 +121,14 @@ void fork_and_exit() {
 
 void run(std::string_view api, int frames, std::string_view habit) {
   window shown{api};
+  if (habit == "windows") return draw_in_turn(shown, window{api}, frames);
   for (int frame = 1; frames == 0 || frame <= frames; ++frame) {
     if (habit == "threads") {
       draw_on_new_thread(shown, frame);
     } else {
       draw(shown, frame, habit);
     }
+    if (habit == "resurface") shown.replace_surface();
     if (habit == "fork" && frame == 3) fork_and_exit();
     if (habit == "crash" && has_frames_on_disk()) std::raise(SIGSEGV);
     if (habit == "again" && has_frames_on_disk()) execlp("app", "app", "glx", "1", nullptr);

@@ -50,20 +50,33 @@ struct recorded : capture_visitor {
     REQUIRE(opened->visit(*this));
   }
 
-  void scope_begin(const captured_scope& scope) { ++scopes[info.names[scope.name]]; }
+  void scope_begin(const captured_scope& scope) {
+    ++scopes[info.names[scope.name]];
+    roles[info.names[scope.name]] = info.sites[scope.site].role;
+  }
+  void frame_start(const captured_frame_start& start) { ++streams[info.names[start.stream]]; }
   void one_shot(std::uint32_t /*set*/, const one_shot_trace& trace) { traced.insert(trace.frame); }
   void gpu_span(const captured_gpu_span& span) {
     queues.insert(info.names[span.queue]);
     in_software &= span.failure || span.in_software;
     if (span.failure) failures.insert(*span.failure);
-    if (!span.failure && span.end_ns > span.begin_ns) timed.insert(span.frame);
+    if (span.failure || span.end_ns <= span.begin_ns) return;
+    timed.insert(span.frame);
+    timed_on[info.names[span.queue]].insert(span.frame);
+    are_wrappers &= span.is_wrapper;
+    may_hold_idle |= span.may_hold_idle;
   }
   int frames() { return scopes["frame"]; }
 
   capture_info info;
   std::map<std::string, int> scopes;
   std::set<std::uint64_t> timed;
-  std::set<std::uint64_t> traced;
+  std::multiset<std::uint64_t> traced;
+  std::map<std::string, int> streams;
+  std::map<std::string, scope_role> roles;
+  std::map<std::string, std::set<std::uint64_t>> timed_on;  // By queue.
+  bool are_wrappers = true;
+  bool may_hold_idle = false;
   std::set<gpu_span_failure> failures;
   std::set<std::string> queues;
   bool in_software = true;
@@ -92,6 +105,15 @@ struct recording {
     return recorded{folder / "run.gputap"};
   }
 
+  // Those of the main stream, from which the report takes its frame rate.
+  int reported_frames() const {
+    const std::string report = run("gputap report --json run.gputap | tr -d '[:space:]'").out;
+    const std::string key = R"("frames":{"count":)";
+    const std::size_t at = report.find(key);
+    REQUIRE(at != std::string::npos);
+    return std::stoi(report.substr(at + key.size()));
+  }
+
   std::string listing() const { return shell(folder, "LC_ALL=C ls -A").out; }
 
   scratch_folder folder;
@@ -105,6 +127,7 @@ TEST_CASE_FIXTURE(recording, "glmark2 has the frames that it was told to draw, w
     recorded got = record("-- " + program + " -s 64x64 -b clear:nframes=30 -b build:nframes=20");
     CHECK(got.frames() == 50);
     CHECK(got.scopes["present"] == 50);
+    CHECK(reported_frames() == 50);
     CHECK(got.timed.size() >= 46);  // Each scene has a context, and leaves its last one or two.
     CHECK_CONTAINS(last.err, "gputap: wrote run.gputap: 50 frames (4");
     CHECK(!got.info.damage);
@@ -117,6 +140,12 @@ TEST_CASE_FIXTURE(recording, "vkcube has the frames that it was told to draw, wi
   CHECK(got.frames() == 100);
   CHECK(got.scopes["present"] == 100);
   CHECK(std::ranges::includes(got.timed, frames_to(98)));
+  CHECK(got.streams == std::map<std::string, int>{{"swapchain 1", 100}});
+  CHECK(got.roles.at("present") == scope_role::present);
+  CHECK(got.roles.at("acquire") == scope_role::present);
+  CHECK(got.roles.at("wait for GPU") == scope_role::gpu_wait);
+  CHECK(got.are_wrappers);
+  CHECK_FALSE(got.may_hold_idle);
 }
 
 TEST_CASE_FIXTURE(recording, "GL on Vulkan counts each frame once, and its GPU time too") {
@@ -127,6 +156,30 @@ TEST_CASE_FIXTURE(recording, "GL on Vulkan counts each frame once, and its GPU t
   CHECK(got.in_software);
   CHECK(got.frames() == 8);
   CHECK(got.scopes["present"] == 8);
+}
+
+TEST_CASE_FIXTURE(recording, "the preload and the layer make one trace between them") {
+  if (!can_run("vkcube") || !can_run()) return;
+  CHECK(record("--one-shot 8 -- app glx 8", "GALLIUM_DRIVER=zink").traced ==
+        std::multiset<std::uint64_t>{8});
+}
+
+TEST_CASE_FIXTURE(recording, "two windows are two streams, so they do not double the frame rate") {
+  if (!can_run()) return;
+  recorded got = record("-- app glx 5 windows");
+  CHECK(got.streams == std::map<std::string, int>{{"window 1", 5}, {"window 2", 5}});
+  CHECK(got.timed_on["GL"] == std::set<std::uint64_t>{1, 3, 5, 7});
+  CHECK(got.timed_on["GL 2"] == std::set<std::uint64_t>{2, 4, 6, 8});
+  CHECK(got.roles.at("present") == scope_role::present);
+  CHECK(got.are_wrappers);
+  CHECK(got.may_hold_idle);
+  CHECK(reported_frames() == 5);
+}
+
+TEST_CASE_FIXTURE(recording, "a window that replaces another carries on its stream") {
+  if (!can_run()) return;
+  CHECK(record("-- app egl 8 resurface").streams.contains("window 2"));
+  CHECK(reported_frames() == 8);
 }
 
 TEST_CASE_FIXTURE(recording, "every way to swap is a frame, and the app finds GL as it left it") {
@@ -156,7 +209,7 @@ TEST_CASE_FIXTURE(recording, "what the app does to the timer costs only that fra
   for (const std::string api : {"glx", "egl"}) {
     recorded another = record("-- app " + api + " 8 another");
     CHECK(another.frames() == 8);
-    CHECK(another.timed == frames_to(7, {2}));
+    CHECK(another.timed == frames_to(7, {3}));  // That frame is the other window's.
     CHECK(record("-- app " + api + " 3 reopen").timed == frames_to(11, {3, 6, 9}));
   }
 }
@@ -256,8 +309,10 @@ TEST_CASE_FIXTURE(recording, "limits finish the capture, and then end the comman
   CHECK(timed.info.end_ns - timed.info.begin_ns >= 300'000'000);
   CHECK(!timed.info.damage);
 
-  CHECK(record("--one-shot 3 -e task-clock -- app glx 8").traced == std::set<std::uint64_t>{3});
-  CHECK(record("--one-shot 8 -e task-clock -- app egl 8").traced == std::set<std::uint64_t>{8});
+  CHECK(record("--one-shot 3 -e task-clock -- app glx 8").traced ==
+        std::multiset<std::uint64_t>{3});
+  CHECK(record("--one-shot 8 -e task-clock -- app egl 8").traced ==
+        std::multiset<std::uint64_t>{8});
   CHECK(record("--one-shot 9 -e task-clock -- app egl 8").traced.empty());
   CHECK_CONTAINS(last.err, "trace frame 9: the capture has no trace of it");
 

@@ -9,6 +9,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <string_view>
+#include <utility>
 
 namespace gputap::test {
 
@@ -79,6 +80,15 @@ class window {
            "a bad swap leaves its error");
   }
 
+  // For EGL. The context stays, and the new surface cannot have the old one's address.
+  void replace_surface() {
+    id_ = make_x_window();
+    void* const old =
+        std::exchange(surface_, eglCreateWindowSurface(egl_, egl_config_, id_, nullptr));
+    make_current(true);
+    expect(eglDestroySurface(egl_, old) != 0, "its old surface is destroyed");
+  }
+
  private:
   Window make_x_window() const {
     return XCreateSimpleWindow(x_, DefaultRootWindow(x_), 0, 0, 32, 32, 0, 0, 0);
@@ -87,14 +97,13 @@ class window {
   void open_egl() {
     egl_ = eglGetDisplay(x_);
     const EGLint wanted[]{EGL_RENDERABLE_TYPE, EGL_OPENGL_ES2_BIT, EGL_RED_SIZE, 8, EGL_NONE};
-    EGLConfig config = nullptr;
     EGLint count = 0;
     expect(eglInitialize(egl_, nullptr, nullptr) != 0 &&
-               eglChooseConfig(egl_, wanted, &config, 1, &count) != 0 && count == 1,
+               eglChooseConfig(egl_, wanted, &egl_config_, 1, &count) != 0 && count == 1,
            "EGL has a configuration");
     const EGLint version[]{EGL_CONTEXT_CLIENT_VERSION, 3, EGL_NONE};
-    context_ = eglCreateContext(egl_, config, nullptr, version);
-    surface_ = eglCreateWindowSurface(egl_, config, id_, nullptr);
+    context_ = eglCreateContext(egl_, egl_config_, nullptr, version);
+    surface_ = eglCreateWindowSurface(egl_, egl_config_, id_, nullptr);
   }
 
   void open_glx(bool is_core) {
@@ -116,6 +125,7 @@ class window {
   GLXFBConfig config_ = nullptr;
   GLXContext glx_ = nullptr;
   EGLDisplay egl_ = nullptr;
+  EGLConfig egl_config_ = nullptr;
   EGLContext context_ = nullptr;
   EGLSurface surface_ = nullptr;
 };

@@ -3,6 +3,8 @@
 #include <dlfcn.h>
 #include <vulkan/vk_layer.h>
 
+#include <bit>
+
 #include "support/recording.hpp"
 #include "vulkan/simulated_driver.hpp"
 #include "vulkan/span_list.hpp"
@@ -37,8 +39,20 @@ class layered_app {
 
   // A present, and then a batch of 1 ms whose semaphore holds back only its last stage.
   void frame(const void* chain = nullptr) {
-    const VkPresentInfoKHR shown{};
+    present({swapchain(1)});
+    submit(chain);
+  }
+
+  static VkSwapchainKHR swapchain(std::uint64_t id) { return std::bit_cast<VkSwapchainKHR>(id); }
+
+  void present(const std::vector<VkSwapchainKHR>& swapchains) {
+    VkPresentInfoKHR shown{};
+    shown.swapchainCount = static_cast<std::uint32_t>(swapchains.size());
+    shown.pSwapchains = swapchains.data();
     CHECK(find<PFN_vkQueuePresentKHR>("vkQueuePresentKHR")(queue, &shown) == VK_SUBOPTIMAL_KHR);
+  }
+
+  void submit(const void* chain = nullptr) {
     VkCommandBuffer commands = driver_.new_commands();
     simulated_driver::list(commands).commands = {{{}, "work", std::chrono::milliseconds{1}}};
     VkSemaphore gate = VK_NULL_HANDLE;
@@ -143,6 +157,7 @@ class layered_app {
       }
       return VK_SUCCESS;
     });
+    PROVIDE(vkAcquireNextImageKHR, [](auto...) { return VK_SUCCESS; });
     PROVIDE(vkQueuePresentKHR, [](auto...) { return VK_SUBOPTIMAL_KHR; });
     PROVIDE(vkAcquireNextImage2KHR, [](auto, auto* info, auto* image) {
       *image = info->deviceMask;
@@ -202,6 +217,34 @@ TEST_CASE("the layer's acquires and semaphore waits are scopes, and give what th
   const std::vector<captured_scope> waits = found.named("wait for GPU");
   REQUIRE(waits.size() == 2);
   CHECK(waits[0].end_ns - waits[0].begin_ns == 700);
+}
+
+TEST_CASE("each swapchain is a stream with its own batches") {
+  layered_app app;
+  VkSwapchainKHR left = layered_app::swapchain(1);
+  VkSwapchainKHR right = layered_app::swapchain(2);
+  app.present({left});
+  app.present({right});
+  for (VkSwapchainKHR drawn : {left, right}) {
+    std::uint32_t image = 0;
+    REQUIRE(app.find<PFN_vkAcquireNextImageKHR>("vkAcquireNextImageKHR")(
+                app.device, drawn, 0, VK_NULL_HANDLE, VK_NULL_HANDLE, &image) == VK_SUCCESS);
+    app.submit();
+    app.present({drawn});
+  }
+  app.present({right, left});
+
+  const span_list found = app.finish();
+  std::string streams;
+  for (const captured_frame_start& start : found.frame_starts) {
+    CHECK(start.stream_kind == frame_stream_kind::swapchain);
+    streams += found.info.names[start.stream].back();
+  }
+  CHECK(streams == "121212");
+  CHECK(found.named("present").size() == 5);
+  REQUIRE(found.spans.size() == 2);
+  CHECK(found.spans[0].frame == 1);
+  CHECK(found.spans[1].frame == 2);
 }
 
 TEST_CASE("device groups keep their frames and their batches, and are not timed") {

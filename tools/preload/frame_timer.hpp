@@ -31,13 +31,12 @@ class frame_timer {
     open_ = timer_->begin("whole frame", frame_id{});
   }
 
-  // Just before the next. A span that could not be ended in time is no one frame's.
-  void end_frame() {
+  // Just before the next swap. A span that could not be ended in time belongs to no frame.
+  void end_frame(frame_id drawn) {
     if (!timer_ || !open_) return;
     const bool was_late = std::exchange(is_late_, is_compiling_list());
     if (is_late_) return;
-    timer_->detail_end_whole_frame(std::exchange(open_, {}),
-                                   was_late ? frame_id{} : current_frame());
+    timer_->detail_end_whole_frame(std::exchange(open_, {}), was_late ? frame_id{} : drawn);
   }
 
   void collect() {

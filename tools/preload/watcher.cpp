@@ -2,7 +2,7 @@
 // after a call of the app's has failed.
 #include "watcher.hpp"
 
-#include "../injected.hpp"
+#include "../injected/frame_streams.hpp"
 #include "frame_timer.hpp"
 
 #include <map>
@@ -11,6 +11,9 @@
 
 namespace gputap::preload {
 namespace {
+
+using injected::preserving_errno;
+using windows = injected::frame_streams<frame_stream_kind::window>;
 
 std::atomic<function_finder> find_function{nullptr};
 
@@ -141,14 +144,6 @@ class outermost_call {
   bool is_outermost_;
 };
 
-// Running out of memory costs only the measurement.
-template <class Action>
-void preserving_errno(Action action) {
-  const int apps_errno = errno;
-  detail::ran_without_throwing(action);
-  errno = apps_errno;
-}
-
 template <class Action>
 void with_current_timer(Action action) {
   if (thread_state == nullptr || thread_state->context == nullptr) return;
@@ -175,14 +170,11 @@ void swap(const held_call& call, std::uintptr_t surface) {
   preserving_errno([&] {
     injected::start_recording();
     is_timed = find_drawing_context(call, surface);
-    if (is_timed) with_current_timer([](frame_timer& timer) { timer.end_frame(); });
+    if (!is_timed) return;
+    const frame_id drawn = windows::get().frame_of(surface);
+    with_current_timer([&](frame_timer& timer) { timer.end_frame(drawn); });
   });
-  {
-    GPUTAP_FRAME();
-    preserving_errno(detail::follow_frame);
-    GPUTAP_SCOPE("present");
-    is_timed &= call.make(call.with);
-  }
+  is_timed &= windows::get().present(surface, [&] { return call.make(call.with); });
   if (is_timed)
     preserving_errno([] { with_current_timer([](frame_timer& timer) { timer.begin_frame(); }); });
 }

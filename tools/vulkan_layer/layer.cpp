@@ -1,5 +1,4 @@
 // VK_LAYER_GPUTAP_record: how it joins the loader's chains, and follows instances and devices.
-#include "../injected.hpp"
 #include "timed_calls.hpp"
 
 #include <vulkan/vk_layer.h>

@@ -23,14 +23,15 @@ class submit_timer {
 
   // `send(batches)` is the real call, whose result is returned.
   template <class Batch, class Send>
-  VkResult submit(std::span<const Batch> batches, Send send) noexcept {
+  VkResult submit(std::span<const Batch> batches, Send send,
+                  frame_id frame = current_frame()) noexcept {
     submitted_.clear();
     if (detail::active_recorder() == nullptr) return send(batches.data());
     auto& copies = std::get<batch_copies<Batch>>(copies_);
     try {
       copies.copy(batches);
       submitted_.reserve(batches.size());
-      wrap(copies);
+      wrap(copies, frame);
     } catch (const std::bad_alloc&) {
       settle(VK_ERROR_OUT_OF_HOST_MEMORY);
       return send(batches.data());
@@ -89,17 +90,17 @@ class submit_timer {
   }
 
   template <class Batch>
-  void wrap(batch_copies<Batch>& copies) {
+  void wrap(batch_copies<Batch>& copies, frame_id frame) {
     const std::lock_guard lock{mutex_};
     take_results();
     for (std::size_t i = 0; i < copies.batches.size(); ++i) {
       Batch& batch = copies.batches[i];
       if (!has_commands(batch)) continue;
       if (is_open() && !can_be_wrapped(batch)) {
-        leave_alone();
+        leave_alone(frame);
         continue;
       }
-      const gpu_scope_id scope = tracker_.begin("submit", current_frame());
+      const gpu_scope_id scope = tracker_.begin("submit", frame);
       if (!scope) continue;
       if (const VkResult code = commands_->prepare(scope.slot); code != VK_SUCCESS) {
         if (code != VK_ERROR_DEVICE_LOST) tracker_.fail_all(gpu_span_failure::not_collected);
@@ -113,8 +114,8 @@ class submit_timer {
   }
 
   // Its span is unknown, so that its frame's GPU time is not taken to be whole.
-  void leave_alone() {
-    gpu_span::issue("submit", name_).fail(gpu_span_failure::not_collected);
+  void leave_alone(frame_id frame) {
+    gpu_span::issue("submit", name_, frame).fail(gpu_span_failure::not_collected);
     if (std::exchange(has_left_one_alone_, true)) return;
     detail::report_problem(detail::vulkan_error(
         std::errc::not_supported,

@@ -1,14 +1,24 @@
 // The calls of an app's frames. Each returns just what the next layer did.
 #pragma once
 
+#include "../injected/frame_streams.hpp"
 #include "objects.hpp"
 
-#include <gputap/hosted/calls.hpp>
+#include <bit>
 
 namespace gputap::vulkan_layer {
 
 // A failure of the layer's own bookkeeping must not be the app's.
 using detail::ran_without_throwing;
+
+using swapchains = injected::frame_streams<frame_stream_kind::swapchain>;
+
+inline std::uint64_t key_of(VkSwapchainKHR swapchain) {
+  return std::bit_cast<std::uint64_t>(swapchain);
+}
+
+// The swapchain whose image this thread acquired last. Its batches are taken to draw to that one.
+inline thread_local std::uint64_t acquired_from = 0;
 
 // Adds a batch to the one-shot trace, which may ask about it after the device has been destroyed.
 inline void flag_batch(const std::shared_ptr<submit_timer>& timer, gpu_scope_id batch) {
@@ -48,7 +58,8 @@ VKAPI_ATTR VkResult VKAPI_CALL submit(VkQueue queue, std::uint32_t count, const 
   std::shared_ptr<submit_timer> timer;
   ran_without_throwing([&] { timer = state.timer_of(queue); });
   if (timer == nullptr) return send(batches);
-  const VkResult code = timer->submit(std::span{batches, count}, send);
+  const VkResult code =
+      timer->submit(std::span{batches, count}, send, swapchains::get().frame_of(acquired_from));
   if (!detail::follow_frame()) return code;
   for (const gpu_scope_id batch : timer->last_submitted()) {
     ran_without_throwing([&] { flag_batch(timer, batch); });
@@ -60,17 +71,23 @@ inline VKAPI_ATTR VkResult VKAPI_CALL present(VkQueue queue, const VkPresentInfo
   device_state& state = devices().of(queue);
   state.each_timer(&submit_timer::collect);
   if (state.draws_for_gl) return state.next.present(queue, info);
-  GPUTAP_FRAME();
-  detail::follow_frame();
-  GPUTAP_SCOPE("present");
-  return state.next.present(queue, info);
+  const std::span shown{info->pSwapchains, info->swapchainCount};
+  for (std::size_t i = 1; i < shown.size(); ++i) swapchains::get().mark_frame(key_of(shown[i]));
+  return swapchains::get().present(shown.empty() ? 0 : key_of(shown[0]),
+                                   [&] { return state.next.present(queue, info); });
 }
 
-template <auto Next, class... Arguments>
-VKAPI_ATTR VkResult VKAPI_CALL acquire(VkDevice device, Arguments... arguments) {
+inline std::uint64_t key_of(const VkAcquireNextImageInfoKHR* info) {
+  return key_of(info->swapchain);
+}
+
+// `source` is the swapchain, or the structure that names it.
+template <auto Next, class Source, class... Arguments>
+VKAPI_ATTR VkResult VKAPI_CALL acquire(VkDevice device, Source source, Arguments... arguments) {
   const auto call = devices().of(device).next.*Next;
-  GPUTAP_SCOPE("acquire");
-  return call(device, arguments...);
+  acquired_from = key_of(source);
+  GPUTAP_SCOPE_AS("acquire", present);
+  return call(device, source, arguments...);
 }
 
 // Results are taken afterwards, since an app may exit after its last wait and destroy nothing.
@@ -78,7 +95,7 @@ template <auto Next, class Handle, class... Arguments>
 VKAPI_ATTR VkResult VKAPI_CALL wait(Handle handle, Arguments... arguments) {
   device_state& state = devices().of(handle);
   const VkResult code = [&] {
-    GPUTAP_SCOPE("wait for GPU");
+    GPUTAP_SCOPE_AS("wait for GPU", gpu_wait);
     return (state.next.*Next)(handle, arguments...);
   }();
   if (code != VK_TIMEOUT) state.each_timer(&submit_timer::collect);
