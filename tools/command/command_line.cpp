@@ -35,10 +35,10 @@ result<int> print(const std::string& text) {
   return exit_success;
 }
 
-error usage_error(const CLI::App& parser, std::string cause) {
+error usage_error(const CLI::App& parser, std::string_view cause) {
   std::string called = parser.get_name();
   for (const CLI::App* chosen : parser.get_subcommands()) called += " " + chosen->get_name();
-  return argument_error(std::move(cause), "See `" + called + " --help`");
+  return argument_error(cause, "See `" + called + " --help`");
 }
 
 }  // namespace

@@ -28,9 +28,8 @@ struct argument {
   std::vector<std::string> spellings() const;  // Each of `names`.
 };
 
-inline error argument_error(std::string cause, std::string remedy) {
-  return detail::make_error(std::errc::invalid_argument, "read the command line", std::move(cause),
-                            std::move(remedy));
+inline error argument_error(std::string_view cause, std::string_view remedy) {
+  return detail::make_error(std::errc::invalid_argument, "read the command line", cause, remedy);
 }
 
 class subcommand {

@@ -91,11 +91,10 @@ class export_capture final : public subcommand {
   }
 
  private:
-  error refusal(std::string cause, std::string remedy) const {
+  error refusal(std::string_view cause, std::string_view remedy) const {
     return detail::make_error(
         std::errc::invalid_argument,
-        "export to " + (output_path_ == "-" ? "standard output" : output_path_), std::move(cause),
-        std::move(remedy));
+        "export to " + (output_path_ == "-" ? "standard output" : output_path_), cause, remedy);
   }
 
   result<export_format> choose_format() const {

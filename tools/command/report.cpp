@@ -84,10 +84,9 @@ class report final : public subcommand {
 
   error no_such_frame(std::uint64_t number, const detail::frame_index& index) const {
     const detail::frame_stream& frames = index.main();
-    const auto refusal = [&](std::string cause, std::string remedy) {
+    const auto refusal = [&](std::string_view cause, std::string_view remedy) {
       return detail::make_error(std::errc::invalid_argument,
-                                fmt::format("show frame {} of {}", number, path_), std::move(cause),
-                                std::move(remedy));
+                                fmt::format("show frame {} of {}", number, path_), cause, remedy);
     };
     if (frames.empty()) return refusal("the capture has no frames", "Leave out --frame");
     if (index.find(number)) {

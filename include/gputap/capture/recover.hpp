@@ -88,9 +88,8 @@ class crash_ring_reader {
   explicit crash_ring_reader(const std::string& path)
       : path_{path}, fd_{{}, linux_kernel::open(path.c_str(), O_RDONLY | O_NONBLOCK)} {}
 
-  error refusal(std::string cause, std::string remedy) const {
-    return make_error(std::errc::illegal_byte_sequence, "read " + path_, std::move(cause),
-                      std::move(remedy));
+  error refusal(std::string_view cause, std::string_view remedy) const {
+    return make_error(std::errc::illegal_byte_sequence, "read " + path_, cause, remedy);
   }
 
   bool read_at(std::uint64_t offset, void* into, std::size_t size) const {

@@ -146,9 +146,8 @@ class gl_queries {
     unsigned version = 0;  // 33 for 3.3.
   };
 
-  static error refusal(std::string cause, std::string remedy) {
-    return make_error(std::errc::not_supported, "time the GPU with OpenGL", std::move(cause),
-                      std::move(remedy));
+  static error refusal(std::string_view cause, std::string_view remedy) {
+    return make_error(std::errc::not_supported, "time the GPU with OpenGL", cause, remedy);
   }
 
   static context_kind kind_of(std::string_view text) {

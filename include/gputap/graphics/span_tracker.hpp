@@ -57,8 +57,8 @@ class span_tracker {
   }
 
   // Each profiler that a scope is begun under is told, and no scope is timed again.
-  void break_down(error why) {
-    status_ = std::move(why);
+  void break_down(const error& why) {
+    status_ = why;
     told_run_ = session_state::idle;
     fail_all(gpu_span_failure::device_lost);
     tell_once();

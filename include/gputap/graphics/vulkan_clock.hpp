@@ -21,8 +21,8 @@ struct vulkan_queue {
 
 namespace detail {
 
-inline error vulkan_error(std::errc code, std::string cause, std::string remedy) {
-  return make_error(code, "time the GPU with Vulkan", std::move(cause), std::move(remedy));
+inline error vulkan_error(std::errc code, std::string_view cause, std::string_view remedy) {
+  return make_error(code, "time the GPU with Vulkan", cause, remedy);
 }
 
 inline error vulkan_failure(VkResult code) {

@@ -205,7 +205,7 @@ class vulkan_scopes {
 
   void give_up(gpu_span_failure failure, error why) {
     tracker_.fail_all(failure);
-    tracker_.break_down(std::move(why));
+    tracker_.break_down(why);
   }
 
   void explain_shortage() {

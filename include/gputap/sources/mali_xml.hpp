@@ -138,13 +138,13 @@ class xml_reader {
         concat("Give a whole number from ", std::to_string(least), " to ", std::to_string(most)));
   }
 
-  error fault(std::ptrdiff_t offset, std::string cause, std::string remedy) const {
+  error fault(std::ptrdiff_t offset, std::string cause, std::string_view remedy) const {
     if (offsets_are_bytes_) {  // pugixml counts in the UTF-8 that it made of the file.
       const auto before = text_.substr(0, static_cast<std::size_t>(offset < 0 ? 0 : offset));
       const auto line = std::count(before.begin(), before.end(), '\n') + 1;
       cause = concat("line ", std::to_string(line), ": ", cause);
     }
-    return make_error(std::errc::invalid_argument, operation_, std::move(cause), std::move(remedy));
+    return make_error(std::errc::invalid_argument, operation_, cause, remedy);
   }
 
   std::string_view text_;

@@ -29,8 +29,8 @@ std::string path_of(const json_value& value) {
              : concat(above, above.empty() ? "" : ".", shorten(value.key));
 }
 
-gputap::error invalid(std::string cause, std::string remedy) {
-  return detail::make_error(std::errc::invalid_argument, {}, std::move(cause), std::move(remedy));
+gputap::error invalid(std::string_view cause, std::string_view remedy) {
+  return detail::make_error(std::errc::invalid_argument, {}, cause, remedy);
 }
 
 // The JSON library converts numbers by the thread's locale.
@@ -178,10 +178,10 @@ std::string json_value::describe() const {
   return type == json_type::string ? concat("\"", shorten(text), "\"") : shorten(text);
 }
 
-gputap::error json_value::fault(std::string_view cause, std::string remedy) const {
+gputap::error json_value::fault(std::string_view cause, std::string_view remedy) const {
   return invalid(concat("line ", std::to_string(line), parent != nullptr ? ", " : "",
                         path_of(*this), ": ", cause),
-                 std::move(remedy));
+                 remedy);
 }
 
 result<std::unique_ptr<json_value>> parse_json(std::string_view text) {

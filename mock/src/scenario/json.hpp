@@ -32,7 +32,7 @@ struct json_value {
   std::string describe() const;
 
   // Puts the line and the path, as in `clients[0].name`, before the cause. It has no operation.
-  gputap::error fault(std::string_view cause, std::string remedy) const;
+  gputap::error fault(std::string_view cause, std::string_view remedy) const;
 };
 
 // Accepts a byte order mark and comments. An error has no operation.

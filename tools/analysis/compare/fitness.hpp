@@ -6,9 +6,8 @@
 
 namespace gputap::inline v2::detail::compare {
 
-inline error refusal(std::string cause, std::string remedy) {
-  return make_error(std::errc::invalid_argument, "compare the captures", std::move(cause),
-                    std::move(remedy));
+inline error refusal(std::string_view cause, std::string_view remedy) {
+  return make_error(std::errc::invalid_argument, "compare the captures", cause, remedy);
 }
 
 inline std::string listed(const std::set<std::string>& names) {
@@ -71,7 +70,7 @@ inline std::vector<error> objections_to(std::span<const run* const> runs) {
   for (std::size_t i = 0; i < runs.size(); ++i) {
     for (const run* other : runs.subspan(i + 1)) {
       if (std::optional<std::string> difference = hardware_difference(*runs[i], *other)) {
-        out.push_back(refusal(*std::move(difference), "Record both sides on the same machine"));
+        out.push_back(refusal(*difference, "Record both sides on the same machine"));
         return out;
       }
     }

@@ -36,8 +36,8 @@ result<std::uint32_t> find_group(const std::string& name) {
 }
 
 result<gate::place> gate::admit(const peer& who) {
-  const auto refuse = [](std::errc code, std::string cause, std::string remedy) {
-    return detail::make_error(code, "use the broker", std::move(cause), std::move(remedy));
+  const auto refuse = [](std::errc code, std::string_view cause, std::string_view remedy) {
+    return detail::make_error(code, "use the broker", cause, remedy);
   };
   const bool is_member = group_ && std::ranges::count(who.groups, *group_) != 0;
   if (who.uid != owner_ && who.uid != 0 && !is_member) {

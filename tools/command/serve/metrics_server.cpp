@@ -89,9 +89,9 @@ class scrape : public std::enable_shared_from_this<scrape> {
 };
 
 result<tcp::endpoint> find_endpoint(std::string_view address, const executor& on) {
-  const auto refuse = [&](std::string cause) {
+  const auto refuse = [&](std::string_view cause) {
     return detail::make_error(std::errc::invalid_argument,
-                              detail::concat("serve metrics at `", address, "`"), std::move(cause),
+                              detail::concat("serve metrics at `", address, "`"), cause,
                               "Give a port such as 9400, or HOST:PORT such as [::1]:9400");
   };
   const std::size_t colon = address.rfind(':');

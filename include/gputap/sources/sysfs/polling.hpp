@@ -18,7 +18,7 @@ class read_failures {
   result<> take() {
     if (!chosen_) return {};
     note_problem(returned_, *chosen_);
-    const result<> outcome = std::move(*chosen_);
+    const result<> outcome = *chosen_;
     chosen_.reset();
     return outcome;
   }
