@@ -203,7 +203,7 @@ class vulkan_scopes {
     for (holding& slot : slots_) slot.awaits_reset = false;
   }
 
-  void give_up(gpu_span_failure failure, error why) {
+  void give_up(gpu_span_failure failure, const error& why) {
     tracker_.fail_all(failure);
     tracker_.break_down(why);
   }
