@@ -178,9 +178,9 @@ TEST_CASE("a page is written whole or not at all, and never over the capture") {
 }
 
 TEST_CASE("progress shows on a terminal alone, only in a long job, and leaves no trace") {
-  const auto shown_on = [](int reading, int writing, std::chrono::milliseconds patience) {
+  const auto shown_on = [](int reading, int writing, std::chrono::milliseconds timeout) {
     {
-      command::progress_line progress{writing, patience};
+      command::progress_line progress{writing, timeout};
       progress.show("reading", 0.42);
       progress.show("done");
     }

@@ -172,7 +172,7 @@ TEST_CASE("commands that are never flushed leave their frames unknown") {
   }
 }
 
-TEST_CASE("a pass that outlasts the timer's patience is not taken for one that never ran") {
+TEST_CASE("a pass that outlasts the timer's timeout is not taken for one that never ran") {
   gl_rig gl;
   gl.start();
   gl.draw_frames(1, 12s, 11s);

@@ -207,7 +207,7 @@ class game {
       if (strikes(frame_cause::gpu_bound) && i == plan_.victim) pass_ns += plan_.extra_ns;
       for (std::size_t job = 0; job < plan_.jobs_per_pass; ++job) {
         if (jobs++ == cut_in_at && strikes(frame_cause::other_client)) {
-          rival_.submit({.fixed = span_of(plan_.extra_ns)});
+          other_client_.submit({.fixed = span_of(plan_.extra_ns)});
         }
         gpu_.advance(span_of(0.02 * ms));
         last =
@@ -239,7 +239,7 @@ class game {
 
   game_plan plan_;
   mock::gpu gpu_ = mock::simulate(machine_for(plan_));
-  mock::client rival_ = gpu_.add_client({.name = "blender"});
+  mock::client other_client_ = gpu_.add_client({.name = "blender"});
   mock::gl_context context_{gpu_, {.stamps_ride_with_jobs = plan_.stamps_ride_with_jobs}};
   std::uint64_t start_ns_ = gpu_.now_ns();
   std::deque<mock::fence> queued_;

@@ -26,6 +26,7 @@ struct steady_app {
   bool times_gpu = true;
   const char* wait_scope = "present";
   const char* around_passes = nullptr;
+  std::uint32_t flags_around_passes = 0;
   bool more_passes = false;
   std::function<void(int)> in_update = [](int /*frame*/) {};
   std::function<void(int)> in_wait = [](int /*frame*/) {};
@@ -63,7 +64,7 @@ struct steady_app {
         pass("shadows", 1ms);
         pass("lighting", 3ms + more_lighting(frame));
         if (more_passes) pass("bloom", 1ms);
-        timer.end(both);
+        timer.detail_end(both, flags_around_passes);
         GPUTAP_SCOPE_DYNAMIC(wait_scope);
         context.finish();
         in_wait(frame);
@@ -93,7 +94,7 @@ struct swapping_app : steady_app {
         }
         const gpu_scope_id whole = timer.begin("whole frame", frame_id{});
         draw(frame);
-        timer.detail_end_whole_frame(whole, current_frame());
+        timer.detail_end(whole, detail::span_flag::whole_frame, current_frame());
       }
     }
     mock::gl_context::release_current();
@@ -166,10 +167,12 @@ TEST_CASE_FIXTURE(steady_app, "a heavier pass") {
     CHECK(headline(capture.worst()) == "GPU-bound: lighting");
     CHECK(headline(capture.frame(50)) == "GPU-bound: lighting");
   }
-  SUBCASE("is named, and not the layer's span, even if it takes only half of that") {
+  SUBCASE("is named, and not a wrapper, even if it takes only half of that") {
     around_passes = "submit";
     more_lighting = [](int /*frame*/) { return -1ms; };
     more_passes = true;
+    CHECK(headline(run().frame(50)) == "GPU-bound: submit");  // The name alone makes no wrapper.
+    flags_around_passes = detail::span_flag::wrapper;
     CHECK(headline(run().frame(50)) == "GPU-bound: lighting");
   }
   SUBCASE("is named when the wait for it has any name") {
@@ -195,9 +198,9 @@ TEST_CASE_FIXTURE(steady_app, "another client's job") {
   SUBCASE("is named") {}
   SUBCASE("is unattributed when it is another user's") { is_visible = false; }
   SUBCASE("is unattributed when clients were not recorded") { is_recorded = false; }
-  const mock::client rival =
+  const mock::client neighbor =
       gpu.add_client({.name = "blender", .process = {.other_user = !is_visible}});
-  in_frame_100([&] { rival.submit({.fixed = 20ms}); });
+  in_frame_100([&] { neighbor.submit({.fixed = 20ms}); });
   if (is_recorded) see_clients();
   const frame_verdict verdict = run().worst();
   if (is_visible && is_recorded) {

@@ -134,7 +134,7 @@ class frame_gpu_times {
 
   // Each column is a difference that is small, and mostly 0.
   using table = packed_table<11>;
-  enum : std::uint8_t { failed = 1, estimated = 2, has_passes = 4, has_idle = 8 };
+  static constexpr unsigned failed = 1, estimated = 2, has_passes = 4, has_idle = 8;
 
   static table::row pack(const tally& sums) noexcept {
     const std::uint64_t first_ns = sums.first_issued_ns;

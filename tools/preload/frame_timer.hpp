@@ -36,7 +36,8 @@ class frame_timer {
     if (!timer_ || !open_) return;
     const bool was_late = std::exchange(is_late_, is_compiling_list());
     if (is_late_) return;
-    timer_->detail_end_whole_frame(std::exchange(open_, {}), was_late ? frame_id{} : drawn);
+    timer_->detail_end(std::exchange(open_, {}), detail::span_flag::whole_frame,
+                       was_late ? frame_id{} : drawn);
   }
 
   void collect() {

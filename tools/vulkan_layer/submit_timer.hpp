@@ -17,7 +17,7 @@ class submit_timer {
   submit_timer(const queue_below& below, const std::string& name, const result<>& refusal = {})
       : name_{name}, tracker_{0, {}, name} {
     if (const result<> opened = refusal ? open(below) : refusal; !opened) {
-      tracker_.break_down(opened.error());
+      tracker_.disable(opened.error());
     }
   }
 
@@ -85,7 +85,7 @@ class submit_timer {
 
   void take_results() {
     if (is_open() && !tracker_.collect(*commands_, /*everything=*/true)) {
-      tracker_.break_down(detail::vulkan_failure(VK_ERROR_DEVICE_LOST));
+      tracker_.disable(detail::vulkan_failure(VK_ERROR_DEVICE_LOST));
     }
   }
 
@@ -104,7 +104,7 @@ class submit_timer {
       if (!scope) continue;
       if (const VkResult code = commands_->prepare(scope.slot); code != VK_SUCCESS) {
         if (code != VK_ERROR_DEVICE_LOST) tracker_.fail_all(gpu_span_failure::not_collected);
-        tracker_.break_down(detail::vulkan_failure(code));
+        tracker_.disable(detail::vulkan_failure(code));
         continue;
       }
       serials_[scope.slot] = scope.serial;
@@ -136,7 +136,7 @@ class submit_timer {
       }
     }
     if (code == VK_ERROR_DEVICE_LOST && is_open()) {
-      tracker_.break_down(detail::vulkan_failure(code));
+      tracker_.disable(detail::vulkan_failure(code));
     }
     if (code != VK_SUCCESS) submitted_.clear();
   }

@@ -108,7 +108,10 @@ class frame_index_builder : public skimming_visitor {
     std::size_t stream = 0;
 
     bool is_thread() const noexcept { return key.first == frame_stream_kind::thread; }
-    bool runs_beside_others() const noexcept { return overlapped_ns > in_scopes_ns / 2; }
+    // One frame alone makes no loop.
+    bool runs_beside_others() const noexcept {
+      return last_ns > first_ns && overlapped_ns > in_scopes_ns / 2;
+    }
   };
 
   struct thread_state {

@@ -32,7 +32,7 @@ class gl_timer {
       : queries_{open(load, options)},
         tracker_{queries_ ? options.max_scopes : 0,
                  queries_ ? queries_->format() : detail::timestamp_format{}, options.queue} {
-    if (!queries_) tracker_.break_down(queries_.error());
+    if (!queries_) tracker_.disable(queries_.error());
   }
 
   gl_timer(const gl_timer&) = delete;
@@ -59,9 +59,7 @@ class gl_timer {
     return scope;
   }
 
-  void end(gpu_scope_id scope) {
-    if (status() && tracker_.end(scope)) queries_->stamp_end(scope.slot);
-  }
+  void end(gpu_scope_id scope) { detail_end(scope, 0); }
 
   // Takes the times that are ready, which may flush the context. Each frame's first scope does so
   // for earlier frames, so this is needed only before the profiler stops, or where there are none.
@@ -75,9 +73,9 @@ class gl_timer {
   }
 
   // gputap's own, from here on: for `gputap record`, which shares the context with an app.
-  void detail_end_whole_frame(gpu_scope_id scope, frame_id frame) {
-    if (status() && tracker_.end(scope, detail::span_flag::whole_frame, frame))
-      queries_->stamp_end(scope.slot);
+  // The arguments are those of `span_tracker::end`.
+  void detail_end(gpu_scope_id scope, std::uint32_t flags, std::optional<frame_id> frame = {}) {
+    if (status() && tracker_.end(scope, flags, frame)) queries_->stamp_end(scope.slot);
   }
   detail::gl_queries* detail_queries() noexcept { return queries_ ? &*queries_ : nullptr; }
 
@@ -103,9 +101,9 @@ class gl_timer {
     if (!tracker_.has_ended_scopes()) return;
     queries_->with_results_in_memory([&] {
       if (tracker_.collect(*queries_, everything)) return;
-      tracker_.break_down(detail::make_error(std::errc::no_such_device, "time the GPU with OpenGL",
-                                             "the context was lost",
-                                             "Make a new timer with the new context"));
+      tracker_.disable(detail::make_error(std::errc::no_such_device, "time the GPU with OpenGL",
+                                          "the context was lost",
+                                          "Make a new timer with the new context"));
     });
   }
 

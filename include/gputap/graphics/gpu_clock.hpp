@@ -51,14 +51,14 @@ class gpu_clock {
                  std::uint64_t after_ns) noexcept {
     if (has_gone_back(before_ns)) forget();
     const std::uint64_t doubt_ns = (after_ns - before_ns) / 2;
-    // A reading that was interrupted is tried again, with more patience each time.
-    if (ticks && doubt_ns > patience_ns_) {
-      patience_ns_ *= 2;
+    // A reading that was interrupted is tried again, with a wider tolerance each time.
+    if (ticks && doubt_ns > tolerance_ns_) {
+      tolerance_ns_ *= 2;
       return;
     }
     next_due_ns_ = after_ns + calibration_period_ns;
     if (!ticks) return;
-    patience_ns_ = std::max(least_patience_ns, 2 * doubt_ns);
+    tolerance_ns_ = std::max(least_tolerance_ns, 2 * doubt_ns);
     const anchor latest{before_ns + doubt_ns, *ticks, doubt_ns};
     measure_rate(latest);
     calibrated_ = latest;
@@ -96,7 +96,7 @@ class gpu_clock {
 
  private:
   static constexpr std::uint64_t calibration_period_ns = 250'000'000;
-  static constexpr std::uint64_t least_patience_ns = 50'000;
+  static constexpr std::uint64_t least_tolerance_ns = 50'000;
   static constexpr double slack_ns = 250'000;
   static constexpr double largest_drift = 0.01;
   static constexpr unsigned fits_to_regain_trust = 64;
@@ -170,7 +170,7 @@ class gpu_clock {
   std::optional<anchor> earliest_;  // The earliest placing that no work so far contradicts.
   unsigned fits_owed_ = 0;
   std::uint64_t next_due_ns_ = 0;
-  std::uint64_t patience_ns_ = least_patience_ns;
+  std::uint64_t tolerance_ns_ = least_tolerance_ns;
 };
 
 }  // namespace gputap::inline v2::detail

@@ -56,15 +56,15 @@ class span_tracker {
     answered_.reserve(slots);
   }
 
-  // Each profiler that a scope is begun under is told, and no scope is timed again.
-  void break_down(const error& why) {
+  // No scope is timed from now on. Each profiler under which one is begun gets `why` as a problem.
+  void disable(const error& why) {
     status_ = why;
-    told_run_ = session_state::idle;
+    reported_session_ = session_state::idle;
     fail_all(gpu_span_failure::device_lost);
-    tell_once();
+    report_once();
   }
 
-  // The same, but it is nobody's problem.
+  // No scope is timed from now on, and since that was intended, no profiler is told.
   void retire() {
     status_ = make_error(std::errc::operation_canceled, "time the GPU", "the timer was abandoned",
                          "Make a new one");
@@ -83,7 +83,7 @@ class span_tracker {
 
   GPUTAP_DETAIL_LOCAL gpu_scope_id begin(std::string_view name, frame_id frame) noexcept {
     if (!status_) {
-      tell_once();
+      report_once();
       return {};
     }
     gpu_span span = gpu_span::issue(name, queue_, frame);
@@ -121,14 +121,14 @@ class span_tracker {
     if (!has_ended_scopes()) return true;
     const bool is_alive = ask(queries, everything);
     const std::uint64_t seen_ns = profiler_now_ns();
-    if (queries.was_disjoint()) spoil_all();
+    if (queries.was_disjoint()) invalidate_all();
     if (seen_ns != 0 && is_alive && !answered_.empty() && clock_.wants_calibration(seen_ns)) {
       const std::uint64_t before_ns = profiler_now_ns();
       const std::optional<std::uint64_t> ticks = queries.clock_ticks();
       clock_.calibrate(before_ns, ticks, std::max(before_ns, profiler_now_ns()));
     }
     report_answers(queries, seen_ns);
-    // In a stream that runs in order, nothing is left out: it is only late.
+    // Where commands finish in order, a result that is missing is late. Elsewhere they never ran.
     give_up_on_old(seen_ns, Queries::finish_in_order ? gpu_span_failure::not_collected
                                                      : gpu_span_failure::never_ran);
     return is_alive;
@@ -140,7 +140,7 @@ class span_tracker {
     if (slots_[slot].stage == stage::free) return;
     slots_[slot].span.fail(gpu_span_failure::never_ran);
     std::erase(ended_, slot);
-    release(queries, slot);
+    free_slot(queries, slot);
   }
 
   GPUTAP_DETAIL_LOCAL void fail_all(gpu_span_failure why) noexcept {
@@ -148,7 +148,7 @@ class span_tracker {
   }
 
  private:
-  static constexpr std::uint64_t patience_ns = 10'000'000'000;
+  static constexpr std::uint64_t timeout_ns = 10'000'000'000;
 
   enum class stage : std::uint8_t { free, open, ended };
 
@@ -161,9 +161,10 @@ class span_tracker {
     span_tracker::stage stage = stage::free;
   };
 
-  GPUTAP_DETAIL_LOCAL void tell_once() noexcept {
-    const std::uint64_t run = current_session();
-    if (std::exchange(told_run_, run) != run && !is_retired_) report_problem(status_.error());
+  GPUTAP_DETAIL_LOCAL void report_once() noexcept {
+    const std::uint64_t session = current_session();
+    if (std::exchange(reported_session_, session) != session && !is_retired_)
+      report_problem(status_.error());
   }
 
   // Moves those that have an answer from `ended_` to `answered_`.
@@ -187,18 +188,18 @@ class span_tracker {
   }
 
   // The disturbance may have touched any scope whose result had not been taken.
-  GPUTAP_DETAIL_LOCAL void spoil_all() noexcept {
+  GPUTAP_DETAIL_LOCAL void invalidate_all() noexcept {
     fail_all(gpu_span_failure::disjoint);
     clock_.forget();
   }
 
   template <class Queries>
   GPUTAP_DETAIL_LOCAL void report_answers(Queries& queries, std::uint64_t seen_ns) noexcept {
-    const std::uint64_t run = current_session();
+    const std::uint64_t session = current_session();
     const auto for_each_wanted = [&](auto visit) {
       for (const std::uint32_t number : answered_) {
         entry& slot = slots_[number];
-        if (seen_ns == 0 || slot.span.detail_token().state != run) continue;
+        if (seen_ns == 0 || slot.span.detail_token().state != session) continue;
         visit(slot, timed_work{slot.answer.begin_ticks, slot.answer.end_ticks,
                                slot.span.detail_token().issued_ns, seen_ns});
       }
@@ -212,7 +213,7 @@ class span_tracker {
           placed.is_rough ? slot.flags | span_flag::roughly_placed : slot.flags;
       slot.span.detail_finish_with({placed.begin_ns, placed.end_ns, failure, flags});
     });
-    for (const std::uint32_t number : answered_) release(queries, number);
+    for (const std::uint32_t number : answered_) free_slot(queries, number);
     answered_.clear();
   }
 
@@ -220,14 +221,14 @@ class span_tracker {
   GPUTAP_DETAIL_LOCAL void give_up_on_old(std::uint64_t now_ns, gpu_span_failure why) noexcept {
     for (const std::uint32_t number : ended_) {
       gpu_span& span = slots_[number].span;
-      if (span && now_ns > span.detail_token().issued_ns + patience_ns) {
+      if (span && now_ns > span.detail_token().issued_ns + timeout_ns) {
         span.fail(why);
       }
     }
   }
 
   template <class Queries>
-  void release(Queries& queries, std::uint32_t number) noexcept {
+  void free_slot(Queries& queries, std::uint32_t number) noexcept {
     queries.recycle(number);
     slots_[number] = {};
     if (reuse_ == slot_reuse::at_once) free_.push_back(number);
@@ -244,7 +245,7 @@ class span_tracker {
   std::uint32_t serial_ = 0;
   result<> status_;
   bool is_retired_ = false;
-  std::uint64_t told_run_ = session_state::idle;
+  std::uint64_t reported_session_ = session_state::idle;
 };
 
 }  // namespace detail

@@ -18,7 +18,7 @@ class vulkan_scopes {
                 std::uint32_t max_views)
       : has_views_{max_views > 1}, tracker_{0, {}, name} {
     if (const result<> opened = open(queue, slots, max_views); !opened) {
-      tracker_.break_down(opened.error());
+      tracker_.disable(opened.error());
       return;
     }
     tracker_ = span_tracker{slots, clock_.format(), std::move(name), slot_reuse::when_offered};
@@ -44,7 +44,7 @@ class vulkan_scopes {
   gpu_scope_id begin(VkCommandBuffer commands, std::string_view name, frame_id frame) {
     if (tracker_.is_new_frame(current_frame())) collect(/*everything=*/false);
     if (is_short_of_slots()) collect(/*everything=*/true);
-    // What has run was not recorded in the recording that is under way now.
+    // The command buffer is being recorded anew, so those of its scopes that have run are over.
     if (const auto ran = find_run(commands); ran != have_run_.end()) settle(commands, ran->order);
     if (status() && tracker_.is_full()) explain_shortage();
     const gpu_scope_id scope = tracker_.begin(name, frame);
@@ -66,7 +66,7 @@ class vulkan_scopes {
     if (!tracker_.has_ended_scopes()) return;
     check_reset();
     if (tracker_.collect(*this, everything)) return;
-    if (!saw_too_many_views_) return tracker_.break_down(vulkan_failure(VK_ERROR_DEVICE_LOST));
+    if (!saw_too_many_views_) return tracker_.disable(vulkan_failure(VK_ERROR_DEVICE_LOST));
     give_up(gpu_span_failure::implausible,
             vulkan_error(std::errc::invalid_argument,
                          "a scope was in a subpass with more views than `max_views`",
@@ -180,14 +180,14 @@ class vulkan_scopes {
     }
     if (lacks_results) collect(/*everything=*/true);
     for (std::uint32_t number = 0; number < slots_.size() && status(); ++number) {
-      if (slots_[number].is_settled) release(number);
+      if (slots_[number].is_settled) free_slot(number);
     }
     std::erase_if(have_run_, [&](const latest_run& run) {
       return run.commands == commands && run.order <= order;
     });
   }
 
-  void release(std::uint32_t number) {
+  void free_slot(std::uint32_t number) {
     tracker_.drop(*this, number);
     slots_[number] = {.awaits_reset = slots_[number].awaits_reset};
     if (!queries_.resets_on_host()) return to_reset_.push_back(number);
@@ -197,7 +197,7 @@ class vulkan_scopes {
 
   void check_reset() {
     const VkResult code = is_resetting_ ? queries_.reset_status() : VK_NOT_READY;
-    if (code == VK_ERROR_DEVICE_LOST) tracker_.break_down(vulkan_failure(code));
+    if (code == VK_ERROR_DEVICE_LOST) tracker_.disable(vulkan_failure(code));
     if (code != VK_SUCCESS) return;
     is_resetting_ = false;
     for (holding& slot : slots_) slot.awaits_reset = false;
@@ -205,12 +205,12 @@ class vulkan_scopes {
 
   void give_up(gpu_span_failure failure, const error& why) {
     tracker_.fail_all(failure);
-    tracker_.break_down(why);
+    tracker_.disable(why);
   }
 
   void explain_shortage() {
-    const std::uint64_t run = current_session();
-    if (std::exchange(explained_to_run_, run) == run) return;
+    const std::uint64_t session = current_session();
+    if (std::exchange(explained_to_session_, session) == session) return;
     report_problem(vulkan_error(
         std::errc::no_buffer_space, "a timer ran out of queries, so some scopes have no time",
         to_reset_.empty()
@@ -227,7 +227,7 @@ class vulkan_scopes {
   std::vector<latest_run> have_run_;  // One for each command buffer that holds a slot that has run.
   std::uint64_t order_ = 0;
   std::uint64_t short_at_ms_ = 0;
-  std::uint64_t explained_to_run_ = session_state::idle;
+  std::uint64_t explained_to_session_ = session_state::idle;
   bool is_resetting_ = false;
   bool saw_too_many_views_ = false;
 };
