@@ -233,11 +233,11 @@ class frame_gpu_times {
     for (frame += step; frame != 0; frame += step) {
       if (row_of(frame)) return load(frame);
       const std::uint64_t page = frame / table::page_rows;
-      auto nearest = pages_.lower_bound(page);
+      const auto nearest = pages_.lower_bound(page);
       if (nearest != pages_.end() && nearest->first == page) continue;
       if (nearest == (is_later ? pages_.end() : pages_.begin())) break;
       frame = is_later ? nearest->first * table::page_rows - 1
-                       : ((--nearest)->first + 1) * table::page_rows;
+                       : (std::prev(nearest)->first + 1) * table::page_rows;
     }
     return std::nullopt;
   }

@@ -190,9 +190,9 @@ class frame_index_builder : public skimming_visitor {
       if (owner->is_thread() && !owner->runs_beside_others()) {
         shared = owner->stream = shared.value_or(owner->stream);
       } else if (kind != frame_stream_kind::named) {
-        auto ended = by_end.lower_bound({kind, owner->first_ns});
-        if (ended != by_end.begin() && (--ended)->first.first == kind) {
-          owner->stream = by_end.extract(ended).mapped();
+        const auto later = by_end.lower_bound({kind, owner->first_ns});
+        if (later != by_end.begin() && std::prev(later)->first.first == kind) {
+          owner->stream = by_end.extract(std::prev(later)).mapped();
         }
         by_end.emplace(std::pair{kind, owner->last_ns}, owner->stream);
       }

@@ -130,7 +130,9 @@ class history {
 
   // `definitions` holds payloads as they were stored, so pass each through this.
   std::string converted(chunk_type type, std::string payload) const {
-    return convert_ == nullptr ? payload : convert_(type, payload).value_or(payload);
+    if (convert_ == nullptr) return payload;
+    std::optional<std::string> upgraded = convert_(type, payload);
+    return upgraded ? *std::move(upgraded) : std::move(payload);
   }
 
  private:

@@ -83,7 +83,8 @@ class ring_decoder {
     if (offset == frame_offset_ && (next & word::kind_mask) == word::begin) [[unlikely]] {
       if (open_at_frame_offset_ != 0) ++open_at_frame_offset_;
     } else if (word::low_half(next) == frame_offset_ + word::end) [[unlikely]] {
-      if (open_at_frame_offset_ == 0 || --open_at_frame_offset_ != 0) return;
+      if (open_at_frame_offset_ == 0) return;
+      if (--open_at_frame_offset_ != 0) return;
       advance_to(next);
       visitor_.frame_scope_end(thread_, now_ns_);
     }
