@@ -2,6 +2,7 @@
 // it includes <gputap/c_implementation.hpp>. docs/c-api.md is the reference.
 //
 //   GPUTAP_FRAME();                    One frame, to the end of the block. The outermost counts.
+//   GPUTAP_FRAME_OF(text);             The same, in the stream of that name, on whichever thread.
 //   GPUTAP_SCOPE("flush");             A named span, to the end of the block.
 //   GPUTAP_SCOPE_DYNAMIC(text);        The same, with a run-time name, which is copied.
 //   GPUTAP_MARK("evicted");            An instant.
@@ -53,8 +54,9 @@ typedef struct gputap_frame {
 GPUTAP_DETAIL_C_API gputap_scope gputap_begin_scope(const char* name);
 GPUTAP_DETAIL_C_API void gputap_end_scope(gputap_scope scope);
 
-// The two halves of GPUTAP_FRAME. End each frame once, on the same thread.
+// The two halves of GPUTAP_FRAME or GPUTAP_FRAME_OF. End each frame once, on the same thread.
 GPUTAP_DETAIL_C_API gputap_frame gputap_begin_frame(void);
+GPUTAP_DETAIL_C_API gputap_frame gputap_begin_frame_of(const char* stream);
 GPUTAP_DETAIL_C_API void gputap_end_frame(gputap_frame frame);
 
 // ---- One-shot traces. A trace runs from its frame's begin to the next frame's, and then until its
@@ -163,6 +165,7 @@ enum {
 #define GPUTAP_DETAIL_MENTION(operand) ((void)(0 && ((void)(operand), 1)))
 
 #define GPUTAP_FRAME() ((void)0)
+#define GPUTAP_FRAME_OF(text) GPUTAP_DETAIL_MENTION(text)
 #define GPUTAP_SCOPE(name) GPUTAP_DETAIL_MENTION(name)
 #define GPUTAP_SCOPE_AS(name, role) \
   (GPUTAP_DETAIL_MENTION(name), GPUTAP_DETAIL_MENTION(gputap_detail_role_##role))
@@ -190,9 +193,9 @@ GPUTAP_DETAIL_C_HOT void gputap_detail_leave_scope(const gputap_scope* scope) {
   static const char* const gputap_name_##n = (name); /* The name must be constant. */ \
   static struct gputap_detail_site gputap_site_##n
 
-#define GPUTAP_DETAIL_FRAME(n, nothing)                       \
+#define GPUTAP_DETAIL_FRAME(n, begin)                         \
   __attribute__((cleanup(gputap_detail_leave_frame), unused)) \
-  const gputap_frame gputap_frame_##n = gputap_begin_frame()
+  const gputap_frame gputap_frame_##n = (begin)
 
 #define GPUTAP_DETAIL_ORIGIN(role) ((struct gputap_detail_origin){__FILE__, __LINE__, role})
 
@@ -213,7 +216,9 @@ GPUTAP_DETAIL_C_HOT void gputap_detail_leave_scope(const gputap_scope* scope) {
     if (gputap_detail_is_recording()) (call);  \
   } while (0)
 
-#define GPUTAP_FRAME() GPUTAP_DETAIL_NUMBERED(GPUTAP_DETAIL_FRAME, 0)
+#define GPUTAP_FRAME() GPUTAP_DETAIL_NUMBERED(GPUTAP_DETAIL_FRAME, gputap_begin_frame())
+#define GPUTAP_FRAME_OF(text) \
+  GPUTAP_DETAIL_NUMBERED(GPUTAP_DETAIL_FRAME, gputap_begin_frame_of(text))
 #define GPUTAP_SCOPE(name) GPUTAP_DETAIL_NUMBERED(GPUTAP_DETAIL_SCOPE, name, 0)
 #define GPUTAP_SCOPE_AS(name, role) \
   GPUTAP_DETAIL_NUMBERED(GPUTAP_DETAIL_SCOPE, name, gputap_detail_role_##role + 1)

@@ -53,6 +53,11 @@ static void scope_around(void (*inside)(void)) {
   inside();
 }
 
+static void preview(void) {
+  GPUTAP_FRAME_OF("preview");
+  GPUTAP_SCOPE_AS("flip", present);
+}
+
 static gputap_counter_set* describe_with_kind(int kind) {
   const gputap_counter counter = {"odd", NULL, NULL, (gputap_counter_kind)kind};
   return gputap_describe_counters("gpu", &counter, 1);
@@ -70,4 +75,5 @@ __attribute__((visibility("default"))) const struct c_module C_MODULE = {gputap_
                                                                          every_macro,
                                                                          early_exits,
                                                                          scope_around,
-                                                                         describe_with_kind};
+                                                                         describe_with_kind,
+                                                                         preview};

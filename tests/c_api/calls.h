@@ -21,6 +21,7 @@ struct c_module {
   void (*early_exits)(void (*pass_time)(void));
   void (*scope_around)(void (*inside)(void));
   gputap_counter_set* (*describe_with_kind)(int kind);
+  void (*preview)(void);  // A frame of that stream, with a scope that has a role.
 };
 
 #ifndef C_MODULE

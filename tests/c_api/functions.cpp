@@ -41,6 +41,17 @@ TEST_CASE_FIXTURE(c_rig, "each C macro records what its C++ namesake does") {
   CHECK(capture.plots[0].value == 43);
 }
 
+TEST_CASE_FIXTURE(c_rig, "a C frame can name its stream, and a C scope its role") {
+  recording run{in_virtual_time};
+  c_calls.preview();
+  const played capture = stop(run);
+  CHECK(capture.frame_starts.at(0).stream_kind == frame_stream_kind::named);
+  CHECK(capture.info.names[capture.frame_starts.at(0).stream] == "preview");
+  const captured_site& site = capture.info.sites.at(capture.only("flip").site);
+  CHECK(site.role == scope_role::present);
+  CHECK(site.file.ends_with("calls.c"));
+}
+
 TEST_CASE_FIXTURE(c_rig, "a C scope ends however its block is left") {
   recording run{in_virtual_time};
   c_calls.early_exits(tick);

@@ -301,6 +301,16 @@ TEST_CASE("a long capture is written piece by piece, and a stream that fails is 
   }
 }
 
+TEST_CASE("GPU spans that need too many lanes are left out and counted") {
+  crafted_capture made;
+  made.thread(1, "main");
+  for (std::uint64_t i = 0; i < 300; ++i) made.pass(0, 0, "staggered", {10 + i, 1000 + i, 0, 0});
+  const std::string trace = exported(export_chrome_json, made.finish());
+  CHECK(test::contains(trace, "GPU GL #256"));
+  CHECK_FALSE(test::contains(trace, "GPU GL #257"));
+  CHECK(test::contains(trace, R"("args":{"count":44})"));
+}
+
 TEST_CASE("a full disk is named, even when it shows only on flushing") {
   crafted_capture made;
   const capture small = made.finish();

@@ -77,6 +77,28 @@ TEST_CASE_FIXTURE(finished_capture, "a pipe is followed without blocking") {
   check_followed(*live, out);
 }
 
+TEST_CASE_FIXTURE(finished_capture, "following fails once the rest can never come") {
+  bool is_pipe = false;
+  SUBCASE("a file is replaced by another capture") {}
+  SUBCASE("a pipe's writer goes away") { is_pipe = true; }
+  if (is_pipe) {
+    REQUIRE(::mkfifo(path.c_str(), 0600) == 0);
+  } else {
+    write_file(path, "");
+  }
+  result<capture_follower<scope_log>> live = follow(path, seen);
+  REQUIRE(live);
+  std::ofstream out{path, std::ios::binary};
+  out << bytes.substr(0, bytes.size() / 2) << std::flush;
+  REQUIRE(live->poll());
+  out.close();
+  ++bytes[offsetof(detail::file_header, salt)];
+  if (!is_pipe) write_file(path, bytes.substr(0, bytes.size() / 2));
+  const result<> polled = live->poll();
+  REQUIRE_FALSE(polled);
+  CHECK(polled.error().code == (is_pipe ? std::errc::broken_pipe : std::errc::io_error));
+}
+
 TEST_CASE_FIXTURE(finished_capture, "following what is no capture fails, and keeps failing") {
   write_file(path, "This is a text file, and no capture.");
   result<capture_follower<scope_log>> live = follow(path, seen);

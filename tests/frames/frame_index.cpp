@@ -118,6 +118,44 @@ TEST_CASE_FIXTURE(crafted_frames, "a last present that is already long has a tim
   CHECK(outline() == "1:100 2:600 ");
 }
 
+TEST_CASE_FIXTURE(crafted_frames, "a stream's last frame has no time if a later frame was lost") {
+  thread(1, "main");
+  frame(1, 0, 90, named, "game");
+  frame(2, 100, 190, named, "game");
+  frame(4, 195, 199, named, "map");
+  CHECK(outline() == "1:100 2:? | 4:4 ");
+}
+
+TEST_CASE_FIXTURE(crafted_frames,
+                  "another stream's GPU work counts for the main frame of its time") {
+  thread(1, "main");
+  for (std::uint64_t i = 0; i < 3; ++i) {
+    frame(3 * i + 1, 100 * i, 100 * i + 80);
+    frame(3 * i + 2, 100 * i + 85, 100 * i + 86, window, "game");
+    frame(3 * i + 3, 100 * i + 90, 100 * i + 91, window, "map");
+  }
+  const detail::frame_index all = index();
+  const auto counted_for = [&](std::uint64_t number, std::uint64_t issued_ns, bool is_whole) {
+    return all
+        .in_main_stream(
+            {.frame = number, .issued_ns = start_ns + issued_ns, .whole_frame = is_whole})
+        .frame;
+  };
+  CHECK(counted_for(3, 120, /*is_whole=*/false) == 4);
+  CHECK(counted_for(9, 5000, /*is_whole=*/false) == 0);  // The main stream has ended.
+  CHECK(counted_for(2, 87, /*is_whole=*/true) == 4);     // It holds what frame 4 drew.
+  CHECK(counted_for(3, 92, /*is_whole=*/true) == 0);
+}
+
+TEST_CASE_FIXTURE(crafted_frames, "of very many streams, the smallest are left out and counted") {
+  thread(1, "main");
+  for (std::uint64_t i = 0; i < 100; ++i)
+    frame(i + 1, 10 * i, 10 * i + 5, named, std::to_string(i));
+  const detail::frame_index all = index();
+  CHECK(all.streams.size() == 64);
+  CHECK(all.streams_left_out == 36);
+}
+
 TEST_CASE_FIXTURE(crafted_frames, "frames are found by time and by number, from wherever") {
   thread(1, "main");
   constexpr std::uint64_t count = 1000;

@@ -133,5 +133,18 @@ TEST_CASE_FIXTURE(rig, "a flight recorder times each window by itself, and ignor
   CHECK(triggers[0].value == 30e6);
 }
 
+TEST_CASE_FIXTURE(rig, "a flight recorder sees the hitch between a swapchain and its successor") {
+  in_virtual_time.flight = {.budget = 20ms};
+  recording run{in_virtual_time};
+  for (int i = 1; i <= 20; ++i) {
+    const detail::frame boundary{frame_stream_kind::swapchain,
+                                 detail::dynamic_name(i <= 10 ? "windowed" : "full screen")};
+    gpu.advance(i == 10 ? 800ms : 10ms);
+  }
+  REQUIRE(run.stop());
+  REQUIRE(run.saved().size() == 1);
+  CHECK(played{run.saved()[0]}.info.triggers.at(0).frame == 10);
+}
+
 }  // namespace
 }  // namespace gputap::test

@@ -62,7 +62,7 @@ TEST_CASE("only the clock of a GPU that the process uses is read") {
           {{.device = "integrated", .name = "gpu.frequency", .kind = counter_kind::gauge}}}};
   detail::frame_stream_builder builder{frame_stream_kind::thread, 0};
   builder.add({.number = 1}, 0);
-  const detail::frame_stream stream = builder.finish(/*is_whole=*/true);
+  const detail::frame_stream stream = builder.finish(0);
   const detail::frame_table frames{stream, 0};
   for (const std::string used : {"integrated", "discrete"}) {
     detail::sampled_evidence sampled{info};

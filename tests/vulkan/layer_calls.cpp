@@ -158,6 +158,7 @@ class layered_app {
       return VK_SUCCESS;
     });
     PROVIDE(vkAcquireNextImageKHR, [](auto...) { return VK_SUCCESS; });
+    PROVIDE(vkDestroySwapchainKHR, [](auto...) {});
     PROVIDE(vkQueuePresentKHR, [](auto...) { return VK_SUBOPTIMAL_KHR; });
     PROVIDE(vkAcquireNextImage2KHR, [](auto, auto* info, auto* image) {
       *image = info->deviceMask;
@@ -245,6 +246,18 @@ TEST_CASE("each swapchain is a stream with its own batches") {
   REQUIRE(found.spans.size() == 2);
   CHECK(found.spans[0].frame == 1);
   CHECK(found.spans[1].frame == 2);
+}
+
+TEST_CASE("a swapchain that gets a destroyed one's handle is a new stream") {
+  layered_app app;
+  for (const unsigned number : {1U, 2U, 1U}) {
+    VkSwapchainKHR swapchain = layered_app::swapchain(number);
+    app.present({swapchain});
+    app.find<PFN_vkDestroySwapchainKHR>("vkDestroySwapchainKHR")(app.device, swapchain, nullptr);
+  }
+  const span_list found = app.finish();
+  REQUIRE(found.frame_starts.size() == 3);
+  CHECK(found.frame_starts[0].stream != found.frame_starts[2].stream);
 }
 
 TEST_CASE("device groups keep their frames and their batches, and are not timed") {

@@ -34,6 +34,7 @@ struct capture_summary {
   std::vector<gpu_pass_summary> gpu_passes{};
   gpu_frames_summary gpu_frames{};
   std::vector<frame_summary> other_streams{};
+  std::size_t streams_left_out = 0;  // The smallest, where there are very many.
 };
 
 class summary_visitor : public capture_visitor {
@@ -98,7 +99,8 @@ class summary_visitor : public capture_visitor {
             clients_.finish(),
             gpu_passes_.finish(info_),
             summarize_gpu_frames(gpu_times_),
-            {frames_.begin() + 1, frames_.end()}};
+            {frames_.begin() + 1, frames_.end()},
+            index_.streams_left_out};
   }
 
  private:

@@ -33,6 +33,12 @@ class frame_streams {
     in_frame(window, [] {});
   }
 
+  // Call it as a window is destroyed, since the next one may get the same handle.
+  void forget(std::uint64_t window) {
+    const std::lock_guard lock{mutex_};
+    streams_.erase(window);
+  }
+
   // The frame that work for this window belongs to. If the app marks frames of its own, or the
   // window has had none, that is the current frame.
   frame_id frame_of(std::uint64_t window) {

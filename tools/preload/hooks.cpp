@@ -64,6 +64,13 @@ Result destroy_context(Result (*real)(handle, handle), handle display, handle co
                  context);
 }
 
+egl_bool destroy_surface(egl_bool (*real)(handle, handle), handle display, handle surface) {
+  if (const watcher* const watching = watcher_if_loaded()) {
+    watching->surface_destroyed(reinterpret_cast<std::uintptr_t>(surface));
+  }
+  return real(display, surface);
+}
+
 // Closing a display destroys its contexts unseen, and a new one may get an old one's address.
 template <class... Arguments>
 handle create_context(handle (*real)(Arguments...), Arguments... arguments) {
@@ -128,6 +135,7 @@ void delete_queries(void (*real)(std::int32_t, const gl_name*), std::int32_t cou
   HOOK(eglCreateContext, 4, create_context<handle, handle, handle, handle>)                  \
   HOOK(glXDestroyContext, 2, destroy_context<glx, void>)                                     \
   HOOK(eglDestroyContext, 2, destroy_context<egl, egl_bool>)                                 \
+  HOOK(eglDestroySurface, 2, destroy_surface)                                                \
   HOOK(glXGetProcAddress, 1, get_address)                                                    \
   HOOK(glXGetProcAddressARB, 1, get_address)                                                 \
   HOOK(eglGetProcAddress, 1, get_address)                                                    \

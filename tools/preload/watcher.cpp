@@ -230,6 +230,8 @@ void app_names_queries(const std::uint32_t* names, std::int32_t count) {
   }
 }
 
+void surface_destroyed(std::uintptr_t surface) { windows::get().forget(surface); }
+
 void start_recording() { preserving_errno(injected::start_recording); }
 
 }  // namespace
@@ -237,8 +239,13 @@ void start_recording() { preserving_errno(injected::start_recording); }
 
 const gputap::preload::watcher* gputap_gl_watcher(gputap::preload::function_finder find) {
   using namespace gputap::preload;
-  static constexpr watcher table{swap,           make_current,    destroy_context,
-                                 read_disjoint,  context_created, app_names_queries,
+  static constexpr watcher table{swap,
+                                 make_current,
+                                 destroy_context,
+                                 read_disjoint,
+                                 context_created,
+                                 surface_destroyed,
+                                 app_names_queries,
                                  start_recording};
   static std::once_flag once;
   find_function = find;

@@ -28,6 +28,7 @@ struct watcher {
   bool (*read_disjoint)(bool (*read)(void* with), void* with);
 
   void (*context_created)(void* context);
+  void (*surface_destroyed)(std::uintptr_t surface);
   void (*app_names_queries)(const std::uint32_t* names, std::int32_t count);
   void (*start_recording)();
 };

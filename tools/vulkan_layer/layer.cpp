@@ -103,6 +103,7 @@ device_calls find_calls(const detail::vulkan_finder<VkDevice>& find) {
   find(next.submit2, "vkQueueSubmit2");
   find(next.submit2_khr, "vkQueueSubmit2KHR");
   find(next.present, "vkQueuePresentKHR");
+  find(next.destroy_swapchain, "vkDestroySwapchainKHR");
   find(next.acquire, "vkAcquireNextImageKHR");
   find(next.acquire2, "vkAcquireNextImage2KHR");
   find(next.wait_for_fences, "vkWaitForFences");
@@ -200,6 +201,7 @@ PFN_vkVoidFunction device_stand_in(std::string_view name) {
       {"vkQueueSubmit2", as<PFN_vkQueueSubmit2>(submit<VkSubmitInfo2, &next::submit2>)},
       {"vkQueueSubmit2KHR", as<PFN_vkQueueSubmit2>(submit<VkSubmitInfo2, &next::submit2_khr>)},
       {"vkQueuePresentKHR", as<PFN_vkQueuePresentKHR>(present)},
+      {"vkDestroySwapchainKHR", as<PFN_vkDestroySwapchainKHR>(destroy_swapchain)},
       {"vkAcquireNextImageKHR", as<PFN_vkAcquireNextImageKHR>(acquire<&next::acquire>)},
       {"vkAcquireNextImage2KHR", as<PFN_vkAcquireNextImage2KHR>(acquire<&next::acquire2>)},
       {"vkWaitForFences", as<PFN_vkWaitForFences>(wait<&next::wait_for_fences>)},

@@ -25,6 +25,7 @@ struct device_calls {
   PFN_vkQueueSubmit2 submit2 = nullptr;
   PFN_vkQueueSubmit2 submit2_khr = nullptr;
   PFN_vkQueuePresentKHR present = nullptr;
+  PFN_vkDestroySwapchainKHR destroy_swapchain = nullptr;
   PFN_vkAcquireNextImageKHR acquire = nullptr;
   PFN_vkAcquireNextImage2KHR acquire2 = nullptr;
   PFN_vkWaitForFences wait_for_fences = nullptr;

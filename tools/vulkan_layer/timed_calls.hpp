@@ -102,4 +102,10 @@ VKAPI_ATTR VkResult VKAPI_CALL wait(Handle handle, Arguments... arguments) {
   return code;
 }
 
+inline VKAPI_ATTR void VKAPI_CALL destroy_swapchain(VkDevice device, VkSwapchainKHR swapchain,
+                                                    const VkAllocationCallbacks* allocator) {
+  swapchains::get().forget(key_of(swapchain));
+  devices().of(device).next.destroy_swapchain(device, swapchain, allocator);
+}
+
 }  // namespace gputap::vulkan_layer

@@ -4,6 +4,7 @@
 
 #include <gputap/analysis/frame_stream.hpp>
 
+#include <algorithm>
 #include <map>
 #include <queue>
 
@@ -13,6 +14,8 @@ namespace gputap::inline v2::detail {
 struct frame_index {
   // The main stream comes first. It is there, and empty, if the capture has no frames.
   std::vector<frame_stream> streams = std::vector<frame_stream>(1);
+
+  std::size_t streams_left_out = 0;
 
   const frame_stream& main() const noexcept { return streams.front(); }
 
@@ -29,14 +32,31 @@ struct frame_index {
   }
 
   // All of a process's passes share its GPU, so those of another stream's frame count for the main
-  // frame during which they were issued. Another window's frame as a whole counts for none.
+  // frame during which they were issued. A second window's frame as a whole counts for none. But
+  // where the app marks the main frames itself, its first window's are the same ones, a little
+  // shifted.
   captured_gpu_span in_main_stream(captured_gpu_span span) const noexcept {
     if (streams.size() == 1) return span;
-    const std::optional<position> frame = find(span.frame);
-    if (!frame || frame->stream == &main()) return span;
-    const std::optional<std::size_t> during = main().at_time(span.issued_ns);
-    span.frame = during && !span.whole_frame ? main().number(*during) : 0;
+    const std::optional<position> found = find(span.frame);
+    if (!found || found->stream == &main()) return span;
+    if (!span.whole_frame) {
+      span.frame = main_frame_at(span.issued_ns);
+      return span;
+    }
+    const auto first_window =
+        std::find_if(streams.begin(), streams.end(),
+                     [](const frame_stream& one) { return is_presented(one.kind); });
+    const indexed_frame frame = (*found->stream)[found->at];
+    const bool is_same =
+        first_window != streams.end() && found->stream == &*first_window && frame.has_time;
+    span.frame = is_same ? main_frame_at(frame.begin_ns + (frame.end_ns - frame.begin_ns) / 2) : 0;
     return span;
+  }
+
+  // The number of the main frame that is known to have been under way then, or 0.
+  std::uint64_t main_frame_at(std::uint64_t ns) const noexcept {
+    const std::optional<std::size_t> at = main().at_time(ns);
+    return at && ns < main()[*at].end_ns ? main().number(*at) : 0;
   }
 };
 
@@ -89,10 +109,12 @@ class frame_index_builder : public skimming_visitor {
     });
     frame_index index{{}};
     for (frame_stream_builder& builder : builders) {
-      frame_stream stream = builder.finish(/*is_whole=*/latest >= info_.frames_begun);
+      frame_stream stream =
+          builder.finish(latest >= info_.frames_begun ? unbroken_since : UINT64_MAX);
       if (!stream.empty()) index.streams.push_back(std::move(stream));
     }
     put_main_first(index.streams);
+    drop_smallest(index);
     return index;
   }
 
@@ -223,6 +245,19 @@ class frame_index_builder : public skimming_visitor {
         streams.begin(), streams.end(),
         [&](const frame_stream& a, const frame_stream& b) { return rank(a) < rank(b); });
     std::rotate(streams.begin(), main, main + 1);
+  }
+
+  // Finding a frame asks each stream in turn, so an app that names a new one for each frame must
+  // not get them all.
+  static void drop_smallest(frame_index& index) {
+    constexpr std::size_t most_streams = 64;
+    std::vector<frame_stream>& streams = index.streams;
+    if (streams.size() <= most_streams) return;
+    std::stable_sort(
+        streams.begin() + 1, streams.end(),
+        [](const frame_stream& a, const frame_stream& b) { return a.size() > b.size(); });
+    index.streams_left_out = streams.size() - most_streams;
+    streams.resize(most_streams);
   }
 
   const capture_info& info_;

@@ -172,10 +172,11 @@ class frame_stream_builder {
     if (recent_.size() == 2 * reorder_depth) flush(reorder_depth);
   }
 
-  // `is_whole` says that no frame was lost after its last.
-  frame_stream finish(bool is_whole) {
+  // No frame has been lost from `unbroken_since` to the end of the capture.
+  frame_stream finish(std::uint64_t unbroken_since) {
     flush(0);
-    if (is_whole && last_.scope_length != 0) time_last_frame(last_.scope_length - 1);
+    if (latest_number_ >= unbroken_since && last_.scope_length != 0)
+      time_last_frame(last_.scope_length - 1);
     return std::move(stream_);
   }
 

@@ -39,8 +39,8 @@ class packed_table {
   void set(std::size_t index, const row& values) {
     if (index / page_rows >= pages_.size()) pages_.resize(index / page_rows + 1);
     page& its = pages_[index / page_rows];
-    if (!its.can_hold(values)) [[unlikely]] {
-      its.widen_for(values);
+    if (index % page_rows >= its.capacity || !its.can_hold(values)) [[unlikely]] {
+      its.make_room(index % page_rows, values);
     }
     its.put(index % page_rows, values);
     if (index >= size_) size_ = index + 1;
@@ -62,6 +62,7 @@ class packed_table {
     std::array<std::uint8_t, Columns> width{};
     std::array<std::uint8_t, Columns> start{};  // Of each column, within a row.
     std::uint8_t row_size = 0;
+    std::uint16_t capacity = 0;  // In rows.
     std::bitset<page_rows> is_set;
     std::vector<char> bytes;  // With a spare word, so that any field can be loaded as a whole one.
 
@@ -78,7 +79,7 @@ class packed_table {
     }
 
     bool can_hold(const row& values) const noexcept {
-      bool fits = !bytes.empty();
+      bool fits = true;
       for (std::size_t column = 0; column < Columns; ++column) {
         fits &= values[column] - base[column] <= largest_in(width[column]);
       }
@@ -95,9 +96,13 @@ class packed_table {
       is_set[index] = true;
     }
 
-    // A column's range grows equally on both sides, so it still holds all that it held.
-    [[gnu::noinline]] void widen_for(const row& values) {
-      page wider{bytes.empty() ? values : base, width, {}, 0, {}, {}};
+    // A column's range grows equally on both sides, so it still holds all that it held. Many tables
+    // never get beyond their first few rows, so room for the rest is made only once one is set.
+    [[gnu::noinline]] void make_room(std::size_t at, const row& values) {
+      constexpr std::size_t first_rows = 4;
+      const std::size_t rows = at < first_rows && capacity <= first_rows ? first_rows : page_rows;
+      page wider{capacity == 0 ? values : base,    width, {}, 0,
+                 static_cast<std::uint16_t>(rows), {},    {}};
       for (std::size_t column = 0; column < Columns; ++column) {
         std::uint8_t& its_width = wider.width[column];
         for (; values[column] - wider.base[column] > largest_in(its_width); ++its_width) {
@@ -107,7 +112,7 @@ class packed_table {
         wider.start[column] = wider.row_size;
         wider.row_size = static_cast<std::uint8_t>(wider.row_size + its_width);
       }
-      wider.bytes.resize(page_rows * wider.row_size + word_size);
+      wider.bytes.resize(rows * wider.row_size + word_size);
       for (std::size_t index = 0, left = is_set.count(); left != 0; ++index) {
         if (!is_set[index]) continue;
         wider.put(index, get(index));

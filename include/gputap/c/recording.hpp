@@ -39,12 +39,19 @@ extern "C" void gputap_stop() {
 
 extern "C" void gputap_trigger() { gputap::trigger(); }
 
-extern "C" gputap_frame gputap_begin_frame() {
+GPUTAP_DETAIL_LOCAL inline gputap_frame begin_c_frame(const given_stream* stream) noexcept {
   recorder_table* const recorder = active_recorder();
   if (recorder == nullptr) return {};
-  const scope_token begun = recorder->begin_frame(recorder, &this_thread, nullptr);
+  const scope_token begun = recorder->begin_frame(recorder, &this_thread, stream);
   follow_frame();
   return {to_c(begun)};
+}
+
+extern "C" gputap_frame gputap_begin_frame() { return begin_c_frame(nullptr); }
+
+extern "C" gputap_frame gputap_begin_frame_of(const char* stream) {
+  const given_stream named{dynamic_name(stream), static_cast<uint32_t>(frame_stream_kind::named)};
+  return begin_c_frame(&named);
 }
 
 extern "C" void gputap_end_frame(gputap_frame frame) {

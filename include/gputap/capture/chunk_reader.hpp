@@ -109,6 +109,27 @@ class chunk_reader {
     if (!reads_pipe_) begin_ = end_ = 0;
   }
 
+  // Whether waiting for more is in vain: a read has failed, a pipe's writer has gone, or the file
+  // has become another capture.
+  result<> check_more_may_come() const {
+    if (failure_ != 0) return errno_error(failure_, file_.operation(), "Check its disk");
+    if (pipe_has_ended_) {
+      return make_error(std::errc::broken_pipe, file_.operation(),
+                        "its writer went away before the capture was finished",
+                        "Let the profiler stop before the app exits");
+    }
+    file_header now;
+    const bool was_replaced =
+        !reads_pipe_ &&
+        (read_fully(file_.fd(), 0, &now, sizeof now) != sizeof now || now.salt != salt());
+    return was_replaced ? changed() : result<>{};
+  }
+
+  error changed() const {
+    return make_error(std::errc::io_error, file_.operation(),
+                      "the file changed after it was opened", "Open it again");
+  }
+
   std::string why_not() const {
     if (failure_ != 0) return std::generic_category().message(failure_);
     return is_damaged_ ? "a chunk is damaged" : "the capture ends unfinished";
@@ -158,6 +179,7 @@ class chunk_reader {
       if (buffer_.size() < wanted) buffer_.resize(wanted);
       const long got = read_more(buffer_.data() + end_, wanted - end_);
       if (got < 0 && got != -EAGAIN) failure_ = static_cast<int>(-got);
+      pipe_has_ended_ = reads_pipe_ && got == 0 && next_offset_ + end_ != 0;
       if (got <= 0) return false;
       end_ += static_cast<std::size_t>(got);
     }
@@ -184,6 +206,7 @@ class chunk_reader {
   std::string_view payload_;
   std::optional<std::string> converted_;
   bool is_damaged_ = false;
+  bool pipe_has_ended_ = false;
   int failure_ = 0;  // An errno.
 };
 

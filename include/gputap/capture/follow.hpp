@@ -20,7 +20,9 @@ class capture_follower {
       : state_{std::make_unique<state>(std::move(file), visitor)} {}
 
   // Plays all that has arrived since the last call, and never waits for more. A chunk that is cut
-  // short or fails its checksum is taken as not yet written. After an error, it returns the same.
+  // short or fails its checksum is taken as not yet written. It fails if the capture is
+  // malformed or replaced, or a pipe's writer has gone, and then returns the same. A file whose
+  // writer has crashed simply never becomes complete.
   result<> poll() {
     if (state_->status) state_->status = play_what_has_arrived();
     return state_->status;
@@ -64,7 +66,7 @@ class capture_follower {
       if (!now.player.play(now.chunks)) return now.chunks.malformed();
       now.is_complete = now.chunks.type() == detail::chunk_type::done;
     }
-    return {};
+    return now.has_header && !now.is_complete ? now.chunks.check_more_may_come() : result<>{};
   }
 
   std::unique_ptr<state> state_;

@@ -1,4 +1,4 @@
-// The recent past of a run, in fixed memory that may be a file's. See docs/capture-format.md.
+// The recent past of a session, in fixed memory that may be a file's. See docs/capture-format.md.
 //
 //   +--------+--------------------+---------------------------------+--------+--------+--
 //   | header | definitions  ->    | step 3 | step 4 | free | step 2 | ring 0 | ring 1 |

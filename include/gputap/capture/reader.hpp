@@ -42,11 +42,12 @@ class capture {
                                   const std::function<void(double)>& progress = {}) const {
     constexpr std::uint64_t progress_step = std::uint64_t{64} << 10;
     detail::chunk_reader chunks{file_};
-    if (const result<bool> begun = chunks.read_file_header(); !begun || !*begun) return changed();
-    if (chunks.salt() != salt_) return changed();
+    if (const result<bool> begun = chunks.read_file_header(); !begun || !*begun)
+      return chunks.changed();
+    if (chunks.salt() != salt_) return chunks.changed();
     detail::capture_player<Visitor> player{catalog_, visitor};
     for (std::uint64_t due = 0; chunks.next_offset() < intact_size_;) {
-      if (!chunks.next()) return changed();
+      if (!chunks.next()) return chunks.changed();
       if (!player.play(chunks)) return chunks.malformed();
       if (!progress || chunks.next_offset() < due) continue;
       due = std::min(chunks.next_offset() + progress_step, intact_size_);
@@ -84,11 +85,6 @@ class capture {
           "For a whole capture, let the profiler stop before the app exits, on a disk with room");
     }
     return {};
-  }
-
-  error changed() const {
-    return detail::make_error(std::errc::io_error, file_.operation(),
-                              "the file changed after it was opened", "Open it again");
   }
 
   detail::capture_file file_;

@@ -74,12 +74,20 @@ class span_tracks : public skimming_visitor {
     for (auto& queue : queues_) {
       for (lane& each : queue.second) close_until(each, UINT64_MAX);
     }
+    if (left_out_ == 0) return;
+    constexpr std::string_view label = "GPU spans left out (too many lanes)";
+    const track_id track = out_.add_slice_track(label);
+    const name_id name = out_.add_name(label);
+    const annotation count{"count", left_out_};
+    out_.begin(track, info_.end_ns, name, {&count, 1});
+    out_.end(track, info_.end_ns, name, {});
   }
 
  private:
   // Results arrive only roughly in order, so this many are held back and sorted. One that is later
   // still is drawn on a lane of its own.
   static constexpr std::size_t most_waiting = 32'768;
+  static constexpr std::size_t most_lanes = 256;  // Of a queue.
 
   // One that has no times is drawn where it was issued.
   static std::uint64_t begin_of(const captured_gpu_span& span) noexcept {
@@ -128,7 +136,12 @@ class span_tracks : public skimming_visitor {
     const bool is_unknown = span.failure.has_value();
     const auto [name, is_new] = names_.try_emplace({span.name, is_unknown});
     if (is_new) name->second = out_.add_name(text_of(span.name, is_unknown));
-    lane& place = lane_for(span);
+    lane* const found = lane_for(span);
+    if (found == nullptr) {
+      ++left_out_;
+      return;
+    }
+    lane& place = *found;
     out_.begin(place.track, begin_of(span), name->second, notes_of(span));
     if (const std::optional<flow_id> flow = arrows_.started(span.id)) {
       out_.flow_in(place.track, begin_of(span), *flow);
@@ -141,17 +154,19 @@ class span_tracks : public skimming_visitor {
     return concat(trace_text(info_.names[name]), is_unknown ? ": unknown" : "");
   }
 
-  // The first of its queue's that is free, or whose innermost slice holds it.
-  lane& lane_for(const captured_gpu_span& span) {
+  // The first of its queue's that is free, or whose innermost slice holds it. Null if there is no
+  // room for another.
+  lane* lane_for(const captured_gpu_span& span) {
     std::vector<lane>& lanes = queues_[{span.queue, span.failure.has_value()}];
     for (lane& each : lanes) {
       if (each.drawn_until_ns > begin_of(span)) continue;
       close_until(each, begin_of(span));
-      if (each.open.empty()) return each;
-      if (each.open.back().end_ns >= end_of(span) && each.open.size() < deepest_) return each;
+      if (each.open.empty()) return &each;
+      if (each.open.back().end_ns >= end_of(span) && each.open.size() < deepest_) return &each;
     }
+    if (lanes.size() == most_lanes) return nullptr;
     const std::string suffix = lanes.empty() ? "" : " #" + std::to_string(lanes.size() + 1);
-    return lanes.emplace_back(lane{out_.add_lane_track(
+    return &lanes.emplace_back(lane{out_.add_lane_track(
         concat("GPU ", text_of(span.queue, span.failure.has_value()), suffix))});
   }
 
@@ -168,6 +183,7 @@ class span_tracks : public skimming_visitor {
   const span_arrows& arrows_;
   Writer& out_;
   std::size_t deepest_;
+  std::uint64_t left_out_ = 0;
   std::priority_queue<captured_gpu_span, std::deque<captured_gpu_span>, comes_after> waiting_;
   std::map<name_key, name_id> names_;
   std::map<name_key, std::vector<lane>> queues_;

@@ -12,7 +12,6 @@
 #include <cmath>
 
 namespace gputap::command::monitoring {
-namespace {
 
 // Measures consecutive windows. The first has no length, so only its gauges are known.
 class windows {
@@ -35,6 +34,8 @@ class windows {
   std::vector<sample> last_;
   std::uint64_t last_ns_ = 0;
 };
+
+namespace {
 
 std::string_view engine_of(const counter_info& input) {
   std::string_view engine;

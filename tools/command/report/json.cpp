@@ -228,6 +228,7 @@ void print_json_report(std::ostream& out, const findings& found,
   report.member("frames", frames_row(info, summary.frames));
   report.list("other_frame_streams", summary.other_streams,
               [&](const detail::frame_summary& one) { return frames_row(info, one); });
+  report.member("frame_streams_left_out", summary.streams_left_out);
   add_verdicts(report, found, frame, all_rows);
   std::multimap<std::uint32_t, const captured_site*> sites;
   for (const captured_site& site : info.sites) sites.emplace(site.name, &site);

@@ -112,15 +112,19 @@ std::string streams_sentence(const findings& found) {
   std::vector<std::string> others;
   for (const detail::frame_summary& frames : summary.other_streams) {
     if (others.size() == most_named) {
-      others.push_back(format_count(summary.other_streams.size() - most_named, "more stream"));
+      others.push_back(format_count(
+          summary.other_streams.size() + summary.streams_left_out - most_named, "more stream"));
       break;
     }
     others.push_back(fmt::format("{} ({}{})", stream_name(found.info, frames),
                                  format_count(frames.count, "frame"),
                                  frames.fps ? " at " + frame_rate(frames.fps) + " fps" : ""));
   }
-  return fmt::format("These figures are for the frames of {}. Frames were also drawn by {}.",
-                     stream_name(found.info, summary.frames), listed(std::move(others)));
+  const bool are_threads = summary.frames.name == 0 && summary.other_streams[0].name == 0;
+  return fmt::format(
+      "These figures are for the frames of {}. Frames were also drawn by {}.{}",
+      stream_name(found.info, summary.frames), listed(std::move(others)),
+      are_threads ? " If those threads share one loop, mark its frames with GPUTAP_FRAME_OF." : "");
 }
 
 std::string slow_sentence(const findings& found) {

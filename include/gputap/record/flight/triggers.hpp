@@ -22,11 +22,19 @@ class trigger_watch {
       if (next.number <= latest_.number) continue;
       // A frame that was lost may have been any stream's, so no time can be taken across it.
       if (next.number != latest_.number + 1) unbroken_since_ = next.number;
-      latest_ = next;
+      const frame_tick before = std::exchange(latest_, next);
+      const auto end_ns = now.ns - static_cast<std::uint64_t>(ns_between(next.ticks, now.ticks));
+      // A new stream may have replaced the latest one, as a new swapchain does. Whether or not it
+      // has, that one's frame has lasted this long.
+      if (const stream_history* const replaced = find(before.stream);
+          replaced != nullptr && find(next.stream) == nullptr && before.number >= unbroken_since_) {
+        judge(*replaced, ns_between(before.ticks, next.ticks), end_ns);
+      }
       stream_history& stream = history_of(next.stream);
       if (stream.latest.number >= unbroken_since_) {
-        const auto ago_ns = static_cast<std::uint64_t>(ns_between(next.ticks, now.ticks));
-        judge(stream, ns_between(stream.latest.ticks, next.ticks), now.ns - ago_ns);
+        const double frame_ns = ns_between(stream.latest.ticks, next.ticks);
+        stream.recent_ns[stream.judged++ % recent_frames] = frame_ns;
+        judge(stream, frame_ns, end_ns);
       }
       stream.latest = next;
     }
@@ -97,11 +105,18 @@ class trigger_watch {
     return static_cast<double>(to_ticks - std::min(from_ticks, to_ticks)) * ns_per_tick_;
   }
 
+  stream_history* find(std::uint64_t stream) noexcept {
+    for (stream_history& known : streams_) {
+      if (known.latest.stream == stream) return &known;
+    }
+    return nullptr;
+  }
+
   // Beyond the limit, a new stream takes the place of the one that has been quiet longest.
   stream_history& history_of(std::uint64_t stream) {
+    if (stream_history* const known = find(stream)) return *known;
     stream_history* quietest = nullptr;
     for (stream_history& known : streams_) {
-      if (known.latest.stream == stream) return known;
       if (quietest == nullptr || known.latest.number < quietest->latest.number) quietest = &known;
     }
     if (quietest == nullptr || streams_.size() < most_streams) return streams_.emplace_back();
@@ -127,8 +142,7 @@ class trigger_watch {
     stream.median_limit_ns = *middle * options_.times_median;
   }
 
-  void judge(stream_history& stream, double frame_ns, std::uint64_t end_ns) {
-    stream.recent_ns[stream.judged++ % recent_frames] = frame_ns;
+  void judge(const stream_history& stream, double frame_ns, std::uint64_t end_ns) {
     const auto fire = [&](trigger_kind kind, double limit_ns) {
       if (limit_ns == 0 || frame_ns <= limit_ns || is_minor(stream)) return false;
       fired_.push_back({kind, stream.latest.number, end_ns, frame_ns, limit_ns});
