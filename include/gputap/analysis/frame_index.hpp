@@ -253,9 +253,9 @@ class frame_index_builder : public skimming_visitor {
     constexpr std::size_t most_streams = 64;
     std::vector<frame_stream>& streams = index.streams;
     if (streams.size() <= most_streams) return;
-    std::stable_sort(
-        streams.begin() + 1, streams.end(),
-        [](const frame_stream& a, const frame_stream& b) { return a.size() > b.size(); });
+    std::sort(streams.begin() + 1, streams.end(), [](const frame_stream& a, const frame_stream& b) {
+      return std::pair{b.size(), a.number(0)} < std::pair{a.size(), b.number(0)};
+    });
     index.streams_left_out = streams.size() - most_streams;
     streams.resize(most_streams);
   }
