@@ -171,9 +171,10 @@ TEST_CASE_FIXTURE(steady_app, "a heavier pass") {
     around_passes = "submit";
     more_lighting = [](int /*frame*/) { return -1ms; };
     more_passes = true;
-    CHECK(headline(run().frame(50)) == "GPU-bound: submit");  // The name alone makes no wrapper.
-    flags_around_passes = detail::span_flag::wrapper;
-    CHECK(headline(run().frame(50)) == "GPU-bound: lighting");
+    const char* expected = "GPU-bound: lighting";
+    SUBCASE("by its flag") { flags_around_passes = detail::span_flag::wrapper; }
+    SUBCASE("but a name alone makes no wrapper") { expected = "GPU-bound: submit"; }
+    CHECK(headline(run().frame(50)) == expected);
   }
   SUBCASE("is named when the wait for it has any name") {
     wait_scope = "read back";
