@@ -22,7 +22,7 @@ std::string record_frames(std::uint64_t frames) {
                  .clock = {[game] { return game->now_ns; },
                            [&](virtual_clock::task step) { game->step = std::move(step); },
                            [game] { return game->spent; }}}};
-  std::minstd_rand random;  // NOLINT(bugprone-random-generator-seed): every run is to be the same.
+  std::minstd_rand random;
   std::optional<std::uint64_t> due_ns = 0;
   for (std::uint64_t frame = 0; frame < frames; ++frame) {
     {

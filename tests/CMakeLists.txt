@@ -7,6 +7,11 @@ if(GPUTAP_TEST_OPTIMIZATION)
   add_compile_options($<$<COMPILE_LANGUAGE:CXX>:${GPUTAP_TEST_OPTIMIZATION}>)
 endif()
 
+# Optimising these takes far longer than it saves when they run. Most drive the command or the mock,
+# which are optimised in any case.
+set(unoptimized_tests apps broker command compare export fdinfo lavapipe mock page panfrost perfetto
+  real-traces sensors sources top top-terminal)
+
 # clang-tidy looks for its settings beside those joined files.
 configure_file(.clang-tidy .clang-tidy COPYONLY)
 
@@ -35,6 +40,9 @@ function(gputap_add_test_program name)
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0
     UNITY_BUILD_CODE_BEFORE_INCLUDE "// NOLINTNEXTLINE(bugprone-suspicious-include)")
   target_link_libraries(test-${name} PRIVATE gputap_test_support ${arg_LIBS})
+  if(GPUTAP_TEST_OPTIMIZATION AND name IN_LIST unoptimized_tests)
+    target_compile_options(test-${name} PRIVATE -O0)
+  endif()
 endfunction()
 
 # The same, and CTest runs it.

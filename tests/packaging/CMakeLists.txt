@@ -22,6 +22,9 @@ function(gputap_check_compiles name)
   target_include_directories(check-${name} PRIVATE ${PROJECT_SOURCE_DIR}/include)
   target_link_libraries(check-${name} PRIVATE ${arg_LIBS})
   target_compile_options(check-${name} PRIVATE -O0 ${arg_OPTIONS})
+  if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)  # Unlike GCC, it has said all by the end of its parse.
+    target_compile_options(check-${name} PRIVATE -fsyntax-only -Wno-unused-command-line-argument)
+  endif()
   add_dependencies(check-headers check-${name})
 endfunction()
 
@@ -50,7 +53,9 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)  # It checks templates further than GCC
   # Those of docs/api.md.
   set(public ${headers})
   list(FILTER public INCLUDE REGEX "^gputap/((sources/|mock/)?[a-z_]+|graphics/(gl|vulkan)|\
-capture/(reader|recover)|export/(perfetto|chrome_json|csv)|os/[a-z]+_kernel)\\.h(pp)?$")
+capture/(reader|follow|recover)|export/(perfetto|chrome_json|csv)|os/[a-z]+_kernel)\\.h(pp)?$")
+  # tools/compiled/gputap.cpp and the Mesa example's gputap_c.cpp already compile these alone.
+  list(REMOVE_ITEM public gputap/implementation.hpp gputap/c_implementation.hpp)
   foreach(header IN LISTS public)
     gputap_write_includes(alone/${header}.cpp ${header})
     list(APPEND sources alone/${header}.cpp)

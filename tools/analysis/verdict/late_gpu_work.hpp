@@ -13,20 +13,20 @@ class late_gpu_work {
   }
 
   // Whether there is any work to judge. The functions that blame need some.
-  explicit operator bool() const noexcept { return work_.has_value(); }
+  explicit operator bool() const noexcept { return has_work_; }
 
   // Both are against typical frames, and no more than what fell within this one.
   double lateness_ns() const noexcept {
     return std::max(more_work_ns_, 0.0) + std::max(more_held_up_ns_, 0.0);
   }
   double more_in_passes_ns() const noexcept {
-    return !work_ || work_->includes_idle ? 0 : more_work_ns_;
+    return !has_work_ || work_.includes_idle ? 0 : more_work_ns_;
   }
 
   // A thread that is late leaves the GPU idle, which timestamps cannot tell from being held up.
   void discount(double thread_late_ns) noexcept {
-    if (!work_ || work_->is_from_jobs) return;
-    if (work_->includes_idle) more_work_ns_ -= thread_late_ns;
+    if (!has_work_ || work_.is_from_jobs) return;
+    if (work_.includes_idle) more_work_ns_ -= thread_late_ns;
     more_held_up_ns_ -= thread_late_ns;
   }
 
@@ -36,17 +36,17 @@ class late_gpu_work {
           "The work was frame " + std::to_string(facts_.frames.stream.number(issuer_)) + "'s";
     }
     if (more_held_up_ns_ > more_work_ns_) {
-      out_.add("GPU work held up", work_->held_up_ns(), facts_.usual_held_up_ns);
+      out_.add("GPU work held up", work_.held_up_ns(), facts_.usual_held_up_ns);
       return blame_others(more_held_up_ns_);
     }
     // Timestamps keep running while another client's jobs cut in.
     const auto others =
-        work_->is_from_jobs ? std::nullopt : facts_.sampled.around(work_->ready_ns, work_->done_ns);
+        work_.is_from_jobs ? std::nullopt : facts_.sampled.around(work_.ready_ns, work_.done_ns);
     if (others && others->others_extra_ns >= 0.5 * more_work_ns_) {
       const double not_ours_ns =
           facts_.gpu.busy_within(others->begin_ns, others->end_ns) - others->own_ns;
       if (not_ours_ns > 0.3 * more_work_ns_) {
-        facts_.add_gpu_time(*work_, out_);
+        facts_.add_gpu_time(work_, out_);
         if (not_ours_ns >= 0.6 * more_work_ns_) return blame_others(more_work_ns_);
         return out_.give_up(missing_data::jobs);
       }
@@ -68,7 +68,7 @@ class late_gpu_work {
       out_.subject = facts_.info.names[grown->name];
       out_.add("pass", grown->ns, grown->typical_ns, out_.subject);
     }
-    facts_.add_gpu_time(*work_, out_);
+    facts_.add_gpu_time(work_, out_);
   }
 
  private:
@@ -90,8 +90,9 @@ class late_gpu_work {
       const double more_held_up_ns =
           std::min(work->held_up_ns() - facts_.usual_held_up_ns, here_ns);
       const double growth_ns = std::min(more_work_ns + more_held_up_ns, here_ns);
-      if (work_ && growth_ns <= most_ns) continue;
-      work_ = work;
+      if (has_work_ && growth_ns <= most_ns) continue;
+      has_work_ = true;
+      work_ = *work;
       issuer_ = i;
       most_ns = growth_ns;
       more_work_ns_ = std::min(more_work_ns, here_ns);
@@ -100,9 +101,9 @@ class late_gpu_work {
   }
 
   void blame_others(double delay_ns) {
-    const std::optional<contention> others = facts_.sampled.around(work_->ready_ns, work_->done_ns);
+    const std::optional<contention> others = facts_.sampled.around(work_.ready_ns, work_.done_ns);
     double explained_ns = 0;
-    if (work_->is_from_jobs) explained_ns = name_submitter(others, 0.5 * delay_ns);
+    if (work_.is_from_jobs) explained_ns = name_submitter(others, 0.5 * delay_ns);
     // Some drivers give each context a ring of its own, so jobs do not show who shares an engine.
     if (explained_ns < 0.5 * delay_ns && others && !others->client.empty()) {
       explained_ns = std::max(explained_ns, others->others_extra_ns);
@@ -113,7 +114,7 @@ class late_gpu_work {
     out_.cause = frame_cause::other_client;
     if (explained_ns >= 0.5 * delay_ns) return;
     out_.add("unattributed", delay_ns - std::max(explained_ns, 0.0), std::nullopt);
-    out_.give_up(work_->is_from_jobs
+    out_.give_up(work_.is_from_jobs
                      ? "a trace of the scheduler's dependencies and the GPU's wake-ups"
                  : others ? missing_data::jobs
                           : missing_data::clients);
@@ -125,7 +126,7 @@ class late_gpu_work {
     double usual_ns = 0;
     std::map<gpu_evidence::submitter, double> by_submitter;
     facts_.frames.stream.for_each_overlap(
-        work_->ready_ns, work_->done_ns, [&](std::size_t i, double /*ns*/) {
+        work_.ready_ns, work_.done_ns, [&](std::size_t i, double /*ns*/) {
           others_ns += facts_.gpu.others_ns(i);
           usual_ns += facts_.usual_others_ns;
           if (const auto* const submitters = facts_.gpu.submitters(i)) {
@@ -179,7 +180,7 @@ class late_gpu_work {
       out_.cause = frame_cause::clocked_down;
       out_.add_note(concat("The clock was at ", mhz(clock->hz), " MHz, and is typically at ",
                            mhz(clock->typical_hz)));
-      facts_.add_gpu_time(*work_, out_);
+      facts_.add_gpu_time(work_, out_);
       if (!was_slow_before(first)) return;
       out_.note +=
           ", but it fell after frames had become slow, so it may only have followed the load";
@@ -205,7 +206,8 @@ class late_gpu_work {
   frame_row row_;
   frame_verdict& out_;
 
-  std::optional<frame_work> work_;
+  bool has_work_ = false;
+  frame_work work_;
   std::size_t issuer_ = 0;
   double more_work_ns_ = 0;
   double more_held_up_ns_ = 0;
