@@ -53,9 +53,9 @@ inline gputap_detail_token to_c(scope_token token) noexcept {
 // NOLINTBEGIN(misc-definitions-in-headers): one file of each module includes this.
 
 extern "C" gputap_detail_token gputap_detail_begin_slowly(gputap_detail_site* site,
-                                                          const char* text,
-                                                          gputap_detail_origin origin) {
-  return to_c(begin_slowly(from_c(site), text, from_c(origin)));
+                                                          const char* text, const char* file,
+                                                          uint32_t line, uint32_t role) {
+  return to_c(begin_slowly(from_c(site), text, file, line, role));
 }
 
 extern "C" void gputap_detail_end_slowly(gputap_detail_ring* ring, uint64_t state,

@@ -53,7 +53,8 @@ struct gputap_detail_token {
 enum { gputap_detail_idle = 0, gputap_detail_end_kind = 1 };
 
 GPUTAP_DETAIL_C_API __attribute__((cold)) struct gputap_detail_token gputap_detail_begin_slowly(
-    struct gputap_detail_site* site, const char* text, struct gputap_detail_origin origin);
+    struct gputap_detail_site* site, const char* text, const char* file, uint32_t line,
+    uint32_t role);
 GPUTAP_DETAIL_C_API __attribute__((cold)) void gputap_detail_end_slowly(
     struct gputap_detail_ring* ring, uint64_t state, uint32_t offset);
 GPUTAP_DETAIL_C_API bool gputap_detail_find_session(void);
@@ -143,7 +144,8 @@ GPUTAP_DETAIL_C_HOT struct gputap_detail_scope gputap_detail_begin(
   scope.state = __atomic_load_n(&site->state, __ATOMIC_ACQUIRE);
   const uint32_t tag = __atomic_load_n(&site->tag, __ATOMIC_RELAXED);
   if (!gputap_detail_write(scope.ring, scope.state, tag, &scope.begun_at)) {
-    const struct gputap_detail_token token = gputap_detail_begin_slowly(site, text, origin);
+    const struct gputap_detail_token token =
+        gputap_detail_begin_slowly(site, text, origin.file, origin.line, origin.role);
     scope.ring = token.ring;
     scope.state = token.key >> 32 << 32;
     scope.begun_at = (uint32_t)token.key;

@@ -38,9 +38,10 @@ GPUTAP_DETAIL_HOT scope_token begin_with(recorder_table* recorder,
   return recorder == nullptr ? scope_token{} : recorder->begin(recorder, &this_thread, &name);
 }
 
-GPUTAP_DETAIL_COLD scope_token begin_slowly(name_site& site, const char* text,
-                                            name_origin origin) noexcept {
-  return begin_with(active_recorder(), constant_name(site, text, origin));
+// It takes the origin in parts, since GCC would load a whole one on the fast path too.
+GPUTAP_DETAIL_COLD scope_token begin_slowly(name_site& site, const char* text, const char* file,
+                                            uint32_t line, uint32_t role) noexcept {
+  return begin_with(active_recorder(), constant_name(site, text, {file, line, role}));
 }
 
 GPUTAP_DETAIL_COLD void end_slowly(ring_head* ring, uint64_t state, uint32_t offset) noexcept {
@@ -97,7 +98,7 @@ class open_scope {
       begun_at_ = word::offset_of(next);
       ring_ = &ring;
     } else {
-      adopt(begin_slowly(site, text, origin));
+      adopt(begin_slowly(site, text, origin.file, origin.line, origin.role));
     }
   }
 
