@@ -54,6 +54,7 @@ gputap_add_joined(gputap_command record
   command/record/environment.cpp
   command/record/family.cpp
   command/record/follow.cpp
+  command/record/run_folders.cpp
   command/record/summary.cpp
   command/recover.cpp)
 gputap_add_joined(gputap_command process

@@ -280,10 +280,10 @@ TEST_CASE_FIXTURE(recording, "an app that runs itself again keeps both captures"
 
 TEST_CASE_FIXTURE(recording, "an app that fails before its first frame replaces no capture") {
   if (!can_run()) return;
-  write_file(folder / "run.gputap", "earlier");
+  write_file(folder / "run.gputap", "\x89GPUTAP\nearlier");
   last = run("DISPLAY= gputap record -o run.gputap -- scoped-app", 90);
   CHECK_CONTAINS(last.err, "it drew no frame");
-  CHECK(read_file(folder / "run.gputap") == "earlier");
+  CHECK(read_file(folder / "run.gputap") == "\x89GPUTAP\nearlier");
   run("mv run-scoped-app-*.gputap beside");
   CHECK(recorded{folder / "beside"}.scopes == std::map<std::string, int>{{"load", 1}});
 }
@@ -376,7 +376,7 @@ TEST_CASE_FIXTURE(recording, "a crash ring can be recovered later, or done witho
 }
 
 TEST_CASE_FIXTURE(recording, "with nothing to put in its place, the output stays") {
-  write_file(folder / "run.gputap", "earlier");
+  write_file(folder / "run.gputap", "\x89GPUTAP\nearlier");
   CHECK_CONTAINS(run("gputap record -o run.gputap -- no-such-app", 127).err, "run no-such-app: No");
   CHECK_CONTAINS(run("gputap record -o run.gputap -- ./run.gputap", 126).err, "Permission denied");
   CHECK_CONTAINS(run("gputap record -o run.gputap -- sh -c 'exit 3'", 3).err,
@@ -394,14 +394,14 @@ TEST_CASE_FIXTURE(recording, "with nothing to put in its place, the output stays
     check_refused(folder, "gputap record " + arguments + " -- touch ran", cause);
   }
   check_refused(folder, "gputap record -o run.gputap", "nothing to record");
-  CHECK(read_file(folder / "run.gputap") == "earlier");
+  CHECK(read_file(folder / "run.gputap") == "\x89GPUTAP\nearlier");
   CHECK(listing() == "run.gputap\n");
 }
 
 TEST_CASE_FIXTURE(recording, "a process with no GL gets the hooks and nothing more") {
   const std::string out =
       run("env -u XDG_DATA_DIRS gputap record -o run.gputap -- sh -c "
-          "'echo $XDG_DATA_DIRS; cat /proc/$$/maps; ls -A .gputap-record-* | wc -l'")
+          "'echo $XDG_DATA_DIRS; cat /proc/$$/maps; ls .gputap-record-* | wc -l'")
           .out;
   CHECK_CONTAINS(out, "/share/gputap:/usr/local/share:/usr/share\n");
   CHECK_CONTAINS(out, "libgputap_preload.so");

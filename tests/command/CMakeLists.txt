@@ -1,9 +1,13 @@
 gputap_add_test(command
-  SOURCES analysis.cpp frame_streams.cpp gpu_work.cpp live.cpp old_captures.cpp process.cpp report_tables.cpp slow_frames.cpp
+  SOURCES analysis.cpp frame_streams.cpp gpu_work.cpp kept_files.cpp live.cpp old_captures.cpp
+          process.cpp report_tables.cpp slow_frames.cpp
   LIBS gputap_test_recording gputap_command_text gputap::mock nlohmann_json::nlohmann_json)
-add_dependencies(test-command gputap_command)
+add_executable(framed-app framed_app.cpp)
+target_link_libraries(framed-app PRIVATE gputap::gputap)
+add_dependencies(test-command gputap_command framed-app)
 target_compile_definitions(test-command PRIVATE
   GPUTAP_COMMAND_FOLDER="$<TARGET_FILE_DIR:gputap_command>"
+  FRAMED_APP_FOLDER="$<TARGET_FILE_DIR:framed-app>"
   GPUTAP_H100_CAPTURES="${PROJECT_SOURCE_DIR}/tests/data/h100"
   GPUTAP_VERSION="${PROJECT_VERSION}")
 

@@ -308,19 +308,19 @@ TEST_CASE_FIXTURE(recorded_app, "export refuses an output that it cannot or must
 }
 
 TEST_CASE_FIXTURE(recorded_app, "a failed export leaves the old output, and no new file") {
-  write_file(folder / "old.json", "precious");
+  const std::string old = succeed(folder, "gputap export run.gputap -o old.json; cat old.json");
   for (const std::string name : {"old.json", "new.pftrace"}) {
     check_refused(folder, "ulimit -f 2; gputap export run.gputap -o " + name, "File too large");
   }
   if (::geteuid() != 0) {  // Root may write any file.
     check_refused(folder, "chmod 444 old.json; gputap export run.gputap -o old.json", "denied");
   }
-  CHECK(read_file(folder / "old.json") == "precious");
+  CHECK((read_file(folder / "old.json") == old));
   CHECK(succeed(folder, "LC_ALL=C ls -A") == "old.json\nrun.gputap\n");
 }
 
 TEST_CASE_FIXTURE(recorded_app, "export writes through a link, and keeps the file's permissions") {
-  write_file(folder / "sub/private", "old");
+  write_file(folder / "sub/private", "");
   succeed(folder,
           "chmod 600 sub/private; ln -s private sub/o.csv; gputap export run.gputap -o sub/o.csv");
   CHECK(fs::is_symlink(folder / "sub/o.csv"));

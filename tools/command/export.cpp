@@ -1,5 +1,6 @@
 // gputap export: a capture as a Perfetto trace, Chrome JSON or CSV.
 #include "output.hpp"
+#include "output_kinds.hpp"
 #include "progress.hpp"
 #include "subcommands.hpp"
 #include "units.hpp"
@@ -67,14 +68,14 @@ class export_capture final : public subcommand {
     }
     const result<export_format> format = choose_format();
     if (!format) return format.error();
-    const result<capture> opened = capture::open(path_);
-    if (!opened) return opened.error();
-    result<output> out = output::open(output_path_);
+    result<output> out = output::open(output_path_, export_kind);
     if (!out) return out.error();
     if (format->binary && out->is_terminal()) {
       return refusal("it is a terminal, and a Perfetto trace is not text",
                      "Write to a file or a pipe");
     }
+    const result<capture> opened = capture::open(path_);
+    if (!opened) return opened.error();
 
     const result<> exported = [&] {
       // What goes to standard output may reach the terminal, through a pipe or not.

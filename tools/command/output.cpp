@@ -38,18 +38,6 @@ error write_error(int number, const std::string& name) {
   return detail::errno_error(number, "write " + name, remedy());
 }
 
-// The file at the end of any links, which need not exist yet.
-fs::path follow_links(fs::path path) {
-  constexpr int most_links = 40;
-  std::error_code no_link;
-  for (int links = 0; links < most_links; ++links) {
-    const fs::path target = fs::read_symlink(path, no_link);
-    if (no_link) break;
-    path = path.parent_path() / target;
-  }
-  return path;
-}
-
 }  // namespace
 
 class output::sink : public std::streambuf {
@@ -66,32 +54,34 @@ class output::sink : public std::streambuf {
 
   void use_stream(int fd) { adopt(::fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)); }
 
-  void open(const std::string& path) {
+  void open(const std::string& path, const detail::file_kind& kind) {
     struct stat64 old{};
     const bool exists = ::stat64(path.c_str(), &old) == 0;
     if (!exists && (errno != ENOENT || path.empty())) return fail(errno);
+    if (exists && S_ISBLK(old.st_mode)) {
+      refusal_ = detail::make_error(std::errc::file_exists, "write " + path, "it is a disk",
+                                    "Give the name of a file");
+      return;
+    }
     if (exists && !S_ISREG(old.st_mode)) return adopt(::open64(path.c_str(), write_flags));
-    if (exists && ::access(path.c_str(), W_OK) != 0) return fail(errno);
-    target_ = follow_links(path);
-    open_draft();
-    if (exists && fd_ >= 0) ::fchmod(fd_, old.st_mode & 0777);
+    const detail::replaceable_file& target = target_.emplace(path, kind);
+    refusal_ = target.status();
+    if (refusal_) open_draft(target);
   }
 
   void commit() {
     sync();
-    if (error_ == 0 && !target_.empty() && draft_.empty()) {
-      name_draft([&](const char* name) {
+    if (error_ == 0 && target_ && draft_.empty()) {
+      name_draft(*target_, [&](const char* name) {
         return ::linkat(AT_FDCWD, descriptor_path().c_str(), AT_FDCWD, name, AT_SYMLINK_FOLLOW);
       });
     }
     // Network file systems report a full disk only here.
     if (::close(std::exchange(fd_, -1)) != 0 && errno != EINTR) fail(errno);
-    if (error_ != 0 || target_.empty()) return;
-    if (::rename(draft_.c_str(), target_.c_str()) != 0) return fail(errno);
-    draft_.clear();
+    if (error_ == 0 && target_) publish(*target_);
   }
 
-  result<> status() const { return error_ == 0 ? result<>{} : write_error(error_, name_); }
+  result<> status() const { return error_ == 0 ? refusal_ : write_error(error_, name_); }
   std::ostream& stream() { return stream_; }
   bool is_terminal() const { return ::isatty(fd_) == 1; }
 
@@ -108,30 +98,47 @@ class output::sink : public std::streambuf {
     if (fd < 0) fail(errno);
   }
 
-  fs::path folder() const { return target_.has_parent_path() ? target_.parent_path() : "."; }
+  static fs::path folder_of(const detail::replaceable_file& target) {
+    const fs::path path = target.path();
+    return path.has_parent_path() ? path.parent_path() : ".";
+  }
   std::string descriptor_path() const { return "/proc/self/fd/" + std::to_string(fd_); }
 
   // A draft with no name leaves nothing behind even if the command is killed. That needs /proc and
   // a file system that offers it.
-  void open_draft() {
-    fd_ = ::open64(folder().c_str(), write_flags | O_TMPFILE, 0666);
+  void open_draft(const detail::replaceable_file& target) {
+    fd_ = ::open64(folder_of(target).c_str(), write_flags | O_TMPFILE, target.draft_mode());
     if (fd_ >= 0 && ::access(descriptor_path().c_str(), F_OK) == 0) return;
     if (fd_ >= 0) ::close(fd_);
-    name_draft([&](const char* name) {
-      return fd_ = ::open64(name, write_flags | O_CREAT | O_EXCL, 0666);
+    name_draft(target, [&](const char* name) {
+      return fd_ = ::open64(name, write_flags | O_CREAT | O_EXCL, target.draft_mode());
     });
   }
 
   // `create` fails with EEXIST on a name that is taken.
-  void name_draft(const auto& create) {
+  void name_draft(const detail::replaceable_file& target, const auto& create) {
     for (long number = ::getpid();; ++number) {
-      fs::path name = folder() / (".gputap-draft-" + std::to_string(number));
+      fs::path name = folder_of(target) / (".gputap-draft-" + std::to_string(number));
       if (create(name.c_str()) >= 0) {
         draft_ = std::move(name);
         return;
       }
       if (errno != EEXIST) return fail(errno);
     }
+  }
+
+  void publish(const detail::replaceable_file& target) {
+    const fs::path path = target.path();
+    fs::path instead;
+    int number = target.replace_with(draft_);
+    for (int nth = 2; number == EEXIST; ++nth) {
+      instead = path.parent_path() / detail::concat(path.stem().native(), "-", std::to_string(nth),
+                                                    path.extension().native());
+      number = target.move_beside(draft_, instead);
+    }
+    if (number != 0) return fail(number);
+    draft_.clear();
+    if (!instead.empty()) print_warning(output_taken(name_, instead));
   }
 
   // A closed pipe ends the command with SIGPIPE, quietly, as `| head` expects.
@@ -179,9 +186,10 @@ class output::sink : public std::streambuf {
 
   std::string name_;
   int fd_ = -1;
-  int error_ = 0;    // The first errno.
-  fs::path target_;  // Empty unless the bytes go to a draft.
-  fs::path draft_;   // Empty while the draft has no name.
+  int error_ = 0;  // The first errno.
+  result<> refusal_;
+  std::optional<detail::replaceable_file> target_;  // Empty unless the bytes go to a draft.
+  fs::path draft_;                                  // Empty while the draft has no name.
   std::array<char, 65'536> buffer_{};
   std::ostream stream_{this};
 };
@@ -202,10 +210,11 @@ output output::standard_error() {
   return output{std::move(to)};
 }
 
-result<output> output::open(const std::string& path) {
+result<output> output::open(const std::string& path, const detail::file_kind& kind) {
   if (means_standard_output(path)) return standard();
+  if (path == "/dev/stderr") return standard_error();
   auto to = std::make_unique<sink>(path);
-  to->open(path);
+  to->open(path, kind);
   if (const result<> opened = to->status(); !opened) return opened.error();
   return output{std::move(to)};
 }
@@ -226,6 +235,12 @@ bool would_overwrite(const std::string& output_path, const std::string& path) {
                                                        : ::stat64(output_path.c_str(), &written);
   return found == 0 && ::stat64(path.c_str(), &kept) == 0 && written.st_dev == kept.st_dev &&
          written.st_ino == kept.st_ino;
+}
+
+error output_taken(const std::string& path, const std::string& instead) {
+  return detail::make_error(std::errc::file_exists, "write " + path,
+                            "another program has written it meanwhile, or is recording to it",
+                            "It was left alone, and this run's is " + instead);
 }
 
 void print_error(const error& failure) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <gputap/core/result.hpp>
+#include <gputap/os/replaceable_file.hpp>
 
 #include <memory>
 #include <ostream>
@@ -12,13 +13,19 @@ namespace gputap::command {
 void print_error(const error& failure);
 void print_warning(const error& problem);
 
+// The warning that `path` was left to another program, and that the result went to `instead`.
+error output_taken(const std::string& path, const std::string& instead);
+
 // A stream that remembers why a write failed. A regular file appears, or is replaced, only on
 // `commit`; anything else (a pipe, a device) is written as it comes.
 class output {
  public:
   static output standard();
   static output standard_error();
-  static result<output> open(const std::string& path);  // "-" is standard output.
+
+  // "-" is standard output. It refuses a file that is neither empty nor of that kind. If another
+  // program takes the path before `commit`, that writes to a free name beside it, with a warning.
+  static result<output> open(const std::string& path, const detail::file_kind& kind);
 
   output(output&&) noexcept;
   ~output();

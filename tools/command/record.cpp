@@ -9,6 +9,7 @@
 
 #include <gputap/hosted/trigger_text.hpp>
 #include <gputap/os/linux_kernel.hpp>
+#include <gputap/os/signals.hpp>
 
 namespace gputap::command {
 namespace {
@@ -47,6 +48,8 @@ std::vector<record_setting> settings_for(const record_plan& plan, const capture_
 // Enables them for a moment, as the command's processes will.
 result<> check_events(const std::vector<std::string>& names) {
   if (names.empty()) return {};
+  // A driver may leave a thread behind, which must not take the signals meant for the command.
+  const detail::signal_block inherited{fatal_signals()};
   any_source trial = open_counters(names, any_kernel{linux_kernel{}}, {.pid = ::getpid()});
   return check_enabled(names, trial, /*has_task=*/true);
 }
@@ -66,9 +69,14 @@ result<> move_captures(capture_folder& folder, record_summary& summary) {
         summary.captures.empty() && (capture.frames != 0 || !folder.output_exists());
     if (capture.is_empty() && !is_output) continue;
     const std::string label = capture.info.process + "-" + std::to_string(capture.info.pid);
-    const result<> moved =
-        is_output ? folder.move_to_output(capture) : folder.move_beside_output(capture, label);
-    if (!moved) return moved;
+    const result<bool> is_placed = is_output ? folder.move_to_output(capture) : false;
+    if (!is_placed) return is_placed.error();
+    if (!*is_placed) {
+      if (const result<> moved = folder.move_beside_output(capture, label); !moved) return moved;
+    }
+    if (is_output && !*is_placed) {
+      summary.problems.push_back(output_taken(folder.output(), capture.path));
+    }
     summary.captures.push_back(std::move(capture));
   }
   std::ranges::sort(triggered, {}, [](const process_capture& each) { return each.info.end_ns; });
@@ -152,10 +160,16 @@ class record_command final : public subcommand {
     if (!plan) return plan.error();
     if (const result<> known = check_events(plan->events); !known) return known.error();
     process_family family;  // From here on, a signal cannot leave the folder behind.
-    capture_folder folder;
-    if (const result<> opened = folder.open(path_); !opened) return opened.error();
-    recording_environment environment;
-    if (const result<> set = environment.set(settings_for(*plan, folder)); !set) return set.error();
+    run_folders folders;
+    capture_folder folder{folders};
+    if (const result<> opened = folder.open(path_, /*replaces=*/!plan->is_flight()); !opened) {
+      return opened.error();
+    }
+    if (const result<> set = set_recording_environment(settings_for(*plan, folder), folders);
+        !set) {
+      return set.error();
+    }
+    for (const error& rescue : folder.rescue_earlier_captures()) print_warning(rescue);
     if (const result<> started = family.start(command_); !started) {
       print_error(started.error());
       return started.error().code == std::errc::no_such_file_or_directory ? 127 : 126;

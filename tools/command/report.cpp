@@ -1,6 +1,7 @@
 // gputap report: why frames were slow, then frame times, scopes, counters and losses.
 #include "option_values.hpp"
 #include "output.hpp"
+#include "output_kinds.hpp"
 #include "progress.hpp"
 #include "report/page.hpp"
 #include "report/render.hpp"
@@ -29,15 +30,15 @@ class report final : public subcommand {
     const result<std::uint64_t> wanted = frame_ ? parse_count("--frame", *frame_) : 0;
     if (!wanted) return wanted.error();
     if (const result<> allowed = check_page_path(); !allowed) return allowed.error();
-    progress_line progress;
-    const result<capture> opened = capture::open(path_);
-    if (!opened) return opened.error();
     std::optional<output> page;
     if (page_path_) {
-      result<output> made = output::open(*page_path_);
+      result<output> made = output::open(*page_path_, page_kind);
       if (!made) return made.error();
       page.emplace(*std::move(made));
     }
+    progress_line progress;
+    const result<capture> opened = capture::open(path_);
+    if (!opened) return opened.error();
     const result<detail::diagnosis> diagnosis = detail::diagnosis::of(
         *opened, {*wanted, [&](double share) { progress.show("reading the capture", share); }});
     if (!diagnosis) return diagnosis.error();

@@ -3,6 +3,7 @@
 #include "layout.hpp"
 #include "option_values.hpp"
 #include "output.hpp"
+#include "output_kinds.hpp"
 #include "snapshot/contents.hpp"
 #include "subcommands.hpp"
 #include "units.hpp"
@@ -46,7 +47,7 @@ result<> write_link(const fs::path& root, const fs::path& link, const fs::path& 
 
 result<> write_file(const fs::path& path, const std::string& text) {
   if (result<> made = make_folder(path.parent_path()); !made) return made;
-  result<output> file = output::open(path);
+  result<output> file = output::open(path, new_file_kind);
   if (!file) return file.error();
   file->stream() << text;
   return file->commit();

@@ -3,6 +3,7 @@
 #include "kernel_choice.hpp"
 #include "option_values.hpp"
 #include "output.hpp"
+#include "output_kinds.hpp"
 #include "process/task.hpp"
 #include "stat/meter.hpp"
 #include "subcommands.hpp"
@@ -100,7 +101,8 @@ class stat_run {
     }
   }
 
-  // Or until the next poll. True on a request to stop; a command decides that for itself.
+  // Or until the next poll. True on a signal that ends the count; a command decides that for
+  // itself.
   bool wait_until(std::uint64_t deadline_ns) {
     const std::uint64_t left_ns = deadline_ns - std::min(deadline_ns, passed_ns());
     nanoseconds wait{std::min(left_ns, poll_period_ns)};
@@ -165,7 +167,7 @@ class stat_command final : public subcommand {
   result<int> run() override {
     const result<stat_plan> plan = read_plan();
     if (!plan) return plan.error();
-    result<output> out = path_ ? output::open(*path_) : output::standard_error();
+    result<output> out = path_ ? output::open(*path_, counts_kind) : output::standard_error();
     if (!out) return out.error();
     if (const result<> open = out->status(); !open) return open.error();
     const result<chosen_kernel> machine = machine_.open(!plan->can_skip_time());

@@ -3,6 +3,7 @@
 #include <gputap/os/process.hpp>
 
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -26,18 +27,39 @@ bool has_threads(const any_kernel& kernel, const std::string& pid) {
 
 }  // namespace
 
-signal_queue::signal_queue() {
-  sigemptyset(&taken_);
-  for (const int number : {SIGINT, SIGQUIT, SIGTERM, SIGCHLD}) sigaddset(&taken_, number);
-  struct sigaction hang_up{};
-  ::sigaction(SIGHUP, nullptr, &hang_up);
-  if (hang_up.sa_handler != SIG_IGN) sigaddset(&taken_, SIGHUP);
+sigset_t fatal_signals() {
+  sigset_t set;
+  sigfillset(&set);
+  for (const int other :
+       {SIGKILL, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT, SIGCHLD, SIGURG, SIGWINCH}) {
+    sigdelset(&set, other);
+  }
+  return set;
+}
+
+signal_queue::signal_queue() : taken_{fatal_signals()} {
+  // One that is ignored, as under `nohup`, stays so. A shell ignores SIGINT and SIGQUIT for every
+  // background job, so that says nothing of what the user wants.
+  for (int number = 1; number < NSIG; ++number) {
+    if (number == SIGINT || number == SIGQUIT || number == SIGTERM) continue;
+    if (exchange_action(number, nullptr).handler == SIG_IGN) sigdelset(&taken_, number);
+  }
+  sigaddset(&taken_, SIGCHLD);
+  for (std::size_t i = 0; i < reserved_signals.size(); ++i) {
+    const kernel_action ignore{.handler = SIG_IGN};
+    usual_reserved_actions_[i] = exchange_action(reserved_signals[i], &ignore);
+  }
   // With SIGCHLD ignored, the kernel would throw the exit status away.
   const struct sigaction by_default{};
   ::sigaction(SIGCHLD, &by_default, &usual_child_action_);
-  sigset_t blocked = taken_;
-  sigaddset(&blocked, SIGPIPE);  // A closed output must not orphan the command.
-  pthread_sigmask(SIG_BLOCK, &blocked, &usual_mask_);
+  pthread_sigmask(SIG_BLOCK, &taken_, &usual_mask_);
+}
+
+// Gives the action so far. With null it changes nothing.
+signal_queue::kernel_action signal_queue::exchange_action(int number, const kernel_action* next) {
+  kernel_action before;
+  ::syscall(SYS_rt_sigaction, number, next, &before, std::size_t{NSIG / 8});
+  return before;
 }
 
 std::optional<signal_queue::request> signal_queue::take(std::chrono::nanoseconds longest) const {
@@ -45,10 +67,15 @@ std::optional<signal_queue::request> signal_queue::take(std::chrono::nanoseconds
   siginfo_t info{};
   const int number = ::sigtimedwait(&taken_, &info, &limit);
   if (number < 0 || number == SIGCHLD) return std::nullopt;
-  return request{number, info.si_code == SI_KERNEL && number != SIGHUP};
+  // A write of its own to a closed pipe or past the size limit, which also fails with an errno.
+  if (info.si_code == SI_USER && info.si_pid == ::getpid()) return std::nullopt;
+  return request{number, info.si_code == SI_KERNEL && (number == SIGINT || number == SIGQUIT)};
 }
 
 void signal_queue::restore_in_child() const {
+  for (std::size_t i = 0; i < reserved_signals.size(); ++i) {
+    exchange_action(reserved_signals[i], &usual_reserved_actions_[i]);
+  }
   ::sigaction(SIGCHLD, &usual_child_action_, nullptr);
   pthread_sigmask(SIG_SETMASK, &usual_mask_, nullptr);
 }

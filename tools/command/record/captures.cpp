@@ -1,5 +1,6 @@
 #include "captures.hpp"
 
+#include <gputap/capture/file_kind.hpp>
 #include <gputap/capture/recover.hpp>
 #include <gputap/record/options.hpp>
 
@@ -12,6 +13,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* capture_extension = ".gputap";
+constexpr const char* capture_folder_stem = ".gputap-record-";
 
 // A profiler locks its file until it finishes, or its process dies.
 bool is_being_written(const fs::path& path) {
@@ -24,37 +26,58 @@ bool is_being_written(const fs::path& path) {
   return is_locked;
 }
 
-// A link to a file that does not exist yet counts too.
-fs::path follow_links(fs::path path, std::error_code& failure) {
-  std::error_code absent;
-  for (int hops = 0; hops < 40 && fs::is_symlink(path, absent); ++hops) {
-    path = path.parent_path() / fs::read_symlink(path, absent);
+std::vector<fs::path> ring_folder_stems() {
+  std::vector<fs::path> stems;
+  for (const char* const parent :
+       std::array<const char*, 2>{"/dev/shm", std::getenv("XDG_RUNTIME_DIR")}) {
+    if (parent != nullptr && parent[0] == '/') stems.push_back(fs::path{parent} / "gputap-rings-");
   }
-  path = fs::absolute(path, failure);
-  return failure ? path : fs::weakly_canonical(path, failure);
-}
-
-std::vector<fs::path> files_in(const fs::path& folder) {
-  std::vector<fs::path> paths;
-  std::error_code failure;
-  for (fs::directory_iterator next{folder, failure}, end; next != end; next.increment(failure)) {
-    paths.push_back(next->path());
-  }
-  return paths;
+  return stems;
 }
 
 // Empty if no folder in memory has room for a few rings.
-fs::path make_ring_folder() {
+fs::path make_ring_folder(run_folders& folders) {
   constexpr std::uintmax_t least_room = 48 << 20;
-  for (const char* const parent :
-       std::array<const char*, 2>{"/dev/shm", std::getenv("XDG_RUNTIME_DIR")}) {
-    if (parent == nullptr || parent[0] != '/') continue;
+  for (const fs::path& stem : ring_folder_stems()) {
     std::error_code failure;
-    if (fs::space(parent, failure).available < least_room || failure) continue;
-    std::string folder = fs::path{parent} / "gputap-rings-XXXXXX";
-    if (::mkdtemp(folder.data()) != nullptr) return folder;
+    if (fs::space(stem.parent_path(), failure).available < least_room || failure) continue;
+    if (fs::path folder = folders.make(stem); !folder.empty()) return folder;
   }
   return {};
+}
+
+// Moves `file` to the first free name of "run-LABEL.gputap", "run-LABEL-2.gputap" and so on, for
+// `named` "run.gputap". Gives 0 or an errno, and that name.
+std::pair<int, fs::path> move_to_label(const detail::replaceable_file& output,
+                                       const fs::path& named, const fs::path& file,
+                                       const std::string& label) {
+  for (int nth = 1;; ++nth) {
+    const fs::path to =
+        named.parent_path() / detail::concat(named.stem().native(), "-", label,
+                                             nth == 1 ? "" : "-" + std::to_string(nth),
+                                             named.extension().native());
+    if (const int number = output.move_beside(file, to); number != EEXIST) return {number, to};
+  }
+}
+
+// False if a capture is still in `folder`.
+bool rescue_captures(const fs::path& folder, const fs::path& output, std::vector<error>& warnings) {
+  const detail::replaceable_file earlier{output, detail::capture_kind};
+  bool has_all = true;
+  for (const fs::path& file : files_in(folder)) {
+    std::error_code failure;
+    if (fs::is_empty(file, failure)) continue;
+    const auto [number, to] = move_to_label(earlier, output, file, "rescued");
+    has_all &= number == 0;
+    warnings.push_back(number != 0
+                           ? detail::errno_error(number, "write " + to.native(),
+                                                 "An earlier capture is kept as " + file.native())
+                           : error{{},
+                                   "finish the earlier recording to " + output.native(),
+                                   "its `gputap record` was killed, or could not save it",
+                                   "Its capture is now " + to.native()});
+  }
+  return has_all;
 }
 
 // With the name too, since a process keeps its id when it runs another program. The preloaded
@@ -67,13 +90,7 @@ std::string pattern_in(const fs::path& folder, const char* extension) {
 
 }  // namespace
 
-capture_folder::~capture_folder() {
-  std::error_code ignored;
-  if (!folder_.empty() && !must_stay_) fs::remove_all(folder_, ignored);
-  if (!ring_folder_.empty()) fs::remove_all(ring_folder_, ignored);
-}
-
-result<> capture_folder::open(const std::string& output) {
+result<> capture_folder::open(const std::string& output, bool replaces) {
   const std::string operation = "write " + output;
   std::error_code failure;
   given_ = output;
@@ -88,14 +105,26 @@ result<> capture_folder::open(const std::string& output) {
                                    ? "Create its folder, or choose another output"
                                    : "Choose an output that this user may write, and its folder");
   };
-  output_ = follow_links(given_, failure);
+  output_.emplace(output, detail::capture_kind);
+  if (replaces && !output_->status()) return output_->status();
+  fs::path real = fs::absolute(output_->path(), failure);
+  if (!failure) real = fs::weakly_canonical(real, failure);
   if (failure) return refuse(failure.value());
-  if (::access(output_.c_str(), W_OK) != 0 && errno != ENOENT) return refuse(errno);
-  std::string folder = output_.parent_path() / ".gputap-record-XXXXXX";
-  if (::mkdtemp(folder.data()) == nullptr) return refuse(errno);
-  folder_ = folder;
-  ring_folder_ = make_ring_folder();
+  folders_.name_output(real.filename());
+  folder_ = folders_.make(real.parent_path() / capture_folder_stem);
+  if (folder_.empty()) return refuse(errno);
+  for (const fs::path& stem : ring_folder_stems()) clear_dead_runs(stem);
+  ring_folder_ = make_ring_folder(folders_);
   return {};
+}
+
+std::vector<error> capture_folder::rescue_earlier_captures() const {
+  std::vector<error> warnings;
+  clear_dead_runs(folder_.parent_path() / capture_folder_stem,
+                  [&](const fs::path& folder, const std::string& output) {
+                    return rescue_captures(folder, named_output().parent_path() / output, warnings);
+                  });
+  return warnings;
 }
 
 std::string capture_folder::output_pattern() const {
@@ -116,7 +145,7 @@ std::vector<error> capture_folder::recover_rings() const {
   return failures;
 }
 
-bool capture_folder::output_exists() const { return ::access(output_.c_str(), F_OK) == 0; }
+bool capture_folder::output_exists() const { return ::access(output_->path().c_str(), F_OK) == 0; }
 
 folder_contents capture_folder::look(bool even_unfinished) {
   folder_contents found;
@@ -149,45 +178,41 @@ folder_contents capture_folder::look(bool even_unfinished) {
   return found;
 }
 
-result<> capture_folder::move_to_output(process_capture& capture) {
-  const result<> moved = move(capture, output_);
-  if (moved) capture.path = given_;
-  return moved;
+result<bool> capture_folder::move_to_output(process_capture& capture) {
+  const int number = output_->replace_with(capture.path);
+  if (number == EEXIST) return false;
+  if (number != 0) return keep_after(number, capture, given_);
+  capture.path = given_;
+  return true;
 }
 
 result<> capture_folder::move_beside_output(process_capture& capture, const std::string& label) {
   std::string safe = label;
   std::ranges::replace_if(
       safe, [](unsigned char letter) { return std::isalnum(letter) == 0 && letter != '-'; }, '_');
-  std::error_code absent;
-  const fs::path& named = fs::is_symlink(given_, absent) ? output_ : given_;
-  for (int nth = 1;; ++nth) {
-    const std::string name =
-        detail::concat(named.stem().native(), "-", safe, nth == 1 ? "" : "-" + std::to_string(nth),
-                       named.extension().native());
-    const fs::path to = named.parent_path() / name;
-    if (!fs::exists(fs::symlink_status(to, absent))) return move(capture, to);
-  }
+  const auto [number, to] = move_to_label(*output_, named_output(), capture.path, safe);
+  if (number != 0) return keep_after(number, capture, to);
+  capture.path = to;
+  return {};
 }
 
 result<> capture_folder::move_to_next_number(process_capture& capture) {
-  std::error_code absent;
-  const fs::path& named = fs::is_symlink(given_, absent) ? output_ : given_;
-  for (std::uint64_t number = 1;; ++number) {
-    const fs::path to = detail::numbered_path(named.native(), number);
-    if (!fs::exists(fs::symlink_status(to, absent))) return move(capture, to);
+  for (std::uint64_t nth = 1;; ++nth) {
+    const fs::path to = detail::numbered_path(named_output().native(), nth);
+    const int number = output_->move_beside(capture.path, to);
+    if (number == EEXIST) continue;
+    if (number != 0) return keep_after(number, capture, to);
+    capture.path = to;
+    return {};
   }
 }
 
-result<> capture_folder::move(process_capture& capture, const fs::path& to) {
-  if (::rename(capture.path.c_str(), to.c_str()) != 0) {
-    const int number = errno;
-    must_stay_ = true;
-    return detail::errno_error(number, "write " + to.native(),
-                               "The capture is kept as " + capture.path.native());
-  }
-  capture.path = to;
-  return {};
+fs::path capture_folder::named_output() const { return output_->path(); }
+
+error capture_folder::keep_after(int number, const process_capture& capture, const fs::path& to) {
+  folders_.keep(folder_);
+  return detail::errno_error(number, "write " + to.native(),
+                             "The capture is kept as " + capture.path.native());
 }
 
 }  // namespace gputap::command

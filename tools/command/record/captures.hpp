@@ -2,6 +2,9 @@
 #pragma once
 
 #include "../process_capture.hpp"
+#include "run_folders.hpp"
+
+#include <gputap/os/replaceable_file.hpp>
 
 #include <filesystem>
 #include <map>
@@ -16,15 +19,17 @@ struct folder_contents {
 
 class capture_folder {
  public:
-  capture_folder() = default;
-  capture_folder(const capture_folder&) = delete;
-  capture_folder& operator=(const capture_folder&) = delete;
-  ~capture_folder();  // Removes all that is left in it, unless a move has failed.
+  explicit capture_folder(run_folders& folders) : folders_{folders} {}
 
-  // Makes it beside `output`, once that is known to be replaceable.
-  result<> open(const std::string& output);
+  // Makes it beside `output`. With `replaces`, a file there must be empty or a capture. It also
+  // removes the rings that killed runs have left.
+  result<> open(const std::string& output, bool replaces);
+
+  // Names the captures that killed runs have left in the output's folder. Gives a warning for each.
+  std::vector<error> rescue_earlier_captures() const;
 
   const std::filesystem::path& path() const { return folder_; }
+  const std::filesystem::path& output() const { return given_; }
   std::string output_pattern() const;  // For GPUTAP_OUTPUT.
   std::string ring_pattern() const;    // For GPUTAP_CRASH_RING; empty if there is no place for one.
   bool output_exists() const;
@@ -36,8 +41,9 @@ class capture_folder {
   folder_contents look(bool even_unfinished = false);
 
   // These set the capture's `path`, to one that starts as the user's did. Only the first replaces a
-  // file. For "run.gputap" and the label "x", the second gives "run-x.gputap".
-  result<> move_to_output(process_capture& capture);
+  // file, and it gives false if another program has taken the output since `open`. For "run.gputap"
+  // and the label "x", the second gives "run-x.gputap". After a failure the folder stays.
+  result<bool> move_to_output(process_capture& capture);
   result<> move_beside_output(process_capture& capture, const std::string& label);
   result<> move_to_next_number(process_capture& capture);  // "run-1.gputap", if that is free.
 
@@ -48,14 +54,15 @@ class capture_folder {
     result<process_capture> outcome;
   };
 
-  result<> move(process_capture& capture, const std::filesystem::path& to);
+  std::filesystem::path named_output() const;
+  error keep_after(int number, const process_capture& capture, const std::filesystem::path& to);
 
+  run_folders& folders_;
   std::filesystem::path given_;
-  std::filesystem::path output_;  // Absolute, with links followed.
+  std::optional<detail::replaceable_file> output_;
   std::filesystem::path folder_;
-  std::filesystem::path ring_folder_;  // In memory. It is always removed.
+  std::filesystem::path ring_folder_;  // In memory.
   std::map<std::filesystem::path, reading> known_;
-  bool must_stay_ = false;
 };
 
 }  // namespace gputap::command

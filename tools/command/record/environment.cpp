@@ -34,16 +34,28 @@ result<> check_installed(const std::filesystem::path& file, const std::string& o
   return missing;
 }
 
-}  // namespace
-
-recording_environment::~recording_environment() {
-  std::error_code ignored;
-  if (link_folder_.empty()) return;
-  std::filesystem::remove(link_folder_ / "prefix", ignored);
-  std::filesystem::remove(link_folder_, ignored);
+// The prefix itself, or a link to it. It also removes the links that killed runs have left.
+result<std::filesystem::path> plain_name_for(const std::filesystem::path& prefix,
+                                             run_folders& folders) {
+  const char* const chosen = std::getenv("TMPDIR");
+  const std::string parent = chosen != nullptr && is_plain(chosen) ? chosen : "/tmp";
+  const std::string stem = parent + "/gputap-link-";
+  clear_dead_runs(stem);
+  if (is_plain(prefix)) return prefix;
+  const std::filesystem::path folder = folders.make(stem);
+  const std::filesystem::path link = folder / "prefix";
+  if (!folder.empty() && ::symlink(prefix.c_str(), link.c_str()) == 0) return link;
+  const int number = errno;
+  return detail::errno_error(
+      number, "make a link in " + parent + ", since LD_PRELOAD cannot name " + prefix.native(),
+      "Set TMPDIR to a folder that you may write, or install gputap in a path with no space, "
+      "colon or $");
 }
 
-result<> recording_environment::set(const std::vector<record_setting>& settings) {
+}  // namespace
+
+result<> set_recording_environment(const std::vector<record_setting>& settings,
+                                   run_folders& folders) {
   std::error_code failure;
   const std::filesystem::path real_prefix =
       std::filesystem::read_symlink("/proc/self/exe", failure).parent_path().parent_path();
@@ -54,7 +66,7 @@ result<> recording_environment::set(const std::vector<record_setting>& settings)
   const result<> has_layer =
       check_installed(real_prefix / data_folder / layer_manifest, "record Vulkan");
   if (!has_layer) print_warning(has_layer.error());
-  const result<std::filesystem::path> prefix = plain_name_for(real_prefix);
+  const result<std::filesystem::path> prefix = plain_name_for(real_prefix, folders);
   if (!prefix) return prefix.error();
 
   prepend("LD_PRELOAD", *prefix / preload_file);
@@ -70,25 +82,6 @@ result<> recording_environment::set(const std::vector<record_setting>& settings)
     }
   }
   return {};
-}
-
-result<std::filesystem::path> recording_environment::plain_name_for(
-    const std::filesystem::path& prefix) {
-  if (is_plain(prefix)) return prefix;
-  const char* const chosen = std::getenv("TMPDIR");
-  const std::string parent = chosen != nullptr && is_plain(chosen) ? chosen : "/tmp";
-  std::string folder = parent + "/gputap-XXXXXX";
-  if (::mkdtemp(folder.data()) != nullptr) {
-    link_folder_ = folder;
-    if (::symlink(prefix.c_str(), (link_folder_ / "prefix").c_str()) == 0) {
-      return link_folder_ / "prefix";
-    }
-  }
-  const int number = errno;
-  return detail::errno_error(
-      number, "make a link in " + parent + ", since LD_PRELOAD cannot name " + prefix.native(),
-      "Set TMPDIR to a folder that you may write, or install gputap in a path with no space, "
-      "colon or $");
 }
 
 }  // namespace gputap::command

@@ -1,6 +1,8 @@
 // The environment that makes a command's processes record themselves.
 #pragma once
 
+#include "run_folders.hpp"
+
 #include <gputap/core/result.hpp>
 
 #include <filesystem>
@@ -14,20 +16,9 @@ struct record_setting {
   std::string value;
 };
 
-// It changes this process's environment, for the command to inherit, and must outlive the command.
-class recording_environment {
- public:
-  recording_environment() = default;
-  recording_environment(const recording_environment&) = delete;
-  recording_environment& operator=(const recording_environment&) = delete;
-  ~recording_environment();
-
-  result<> set(const std::vector<record_setting>& settings);
-
- private:
-  result<std::filesystem::path> plain_name_for(const std::filesystem::path& prefix);
-
-  std::filesystem::path link_folder_;
-};
+// Changes this process's environment, for the command to inherit. `folders` must outlive the
+// command.
+result<> set_recording_environment(const std::vector<record_setting>& settings,
+                                   run_folders& folders);
 
 }  // namespace gputap::command

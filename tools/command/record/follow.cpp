@@ -44,13 +44,19 @@ bool follow(process_family& family, capture_folder& folder, const record_limits&
   auto last_active = started;
   bool may_be_late = limits.duration != 0ns;
   bool was_asked_to_stop = false;
+  std::set<int> passed_on;
   for (;;) {
     const bool had_exited = family.exit_status().has_value();
-    if (const auto request = family.wait(has_limit || had_exited ? look_period : 1h)) {
+    const auto request = family.wait(has_limit || had_exited ? look_period : 1h);
+    // SIGUSR1 is meant for record itself, and ends nothing.
+    if (request && request->number != SIGUSR1) {
       if (had_exited && was_asked_to_stop) return false;
-      was_asked_to_stop = true;
+      was_asked_to_stop |= request->asks_to_stop() || family.exit_status().has_value();
       if (!request->from_terminal) family.send_to_command(request->number);
+      passed_on.insert(request->number);
     }
+    // Any other signal may mean something to the command, so it counts only if it kills that.
+    was_asked_to_stop |= passed_on.contains(family.killed_by().value_or(0));
     const folder_contents contents = folder.look();
     if (!family.is_empty() && is_at_limit(contents, limits)) {
       end_all(family);
