@@ -8,6 +8,7 @@ target_compile_definitions(test-apps PRIVATE
   APPS_FOLDER="${apps}"
   CMAKE_COMMAND="${CMAKE_COMMAND}"
   TOOLS_BUILD_FOLDER="${PROJECT_BINARY_DIR}/tools")
+add_subdirectory(binding)
 
 find_package(OpenGL QUIET COMPONENTS OpenGL GLX EGL)
 find_package(X11 QUIET)

@@ -1,6 +1,6 @@
-// Somebody else's preloaded library, between gputap and EGL. It swaps through another hooked
-// function, and counts. It also simulates what a software renderer never does: with DISJOINT_AT=N
-// the GPU's clock is disturbed in the Nth swap, and with LOST_AT=N the context is lost in it.
+// An EGL on top of the system's, as ANGLE can be. It swaps through another hooked function, and
+// counts. It also simulates what a software renderer never does: with DISJOINT_AT=N the GPU's clock
+// is disturbed in the Nth swap, and with LOST_AT=N the context is lost in it.
 #include <dlfcn.h>
 
 #include <cstdint>
@@ -51,6 +51,12 @@ extern "C" unsigned eglSwapBuffers(void* display, void* surface) {
   is_lost |= is_swap("LOST_AT");
   return from_egl<unsigned(void*, void*, int*, int)>("eglSwapBuffersWithDamageKHR")(
       display, surface, nullptr, 0);
+}
+
+extern "C" void* eglGetCurrentContext() { return from_egl<void*()>("eglGetCurrentContext")(); }
+
+extern "C" void* eglGetCurrentSurface(int which) {
+  return from_egl<void*(int)>("eglGetCurrentSurface")(which);
 }
 
 extern "C" void glGetIntegerv(unsigned what, int* out) { get_integer(what, out); }

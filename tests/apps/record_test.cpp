@@ -134,6 +134,13 @@ TEST_CASE_FIXTURE(recording, "glmark2 has the frames that it was told to draw, w
   }
 }
 
+TEST_CASE_FIXTURE(recording, "glxgears is recorded") {
+  if (!can_run("glxgears")) return;
+  recorded got = record("--frames 20 -- glxgears -geometry 64x64");
+  CHECK(got.frames() == 20);
+  CHECK(got.timed.contains(1));
+}
+
 TEST_CASE_FIXTURE(recording, "vkcube has the frames that it was told to draw, with GPU time") {
   if (!can_run("vkcube")) return;
   recorded got = record("-- vkcube --c 100");
@@ -220,6 +227,78 @@ TEST_CASE_FIXTURE(recording, "LD_PRELOAD is kept, and a swap inside a swap count
   CHECK(last.out == "the neighbor saw 8 swaps\n");
   CHECK(got.frames() == 8);
   CHECK(got.scopes["present"] == 8);
+}
+
+TEST_CASE_FIXTURE(recording, "names bind as they do unrecorded, and every reference is hooked") {
+  const std::string in_folder =
+      "PATH='" APPS_FOLDER "':$PATH; OVERLAY='" APPS_FOLDER "/liboverlay.so'; ";
+  for (const auto& [command, frames] : std::initializer_list<std::pair<std::string, int>>{
+           {"drawer-lazy", 5},
+           {"drawer-now", 5},
+           {"drawer-fixed", 5},
+           {"LD_BIND_NOW=1 drawer-lazy", 5},
+           {"IN_CONSTRUCTOR=1 drawer-now", 5},
+           {"binder lazy libdrawer.so", 5},
+           {"binder now libdrawer.so", 5},
+           {"binder global libdrawer.so", 5},
+           {"binder deep libdrawer.so", 5},
+           {"IN_CONSTRUCTOR=1 binder now libdrawer.so", 5},
+           {"binder lazy libdrawer.so now libold-drawer.so deep libdrawer.so", 15},
+           {"binder lazy libnamesakes.so now libdrawer.so global libnamesakes.so", 5},
+           {"binder-gprof lazy libdrawer.so && rm gmon.out", 5},
+           {"LD_PRELOAD=$OVERLAY:$LD_PRELOAD drawer-lazy", 5},
+           {"LD_PRELOAD=$LD_PRELOAD:$OVERLAY drawer-now", 5}}) {
+    INFO(command);
+    const std::string alone = run(in_folder + command).out;
+    CHECK_CONTAINS(alone, "EGL is unloaded after 5 swaps");
+    recorded got = record("-- sh -c '" + command + "'", in_folder + "export OVERLAY;");
+    CHECK(last.out == alone);
+    CHECK(got.frames() == frames);
+  }
+  CHECK(run(in_folder + "gputap record -o run.gputap -- binder lazy libnamesakes.so").out ==
+        "software\nnot found, an error\nnot found, an error\nnot found, an error\n"
+        "42, its own glGetIntegerv, no glBeginQuery\nclosed\n");
+}
+
+TEST_CASE_FIXTURE(recording, "apitrace traces the same calls inside and outside a recording") {
+  if (!can_run("apitrace") || !can_run()) return;
+  const auto traced_calls = [&] {
+    return run("apitrace dump --color=never -v calls | grep -oE '^[0-9]+ \\w+' && rm calls").out;
+  };
+  for (const std::string api : {"glx", "egl"}) {
+    const std::string trace = "apitrace trace -o calls -a " + (api == "glx" ? "gl" : api) + " ";
+    const std::string app = "app " + api + " 8";
+    run(trace + app);
+    const std::string alone = traced_calls();
+    CHECK_CONTAINS(alone, "SwapBuffers");
+    INFO(api);
+    run("gputap record -o run.gputap -- " + trace + app);
+    CHECK(traced_calls() == alone);
+    recorded got{folder / "run.gputap"};
+    CHECK(got.frames() == 8);
+    CHECK(got.timed == frames_to(7));
+  }
+  run("apitrace trace -o calls gputap record -o outer.gputap -- app glx 8");
+  CHECK(recorded{folder / "outer.gputap"}.frames() == 8);
+}
+
+TEST_CASE_FIXTURE(recording, "MangoHud and gputap both get the swaps, in either order") {
+  if (!can_run("mangohud") || !can_run()) return;
+  const scratch_folder home;
+  const std::string first = R"(LD_LIBRARY_PATH=/usr/\$LIB/mangohud LD_PRELOAD=)";
+  for (const std::string& command :
+       {first + "libMangoHud.so:$LD_PRELOAD app glx 8",
+        first +
+            "libMangoHud_dlsym.so:libMangoHud.so:$LD_PRELOAD glmark2 -s 64x64 -b clear:nframes=8",
+        std::string{"mangohud app egl 8"}}) {
+    INFO(command);
+    write_file(home / "hud.conf", "fps_only\n");
+    recorded got =
+        record("-- sh -c '" + command + "'", "MANGOHUD_CONFIGFILE='" + home / "hud.conf'");
+    CHECK_CONTAINS(last.out + last.err, "hud.conf");  // Which it reads as it first draws.
+    CHECK(got.frames() == 8);
+    CHECK(got.timed.size() >= 5);
+  }
 }
 
 TEST_CASE_FIXTURE(recording, "both the app and the timer learn of a simulated disjoint period") {

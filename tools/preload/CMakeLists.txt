@@ -1,12 +1,13 @@
-# What `gputap record` preloads. It needs only the C library. Its dlsym relies on a tail call, so it
-# is optimised in every build.
-add_library(gputap_preload MODULE hooks.cpp loader.cpp)
+# What `gputap record` preloads. It needs only the C library, for which it is optimised in every build.
+add_library(gputap_preload MODULE gl_libraries.cpp hooks.cpp loader.cpp)
 target_include_directories(gputap_preload PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_compile_features(gputap_preload PRIVATE cxx_std_20)
 target_compile_options(gputap_preload PRIVATE -O2 -fno-exceptions -fno-rtti)
 target_compile_definitions(gputap_preload PRIVATE
   GPUTAP_WATCHER_FILE="$<TARGET_FILE_NAME:gputap_gl_watcher>")
 target_link_libraries(gputap_preload PRIVATE ${CMAKE_DL_LIBS})
+target_link_options(gputap_preload PRIVATE
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/preload.map)
 
 # What that loads into a process that uses GL, or has scopes.
 add_library(gputap_gl_watcher MODULE watcher.cpp)

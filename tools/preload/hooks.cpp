@@ -1,9 +1,12 @@
-// The functions that libgputap_preload.so exports, and hands out through dlsym and GetProcAddress.
-// Their types are spelled by size, so that it builds with no GL headers.
+// What goes around each hooked function. Types are spelled by size, so this needs no GL header.
+// Only the creation of a context may load or open anything: after it, an app may forbid that.
+#include "hooks.hpp"
+
+#include "loader.hpp"
 #include "stand_ins.hpp"
 
-#include <dlfcn.h>
-
+#include <cerrno>
+#include <tuple>
 #include <type_traits>
 
 namespace gputap::preload {
@@ -15,8 +18,6 @@ using drawable = unsigned long;  // An X id.
 using egl_bool = unsigned;
 using gl_name = std::uint32_t;
 using gl_enum = std::uint32_t;
-
-void* stand_in_for(const char* name, void* real);
 
 template <class Closure>
 bool call_closure(void* closure) {
@@ -46,16 +47,15 @@ Result through(const watcher* watching, void (*watcher::*member)(const held_call
 template <window_system System, class Result, class Surface, class... More>
 Result swap(Result (*real)(handle, Surface, More...), handle display, Surface surface,
             More... more) {
-  return through(load_watcher(), &watcher::swap, System, (std::uintptr_t)surface, real, display,
-                 surface, more...);
+  return through(watcher_if_loaded(), &watcher::swap, System, (std::uintptr_t)surface, real,
+                 display, surface, more...);
 }
 
 // The context is the last argument.
 template <window_system System, class Result, class... Arguments>
 Result make_current(Result (*real)(Arguments...), Arguments... arguments) {
   void* const context = std::get<sizeof...(Arguments) - 1>(std::tuple{arguments...});
-  return through(context == nullptr ? watcher_if_loaded() : load_watcher(), &watcher::make_current,
-                 System, context, real, arguments...);
+  return through(watcher_if_loaded(), &watcher::make_current, System, context, real, arguments...);
 }
 
 template <window_system System, class Result>
@@ -71,16 +71,27 @@ egl_bool destroy_surface(egl_bool (*real)(handle, handle), handle display, handl
   return real(display, surface);
 }
 
-// Closing a display destroys its contexts unseen, and a new one may get an old one's address.
 template <class... Arguments>
 handle create_context(handle (*real)(Arguments...), Arguments... arguments) {
   void* const context = real(arguments...);
-  if (const watcher* const watching = watcher_if_loaded()) watching->context_created(context);
+  const int apps_errno = errno;
+  if (const watcher* const watching = context == nullptr ? nullptr : load_watcher()) {
+    watching->context_created(context);
+  }
+  errno = apps_errno;
   return context;
 }
 
+// A GL library's exports lead to stand-ins by now. So an answer that some module still offers under
+// that name is somebody else's, such as an overlay's, and is left alone.
 void* get_address(void* (*real)(const char*), const char* name) {
-  return stand_in_for(name, real(name));
+  void* const found = real(name);
+  const hook* const hooked = found == nullptr ? nullptr : hook_named(name);
+  if (hooked == nullptr) return found;
+  if (void* const known = hooked->known_stand_in_for(found)) return known;
+  const bool is_foreign =
+      any_module([&](const dl_phdr_info& info) { return loaded_module{info}.offers(name, found); });
+  return is_foreign ? found : hooked->stand_in_for(found);
 }
 
 // Reading GL_GPU_DISJOINT_EXT clears it, so the app and the timer each tell the other.
@@ -117,112 +128,62 @@ void delete_queries(void (*real)(std::int32_t, const gl_name*), std::int32_t cou
   real(count, names);
 }
 
-// HOOK(name, number of arguments, function that goes around it)
-#define GPUTAP_HOOKS(HOOK)                                                                   \
-  HOOK(glXSwapBuffers, 2, swap<glx, void, drawable>)                                         \
-  HOOK(glXSwapBuffersMscOML, 5, swap_at_count)                                               \
-  HOOK(eglSwapBuffers, 2, swap<egl, egl_bool, handle>)                                       \
-  HOOK(eglSwapBuffersWithDamageKHR, 4, swap<egl, egl_bool, handle, handle, std::int32_t>)    \
-  HOOK(eglSwapBuffersWithDamageEXT, 4, swap<egl, egl_bool, handle, handle, std::int32_t>)    \
-  HOOK(glXMakeCurrent, 3, make_current<glx, int, handle, drawable, handle>)                  \
-  HOOK(glXMakeContextCurrent, 4, make_current<glx, int, handle, drawable, drawable, handle>) \
-  HOOK(glXMakeCurrentReadSGI, 4, make_current<glx, int, handle, drawable, drawable, handle>) \
-  HOOK(eglMakeCurrent, 4, make_current<egl, egl_bool, handle, handle, handle, handle>)       \
-  HOOK(glXCreateContext, 4, create_context<handle, handle, handle, int>)                     \
-  HOOK(glXCreateNewContext, 5, create_context<handle, handle, int, handle, int>)             \
-  HOOK(glXCreateContextWithConfigSGIX, 5, create_context<handle, handle, int, handle, int>)  \
-  HOOK(glXCreateContextAttribsARB, 5, create_context<handle, handle, handle, int, handle>)   \
-  HOOK(eglCreateContext, 4, create_context<handle, handle, handle, handle>)                  \
-  HOOK(glXDestroyContext, 2, destroy_context<glx, void>)                                     \
-  HOOK(eglDestroyContext, 2, destroy_context<egl, egl_bool>)                                 \
-  HOOK(eglDestroySurface, 2, destroy_surface)                                                \
-  HOOK(glXGetProcAddress, 1, get_address)                                                    \
-  HOOK(glXGetProcAddressARB, 1, get_address)                                                 \
-  HOOK(eglGetProcAddress, 1, get_address)                                                    \
-  HOOK(glGetBooleanv, 2, get_state<unsigned char>)                                           \
-  HOOK(glGetFloatv, 2, get_state<float>)                                                     \
-  HOOK(glGetIntegerv, 2, get_state<std::int32_t>)                                            \
-  HOOK(glGetInteger64v, 2, get_state<std::int64_t>)                                          \
-  HOOK(glGetInteger64vEXT, 2, get_state<std::int64_t>)                                       \
-  HOOK(glBeginQuery, 2, use_query<1, void, gl_enum, gl_name>)                                \
-  HOOK(glBeginQueryARB, 2, use_query<1, void, gl_enum, gl_name>)                             \
-  HOOK(glBeginQueryIndexed, 3, use_query<2, void, gl_enum, std::uint32_t, gl_name>)          \
-  HOOK(glQueryCounter, 2, use_query<0, void, gl_name, gl_enum>)                              \
-  HOOK(glIsQuery, 1, use_query<0, unsigned char, gl_name>)                                   \
-  HOOK(glIsQueryARB, 1, use_query<0, unsigned char, gl_name>)                                \
-  HOOK(glDeleteQueries, 2, delete_queries)                                                   \
-  HOOK(glDeleteQueriesARB, 2, delete_queries)
-
-constexpr auto swap_at_count =
-    swap<glx, std::int64_t, drawable, std::int64_t, std::int64_t, std::int64_t>;
-
-// Not strcmp, which a sanitizer may be in the middle of looking up.
-bool is_same(const char* name, const char* other) {
-  for (; *name == *other; ++name, ++other) {
-    if (*name == '\0') return true;
-  }
-  return false;
+template <auto Around>
+constexpr hook around(const char* name) {
+  return {name, stand_ins<Around>::of, stand_ins<Around>::known_for};
 }
 
-using stand_in_maker = void* (*)(void* real);
-
-// Null for a name that is not hooked.
-[[gnu::noinline]] stand_in_maker hook_named(const char* name) {
-  if (name == nullptr || (name[0] != 'g' && name[0] != 'e')) return nullptr;
-#define GPUTAP_MATCH(hooked, count, ...) \
-  if (is_same(name, #hooked)) return stand_ins<__VA_ARGS__>::of;
-  GPUTAP_HOOKS(GPUTAP_MATCH)
-  return nullptr;
-}
-
-void* stand_in_for(const char* name, void* real) {
-  const stand_in_maker make = real == nullptr ? nullptr : hook_named(name);
-  return make == nullptr || is_in_hooks(real) ? real : make(real);
-}
-
-// A process with no GL library must not find these exports, and conclude that it has one.
-[[gnu::noinline]] void* look_up_hooked(void* library, const char* name, const void* caller) {
-  void* found = library == RTLD_DEFAULT ? nullptr : next_dlsym()(library, name);
-  if (library == RTLD_DEFAULT || is_in_hooks(found)) found = find_visible(name, caller);
-  return stand_in_for(name, found);
-}
+// A line here is all that a hook needs.
+constexpr hook hooks[]{
+    around<swap<glx, void, drawable>>("glXSwapBuffers"),
+    around<swap<glx, std::int64_t, drawable, std::int64_t, std::int64_t, std::int64_t>>(
+        "glXSwapBuffersMscOML"),
+    around<swap<egl, egl_bool, handle>>("eglSwapBuffers"),
+    around<swap<egl, egl_bool, handle, handle, std::int32_t>>("eglSwapBuffersWithDamageKHR"),
+    around<swap<egl, egl_bool, handle, handle, std::int32_t>>("eglSwapBuffersWithDamageEXT"),
+    around<make_current<glx, int, handle, drawable, handle>>("glXMakeCurrent"),
+    around<make_current<glx, int, handle, drawable, drawable, handle>>("glXMakeContextCurrent"),
+    around<make_current<glx, int, handle, drawable, drawable, handle>>("glXMakeCurrentReadSGI"),
+    around<make_current<egl, egl_bool, handle, handle, handle, handle>>("eglMakeCurrent"),
+    around<create_context<handle, handle, handle, int>>("glXCreateContext"),
+    around<create_context<handle, handle, int, handle, int>>("glXCreateNewContext"),
+    around<create_context<handle, handle, int, handle, int>>("glXCreateContextWithConfigSGIX"),
+    around<create_context<handle, handle, handle, int, handle>>("glXCreateContextAttribsARB"),
+    around<create_context<handle, drawable>>("glXImportContextEXT"),
+    around<create_context<handle, handle, handle, handle>>("eglCreateContext"),
+    around<destroy_context<glx, void>>("glXDestroyContext"),
+    around<destroy_context<egl, egl_bool>>("eglDestroyContext"),
+    around<destroy_surface>("eglDestroySurface"),
+    around<get_address>("glXGetProcAddress"),
+    around<get_address>("glXGetProcAddressARB"),
+    around<get_address>("eglGetProcAddress"),
+    around<get_state<unsigned char>>("glGetBooleanv"),
+    around<get_state<float>>("glGetFloatv"),
+    around<get_state<std::int32_t>>("glGetIntegerv"),
+    around<get_state<std::int64_t>>("glGetInteger64v"),
+    around<get_state<std::int64_t>>("glGetInteger64vEXT"),
+    around<use_query<1, void, gl_enum, gl_name>>("glBeginQuery"),
+    around<use_query<1, void, gl_enum, gl_name>>("glBeginQueryARB"),
+    around<use_query<2, void, gl_enum, std::uint32_t, gl_name>>("glBeginQueryIndexed"),
+    around<use_query<0, void, gl_name, gl_enum>>("glQueryCounter"),
+    around<use_query<0, unsigned char, gl_name>>("glIsQuery"),
+    around<use_query<0, unsigned char, gl_name>>("glIsQueryARB"),
+    around<delete_queries>("glDeleteQueries"),
+    around<delete_queries>("glDeleteQueriesARB"),
+};
 
 }  // namespace
 
-#define GPUTAP_PARAMETER(n, ...) stand_ins<__VA_ARGS__>::argument<n> a##n
-#define GPUTAP_PARAMETERS_1(...) GPUTAP_PARAMETER(0, __VA_ARGS__)
-#define GPUTAP_PARAMETERS_2(...) GPUTAP_PARAMETERS_1(__VA_ARGS__), GPUTAP_PARAMETER(1, __VA_ARGS__)
-#define GPUTAP_PARAMETERS_3(...) GPUTAP_PARAMETERS_2(__VA_ARGS__), GPUTAP_PARAMETER(2, __VA_ARGS__)
-#define GPUTAP_PARAMETERS_4(...) GPUTAP_PARAMETERS_3(__VA_ARGS__), GPUTAP_PARAMETER(3, __VA_ARGS__)
-#define GPUTAP_PARAMETERS_5(...) GPUTAP_PARAMETERS_4(__VA_ARGS__), GPUTAP_PARAMETER(4, __VA_ARGS__)
-#define GPUTAP_ARGUMENTS_1 a0
-#define GPUTAP_ARGUMENTS_2 a0, a1
-#define GPUTAP_ARGUMENTS_3 a0, a1, a2
-#define GPUTAP_ARGUMENTS_4 a0, a1, a2, a3
-#define GPUTAP_ARGUMENTS_5 a0, a1, a2, a3, a4
-#define GPUTAP_EXPORT(name, count, ...)                                                  \
-  extern "C" [[gnu::visibility("default")]] stand_ins<__VA_ARGS__>::result name(         \
-      GPUTAP_PARAMETERS_##count(__VA_ARGS__)) {                                          \
-    static std::atomic<void*> real{nullptr};                                             \
-    return stand_ins<__VA_ARGS__>::call_linked(real, #name, __builtin_return_address(0), \
-                                               GPUTAP_ARGUMENTS_##count);                \
+std::span<const hook> all_hooks() { return hooks; }
+
+const hook* hook_named(const char* name) {
+  if (name == nullptr) return nullptr;
+  const char* const unprefixed = name[0] == 'e' ? name + 1 : name;
+  if (unprefixed[0] != 'g' || unprefixed[1] != 'l') return nullptr;
+  for (const hook& each : hooks) {
+    if (is_same(name, each.name)) return &each;
   }
-GPUTAP_HOOKS(GPUTAP_EXPORT)  // NOLINT(readability-identifier-naming)
+  return nullptr;
+}
 
 }  // namespace gputap::preload
-
-// RTLD_NEXT and RTLD_DEFAULT mean something else to each caller, whom the loader knows by the
-// return address. So this must end in a jump, not a call: GCC makes one at -O2.
-// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
-extern "C" [[gnu::visibility("default")]] void* dlsym(void* library, const char* name) noexcept {
-  using namespace gputap::preload;
-  if (hook_named(name) != nullptr) {
-    const void* const caller = __builtin_return_address(0);
-    if (library != RTLD_NEXT) return look_up_hooked(library, name, caller);
-    if (find_visible(name, caller) == nullptr) return nullptr;
-  }
-#if __has_cpp_attribute(clang::musttail)
-  [[clang::musttail]]
-#endif
-  return next_dlsym()(library, name);
-}

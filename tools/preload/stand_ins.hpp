@@ -1,12 +1,11 @@
 // Functions to hand out in place of real ones. A process can have several real functions of one
-// name, and one may call another (ANGLE on the system's EGL, an overlay), so each gets its own.
+// name, and one may call another (ANGLE on the system's EGL), so each gets its own.
 #pragma once
 
-#include "loader.hpp"
+#include "loaded_module.hpp"
 
 #include <array>
 #include <atomic>
-#include <tuple>
 #include <utility>
 
 namespace gputap::preload {
@@ -22,12 +21,9 @@ class stand_ins<Around> {
   static constexpr std::size_t capacity = 24;
 
  public:
-  using result = Result;
-  template <std::size_t Position>
-  using argument = std::tuple_element_t<Position, std::tuple<Arguments...>>;
-
   // With none to spare it gives `real`, so the app works and those calls go unseen.
   static void* of(void* real) {
+    if (void* const same = known_for(real)) return same;
     for (const bool reuses : {false, true}) {
       for (std::size_t i = 0; i < capacity; ++i) {
         void* bound = reals[i];
@@ -40,13 +36,13 @@ class stand_ins<Around> {
     return real;
   }
 
-  // For a function that the app is linked to. `known` keeps the real one.
-  static Result call_linked(std::atomic<void*>& known, const char* name, const void* caller,
-                            Arguments... arguments) {
-    void* real = known.load(std::memory_order_acquire);
-    if (real == nullptr) known = real = find_function(name, find_visible(name, caller));
-    if (real == nullptr) return Result();
-    return Around(reinterpret_cast<function>(real), arguments...);
+  // Null unless `of` has given one for `real`. A stand-in is its own.
+  static void* known_for(void* real) {
+    for (std::size_t i = 0; i < capacity && reals[i] != nullptr; ++i) {
+      void* const stand_in = at(i, std::make_index_sequence<capacity>{});
+      if (reals[i] == real || stand_in == real) return stand_in;
+    }
+    return nullptr;
   }
 
  private:

@@ -15,7 +15,7 @@ namespace {
 using injected::preserving_errno;
 using windows = injected::frame_streams<frame_stream_kind::window>;
 
-std::atomic<function_finder> find_function{nullptr};
+const library_finder* finder = nullptr;
 
 // The library that a call went to.
 class window_library {
@@ -23,7 +23,7 @@ class window_library {
   explicit window_library(const held_call& call) : is_egl_{call.system == window_system::egl} {
     const auto find = [&]<class Function>(Function*& function, const char* egl, const char* glx) {
       function =
-          reinterpret_cast<Function*>(find_function.load()(is_egl_ ? egl : glx, call.function));
+          reinterpret_cast<Function*>(finder->find_function(is_egl_ ? egl : glx, call.function));
       return function != nullptr;
     };
     has_all_symbols_ = find(load_, "eglGetProcAddress", "glXGetProcAddressARB") &&
@@ -32,6 +32,7 @@ class window_library {
   }
 
   frame_timer::address_loader loader() const { return load_; }
+  bool is_loaded() const { return finder->is_loaded(reinterpret_cast<void*>(context_)); }
   void* current_context() const { return has_all_symbols_ ? context_() : nullptr; }
 
   // There is a current context.
@@ -107,6 +108,15 @@ watched_process& process() { return detail::process_local<watched_process>(); }
 struct watched_thread {
   context_pointer context;                    // The current one, if it has swapped.
   std::map<void*, window_library> libraries;  // By the function that was called.
+  unsigned long long unloads = 0;
+
+  // The app may have unloaded one GL library, and gone on to another.
+  void forget_unloaded_libraries() {
+    const unsigned long long now = finder->count_unloads();
+    if (std::exchange(unloads, now) == now) return;
+    libraries.clear();
+    if (context != nullptr && !context->library.is_loaded()) process().forget(context->handle);
+  }
 
   const window_library& library_of(const held_call& call) {
     return libraries.try_emplace(call.function, call).first->second;
@@ -168,7 +178,6 @@ void swap(const held_call& call, std::uintptr_t surface) {
   if (!outermost) return static_cast<void>(call.make(call.with));
   bool is_timed = false;
   preserving_errno([&] {
-    injected::start_recording();
     is_timed = find_drawing_context(call, surface);
     if (!is_timed) return;
     const frame_id drawn = windows::get().frame_of(surface);
@@ -181,6 +190,7 @@ void swap(const held_call& call, std::uintptr_t surface) {
 
 // It may be the last chance to take the times of the current context.
 void collect_before_leaving() {
+  this_watched_thread().forget_unloaded_libraries();
   with_current_timer([](frame_timer& timer) {
     const watched_context& context = *thread_state->context;
     if (!context.is_gone && context.library.current_context() == context.handle) timer.collect();
@@ -197,7 +207,7 @@ void make_current(const held_call& call, void* context) {
   if (outermost && !is_current(context)) preserving_errno(collect_before_leaving);
   if (!call.make(call.with) || !outermost) return;
   preserving_errno([&] {
-    if (context != nullptr) injected::start_recording();
+    this_watched_thread().forget_unloaded_libraries();
     this_watched_thread().context = process().find(context);
   });
 }
@@ -209,9 +219,14 @@ void destroy_context(const held_call& call, void* context) {
   call.make(call.with);
 }
 
+void start_recording() { preserving_errno(injected::start_recording); }
+
+// Closing a display destroys its contexts unseen, and a new one may get an old one's address.
 void context_created(void* context) {
-  if (const outermost_call outermost; outermost)
+  if (const outermost_call outermost; outermost) {
+    start_recording();
     preserving_errno([&] { process().forget(context); });
+  }
 }
 
 bool read_disjoint(bool (*read)(void*), void* with) {
@@ -232,23 +247,24 @@ void app_names_queries(const std::uint32_t* names, std::int32_t count) {
 
 void surface_destroyed(std::uintptr_t surface) { windows::get().forget(surface); }
 
-void start_recording() { preserving_errno(injected::start_recording); }
-
 }  // namespace
 }  // namespace gputap::preload
 
-const gputap::preload::watcher* gputap_gl_watcher(gputap::preload::function_finder find) {
+const gputap::preload::watcher* gputap_gl_watcher(
+    const gputap::preload::library_finder* libraries) {
   using namespace gputap::preload;
   static constexpr watcher table{swap,
                                  make_current,
                                  destroy_context,
                                  read_disjoint,
-                                 context_created,
                                  surface_destroyed,
                                  app_names_queries,
+                                 context_created,
                                  start_recording};
   static std::once_flag once;
-  find_function = find;
-  std::call_once(once, set_up_threads);
+  std::call_once(once, [&] {
+    finder = libraries;
+    set_up_threads();
+  });
   return &table;
 }

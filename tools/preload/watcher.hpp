@@ -16,8 +16,13 @@ struct held_call {
   void* with;
 };
 
-// A function of the library that has `neighbor`, or else of any that is loaded. Never a hook.
-using function_finder = void* (*)(const char* name, const void* neighbor);
+// None of these opens a file, or keeps a library loaded.
+struct library_finder {
+  // A function of the GL library that holds `neighbor`, or else of the first that has one.
+  void* (*find_function)(const char* name, const void* neighbor);
+  bool (*is_loaded)(const void* function);
+  unsigned long long (*count_unloads)();
+};
 
 struct watcher {
   // These four make the call.
@@ -27,13 +32,15 @@ struct watcher {
   // `read` gives the driver's flag. Returns what the app would have read on its own.
   bool (*read_disjoint)(bool (*read)(void* with), void* with);
 
-  void (*context_created)(void* context);
   void (*surface_destroyed)(std::uintptr_t surface);
   void (*app_names_queries)(const std::uint32_t* names, std::int32_t count);
+
+  // Only these two may open a file.
+  void (*context_created)(void* context);
   void (*start_recording)();
 };
 
 }  // namespace gputap::preload
 
 extern "C" [[gnu::visibility("default")]] const gputap::preload::watcher* gputap_gl_watcher(
-    gputap::preload::function_finder find);
+    const gputap::preload::library_finder* libraries);

@@ -1,0 +1,47 @@
+// Links no GL library: binder [lazy|now|global|deep PLUGIN]... It says which GL names it can see,
+// and then loads, runs and unloads each plugin, which only its own run path leads to.
+#define _GNU_SOURCE  // NOLINT(bugprone-reserved-identifier): it is for RTLD_DEEPBIND.
+#include <dlfcn.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern void* eglGetProcAddress(const char* name) __attribute__((weak));
+
+static void look_up(void* scope) {
+  const void* const found = dlsym(scope, "eglSwapBuffers");
+  printf("%s, %s\n", found == NULL ? "not found" : "found",
+         dlerror() == NULL ? "no error" : "an error");
+}
+
+static int flags_for(const char* word) {
+  if (strcmp(word, "now") == 0) return RTLD_NOW;
+  if (strcmp(word, "global") == 0) return RTLD_LAZY | RTLD_GLOBAL;
+  return strcmp(word, "deep") == 0 ? RTLD_LAZY | RTLD_DEEPBIND : RTLD_LAZY;
+}
+
+// Takes the place of what was unloaded, so that a call into it crashes.
+static void occupy(char* place) {
+  const size_t page = (size_t)getpagesize();
+  if (place == NULL) return;
+  (void)!mmap(place - (size_t)place % page, page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+}
+
+int main(int argc, char** argv) {
+  puts(eglGetProcAddress == NULL ? "software" : "EGL");
+  look_up(RTLD_DEFAULT);
+  look_up(RTLD_NEXT);
+  for (int i = 1; i + 1 < argc; i += 2) {
+    void* const plugin = dlopen(argv[i + 1], flags_for(argv[i]));
+    if (plugin == NULL) return puts(dlerror()), 90;
+    look_up(RTLD_DEFAULT);
+    ((int (*)(void))dlsym(plugin, "main"))();
+    void* const in_egl = dlsym(plugin, "eglGetCurrentContext");
+    dlclose(plugin);
+    occupy(in_egl);
+    puts("closed");
+  }
+  return 0;
+}
