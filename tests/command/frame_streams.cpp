@@ -73,5 +73,23 @@ TEST_CASE_FIXTURE(two_windows, "an exported frame of a window lasts until the ne
   CHECK_CONTAINS(printed_by("export -o - --format csv"), ",26,200000000,50000000,");
 }
 
+TEST_CASE("a window's frames are exported whole, however many named streams there are") {
+  crafted_capture file;
+  file.thread(1, "main");
+  std::uint64_t number = 0;
+  const auto frame = [&](frame_stream_kind kind, const std::string& stream) {
+    ++number;
+    file.begin_frame(number * 1000, number, kind, stream);
+    file.end_frame(number * 1000 + 10);
+  };
+  for (int round = 0; round < 3; ++round) {
+    for (int i = 0; i < 70; ++i) frame(frame_stream_kind::named, "loop " + std::to_string(i));
+    if (round < 2) frame(frame_stream_kind::window, "game");
+  }
+  file.close();
+  CHECK_CONTAINS(shell({}, "gputap export -o - --format csv '" + file.path() + "'").out,
+                 ",71,71000,71000,");
+}
+
 }  // namespace
 }  // namespace gputap::test

@@ -21,10 +21,20 @@ class judged {
     return diagnosis_.verdict(diagnosis_.facts().frames.stream.numbered(number).value());
   }
 
+  // The positions of the slow frames.
+  std::vector<std::size_t> slow() const {
+    std::vector<std::size_t> found;
+    for (std::size_t i = 0; i < diagnosis_.frames().size(); ++i) {
+      if (diagnosis_.frames().is_slow(i)) found.push_back(i);
+    }
+    return found;
+  }
+
   frame_verdict worst() const {
-    const std::vector<std::size_t> slowest = diagnosis_.worst(1);
-    REQUIRE_MESSAGE(!slowest.empty(), "no frame is slow");
-    return diagnosis_.verdict(slowest[0]);
+    const std::vector<std::size_t> found = slow();
+    REQUIRE_MESSAGE(!found.empty(), "no frame is slow");
+    return diagnosis_.verdict(std::ranges::max(
+        found, {}, [&](std::size_t i) { return diagnosis_.frames()[i].time_ns(); }));
   }
 
  private:

@@ -134,7 +134,7 @@ TEST_CASE_FIXTURE(steady_app,
     gpu.advance(frame == 100 ? 21ms : 1ms);
   };
   const judged capture = run();
-  CHECK(capture.all().worst(5).size() == 1);
+  CHECK(capture.slow().size() == 1);
   CHECK(capture.worst().frame == 100);
   CHECK(headline(capture.worst()) == "CPU-bound: compile");
   CHECK(cited(capture.worst()) == "scope compile 21/1, CPU time 53/33");
@@ -263,7 +263,7 @@ TEST_CASE_FIXTURE(steady_app, "captures of no frame, one and two are judged with
     const judged capture = run(frames);
     sources = {};
     CHECK(std::ssize(capture.all().frames()) == frames);
-    CHECK(capture.all().worst(3).empty());
+    CHECK(capture.slow().empty());
     if (frames != 0) CHECK(capture.frame(static_cast<std::uint64_t>(frames)).time_ns == 6'000'000);
   }
 }

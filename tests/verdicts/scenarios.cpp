@@ -18,7 +18,7 @@ struct confusion {
   void add(const injection& truth, const judged& capture) {
     // A run that never recovers has no slow frame against its own median. That counts as not right.
     const frame_verdict verdict =
-        capture.all().worst(1).empty() ? frame_verdict{.missing = "a slow frame"} : capture.worst();
+        capture.slow().empty() ? frame_verdict{.missing = "a slow frame"} : capture.worst();
     const bool misnames = verdict.cause == truth.cause && verdict.subject != truth.subject;
     ++counts[static_cast<std::size_t>(truth.cause)]
             [misnames ? detail::causes.size() : static_cast<std::size_t>(verdict.cause)];

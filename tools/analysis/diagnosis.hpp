@@ -68,19 +68,6 @@ class diagnosis {
     return out;
   }
 
-  // The positions of up to `count` slow frames, slowest first.
-  std::vector<std::size_t> worst(std::size_t count) const {
-    std::vector<std::size_t> slow;
-    for (std::size_t i = 0; i < frames().size(); ++i) {
-      if (frames().is_slow(i)) slow.push_back(i);
-    }
-    const auto kept = slow.begin() + static_cast<std::ptrdiff_t>(std::min(count, slow.size()));
-    std::ranges::partial_sort(slow, kept, {},
-                              [&](std::size_t i) { return std::pair{-frames()[i].time_ns(), i}; });
-    slow.erase(kept, slow.end());
-    return slow;
-  }
-
  private:
   struct first_pass : frame_index_builder {
     explicit first_pass(const capture_info& info) : frame_index_builder{info}, ownership{info} {}

@@ -95,7 +95,8 @@ class frame_index_builder : public skimming_visitor {
     frame.scope_length = time_ns - std::min(time_ns, frame.begin_ns) + 1;
   }
 
-  frame_index finish_index() {
+  // With `only_presented`, it holds just the windows and swapchains, and may have no stream at all.
+  frame_index finish_index(bool only_presented = false) {
     for (thread_state& thread : threads_) store_open_frame(thread);
     if (owners_.empty()) return {};
     if (owners_.size() > 1) measure_overlaps();
@@ -111,8 +112,10 @@ class frame_index_builder : public skimming_visitor {
     for (frame_stream_builder& builder : builders) {
       frame_stream stream =
           builder.finish(latest >= info_.frames_begun ? unbroken_since : UINT64_MAX);
-      if (!stream.empty()) index.streams.push_back(std::move(stream));
+      if (stream.empty() || (only_presented && !is_presented(stream.kind))) continue;
+      index.streams.push_back(std::move(stream));
     }
+    if (index.streams.empty()) return index;
     put_main_first(index.streams);
     drop_smallest(index);
     return index;

@@ -14,7 +14,7 @@ namespace detail {
 
 class table_walk : public capture_visitor {
  public:
-  table_walk(const capture_info& info, const presented_frames& presented, csv_writer& out)
+  table_walk(const capture_info& info, presented_frames& presented, csv_writer& out)
       : info_{info},
         presented_{presented},
         out_{out},
@@ -28,6 +28,8 @@ class table_walk : public capture_visitor {
                 .begin_ns = 0,
                 .duration_ns = info.end_ns - info.begin_ns});
   }
+
+  void frame_start(const captured_frame_start& start) { presented_.see(start); }
 
   void scope_begin(const captured_scope& scope) {
     std::vector<std::uint64_t>& frames = threads_[scope.thread].frames;
@@ -259,7 +261,7 @@ class table_walk : public capture_visitor {
   }
 
   const capture_info& info_;
-  const presented_frames& presented_;
+  presented_frames& presented_;
   csv_writer& out_;
   std::vector<std::vector<bool>> shown_;
   interval_tracker intervals_;
@@ -272,13 +274,13 @@ class table_walk : public capture_visitor {
 // Writes and flushes the whole table, in memory that does not grow with the number of scopes. After
 // an error, what the stream holds is incomplete.
 inline result<> export_csv(const capture& from, std::ostream& stream) {
-  const result<detail::presented_frames> presented = detail::presented_frames::of(from);
-  if (!presented) return presented.error();
+  detail::presented_frames presented{from};
   detail::export_output output{stream};
   detail::csv_writer writer{output};
-  detail::table_walk walk{from.info(), *presented, writer};
+  detail::table_walk walk{from.info(), presented, writer};
   const result<std::vector<loss>> losses = from.visit(walk);
   if (!losses) return losses.error();
+  if (!presented.status()) return presented.status();
   walk.finish(*losses);
   return output.finish("write the CSV table");
 }

@@ -9,24 +9,15 @@ namespace gputap::inline v2::detail {
 
 class presented_frames {
  public:
-  static result<presented_frames> of(const capture& from) {
-    // Most captures have none, and need no index.
-    struct : skimming_visitor {
-      void frame_start(const captured_frame_start& start) {
-        has_any |= is_presented(start.stream_kind);
-      }
-      bool has_any = false;
-    } finder;
-    if (const auto visited = from.visit(finder); !visited) return visited.error();
-    presented_frames found;
-    if (!finder.has_any) return found;
-    frame_index_builder builder{from.info()};
-    if (const auto visited = from.visit(builder); !visited) return visited.error();
-    found.index_ = builder.finish_index();
-    std::erase_if(found.index_.streams,
-                  [](const frame_stream& stream) { return !is_presented(stream.kind); });
-    return found;
+  explicit presented_frames(const capture& from) : from_{from} {}
+
+  // Give it each frame of the export's own pass. The first that is presented costs a pass to make
+  // the index, which most captures never need.
+  void see(const captured_frame_start& start) {
+    if (is_presented(start.stream_kind) && !std::exchange(is_indexed_, true)) make_index();
   }
+
+  const result<>& status() const noexcept { return status_; }
 
   // Empty for any other frame.
   std::optional<indexed_frame> find(std::uint64_t number) const noexcept {
@@ -37,7 +28,19 @@ class presented_frames {
   const std::vector<frame_stream>& streams() const noexcept { return index_.streams; }
 
  private:
+  [[gnu::noinline]] void make_index() {
+    frame_index_builder builder{from_.info()};
+    if (const auto visited = from_.visit(builder); !visited) {
+      status_ = visited.error();
+    } else {
+      index_ = builder.finish_index(/*only_presented=*/true);
+    }
+  }
+
+  const capture& from_;
   frame_index index_{{}};
+  bool is_indexed_ = false;
+  result<> status_;
 };
 
 }  // namespace gputap::inline v2::detail

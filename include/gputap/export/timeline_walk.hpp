@@ -29,8 +29,8 @@ struct arrow_targets : submissions {
 template <timeline_writer Writer>
 class timeline_walk : public capture_visitor {
  public:
-  timeline_walk(const capture_info& info, const presented_frames& presented,
-                arrow_targets& submitted, Writer& out)
+  timeline_walk(const capture_info& info, presented_frames& presented, arrow_targets& submitted,
+                Writer& out)
       : info_{info},
         out_{out},
         presented_{presented},
@@ -53,13 +53,17 @@ class timeline_walk : public capture_visitor {
     }
   }
 
+  void frame_start(const captured_frame_start& start) { presented_.see(start); }
+
   void scope_begin(const captured_scope& scope) {
     if (scope.depth >= deepest_slices) [[unlikely]] {
       ++too_deep_;
     } else if (scope.frame == 0) [[likely]] {
       out_.begin(threads_[scope.thread].track, scope.begin_ns, name_of(scope.name), {});
       ++threads_[scope.thread].open_slices;
-    } else if (!presented_.find(scope.frame)) {
+    } else if (presented_.find(scope.frame)) {
+      threads_[scope.thread].open_presents.push_back(scope.frame);
+    } else {
       ++threads_[scope.thread].open_slices;
       const annotation number{"number", scope.frame};
       out_.begin(threads_[scope.thread].track, scope.begin_ns, name_of(scope.name), {&number, 1});
@@ -69,7 +73,9 @@ class timeline_walk : public capture_visitor {
   void scope_end(const captured_scope& scope) {
     thread_state& thread = threads_[scope.thread];
     if (scope.depth >= deepest_slices) return;
-    if (scope.frame != 0 && presented_.find(scope.frame)) [[unlikely]] {
+    if (scope.frame != 0 && !thread.open_presents.empty() &&
+        thread.open_presents.back() == scope.frame) [[unlikely]] {
+      thread.open_presents.pop_back();
       return;
     }
     --thread.open_slices;
@@ -172,6 +178,7 @@ class timeline_walk : public capture_visitor {
     track_id track = 0;
     std::string label;
     std::uint32_t open_slices = 0;
+    std::vector<std::uint64_t> open_presents{};  // Frames that their stream's track shows instead.
     std::map<std::uint32_t, std::vector<annotation>> measured{};  // By depth, until the end.
     std::optional<std::uint64_t> last_mark_ns{};
     std::optional<gap_track> gaps{};
@@ -238,7 +245,7 @@ class timeline_walk : public capture_visitor {
 
   const capture_info& info_;
   Writer& out_;
-  const presented_frames& presented_;
+  presented_frames& presented_;
   arrow_targets& submitted_;
   counter_tracks<Writer> counters_;
   one_shot_tracks<Writer> one_shots_;
@@ -254,11 +261,11 @@ template <timeline_writer Writer>
 result<> walk_timeline(const capture& from, Writer& out) {
   arrow_targets submitted{from.info()};
   if (const auto found = from.visit(submitted); !found) return found.error();
-  const result<presented_frames> presented = presented_frames::of(from);
-  if (!presented) return presented.error();
-  timeline_walk<Writer> walk{from.info(), *presented, submitted, out};
+  presented_frames presented{from};
+  timeline_walk<Writer> walk{from.info(), presented, submitted, out};
   const result<std::vector<loss>> losses = from.visit(walk);
   if (!losses) return losses.error();
+  if (!presented.status()) return presented.status();
   walk.finish(*losses);
   if (submitted.spans.has_spans()) {
     span_tracks<Writer> spans{from.info(), submitted.spans, out, deepest_slices};

@@ -50,7 +50,7 @@ inline table_cell lower_bound_if(bool condition, table_cell cell) {
   return cell;
 }
 
-// The statistics of some durations, of which each table shows a few.
+// The statistics of some durations. A table shows them all, or picks a few.
 class spread_cells {
  public:
   explicit spread_cells(const std::optional<detail::duration_spread>& times,
@@ -58,11 +58,20 @@ class spread_cells {
       : times_{times}, is_estimate_{is_estimate} {}
 
   table_cell mean() const { return cell(&detail::duration_spread::mean_ns); }
-  table_cell min() const { return cell(&detail::duration_spread::min_ns); }
   table_cell p50() const { return cell(&detail::duration_spread::p50_ns); }
-  table_cell p90() const { return cell(&detail::duration_spread::p90_ns); }
   table_cell p99() const { return cell(&detail::duration_spread::p99_ns); }
   table_cell max() const { return cell(&detail::duration_spread::max_ns); }
+
+  // These add all of them, after a table's own columns and after a row's own cells.
+  static std::vector<table::column> titles_after(std::vector<table::column> columns) {
+    columns.insert(columns.end(), {{"mean"}, {"min"}, {"p50"}, {"p90"}, {"p99"}, {"max"}});
+    return columns;
+  }
+  table_row after(std::vector<table_cell> cells) const {
+    cells.insert(cells.end(), {mean(), cell(&detail::duration_spread::min_ns), p50(),
+                               cell(&detail::duration_spread::p90_ns), p99(), max()});
+    return {std::move(cells)};
+  }
 
  private:
   template <class Number>

@@ -13,24 +13,14 @@ inline void frames_table(const table_context& report) {
     return report.draw({.title = "No frames. GPUTAP_FRAME() in the main loop gives frame times.",
                         .role = report_table::role::remark});
   }
-  report_table out{"Frames",
-                   {text_column("count"),
-                    {"fps"},
-                    {"1% low"},
-                    {"0.1% low"},
-                    {"mean"},
-                    {"min"},
-                    {"p50"},
-                    {"p90"},
-                    {"p99"},
-                    {"max"}}};
+  report_table out{"Frames", spread_cells::titles_after(
+                                 {text_column("count"), {"fps"}, {"1% low"}, {"0.1% low"}})};
   out.row_count = 1;
   out.row = [&](std::size_t) {
     const auto rate = [](std::optional<double> fps) { return figure_cell(frame_rate(fps), fps); };
-    const spread_cells times{frames.times};
-    return table_row{{count_cell(frames.count), rate(frames.fps), rate(frames.low_1_percent_fps),
-                      rate(frames.low_0_1_percent_fps), times.mean(), times.min(), times.p50(),
-                      times.p90(), times.p99(), times.max()}};
+    return spread_cells{frames.times}.after({count_cell(frames.count), rate(frames.fps),
+                                             rate(frames.low_1_percent_fps),
+                                             rate(frames.low_0_1_percent_fps)});
   };
   if (frames.slowest && frames.times && frames.times->min_ns != frames.times->max_ns) {
     out.notes.push_back(fmt::format("The slowest is frame {}.", *frames.slowest));

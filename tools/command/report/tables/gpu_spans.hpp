@@ -12,8 +12,7 @@ inline void gpu_frames_table(const table_context& report) {
   const auto add_row = [&](const char* name, std::uint64_t count,
                            const std::optional<detail::duration_spread>& spread) {
     const spread_cells times{spread, frames.estimated != 0};
-    rows.push_back({{text_cell(name), count_cell(count), count_cell(frames.unknown), times.mean(),
-                     times.min(), times.p50(), times.p90(), times.p99(), times.max()}});
+    rows.push_back(times.after({text_cell(name), count_cell(count), count_cell(frames.unknown)}));
   };
   if (frames.whole_frame != 0) {
     add_row(frames.whole_frame == frames.count ? "whole frame" : "all spans", frames.count,
@@ -24,15 +23,7 @@ inline void gpu_frames_table(const table_context& report) {
   }
 
   report_table out{"GPU time per frame",
-                   {text_column("spans"),
-                    {"frames"},
-                    {"unknown"},
-                    {"mean"},
-                    {"min"},
-                    {"p50"},
-                    {"p90"},
-                    {"p99"},
-                    {"max"}}};
+                   spread_cells::titles_after({text_column("spans"), {"frames"}, {"unknown"}})};
   out.set_rows(rows, rows.size(), std::identity{});
   if (frames.slowest && frames.times && frames.times->min_ns != frames.times->max_ns) {
     out.notes.push_back(fmt::format("The GPU took longest over frame {}.", *frames.slowest));
