@@ -72,13 +72,14 @@ TEST_CASE_FIXTURE(user_files, "an output of another kind is refused, before any 
     }
     CHECK((read_file(folder / name) == bytes));
   }
-  check_refused(folder, "ln -s game link; gputap record -o link -- sh game",
+  check_refused(folder, "ln -s game link; gputap record -o link -- touch ran",
                 "not a gputap capture");
-  check_refused(folder, "gputap stat --mock idle -o game -- sh game", "it exists");
+  check_refused(folder, "gputap stat --mock idle -o game -- touch ran", "it exists");
   check_refused(folder, "gputap report missing --html game", "it exists");
   check_refused(folder, "gputap export missing --format csv -o game", "it exists");
   check_refused(folder, "gputap snapshot --mock idle .", "not empty");
   check_refused(folder, "gputap snapshot --mock idle game", "make game");
+  REQUIRE(read_file(folder / "game") == others.at("game"));  // It is about to be run.
   // A flight recorder only names its captures after the output.
   run("chmod +x game; gputap record --slow 1h -o game -- ./game && rm ran");
   CHECK(read_file(folder / "game") == others.at("game"));

@@ -105,7 +105,7 @@ result<> capture_folder::open(const std::string& output, bool replaces) {
                                    ? "Create its folder, or choose another output"
                                    : "Choose an output that this user may write, and its folder");
   };
-  output_.emplace(output, detail::capture_kind);
+  output_ = std::make_unique<detail::replaceable_file>(output, detail::capture_kind);
   if (replaces && !output_->status()) return output_->status();
   fs::path real = fs::absolute(output_->path(), failure);
   if (!failure) real = fs::weakly_canonical(real, failure);

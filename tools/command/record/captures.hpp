@@ -59,7 +59,7 @@ class capture_folder {
 
   run_folders& folders_;
   std::filesystem::path given_;
-  std::optional<detail::replaceable_file> output_;
+  std::unique_ptr<detail::replaceable_file> output_;
   std::filesystem::path folder_;
   std::filesystem::path ring_folder_;  // In memory.
   std::map<std::filesystem::path, reading> known_;

@@ -43,7 +43,7 @@ result<std::filesystem::path> plain_name_for(const std::filesystem::path& prefix
   clear_dead_runs(stem);
   if (is_plain(prefix)) return prefix;
   const std::filesystem::path folder = folders.make(stem);
-  const std::filesystem::path link = folder / "prefix";
+  std::filesystem::path link = folder / "prefix";
   if (!folder.empty() && ::symlink(prefix.c_str(), link.c_str()) == 0) return link;
   const int number = errno;
   return detail::errno_error(
