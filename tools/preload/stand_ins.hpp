@@ -46,9 +46,14 @@ class stand_ins<Around> {
   }
 
  private:
+  // Not inlined, so that a slot's own code is only a load and a jump.
+  [[gnu::noinline]] static Result go_around(Arguments... arguments, void* real) {
+    return Around(reinterpret_cast<function>(real), arguments...);
+  }
+
   template <std::size_t Slot>
   static Result call(Arguments... arguments) {
-    return Around(reinterpret_cast<function>(reals[Slot].load()), arguments...);
+    return go_around(arguments..., reals[Slot]);
   }
 
   template <std::size_t... Slots>
