@@ -26,6 +26,8 @@ struct gl_entry<Member, Spelling> {
     if (driver->is_lost) {
       if constexpr (std::is_same_v<decltype(Member), decltype(&gl_driver::read_result)>) {
         gl_driver::read_lost_result(arguments...);
+      } else if constexpr (std::is_same_v<decltype(Member), decltype(&gl_driver::describe_fence)>) {
+        gl_driver::describe_lost_fence(arguments...);
       }
       return Result();
     }
@@ -67,6 +69,9 @@ void* gl_context::load(const char* name) {
   if (wanted == "glGetInteger64v") return gl_address<&gl_driver::get_integer64>();
   if (wanted == "glBindBuffer") return gl_address<&gl_driver::bind_buffer>();
   if (wanted == "glFlush") return gl_address<&gl_driver::flush>();
+  if (wanted == "glFenceSync") return gl_address<&gl_driver::make_fence>();
+  if (wanted == "glGetSynciv") return gl_address<&gl_driver::describe_fence>();
+  if (wanted == "glDeleteSync") return gl_address<&gl_driver::delete_fence>();
   if (!wanted.ends_with("EXT")) return gl_query_function<gl_spelling::desktop>(wanted);
   return gl_query_function<gl_spelling::es>(wanted.substr(0, wanted.size() - 3));
 }

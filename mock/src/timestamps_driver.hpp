@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 #include <deque>
+#include <list>
 #include <map>
 #include <mutex>
 #include <utility>
@@ -67,8 +68,7 @@ class gl_driver {
   }
 
   void get_integer64(std::uint32_t name, std::int64_t* out) {
-    if (!require(name == timestamp && options_.has_timer && version_ >= (is_es() ? 30 : 32)))
-      return;
+    if (!require(name == timestamp && options_.has_timer && has_sync())) return;
     const auto offset = static_cast<std::uint64_t>(
         options_.calibration == gl_calibration::other_epoch ? options_.calibration_offset.count()
                                                             : 0);
@@ -131,7 +131,7 @@ class gl_driver {
     }
     take_stamps();
     const std::optional<std::uint64_t>& ticks = found->second.ticks;
-    if (what == result_available) {
+    if (what == result_available && (ticks || !options_.blocks_when_polled)) {
       *out = ticks ? 1 : 0;
     } else if (ticks) {
       *out = *ticks;
@@ -142,6 +142,33 @@ class gl_driver {
 
   static void read_lost_result(std::uint32_t /*name*/, std::uint32_t what, std::uint64_t* out) {
     if (what == result_available) *out = 1;
+  }
+
+  void* make_fence(std::uint32_t condition, std::uint32_t flags) {
+    if (!require(has_sync() && condition == commands_complete && flags == 0)) return nullptr;
+    close_batch();
+    ++truth.fences;
+    ++truth.live_fences;
+    return &fences_.emplace_back(is_flushing ? std::optional{last_job_} : std::nullopt);
+  }
+
+  void describe_fence(void* handle, std::uint32_t name, std::int32_t room, std::int32_t* /*length*/,
+                      std::int32_t* out) {
+    const auto found = find_fence(handle);
+    if (!require(found != fences_.end() && name == sync_status && room >= 1)) return;
+    const std::optional<fence>& behind = *found;
+    *out = behind && behind->signaled() ? signaled : unsignaled;
+  }
+
+  static void describe_lost_fence(void* /*handle*/, std::uint32_t name, std::int32_t /*room*/,
+                                  std::int32_t* /*length*/, std::int32_t* out) {
+    if (name == sync_status) *out = signaled;
+  }
+
+  void delete_fence(void* handle) {
+    const auto found = find_fence(handle);
+    if (require(found != fences_.end())) fences_.erase(found);
+    truth.live_fences = fences_.size();
   }
 
   bool require(bool is_valid) {
@@ -160,6 +187,10 @@ class gl_driver {
     result_available = 0x8867,
     timestamp = 0x8E28,
     gpu_disjoint = 0x8FBB,
+    sync_status = 0x9114,
+    commands_complete = 0x9117,
+    unsignaled = 0x9118,
+    signaled = 0x9119,
     query_buffer = 0x9192,
     query_buffer_binding = 0x9193,
   };
@@ -179,6 +210,14 @@ class gl_driver {
     fence carrier{};  // The job at whose start it is taken.
   };
 
+  // Each is the job that it is behind, or empty if it never reaches the GPU.
+  using fence_list = std::list<std::optional<fence>>;
+
+  fence_list::iterator find_fence(const void* handle) {
+    return std::ranges::find_if(fences_, [&](const auto& each) { return &each == handle; });
+  }
+
+  bool has_sync() const { return version_ >= (is_es() ? 30 : 32); }
   bool has_query_buffers() const { return !is_es() && version_ >= 44; }
   std::uint64_t mask() const { return UINT64_MAX >> (64 - bits_); }
 
@@ -227,6 +266,7 @@ class gl_driver {
   bool is_disjoint_ = false;
 
   fence last_job_;
+  fence_list fences_;
   std::map<std::uint32_t, query> queries_;
   std::deque<stamp> stamps_;  // Those not yet taken, in order.
   std::uint32_t last_name_ = 0;

@@ -27,7 +27,7 @@ TEST_CASE("every kind of context with a timer gives its jobs' times") {
       CHECK(span.roughly_placed == (driver.version.value_or(99) < 32));  // No glGetInteger64v.
       CHECK(span.queue_label == "GL");
     }
-    CHECK(gl.context.truth().flushes == 0);
+    CHECK(gl.context.truth().flushes + gl.context.truth().fences == 0);
     gl.timer.reset();
     CHECK(gl.context.truth().live_queries == 0);
   }
@@ -230,6 +230,53 @@ TEST_CASE("only llvmpipe is flushed, after each begin and before each end") {
   gl.draw_frames(3, 1ms, 5ms);
   gl.check_exact(gl.finish(), 3);
   CHECK(gl.context.truth().flushes == 6);
+}
+
+mock::gl_options blocking_driver(mock::gl_options driver = {}) {
+  if (driver.renderer == mock::gl_options{}.renderer) driver.renderer = "Mali-G610 (Panfrost)";
+  driver.blocks_when_polled = true;
+  return driver;
+}
+
+TEST_CASE("where a poll blocks, no frame waits, however far behind the GPU is") {
+  for (const mock::gl_options& driver :
+       {mock::gl_options{.api = gl_api::es, .version = 31}, {.renderer = "Apple M1 (G13G B1)"}}) {
+    gl_rig gl{blocking_driver(driver), {.max_scopes = 64}};
+    gl.start();
+    gl.draw_frames(100, 3ms, 10ms);
+    gl.draw_frames(40, 9ms, 2ms);
+    CHECK(!gl.jobs["120"].signaled());
+    for (int i = 0; i < 3; ++i) gl.timer->collect();
+    CHECK(gl.context.truth().stalls == 0);
+    CHECK(gl.context.truth().fences == 140);
+    gl.check_exact(gl.finish(), 140);
+
+    gl.start();
+    gl.draw_frames(3, 9ms, 2ms);
+    gl.timer.reset();
+    CHECK(gl.context.truth().live_fences == 0);
+  }
+}
+
+TEST_CASE("where a poll blocks and there are no fences, only old frames are asked about") {
+  gl_rig gl{blocking_driver({.api = gl_api::es, .version = 20})};
+  gl.start();
+  gl.draw_frames(1, 40ms, 10ms);
+  gl.draw_frames(29, 10ms, 10ms);
+  gl.timer->collect();
+  const played_spans found = gl.stop_at_once();
+  for (int frame = 1; frame <= 21; ++frame) CHECK(!found.only(std::to_string(frame)).failure);
+  CHECK(found.state_of("30") == "not collected");
+  CHECK(gl.context.truth().stalls == 0);
+}
+
+TEST_CASE("where a poll blocks, a lost context is still noticed") {
+  gl_rig gl{blocking_driver()};
+  gl.start();
+  gl.draw_frames(3, 20ms, 5ms);
+  gl.context.lose();
+  gl.draw_frames(1, 1ms, 5ms);
+  CHECK(gl.finish().state_of("3") == "device lost");
 }
 
 TEST_CASE("no GL function is called while no profiler runs") {

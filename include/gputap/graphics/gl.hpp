@@ -99,6 +99,7 @@ class gl_timer {
 
   void collect_results(bool everything) {
     if (!tracker_.has_ended_scopes()) return;
+    queries_->update_progress(/*is_new_frame=*/!everything);
     queries_->with_results_in_memory([&] {
       if (tracker_.collect(*queries_, everything)) return;
       tracker_.disable(detail::make_error(std::errc::no_such_device, "time the GPU with OpenGL",

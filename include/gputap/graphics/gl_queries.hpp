@@ -2,6 +2,7 @@
 // No call here raises a GL error or reads one, and any binding that it changes is put back.
 #pragma once
 
+#include <gputap/graphics/gl_progress.hpp>
 #include <gputap/graphics/span_tracker.hpp>
 
 #include <functional>
@@ -49,9 +50,9 @@ class gl_queries {
     }
     gl.format_.valid_bits = static_cast<unsigned>(bits);
     gl.reports_disjoint_ = kind.is_es;
-    if (kind.is_es ? kind.version >= 30 : kind.version >= 32 || gl.has("GL_ARB_sync")) {
-      find(gl.get_integer64_, "glGetInteger64v");
-    }
+    const bool has_sync =
+        kind.is_es ? kind.version >= 30 : kind.version >= 32 || gl.has("GL_ARB_sync");
+    if (has_sync) find(gl.get_integer64_, "glGetInteger64v");
     if (!kind.is_es && (kind.version >= 44 || gl.has("GL_ARB_query_buffer_object") ||
                         gl.has("GL_AMD_query_buffer_object"))) {
       find(gl.bind_buffer_, "glBindBuffer");
@@ -62,6 +63,13 @@ class gl_queries {
     gl.format_.in_software =
         gl.needs_flushes_ || renderer.starts_with("softpipe") ||
         (renderer.starts_with("zink") && renderer.find("(llvmpipe") != std::string_view::npos);
+    if (blocks_when_polled(renderer)) {
+      gl_progress::sync_functions sync;
+      const bool has_fences = has_sync && find(sync.make, "glFenceSync") &&
+                              find(sync.describe, "glGetSynciv") &&
+                              find(sync.destroy, "glDeleteSync");
+      gl.progress_.emplace(has_fences ? sync : gl_progress::sync_functions{}, slots);
+    }
     gl.names_.resize(2 * std::size_t{slots});
     gl.make_(static_cast<std::int32_t>(gl.names_.size()), gl.names_.data());
     static_cast<void>(gl.was_disjoint());
@@ -75,13 +83,20 @@ class gl_queries {
     stamp_(names_[2 * std::size_t{slot}], timestamp);
     if (needs_flushes_) flush_();
   }
-  void stamp_end(std::uint32_t slot) const {
+  void stamp_end(std::uint32_t slot) {
     if (needs_flushes_) flush_();
     stamp_(names_[2 * std::size_t{slot} + 1], timestamp);
+    if (progress_) progress_->note_stamp(slot);
+  }
+
+  // Before each round of reads.
+  void update_progress(bool is_new_frame) {
+    if (progress_) progress_->update(is_new_frame);
   }
 
   // A lost context says that every query is available, and writes no result.
   query_answer read(std::uint32_t slot) const {
+    if (progress_ && !progress_->has_finished(slot)) return {};
     constexpr std::uint64_t unwritten = UINT64_MAX - 0xdead;
     const std::uint32_t* const pair = &names_[2 * std::size_t{slot}];
     std::uint64_t available = unwritten;
@@ -124,7 +139,10 @@ class gl_queries {
     if (bound != 0) bind_buffer_(query_buffer, static_cast<std::uint32_t>(bound));
   }
 
-  void close() const { delete_(static_cast<std::int32_t>(names_.size()), names_.data()); }
+  void close() const {
+    if (progress_) progress_->close();
+    delete_(static_cast<std::int32_t>(names_.size()), names_.data());
+  }
 
  private:
   enum : std::uint32_t {
@@ -148,6 +166,12 @@ class gl_queries {
 
   static error refusal(std::string_view cause, std::string_view remedy) {
     return make_error(std::errc::not_supported, "time the GPU with OpenGL", cause, remedy);
+  }
+
+  // Mesa's Panfrost, which also drives Panthor's GPUs, and its Asahi. Other drivers get no fence:
+  // it would cost them a flush, and one that follows glFinish need not be signalled at once.
+  static bool blocks_when_polled(std::string_view renderer) {
+    return renderer.find("Panfrost") != std::string_view::npos || renderer.starts_with("Apple M");
   }
 
   static context_kind kind_of(std::string_view text) {
@@ -188,6 +212,7 @@ class gl_queries {
 
   timestamp_format format_;
   std::vector<std::uint32_t> names_;
+  std::optional<gl_progress> progress_;  // Only where a poll blocks.
   bool reports_disjoint_ = false;
   bool saw_disjoint_ = false;
   bool app_saw_disjoint_ = false;

@@ -43,16 +43,21 @@ struct gl_options {
   // the jobs ahead have ended, so a pair includes any time for which the engine was idle, or busy
   // with other contexts.
   bool stamps_ride_with_jobs = true;
+
+  // As on Panfrost: asking whether an unfinished query is available waits for it, which is a stall.
+  bool blocks_when_polled = false;
 };
 
 // What the code under test did.
 struct gl_truth {
   std::uint64_t calls = 0;
   std::uint64_t flushes = 0;
-  std::uint64_t stalls = 0;  // Reads of a result that was not available. They write nothing.
+  std::uint64_t stalls = 0;  // Calls that would have waited for the GPU. They write nothing.
   std::uint64_t errors = 0;  // GL errors raised, apart from a lost context's.
   std::size_t live_queries = 0;
   std::uint32_t query_buffer = 0;  // The one that is bound now.
+  std::uint64_t fences = 0;        // How many were made.
+  std::size_t live_fences = 0;
 };
 
 // A copyable, thread-safe handle. Its commands run in order, on a GPU context of its own.
