@@ -275,13 +275,11 @@ TEST_CASE("the layer times batches, leaves protected ones alone, and survives fa
     const VkSubmitInfo batch{
         VK_STRUCTURE_TYPE_SUBMIT_INFO, chain, 0, nullptr, nullptr, 1, &commands, 0, nullptr};
     std::uint32_t sent = 0;
-    const VkResult code = timer.submit(std::span{&batch, 1}, [&](const VkSubmitInfo* given) {
-      sent = given->commandBufferCount;
-      for (std::uint32_t i = 0; i < sent && outcome == VK_SUCCESS; ++i) {
-        app.driver.submit(given->pCommandBuffers[i]);
-      }
-      return outcome;
-    });
+    const auto send = [&](std::span<const VkSubmitInfo> given, VkFence fence) {
+      sent = given[0].commandBufferCount;
+      return outcome == VK_SUCCESS ? app.driver.submit(given, fence) : outcome;
+    };
+    const VkResult code = timer.submit(std::span{&batch, 1}, VK_NULL_HANDLE, send);
     CHECK(code == outcome);
     app.gpu.advance(300us);
     return sent;

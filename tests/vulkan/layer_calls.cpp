@@ -15,12 +15,15 @@ namespace {
 struct layered_setup {
   std::uint32_t gpus = 1;
   const char* engine = nullptr;
+  bool is_cpu = false;
 };
 
 // Its driver offers calibration only under the KHR name.
 class layered_app {
+  mock::gpu gpu_;
+
  public:
-  explicit layered_app(const layered_setup& setup = {}) {
+  explicit layered_app(const layered_setup& setup = {}) : driver{gpu_, {.is_cpu = setup.is_cpu}} {
     self = this;
     void* const library = dlopen(LAYER, RTLD_NOW | RTLD_LOCAL);
     REQUIRE(library != nullptr);
@@ -53,24 +56,33 @@ class layered_app {
   }
 
   void submit(const void* chain = nullptr) {
-    VkCommandBuffer commands = driver_.new_commands();
+    submit_only(VK_NULL_HANDLE, chain);
+    advance(std::chrono::milliseconds{2});
+  }
+
+  void advance(std::chrono::nanoseconds time) { gpu_.advance(time); }
+
+  void submit_only(VkFence fence, const void* chain = nullptr) {
+    VkCommandBuffer commands = driver.new_commands();
     simulated_driver::list(commands).commands = {{{}, "work", std::chrono::milliseconds{1}}};
     VkSemaphore gate = VK_NULL_HANDLE;
     const VkPipelineStageFlags stage = VK_PIPELINE_STAGE_COLOR_ATTACHMENT_OUTPUT_BIT;
     const VkSubmitInfo batch{
         VK_STRUCTURE_TYPE_SUBMIT_INFO, chain, 1, &gate, &stage, 1, &commands, 0, nullptr};
-    CHECK(find<PFN_vkQueueSubmit>("vkQueueSubmit")(queue, 1, &batch, VK_NULL_HANDLE) == VK_SUCCESS);
-    gpu_.advance(std::chrono::milliseconds{2});
+    CHECK(find<PFN_vkQueueSubmit>("vkQueueSubmit")(queue, 1, &batch, fence) == VK_SUCCESS);
   }
 
   span_list finish() {
     find<PFN_vkDestroyDevice>("vkDestroyDevice")(device, nullptr);
     in_instance<PFN_vkDestroyInstance>("vkDestroyInstance")(instance_, nullptr);
-    CHECK(driver_.live_objects == 0);
+    CHECK(driver.live_objects == 0);
+    CHECK(driver.submitted_while_pending == 0);
+    CHECK(driver.misused_fences == 0);
     REQUIRE(static_cast<bool>(run_.stop()));
     return span_list{folder_ / "run.gputap"};
   }
 
+  simulated_driver driver;
   VkDevice device = VK_NULL_HANDLE;
   VkQueue queue = VK_NULL_HANDLE;
   std::vector<std::string> extensions;     // Those that the driver was asked for.
@@ -150,12 +162,9 @@ class layered_app {
       return VK_SUCCESS;
     });
     PROVIDE(vkGetDeviceQueue, [](auto, auto, auto, auto* out) { *out = handle<VkQueue>(); });
-    PROVIDE(vkQueueSubmit, [](auto, auto, auto* batch, auto) {
-      self->waited_stages = batch->pWaitDstStageMask[0];
-      for (std::uint32_t i = 0; i < batch->commandBufferCount; ++i) {
-        self->driver_.submit(batch->pCommandBuffers[i]);
-      }
-      return VK_SUCCESS;
+    PROVIDE(vkQueueSubmit, [](auto, auto count, auto* batches, auto fence) {
+      if (count != 0) self->waited_stages = batches->pWaitDstStageMask[0];
+      return self->driver.submit({batches, count}, fence);
     });
     PROVIDE(vkAcquireNextImageKHR, [](auto...) { return VK_SUCCESS; });
     PROVIDE(vkDestroySwapchainKHR, [](auto...) {});
@@ -178,8 +187,6 @@ class layered_app {
   static inline layered_app* self = nullptr;
 
   scratch_folder folder_;
-  mock::gpu gpu_;
-  simulated_driver driver_{gpu_, {}};
   recording run_{{.output = folder_ / "run.gputap", .clock = gpu_.clock()}};
   VkNegotiateLayerInterface terms_{};
   VkInstance instance_ = VK_NULL_HANDLE;
@@ -199,6 +206,55 @@ TEST_CASE("the layer enables KHR calibration unseen, and widens a timed batch's 
     CHECK(span.frame == ++frame);
     CHECK(span.end_ns - span.begin_ns == 1'001'000);  // With the second timestamp's own time.
     CHECK_FALSE(span.roughly_placed);
+  }
+}
+
+TEST_CASE("a batch gains only its timestamps, and stays one submission") {
+  for (const bool is_cpu : {false, true}) {
+    layered_app app{{.is_cpu = is_cpu}};
+    for (int frame = 0; frame < 3; ++frame) app.frame();
+    CHECK(app.driver.submit_calls == 3);
+    CHECK(app.driver.last_stream ==
+          (is_cpu ? "[ reset stamp ][ ][ stamp copy barrier ]" : "[ reset stamp ][ ][ stamp ]"));
+    CHECK(app.finish().known() == 3);
+    CHECK(app.driver.host_reads == (is_cpu ? 0 : 3));  // Lavapipe would wait in each.
+  }
+}
+
+TEST_CASE("every batch is timed, with several in flight, whatever the app does with its fences") {
+  constexpr int batches = 600;  // Over twice as many as the layer has slots.
+  for (const std::string_view habit : {"has none", "resets", "destroys", "exports"}) {
+    INFO(habit);
+    layered_app app;
+    std::array<VkFence, 3> fences{};
+    const auto destroy = [&](VkFence& fence) {
+      if (fence == VK_NULL_HANDLE) return;
+      app.find<PFN_vkDestroyFence>("vkDestroyFence")(app.device, std::exchange(fence, {}), nullptr);
+    };
+    for (std::size_t batch = 0; batch < batches; ++batch) {
+      VkFence& fence = fences[batch % fences.size()];
+      if (habit == "resets" && fence != VK_NULL_HANDLE) {
+        app.find<PFN_vkResetFences>("vkResetFences")(app.device, 1, &fence);
+      } else if (habit != "has none") {
+        destroy(fence);
+        app.find<PFN_vkCreateFence>("vkCreateFence")(app.device, nullptr, nullptr, &fence);
+      }
+      app.submit_only(fence);
+      if (habit == "exports" && batch + 1 < batches) {
+        VkFenceGetFdInfoKHR wanted{};
+        wanted.fence = fence;
+        app.find<PFN_vkGetFenceFdKHR>("vkGetFenceFdKHR")(app.device, &wanted, nullptr);
+      }
+      if (batch >= 2) app.advance(std::chrono::microseconds{1003});  // One batch's time.
+    }
+    app.advance(std::chrono::milliseconds{5});
+    for (VkFence& fence : fences) destroy(fence);
+    CHECK(app.driver.submit_calls <= (habit == "exports" ? batches * 3 / 2 : batches));
+    const span_list found = app.finish();
+    CHECK(found.known() == batches);
+    CHECK(std::ranges::all_of(found.spans, [](const captured_gpu_span& span) {
+      return span.end_ns - span.begin_ns == 1'001'000;
+    }));
   }
 }
 

@@ -5,10 +5,13 @@
 #include <gputap/graphics/vulkan_clock.hpp>
 #include <gputap/mock/machine.hpp>
 
+#include <doctest/doctest.h>
+
 #include <cstring>
 #include <deque>
 #include <map>
 #include <mutex>
+#include <span>
 
 namespace gputap::test {
 
@@ -18,6 +21,7 @@ struct vulkan_hardware {
   double drift = 0;
   std::uint64_t calibration_error_ticks = 0;
   bool calibrates = true;
+  bool is_cpu = false;  // As lavapipe.
 };
 
 class simulated_driver {
@@ -32,6 +36,9 @@ class simulated_driver {
   struct command_list {
     std::vector<command> commands;
     std::uint32_t views = 1;
+    VkCommandBufferUsageFlags usage = 0;
+    std::string names{};  // Of its vkCmd calls.
+    mock::fence last_run{};
   };
 
   simulated_driver(mock::gpu gpu, const vulkan_hardware& hardware)
@@ -60,7 +67,32 @@ class simulated_driver {
       last = gpu_.submit({.name = each.work, .engine = engines_[family], .fixed = each.length});
       if (each.effect) running_.emplace_back(last, each.effect);
     }
-    return last;
+    if (!list(commands).last_run.signaled()) ++submitted_while_pending;
+    return list(commands).last_run = last;
+  }
+
+  // One call of vkQueueSubmit.
+  VkResult submit(std::span<const VkSubmitInfo> batches, VkFence fence) {
+    if (is_lost) return VK_ERROR_DEVICE_LOST;
+    ++submit_calls;
+    last_stream.clear();
+    for (const VkSubmitInfo& batch : batches) {
+      for (VkCommandBuffer commands : std::span{batch.pCommandBuffers, batch.commandBufferCount}) {
+        last_job_ = submit(commands);
+        const bool is_shared =
+            (list(commands).usage & VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT) != 0;
+        last_stream += (is_shared ? "[simultaneous " : "[ ") + list(commands).names + "]";
+      }
+    }
+    if (fence == VK_NULL_HANDLE) return VK_SUCCESS;
+    const std::lock_guard lock{mutex_};
+    REQUIRE(as<fence_state>(fence) == fence_state::unsignaled);
+    as<fence_state>(fence) = fence_state::submitted;
+    running_.emplace_back(last_job_, [=](std::uint64_t) {
+      if (as<fence_state>(fence) == fence_state::submitted)
+        as<fence_state>(fence) = fence_state::signaled;
+    });
+    return VK_SUCCESS;
   }
 
   template <class Handle>
@@ -75,8 +107,16 @@ class simulated_driver {
   bool is_lost = false;
   int live_objects = 0;
   int stamps_without_reset = 0;
+  int submit_calls = 0;
+  int submitted_while_pending = 0;
+  int host_reads = 0;  // Calls of vkGetQueryPoolResults.
+  int misused_fences =
+      0;  // Polls of one that is not submitted or is gone; resets of a pending one.
+  std::string last_stream;  // The commands of the last submit, each buffer's in brackets.
 
  private:
+  enum class fence_state { unsignaled, submitted, signaled, gone };
+
   using function_table = std::map<std::string, PFN_vkVoidFunction>;
   using queries = std::vector<std::optional<std::uint64_t>>;
   using memory = std::array<std::uint64_t, 512>;
@@ -92,7 +132,9 @@ class simulated_driver {
     ++live_objects;
     return VK_SUCCESS;
   }
-  static void add(VkCommandBuffer commands, std::function<void(std::uint64_t)> effect) {
+  static void add(VkCommandBuffer commands, const char* name,
+                  std::function<void(std::uint64_t)> effect) {
+    list(commands).names += std::string{name} + " ";
     list(commands).commands.push_back({std::move(effect)});
   }
 
@@ -111,11 +153,18 @@ class simulated_driver {
     return lock;
   }
 
-  template <class Handle>
-  VkResult status_of(Handle flag, VkResult when_set, VkResult when_clear) {
+  VkResult status_of(VkFence fence) {
     const auto lock = catch_up();
     if (is_lost) return VK_ERROR_DEVICE_LOST;
-    return as<bool>(flag) ? when_set : when_clear;
+    if (as<fence_state>(fence) == fence_state::signaled) return VK_SUCCESS;
+    if (as<fence_state>(fence) != fence_state::submitted) ++misused_fences;
+    return VK_NOT_READY;
+  }
+
+  void set_state(VkFence fence, fence_state state, bool may_be_pending = false) {
+    const auto lock = catch_up();
+    const fence_state was = std::exchange(as<fence_state>(fence), state);
+    if (was == fence_state::submitted && !may_be_pending) ++misused_fences;
   }
 
   static void clear(VkQueryPool pool, std::uint32_t first, std::uint32_t count) {
@@ -130,8 +179,10 @@ class simulated_driver {
     const auto make_flag = [](auto, auto, auto, auto* out) { return self->make(out, false); };
     const auto destroy = [](auto...) { --self->live_objects; };
     PROVIDE(vkGetDeviceProcAddr, find<VkDevice>);
-    PROVIDE(vkGetPhysicalDeviceProperties,
-            [](auto, auto* out) { out->limits.timestampPeriod = self->hardware_.period; });
+    PROVIDE(vkGetPhysicalDeviceProperties, [](auto, auto* out) {
+      out->limits.timestampPeriod = self->hardware_.period;
+      if (self->hardware_.is_cpu) out->deviceType = VK_PHYSICAL_DEVICE_TYPE_CPU;
+    });
     PROVIDE(vkGetPhysicalDeviceQueueFamilyProperties, [](auto, auto* count, auto* out) {
       *count = 2;
       if (out == nullptr) return;
@@ -160,11 +211,11 @@ class simulated_driver {
       clear(pool, first, count);
     });
     PROVIDE(vkCmdResetQueryPool, [](auto commands, auto pool, auto first, auto count) {
-      add(commands, [=](std::uint64_t) { clear(pool, first, count); });
+      add(commands, "reset", [=](std::uint64_t) { clear(pool, first, count); });
     });
     // Each view has a timestamp of its own.
     PROVIDE(vkCmdWriteTimestamp, [](auto commands, auto, auto pool, auto first) {
-      add(commands, [=, views = list(commands).views](std::uint64_t ns) {
+      add(commands, "stamp", [=, views = list(commands).views](std::uint64_t ns) {
         for (std::uint32_t i = first; i < first + views; ++i) {
           if (as<queries>(pool).at(i)) ++self->stamps_without_reset;
           as<queries>(pool)[i] = self->ticks_at(ns);
@@ -172,22 +223,23 @@ class simulated_driver {
       });
     });
     PROVIDE(vkGetQueryPoolResults,
-            [](auto, auto pool, auto first, auto count, auto, void* data, auto, auto) {
+            [](auto, auto pool, auto first, auto count, auto, void* data, auto stride, auto flags) {
+              ++self->host_reads;
               const auto lock = self->catch_up();
               if (self->is_lost) return VK_ERROR_DEVICE_LOST;
               auto* out = static_cast<std::uint64_t*>(data);
               VkResult code = VK_SUCCESS;
-              for (std::uint32_t i = first; i < first + count; ++i, out += 2) {
+              for (std::uint32_t i = first; i < first + count; ++i, out += stride / 8) {
                 const std::optional<std::uint64_t> ticks = as<queries>(pool).at(i);
                 out[0] = ticks.value_or(out[0]);
-                out[1] = ticks ? 1 : 0;
+                if ((flags & VK_QUERY_RESULT_WITH_AVAILABILITY_BIT) != 0) out[1] = ticks ? 1 : 0;
                 if (!ticks) code = VK_NOT_READY;
               }
               return code;
             });
     PROVIDE(vkCmdCopyQueryPoolResults,
             [](auto commands, auto pool, auto first, auto count, auto, auto offset, auto, auto) {
-              add(commands, [=](std::uint64_t) {
+              add(commands, "copy", [=](std::uint64_t) {
                 for (std::uint32_t i = 0; i < count; ++i) {
                   self->mapped_.at(offset / 8 + i) = as<queries>(pool).at(first + i).value_or(0);
                 }
@@ -197,31 +249,28 @@ class simulated_driver {
       for (std::uint32_t i = 0; i < info->commandBufferCount; ++i) out[i] = self->new_commands();
       return VK_SUCCESS;
     });
-    PROVIDE(vkBeginCommandBuffer, [](auto commands, auto) {
-      list(commands) = {};
+    PROVIDE(vkBeginCommandBuffer, [](auto commands, auto* info) {
+      list(commands) = {.commands = {}, .usage = info->flags};
       return VK_SUCCESS;
     });
-    PROVIDE(vkQueueSubmit, [](auto, auto, auto* batch, auto fence) {
-      if (self->is_lost) return VK_ERROR_DEVICE_LOST;
-      const mock::fence last = self->submit(batch->pCommandBuffers[0]);
-      const std::lock_guard lock{self->mutex_};
-      self->running_.emplace_back(last, [=](std::uint64_t) { as<bool>(fence) = true; });
-      return VK_SUCCESS;
+    PROVIDE(vkQueueSubmit, [](auto, auto count, auto* batches, auto fence) {
+      return self->submit({batches, count}, fence);
     });
-    PROVIDE(vkGetFenceStatus,
-            [](auto, auto fence) { return self->status_of(fence, VK_SUCCESS, VK_NOT_READY); });
-    PROVIDE(vkGetEventStatus,
-            [](auto, auto event) { return self->status_of(event, VK_EVENT_SET, VK_EVENT_RESET); });
+    PROVIDE(vkCreateFence,
+            [](auto, auto, auto, auto* out) { return self->make(out, fence_state::unsignaled); });
+    PROVIDE(vkGetFenceStatus, [](auto, auto fence) { return self->status_of(fence); });
     PROVIDE(vkResetFences, [](auto, auto, auto* fence) {
-      as<bool>(*fence) = false;
+      self->set_state(*fence, fence_state::unsignaled);
       return VK_SUCCESS;
     });
-    PROVIDE(vkResetEvent, [](auto, auto event) {
-      as<bool>(event) = false;
+    // The file takes the fence's payload with it.
+    PROVIDE(vkGetFenceFdKHR, [](auto, auto* info, auto) {
+      self->set_state(info->fence, fence_state::unsignaled, /*may_be_pending=*/true);
       return VK_SUCCESS;
     });
-    PROVIDE(vkCmdSetEvent, [](auto commands, auto event, auto) {
-      add(commands, [=](std::uint64_t) { as<bool>(event) = true; });
+    PROVIDE(vkDestroyFence, [](auto, auto fence, auto) {
+      self->set_state(fence, fence_state::gone);
+      --self->live_objects;
     });
     PROVIDE(vkGetBufferMemoryRequirements,
             [](auto, auto, auto* out) { *out = {sizeof(memory), 8, 1}; });
@@ -229,17 +278,14 @@ class simulated_driver {
       *out = self->mapped_.data();
       return VK_SUCCESS;
     });
-    PROVIDE(vkCmdPipelineBarrier, [](auto...) {});
+    PROVIDE(vkCmdPipelineBarrier,
+            [](auto commands, auto...) { list(commands).names += "barrier "; });
     PROVIDE(vkEndCommandBuffer, succeed);
     PROVIDE(vkBindBufferMemory, succeed);
-    PROVIDE(vkCreateFence, make_flag);
-    PROVIDE(vkCreateEvent, make_flag);
     PROVIDE(vkCreateCommandPool, make_flag);
     PROVIDE(vkCreateBuffer, make_flag);
     PROVIDE(vkAllocateMemory, make_flag);
     PROVIDE(vkDestroyQueryPool, destroy);
-    PROVIDE(vkDestroyFence, destroy);
-    PROVIDE(vkDestroyEvent, destroy);
     PROVIDE(vkDestroyCommandPool, destroy);
     PROVIDE(vkDestroyBuffer, destroy);
     PROVIDE(vkFreeMemory, destroy);
@@ -256,6 +302,7 @@ class simulated_driver {
   std::deque<command_list> lists_;
   std::vector<std::shared_ptr<void>> objects_;
   std::vector<std::pair<mock::fence, std::function<void(std::uint64_t)>>> running_;
+  mock::fence last_job_;
   memory mapped_{};
 };
 

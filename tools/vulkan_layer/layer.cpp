@@ -107,6 +107,10 @@ device_calls find_calls(const detail::vulkan_finder<VkDevice>& find) {
   find(next.acquire, "vkAcquireNextImageKHR");
   find(next.acquire2, "vkAcquireNextImage2KHR");
   find(next.wait_for_fences, "vkWaitForFences");
+  find(next.reset_fences, "vkResetFences");
+  find(next.destroy_fence, "vkDestroyFence");
+  find(next.export_fence, "vkGetFenceFdKHR");
+  find(next.import_fence, "vkImportFenceFdKHR");
   find(next.wait_semaphores, "vkWaitSemaphores");
   find(next.wait_semaphores_khr, "vkWaitSemaphoresKHR");
   find(next.queue_wait_idle, "vkQueueWaitIdle");
@@ -205,6 +209,11 @@ PFN_vkVoidFunction device_stand_in(std::string_view name) {
       {"vkAcquireNextImageKHR", as<PFN_vkAcquireNextImageKHR>(acquire<&next::acquire>)},
       {"vkAcquireNextImage2KHR", as<PFN_vkAcquireNextImage2KHR>(acquire<&next::acquire2>)},
       {"vkWaitForFences", as<PFN_vkWaitForFences>(wait<&next::wait_for_fences>)},
+      {"vkResetFences", as<PFN_vkResetFences>(change_fences<&next::reset_fences, VkResult>)},
+      {"vkDestroyFence", as<PFN_vkDestroyFence>(change_fences<&next::destroy_fence, void>)},
+      {"vkGetFenceFdKHR", as<PFN_vkGetFenceFdKHR>(change_fences<&next::export_fence, VkResult>)},
+      {"vkImportFenceFdKHR",
+       as<PFN_vkImportFenceFdKHR>(change_fences<&next::import_fence, VkResult>)},
       {"vkWaitSemaphores", as<PFN_vkWaitSemaphores>(wait<&next::wait_semaphores>)},
       {"vkWaitSemaphoresKHR", as<PFN_vkWaitSemaphores>(wait<&next::wait_semaphores_khr>)},
       {"vkQueueWaitIdle", as<PFN_vkQueueWaitIdle>(wait<&next::queue_wait_idle>)},

@@ -3,6 +3,7 @@
 
 #include "submit_timer.hpp"
 
+#include <functional>
 #include <map>
 #include <shared_mutex>
 
@@ -29,6 +30,10 @@ struct device_calls {
   PFN_vkAcquireNextImageKHR acquire = nullptr;
   PFN_vkAcquireNextImage2KHR acquire2 = nullptr;
   PFN_vkWaitForFences wait_for_fences = nullptr;
+  PFN_vkResetFences reset_fences = nullptr;
+  PFN_vkDestroyFence destroy_fence = nullptr;
+  PFN_vkGetFenceFdKHR export_fence = nullptr;
+  PFN_vkImportFenceFdKHR import_fence = nullptr;
   PFN_vkWaitSemaphores wait_semaphores = nullptr;
   PFN_vkWaitSemaphores wait_semaphores_khr = nullptr;
   PFN_vkQueueWaitIdle queue_wait_idle = nullptr;
@@ -67,10 +72,11 @@ class device_state {
     return timer;
   }
 
-  void each_timer(void (submit_timer::*action)()) {
+  template <class Action>
+  void each_timer(Action action) {
     const std::lock_guard lock{mutex_};
     for (const auto& [handle, queue] : queues_) {
-      if (submit_timer* const timer = std::get<2>(queue).get()) (timer->*action)();
+      if (submit_timer* const timer = std::get<2>(queue).get()) std::invoke(action, *timer);
     }
   }
 

@@ -1,11 +1,15 @@
 // The command buffers that the layer puts around a batch: a pair for each slot, recorded once.
 //
-// The second copies both timestamps to mapped memory and then sets an event. So no result of the
-// slot's earlier use can be read, and vkGetQueryPoolResults, in which lavapipe waits for the whole
-// device, is never called.
+// They hold two timestamps and their reset, and nothing that would split the app's submission or
+// drain the GPU. A slot is read, and used again, only after a fence has signalled. So no result of
+// its earlier use can be seen, and it needs no SIMULTANEOUS_USE, for which Intel's and AMD's
+// drivers stop chaining command buffers.
+//
+// Lavapipe waits for the whole device in vkGetQueryPoolResults. So a device that is a CPU, and has
+// no pipeline to drain, copies its timestamps to mapped memory instead.
 #pragma once
 
-#include <gputap/graphics/vulkan_clock.hpp>
+#include "queue_progress.hpp"
 
 #include <cstring>
 
@@ -37,7 +41,7 @@ class stamp_commands {
                                            below_.queue.family};
     VkResult code = detail::vulkan_make(make_queries_, device_, queries, queries_);
     if (code == VK_SUCCESS) code = detail::vulkan_make(make_pool_, device_, commands, pool_);
-    if (code == VK_SUCCESS) code = map_results();
+    if (code == VK_SUCCESS && copies_results()) code = map_results();
     return code == VK_SUCCESS ? result<>{} : detail::vulkan_failure(code);
   }
 
@@ -47,25 +51,36 @@ class stamp_commands {
     if (queries_ != VK_NULL_HANDLE) destroy_queries_(device_, queries_, nullptr);
     if (buffer_ != VK_NULL_HANDLE) destroy_buffer_(device_, buffer_, nullptr);
     if (memory_ != VK_NULL_HANDLE) free_memory_(device_, memory_, nullptr);
-    for (const pair& each : pairs_) {
-      if (each.done != VK_NULL_HANDLE) destroy_event_(device_, each.done, nullptr);
-    }
+    progress_.close();
   }
 
-  // Readies the slot for a submit. After a failure it must not be used.
+  queue_progress& progress() noexcept { return progress_; }
+
+  // Readies the slot for the next submit. After a failure it must not be used.
   VkResult prepare(std::uint32_t slot) {
-    const VkEvent done = pairs_[slot].done;
-    return done == VK_NULL_HANDLE ? record(slot) : reset_event_(device_, done);
+    pairs_[slot].submit = progress_.next_number();
+    return before(slot) == VK_NULL_HANDLE ? record(slot) : VK_SUCCESS;
   }
   VkCommandBuffer before(std::uint32_t slot) const { return pairs_[slot].commands[0]; }
   VkCommandBuffer after(std::uint32_t slot) const { return pairs_[slot].commands[1]; }
 
-  detail::query_answer read(std::uint32_t slot) const {
+  bool is_pending(std::uint32_t slot) {
+    return !progress_.has_finished(pairs_[slot].submit) && !progress_.is_lost();
+  }
+
+  detail::query_answer read(std::uint32_t slot) {
     using state = detail::query_answer::state;
-    const VkResult code = event_status_(device_, pairs_[slot].done);
-    if (code != VK_EVENT_SET) return {code == VK_ERROR_DEVICE_LOST ? state::lost : state::pending};
+    if (is_pending(slot)) return {};
+    if (progress_.is_lost()) return {state::lost};
     std::array<std::uint64_t, 2> ticks{};
-    std::memcpy(ticks.data(), static_cast<const char*>(results_) + slot * pair_bytes, pair_bytes);
+    if (copies_results()) {
+      std::memcpy(ticks.data(), static_cast<const char*>(results_) + slot * pair_bytes, pair_bytes);
+    } else if (const VkResult code =
+                   get_results_(device_, queries_, 2 * slot, 2, pair_bytes, ticks.data(),
+                                sizeof ticks[0], VK_QUERY_RESULT_64_BIT);
+               code != VK_SUCCESS) {
+      return {code == VK_ERROR_DEVICE_LOST ? state::lost : state::pending};
+    }
     return {state::ready, ticks[0], ticks[1]};
   }
 
@@ -78,8 +93,10 @@ class stamp_commands {
 
   struct pair {
     std::array<VkCommandBuffer, 2> commands{};
-    VkEvent done = VK_NULL_HANDLE;
+    std::uint64_t submit = 0;  // The number of its latest.
   };
+
+  bool copies_results() const noexcept { return clock_.format().in_software; }
 
   bool find_functions() {
     const detail::vulkan_finder<VkDevice> find{below_.get_device_proc_addr, device_};
@@ -94,13 +111,11 @@ class stamp_commands {
            find(buffer_needs_, "vkGetBufferMemoryRequirements") &&
            find(allocate_memory_, "vkAllocateMemory") && find(free_memory_, "vkFreeMemory") &&
            find(bind_, "vkBindBufferMemory") && find(map_, "vkMapMemory") &&
-           find(make_event_, "vkCreateEvent") && find(destroy_event_, "vkDestroyEvent") &&
-           find(event_status_, "vkGetEventStatus") && find(reset_event_, "vkResetEvent") &&
            find(allocate_commands_, "vkAllocateCommandBuffers") &&
            find(begin_, "vkBeginCommandBuffer") && find(end_, "vkEndCommandBuffer") &&
            find(reset_queries_, "vkCmdResetQueryPool") && find(stamp_, "vkCmdWriteTimestamp") &&
            find(copy_, "vkCmdCopyQueryPoolResults") && find(barrier_, "vkCmdPipelineBarrier") &&
-           find(set_event_, "vkCmdSetEvent");
+           find(get_results_, "vkGetQueryPoolResults") && progress_.open(find, slots);
   }
 
   VkResult map_results() {
@@ -129,11 +144,10 @@ class stamp_commands {
     return code == VK_SUCCESS ? map_(device_, memory_, 0, VK_WHOLE_SIZE, 0, &results_) : code;
   }
 
-  // The event is set a moment before its command buffer stops being pending.
   template <class Commands>
   VkResult fill(VkCommandBuffer buffer, Commands commands) {
-    const VkCommandBufferBeginInfo usage{VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO, nullptr,
-                                         VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT, nullptr};
+    const VkCommandBufferBeginInfo usage{VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO, nullptr, 0,
+                                         nullptr};
     VkResult code = below_.set_loader_data(device_, buffer);
     if (code == VK_SUCCESS) code = begin_(buffer, &usage);
     if (code != VK_SUCCESS) return code;
@@ -143,11 +157,9 @@ class stamp_commands {
 
   VkResult record(std::uint32_t slot) {
     pair& made = pairs_[slot];
-    const VkEventCreateInfo event{VK_STRUCTURE_TYPE_EVENT_CREATE_INFO, nullptr, 0};
     const VkCommandBufferAllocateInfo two{VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO, nullptr,
                                           pool_, VK_COMMAND_BUFFER_LEVEL_PRIMARY, 2};
-    VkResult code = detail::vulkan_make(make_event_, device_, event, made.done);
-    if (code == VK_SUCCESS) code = allocate_commands_(device_, &two, made.commands.data());
+    VkResult code = allocate_commands_(device_, &two, made.commands.data());
     if (code != VK_SUCCESS) return code;
     code = fill(made.commands[0], [&](VkCommandBuffer buffer) {
       reset_queries_(buffer, queries_, 2 * slot, 2);
@@ -156,22 +168,25 @@ class stamp_commands {
     if (code != VK_SUCCESS) return code;
     return fill(made.commands[1], [&](VkCommandBuffer buffer) {
       stamp_(buffer, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, queries_, 2 * slot + 1);
-      copy_(buffer, queries_, 2 * slot, 2, buffer_, slot * pair_bytes, sizeof(std::uint64_t),
-            VK_QUERY_RESULT_64_BIT | VK_QUERY_RESULT_WAIT_BIT);
-      const VkBufferMemoryBarrier copied{VK_STRUCTURE_TYPE_BUFFER_MEMORY_BARRIER,
-                                         nullptr,
-                                         VK_ACCESS_TRANSFER_WRITE_BIT,
-                                         VK_ACCESS_HOST_READ_BIT | VK_ACCESS_TRANSFER_WRITE_BIT,
-                                         VK_QUEUE_FAMILY_IGNORED,
-                                         VK_QUEUE_FAMILY_IGNORED,
-                                         buffer_,
-                                         slot * pair_bytes,
-                                         pair_bytes};
-      barrier_(buffer, VK_PIPELINE_STAGE_TRANSFER_BIT,
-               VK_PIPELINE_STAGE_HOST_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT, 0, 0, nullptr, 1,
-               &copied, 0, nullptr);
-      set_event_(buffer, made.done, VK_PIPELINE_STAGE_TRANSFER_BIT);
+      if (copies_results()) copy_results(buffer, slot);
     });
+  }
+
+  void copy_results(VkCommandBuffer buffer, std::uint32_t slot) const {
+    copy_(buffer, queries_, 2 * slot, 2, buffer_, slot * pair_bytes, sizeof(std::uint64_t),
+          VK_QUERY_RESULT_64_BIT | VK_QUERY_RESULT_WAIT_BIT);
+    const VkBufferMemoryBarrier copied{VK_STRUCTURE_TYPE_BUFFER_MEMORY_BARRIER,
+                                       nullptr,
+                                       VK_ACCESS_TRANSFER_WRITE_BIT,
+                                       VK_ACCESS_HOST_READ_BIT | VK_ACCESS_TRANSFER_WRITE_BIT,
+                                       VK_QUEUE_FAMILY_IGNORED,
+                                       VK_QUEUE_FAMILY_IGNORED,
+                                       buffer_,
+                                       slot * pair_bytes,
+                                       pair_bytes};
+    barrier_(buffer, VK_PIPELINE_STAGE_TRANSFER_BIT,
+             VK_PIPELINE_STAGE_HOST_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT, 0, 0, nullptr, 1, &copied,
+             0, nullptr);
   }
 
   queue_below below_;
@@ -183,6 +198,7 @@ class stamp_commands {
   VkDeviceMemory memory_ = VK_NULL_HANDLE;
   void* results_ = nullptr;
   std::array<pair, slots> pairs_{};
+  queue_progress progress_;
 
   PFN_vkGetPhysicalDeviceMemoryProperties describe_memory_ = nullptr;
   PFN_vkCreateQueryPool make_queries_ = nullptr;
@@ -196,10 +212,6 @@ class stamp_commands {
   PFN_vkFreeMemory free_memory_ = nullptr;
   PFN_vkBindBufferMemory bind_ = nullptr;
   PFN_vkMapMemory map_ = nullptr;
-  PFN_vkCreateEvent make_event_ = nullptr;
-  PFN_vkDestroyEvent destroy_event_ = nullptr;
-  PFN_vkGetEventStatus event_status_ = nullptr;
-  PFN_vkResetEvent reset_event_ = nullptr;
   PFN_vkAllocateCommandBuffers allocate_commands_ = nullptr;
   PFN_vkBeginCommandBuffer begin_ = nullptr;
   PFN_vkEndCommandBuffer end_ = nullptr;
@@ -207,7 +219,7 @@ class stamp_commands {
   PFN_vkCmdWriteTimestamp stamp_ = nullptr;
   PFN_vkCmdCopyQueryPoolResults copy_ = nullptr;
   PFN_vkCmdPipelineBarrier barrier_ = nullptr;
-  PFN_vkCmdSetEvent set_event_ = nullptr;
+  PFN_vkGetQueryPoolResults get_results_ = nullptr;
 };
 
 }  // namespace gputap::vulkan_layer

@@ -21,24 +21,39 @@ class submit_timer {
     }
   }
 
-  // `send(batches)` is the real call, whose result is returned.
+  // `send(batches, fence)` is the real call, whose result is returned.
   template <class Batch, class Send>
-  VkResult submit(std::span<const Batch> batches, Send send,
+  VkResult submit(std::span<const Batch> batches, VkFence fence, Send send,
                   frame_id frame = current_frame()) noexcept {
     submitted_.clear();
-    if (detail::active_recorder() == nullptr) return send(batches.data());
+    if (detail::active_recorder() == nullptr) return send(batches, fence);
     auto& copies = std::get<batch_copies<Batch>>(copies_);
+    VkFence own = VK_NULL_HANDLE;
     try {
       copies.copy(batches);
       submitted_.reserve(batches.size());
       wrap(copies, frame);
+      own = own_fence_beside(fence);
     } catch (const std::bad_alloc&) {
-      settle(VK_ERROR_OUT_OF_HOST_MEMORY);
-      return send(batches.data());
+      settle(VK_ERROR_OUT_OF_HOST_MEMORY, VK_NULL_HANDLE);
+      return send(batches, fence);
     }
-    const VkResult code = send(submitted_.empty() ? batches.data() : copies.batches.data());
-    settle(code);
+    if (submitted_.empty()) return send(batches, fence);
+    VkFence watched = fence == VK_NULL_HANDLE ? own : fence;
+    const VkResult code = send(std::span<const Batch>{copies.batches}, watched);
+    if (code == VK_SUCCESS && own != VK_NULL_HANDLE && own != watched &&
+        send(std::span<const Batch>{}, own) == VK_SUCCESS) {
+      watched = own;
+    }
+    settle(code, watched);
     return code;
+  }
+
+  // Call it before the app resets, destroys, exports or imports any fence.
+  void let_go(std::span<const VkFence> fences) {
+    const std::lock_guard lock{mutex_};
+    if (!is_open()) return;
+    for (VkFence fence : fences) commands_->progress().let_go(fence);
   }
 
   // The batches of the last `submit` that are being timed.
@@ -47,8 +62,7 @@ class submit_timer {
   // True too if it can no longer be known.
   bool has_finished(gpu_scope_id batch) {
     const std::lock_guard lock{mutex_};
-    return !is_open() || serials_[batch.slot] != batch.serial ||
-           commands_->read(batch.slot).is != detail::query_answer::state::pending;
+    return !is_open() || serials_[batch.slot] != batch.serial || !commands_->is_pending(batch.slot);
   }
 
   void collect() {
@@ -103,14 +117,31 @@ class submit_timer {
       const gpu_scope_id scope = tracker_.begin("submit", frame);
       if (!scope) continue;
       if (const VkResult code = commands_->prepare(scope.slot); code != VK_SUCCESS) {
-        if (code != VK_ERROR_DEVICE_LOST) tracker_.fail_all(gpu_span_failure::not_collected);
-        tracker_.disable(detail::vulkan_failure(code));
+        give_up(code);
         continue;
       }
       serials_[scope.slot] = scope.serial;
       copies.arrays[i].wrap(batch, commands_->before(scope.slot), commands_->after(scope.slot));
       submitted_.push_back(scope);
     }
+  }
+
+  // Null if the app's fence will do.
+  VkFence own_fence_beside(VkFence apps) {
+    if (submitted_.empty()) return VK_NULL_HANDLE;
+    const std::lock_guard lock{mutex_};
+    queue_progress& progress = commands_->progress();
+    if (!is_open() || (apps != VK_NULL_HANDLE && !progress.is_blind())) return VK_NULL_HANDLE;
+    VkFence own = VK_NULL_HANDLE;
+    const VkResult code = progress.find_spare(own);
+    if (code == VK_SUCCESS) return own;
+    give_up(code);
+    return VK_NULL_HANDLE;
+  }
+
+  void give_up(VkResult code) {
+    if (code != VK_ERROR_DEVICE_LOST) tracker_.fail_all(gpu_span_failure::not_collected);
+    tracker_.disable(detail::vulkan_failure(code));
   }
 
   // Its span is unknown, so that its frame's GPU time is not taken to be whole.
@@ -125,9 +156,10 @@ class submit_timer {
   }
 
   // A submit that fails for lack of memory has had no effect.
-  void settle(VkResult code) {
+  void settle(VkResult code, VkFence fence) {
     if (submitted_.empty()) return;
     const std::lock_guard lock{mutex_};
+    if (code == VK_SUCCESS) commands_->progress().watch(fence);
     for (const gpu_scope_id scope : submitted_) {
       if (code == VK_SUCCESS) {
         tracker_.end(scope, detail::span_flag::wrapper);

@@ -52,14 +52,15 @@ template <class Batch, auto Next>
 VKAPI_ATTR VkResult VKAPI_CALL submit(VkQueue queue, std::uint32_t count, const Batch* batches,
                                       VkFence fence) {
   device_state& state = devices().of(queue);
-  const auto send = [&](const Batch* given) {
-    return (state.next.*Next)(queue, count, given, fence);
+  const auto send = [&](std::span<const Batch> given, VkFence to_signal) {
+    return (state.next.*Next)(queue, static_cast<std::uint32_t>(given.size()), given.data(),
+                              to_signal);
   };
   std::shared_ptr<submit_timer> timer;
   ran_without_throwing([&] { timer = state.timer_of(queue); });
-  if (timer == nullptr) return send(batches);
-  const VkResult code =
-      timer->submit(std::span{batches, count}, send, swapchains::get().frame_of(acquired_from));
+  if (timer == nullptr) return send({batches, count}, fence);
+  const VkResult code = timer->submit(std::span{batches, count}, fence, send,
+                                      swapchains::get().frame_of(acquired_from));
   if (!detail::follow_frame()) return code;
   for (const gpu_scope_id batch : timer->last_submitted()) {
     ran_without_throwing([&] { flag_batch(timer, batch); });
@@ -100,6 +101,28 @@ VKAPI_ATTR VkResult VKAPI_CALL wait(Handle handle, Arguments... arguments) {
   }();
   if (code != VK_TIMEOUT) state.each_timer(&submit_timer::collect);
   return code;
+}
+
+inline std::span<const VkFence> fences_in(std::uint32_t count, const VkFence* fences) {
+  return {fences, count};
+}
+inline std::span<const VkFence> fences_in(const VkFence& fence,
+                                          const VkAllocationCallbacks* /*with*/) {
+  return {&fence, 1};
+}
+inline std::span<const VkFence> fences_in(const VkFenceGetFdInfoKHR* info, int* /*out*/) {
+  return {&info->fence, 1};
+}
+inline std::span<const VkFence> fences_in(const VkImportFenceFdInfoKHR* info) {
+  return {&info->fence, 1};
+}
+
+// After any of these calls, a fence no longer tells of the submit that it was given to.
+template <auto Next, class Result, class... Arguments>
+VKAPI_ATTR Result VKAPI_CALL change_fences(VkDevice device, Arguments... arguments) {
+  device_state& state = devices().of(device);
+  state.each_timer([&](submit_timer& timer) { timer.let_go(fences_in(arguments...)); });
+  return (state.next.*Next)(device, arguments...);
 }
 
 inline VKAPI_ATTR void VKAPI_CALL destroy_swapchain(VkDevice device, VkSwapchainKHR swapchain,
