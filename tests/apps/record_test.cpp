@@ -260,19 +260,28 @@ TEST_CASE_FIXTURE(recording, "names bind as they do unrecorded, and every refere
         "42, its own glGetIntegerv, no glBeginQuery\nclosed\n");
 }
 
+TEST_CASE_FIXTURE(recording,
+                  "a GL library that may not be hooked runs all the same, and is told of") {
+  const std::string binder =
+      "env DENY_WRITE_EXECUTE=1 '" APPS_FOLDER "/binder' now libold-drawer.so";
+  last = run("gputap record -o run.gputap -- " + binder);
+  CHECK(last.out == run(binder).out);
+  CHECK_CONTAINS(last.err, "gputap: hook GL: the system refuses");
+}
+
 TEST_CASE_FIXTURE(recording, "apitrace traces the same calls inside and outside a recording") {
   if (!can_run("apitrace") || !can_run()) return;
   const auto traced_calls = [&] {
     return run("apitrace dump --color=never -v calls | grep -oE '^[0-9]+ \\w+' && rm calls").out;
   };
   for (const std::string api : {"glx", "egl"}) {
-    const std::string trace = "apitrace trace -o calls -a " + (api == "glx" ? "gl" : api) + " ";
-    const std::string app = "app " + api + " 8";
-    run(trace + app);
+    const std::string traced = detail::concat("apitrace trace -o calls -a ",
+                                              api == "glx" ? "gl" : "egl", " app ", api, " 8");
+    run(traced);
     const std::string alone = traced_calls();
     CHECK_CONTAINS(alone, "SwapBuffers");
     INFO(api);
-    run("gputap record -o run.gputap -- " + trace + app);
+    run("gputap record -o run.gputap -- " + traced);
     CHECK(traced_calls() == alone);
     recorded got{folder / "run.gputap"};
     CHECK(got.frames() == 8);

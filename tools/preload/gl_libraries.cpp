@@ -12,6 +12,7 @@
 
 #include <atomic>
 #include <cerrno>
+#include <cstdio>
 
 namespace gputap::preload {
 namespace {
@@ -33,6 +34,14 @@ bool is_gl_library(const loaded_module& module) {
          !has("dlopen") && !has("dlsym");
 }
 
+void tell_of_refusal() {
+  static std::atomic<bool> has_told{false};
+  if (has_told.exchange(true)) return;
+  ::dprintf(STDERR_FILENO,
+            "gputap: hook GL: the system refuses to make its library's symbol table writable. Run "
+            "the app without MemoryDenyWriteExecute or a like policy.\n");
+}
+
 // False if it had been done already.
 bool redirect_exports(const loaded_module& library) {
   bool has_changed = false;
@@ -40,7 +49,7 @@ bool redirect_exports(const loaded_module& library) {
     library.for_each_export(each.name, [&](const loaded_module::symbol& exported) {
       void* const real = library.function_of(exported);
       if (!library.holds(real)) return;
-      library.redirect(exported, each.stand_in_for(real));
+      if (!library.redirect(exported, each.stand_in_for(real))) tell_of_refusal();
       has_changed |= library.function_of(exported) != real;
     });
   }

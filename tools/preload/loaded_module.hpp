@@ -68,9 +68,9 @@ class loaded_module {
     return found;
   }
 
-  // From now on, whoever the loader would give this symbol's function gets `function`.
-  void redirect(const symbol& exported, void* function) const {
-    write(exported.st_value, reinterpret_cast<address>(function) - bias_);
+  // From now on, whoever the loader would give this symbol's function gets `function`. As `write`.
+  bool redirect(const symbol& exported, void* function) const {
+    return write(exported.st_value, reinterpret_cast<address>(function) - bias_);
   }
 
   // Calls `visit(name, word)` for each word that the loader fills in from a symbol: PLT slots, GOT
@@ -88,16 +88,18 @@ class loaded_module {
   }
 
   // The module is fully relocated. The word's page never loses a permission, so other threads may
-  // be using it. If the system refuses to make it writable, the word stays as it is.
-  void write(const address& word, address value) const {
+  // be using it. False, with `errno`, if the system refuses to make it writable.
+  bool write(const address& word, address value) const {
     const auto page_size = static_cast<address>(::getpagesize());
     const auto place = reinterpret_cast<address>(&word);
     void* const page = reinterpret_cast<void*>(place & ~(page_size - 1));
     const int usual = protection_at(place, page_size);
     const bool is_locked = (usual & PROT_WRITE) == 0;
-    if (is_locked && ::mprotect(page, page_size, usual | PROT_WRITE) != 0) return;
+    // NOLINTNEXTLINE(clang-analyzer-security.MmapWriteExec): code on the page may be running.
+    if (is_locked && ::mprotect(page, page_size, usual | PROT_WRITE) != 0) return false;
     __atomic_store_n(const_cast<address*>(&word), value, __ATOMIC_RELEASE);
     if (is_locked) ::mprotect(page, page_size, usual);
+    return true;
   }
 
  private:
