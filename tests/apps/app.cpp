@@ -1,5 +1,6 @@
 // A GL app that knows nothing of gputap: app API FRAMES [HABIT]. With 0 frames it draws for ever.
 // It exits with 90 if GL behaves otherwise than it would with nobody watching.
+#include "sandbox.hpp"
 #include "window.hpp"
 
 #include <dlfcn.h>
@@ -119,7 +120,22 @@ void fork_and_exit() {
   expect(waitpid(child, &status, 0) == child && status == 0, "its child exits");
 }
 
+template <bool OnAllThreads>
+void enter_sandbox() {
+  expect(forbid_opening(OnAllThreads), "it may install a seccomp filter");
+}
+
+// It lasts long enough for a profiler to do all that it does from time to time.
+void draw_in_sandbox(std::string_view api, int frames, bool on_all_threads) {
+  window shown{api, on_all_threads ? enter_sandbox<true> : enter_sandbox<false>};
+  for (int frame = 1; frame <= frames; ++frame) {
+    frame % 2 == 0 ? draw_on_new_thread(shown, frame) : draw(shown, frame, "address");
+    std::this_thread::sleep_for(std::chrono::milliseconds{30});
+  }
+}
+
 void run(std::string_view api, int frames, std::string_view habit) {
+  if (habit.starts_with("sandbox")) return draw_in_sandbox(api, frames, habit == "sandbox-all");
   window shown{api};
   if (habit == "windows") return draw_in_turn(shown, window{api}, frames);
   for (int frame = 1; frames == 0 || frame <= frames; ++frame) {

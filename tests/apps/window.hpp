@@ -19,10 +19,11 @@ inline void expect(bool holds, const char* what) {
   std::exit(90);
 }
 
-// `api` is "glx" (a compatibility profile), "core" (GLX too) or "egl" (OpenGL ES).
+// `api` is "glx" (a compatibility profile), "core" (GLX too) or "egl" (OpenGL ES). `then` is called
+// as soon as the context has been created.
 class window {
  public:
-  explicit window(std::string_view api) : x_{XOpenDisplay(nullptr)} {
+  explicit window(std::string_view api, void (*then)() = nullptr) : x_{XOpenDisplay(nullptr)} {
     expect(x_ != nullptr, "DISPLAY opens");
     id_ = make_x_window();
     if (api == "egl") {
@@ -30,6 +31,7 @@ class window {
     } else {
       open_glx(api == "core");
     }
+    if (then != nullptr) then();
     make_current(true);
   }
 

@@ -121,6 +121,20 @@ TEST_CASE("record keeps a capture that has only GPU spans") {
   CHECK(found.spans.size() == 1);
 }
 
+TEST_CASE("an app that may open no file once it has a device is recorded whole") {
+  const scratch_folder folder;
+  if (!has_tools(folder)) return;
+  for (const std::string habit : {"sandbox", "sandbox-all"}) {
+    INFO(habit);
+    const std::string app = detail::concat("MESA_SHADER_CACHE_DISABLE=true '" PROBE "' ", habit);
+    REQUIRE(shell(folder, app).status == 0);
+    REQUIRE(shell(folder, layered + app).status == 0);  // The validation layer would open files.
+    const span_list found{folder / "run.gputap"};
+    CHECK_FALSE(found.info.damage.has_value());
+    CHECK(found.known() == 8);
+  }
+}
+
 TEST_CASE("a profiler that cannot start is told of in one line, and the app runs") {
   const scratch_folder folder;
   if (!has_tools(folder)) return;

@@ -3,6 +3,7 @@
 
 #include <thread>
 
+#include "../apps/sandbox.hpp"
 #include "compute_device.hpp"
 
 namespace {
@@ -70,9 +71,24 @@ void submit_and_poll(const example::compute_device& gpu) {
   vkDestroyFence(gpu.device, done, nullptr);
 }
 
+// It opens nothing once it has its device, and lasts long enough for a profiler to do all that it
+// does from time to time.
+bool submit_in_sandbox(const example::compute_device& gpu, bool on_all_threads) {
+  if (!gputap::test::forbid_opening(on_all_threads)) return false;
+  for (int batch = 0; batch < 8; ++batch) {
+    gpu.begin_commands();
+    gpu.submit_and_wait();
+    std::this_thread::sleep_for(std::chrono::milliseconds{30});
+  }
+  return true;
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
+  if (const std::string_view habit = argc > 1 ? argv[1] : ""; habit.starts_with("sandbox")) {
+    return submit_in_sandbox(example::compute_device{}, habit == "sandbox-all") ? 0 : 3;
+  }
   if (argc > 1 && std::string_view{argv[1]} == "poll") {
     submit_and_poll(example::compute_device{});
     return 0;
