@@ -27,15 +27,31 @@ target_compile_definitions(gputap-bench PRIVATE
   GPUTAP_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 add_dependencies(gputap-bench bench-library gputap_command)
 
-# The app that `gputap record` is timed on.
+# The tests' stand-in for NVML, to preload into any program, and the files by which gputap finds it.
+set(nvidia_files ${CMAKE_CURRENT_BINARY_DIR}/nvidia)
+file(WRITE ${nvidia_files}/dev/nvidiactl "")
+file(WRITE ${nvidia_files}/sys/bus/pci/drivers/nvidia/0000:0a:00.0/power/control "on\n")
+add_library(nvidia_machine SHARED ../tests/sources/nvml_stand_in.cpp nvidia_machine.cpp)
+set_target_properties(nvidia_machine PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1 CXX_STANDARD 20
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+target_compile_definitions(nvidia_machine PRIVATE NVIDIA_FILES="${nvidia_files}")
+target_link_libraries(nvidia_machine PRIVATE ${CMAKE_DL_LIBS})
+
+# The apps that `gputap record` is timed on.
 find_package(OpenGL REQUIRED COMPONENTS OpenGL GLX EGL)
 find_package(X11 REQUIRED)
 add_executable(bench-swaps swaps.cpp)
-set_target_properties(bench-swaps PROPERTIES
-  CXX_STANDARD 20 RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(bench-swaps PRIVATE OpenGL::OpenGL OpenGL::GLX OpenGL::EGL X11::X11)
-target_compile_definitions(gputap-bench PRIVATE GPUTAP_SWAPS="$<TARGET_FILE:bench-swaps>")
-add_dependencies(gputap-bench bench-swaps)
+add_executable(bench-paced-swaps paced_swaps.cpp)
+foreach(app bench-swaps bench-paced-swaps)
+  set_target_properties(${app} PROPERTIES
+    CXX_STANDARD 20 RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  target_link_libraries(${app} PRIVATE OpenGL::OpenGL OpenGL::GLX OpenGL::EGL X11::X11)
+endforeach()
+target_compile_definitions(gputap-bench PRIVATE
+  GPUTAP_SWAPS="$<TARGET_FILE:bench-swaps>"
+  GPUTAP_PACED_SWAPS="$<TARGET_FILE:bench-paced-swaps>"
+  GPUTAP_NVIDIA_MACHINE="$<TARGET_FILE:nvidia_machine>")
+add_dependencies(gputap-bench bench-swaps bench-paced-swaps nvidia_machine)
 
 # add_peer(NAME LIBRARY SOURCES...) makes the program bench-NAME, which gputap-bench runs.
 function(add_peer name library)

@@ -143,7 +143,32 @@ bool add_app(const timed_app& app) {
   return true;
 }
 
+// What gputap's threads and the command take of a core, at 60 frames a second, beside a stand-in
+// for NVML whose calls cost what a real driver's do. softpipe has no threads of its own.
+outcome beside_nvidia() {
+  const std::string path = scratch_path("nvidia.gputap");
+  const std::string output =
+      run_child({"xvfb-run", "-a", "env", "LIBGL_ALWAYS_SOFTWARE=1", "GALLIUM_DRIVER=softpipe",
+                 std::string{"LD_PRELOAD="} + GPUTAP_NVIDIA_MACHINE, GPUTAP_COMMAND, "record", "-o",
+                 path, "--", GPUTAP_PACED_SWAPS, "1000", "11000"})
+          .output;
+  std::istringstream numbers{output.substr(std::min(output.find("took "), output.size()))};
+  std::string word;
+  double cpu_ns = 0;
+  double wall_ns = 0;
+  if (!(numbers >> word >> cpu_ns >> wall_ns)) throw std::runtime_error{"no CPU time: " + output};
+  const result<capture> opened = capture::open(path);
+  const auto has_nvml = [](const std::vector<counter_info>& set) {
+    return std::ranges::count(set, "nvml/energy", &counter_info::name) != 0;
+  };
+  if (!opened || std::ranges::none_of(opened->info().counter_sets, has_nvml)) {
+    throw std::runtime_error{"the stand-in was not sampled: " + output};
+  }
+  return {cpu_ns, 100 * cpu_ns / wall_ns};
+}
+
 [[maybe_unused]] const bool record_benchmarks[] = {
+    add("record/nvidia/at_60_hz", beside_nvidia, 3),
     add_app({"softpipe", "softpipe", {GPUTAP_SWAPS, "1200", "1900", "2300"}, read_swaps, 7}),
     add_app({"llvmpipe", "llvmpipe", {GPUTAP_SWAPS, "1200", "1900", "2300"}, read_swaps, 7}),
     add_app({"glmark2",

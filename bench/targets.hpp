@@ -70,6 +70,7 @@ inline constexpr row rows[] = {
     {"  memory for 10 million", "frames/10M/report_memory", "MB", 512},
     {"gputap export, memory for a million GPU spans", "spans/1M/export_memory", "MB"},
     {"  for 10 million", "spans/10M/export_memory", "x a million's", 1.5, "spans/1M/export_memory"},
+    {"gputap record at 60 frames/s, stand-in NVML", "record/nvidia/at_60_hz", "% of a core", 0.5},
     {"Empty frame on softpipe", "record/softpipe/alone", "us"},
     {"  spread of the rounds", "record/softpipe/alone_spread", "us"},
     {"  added by gputap record", "record/softpipe/gputap", "us", 20},

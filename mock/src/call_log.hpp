@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -43,6 +44,26 @@ class call_log {
     short_reads_.emplace_back(target, bytes);
   }
 
+  void delay_reads(std::string_view target, std::chrono::nanoseconds each) {
+    delays_[std::string{target}].each = std::max(each, std::chrono::nanoseconds{});
+  }
+
+  std::uint64_t delayed_reads(std::string_view target) const {
+    const auto found = delays_.find(std::string{target});
+    return found == delays_.end() ? 0 : found->second.reads;
+  }
+
+  // Counts a read against each delay that it matches, and returns the longest.
+  std::chrono::nanoseconds take_delay(const call_subject& subject) {
+    std::chrono::nanoseconds longest{};
+    for (auto& [target, delay] : delays_) {
+      if (!subject.matches(target)) continue;
+      ++delay.reads;
+      longest = std::max(longest, delay.each);
+    }
+    return longest;
+  }
+
   // Counts the call. Returns the -errno that it must fail with, or 0.
   int enter(call kind, const call_subject& subject) {
     ++totals_[static_cast<std::size_t>(kind)];
@@ -73,6 +94,12 @@ class call_log {
   }
 
  private:
+  struct read_delay {
+    std::chrono::nanoseconds each{};
+    std::uint64_t reads = 0;
+  };
+
+  std::map<std::string, read_delay> delays_;
   std::array<std::uint64_t, static_cast<std::size_t>(call::rmdir) + 1> totals_{};
   std::map<std::pair<call, std::string>, std::uint64_t> counts_;
   std::map<std::uint64_t, call_fault> faults_;  // By id, so oldest first.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
+#include <thread>
 #include <utility>
 
 namespace gputap::inline v2::mock {
@@ -49,6 +50,24 @@ long read_within_limit(machine_state& state, const open_file& file, void* buffer
   return count;
 }
 
+// `read(file, buffer, size)`, and then the time that a test has said it takes.
+template <class Read>
+long read_in_its_time(machine_state& state, int fd, void* buffer, std::size_t size, Read read) {
+  std::chrono::nanoseconds delay{};
+  const long count = on_file(state, call::read, fd, [&](open_file& file) {
+    const long got =
+        read_within_limit(state, file, buffer, size,
+                          [&](void* into, std::size_t most) { return read(file, into, most); });
+    if (got != 0) delay = state.calls.take_delay(subject_of(&file));
+    if (delay.count() != 0 && !state.options.real_time) {
+      state.run_until(internal::later(state.time_ns, delay));
+    }
+    return got;
+  });
+  if (state.options.real_time) std::this_thread::sleep_for(delay);
+  return count;
+}
+
 // An ordinary user is stopped by a folder's mode before its file system is asked.
 int refusal_for(const machine_state& state, int returned) {
   return returned == -EPERM && !state.allowed.root ? -EACCES : returned;
@@ -76,18 +95,16 @@ int kernel::close(int fd) const {
 }
 
 long kernel::read(int fd, void* buffer, std::size_t size) const {
-  return on_file(*state_, call::read, fd, [&](open_file& file) {
-    return read_within_limit(*state_, file, buffer, size,
-                             [&](void* into, std::size_t most) { return file.read(into, most); });
-  });
+  return read_in_its_time(
+      *state_, fd, buffer, size,
+      [](open_file& file, void* into, std::size_t most) { return file.read(into, most); });
 }
 
 long kernel::pread(int fd, void* buffer, std::size_t size, std::uint64_t offset) const {
-  return on_file(*state_, call::read, fd, [&](open_file& file) {
-    return read_within_limit(*state_, file, buffer, size, [&](void* into, std::size_t most) {
-      return file.pread(into, most, offset);
-    });
-  });
+  return read_in_its_time(*state_, fd, buffer, size,
+                          [&](open_file& file, void* into, std::size_t most) {
+                            return file.pread(into, most, offset);
+                          });
 }
 
 long kernel::write(int fd, const void* buffer, std::size_t size) const {

@@ -102,6 +102,16 @@ void machine::shorten_read(std::size_t bytes, std::string_view target) const {
   timeline_->state->calls.shorten_read(bytes, target);
 }
 
+void machine::delay_reads(std::string_view target, std::chrono::nanoseconds each) const {
+  const auto lock = timeline_->state->lock();
+  timeline_->state->calls.delay_reads(target, each);
+}
+
+std::uint64_t machine::delayed_reads(std::string_view target) const {
+  const auto lock = timeline_->state->lock();
+  return timeline_->state->calls.delayed_reads(target);
+}
+
 bool machine::multiplex(std::string_view pmu, double running_share) const {
   const auto lock = timeline_->state->lock();
   return timeline_->state->perf.multiplex(pmu, running_share);

@@ -145,6 +145,7 @@ TEST_CASE("the universal counters agree across drivers") {
     // With more clients on the render engine alone, since the drivers' other engines differ.
     mock::scenario desktop = *mock::load_scenario("desktop");
     desktop.gpu.driver = each;
+    if (each == driver::xe) desktop.gpu.sleep_after = 1s;  // The defaults do not read it asleep.
     for (mock::background_client& client : desktop.clients) {
       for (mock::periodic_job& job : client.jobs) job.engine = mock::engine_class::render;
     }
@@ -237,6 +238,18 @@ TEST_CASE("a new client is found at the next look, or else within the rescan per
   }
 }
 
+TEST_CASE("a duplicate descriptor whose number is reused for another client is found out") {
+  const mock::gpu gpu;
+  const mock::client first = gpu.add_client({.pid = 100});
+  const int duplicate = first.share_with(100);
+  drm_clients clients{gpu.kernel(), everyone};
+  CHECK(clients.refresh().clients.size() == 1);
+  gpu.machine().add_file(concat("/proc/100/fdinfo/", std::to_string(duplicate)),
+                         "drm-driver:\ti915\ndrm-client-id:\t999\n");
+  clients.refresh();
+  CHECK(clients.refresh().clients.size() == 2);
+}
+
 TEST_CASE("a client is named for its user, never for a service manager") {
   const auto user_of = [](const mock::machine_options& host, bool user_is_hidden = false) {
     const mock::gpu gpu{{}, host};
@@ -324,10 +337,11 @@ TEST_CASE("a device unplugged in mid-run leaves the other's figures") {
 TEST_CASE("clients that come and go are events in a capture") {
   const scratch_folder folder;
   const mock::gpu gpu;
-  gpu.add_client({.name = "early", .pid = 40});
+  const mock::client early = gpu.add_client({.name = "early", .pid = 40});
   recording run{{.output = folder / "run.gputap", .clock = gpu.clock()},
                 drm_fdinfo{gpu.kernel(), everyone}};
   const mock::client late = gpu.add_client({.name = "late", .pid = 41});
+  for (const mock::client& each : {early, late}) each.submit({.fixed = 1ms});
   gpu.advance(150ms);
   late.close();
   gpu.advance(100ms);

@@ -4,7 +4,7 @@
 
 #include "core/measure.hpp"
 #include "nvml_stand_in.hpp"
-#include "support/support.hpp"
+#include "sampling.hpp"
 
 namespace gputap::test {
 namespace {
@@ -24,7 +24,10 @@ struct nvidia {
     set_control(second, "on");
     host.add_file("/sys/bus/pci/drivers/nvidia/bind", "");
   }
-  ~nvidia() { CHECK(nvml->users == 0); }
+  ~nvidia() {
+    CHECK(nvml->users == 0);
+    nvml->spend = nullptr;
+  }
 
   void set_control(const std::string& device, const std::string& text) const {
     host.add_file("/sys/bus/pci/drivers/nvidia/" + device + "/power/control", text + "\n");
@@ -44,6 +47,10 @@ struct nvidia {
     result<std::vector<nvml_gpu>> gpus = source().processes();
     REQUIRE(gpus);
     return *std::move(gpus);
+  }
+  // As a profiler samples it by default, for process 30.
+  sampling_run paced() const {
+    return {host, detail::paced_source{open({}, 30), usual_budget(), "nvml"}};
   }
   fake_gpu& gpu(std::size_t index = 0) const { return nvml->gpus[index]; }
 
@@ -225,6 +232,47 @@ TEST_CASE_FIXTURE(nvidia, "NVML runs as long as the lease, and a read makes each
   CHECK(raw.read(out));
   CHECK(nvml->device_calls == 2);
   CHECK(raw.enable({}));
+}
+
+TEST_CASE_FIXTURE(nvidia, "with a real driver's costs, sampling keeps to its budget") {
+  gpu(1).graphics = {{30, 4096}};
+  gpu(1).samples = {{30, 20}};
+  sampling_run run = paced();
+  std::chrono::nanoseconds spent{};
+  nvml->spend = [&](std::chrono::nanoseconds cost) {
+    spent += cost;
+    host.advance(cost);
+    gpu(1).millijoules = host.now_ns() / 5'000;  // 200 W.
+  };
+  run.go(20s);
+  spent = {};
+  gpu().calls.clear();
+  gpu(1).calls.clear();
+  run.go(200s);
+  CHECK(spent <= 306ms);  // 0.15%, and the reads that were paid for before.
+  CHECK(spent >= 290ms);
+  CHECK(gpu(1).calls["ClockInfo"] >= 1600);
+  CHECK(gpu(1).calls["UtilizationRates"] >= 500);
+  CHECK(gpu(1).calls["TotalEnergyConsumption"] <= 5);
+  // The other GPU is asked only whether the process has begun to use it.
+  CHECK(gpu().calls.size() == 2);
+  CHECK(gpu().calls.contains("GraphicsRunningProcesses"));
+
+  run.finish();
+  const detail::counter_summary energy = run.summary_of("nvml/energy", second);
+  CHECK(energy.run.value.value_or(0) == doctest::Approx{200 * 220}.epsilon(0.001));
+  CHECK(energy.intervals.max().value_or(0) == doctest::Approx{200}.epsilon(0.001));
+  CHECK(energy.intervals.min().value_or(0) == doctest::Approx{200}.epsilon(0.001));
+  CHECK(energy.known_share > 0.99);
+  CHECK(run.summary_of("gpu.busy.self", second).intervals.min() == 0.2);
+  CHECK(run.problems.empty());
+}
+
+TEST_CASE_FIXTURE(nvidia, "where no GPU lists the process, as in a container, all are read") {
+  sampling_run run = paced();
+  run.go(1s);
+  CHECK(run.reads_of("gpu.frequency", first) == 10);
+  CHECK(run.reads_of("gpu.frequency", second) == 10);
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <cstring>
+#include <string_view>
 
 using namespace gputap::test;
 
@@ -16,9 +17,21 @@ void put(void* base, std::size_t offset, Value value) {
   std::memcpy(static_cast<char*>(base) + offset, &value, sizeof value);
 }
 
+// Medians, measured while a game ran.
+std::chrono::microseconds cost_of(std::string_view name) {
+  using namespace std::chrono_literals;
+  if (name == "TotalEnergyConsumption") return 2700us;
+  if (name == "ProcessUtilization") return 1700us;
+  if (name == "GraphicsRunningProcesses") return 270us;
+  if (name == "ComputeRunningProcesses") return 190us;
+  return name == "MemoryInfo" ? 120us : 60us;
+}
+
 template <class Answer>
-int call(const fake_gpu* gpu, const char* name, Answer answer) {
+int call(fake_gpu* gpu, const char* name, Answer answer) {
   ++state.device_calls;
+  ++gpu->calls[name];
+  if (state.spend) state.spend(cost_of(name));
   if (state.users == 0) return 1;
   for (const char* key : {name, "*"}) {
     if (gpu->errors.contains(key)) return gpu->errors.at(key);
@@ -27,7 +40,7 @@ int call(const fake_gpu* gpu, const char* name, Answer answer) {
 }
 
 template <class Value>
-int give(const fake_gpu* gpu, const char* name, Value* out, Value value) {
+int give(fake_gpu* gpu, const char* name, Value* out, Value value) {
   return call(gpu, name, [&] {
     *out = value;
     return 0;
@@ -55,6 +68,9 @@ extern "C" {
 fake_nvml* stand_in() { return &state; }
 
 int nvmlInit_v2() {
+#ifdef NVIDIA_FILES
+  if (state.inits == 0) prepare(state);
+#endif
   ++state.inits;
   if (state.init_error == 0) ++state.users;
   return state.init_error;

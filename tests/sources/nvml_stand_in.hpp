@@ -1,7 +1,9 @@
 // What the stand-in for NVML answers. A test reaches it through the symbol `stand_in`.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -27,6 +29,7 @@ struct fake_gpu {
   std::vector<fake_process> compute{}, graphics{};
   std::vector<fake_sample> samples{};
   std::map<std::string, int> errors{};  // By the function's name after "nvmlDeviceGet", or "*".
+  std::map<std::string, int> calls{};   // By the same names.
 };
 
 struct fake_nvml {
@@ -35,6 +38,11 @@ struct fake_nvml {
   int inits = 0;
   int users = 0;
   int device_calls = 0;
+  // If set, it is given the CPU time that each call took on an H100 with driver 580.178.04.
+  std::function<void(std::chrono::nanoseconds)> spend{};
 };
+
+// Only the stand-in that is preloaded has it, and calls it when NVML is first started.
+void prepare(fake_nvml& state);
 
 }  // namespace gputap::test

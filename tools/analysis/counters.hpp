@@ -21,14 +21,20 @@ class counter_summarizer {
 
   void sampled(std::uint32_t set, std::span<const sample> samples) {
     sampled_set& mine = sets_[set];
-    const std::uint64_t now_ns = std::max(mine.last_ns, time_of(samples));
-    if (const std::optional<window> interval = tracker_.next(set, samples)) {
-      add_interval(mine, *interval, now_ns - mine.last_ns);
-    } else {
-      begin(mine, info_.counter_sets[set], samples);
+    mine.last_ns = std::max(mine.last_ns, time_of(samples));
+    const std::optional<window> interval = tracker_.next(set, samples);
+    if (!interval) begin(mine, info_.counter_sets[set], samples);
+    for (followed& one : mine.shown) {
+      if (!was_read(samples[one.index])) continue;
+      const std::optional<std::uint64_t> before_ns = std::exchange(one.read_ns, mine.last_ns);
+      if (interval && before_ns) {
+        add_interval(one, (*interval)[one.index], mine.last_ns - *before_ns);
+      }
     }
-    mine.last.assign(samples.begin(), samples.end());
-    mine.last_ns = now_ns;
+    for (std::size_t i = 0; i < samples.size(); ++i) {
+      if (!was_read(mine.first[i])) mine.first[i] = samples[i];
+      if (was_read(samples[i])) mine.last[i] = samples[i];
+    }
   }
 
   // In the order that the sources list them.
@@ -43,19 +49,21 @@ class counter_summarizer {
   }
 
  private:
+  // A dear counter is not in every snapshot, so each has intervals of its own.
   struct followed {
     std::size_t index = 0;
     counter_summary summary{};
+    std::optional<std::uint64_t> read_ns{};  // The time of the last snapshot that had it.
+    std::uint64_t intervals = 0;
+    std::uint64_t span_ns = 0;
     std::uint64_t known_ns = 0;
   };
 
   struct sampled_set {
     std::vector<followed> shown;
-    std::vector<sample> first;
+    std::vector<sample> first;  // Of those that were read, as is the next.
     std::vector<sample> last;
     std::uint64_t last_ns = 0;
-    std::uint64_t span_ns = 0;
-    std::uint64_t intervals = 0;
   };
 
   static std::uint64_t time_of(std::span<const sample> samples) {
@@ -66,32 +74,30 @@ class counter_summarizer {
 
   static void begin(sampled_set& set, std::span<const counter_info> counters,
                     std::span<const sample> samples) {
-    set.first.assign(samples.begin(), samples.end());
+    set.first.assign(samples.size(), {});
+    set.last = set.first;
     for (std::size_t i = 0; i < counters.size(); ++i) {
       if (is_shown(counters, i)) set.shown.push_back({i, {&counters[i]}});
     }
   }
 
-  static void add_interval(sampled_set& set, const window& interval, std::uint64_t length_ns) {
+  static void add_interval(followed& one, const counter_value& part, std::uint64_t length_ns) {
     // Stopping cuts the last interval short, and a rate over a sliver of time is mostly chance.
-    const bool sliver = set.intervals != 0 && length_ns < set.span_ns / set.intervals / 2;
-    ++set.intervals;
-    set.span_ns += length_ns;
+    const bool sliver = one.intervals != 0 && length_ns < one.span_ns / one.intervals / 2;
+    ++one.intervals;
+    one.span_ns += length_ns;
     const double seconds = static_cast<double>(length_ns) / ns_per_second;
-    for (followed& one : set.shown) {
-      const counter_value part = interval[one.index];
-      const counter_kind kind = one.summary.counter->kind;
-      value_range& range = one.summary.intervals;
-      if (part.begin) range.stretch_to(*part.begin);
-      if (part.peak) range.stretch_to(*part.peak);
-      if (!part.value || (kind == counter_kind::total && length_ns == 0)) continue;
-      const double value = kind == counter_kind::total ? *part.value / seconds : *part.value;
-      if (kind == counter_kind::gauge || !sliver) range.stretch_to(value);
-      range.weigh(value, static_cast<double>(length_ns));
-      one.known_ns += length_ns;
-      quality& worst = one.summary.interval_quality;
-      worst = worst == quality::unknown ? part.quality : std::max(worst, part.quality);
-    }
+    const counter_kind kind = one.summary.counter->kind;
+    value_range& range = one.summary.intervals;
+    if (part.begin) range.stretch_to(*part.begin);
+    if (part.peak) range.stretch_to(*part.peak);
+    if (!part.value || (kind == counter_kind::total && length_ns == 0)) return;
+    const double value = kind == counter_kind::total ? *part.value / seconds : *part.value;
+    if (kind == counter_kind::gauge || !sliver) range.stretch_to(value);
+    range.weigh(value, static_cast<double>(length_ns));
+    one.known_ns += length_ns;
+    quality& worst = one.summary.interval_quality;
+    worst = worst == quality::unknown ? part.quality : std::max(worst, part.quality);
   }
 
   counter_summary whole_run(const sampled_set& set, std::span<const counter_info> counters,
@@ -100,15 +106,17 @@ class counter_summarizer {
     const counter_kind kind = out.counter->kind;
     std::uint64_t known_ns = one.known_ns;
     out.run = window{counters, set.first, set.last}[one.index];
-    if (kind != counter_kind::gauge && set.intervals == 0) {
+    if (!one.read_ns) {
+      out.run = {.why_unknown = "it is read rarely, and was not read in this stretch"};
+    } else if (kind != counter_kind::gauge && one.intervals == 0) {
       out.run = {.why_unknown = "it was read only once"};
     } else if (kind != counter_kind::gauge && out.run.value) {
-      known_ns = set.span_ns;  // A failed or coarse reading in between takes nothing from it.
+      known_ns = one.span_ns;  // A failed or coarse reading in between takes nothing from it.
     } else if (kind == counter_kind::ratio && out.intervals.mean()) {
       out.run = {.value = out.intervals.mean(),
                  .quality = std::max(quality::estimated, out.interval_quality)};
     }
-    const std::uint64_t run_ns = std::max(info_.end_ns - info_.begin_ns, set.span_ns);
+    const std::uint64_t run_ns = std::max(info_.end_ns - info_.begin_ns, one.span_ns);
     if (run_ns != 0) out.known_share = static_cast<double>(known_ns) / static_cast<double>(run_ns);
     return out;
   }

@@ -60,6 +60,19 @@ class any_source {
     return any;
   }
 
+  // gputap's own. Has each source that can be read in parts keep them to the budget. Returns
+  // whether all can.
+  bool detail_pace(const std::shared_ptr<detail::read_budget>& budget) {
+    bool all = true;
+    for (const std::unique_ptr<member>& part : members_) all &= part->detail_pace(budget);
+    return all;
+  }
+
+  // gputap's own. The next snapshot reads whatever a budget has put off.
+  void detail_catch_up() {
+    for (const std::unique_ptr<member>& part : members_) part->detail_catch_up();
+  }
+
  private:
   struct member {
     virtual ~member() = default;
@@ -68,6 +81,8 @@ class any_source {
     virtual const counter_layout& layout() = 0;
     virtual std::vector<error> problems() = 0;
     virtual bool observe(const std::weak_ptr<detail::device_observer>& observer) = 0;
+    virtual bool detail_pace(const std::shared_ptr<detail::read_budget>& budget) = 0;
+    virtual void detail_catch_up() = 0;
 
     std::size_t start = 0;
     std::size_t count = 0;
@@ -84,6 +99,16 @@ class any_source {
     std::vector<error> problems() override { return source.problems(); }
     bool observe(const std::weak_ptr<detail::device_observer>& observer) override {
       return detail::observe(source, observer);
+    }
+    bool detail_pace([[maybe_unused]] const std::shared_ptr<detail::read_budget>& budget) override {
+      if constexpr (requires { source.detail_pace(budget); }) {
+        return source.detail_pace(budget);
+      } else {
+        return false;
+      }
+    }
+    void detail_catch_up() override {
+      if constexpr (requires { source.detail_catch_up(); }) source.detail_catch_up();
     }
 
     Source source;

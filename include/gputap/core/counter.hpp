@@ -83,11 +83,19 @@ struct reading {
   constexpr reading(std::uint64_t count, gputap::quality step = gputap::quality::exact)
       : value{count}, quality{step} {}
 
+  // gputap's own: the counter was not read this time, to keep within a profiler's budget.
+  static constexpr reading later() {
+    reading none;
+    none.put_off = true;
+    return none;
+  }
+
   std::uint64_t value = 0;
   gputap::quality quality = gputap::quality::unknown;  // Of the step since the previous reading.
   bool gap = false;         // Counts were lost in that step; `value` is a new baseline.
   bool peak_known = false;  // Gauges: `peak` is the highest level during that step.
   std::uint64_t peak = 0;
+  bool put_off = false;  // See `later`.
 };
 
 // One counter in a snapshot. The tallies only grow, so any two samples tell whether the window
@@ -103,6 +111,10 @@ struct sample {
   bool known = false;
   bool peak_known = false;
 };
+
+// A profiler reads dear counters less often than it takes snapshots. In between, their samples are
+// unknown and have no time. Such a sample neither ends an interval nor begins one.
+constexpr bool was_read(const sample& one) { return one.known || one.time_ns != 0; }
 
 constexpr std::string_view to_string(counter_kind kind) {
   switch (kind) {

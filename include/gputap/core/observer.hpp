@@ -5,6 +5,7 @@
 #include <gputap/core/jobs.hpp>
 
 #include <memory>
+#include <span>
 
 namespace gputap::inline v2::detail {
 
@@ -19,7 +20,10 @@ class device_observer {
   virtual void job_forgotten(std::uint64_t /*id*/) {}   // It has ended, but no event said when.
   virtual void job_missed(std::uint64_t /*end_ns*/) {}  // One ended whose start was not seen.
   virtual void jobs_lost(std::uint64_t time_ns) = 0;    // At some time up to then.
-  virtual void client_changed(const client_event& /*event*/) {}
+  // `is_own` says that this process holds the client.
+  virtual void client_changed(const client_event& /*event*/, bool /*is_own*/) {}
+  // After each look: the clients that have run on the GPU since the one before.
+  virtual void clients_worked(std::span<const gpu_client* const> /*workers*/) {}
   virtual void clients_ran(const usage_interval& /*everyone*/) {}
 };
 

@@ -87,8 +87,14 @@ class tally {
 
   void publish(std::uint64_t time_ns, std::span<sample> out, std::span<const sample> since) {
     ++sequence_;
+    bool lacks_some = false;
     for (std::size_t i = 0; i < states_.size(); ++i) {
       const reading now = std::exchange(readings_[i], {});
+      if (now.put_off) [[unlikely]] {
+        out[i] = {};
+        lacks_some = true;
+        continue;
+      }
       counter_state& state = states_[i];
       const bool known = now.quality != quality::unknown;
       const bool went_back = known && state.kind == counter_kind::total && now.value < state.value;
@@ -107,6 +113,7 @@ class tally {
         publish_peak(state.peaks, now, out[i], since.empty() ? sequence_ : since[i].sequence);
       }
     }
+    if (lacks_some) put_off_ratios(out);
   }
 
  private:
@@ -118,6 +125,15 @@ class tally {
     counter_kind kind = counter_kind::total;
     peak_history peaks;
   };
+
+  // A ratio is read when its inputs are.
+  [[gnu::noinline]] void put_off_ratios(std::span<sample> out) const {
+    for (std::size_t i = 0; i < states_.size(); ++i) {
+      for_each_input(layout_->counters[i], [&](std::uint32_t input) {
+        if (input < states_.size() && !was_read(out[input])) out[i] = {};
+      });
+    }
+  }
 
   void publish_peak(peak_history& peaks, const reading& now, sample& out,
                     std::uint64_t since) const {
@@ -135,6 +151,8 @@ class tally {
   std::uint64_t sequence_ = 0;
 };
 
+class read_budget;
+
 // A raw source with its lease. The adapters derive from it and add `snapshot`.
 template <class Source>
 class enabled_source {
@@ -144,6 +162,15 @@ class enabled_source {
 
   bool observe(const std::weak_ptr<device_observer>& observer) {
     return detail::observe(source_, observer);
+  }
+
+  // See any_source::detail_pace.
+  bool detail_pace(const std::shared_ptr<read_budget>& budget) {
+    constexpr bool has_parts = requires { source_.detail_pace(budget, layout()->counters); };
+    if constexpr (has_parts) {
+      if (is_enabled()) source_.detail_pace(budget, layout()->counters);
+    }
+    return has_parts;
   }
 
   std::uint64_t now_ns() {

@@ -49,7 +49,7 @@ class counter_tracks {
   void sampled(std::uint32_t set, std::span<const sample> samples) {
     const std::optional<window> interval = intervals_.next(set, samples);
     for (std::size_t i = 0; i < samples.size(); ++i) {
-      if (shown_[set][i]) step(set, i, interval, samples);
+      if (shown_[set][i] && was_read(samples[i])) step(set, i, interval, samples);
     }
   }
 

@@ -3,8 +3,13 @@
 
 #include <gputap/core/concepts.hpp>
 #include <gputap/core/observer.hpp>
+#include <gputap/os/snapshot_kernel.hpp>
+#include <gputap/sources/budget/paced_read.hpp>
 #include <gputap/sources/fdinfo/device_totals.hpp>
 #include <gputap/sources/fdinfo/usage.hpp>
+#include <gputap/sources/sysfs/polling.hpp>
+
+#include <numeric>
 
 namespace gputap::inline v2 {
 
@@ -23,6 +28,14 @@ class drm_fdinfo {
   drm_fdinfo& operator=(drm_fdinfo&&) noexcept = default;
   ~drm_fdinfo() = default;
 
+  // gputap's own: the source as one of the defaults. It neither wakes a card nor keeps it awake.
+  // Over everyone it has this process's counters and "gpu.busy", so that one pass serves both.
+  static drm_fdinfo detail_as_default(Kernel kernel, const fdinfo_options& options = {}) {
+    drm_fdinfo made{std::move(kernel), options};
+    made.is_default_ = true;
+    return made;
+  }
+
   // Reads no client, so it lacks the engines of a driver that gputap does not know; `enable` has
   // them, if a client exists by then.
   std::vector<counter_info> counters() const {
@@ -31,7 +44,8 @@ class drm_fdinfo {
   }
 
   result<lease> enable(const selection& wanted) {
-    const client_report& first = clients_.emplace(kernel_, options_).refresh();
+    clients_.emplace(kernel_, options_).detail_scan();
+    const client_report& first = look();
     if (const result<> found = check_target(first); !found) return found.error();
     devices_ = find_devices(first.clients);
     if (devices_.empty()) {
@@ -39,6 +53,7 @@ class drm_fdinfo {
                                 "/sys/class/drm lists no GPU", "Load the GPU's DRM driver");
     }
     present_ = first.events;
+    for (detail::device_totals& device : devices_) device.count_clients(first, steps());
     const std::vector<counter_info> all = describe(devices_);
     all_.resize(all.size());
     std::vector<error> skipped;
@@ -50,21 +65,21 @@ class drm_fdinfo {
 
   result<> read(std::span<reading> out) {
     if (!clients_) return {};
-    const client_report& report = clients_->refresh();
-    const std::span<const detail::client_step> steps = clients_->detail_steps();
-    tell_events(report);
-    if (options_.scope == client_scope::everyone) tell_usage(report);
-    result<> outcome;
-    std::ranges::fill(all_, reading{});
-    std::span<reading> rest = all_;
-    for (detail::device_totals& device : devices_) {
-      result<> added = device.read(report, steps, rest.first(device.counter_count()));
-      if (!added) outcome = std::move(added);
-      rest = rest.subspan(device.counter_count());
+    drm_clients<Kernel>& clients = *clients_;
+    out = out.first(std::min(out.size(), origins_.size()));
+    if (reading_.outlook(kernel_.now_ns()) == detail::read_outcome::made) {
+      scanning_.attempt(kernel_, [&] { clients.detail_scan(); });
     }
-    for (std::size_t i = 0; i < std::min(out.size(), origins_.size()); ++i)
-      out[i] = all_[origins_[i]];
-    return outcome;
+    result<> outcome;
+    if (reading_.attempt(kernel_, [&] { outcome = read_clients(clients, out); }) ==
+        detail::read_outcome::put_off) {
+      std::ranges::fill(out, reading::later());
+    }
+    if (!outcome) failures_.add(outcome.error());
+    for (const detail::paced_read* const part : {&scanning_, &reading_}) {
+      if (const std::optional<error>& stall = part->problem()) failures_.add(*stall);
+    }
+    return failures_.take();
   }
 
   std::uint64_t now_ns() const { return kernel_.now_ns(); }
@@ -73,12 +88,64 @@ class drm_fdinfo {
   bool observe(const std::weak_ptr<detail::device_observer>& observer) {
     observers_.add(observer);
     if (const auto added = observer.lock()) {
-      for (const client_event& event : present_) added->client_changed(event);
+      for (const client_event& event : present_) added->client_changed(event, is_own(event));
     }
     return false;
   }
 
+  // gputap's own: see any_source::detail_pace.
+  void detail_pace(const std::shared_ptr<detail::read_budget>& budget,
+                   std::span<const counter_info> enabled) {
+    std::vector<std::size_t> all(enabled.size());
+    std::iota(all.begin(), all.end(), 0);
+    reading_.join(budget, enabled, all);
+    reading_.read_unused_gpus_too();
+    scanning_.join(budget, enabled, all);
+    scanning_.read_unused_gpus_too();
+    budget_ = budget;
+  }
+
  private:
+  std::span<const detail::client_step> steps() const noexcept {
+    return clients_ ? clients_->detail_steps() : std::span<const detail::client_step>{};
+  }
+
+  bool is_own(const client_event& event) const {
+    return std::ranges::count(event.client.pids, kernel_.getpid()) != 0;
+  }
+
+  // This process's own clients are read on an unused GPU too, since they show when that changes.
+  const client_report& look() {
+    const auto leaves_out = [&](const std::string& device, bool own, std::uint64_t now_ns) {
+      if (!own && budget_ != nullptr && budget_->is_unused(device)) return true;
+      return is_default_ && !detail::is_replay(kernel_) && spared_.spares(kernel_, device, now_ns);
+    };
+    // NOLINTNEXTLINE(bugprone-unchecked-optional-access): both callers have made it.
+    const client_report& report = clients_->detail_look(leaves_out);
+    spared_.end_look();
+    return report;
+  }
+
+  result<> read_clients(drm_clients<Kernel>& clients, std::span<reading> out) {
+    const client_report& report = look();
+    tell_events(report);
+    tell_work(report);
+    result<> outcome;
+    std::ranges::fill(all_, reading{});
+    std::span<reading> rest = all_;
+    for (detail::device_totals& device : devices_) {
+      result<> added =
+          device.read(report, steps(), clients.detail_gaps(), rest.first(device.counter_count()));
+      if (!added) outcome = std::move(added);
+      rest = rest.subspan(device.counter_count());
+      const std::optional<bool> is_used = device.is_used();
+      if (budget_ != nullptr && is_used == true) budget_->note_used(device.device());
+      if (budget_ != nullptr && is_used == false) budget_->note_idle(device.device());
+    }
+    for (std::size_t i = 0; i < out.size(); ++i) out[i] = all_[origins_[i]];
+    return outcome;
+  }
+
   // Zeros for a process that is not there, or not ours to see, would be false.
   result<> check_target(const client_report& first) const {
     if (options_.scope == client_scope::everyone) return {};
@@ -94,7 +161,8 @@ class drm_fdinfo {
         kernel_.list_directory(("/proc/" + pid + "/fd").c_str(), names) == -EACCES) {
       return detail::errno_error(EACCES, operation, "Run as that process's user, or as root");
     }
-    if (options_.scope == client_scope::descriptor && first.clients.empty()) {
+    if (options_.scope == client_scope::descriptor && first.clients.empty() &&
+        (!clients_ || clients_->detail_gaps().unread.empty())) {
       return detail::make_error(std::errc::bad_file_descriptor, operation,
                                 detail::concat("descriptor ", std::to_string(options_.fd),
                                                " has no DRM usage statistics"),
@@ -103,13 +171,26 @@ class drm_fdinfo {
     return {};
   }
 
+  bool counts_both() const noexcept {
+    return is_default_ && options_.scope == client_scope::everyone;
+  }
+
   std::vector<detail::device_totals> find_devices(std::span<const gpu_client> clients) const {
-    const bool is_everyone = options_.scope == client_scope::everyone;
+    using enum detail::counted_clients;
+    if (options_.scope != client_scope::everyone) return find_devices(clients, of_task);
+    std::vector<detail::device_totals> devices = find_devices(clients, everyone);
+    if (!counts_both()) return devices;
+    for (detail::device_totals& each : find_devices(clients, own))
+      devices.push_back(std::move(each));
+    return devices;
+  }
+
+  std::vector<detail::device_totals> find_devices(std::span<const gpu_client> clients,
+                                                  detail::counted_clients counted) const {
     std::vector<detail::device_totals> devices;
     if (options_.scope != client_scope::descriptor || clients.empty()) {
       for (const detail::drm_device& device : detail::list_drm_devices(kernel_)) {
-        if (!device.render_node.empty())
-          devices.emplace_back(device.name, device.driver, is_everyone);
+        if (!device.render_node.empty()) devices.emplace_back(device.name, device.driver, counted);
       }
     }
     for (const gpu_client& client : clients) {
@@ -117,7 +198,7 @@ class drm_fdinfo {
           devices, [&](const auto& each) { return each.is_device_of(client); });
       if (device == devices.end()) {
         device = devices.emplace(device, client.device.empty() ? client.driver : client.device,
-                                 client.driver, is_everyone);
+                                 client.driver, counted);
       }
       device->expect_engines_of(client);
     }
@@ -127,24 +208,39 @@ class drm_fdinfo {
   std::vector<counter_info> describe(std::vector<detail::device_totals>& devices) const {
     std::vector<counter_info> all;
     for (detail::device_totals& device : devices)
-      detail::append_counters(all, device.describe(kernel_.simulated()));
+      detail::append_counters(all, device.describe(kernel_.simulated(), is_default_));
+    for (counter_info& counter : all) {  // Everyone's engines have the same names as our own.
+      counter.internal |= counts_both() && counter.owner == counter_owner::device &&
+                          counter.name != detail::universal::busy;
+    }
     return all;
   }
 
   void tell_events(const client_report& report) {
     if (report.events.empty()) return;
     for (const client_event& event : report.events) {
-      observers_.tell([&](detail::device_observer& observer) { observer.client_changed(event); });
+      observers_.tell([&](detail::device_observer& observer) {
+        observer.client_changed(event, is_own(event));
+      });
     }
     present_.clear();
     for (const gpu_client& client : report.clients)
       present_.push_back({report.time_ns, true, client});
   }
 
-  void tell_usage(const client_report& report) {
+  void tell_work(const client_report& report) {
     if (!report.interval_ns) return;
+    std::vector<const gpu_client*> workers;
+    for (std::size_t i = 0; i < report.clients.size(); ++i) {
+      const detail::client_step& step = steps()[i];
+      if (!step.has_worked() || (step.is_new && !step.just_opened)) continue;
+      workers.push_back(&report.clients[i]);
+      spared_.saw_work(report.clients[i].device, report.time_ns);
+    }
     observers_.tell([&](detail::device_observer& observer) {
-      observer.clients_ran(detail::usage_in(report, clients_->detail_steps(), kernel_.getpid()));
+      observer.clients_worked(workers);
+      if (options_.scope != client_scope::everyone) return;
+      observer.clients_ran(detail::usage_in(report, steps(), kernel_.getpid()));
     });
   }
 
@@ -156,6 +252,13 @@ class drm_fdinfo {
   std::vector<std::size_t> origins_;
   detail::observer_list observers_;
   std::vector<client_event> present_;
+
+  detail::read_failures failures_;
+  bool is_default_ = false;
+  detail::spared_gpus<Kernel> spared_;
+  std::shared_ptr<detail::read_budget> budget_;
+  detail::paced_read scanning_{"/proc, for new GPU clients"};
+  detail::paced_read reading_{"the GPU clients' fdinfo"};
 };
 
 drm_fdinfo(const fdinfo_options&) -> drm_fdinfo<linux_kernel>;

@@ -4,6 +4,7 @@
 #include <gputap/core/select.hpp>
 #include <gputap/os/files.hpp>
 #include <gputap/os/snapshot_kernel.hpp>
+#include <gputap/sources/budget/paced_read.hpp>
 #include <gputap/sources/nvml/counters.hpp>
 #include <gputap/sources/sysfs/polling.hpp>
 
@@ -53,6 +54,7 @@ class nvml_device {
     detail::picked_counters picked = detail::pick_counters(all, asked);
     if (picked.counters.empty()) return detail::nothing_enabled(std::move(skipped));
     active_ = std::make_shared<active>(active{*session, std::move(picked.origins)});
+    active_->split_into_parts();
     return lease{std::move(picked.counters), [held = active_] { held->session.reset(); },
                  std::move(skipped)};
   }
@@ -61,18 +63,18 @@ class nvml_device {
   result<> read(std::span<reading> out) {
     using namespace detail::nvml;
     if (active_ == nullptr || active_->session == nullptr) return {};
-    const std::vector<std::size_t>& origins = active_->origins;
-    if (out.size() < origins.size()) return detail::span_is_short("read NVML's counters");
-    for (std::size_t i = 0; i < origins.size();) {
-      const std::size_t index = origins[i] / meanings.size();
-      const gpu& which = active_->session->gpus[index];
-      query now{active_->session->api, which.id, pid()};
-      for (; i < origins.size() && origins[i] / meanings.size() == index; ++i) {
-        const meaning& counter = meanings[origins[i] % meanings.size()];
-        const answer got = now[counter.what];
-        if (got.value) out[i] = {*got.value, counter.sampled ? quality::estimated : quality::exact};
-        if (got.code != status::success) active_->failures.add(failure(got.code, counter, which));
+    if (out.size() < active_->origins.size()) return detail::span_is_short("read NVML's counters");
+    const std::vector<gpu>& gpus = active_->session->gpus;
+    for (std::size_t index = 0; index < gpus.size(); ++index) {
+      query now{active_->session->api, gpus[index].id, pid()};
+      for (part& each : active_->parts) {
+        if (each.gpu != index) continue;
+        const auto outcome = each.pace.attempt(kernel_, [&] { read_part(each, now, out); });
+        if (const std::optional<error>& stall = each.pace.problem()) active_->failures.add(*stall);
+        if (outcome != detail::read_outcome::put_off) continue;
+        for (const std::size_t at : each.positions) out[at] = reading::later();
       }
+      if (const std::optional<bool> is_listed = now.lists_process()) note_use(index, *is_listed);
     }
     return active_->failures.take();
   }
@@ -97,18 +99,83 @@ class nvml_device {
 
   std::uint64_t now_ns() const { return kernel_.now_ns(); }
 
+  // gputap's own: see any_source::detail_pace.
+  void detail_pace(const std::shared_ptr<detail::read_budget>& budget,
+                   std::span<const counter_info> enabled) {
+    for (part& each : active_->parts) {
+      each.pace.join(budget, enabled, each.positions);
+      if (each.what == detail::nvml::quantity::own_memory) each.pace.read_unused_gpus_too();
+    }
+    active_->budget = budget;
+    // The kernel gives the host's namespace this number.
+    std::string space;
+    active_->knows_pid =
+        kernel_.readlink("/proc/self/ns/pid", space) == 0 && space == "pid:[4026531836]";
+  }
+
  private:
   using session_pointer = std::shared_ptr<const detail::nvml::session>;
+
+  // The counters of one GPU that are read together.
+  struct part {
+    std::size_t gpu;
+    detail::nvml::quantity what;
+    detail::paced_read pace;
+    std::vector<std::size_t> positions{};
+  };
 
   struct active {
     session_pointer session;
     std::vector<std::size_t> origins;  // Each GPU has one counter for each meaning.
+    std::vector<part> parts{};
     detail::read_failures failures{};
+
+    std::shared_ptr<detail::read_budget> budget{};
+    bool knows_pid = false;  // NVML has the same number for the process as we do.
+
+    void split_into_parts() {
+      using detail::nvml::meanings;
+      for (std::size_t at = 0; at < origins.size(); ++at) {
+        const std::size_t gpu = origins[at] / meanings.size();
+        const detail::nvml::meaning& counter = meanings[origins[at] % meanings.size()];
+        const detail::nvml::quantity what = read_with(counter.what);
+        auto found = std::ranges::find_if(
+            parts, [&](const part& each) { return each.gpu == gpu && each.what == what; });
+        if (found == parts.end()) {
+          detail::paced_read pace{detail::concat(counter.name, " of ", session->gpus[gpu].device)};
+          found = parts.insert(found, {gpu, what, std::move(pace)});
+        }
+        found->positions.push_back(at);
+      }
+    }
   };
 
   static constexpr const char* driver_folder = "/sys/bus/pci/drivers/nvidia";
 
   int pid() const { return options_.pid.value_or(kernel_.getpid()); }
+
+  void read_part(const part& wanted, detail::nvml::query& now, std::span<reading> out) {
+    using namespace detail::nvml;
+    for (const std::size_t at : wanted.positions) {
+      const meaning& counter = meanings[active_->origins[at] % meanings.size()];
+      const answer got = now[counter.what];
+      if (got.value) out[at] = {*got.value, counter.sampled ? quality::estimated : quality::exact};
+      if (got.code == status::success) continue;
+      active_->failures.add(failure(got.code, counter, active_->session->gpus[wanted.gpu]));
+    }
+  }
+
+  // In a container, a GPU that does not list the process may know it by another pid.
+  void note_use(std::size_t index, bool is_listed) {
+    if (active_->budget == nullptr) return;
+    const std::string& device = active_->session->gpus[index].device;
+    active_->knows_pid |= is_listed;
+    if (is_listed) {
+      active_->budget->note_used(device);
+    } else if (active_->knows_pid) {
+      active_->budget->note_idle(device);
+    }
+  }
 
   result<detail::nvml::functions> load() const {
     if (!options_.library.empty()) return detail::nvml::load(options_.library);

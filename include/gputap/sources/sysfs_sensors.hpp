@@ -10,6 +10,7 @@ namespace gputap::inline v2 {
 // "gpu.frequency", "gpu.memory" and "gpu.power" that its driver can tell. The defaults are the
 // passive ones. A sleeping card is left asleep, and its values are unknown. For one thread at a
 // time. A read is one system call for each file, in which a driver may wait for its firmware.
+// Among the defaults, a file that stalls a read is then left alone for a long time.
 template <detail::kernel_policy Kernel = linux_kernel>
 class sysfs_sensors {
  public:
@@ -46,6 +47,7 @@ class sysfs_sensors {
       for (; position < picked.origins.size() && picked.origins[position] < end; ++position) {
         reader.enable(picked.origins[position] - first, position);
       }
+      if (wanted.empty()) reader.avoid_stalls();
       first = end;
     }
     enabled_counters_ = position;
@@ -63,6 +65,12 @@ class sysfs_sensors {
   }
 
   std::uint64_t now_ns() const { return kernel_.now_ns(); }
+
+  // gputap's own: see any_source::detail_pace.
+  void detail_pace(const std::shared_ptr<detail::read_budget>& budget,
+                   std::span<const counter_info> enabled) {
+    for (auto& reader : *readers_) reader.join(budget, enabled);
+  }
 
  private:
   using reader_list = std::vector<detail::sensor_reader<Kernel>>;

@@ -36,7 +36,7 @@ using figures = std::map<metric, figure>;
 class cost_collector : public capture_visitor {
  public:
   cost_collector(const capture_info& info, const frame_list& frames)
-      : info_{info}, frames_{frames}, tracker_{info}, last_sampled_ns_(info.counter_sets.size()) {
+      : info_{info}, frames_{frames}, tracker_{info}, read_ns_(info.counter_sets.size()) {
     scopes_.resize(info.names.size());
     for (const std::vector<counter_info>& set : info.counter_sets) {
       std::vector<counter_tally*>& tallies = counters_by_set_.emplace_back(set.size());
@@ -74,20 +74,22 @@ class cost_collector : public capture_visitor {
   }
 
   void sampled(std::uint32_t set, std::span<const sample> samples) {
-    std::uint64_t end_ns = last_sampled_ns_[set];
+    std::uint64_t end_ns = 0;
     for (const sample& one : samples) end_ns = std::max(end_ns, one.time_ns);
-    const std::uint64_t begin_ns = std::exchange(last_sampled_ns_[set], end_ns);
     const std::optional<window> between = tracker_.next(set, samples);
-    const std::optional<double> from = frames_.progress_at(begin_ns);
-    const std::optional<double> to = frames_.progress_at(end_ns);
-    if (!between || !from || !to || begin_ns == end_ns) return;
-    const std::size_t part = frames_.block_of(*frames_.at(begin_ns));
+    std::vector<std::uint64_t>& read_ns = read_ns_[set];
+    read_ns.resize(samples.size());
     for (std::size_t i = 0; i < counters_by_set_[set].size(); ++i) {
-      if (counter_tally* const tally = counters_by_set_[set][i]) {
-        const bool is_total = info_.counter_sets[set][i].kind == counter_kind::total;
-        tally->add(part, (*between)[i], static_cast<double>(end_ns - begin_ns),
-                   is_total ? std::optional{*to - *from} : std::nullopt);
-      }
+      counter_tally* const tally = counters_by_set_[set][i];
+      if (tally == nullptr || !was_read(samples[i]) || end_ns <= read_ns[i]) continue;
+      const std::uint64_t begin_ns = std::exchange(read_ns[i], end_ns);
+      const std::optional<double> from = frames_.progress_at(begin_ns);
+      const std::optional<double> to = frames_.progress_at(end_ns);
+      if (!between || !from || !to) continue;
+      const bool is_total = info_.counter_sets[set][i].kind == counter_kind::total;
+      tally->add(frames_.block_of(*frames_.at(begin_ns)), (*between)[i],
+                 static_cast<double>(end_ns - begin_ns),
+                 is_total ? std::optional{*to - *from} : std::nullopt);
     }
   }
 
@@ -208,7 +210,7 @@ class cost_collector : public capture_visitor {
   std::vector<std::unique_ptr<time_tally>> scopes_;
   std::map<std::pair<std::uint32_t, std::uint32_t>, time_tally> passes_;
   interval_tracker tracker_;
-  std::vector<std::uint64_t> last_sampled_ns_;
+  std::vector<std::vector<std::uint64_t>> read_ns_;  // When each counter was last read.
   std::map<metric, counter_tally> counters_;
   std::vector<std::vector<counter_tally*>> counters_by_set_;  // Null for those not shown.
 };

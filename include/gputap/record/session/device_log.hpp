@@ -36,7 +36,7 @@ class device_log final : public device_observer {
     if (time_ns >= since_ns_) lost_ns_ = time_ns;
   }
 
-  void client_changed(const client_event& event) override {
+  void client_changed(const client_event& event, bool /*is_own*/) override {
     const gpu_client& client = event.client;
     const std::string key =
         field_writer{}(client.device, client.id, client.id ? "" : client.process).bytes();

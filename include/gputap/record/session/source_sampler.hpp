@@ -2,6 +2,7 @@
 #pragma once
 
 #include <gputap/core/any_source.hpp>
+#include <gputap/core/sample_history.hpp>
 #include <gputap/core/window.hpp>
 
 #include <mutex>
@@ -45,6 +46,10 @@ class source_sampler {
     return std::exchange(app_was_active_, false) || when_ == sampling::always;
   }
 
+  // The next read is also of what the budget has put off. That suits a session's last, so that
+  // every total covers the whole run.
+  void read_everything_next() noexcept { reads_everything_ = true; }
+
   // Calls `on_window(window, now_ns)` with what has changed since the previous read, if there was
   // one, and `on_problem(error)` for each of the sources' problems so far. If a user's source
   // throws, that is a problem too, and sampling ends.
@@ -54,11 +59,12 @@ class source_sampler {
     if (!sources_) return;
     try {
       if (is_sampling_) {
-        previous_ = latest_;
-        const std::uint64_t now_ns =
-            sources_->snapshot(latest_, has_sampled_ ? previous_ : std::span<const sample>{});
-        if (has_sampled_) on_window(window{counters(), previous_, latest_}, now_ns);
-        has_sampled_ = has_unwritten_sample_ = true;
+        if (std::exchange(reads_everything_, false)) sources_->detail_catch_up();
+        const bool is_first = history_.empty();
+        const std::uint64_t now_ns = sources_->snapshot(latest_, history_.latest());
+        history_.add(latest_);
+        if (!is_first) on_window(window{counters(), history_.before(), latest_}, now_ns);
+        has_unwritten_sample_ = std::ranges::any_of(latest_, was_read);
       }
       for (const error& problem : sources_->problems()) on_problem(problem);
     } catch (const std::exception& thrown) {
@@ -97,11 +103,11 @@ class source_sampler {
   std::uint64_t period_ns_;
   std::uint64_t due_ns_ = 0;
   bool app_was_active_ = true;  // Since a sample was last due.
+  bool reads_everything_ = false;
 
   bool is_sampling_;
-  bool has_sampled_ = false;
   bool has_unwritten_sample_ = false;
-  std::vector<sample> previous_;
+  sample_history history_;
   std::vector<sample> latest_;
 };
 

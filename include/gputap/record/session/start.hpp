@@ -2,18 +2,9 @@
 #pragma once
 
 #include <gputap/record/session/active_session.hpp>
-#include <gputap/sources/defaults.hpp>
+#include <gputap/record/session/default_sampling.hpp>
 
 namespace gputap::inline v2::detail {
-
-template <kernel_policy Kernel>
-any_source sources_for(const profiler_options& options, const Kernel& kernel) {
-  any_source all = default_sources(kernel);
-  if (options.other_clients && !list_drm_devices(kernel).empty()) {
-    all.add(select(drm_fdinfo{kernel, {.scope = client_scope::everyone}}, {universal::busy}));
-  }
-  return all;
-}
 
 template <class Kernel>
 GPUTAP_DETAIL_LOCAL started_session start_with_defaults(const profiler_options& options) noexcept {

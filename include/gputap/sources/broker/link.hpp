@@ -37,7 +37,9 @@ class link {
   // A Mali dump may block for a second, and is tried twice.
   static constexpr int timeout_s = 3;
 
-  static result<link> connect(const std::string& path) {
+  // Connecting, and each request, may take `patience_ns`, however many signals arrive meanwhile.
+  static result<link> connect(const std::string& path,
+                              std::uint64_t patience_ns = timeout_s * ns_per_second) {
     const std::optional<sockaddr_un> address = socket_address(path);
     if (!address) {
       return make_error(
@@ -45,14 +47,14 @@ class link {
           path.empty() ? "GPUTAP_BROKER is `none`" : path + " cannot be a socket's path",
           "Give a path of at most 107 bytes", error_kind::broker_unavailable);
     }
-    link made{path};
-    const timeval limit{timeout_s, 0};
+    link made{path, patience_ns};
     const int fd = made.fd_.get();
     if (fd < 0) return made.failure(-fd);
-    ::setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
-    ::setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
+    const std::uint64_t deadline_ns = monotonic_ns() + patience_ns;
+    made.set_timeouts(patience_ns);
     while (::connect(fd, reinterpret_cast<const sockaddr*>(&*address), sizeof *address) != 0) {
       if (errno != EINTR) return made.failure(errno);
+      if (!made.shorten_timeouts(deadline_ns)) return made.failure(EAGAIN);
     }
     return made;
   }
@@ -69,9 +71,10 @@ class link {
 
   // Returns the reply after its status byte. The view is valid until the next call.
   result<std::string_view> ask(std::string_view request) {
-    const std::uint64_t deadline_ns = monotonic_ns() + timeout_s * ns_per_second;
+    const std::uint64_t deadline_ns = monotonic_ns() + patience_ns_;
+    if (timeout_ns_ != patience_ns_) set_timeouts(patience_ns_);
     // A broker that refuses a connection says why, and may have closed it before the request.
-    if (const int number = send(framed(request)); number != 0 && number != EPIPE) {
+    if (const int number = send(framed(request), deadline_ns); number != 0 && number != EPIPE) {
       return failure(number);
     }
     std::size_t wanted = sizeof(std::uint32_t);
@@ -86,13 +89,30 @@ class link {
         if (size > largest_reply) return protocol_error("its reply is too large");
         wanted = sizeof size + size;
       }
-      if (received < wanted && monotonic_ns() > deadline_ns) flags = MSG_DONTWAIT;
+      if (received < wanted && !shorten_timeouts(deadline_ns)) flags = MSG_DONTWAIT;
     }
     return decode_reply(std::string_view{buffer_.data(), wanted}.substr(sizeof(std::uint32_t)));
   }
 
  private:
-  explicit link(std::string path) : path_{std::move(path)}, fd_{{}, new_socket()} {}
+  link(std::string path, std::uint64_t patience_ns)
+      : path_{std::move(path)}, fd_{{}, new_socket()}, patience_ns_{patience_ns} {}
+
+  void set_timeouts(std::uint64_t timeout_ns) noexcept {
+    const std::uint64_t us = timeout_ns / 1000 + 1;  // 0 would mean for ever.
+    const timeval limit{static_cast<time_t>(us / 1'000'000),
+                        static_cast<suseconds_t>(us % 1'000'000)};
+    ::setsockopt(fd_.get(), SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
+    ::setsockopt(fd_.get(), SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
+    timeout_ns_ = timeout_ns;
+  }
+
+  // A call that is made again would start its timeout afresh. False once the deadline has passed.
+  bool shorten_timeouts(std::uint64_t deadline_ns) noexcept {
+    const std::uint64_t now_ns = monotonic_ns();
+    if (now_ns < deadline_ns) set_timeouts(deadline_ns - now_ns);
+    return now_ns < deadline_ns;
+  }
 
   static int new_socket() noexcept {
     const int fd = ::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
@@ -100,11 +120,12 @@ class link {
   }
 
   // 0 or an errno.
-  int send(std::string_view bytes) const noexcept {
-    while (!bytes.empty()) {
-      const long count = ::send(fd_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
+  int send(std::string_view bytes, std::uint64_t deadline_ns) noexcept {
+    for (int flags = MSG_NOSIGNAL; !bytes.empty();) {
+      const long count = ::send(fd_.get(), bytes.data(), bytes.size(), flags);
       if (count < 0 && errno != EINTR) return errno;
       bytes.remove_prefix(static_cast<std::size_t>(std::max(count, 0L)));
+      if (!bytes.empty() && !shorten_timeouts(deadline_ns)) flags |= MSG_DONTWAIT;
     }
     return 0;
   }
@@ -124,6 +145,8 @@ class link {
 
   std::string path_;
   descriptor<linux_kernel> fd_;
+  std::uint64_t patience_ns_;
+  std::uint64_t timeout_ns_ = 0;  // The socket's, now.
   int pid_ = ::getpid();
   std::string buffer_;
 };

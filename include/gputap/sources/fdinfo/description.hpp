@@ -12,7 +12,9 @@ struct fdinfo_description {
 
   template <kernel_policy Kernel>
   static std::optional<source_listing> list(const Kernel& kernel) {
-    return list_and_try(drm_fdinfo{kernel});
+    return source_listing{
+        .counters = drm_fdinfo{kernel}.counters(),
+        .problems = select(drm_fdinfo<Kernel>::detail_as_default(kernel)).problems()};
   }
 
   static void claim(auto& request) {
@@ -22,7 +24,8 @@ struct fdinfo_description {
   template <kernel_policy Kernel>
   static void add_defaults(any_source& all, default_set set, const Kernel& kernel,
                            const task_options& task) {
-    if (set == default_set::task) all.add(select(drm_fdinfo{kernel, task.fdinfo}));
+    if (set != default_set::task) return;
+    all.add(select(drm_fdinfo<Kernel>::detail_as_default(kernel, task.fdinfo)));
   }
 };
 

@@ -3,6 +3,7 @@
 
 #include <gputap/core/universal.hpp>
 #include <gputap/sources/drm_clients.hpp>
+#include <gputap/sources/fdinfo/spared_gpus.hpp>
 
 #include <cmath>
 
@@ -30,10 +31,20 @@ inline const known_driver* find_known_driver(std::string_view name) {
   return found == drivers.end() ? nullptr : found;
 }
 
+// Which of a report's clients are added up.
+enum class counted_clients : std::uint8_t {
+  of_task,   // All, and they are one task's.
+  everyone,  // All, and they are the device's.
+  own,       // Among everyone's, this process's.
+};
+
 class device_totals {
  public:
-  device_totals(std::string device, std::string driver, bool is_everyone)
-      : device_{std::move(device)}, driver_{std::move(driver)}, is_everyone_{is_everyone} {
+  device_totals(std::string device, std::string driver, counted_clients counted)
+      : device_{std::move(device)},
+        driver_{std::move(driver)},
+        is_everyone_{counted == counted_clients::everyone},
+        is_own_{counted == counted_clients::own} {
     if (known_ == nullptr) return;
     for (std::string_view names = known_->engines; !names.empty();)
       engine_named(take_until(names, ' '));
@@ -43,19 +54,33 @@ class device_totals {
     return client.device == device_ || (client.device.empty() && client.driver == driver_);
   }
 
+  const std::string& device() const noexcept { return device_; }
+
+  // Whether the counted clients have ever run work on the device. Empty if the driver does not
+  // tell, and for everyone's.
+  std::optional<bool> is_used() const noexcept { return is_everyone_ ? std::nullopt : is_used_; }
+
   void expect_engines_of(const gpu_client& client) {
     for (const engine_use& use : client.engines) engine_named(use.name);
   }
 
+  // For the look before the first `read`.
+  void count_clients(const client_report& report, std::span<const client_step> steps) {
+    for (std::size_t i = 0; i < report.clients.size(); ++i) {
+      if (counts(report.clients[i], steps[i])) ++clients_;
+    }
+  }
+
   // Call once, after `expect_engines_of`. `read` fills them in this order.
-  std::vector<counter_info> describe(bool simulated) {
+  std::vector<counter_info> describe(bool simulated, bool spares_sleepers) {
     named_ = engines_.size();
-    const counter_info like{
-        .device = device_,
-        .unit = "ns",
-        .owner = is_everyone_ ? counter_owner::device : counter_owner::client,
-        .disturbs = driver_ == "xe" ? disturbance::wakes_device : disturbance::passive,
-        .simulated = simulated};
+    const counter_info like{.device = device_,
+                            .unit = "ns",
+                            .owner = is_everyone_ ? counter_owner::device : counter_owner::client,
+                            .disturbs = fdinfo_wakes_device(driver_) && !spares_sleepers
+                                            ? disturbance::wakes_device
+                                            : disturbance::passive,
+                            .simulated = simulated};
     std::vector<counter_info> counters;
     for (const engine& each : engines_) {
       counters.push_back(like);
@@ -85,29 +110,44 @@ class device_totals {
 
   // The error says why engine time is unknown, if it is.
   result<> read(const client_report& report, std::span<const client_step> steps,
-                std::span<reading> out) {
+                const look_gaps& gaps, std::span<reading> out) {
     for (engine& each : engines_) each.trust = quality::exact;
     trust_ = is_everyone_ ? quality::saturated : quality::exact;
-    bool is_silent = std::ranges::count(report.silent_devices, device_) != 0;
+    bool is_silent = is_own_ ? gaps.own_silent.contains(device_)
+                             : std::ranges::count(report.silent_devices, device_) != 0;
+    std::size_t clients = 0;
+    std::size_t new_clients = 0;
     bool tells_memory = !is_silent;
     // With no client, 0 is true only if the device cannot be used without one.
     std::optional<std::uint64_t> memory;
     if (known_ != nullptr || has_told_engines_) memory = 0;
     for (std::size_t i = 0; i < report.clients.size(); ++i) {
       const gpu_client& client = report.clients[i];
-      if (!is_device_of(client)) continue;
+      if (!counts(client, steps[i])) continue;
+      ++clients;
+      new_clients += steps[i].is_new ? 1U : 0U;
+      if (steps[i].is_unread) continue;
       add(client, steps[i], report.interval_ns);
+      if (steps[i].has_worked()) is_used_ = true;
       is_silent |= client.engines.empty() && (known_ == nullptr || !known_->omits_unused_engines);
       has_told_engines_ |= !client.engines.empty();
       tells_memory &= client.memory_bytes().has_value();
       memory = memory.value_or(0) + client.memory_bytes().value_or(0);
     }
     // A client that closed took with it the time that it used since the previous refresh.
-    for (const client_event& event : report.events) {
-      if (!event.arrived && is_device_of(event.client)) trust_ = quality::saturated;
-    }
-    const bool misses_some = report.is_partial || report.hidden_processes != 0;
+    if (std::exchange(clients_, clients) > clients - new_clients) trust_ = quality::saturated;
+    const bool misses_some =
+        is_own_ ? gaps.own_is_partial : report.is_partial || report.hidden_processes != 0;
     if (misses_some) trust_ = quality::saturated;
+    if ((is_own_ ? gaps.own_unread : gaps.unread).contains(device_)) {
+      // The next reading must still tell what this step lacked.
+      for (const engine& each : engines_) untold_ = std::max({untold_, trust_, each.trust});
+      return {};
+    }
+    trust_ = std::max(trust_, std::exchange(untold_, quality::exact));
+    if (is_used_ != true) {
+      is_used_ = known_ != nullptr && !is_silent ? std::optional{false} : std::nullopt;
+    }
 
     if (memory && tells_memory)
       out.back() = {*memory, misses_some ? quality::saturated : quality::exact};
@@ -125,6 +165,10 @@ class device_totals {
     double busy_ns_each = 0;         // Divided by the capacity.
     quality trust = quality::exact;  // Of the latest step.
   };
+
+  bool counts(const gpu_client& client, const client_step& step) const {
+    return is_device_of(client) && (!is_own_ || step.is_own);
+  }
 
   // Null when there is no place left.
   engine* engine_named(std::string_view name) {
@@ -181,12 +225,16 @@ class device_totals {
   std::string device_;
   std::string driver_;
   bool is_everyone_;
+  bool is_own_;
   const known_driver* known_ = find_known_driver(driver_);
   std::vector<engine> engines_;
   std::size_t named_ = 0;
   std::size_t places_ = 0;
   bool has_told_engines_ = false;
-  quality trust_ = quality::exact;  // Of the latest step, for every engine.
+  std::size_t clients_ = 0;  // At the latest look.
+  std::optional<bool> is_used_;
+  quality untold_ = quality::exact;  // The worst of the steps since the last reading.
+  quality trust_ = quality::exact;   // Of the latest step, for every engine.
 };
 
 }  // namespace gputap::inline v2::detail

@@ -24,7 +24,8 @@ struct fdinfo_options {
   int fd = -1;
 
   // A new process, or a change in one's number of descriptors, is noticed at the next look. Any
-  // other new descriptor is found within this time. Empty: 30 s for `everyone`, or else 1 s.
+  // other new descriptor is found within this time. Empty: 30 s for other processes under
+  // `everyone`, or else 1 s.
   std::optional<std::chrono::nanoseconds> rescan_period{};
 };
 
@@ -55,19 +56,29 @@ class descriptor_scanner {
   descriptor_scanner(Kernel kernel, const fdinfo_options& options)
       : kernel_{std::move(kernel)},
         options_{options},
-        root_{options.pid.value_or(kernel_.getpid())} {
-    const std::chrono::seconds usual{options.scope == client_scope::everyone ? 30 : 1};
-    period_ns_ = static_cast<std::uint64_t>(
-        std::max<std::int64_t>(options.rescan_period.value_or(usual).count(), 1));
-  }
+        root_{options.pid.value_or(kernel_.getpid())} {}
 
   std::map<int, scanned_process>& refresh(std::uint64_t now_ns) {
+    scan_others(now_ns);
+    return scan_root(now_ns);
+  }
+
+  // The two halves of `refresh`. The first is by far the dearer, and may be made less often. The
+  // root is `pid`, or this process.
+  void scan_others(std::uint64_t now_ns) {
     update_processes(now_ns);
     for (auto& [pid, process] : processes_) {
-      if (process.watched) look_at(pid, process, now_ns);
+      if (process.watched && pid != root_) look_at(pid, process, now_ns);
+    }
+  }
+  std::map<int, scanned_process>& scan_root(std::uint64_t now_ns) {
+    if (const auto root = processes_.find(root_); root != processes_.end()) {
+      look_at(root_, root->second, now_ns);
     }
     return processes_;
   }
+
+  int root() const noexcept { return root_; }
 
   // In a pid namespace, /proc may number this process otherwise than getpid does.
   std::string folder_of(int pid) const {
@@ -85,6 +96,7 @@ class descriptor_scanner {
       for (const std::string& name : names_) {
         if (const std::optional<int> pid = parse_number<int>(name)) pids.push_back(*pid);
       }
+      if (!options_.pid && has_self_) pids.push_back(root_);  // See `folder_of`.
       std::sort(pids.begin(), pids.end());
     }
     std::erase_if(processes_,
@@ -127,9 +139,10 @@ class descriptor_scanner {
     // From Linux 6.2 the folder's size is its number of descriptors. Before, it is 0.
     file_status status;
     const bool has_links = kernel_.stat((folder + "/fd").c_str(), status) >= 0;
+    const bool is_of_crowd = options_.scope == client_scope::everyone && pid != root_;
     // With no count to go by, a few processes are scanned every time, rather than show a false 0.
     const bool is_blind = !has_links || options_.scope == client_scope::descriptor ||
-                          (status.size == 0 && options_.scope != client_scope::everyone);
+                          (status.size == 0 && !is_of_crowd);
     process.just_changed =
         is_blind || process.unreadable || process.descriptor_count != status.size;
     if (!process.just_changed && now_ns < process.rescan_ns) return;
@@ -138,9 +151,12 @@ class descriptor_scanner {
 
     // Spread over the period, so that each look rescans a slice. Where the count tells nothing, a
     // young process is rescanned sooner, since that is when it opens its GPU.
+    const std::chrono::seconds usual{is_of_crowd ? 30 : 1};
+    const auto period_ns = static_cast<std::uint64_t>(
+        std::max<std::int64_t>(options_.rescan_period.value_or(usual).count(), 1));
     const std::uint64_t phase_ns =
-        static_cast<std::uint64_t>(pid) * 0x9e37'79b9'7f4a'7c15 % period_ns_;
-    process.rescan_ns = now_ns + period_ns_ - (now_ns + phase_ns) % period_ns_;
+        static_cast<std::uint64_t>(pid) * 0x9e37'79b9'7f4a'7c15 % period_ns;
+    process.rescan_ns = now_ns + period_ns - (now_ns + phase_ns) % period_ns;
     if (status.size == 0)
       process.rescan_ns = std::min(process.rescan_ns, now_ns + (now_ns - process.first_seen_ns));
   }
@@ -179,7 +195,6 @@ class descriptor_scanner {
   fdinfo_options options_;
   int root_;
   bool has_self_ = proc_has_self();
-  std::uint64_t period_ns_ = 0;
   std::map<int, scanned_process> processes_;
   std::vector<std::string> names_;
 };

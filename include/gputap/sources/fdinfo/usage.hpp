@@ -11,7 +11,10 @@ inline usage_interval usage_in(const client_report& report, std::span<const clie
                           report.hidden_processes == 0 && !report.is_partial};
   for (std::size_t i = 0; i < report.clients.size(); ++i) {
     const gpu_client& client = report.clients[i];
-    if (steps[i].is_new && !steps[i].just_opened) continue;  // Its time may be from long before.
+    if (!steps[i].is_of(report.interval_ns)) {  // Its time may be from long before.
+      interval.sees_all &= steps[i].is_new || !steps[i].has_worked();
+      continue;
+    }
     for (std::size_t engine = 0; engine < client.engines.size(); ++engine) {
       const double busy_ns = std::min(steps[i].engines[engine].ns.value_or(0), 0x1p62);
       if (busy_ns < 1) continue;

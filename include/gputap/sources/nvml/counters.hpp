@@ -24,6 +24,13 @@ enum class quantity : std::uint8_t {
   own_busiest,
 };
 
+// The first of the quantities that must be read together with this one: they come from one call,
+// or `busiest` is worked out from them.
+constexpr quantity read_with(quantity what) {
+  if (what <= quantity::busiest) return quantity::shaders;
+  return what == quantity::memory_total ? quantity::memory_used : what;
+}
+
 struct meaning {
   quantity what;
   std::string_view name;
@@ -93,6 +100,14 @@ class query {
     std::optional<answer>& known = answers_[static_cast<std::size_t>(what)];
     if (!known) ask(what);
     return known.value_or(answer{});
+  }
+
+  // Whether the process is among the GPU's. Empty if no answer so far has told.
+  std::optional<bool> lists_process() const {
+    if (!processes_) return std::nullopt;
+    const bool is_listed = processes_->by_pid.contains(static_cast<std::uint32_t>(pid_));
+    return is_listed || processes_->listed == status::success ? std::optional{is_listed}
+                                                              : std::nullopt;
   }
 
  private:

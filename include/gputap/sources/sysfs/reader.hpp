@@ -2,6 +2,7 @@
 #pragma once
 
 #include <gputap/os/snapshot_kernel.hpp>
+#include <gputap/sources/budget/paced_read.hpp>
 #include <gputap/sources/sysfs/catalog.hpp>
 #include <gputap/sources/sysfs/polling.hpp>
 #include <gputap/sources/sysfs/sleep.hpp>
@@ -61,7 +62,9 @@ class sensor_reader {
       : listed_{std::move(listed)},
         status_{kernel, listed_.power_folder + "/runtime_status"},
         guard_{listed_.device, listed_.power_folder} {
-    for (const sensor_file& file : listed_.files) files_.push_back({{kernel, file.path}});
+    for (const sensor_file& file : listed_.files) {
+      files_.push_back({{kernel, file.path}, paced_read{file.path}, files_.size()});
+    }
   }
 
   // Delivers that sensor at that position of the span.
@@ -69,28 +72,48 @@ class sensor_reader {
     enabled_.push_back({index, position});
     for (const std::size_t file : listed_.sensors[index].files) {
       files_[file].wanted = true;
+      files_[file].leader = files_[listed_.sensors[index].files[0]].leader;
       guarded_ |= listed_.files[file].restarts_autosuspend && !listed_.power_folder.empty() &&
                   listed_.sensors[index].info.disturbs == disturbance::passive;
     }
   }
 
-  void read(const Kernel& kernel, std::span<reading> out, read_failures& failures) {
-    if (enabled_.empty() || !awake(kernel, failures)) return;
-    const std::uint64_t now_ns = kernel.now_ns();
-    const bool guarded = guarded_ && !is_replay(kernel);
-    const bool resting = guarded && !guard_.allows_read(kernel, now_ns);
+  void avoid_stalls() noexcept {
+    for (open_file& each : files_) each.pace.avoid_stalls();
+  }
+
+  void join(const std::shared_ptr<read_budget>& budget, std::span<const counter_info> counters) {
     for (std::size_t i = 0; i < files_.size(); ++i) {
-      const sensor_file& listed = listed_.files[i];
-      open_file& each = files_[i];
-      const bool witness = guarded && listed.shows_work;
-      each.fresh = (each.wanted || witness) && !(resting && listed.restarts_autosuspend) &&
-                   refresh(kernel, each.file, failures);
-      if (each.fresh && witness && parse_sensor(each.file.text(), {}).value_or(0) != 0) {
-        guard_.saw_work(now_ns);
+      std::vector<std::size_t> fed;
+      for (const delivery& each : enabled_) {
+        if (leader_of(each) == i) fed.push_back(each.position);
       }
+      if (!fed.empty()) files_[i].pace.join(budget, counters, fed);
     }
+  }
+
+  void read(const Kernel& kernel, std::span<reading> out, read_failures& failures) {
+    if (enabled_.empty()) return;
+    // The device's state is looked at only if some file is due, and as part of that file's cost.
+    std::optional<power_state> power;
+    for (open_file& each : files_) each.fresh = false;
+    for (std::size_t i = 0; i < files_.size(); ++i) {
+      open_file& leader = files_[i];
+      if (leader.leader != i || !is_needed(kernel, i)) continue;
+      leader.outcome = leader.pace.attempt(kernel, [&] {
+        if (!power) power = look_at_power(kernel, failures);
+        for (std::size_t file = 0; file < files_.size(); ++file) {
+          if (files_[file].leader == i) take(kernel, file, *power, failures);
+        }
+      });
+      if (const std::optional<error>& stall = leader.pace.problem()) failures.add(*stall);
+    }
+    if (power && std::ranges::any_of(files_, shows_work)) guard_.saw_work(power->time_ns);
     for (delivery& each : enabled_) {
-      out[each.position] = value_of(listed_.sensors[each.sensor], failures);
+      const std::optional<std::size_t> leader = leader_of(each);
+      const bool is_put_off = leader && files_[*leader].outcome == read_outcome::put_off;
+      out[each.position] =
+          is_put_off ? reading::later() : value_of(listed_.sensors[each.sensor], failures);
       if (out[each.position].quality != quality::unknown) {
         out[each.position].gap = std::exchange(each.interrupted, false);
       }
@@ -100,14 +123,53 @@ class sensor_reader {
  private:
   struct open_file {
     attribute_file<Kernel> file;
+    paced_read pace;
+    std::size_t
+        leader;  // Files that are added together are read together, at the pace of this one.
+    read_outcome outcome = read_outcome::made;
     bool wanted = false;
     bool fresh = false;
+    bool showed_work = false;  // When it was last read.
+  };
+  struct power_state {
+    std::uint64_t time_ns;
+    bool awake;
+    bool resting;
   };
   struct delivery {
     std::size_t sensor;
     std::size_t position;
     bool interrupted = false;  // The device went away, so its totals have started again.
   };
+
+  // Empty for a ratio.
+  std::optional<std::size_t> leader_of(const delivery& each) const {
+    const std::vector<std::size_t>& files = listed_.sensors[each.sensor].files;
+    return files.empty() ? std::nullopt : std::optional{files_[files[0]].leader};
+  }
+
+  bool is_guarded(const Kernel& kernel) const { return guarded_ && !is_replay(kernel); }
+  bool is_needed(const Kernel& kernel, std::size_t file) const {
+    return files_[file].wanted || (is_guarded(kernel) && listed_.files[file].shows_work);
+  }
+  static bool shows_work(const open_file& each) {
+    return each.showed_work && each.outcome != read_outcome::resting;
+  }
+
+  power_state look_at_power(const Kernel& kernel, read_failures& failures) {
+    const bool is_up = awake(kernel, failures);
+    const std::uint64_t now_ns = kernel.now_ns();
+    return {now_ns, is_up, is_up && is_guarded(kernel) && !guard_.allows_read(kernel, now_ns)};
+  }
+
+  void take(const Kernel& kernel, std::size_t file, power_state power, read_failures& failures) {
+    const sensor_file& listed = listed_.files[file];
+    open_file& each = files_[file];
+    each.fresh = power.awake && !(power.resting && listed.restarts_autosuspend) &&
+                 refresh(kernel, each.file, failures);
+    each.showed_work =
+        each.fresh && listed.shows_work && parse_sensor(each.file.text(), {}).value_or(0) != 0;
+  }
 
   bool awake(const Kernel& kernel, read_failures& failures) {
     if (listed_.power_folder.empty()) return true;

@@ -16,12 +16,14 @@ constexpr bool is_awake(std::string_view status) {
 template <kernel_policy Kernel>
 class autosuspend_guard {
  public:
-  autosuspend_guard(const drm_device& device, std::string power_folder)
-      : card_{device.folder}, power_folder_{std::move(power_folder)} {}
+  // A rest lasts `rest_factor` times as long as the timer needs.
+  autosuspend_guard(const drm_device& device, std::string power_folder, unsigned rest_factor = 1)
+      : card_{device.folder}, power_folder_{std::move(power_folder)}, rest_factor_{rest_factor} {}
 
   // Call it only while the device is awake. It reads no file that reaches the hardware.
   bool allows_read(const Kernel& kernel, std::uint64_t now_ns) {
-    if (!last_read_ns_ || now_ns - *last_read_ns_ > delay_ns_ + grace_ns) {
+    const std::uint64_t enough_ns = (delay_ns_ + grace_ns) * (resting_ ? rest_factor_ : 1);
+    if (!last_read_ns_ || now_ns - *last_read_ns_ > enough_ns) {
       restart(kernel, now_ns);
     } else if (!resting_ && *last_read_ns_ != idle_since_ns_ &&  // The last read saw no work.
                now_ns - idle_since_ns_ >= std::max(delay_ns_, grace_ns)) {
@@ -60,6 +62,7 @@ class autosuspend_guard {
 
   std::string card_;
   std::string power_folder_;
+  unsigned rest_factor_;
   std::optional<std::uint64_t> last_read_ns_;
   std::uint64_t idle_since_ns_ = 0;
   std::uint64_t delay_ns_ = 0;

@@ -76,14 +76,19 @@ struct source_table {
     (visit(Descriptions{}), ...);
   }
 
+  template <class Visit>
+  static void for_each_by_cost(Visit visit) {
+    for (const read_cost cost : {read_cost::low, read_cost::medium, read_cost::high}) {
+      for_each([&](auto description) {
+        if (description.traits.cost == cost) visit(description);
+      });
+    }
+  }
+
   template <kernel_policy Kernel>
   static void add_defaults(any_source& all, default_set set, const Kernel& kernel,
                            const task_options& task = {}) {
-    for (const read_cost cost : {read_cost::low, read_cost::medium, read_cost::high}) {
-      for_each([&]<class Description>(Description /*tag*/) {
-        if (Description::traits.cost == cost) Description::add_defaults(all, set, kernel, task);
-      });
-    }
+    for_each_by_cost([&](auto description) { description.add_defaults(all, set, kernel, task); });
   }
 };
 

@@ -116,6 +116,12 @@ class machine {
   // The next read of `target` (as in call_fault) gives at most `bytes`.
   void shorten_read(std::size_t bytes, std::string_view target = {}) const;
 
+  // From now on each read of `target` (as in call_fault) takes this long, as a sensor does whose
+  // driver waits for its firmware. One that only finds the end of the file takes no time. Scheduled
+  // tasks wait meanwhile. `delayed_reads` counts them, also where the delay is 0.
+  void delay_reads(std::string_view target, std::chrono::nanoseconds each) const;
+  std::uint64_t delayed_reads(std::string_view target) const;
+
   // From now on the PMU's events run for this share (0 to 1) of the time they are enabled, and see
   // that share of their counts. False when there is no such PMU.
   bool multiplex(std::string_view pmu, double running_share) const;
