@@ -79,7 +79,7 @@ class table_walk : public capture_visitor {
   void sampled(std::uint32_t set, std::span<const sample> samples) {
     const std::optional<window> interval = intervals_.next(set, samples);
     for (std::size_t i = 0; i < samples.size(); ++i) {
-      if (shown_[set][i]) write_step("counter", set, i, interval, samples);
+      if (shown_[set][i] && was_read(samples[i])) write_step("counter", set, i, interval, samples);
     }
   }
 

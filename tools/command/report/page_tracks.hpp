@@ -54,10 +54,11 @@ class track_gatherer {
   void add(std::uint32_t set, std::span<const sample> samples) {
     const std::optional<detail::window> interval = intervals_.next(set, samples);
     if (!interval) return;
-    const std::uint64_t begin_ns = time_of(interval->begin);
-    const std::uint64_t end_ns = time_of(interval->end);
     for (followed_counter& one : counters_) {
-      if (one.set != set || end_ns <= begin_ns) continue;
+      if (one.set != set) continue;
+      const std::uint64_t begin_ns = interval->begin[one.index].time_ns;
+      const std::uint64_t end_ns = interval->end[one.index].time_ns;
+      if (end_ns <= begin_ns) continue;
       const counter_value part = (*interval)[one.index];
       if (!part.value) continue;
       const double value =
@@ -157,12 +158,6 @@ class track_gatherer {
             .place = use.device.empty() ? use.engine : use.engine + ", " + use.device,
             .unit = "%",
             .points = idle_.points};
-  }
-
-  static std::uint64_t time_of(std::span<const sample> samples) {
-    std::uint64_t latest = 0;
-    for (const sample& one : samples) latest = std::max(latest, one.time_ns);
-    return latest;
   }
 
   std::uint64_t inside(std::uint64_t ns) const {
