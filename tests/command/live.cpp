@@ -267,13 +267,14 @@ TEST_CASE("a snapshot reads no sensor of a sleeping card") {
 
 TEST_CASE("a report lists the clients that came and went") {
   simulated_app app;
-  app.gpu.add_client({.name = "desk\x1b", .pid = 40});
+  const mock::client desk = app.gpu.add_client({.name = "desk\x1b", .pid = 40});
   app.start({}, drm_fdinfo{app.gpu.kernel(), {.scope = client_scope::everyone}});
+  desk.submit({.fixed = 1ms});
   const auto second = [&] {
     for (int i = 0; i < 100; ++i) app.frame(10ms);
   };
   second();
-  app.gpu.add_client({.name = "player", .pid = 41});
+  app.gpu.add_client({.name = "player", .pid = 41}).submit({.fixed = 1ms});
   second();
   app.gpu.machine().end_process(41);
   second();

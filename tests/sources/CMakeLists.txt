@@ -20,4 +20,4 @@ add_dependencies(test-sensors nvml_stand_in old_nvml_stand_in)
 target_compile_definitions(test-sensors PRIVATE
   NVML_STAND_IN="$<TARGET_FILE:nvml_stand_in>"
   OLD_NVML_STAND_IN="$<TARGET_FILE:old_nvml_stand_in>")
-gputap_add_test(fdinfo SOURCES fdinfo.cpp table.cpp LIBS gputap::mock gputap_test_recording)
+gputap_add_test(fdinfo SOURCES fdinfo.cpp recorded_clients.cpp table.cpp LIBS gputap::mock gputap_test_recording)

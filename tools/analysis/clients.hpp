@@ -24,17 +24,21 @@ class client_summarizer {
   static constexpr std::size_t most_stays = 1000;
 
   void add(const client_event& event) {
-    ++(event.arrived ? summary_.arrived : summary_.left);
     std::vector<client_stay>& stays = summary_.stays;
     const auto is_its = [&](const client_stay& stay) {
       return !stay.left_ns && is_same(stay.client, event.client);
     };
     auto stay = event.arrived ? stays.end() : std::ranges::find_if(stays, is_its);
+    // The departure of a client that had gone idle does not repeat whose it was.
+    const bool is_nameless = !event.arrived && !event.client.user_pid;
+    const bool is_full = stays.size() == most_stays;
+    if (stay == stays.end() && is_nameless && !is_full) return;
+    ++(event.arrived ? summary_.arrived : summary_.left);
     if (stay == stays.end()) {
-      if (stays.size() == most_stays) return;
+      if (is_full) return;
       stay = stays.emplace(stay);
     }
-    stay->client = event.client;
+    if (!is_nameless) stay->client = event.client;
     (event.arrived ? stay->arrived_ns : stay->left_ns) = event.time_ns;
   }
 
