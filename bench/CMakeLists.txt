@@ -16,7 +16,8 @@ target_link_libraries(bench-compiled-out PRIVATE gputap::mock)
 
 # What these measure is inlined into them, and could be compiled otherwise in a larger file.
 add_executable(gputap-bench frame_workload.cpp harness.cpp regions.cpp scopes.cpp)
-gputap_add_joined(gputap-bench runners captures.cpp frames.cpp long_captures.cpp main.cpp peers.cpp record.cpp)
+gputap_add_joined(gputap-bench runners captures.cpp frames.cpp hitches.cpp long_captures.cpp main.cpp
+  peers.cpp record.cpp)
 gputap_add_joined(gputap-bench sources broker.cpp clients.cpp dumps.cpp one_shot.cpp tracepoints.cpp)
 target_link_libraries(gputap-bench PRIVATE
   gputap::compiled gputap::mock gputap_command_broker benchmark::benchmark bench-compiled-out ${TRACEEVENT_LIBRARY})
@@ -26,6 +27,12 @@ target_compile_definitions(gputap-bench PRIVATE
   GPUTAP_COMPILER="${CMAKE_CXX_COMPILER}"
   GPUTAP_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 add_dependencies(gputap-bench bench-library gputap_command)
+
+add_executable(bench-workers workers.cpp)
+set_target_properties(bench-workers PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(bench-workers PRIVATE gputap::compiled)
+target_compile_definitions(gputap-bench PRIVATE GPUTAP_WORKERS="$<TARGET_FILE:bench-workers>")
+add_dependencies(gputap-bench bench-workers)
 
 # The tests' stand-in for NVML, to preload into any program, and the files by which gputap finds it.
 set(nvidia_files ${CMAKE_CURRENT_BINARY_DIR}/nvidia)

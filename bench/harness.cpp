@@ -10,6 +10,7 @@
 #include <filesystem>
 #include <fstream>
 #include <sstream>
+#include <thread>
 
 namespace gputap::bench {
 namespace {
@@ -93,6 +94,7 @@ recording::recording(profiler_options options) : path_{scratch_path(options.outp
   require(started);
   profiler_ = std::make_unique<profiler>(*std::move(started));
   GPUTAP_THREAD_NAME("bench");
+  std::this_thread::sleep_for(std::chrono::milliseconds{50});
 }
 
 recording::~recording() = default;

@@ -41,7 +41,7 @@ struct child_result {
 // Throws unless the program exits with 0.
 child_result run_child(const std::vector<std::string>& command);
 
-// A profiler with its default sources, whose ring for this thread is ready.
+// A profiler with its default sources, which has had time to make its memory ready.
 class recording {
  public:
   explicit recording(profiler_options options);

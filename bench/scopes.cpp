@@ -44,7 +44,7 @@ void scope_with_run_time_name() {
 
 outcome calling_thread(subject call, std::uint64_t scopes_per_call) {
   constexpr std::uint64_t scopes = 1'000'000;
-  recording run{{.output = "thread.gputap", .ring_bytes = 16 * mib}};
+  recording run{{.output = "thread.gputap"}};
   const cost measured = against_floor([&] {
     return thread_ns_per_call(call, scopes / scopes_per_call) /
            static_cast<double>(scopes_per_call);

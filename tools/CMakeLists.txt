@@ -51,11 +51,14 @@ gputap_add_joined(gputap_command record
   command/process_capture.cpp
   command/record.cpp
   command/record/captures.cpp
+  command/record/endings.cpp
   command/record/environment.cpp
   command/record/family.cpp
   command/record/follow.cpp
+  command/record/logs.cpp
   command/record/run_folders.cpp
   command/record/summary.cpp
+  command/record/trigger_table.cpp
   command/recover.cpp)
 gputap_add_joined(gputap_command process
   command/main.cpp

@@ -37,7 +37,8 @@ extern template started_session start_with(const profiler_options&, any_source) 
 
 // One may run in a process at a time. In a forked child it records nothing, and touches neither
 // the parent's file nor its counters. A start that fails leaves every file as it was.
-// Any thread may call any member. A start blocks while it opens the sources and the file.
+// Any thread may call any member. A start blocks while it opens the file. An `exit` finishes
+// the capture of one that is still running.
 class profiler {
  public:
   // Samples `default_sources()`, while events arrive. On a virtual clock it samples nothing. Give
@@ -83,10 +84,14 @@ class profiler {
     return is_own() ? session_->problems() : std::vector<error>{};
   }
 
-  // The captures that a flight recorder has saved so far. Never waits for the disk.
+  // The captures that a flight recorder has saved so far, and kept. Never waits for the disk.
   std::vector<std::string> saved() const {
     return is_own() ? session_->saved() : std::vector<std::string>{};
   }
+
+  // Everything that has triggered a flight recorder so far, and which capture has it, if any. Never
+  // waits for the disk.
+  trigger_list triggers() const { return is_own() ? session_->triggers() : trigger_list{}; }
 
  private:
   explicit profiler(std::unique_ptr<detail::session_control> session) noexcept

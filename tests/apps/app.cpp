@@ -1,6 +1,6 @@
 // A GL app that knows nothing of gputap: app API FRAMES [HABIT]. With 0 frames it draws for ever.
 // It exits with 90 if GL behaves otherwise than it would with nobody watching.
-#include "sandbox.hpp"
+#include "../support/sandbox.hpp"
 #include "window.hpp"
 
 #include <dlfcn.h>

@@ -310,6 +310,20 @@ TEST_CASE_FIXTURE(recording, "MangoHud and gputap both get the swaps, in either 
   }
 }
 
+TEST_CASE_FIXTURE(recording,
+                  "an app that may open no file once it has a context is recorded whole") {
+  if (!can_run()) return;
+  const std::string no_cache = "MESA_SHADER_CACHE_DISABLE=true ";  // Mesa would open its files.
+  for (const std::string command : {"app glx 6 sandbox", "app egl 6 sandbox-all"}) {
+    INFO(command);
+    run(no_cache + command);
+    recorded got = record("-- " + command, no_cache);
+    CHECK(got.frames() == 6);
+    CHECK(got.timed == frames_to(5));
+    CHECK(!got.info.damage);
+  }
+}
+
 TEST_CASE_FIXTURE(recording, "both the app and the timer learn of a simulated disjoint period") {
   if (!can_run()) return;
   const recorded got = record("-- app egl 8 disjoint", "LD_PRELOAD=$NEIGHBOR DISJOINT_AT=4");

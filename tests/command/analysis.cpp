@@ -168,11 +168,10 @@ TEST_CASE("where frames hold only their swap, the last swap is no quick frame") 
 
 TEST_CASE("a frame whose successor was lost has no time") {
   simulated_app app;
-  app.start({.ring_bytes = 64 << 10});
+  app.start({.max_threads = 1});
   app.frame(2ms);
   app.frame(1ms);
-  for (int i = 0; i < 10'000; ++i) GPUTAP_MARK("flood");  // No time passes, so nothing drains.
-  app.frame(0ms);
+  std::thread{[&] { app.frame(0ms); }}.join();
   std::uint64_t later = 0;
   SUBCASE("at the end") {}
   SUBCASE("in the middle") {
@@ -186,7 +185,24 @@ TEST_CASE("a frame whose successor was lost has no time") {
   CHECK(run.frames.unknown_time == 1);
   CHECK(run.frames.times->min_ns == 2 * ms);
   CHECK(run.frames.times->max_ns == 2 * ms);
-  CHECK(run.marks.at(0).count + detail::count_lost(run.losses, lost_item::mark) == 10'000);
+}
+
+TEST_CASE("a frame with far more scopes than fit keeps its time, as do those around it") {
+  simulated_app app;
+  app.start({.ring_bytes = 64 << 10});
+  app.frame(3ms);
+  {
+    GPUTAP_FRAME();
+    for (int i = 0; i < 300'000; ++i) app.scope("inner", 0ms);
+    app.scope("outer", 30ms);
+  }
+  for (int i = 0; i < 3; ++i) app.frame(3ms);
+  const analysed run{app};
+  CHECK(run.frames.count == 5);
+  CHECK(run.frames.unknown_time == 0);
+  CHECK(run.frames.times->max_ns == 30 * ms);
+  CHECK(run.scope("outer").total_ns == 30 * ms);
+  CHECK(run.scope("inner").count + detail::count_lost(run.losses, lost_item::scope) == 300'000);
 }
 
 TEST_CASE("frames that were numbered in one order and timed in the other go by time") {

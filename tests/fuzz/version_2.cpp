@@ -61,6 +61,7 @@ TEST_CASE("the code, the manual and the fixtures have the same types of chunk") 
     CHECK_MESSAGE(test::contains(fixture("crash_ring/version-1.pieces"), type), type);
   }
   in_capture.insert(in_history.begin(), in_history.end());
+  in_capture.merge(in_code("session_log.hpp"));  // A log lasts no longer than its `record`.
   CHECK(in_capture == types_in("docs/capture-format.md", "\n| `", '`'));
 }
 

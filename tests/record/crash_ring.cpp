@@ -179,6 +179,14 @@ TEST_CASE_FIXTURE(crash_rig, "a crash ring harms no other file, and needs its sp
   CHECK(std::filesystem::is_empty(folder.path()));
 
   crash(in_real_time);
+  write_file(recovered, "precious");
+  CHECK_CONTAINS(recover(ring, recovered).error().cause, "not a gputap capture");
+  CHECK(read_file(recovered) == "precious");
+  write_file(recovered, "");
+  std::filesystem::permissions(recovered, std::filesystem::perms{0640});
+  CHECK(recover(ring, recovered));
+  CHECK(std::filesystem::status(recovered).permissions() == std::filesystem::perms{0640});
+  std::filesystem::remove(recovered);
   CHECK_CONTAINS(recover(ring, ring).error().cause, "the crash ring itself");
   REQUIRE(mkfifo(recovered.c_str(), 0600) == 0);
   CHECK_CONTAINS(recover(ring, recovered).error().cause, "not a regular file");
@@ -186,6 +194,7 @@ TEST_CASE_FIXTURE(crash_rig, "a crash ring harms no other file, and needs its sp
 }
 
 TEST_CASE_FIXTURE(crash_rig, "a ring that is cut or changed gives a capture or an error") {
+  in_virtual_time.max_threads = 1;  // For a small file.
   crash(in_virtual_time);
   const std::string intact = read_file(ring);
   std::vector<std::size_t> used;
@@ -195,18 +204,19 @@ TEST_CASE_FIXTURE(crash_rig, "a ring that is cut or changed gives a capture or a
   std::minstd_rand random{7};
   int opened = 0;
   constexpr int rounds = 300;
+  const std::string earlier = detail::concat(detail::bytes_of(detail::capture_magic), "earlier");
   for (int round = 0; round < rounds; ++round) {
     std::string bytes = intact;
     const std::size_t at = used[random() % (round % 3 == 0 ? 300 : used.size())];
     bytes[at] = static_cast<char>(random());
     if (round % 10 == 0) bytes.resize(random() % bytes.size());
     write_file(ring, bytes);
-    write_file(recovered, "earlier");
+    write_file(recovered, earlier);
     if (const result<> made = recover(ring, recovered)) {
       opened += played{recovered}.info.version == detail::capture_version ? 1 : 0;
     } else {
       CHECK_FALSE(made.error().remedy.empty());
-      CHECK(read_file(recovered) == "earlier");
+      CHECK(read_file(recovered) == earlier);
     }
   }
   CHECK(opened > 0);

@@ -165,6 +165,91 @@ TEST_CASE_FIXTURE(flight_rig, "close triggers share a capture, and a cool-down f
   CHECK(run.saved().size() == 2);
 }
 
+// Each trigger's time in ms, and the number of its capture.
+std::string listing_of(const trigger_list& list) {
+  std::string text;
+  for (const listed_trigger& one : list.triggers) {
+    text +=
+        std::to_string(static_cast<int>(one.value / 1e6)) + ":" +
+        (one.capture.empty() ? "-" : std::filesystem::path{one.capture}.stem().string().substr(4)) +
+        " ";
+  }
+  return text;
+}
+
+TEST_CASE_FIXTURE(flight_rig, "a worse hitch is saved in a cool-down, and every one is listed") {
+  flight.cool_down = 1h;
+  recording run{options};
+  for (const int ms : {29, 900, 25, 400}) {
+    frames(1, std::chrono::milliseconds{ms});
+    frames(20);
+  }
+  CHECK(listing_of(run.triggers()) == "29:1 900:2 25:- 400:3 ");
+  CHECK(played{folder / "run-2.gputap"}.info.triggers.at(0).value == 900e6);
+}
+
+TEST_CASE_FIXTURE(flight_rig, "a cool-down passes over a repeat, but not the second worst") {
+  flight.cool_down = 1h;
+  recording run{options};
+  for (const int ms : {900, 800, 790}) {
+    frames(1, std::chrono::milliseconds{ms});
+    frames(20);
+  }
+  CHECK(listing_of(run.triggers()) == "900:1 800:2 790:- ");
+}
+
+TEST_CASE_FIXTURE(flight_rig,
+                  "at the limit on files the worst remain, with what the app asked for") {
+  flight.max_files = 4;
+  recording run{options};
+  trigger();
+  frames(120);
+  for (const int ms : {30, 80, 50, 25, 200, 40, 60, 55, 900, 21}) {
+    frames(1, std::chrono::milliseconds{ms});
+    frames(120);
+  }
+  CHECK(listing_of(run.triggers()) == "0:1 30:- 80:3 50:- 25:- 200:5 40:- 60:- 55:- 900:7 21:- ");
+  CHECK(run.saved().size() == 4);
+  CHECK(files() == 4);
+}
+
+TEST_CASE_FIXTURE(flight_rig,
+                  "a file that has taken a capture's name is not removed in its place") {
+  flight.max_files = 1;
+  recording run{options};
+  hitch();
+  std::filesystem::rename(folder / "run-1.gputap", folder / "moved");
+  write_file(folder / "run-1.gputap", "precious");
+  frames(1, 50ms);
+  frames(20);
+  CHECK(run.saved() == std::vector{folder / "run-2.gputap"});
+  CHECK(read_file(folder / "run-1.gputap") == "precious");
+}
+
+TEST_CASE_FIXTURE(flight_rig, "a hang that outlasts the worst capture is saved at the limit") {
+  flight.max_files = 1;
+  flight.hang = 300ms;
+  recording run{options};
+  frames(1, 2s);
+  frames(20);
+  GPUTAP_FRAME();
+  gpu.advance(10s);
+  const captured_trigger why = only_capture(run).info.triggers.at(0);
+  CHECK(std::tuple{why.kind, why.frame} == std::tuple{trigger_kind::hang, 22});
+}
+
+TEST_CASE_FIXTURE(flight_rig, "a run of nothing but slow frames counts all, and lists the worst") {
+  flight.max_files = 2;
+  recording run{options};
+  frames(1, 90ms);
+  frames(1500, 30ms);
+  frames(1);
+  CHECK(run.stop());
+  CHECK(run.triggers().count == 1501);
+  CHECK(run.triggers().triggers.size() == trigger_list::longest);
+  CHECK(run.triggers().triggers.at(0).capture == folder / "run-1.gputap");
+}
+
 TEST_CASE_FIXTURE(flight_rig, "saving ends at either cap, and says so") {
   std::string cap;
   SUBCASE("files") { flight.max_files = 3, cap = "`max_files`"; }
@@ -214,9 +299,9 @@ TEST_CASE_FIXTURE(flight_rig, "a history that is too short says so, in that capt
   flight.frames_after = 20;
   recording run{options};
   frames(20);
-  SUBCASE("a burst larger than all of it") {
+  SUBCASE("a burst larger than all of it, some frames before") {
     for (int i = 0; i < 140'000; ++i) GPUTAP_MARK("burst");
-    frames(5);
+    frames(9);
     hitch();
   }
   SUBCASE("frames so full that waiting for those after would erase the slow one") {
@@ -274,7 +359,8 @@ TEST_CASE_FIXTURE(flight_rig, "the heap does not grow with the length of a run")
     return heap.uordblks + heap.hblkhd;
   };
   const std::size_t early = heap_after(4);
-  CHECK(heap_after(30) <= early + 16'384);  // For the captures' paths.
+  CHECK(heap_after(30) <=
+        early + 49'152);  // For 30 captures' paths, and their triggers in the list.
   CHECK(run.saved().size() == 34);
 }
 

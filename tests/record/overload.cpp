@@ -127,7 +127,7 @@ TEST_CASE_FIXTURE(rig,
   CHECK(capture.only("late").self_ns == 0);
 }
 
-TEST_CASE_FIXTURE(rig, "ends that find no room are lost, and later scopes nest rightly") {
+TEST_CASE_FIXTURE(rig, "scopes that are open in a full ring end, and later ones nest rightly") {
   in_virtual_time.ring_bytes = smallest_ring;
   recording run{in_virtual_time};
   nest(2000, [] {
@@ -141,7 +141,7 @@ TEST_CASE_FIXTURE(rig, "ends that find no room are lost, and later scopes nest r
   }
   const played capture = stop(run);
   CHECK(count_ended(capture, false) + capture.lost(lost_item::scope) == 7001);
-  CHECK(capture.named("nested").back().ending == scope_ending::lost);
+  CHECK(capture.lost(lost_item::scope) == 5000 - capture.named("filler").size());
   CHECK(capture.only("after").depth == 0);
 }
 
@@ -161,7 +161,7 @@ TEST_CASE_FIXTURE(rig, "a gap is recorded even when nothing follows it") {
   CHECK(count_ended(capture, false) + capture.lost(lost_item::scope) == 14'000);
 }
 
-TEST_CASE_FIXTURE(rig, "records that straddle the ring's wrap arrive whole") {
+TEST_CASE_FIXTURE(rig, "records that straddle two blocks arrive whole") {
   in_virtual_time.ring_bytes = smallest_ring;
   recording run{in_virtual_time};
   constexpr int count = 30'000;

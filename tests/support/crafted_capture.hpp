@@ -200,6 +200,7 @@ class crafted_capture {
   void write_events() {
     writer_.write(chunk::events, 0,
                   {reinterpret_cast<const char*>(words_.data()), words_.size() * sizeof words_[0]});
+    writer_.flush();
     words_.clear();
   }
 

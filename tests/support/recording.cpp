@@ -22,5 +22,6 @@ std::optional<error> recording::refusal(const profiler_options& options) {
 result<> recording::stop() { return profiler_->stop(); }
 std::vector<error> recording::problems() const { return profiler_->problems(); }
 std::vector<std::string> recording::saved() const { return profiler_->saved(); }
+trigger_list recording::triggers() const { return profiler_->triggers(); }
 
 }  // namespace gputap::test

@@ -1,6 +1,7 @@
 // The real profiler, compiled once: its header takes seconds, which every test file would pay.
 #pragma once
 
+#include <gputap/capture/captured_trigger.hpp>
 #include <gputap/core/any_source.hpp>
 #include <gputap/record/options.hpp>
 #include <gputap/scope.hpp>
@@ -27,6 +28,7 @@ class recording {
   result<> stop();
   std::vector<error> problems() const;
   std::vector<std::string> saved() const;
+  trigger_list triggers() const;
 
  private:
   std::unique_ptr<profiler> profiler_;

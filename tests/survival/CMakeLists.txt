@@ -5,7 +5,8 @@ list(TRANSFORM wrapped PREPEND LINKER:--wrap=)
 
 function(gputap_add_survival name visibility)
   gputap_add_test(${name}
-    SOURCES faults.cpp clocks.cpp disks.cpp kills.cpp memory.cpp processes.cpp threads.cpp
+    SOURCES faults.cpp clocks.cpp delays.cpp disks.cpp kills.cpp memory.cpp processes.cpp
+            sandboxes.cpp threads.cpp
     LIBS gputap::gputap)
   add_library(test-${name}-plugin MODULE ../record/plugin.cpp)
   target_link_libraries(test-${name}-plugin PRIVATE gputap::core)

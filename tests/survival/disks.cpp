@@ -92,8 +92,8 @@ TEST_CASE_FIXTURE(disk_host, "a start that runs out of room or descriptors chang
     afresh();
     CHECK(failed_starts(RLIMIT_FSIZE, 0, 700'000, std::errc::file_too_large) > 2);
     afresh();
-    const rlim_t first = first_free_descriptor();  // The crash ring needs one, and the capture one.
-    CHECK(failed_starts(RLIMIT_NOFILE, first, 1, std::errc::too_many_files_open) == 2);
+    // The crash ring needs one, and the capture one, in a table that has only two others.
+    CHECK(failed_starts(RLIMIT_NOFILE, 0, 1, std::errc::too_many_files_open) == 4);
   }
   CHECK_CONTAINS(read_file(ring + ".old"), "the last crash");
 }
@@ -241,13 +241,7 @@ TEST_CASE_FIXTURE(disk_host, "a stop gives up on a stalled disk, and the file is
   CHECK_FALSE(capture.info.damage);
   CHECK_FALSE(capture.scopes.empty());
   // Later tests fork, which a sanitizer allows only without other threads.
-  const auto has_profiler_thread = [](const auto& task) {
-    return read_file(task.path() / "comm") == "gputap\n";
-  };
-  REQUIRE(eventually([&] {
-    return std::ranges::none_of(std::filesystem::directory_iterator{"/proc/self/task"},
-                                has_profiler_thread);
-  }));
+  REQUIRE(eventually([] { return !has_thread_named("gputap"); }));
 }
 
 TEST_CASE("a program whose disk stalls" * doctest::skip()) {

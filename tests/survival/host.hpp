@@ -108,6 +108,12 @@ inline std::multiset<std::string> open_files() {
   return files;
 }
 
+inline bool has_thread_named(const std::string& name) {
+  return std::ranges::any_of(
+      std::filesystem::directory_iterator{"/proc/self/task"},
+      [&](const auto& task) { return read_file(task.path() / "comm") == name + "\n"; });
+}
+
 inline profiler start(const profiler_options& options, any_source sources = {}) {
   result<profiler> started = profiler::start(options, std::move(sources));
   if (!started) FAIL(started.error().message());

@@ -154,15 +154,17 @@ TEST_CASE("any allocation may fail while a GPU's sensors are listed") {
 
 TEST_CASE_FIXTURE(host, "a thread that found no memory for a ring gets one later") {
   profiler run = start(in_steps);
+  for (std::size_t i = 0; i < detail::directory::threads_prepared_for; ++i) {
+    std::jthread{[] { GPUTAP_THREAD_NAME(""); }}.join();
+  }
+  {
+    const failing_allocation failing{1};
+    empty_scopes(1);
+  }
   time.advance(50ms);
-  CHECK(for_each_allocation([&](std::int64_t nth) {
-          const failing_allocation failing{nth};
-          empty_scopes(1);
-          faults::allocations_left = 0;
-          time.advance(50ms);
-        }) > 1);
+  empty_scopes(1);
   const played capture = stop(run);
-  CHECK(capture.lost(lost_item::scope, loss_cause::no_ring) > 0);
+  CHECK(capture.lost(lost_item::scope, loss_cause::no_ring) == 1);
   CHECK(capture.scopes.size() == 1);
 }
 

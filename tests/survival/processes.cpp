@@ -104,11 +104,26 @@ TEST_CASE_FIXTURE(host, "main may return while threads record, and destructors m
   CHECK(capture.named("after the profiler").empty());
 }
 
-TEST_CASE("a program that never stops its profiler" * doctest::skip()) {
-  static const profiler* const run = new profiler{start({})};
-  empty_scopes(7);
-  REQUIRE(eventually([] { return played{"run.gputap"}.scopes.size() == 7; }));
-  CHECK(run->problems().empty());
+// These end in the README's pattern, in which the profiler is a local variable.
+void end_with(void (*ending)(int)) {
+  static const scope_at_its_end earlier{"in a static destructor"};
+  const profiler run = start({});
+  empty_scopes(6);
+  ending(0);
+}
+TEST_CASE("a program that calls exit" * doctest::skip()) { end_with(std::exit); }
+TEST_CASE("a program that calls quick_exit" * doctest::skip()) { end_with(std::quick_exit); }
+
+TEST_CASE_FIXTURE(host, "an exit with no stop gives a whole capture") {
+  CHECK(run_program("a program that calls exit") == 0);
+  const played capture{path};
+  CHECK_FALSE(capture.info.damage);
+  CHECK(capture.named("empty").size() == 7);
+  CHECK(capture.only("in a static destructor").ending == scope_ending::ended);
+
+  CHECK(run_program("a program that calls quick_exit") == 0);
+  CHECK_FALSE(played{path}.info.damage);
+  CHECK(played{path}.scopes.size() == 6);
 }
 
 TEST_CASE("a program that exits from inside the recorder" * doctest::skip()) {
@@ -124,9 +139,7 @@ TEST_CASE("a program that exits from inside the recorder" * doctest::skip()) {
   recorder->give_sample(recorder, "", 0, nullptr, 0);  // It reads the clock under its lock.
 }
 
-TEST_CASE_FIXTURE(host, "an exit with no stop, or from inside the recorder, leaves a capture") {
-  CHECK(run_program("a program that never stops its profiler") == 0);
-  CHECK(played{path}.scopes.size() == 7);
+TEST_CASE_FIXTURE(host, "an exit from inside the recorder leaves a capture that opens") {
   CHECK(run_program("a program that exits from inside the recorder") == 7 << 8);
   CHECK(played{path}.info.damage);
 }

@@ -45,6 +45,19 @@ TEST_CASE_FIXTURE(host, "1,000 starts and stops under load leak nothing, and mix
   CHECK(open_files().size() == descriptors);
 }
 
+TEST_CASE_FIXTURE(host, "profilers that have ended by themselves stop in any order") {
+  in_real_time.max_frames = 1;
+  std::vector<profiler> runs;
+  while (runs.size() < 3) {
+    REQUIRE(eventually([] { return !detail::session_claim::is_taken(); }));
+    runs.push_back(start(in_real_time));
+    for (int i = 0; i < 2; ++i) {
+      GPUTAP_FRAME();
+    }
+  }
+  for (; !runs.empty(); runs.pop_back()) CHECK(runs.back().stop());
+}
+
 TEST_CASE_FIXTURE(host, "10,000 short-lived threads take no more memory than a few") {
   constexpr std::uint64_t threads = 10'000;
   in_real_time.max_threads = 8;
@@ -63,7 +76,7 @@ TEST_CASE_FIXTURE(host, "10,000 short-lived threads take no more memory than a f
     }
   }
   CHECK(faults::mappings_made - mappings <= 8);
-  CHECK(open_files().size() == descriptors);
+  CHECK(eventually([&] { return open_files().size() == descriptors; }));
   CHECK(eventually([&] {
     GPUTAP_MARK("the sampler may step");
     return faults::heap_bytes - heap < 16 * heap_slack;

@@ -3,7 +3,7 @@
 
 #include <thread>
 
-#include "../apps/sandbox.hpp"
+#include "../support/sandbox.hpp"
 #include "compute_device.hpp"
 
 namespace {

@@ -15,7 +15,7 @@ inline std::uint64_t count_lost(std::span<const loss> losses, lost_item item) {
 constexpr std::string_view remedy_for(loss_cause cause) {
   switch (cause) {
     case loss_cause::ring_full: return "Raise `ring_bytes`, or record less";
-    case loss_cause::no_ring: return "Raise `max_threads`; if memory ran out, lower `ring_bytes`";
+    case loss_cause::no_ring: return "Raise `max_threads`";
     case loss_cause::not_nested: return "End each scope on its own thread, innermost first";
     case loss_cause::too_many_names: return "Raise `max_name_bytes`, or use fewer distinct names";
   }

@@ -36,7 +36,7 @@ struct capture_counter : capture_visitor {
 // After a crash or a hang, the open scopes show where the app stopped.
 bool shows_open_scopes(const process_capture& capture) {
   return std::ranges::any_of(capture.info.triggers, [](const captured_trigger& why) {
-    return why.kind == trigger_kind::crash || why.kind == trigger_kind::hang;
+    return detail::is_ending(why.kind) || why.kind == trigger_kind::hang;
   });
 }
 
@@ -51,6 +51,12 @@ result<process_capture> read_capture(const std::filesystem::path& path) {
   return counted;
 }
 
+std::string describe(const captured_trigger& why) {
+  return detail::concat(
+      to_string(why.kind), why.frame == 0 ? "" : ", at frame " + std::to_string(why.frame),
+      why.kind <= trigger_kind::hang ? " (" + format_duration(why.value) + ")" : "");
+}
+
 std::vector<std::string> lines_about(const process_capture& capture) {
   const capture_info& info = capture.info;
   std::vector<std::string> lines{
@@ -59,11 +65,11 @@ std::vector<std::string> lines_about(const process_capture& capture) {
                      format_duration(static_cast<double>(info.end_ns - info.begin_ns)), ", from ",
                      info.process, " (pid ", std::to_string(info.pid), ")")};
   if (info.triggers.empty()) return lines;
-  const captured_trigger& why = info.triggers[0];
+  const captured_trigger& worst =
+      capture.is_recovered() ? info.triggers[0]
+                             : *std::ranges::max_element(info.triggers, {}, detail::severity_of);
   lines.push_back(detail::concat(
-      "  trigger: ", to_string(why.kind),
-      why.frame == 0 ? "" : ", at frame " + std::to_string(why.frame),
-      why.kind <= trigger_kind::hang ? " (" + format_duration(why.value) + ")" : "",
+      "  trigger: ", describe(worst),
       info.triggers.size() == 1 ? ""
                                 : ", and " + std::to_string(info.triggers.size() - 1) + " more"));
   if (!shows_open_scopes(capture)) return lines;

@@ -23,12 +23,13 @@ struct process_capture {
 
   bool is_empty() const { return frames == 0 && scopes == 0; }
   bool is_recovered() const {
-    return !info.triggers.empty() && info.triggers[0].kind == trigger_kind::crash;
+    return !info.triggers.empty() && detail::is_ending(info.triggers[0].kind);
   }
 };
 
 result<process_capture> read_capture(const std::filesystem::path& path);
 
+std::string describe(const captured_trigger& why);  // "over budget, at frame 7 (31.0 ms)"
 std::vector<std::string> lines_about(const process_capture& capture);
 
 // Keys are only ever added; docs/record.md lists them.

@@ -2,6 +2,7 @@
 #include "counter_sources.hpp"
 #include "option_values.hpp"
 #include "output.hpp"
+#include "record/endings.hpp"
 #include "record/environment.hpp"
 #include "record/follow.hpp"
 #include "record/summary.hpp"
@@ -34,6 +35,7 @@ std::vector<record_setting> settings_for(const record_plan& plan, const capture_
       {"GPUTAP_NO_CLOBBER", "1"},  // Processes in different pid namespaces can share a name.
       {"GPUTAP_CRASH_RING", folder.ring_pattern()},
       {"GPUTAP_CRASH_RING_OPTIONAL", "1"},
+      {"GPUTAP_LOG", folder.log_pattern()},
       {"GPUTAP_OTHER_CLIENTS", "1"},
       {"GPUTAP_SLOW", plan.slow},
       {"GPUTAP_HANG", plan.hang},
@@ -82,25 +84,32 @@ result<> move_captures(capture_folder& folder, record_summary& summary) {
   std::ranges::sort(triggered, {}, [](const process_capture& each) { return each.info.end_ns; });
   for (process_capture& capture : triggered) {
     if (capture.is_recovered() && capture.is_empty()) continue;
-    const result<> moved = capture.is_recovered() ? folder.move_beside_output(capture, "crash")
-                                                  : folder.move_to_next_number(capture);
+    const bool is_crash = capture.info.triggers[0].kind == trigger_kind::crash;
+    const result<> moved = capture.is_recovered()
+                               ? folder.move_beside_output(capture, is_crash ? "crash" : "end")
+                               : folder.move_to_next_number(capture);
     if (!moved) return moved;
     summary.captures.push_back(std::move(capture));
   }
   return {};
 }
 
-// Whether to recover the crash rings. A process that was asked to end loses only its last few
-// milliseconds, which are not worth a second capture.
-bool should_recover_rings(const record_plan& plan, const record_summary& summary,
-                          std::optional<int> killed_by) {
-  const int signal = killed_by.value_or(0);
-  return plan.is_flight() ||
-         (!summary.reached_limit && signal != SIGINT && signal != SIGTERM && signal != SIGHUP);
+// The processes know only the hidden folder, and none of record's flags.
+void add_failures(const std::vector<process_log>& logs, const capture_folder& folder,
+                  record_summary& summary) {
+  for (const process_log& log : logs) {
+    for (const error& failure : log.failures) {
+      const error shown{
+          failure.code,
+          detail::concat("record ", log.info.process, " to ", folder.output().native()),
+          failure.cause, failure.remedy};
+      if (std::ranges::count(summary.failures, shown) == 0) summary.failures.push_back(shown);
+    }
+  }
 }
 
 void explain_captures(const record_plan& plan, std::optional<int> killed_by,
-                      record_summary& summary) {
+                      const std::vector<process_log>& logs, record_summary& summary) {
   const auto add = [&](std::string operation, std::string cause, std::string remedy) {
     error problem{{}, std::move(operation), std::move(cause), std::move(remedy)};
     if (std::ranges::count(summary.problems, problem) == 0) summary.problems.push_back(problem);
@@ -118,11 +127,18 @@ void explain_captures(const record_plan& plan, std::optional<int> killed_by,
     }
     if (!capture.info.damage) continue;
     add("finish " + capture.path.native(),
-        capture.info.process + " crashed, was killed, called exec or ran out of disk space first",
+        summary.failures.empty() ? capture.info.process + " crashed or was killed first"
+                                 : "it could not be written to its end",
         "The capture opens, without its last moments");
   }
+  for (const process_log& log : logs) {
+    for (const error& problem : log.info.problems) {
+      add(problem.operation, problem.cause, problem.remedy);
+    }
+  }
+  if (!summary.failures.empty()) return;
   if (plan.is_flight()) {
-    if (!summary.captures.empty()) return;
+    if (!summary.captures.empty() || !summary.triggers.empty()) return;
     add("record " + program, "nothing triggered, so nothing was written",
         "Lower --slow or --hang, or record without them to see whether it draws frames");
   } else if (summary.captures.empty() || summary.captures.front().frames == 0) {
@@ -178,11 +194,14 @@ class record_command final : public subcommand {
     record_summary summary{command_};
     summary.reached_limit = follow(family, folder, plan->limits);
     summary.exit_status = family.exit_status().value_or(exit_error);
-    if (should_recover_rings(*plan, summary, family.killed_by()))
-      summary.problems = folder.recover_rings();
+    std::vector<process_log> logs = read_logs(folder.logs());
+    summary.problems = settle_endings(folder, family, summary.reached_limit, logs);
+    add_failures(logs, folder, summary);
     if (const result<> moved = move_captures(folder, summary); !moved) return moved.error();
-    explain_captures(*plan, family.killed_by(), summary);
+    summary.triggers = list_triggers(logs, summary.captures);
+    explain_captures(*plan, family.killed_by(), logs, summary);
     print(summary);
+    if (!summary.failures.empty()) return exit_error;
     return summary.reached_limit ? exit_success : summary.exit_status;
   }
 

@@ -3,6 +3,7 @@
 // Members and enumerators are only ever appended.
 #pragma once
 
+#include <gputap/capture/captured_trigger.hpp>
 #include <gputap/capture/one_shot_trace.hpp>
 #include <gputap/core/clients.hpp>
 #include <gputap/core/frame_stream_kind.hpp>
@@ -39,25 +40,6 @@ struct loss {
 struct captured_thread {
   std::int32_t tid = 0;  // The kernel reuses these, so two threads may have the same.
   std::string name{};    // Its last.
-};
-
-enum class trigger_kind : std::uint8_t {
-  over_budget,  // `value` is the frame's time, and `limit` the budget, in nanoseconds.
-  over_median,  // The same, with that multiple of the recent median as the limit.
-  hang,         // The same, for how long the frame had lasted.
-  counter,      // Both are in the counter's unit.
-  call,         // The app called `trigger`.
-  crash,        // The capture was recovered from a crash ring.
-};
-
-// Why a flight recorder saved a capture.
-struct captured_trigger {
-  trigger_kind kind{};
-  std::uint64_t frame = 0;  // The slow one, or else the latest; 0 if there was none.
-  std::uint64_t time_ns = 0;
-  double value = 0;
-  double limit = 0;
-  std::string counter{};
 };
 
 // One place where the app gave a name. Several may give the same.
@@ -277,6 +259,7 @@ constexpr std::string_view to_string(trigger_kind kind) {
     case trigger_kind::counter: return "counter";
     case trigger_kind::call: return "call";
     case trigger_kind::crash: return "crash";
+    case trigger_kind::sudden_end: return "sudden end";
   }
   return "unknown";
 }

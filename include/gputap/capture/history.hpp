@@ -1,14 +1,13 @@
 // The recent past of a session, in fixed memory that may be a file's. See docs/capture-format.md.
 //
-//   +--------+--------------------+---------------------------------+--------+--------+--
-//   | header | definitions  ->    | step 3 | step 4 | free | step 2 | ring 0 | ring 1 |
-//   +--------+--------------------+---------------------------------+--------+--------+--
-//              only grow                    newest ^      ^ oldest   each thread's, in a file
+//   +--------+--------------------+---------------------------------+--------+-------------+
+//   | header | definitions  ->    | step 3 | step 4 | free | step 2 | owners | blocks      |
+//   +--------+--------------------+---------------------------------+--------+-------------+
+//              only grow                    newest ^      ^ oldest   the rings', in a file
 //
-// The history is a circular list of steps, one for each time that the collector emptied
-// the threads' rings. A capture
-// can start at any step. Every size and position is stored after what it covers, so the memory
-// makes sense at whatever instruction its process dies.
+// The history is a circular list of steps, one for each time that the collector emptied the
+// threads' rings. A capture can start at any step. Every size and position is stored after what it
+// covers, so the memory makes sense at whatever instruction its process dies.
 #pragma once
 
 #include <gputap/capture/records.hpp>
@@ -32,13 +31,36 @@ constexpr std::uint64_t aligned_size(std::uint64_t bytes) {
   return (bytes + history_alignment - 1) / history_alignment * history_alignment;
 }
 
+// The blocks of the threads' rings come after a table that has one word for each. It is 0 for a
+// free block, and otherwise tells the ring, and how many blocks that has had before.
+namespace block_area {
+inline constexpr int ring_shift = 44;
+
+constexpr std::uint64_t owner(std::uint32_t ring, std::uint64_t sequence) {
+  return (std::uint64_t{ring} + 1) << ring_shift | sequence;
+}
+constexpr std::uint32_t ring_of(std::uint64_t owner) {
+  return static_cast<std::uint32_t>(owner >> ring_shift) - 1;
+}
+constexpr std::uint64_t sequence_of(std::uint64_t owner) {
+  return owner & ((std::uint64_t{1} << ring_shift) - 1);
+}
+
+constexpr std::size_t table_bytes(std::size_t blocks) {
+  return static_cast<std::size_t>(aligned_size(blocks * sizeof(std::uint64_t)));
+}
+constexpr std::size_t bytes(std::size_t blocks, std::size_t block_bytes) {
+  return table_bytes(blocks) + blocks * block_bytes;
+}
+}  // namespace block_area
+
 struct history_header {
   std::array<char, 8> magic = history_magic;
   std::uint32_t version = history_version;
-  std::uint32_t thread_rings = 0;  // How many threads' rings may follow.
+  std::uint32_t blocks = 0;
   std::uint64_t definitions_capacity = 0;
   std::uint64_t history_capacity = 0;
-  std::uint64_t thread_ring_bytes = 0;
+  std::uint64_t block_bytes = 0;
   clock_anchor first{};
 
   std::uint64_t definitions_size = 0;
@@ -48,9 +70,7 @@ struct history_header {
   std::uint64_t newest = 0;
 
   std::uint64_t history_offset() const { return history_alignment + definitions_capacity; }
-  std::uint64_t thread_ring_offset(std::uint64_t ring_number) const {
-    return history_offset() + history_capacity + ring_number * aligned_size(thread_ring_bytes);
-  }
+  std::uint64_t block_area_offset() const { return history_offset() + history_capacity; }
 };
 
 // Begins a step, and tells how things stood before it.

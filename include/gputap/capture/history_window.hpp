@@ -29,28 +29,52 @@ inline std::vector<history_step> steps_in(const history& past) {
 
 class window_writer {
  public:
-  window_writer(const history& past, capture_writer& out) noexcept : past_{past}, out_{out} {}
+  // With `keeps_tails`, the file can be completed from a crash ring if the process dies first.
+  window_writer(const history& past, capture_writer& out, bool keeps_tails = false) noexcept
+      : past_{past}, out_{out}, keeps_tails_{keeps_tails} {}
 
   void write_from(const history_step& first) {
-    write_definitions(first.start.anchor);
+    start_ = first.start.anchor;
+    write_new_definitions();
+    out_.add(last_anchor_ = start_);
     before_ = totals_ = first.start.totals;
     past_.for_each_chunk(first.position, [&](std::uint64_t position, const chunk_header& chunk) {
       write_chunk(chunk, past_.payload_at(position));
     });
   }
 
+  // Adds a chunk of a later step, as the history is given it.
+  void append(const chunk_header& chunk, std::string_view payload) {
+    if (chunk.type == record_kind<step_start>::type) write_new_definitions();
+    write_chunk(chunk, payload);
+  }
+
+  // The file then has every step so far.
+  void flush() {
+    out_.add(losses(totals_.frames_begun));
+    out_.flush();
+  }
+
   // What the chunks so far have said.
   const clock_anchor& last_anchor() const noexcept { return last_anchor_; }
   std::uint64_t frames_begun() const noexcept { return totals_.frames_begun; }
-  const std::map<std::uint32_t, std::uint64_t>& tails() const noexcept { return tails_; }
 
-  void write_anchor(const clock_anchor& anchor) {
-    out_.add(anchor);
-    last_anchor_ = anchor;
+  // For a capture that was written as the session went, and has these already.
+  void write_definitions_beyond(const capture_info& defined) {
+    names_ = static_cast<std::uint32_t>(defined.sites.size() - 1);
+    threads_ = static_cast<std::uint32_t>(defined.threads.size());
+    write_new_definitions(&defined);
   }
 
-  // The capture's losses are those since its first step.
   result<> finish(std::span<const captured_trigger> triggers, std::uint64_t frames_begun) {
+    out_.add(losses(frames_begun));
+    for (const captured_trigger& trigger : triggers) out_.add(trigger);
+    return out_.finish();
+  }
+
+ private:
+  // The capture's are those since its first step.
+  loss_totals losses(std::uint64_t frames_begun) const {
     loss_totals since{frames_begun};
     for (loss lost : totals_.losses) {
       for (const loss& before : before_.losses) {
@@ -59,52 +83,52 @@ class window_writer {
       }
       if (lost.count != 0) since.losses.push_back(lost);
     }
-    out_.add(since);
-    for (const captured_trigger& trigger : triggers) out_.add(trigger);
-    return out_.finish();
+    return since;
   }
 
- private:
-  void write(chunk_type type, std::uint32_t subject, std::string_view payload) {
-    out_.add(type, subject, payload);
-    unflushed_ += sizeof(chunk_header) + payload.size();
-    if (unflushed_ < std::size_t{64} << 10) return;
-    out_.flush();
-    unflushed_ = 0;
-  }
-
-  void write_definitions(const clock_anchor& start) {
-    std::uint32_t names = 1;
-    std::uint32_t threads = 0;
-    for (std::string_view rest = past_.definitions(); rest.size() >= sizeof(chunk_header);) {
+  // Names and threads that were counted before the definitions were read, and are not among them,
+  // have found no room.
+  void write_new_definitions(const capture_info* defined = nullptr) {
+    const std::uint64_t all_names = published(past_.header().names);
+    const std::uint64_t all_threads = published(past_.header().threads);
+    const std::string_view all = past_.definitions();
+    for (std::string_view rest = all.substr(std::exchange(definitions_size_, all.size()));
+         rest.size() >= sizeof(chunk_header);) {
       chunk_header chunk;
       std::memcpy(&chunk, rest.data(), sizeof chunk);
       const std::string_view stored = rest.substr(sizeof chunk, chunk.size);
       rest.remove_prefix(sizeof chunk + stored.size());
+      if (defined != nullptr && is_among(*defined, chunk)) continue;
       const std::string payload = past_.converted(chunk.type, std::string{stored});
-      if (chunk.type == chunk_type::names) ++names;
-      if (chunk.type == chunk_type::thread) threads = std::max(threads, chunk.subject + 1);
+      if (chunk.type == chunk_type::names) ++names_;
+      if (chunk.type == chunk_type::thread) threads_ = std::max(threads_, chunk.subject + 1);
       if (chunk.type == chunk_type::info) {
-        write_info(payload, start);
+        write_info(payload);
       } else {
-        write(chunk.type, chunk.subject, payload);
+        out_.write(chunk.type, chunk.subject, payload);
       }
     }
-    history_header& header = past_.header();
-    for (const std::uint64_t all = published(header.names); names <= all;) {
-      write(chunk_type::names, names++, encode_record(site_definition{"(too many names)"}));
+    while (names_ < all_names) {
+      out_.write(chunk_type::names, ++names_, encode_record(site_definition{"(too many names)"}));
     }
-    for (const std::uint64_t all = published(header.threads); threads < all;) {
-      write(chunk_type::thread, threads++, encode_record(captured_thread{0, "(too many threads)"}));
+    while (threads_ < all_threads) {
+      out_.write(chunk_type::thread, threads_++,
+                 encode_record(captured_thread{0, "(too many threads)"}));
     }
-    write_anchor(start);
+  }
+
+  // A thread's definition may be a new name for it, so all are written again.
+  static bool is_among(const capture_info& defined, const chunk_header& chunk) noexcept {
+    if (chunk.type == chunk_type::names) return chunk.subject < defined.sites.size();
+    if (chunk.type == chunk_type::counter_set) return chunk.subject < defined.counter_sets.size();
+    return chunk.type != chunk_type::thread;
   }
 
   // The capture starts later than its session did.
-  void write_info(std::string_view payload, const clock_anchor& start) {
+  void write_info(std::string_view payload) {
     capture_info info;
     field_reader{payload}.record(info);
-    info.started_unix_ns += start.ns - std::min(start.ns, past_.header().first.ns);
+    info.started_unix_ns += start_.ns - std::min(start_.ns, past_.header().first.ns);
     out_.add(info);
   }
 
@@ -116,23 +140,24 @@ class window_writer {
       if (resumed_.insert(chunk.subject).second)
         out_.add(chunk_type::events, chunk.subject, payload);
     } else if (chunk.type == present_chunk) {
-      if (steps_ == 1) write(record_kind<client_event>::type, 0, payload);
-    } else if (chunk.type == tail_chunk) {
-      fields(tails_[chunk.subject]);
+      if (steps_ == 1) out_.write(record_kind<client_event>::type, 0, payload);
     } else if (chunk.type == chunk_type::losses) {
       fields.record(totals_);
-    } else {
+    } else if (chunk.type != tail_chunk || keeps_tails_) {
       if (chunk.type == chunk_type::anchor) fields.record(last_anchor_);
-      write(chunk.type, chunk.subject, payload);
+      out_.write(chunk.type, chunk.subject, payload);
     }
   }
 
   const history& past_;
   capture_writer& out_;
-  std::size_t unflushed_ = 0;
+  bool keeps_tails_;
+  clock_anchor start_;
+  std::size_t definitions_size_ = 0;  // These three tell how many have been written.
+  std::uint32_t names_ = 0;
+  std::uint32_t threads_ = 0;
   std::uint64_t steps_ = 0;
   std::set<std::uint32_t> resumed_;
-  std::map<std::uint32_t, std::uint64_t> tails_;
   clock_anchor last_anchor_;
   loss_totals before_;  // As of the first step.
   loss_totals totals_;

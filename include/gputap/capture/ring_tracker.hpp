@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <utility>
 #include <vector>
 
 namespace gputap::inline v2::detail {
@@ -53,6 +54,8 @@ class ring_tracker {
 
   std::uint64_t latest_ticks() const noexcept { return word::from_halves(epoch_, latest_low_); }
 
+  bool take_has_seen_gap() noexcept { return std::exchange(has_seen_gap_, false); }
+
   // Words after which the ring's next ones make sense.
   void resuming_words(std::vector<std::uint64_t>& out) const {
     using enum word::record_type;
@@ -74,7 +77,7 @@ class ring_tracker {
   }
 
  private:
-  // Only scopes that never end pile up this high.
+  // Scopes further in are only counted.
   static constexpr std::size_t deepest = 256;
 
   struct open_scope {
@@ -97,13 +100,21 @@ class ring_tracker {
   }
 
   void begin(open_scope scope) {
-    if (open_.size() < deepest) open_.push_back(scope);
+    if (open_.size() < deepest) return open_.push_back(scope);
+    ++further_in_;
   }
 
   void end(std::uint32_t offset) noexcept {
     for (std::size_t depth = open_.size(); depth != 0; --depth) {
-      if (open_[depth - 1].offset == offset) return open_.resize(depth - 1);
+      if (open_[depth - 1].offset == offset) return unwind(open_.size() - depth + 1 + further_in_);
     }
+    if (further_in_ != 0) --further_in_;
+  }
+
+  void unwind(std::uint64_t scopes) noexcept {
+    const std::uint64_t counted = std::min(scopes, further_in_);
+    further_in_ -= counted;
+    open_.resize(open_.size() - std::min<std::uint64_t>(scopes - counted, open_.size()));
   }
 
   void finish_record(std::vector<frame_tick>& frames) {
@@ -120,9 +131,10 @@ class ring_tracker {
     }
     if (type == thread) {
       thread_ = body_[0];
-      open_.clear();
+      unwind(UINT64_MAX);
     } else if (type == gap) {
-      open_.resize(open_.size() - std::min<std::uint64_t>(body_[2], open_.size()));
+      has_seen_gap_ = true;
+      unwind(body_[2]);
     } else if (type == frame) {
       begin({record_offset_, 0});
       const auto begun = std::bit_cast<frame_body>(body_);
@@ -136,6 +148,8 @@ class ring_tracker {
   std::uint32_t latest_low_ = 0;
   std::uint32_t offset_ = 0;
   std::vector<open_scope> open_;
+  std::uint64_t further_in_ = 0;
+  bool has_seen_gap_ = false;
 
   std::uint64_t record_ = 0;  // The first word of the latest long record.
   std::uint32_t record_offset_ = 0;

@@ -23,7 +23,7 @@ class scope_stack {
 
   void begin(std::uint32_t offset, scope_origin origin, std::uint64_t frame, std::uint64_t now_ns) {
     if (is_full()) [[unlikely]] {
-      while (!open_.empty()) pop_lost(loss_cause::not_nested, now_ns);
+      for (; open_.size() > always_kept; ++pushed_out_) pop_lost(loss_cause::not_nested, now_ns);
     }
     const auto depth = static_cast<std::uint32_t>(open_.size());
     // Filled in place: copying a temporary loads wide what was just stored narrow, which stalls.
@@ -72,6 +72,7 @@ class scope_stack {
   // An end with no begin belongs to a scope that was already counted as lost.
   void end(std::uint32_t offset, std::uint64_t now_ns) {
     if ((open_.empty() || open_.back().offset != offset) && unwind_to(offset, now_ns) == nullptr) {
+      if (pushed_out_ != 0 && open_.size() == always_kept) --pushed_out_;
       if (offset == unseen_frame_offset_) around_unseen_frame_ = 0;
       return;
     }
@@ -96,6 +97,10 @@ class scope_stack {
   // The ring was full, and dropped that many ends. Any begins were inside what is still open.
   void gap(std::uint64_t ends, std::uint64_t now_ns) {
     for (; ends != 0 && !open_.empty(); --ends) {
+      if (pushed_out_ != 0 && open_.size() == always_kept) {
+        --pushed_out_;
+        continue;
+      }
       if (open_.size() == around_unseen_frame_) {
         around_unseen_frame_ = 0;
         continue;
@@ -114,8 +119,9 @@ class scope_stack {
   }
 
  private:
-  // Bounds memory. Only scopes that never end pile up this high.
+  // Bounds memory. A stack that reaches this loses its inner half, so the outer scopes survive.
   static constexpr std::size_t deepest = 65'536;
+  static constexpr std::size_t always_kept = deepest / 2;
   static constexpr std::size_t none = SIZE_MAX;
 
   struct entry {
@@ -173,6 +179,7 @@ class scope_stack {
     visitor_.scope_end(std::as_const(top.scope));
     if (indexed_ == open_.size()) unindex_top();
     open_.pop_back();
+    if (open_.size() < always_kept) pushed_out_ = 0;
     if (open_.empty()) return;
     open_.back().children_ns += length;
     open_.back().nothing_lost &= ended;
@@ -183,6 +190,7 @@ class scope_stack {
   std::vector<entry> open_;
   std::unordered_map<std::uint32_t, std::size_t> depths_;  // Of the first `indexed_`, by offset.
   std::size_t indexed_ = 0;
+  std::uint64_t pushed_out_ = 0;         // Lost to a full stack, and their ends are yet to come.
   std::size_t around_unseen_frame_ = 0;  // How many scopes; 0 once it has ended.
   std::uint32_t unseen_frame_offset_ = 0;
 };

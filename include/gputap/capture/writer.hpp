@@ -1,7 +1,8 @@
 // Writes a capture's chunks to its file.
 #pragma once
 
-#include <gputap/capture/format.hpp>
+#include <gputap/capture/file_kind.hpp>
+#include <gputap/os/checked_descriptor.hpp>
 #include <gputap/os/file_locks.hpp>
 #include <gputap/os/linux_kernel.hpp>
 #include <gputap/os/signals.hpp>
@@ -54,6 +55,13 @@ class provisional_file {
   std::string path_;
 };
 
+// A name beside `path` that no other draft has. The time tells apart processes that have the same
+// id, in different containers.
+inline std::string draft_path(const std::string& path) {
+  return concat(path, ".", std::to_string(::getpid()), "-", std::to_string(monotonic_ns()),
+                ".part");
+}
+
 // After its first failure it writes nothing more, so the file stays readable up to there.
 class capture_writer {
  public:
@@ -67,11 +75,26 @@ class capture_writer {
   // new capture then overwrites the old in place, which leaves its mode, and costs far less since
   // its pages are cached; `finish` cuts off the rest.
   static result<capture_writer> open(const std::string& path, opening how = opening::plain,
-                                     std::shared_ptr<write_progress> progress = {}) {
+                                     std::shared_ptr<write_progress> progress = {},
+                                     mode_t mode = 0666) {
     capture_writer writer{path, std::move(progress)};
     writer.is_held_ = how == opening::held;
-    const result<> opened = writer.open_file(how == opening::new_file);
-    if (!opened) return opened.error();
+    do {
+      const result<> opened = writer.open_file(how == opening::new_file, mode);
+      if (!opened) return opened.error();
+    } while (writer.is_regular_ && !is_still_at(path, writer.fd_.get()));
+    return writer;
+  }
+
+  // Carries on a capture whose writer has died, after its first `size` bytes.
+  static result<capture_writer> resume(const std::string& path, std::uint32_t salt,
+                                       std::uint64_t size) {
+    result<capture_writer> writer = open(path);
+    if (!writer) return writer;
+    writer->salt_ = salt;
+    writer->waiting_.clear();
+    writer->size_ = size;
+    ::lseek64(writer->fd_.get(), static_cast<off64_t>(size), SEEK_SET);
     return writer;
   }
 
@@ -95,7 +118,7 @@ class capture_writer {
     return status_;
   }
 
-  // Small chunks wait for `flush`, or for the next `write`.
+  // The chunk waits for a `flush`.
   void add(chunk_type type, std::uint32_t subject, std::string_view payload) {
     waiting_ += bytes_of(header_for(type, subject, payload));
     waiting_ += payload;
@@ -106,10 +129,12 @@ class capture_writer {
     add(record_kind<Record>::type, subject, encode_record(record));
   }
 
-  // Hands the payload to the kernel now, without copying it.
+  // The same, but only a little is left waiting. A large payload goes to the kernel without a copy.
   void write(chunk_type type, std::uint32_t subject, std::string_view payload) {
+    constexpr std::size_t most_waiting = std::size_t{64} << 10;
     waiting_ += bytes_of(header_for(type, subject, payload));
-    flush(payload);
+    if (waiting_.size() + payload.size() > most_waiting) return flush(payload);
+    waiting_ += payload;
   }
 
   void flush(std::string_view more = {}) {
@@ -144,6 +169,7 @@ class capture_writer {
       case EFBIG: return "Raise the limit on file size (`ulimit -f`), or record less";
       case EMFILE:
       case ENFILE: return "Close some descriptors, or raise their limit (`ulimit -n`)";
+      case EBADF: return "Do not close descriptors that the app did not open";
       case ENXIO:
       case EPIPE: return "Keep the pipe's reader running from before the profiler starts";
       default: return "Choose an `output` that this user may write";
@@ -153,17 +179,16 @@ class capture_writer {
  private:
   capture_writer(std::string path, std::shared_ptr<write_progress> progress)
       : path_{std::move(path)},
-        fd_{{}, -EBADF},
         progress_{std::move(progress)},
         salt_{crc32c(bytes_of(clock_ns(CLOCK_REALTIME)), static_cast<std::uint32_t>(::getpid()))},
         waiting_{bytes_of(file_header{.salt = salt_})} {}
 
   // O_NONBLOCK: a pipe that nobody reads is an error, and one that is full is waited for by `poll`.
   // A file is opened for reading too, so that `commit` can put back what it held.
-  result<> open_file(bool must_be_new) {
+  result<> open_file(bool must_be_new, mode_t mode) {
     const auto open_as = [&](int flags) {
-      const int fd = ::open64(path_.c_str(), flags | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0666);
-      fd_ = {{}, fd < 0 ? -errno : fd};
+      const int fd = ::open64(path_.c_str(), flags | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, mode);
+      fd_ = checked_descriptor{fd < 0 ? -errno : fd};
     };
     std::string name = path_;
     open_as(O_RDWR | O_CREAT | O_EXCL);
@@ -192,11 +217,10 @@ class capture_writer {
     return {};
   }
 
-  // A capture that was cut short, even inside its magic number, counts.
   bool starts_as_capture() const noexcept {
-    std::array<char, capture_magic.size()> start = capture_magic;
-    return linux_kernel::pread(fd_.get(), start.data(), start.size(), 0) >= 0 &&
-           start == capture_magic;
+    std::array<char, capture_magic.size()> start{};
+    const long size = linux_kernel::pread(fd_.get(), start.data(), start.size(), 0);
+    return size > 0 && starts_capture({start.data(), static_cast<std::size_t>(size)});
   }
 
   static constexpr int stalled = -1;
@@ -254,7 +278,7 @@ class capture_writer {
   }
 
   std::string path_;
-  descriptor<linux_kernel> fd_;
+  checked_descriptor fd_;
   std::shared_ptr<write_progress> progress_;
   provisional_file made_;
   std::uint32_t salt_;

@@ -58,10 +58,17 @@ class field_writer {
 
   template <class Record>
   field_writer& record(const Record& value) {
-    field_writer fields;
-    record_kind<Record>::fields(fields, value);
-    return (*this)(fields.bytes_);
+    const std::size_t start = bytes_.size();
+    put(std::uint32_t{0});
+    record_kind<Record>::fields(*this, value);
+    const auto size = static_cast<std::uint32_t>(bytes_.size() - start - sizeof(std::uint32_t));
+    std::memcpy(&bytes_[start], &size, sizeof size);
+    return *this;
   }
+
+  // With enough room reserved, a record that has no list allocates nothing.
+  void reserve(std::size_t size) { bytes_.reserve(size); }
+  void clear() noexcept { bytes_.clear(); }
 
   const std::string& bytes() const noexcept { return bytes_; }
 

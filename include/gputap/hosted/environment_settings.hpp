@@ -9,6 +9,7 @@ namespace gputap::inline v2::detail {
 
 struct environment_settings {
   profiler_options options{};    // Its `output` and `crash_ring` are still patterns.
+  std::string log{};             // A pattern too.
   bool needs_crash_ring = true;  // Or else it records without one, if there can be none.
   bool may_replace = true;       // Whether an earlier process's capture may be replaced.
   std::vector<std::string> sources{};
@@ -47,9 +48,10 @@ class settings_reader {
     options.output = output == nullptr ? "" : output;
     if (options.output.empty()) return settings;
     options.crash_ring = text("GPUTAP_CRASH_RING");
+    settings.log = text("GPUTAP_LOG");
     settings.needs_crash_ring = !is_on("GPUTAP_CRASH_RING_OPTIONAL");
     settings.may_replace = !is_on("GPUTAP_NO_CLOBBER");
-    for (const char* const name : {"GPUTAP_OUTPUT", "GPUTAP_CRASH_RING"}) {
+    for (const char* const name : {"GPUTAP_OUTPUT", "GPUTAP_CRASH_RING", "GPUTAP_LOG"}) {
       if (expand_output(text(name), 0, "")) continue;
       refuse(name, "Follow each % with p (the process id), n (its name) or another %");
     }

@@ -73,6 +73,10 @@ class output_files {
       if (fd < 0) return next;
       next.lock = file_lock{fd};
       if (!next.lock.try_lock()) continue;
+      if (!is_still_at(name, fd)) {
+        --number;
+        continue;
+      }
       if (::lseek64(fd, 0, SEEK_END) != 0 && !is_outdated(next, first)) continue;
       if (is_new) next.created = provisional_file{std::move(name)};
       return next;
@@ -88,8 +92,7 @@ class output_files {
 
   void end_capture() noexcept { current_ = file_lock{}; }
 
-  // It closes nothing, since by now the app may have closed that descriptor and reused its number.
-  void unlock_at_exit() const noexcept { first_.unlock(); }
+  void unlock_at_exit() noexcept { first_ = file_lock{}; }
 
  private:
   static constexpr int open_flags = O_RDWR | O_CLOEXEC | O_NONBLOCK | O_NOCTTY;

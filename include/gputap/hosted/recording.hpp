@@ -29,7 +29,10 @@ class hosted_recording {
         const result<> started = start(*settings, named);
         // The app may be starting a profiler of its own at the same moment.
         const bool is_busy = !started && started.error().code == std::errc::device_or_resource_busy;
-        if (!started && !(is_busy && await_profiler())) return started.error();
+        if (!started && !(is_busy && await_profiler())) {
+          log_failure(*settings, started.error());
+          return started.error();
+        }
       }
       // The capture has begun, so nothing below may fail.
       if (holders_ == 0) {
@@ -71,21 +74,38 @@ class hosted_recording {
     return expand_output(pattern, ::getpid(), program_invocation_short_name).value_or("");
   }
 
+  // An `exec` keeps the process's id, and maybe its name, but must not replace its earlier files.
+  static std::string first_free(const std::string& path) {
+    std::string name = path;
+    for (std::uint64_t number = 2; !path.empty() && ::access(name.c_str(), F_OK) == 0; ++number) {
+      name = numbered_path(path, number);
+    }
+    return name;
+  }
+
+  static void log_failure(const environment_settings& settings, const error& failure) {
+    if (settings.log.empty()) return;
+    session_log{first_free(expand(settings.log)), describe_process(/*is_simulated=*/false), {1, 1}}
+        .add(recording_failure{failure});
+  }
+
   result<> start(const environment_settings& settings, named_sources& named) {
     profiler_options options = settings.options;
     options.output = expand(options.output);
     options.crash_ring = expand(options.crash_ring);
-    any_source sources = sources_for(options, linux_kernel{});
-    if (!named.empty()) sources.add(named.open());
+    if (!settings.may_replace) options.crash_ring = first_free(options.crash_ring);
+    // The named ones may count this thread, so they cannot be left for the sampler to open.
+    session_sources sources{.open_defaults = open_default_sources<linux_kernel>};
+    if (!named.empty()) sources.given.emplace(named.open());
 
     // A flight recorder numbers its own files, and replaces none.
     std::optional<output_files::reservation> file;
     if (!options.flight) {
       options.output = file.emplace(outputs_.reserve(options.output, settings.may_replace)).path;
     }
-    const sampling when = named.empty() ? sampling::while_events_arrive : sampling::always;
     result<profiler> started = profiler::detail_adopt(
-        active_session::start(options, std::move(sources), when, settings.needs_crash_ring));
+        active_session::start(options, std::move(sources),
+                              {settings.needs_crash_ring, first_free(expand(settings.log))}));
     if (!started) return started.detail_status();
     profiler_.emplace(*std::move(started));
     if (file) outputs_.commit(*std::move(file));

@@ -8,6 +8,7 @@
 // On a file system without locks, every attempt succeeds.
 #pragma once
 
+#include <gputap/os/checked_descriptor.hpp>
 #include <gputap/os/files.hpp>
 #include <gputap/os/linux_kernel.hpp>
 
@@ -27,6 +28,15 @@ inline bool lock_for_writing(int fd) noexcept {
   return set_lock(fd, F_OFD_SETLK, F_RDLCK, 1, 0) && set_lock(fd, F_SETLK64, F_WRLCK, 0, 1);
 }
 
+// Another file may take a path between its opening and its locking. Then it must be opened again.
+inline bool is_still_at(const std::string& path, int fd) noexcept {
+  struct stat64 opened{};
+  struct stat64 named{};
+  if (::fstat64(fd, &opened) != 0 || opened.st_nlink != 0) return true;
+  return ::stat64(path.c_str(), &named) == 0 && named.st_dev == opened.st_dev &&
+         named.st_ino == opened.st_ino;
+}
+
 // Closing the file would leave its description's locks to a forked child, which shares it.
 inline void unlock_description(int fd) noexcept { set_lock(fd, F_OFD_SETLK, F_UNLCK, 0, 0); }
 
@@ -34,10 +44,12 @@ inline void unlock_description(int fd) noexcept { set_lock(fd, F_OFD_SETLK, F_UN
 class file_lock {
  public:
   file_lock() = default;
-  explicit file_lock(int fd) noexcept : fd_{{}, fd} {}
+  explicit file_lock(int fd) noexcept : fd_{fd} {}
   file_lock(file_lock&&) noexcept = default;
   file_lock& operator=(file_lock&&) noexcept = default;
-  ~file_lock() { unlock(); }
+  ~file_lock() {
+    if (fd_) unlock_description(fd_.get());
+  }
 
   // False if the file is in use, or being written.
   bool try_lock() const noexcept {
@@ -46,12 +58,8 @@ class file_lock {
            set_lock(fd_.get(), F_OFD_SETLK, F_UNLCK, 0, 1);
   }
 
-  void unlock() const noexcept {
-    if (fd_) unlock_description(fd_.get());
-  }
-
  private:
-  descriptor<linux_kernel> fd_{{}, -EBADF};
+  checked_descriptor fd_;
 };
 
 }  // namespace gputap::inline v2::detail

@@ -2,25 +2,35 @@
 #pragma once
 
 #include <gputap/core/text.hpp>
+#include <gputap/os/checked_descriptor.hpp>
 #include <gputap/os/linux_kernel.hpp>
 
 #include <atomic>
 
 namespace gputap::inline v2::detail {
 
-// One thread reads it. Any may close it, and neither ever waits for the other.
+// The thread reads its own file, but another opens it, since the app's sandbox may forbid that.
+// `give` and `close` are for any thread, one at a time, and neither they nor `read` ever wait.
 class scheduler_statistics {
  public:
-  // Two system calls. The file's own running time lags by up to a tick, so the clock gives that.
-  thread_times read() noexcept {
-    int fd = fd_.exchange(in_use);
-    if (fd == closed) {
-      fd = linux_kernel::open("/proc/thread-self/schedstat", O_RDONLY);
-      if (fd < 0) fd = missing;
-    }
+  static checked_descriptor open(int tid) {
+    const std::string path = concat("/proc/self/task/", std::to_string(tid), "/schedstat");
+    return checked_descriptor::open(path.c_str());
+  }
+
+  // Three system calls. The file's own running time lags by up to a tick, so the clock gives that.
+  // With no file, the wait is unknown, and `ask_for_file()` is called once.
+  template <class Ask>
+  thread_times read(Ask ask_for_file) noexcept {
     std::array<char, 80> text{};
-    const long size = fd < 0 ? 0 : linux_kernel::pread(fd, text.data(), text.size(), 0);
-    if (int mine = in_use; !fd_.compare_exchange_strong(mine, fd) && fd >= 0) ::close(fd);
+    long size = 0;
+    if (change(state::ready, state::in_use)) {
+      const int fd = file_.get();
+      size = linux_kernel::pread(fd, text.data(), text.size(), 0);
+      if (fd < 0) file_.close();  // It forgets the number, which the next file may get.
+      if (!change(state::in_use, fd < 0 ? state::closed : state::ready)) file_.close();
+    }
+    if (change(state::closed, state::wanted)) ask_for_file();
 
     std::string_view fields{text.data(), static_cast<std::size_t>(std::max(size, 0L))};
     take_until(fields, ' ');
@@ -29,14 +39,25 @@ class scheduler_statistics {
     return {clock_ns(CLOCK_THREAD_CPUTIME_ID), is_kept ? waited_ns : std::nullopt};
   }
 
+  bool wants_file() const noexcept { return state_ == state::wanted; }
+
+  // While it `wants_file`, or before its first `read`.
+  void give(checked_descriptor file) noexcept {
+    file_ = std::move(file);
+    state_ = file_ ? state::ready : state::missing;
+  }
+
   void close() noexcept {
-    if (const int fd = fd_.exchange(closed); fd >= 0) ::close(fd);
+    if (state_.exchange(state::closed) == state::ready) file_.close();
   }
 
  private:
-  enum : int { closed = -1, missing = -2, in_use = -3 };
+  enum class state : std::uint8_t { closed, wanted, ready, in_use, missing };
 
-  std::atomic<int> fd_{closed};
+  bool change(state from, state to) noexcept { return state_.compare_exchange_strong(from, to); }
+
+  std::atomic<state> state_{state::closed};
+  checked_descriptor file_;
 };
 
 }  // namespace gputap::inline v2::detail

@@ -34,8 +34,9 @@ struct flight_options {
   std::uint64_t frames_before = 120;
   std::uint64_t frames_after = 30;
 
-  std::chrono::nanoseconds cool_down =
-      std::chrono::seconds{5};  // After a save, triggers are ignored.
+  // For this long after a save, triggers are passed over unless they are among the worst. At either
+  // limit, a hitch takes the place of the mildest capture if it is worse.
+  std::chrono::nanoseconds cool_down = std::chrono::seconds{5};
   std::size_t max_files = 20;
   std::uint64_t max_bytes = std::uint64_t{1} << 30;  // Of all the files together.
 };
@@ -45,8 +46,9 @@ struct profiler_options {
   std::string output = "run.gputap";  // Replaced if it is a capture, or empty.
   virtual_clock clock{};              // For simulations. The default is real time.
 
-  // Each recording thread's ring, from 64 KiB to 1 GiB. A scope takes 16 bytes.
-  std::size_t ring_bytes = std::size_t{4} << 20;
+  // The memory for events that are not yet written, from 64 KiB to 1 GiB. All threads share it, and
+  // any one may use all of it. A scope takes 16 bytes.
+  std::size_t ring_bytes = std::size_t{18} << 20;
 
   // How many threads may have a ring at once. The events of others are counted as lost.
   std::size_t max_threads = 256;

@@ -1,7 +1,6 @@
 #include "captures.hpp"
 
 #include <gputap/capture/file_kind.hpp>
-#include <gputap/capture/recover.hpp>
 #include <gputap/record/options.hpp>
 
 #include <fcntl.h>
@@ -13,6 +12,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* capture_extension = ".gputap";
+constexpr const char* log_extension = ".log";
+constexpr const char* ring_extension = ".ring";
 constexpr const char* capture_folder_stem = ".gputap-record-";
 
 // A profiler locks its file until it finishes, or its process dies.
@@ -35,15 +36,34 @@ std::vector<fs::path> ring_folder_stems() {
   return stems;
 }
 
-// Empty if no folder in memory has room for a few rings.
-fs::path make_ring_folder(run_folders& folders) {
-  constexpr std::uintmax_t least_room = 48 << 20;
-  for (const fs::path& stem : ring_folder_stems()) {
-    std::error_code failure;
-    if (fs::space(stem.parent_path(), failure).available < least_room || failure) continue;
-    if (fs::path folder = folders.make(stem); !folder.empty()) return folder;
+// A ring takes 44 MiB, and the app may need some too.
+bool has_room_for_rings(const fs::path& folder) {
+  constexpr std::uintmax_t least_room = 56 << 20;
+  std::error_code failure;
+  return fs::space(folder, failure).available >= least_room && !failure;
+}
+
+// One that has room for rings, or else any. Empty if none can be made.
+fs::path make_memory_folder(run_folders& folders) {
+  for (const bool needs_room : {true, false}) {
+    for (const fs::path& stem : ring_folder_stems()) {
+      if (needs_room && !has_room_for_rings(stem.parent_path())) continue;
+      if (fs::path folder = folders.make(stem); !folder.empty()) return folder;
+    }
   }
   return {};
+}
+
+std::vector<fs::path> files_with(const char* extension, const fs::path& folder) {
+  std::vector<fs::path> files = files_in(folder);
+  std::erase_if(files, [&](const fs::path& file) { return file.extension() != extension; });
+  return files;
+}
+
+std::vector<fs::path> closed_files_with(const char* extension, const fs::path& folder) {
+  std::vector<fs::path> files = files_with(extension, folder);
+  std::erase_if(files, is_being_written);
+  return files;
 }
 
 // Moves `file` to the first free name of "run-LABEL.gputap", "run-LABEL-2.gputap" and so on, for
@@ -66,7 +86,7 @@ bool rescue_captures(const fs::path& folder, const fs::path& output, std::vector
   bool has_all = true;
   for (const fs::path& file : files_in(folder)) {
     std::error_code failure;
-    if (fs::is_empty(file, failure)) continue;
+    if (file.extension() == log_extension || fs::is_empty(file, failure)) continue;
     const auto [number, to] = move_to_label(earlier, output, file, "rescued");
     has_all &= number == 0;
     warnings.push_back(number != 0
@@ -114,7 +134,9 @@ result<> capture_folder::open(const std::string& output, bool replaces) {
   folder_ = folders_.make(real.parent_path() / capture_folder_stem);
   if (folder_.empty()) return refuse(errno);
   for (const fs::path& stem : ring_folder_stems()) clear_dead_runs(stem);
-  ring_folder_ = make_ring_folder(folders_);
+  memory_folder_ = make_memory_folder(folders_);
+  has_room_for_rings_ = !memory_folder_.empty() && has_room_for_rings(memory_folder_);
+  if (memory_folder_.empty()) memory_folder_ = folder_;
   return {};
 }
 
@@ -132,25 +154,39 @@ std::string capture_folder::output_pattern() const {
 }
 
 std::string capture_folder::ring_pattern() const {
-  return ring_folder_.empty() ? "" : pattern_in(ring_folder_, ".ring");
+  return has_room_for_rings_ ? pattern_in(memory_folder_, ring_extension) : "";
 }
 
-std::vector<error> capture_folder::recover_rings() const {
-  std::vector<error> failures;
-  for (const fs::path& ring : files_in(ring_folder_)) {
-    if (is_being_written(ring)) continue;
-    const result<> made = recover(ring, (folder_ / ring.filename()).native() + capture_extension);
-    if (!made) failures.push_back(made.error());
-  }
-  return failures;
+std::string capture_folder::log_pattern() const {
+  return pattern_in(memory_folder_, log_extension);
+}
+
+std::vector<fs::path> capture_folder::logs() const {
+  return files_with(log_extension, memory_folder_);
+}
+
+std::vector<fs::path> capture_folder::closed_captures() const {
+  return closed_files_with(capture_extension, folder_);
+}
+
+std::vector<fs::path> capture_folder::closed_drafts() const {
+  return closed_files_with(".part", folder_);
+}
+
+std::vector<fs::path> capture_folder::dead_rings() const {
+  return closed_files_with(ring_extension, memory_folder_);
+}
+
+fs::path capture_folder::path_for(const fs::path& ring) const {
+  return (folder_ / ring.filename()).native() + capture_extension;
 }
 
 bool capture_folder::output_exists() const { return ::access(output_->path().c_str(), F_OK) == 0; }
 
 folder_contents capture_folder::look(bool even_unfinished) {
   folder_contents found;
-  // A flight recorder has no file open but its ring.
-  found.is_recording = std::ranges::any_of(files_in(ring_folder_), is_being_written);
+  // A flight recorder has no file open but its log and its ring.
+  found.is_recording = std::ranges::any_of(logs(), is_being_written);
   std::error_code failure;
   for (fs::directory_iterator next{folder_, failure}, end; next != end; next.increment(failure)) {
     const fs::path& path = next->path();

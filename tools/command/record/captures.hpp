@@ -32,10 +32,14 @@ class capture_folder {
   const std::filesystem::path& output() const { return given_; }
   std::string output_pattern() const;  // For GPUTAP_OUTPUT.
   std::string ring_pattern() const;    // For GPUTAP_CRASH_RING; empty if there is no place for one.
+  std::string log_pattern() const;     // For GPUTAP_LOG.
   bool output_exists() const;
 
-  // Turns the rings of processes that have died into captures here. Gives what failed.
-  std::vector<error> recover_rings() const;
+  std::vector<std::filesystem::path> logs() const;
+  std::vector<std::filesystem::path> closed_captures() const;  // Those that nobody is writing.
+  std::vector<std::filesystem::path> dead_rings() const;       // Likewise.
+  std::vector<std::filesystem::path> closed_drafts() const;    // Likewise, of flight recorders.
+  std::filesystem::path path_for(const std::filesystem::path& ring) const;  // Of its own capture.
 
   // It reads each file once. With `even_unfinished`, those being written are read as they are.
   folder_contents look(bool even_unfinished = false);
@@ -61,7 +65,9 @@ class capture_folder {
   std::filesystem::path given_;
   std::unique_ptr<detail::replaceable_file> output_;
   std::filesystem::path folder_;
-  std::filesystem::path ring_folder_;  // In memory.
+  std::filesystem::path
+      memory_folder_;  // For rings and logs. It is `folder_` if there can be none.
+  bool has_room_for_rings_ = false;
   std::map<std::filesystem::path, reading> known_;
 };
 

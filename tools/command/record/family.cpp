@@ -6,8 +6,6 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-#include <map>
-
 namespace gputap::command {
 namespace {
 
@@ -47,6 +45,11 @@ std::optional<signal_queue::request> process_family::wait(std::chrono::nanosecon
   return request;
 }
 
+std::optional<process_end> process_family::end_of(int pid) const {
+  const auto found = ends_.find(pid);
+  return found == ends_.end() ? std::nullopt : std::optional{found->second};
+}
+
 void process_family::send_to_all(int signal) const {
   for (const int pid : descendants(/*only_children=*/false)) ::kill(pid, signal);
 }
@@ -62,6 +65,8 @@ void process_family::reap() {
     siginfo_t ended{};
     is_empty_ = ::waitid(P_ALL, 0, &ended, WEXITED | WNOHANG | WNOWAIT) != 0;
     if (is_empty_ || ended.si_pid == 0) return;
+    ends_[ended.si_pid] = {ended.si_code == CLD_EXITED ? 0 : ended.si_status,
+                           detail::monotonic_ns()};
     if (status_ || ended.si_pid != command_.pid()) {
       ::waitpid(ended.si_pid, nullptr, 0);
       terminated_.erase(ended.si_pid);

@@ -3,9 +3,15 @@
 
 #include "../process/task.hpp"
 
+#include <map>
 #include <set>
 
 namespace gputap::command {
+
+struct process_end {
+  int signal = 0;  // 0 if it exited.
+  std::uint64_t time_ns = 0;
+};
 
 // This process adopts the orphans, so it must have no other children.
 class process_family {
@@ -19,6 +25,9 @@ class process_family {
   std::optional<int> exit_status() const { return status_; }  // The command's own.
   std::optional<int> killed_by() const { return killed_by_; }
 
+  // Empty for a process that still runs, or that its own parent waited for.
+  std::optional<process_end> end_of(int pid) const;
+
   void send_to_command(int signal) const { command_.send(signal); }
   void send_to_all(int signal) const;
   void terminate_orphans();  // Each gets SIGTERM once.
@@ -30,6 +39,7 @@ class process_family {
   child_command command_;
   std::optional<int> status_;
   std::optional<int> killed_by_;
+  std::map<int, process_end> ends_;
   std::set<int> terminated_;
   bool is_empty_ = false;
 };

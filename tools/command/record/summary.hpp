@@ -2,6 +2,7 @@
 #pragma once
 
 #include "captures.hpp"
+#include "trigger_table.hpp"
 
 #include <ostream>
 
@@ -12,7 +13,9 @@ struct record_summary {
   int exit_status = 0;  // The command's own.
   bool reached_limit = false;
   std::vector<process_capture> captures{};  // Most frames first, then those with triggers.
+  std::vector<process_trigger> triggers{};
   std::vector<error> problems{};
+  std::vector<error> failures{};  // What could not be recorded or written.
 };
 
 void print_note(const std::string& text);

@@ -87,7 +87,7 @@ std::vector<slow_streak> findings::worst(std::size_t count) const {
 bool findings::ends_stuck() const {
   const detail::frame_table& table = diagnosis.facts().frames;
   return std::ranges::any_of(info.triggers, [&](const captured_trigger& trigger) {
-    if (trigger.kind != trigger_kind::hang) return trigger.kind == trigger_kind::crash;
+    if (trigger.kind != trigger_kind::hang) return detail::is_ending(trigger.kind);
     const std::optional<std::size_t> index = table.stream.numbered(trigger.frame);
     return !index || !table[*index].has_time;
   });

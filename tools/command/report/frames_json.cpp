@@ -34,12 +34,12 @@ json verdict_row(const frame_verdict& verdict) {
 
 std::string_view key_of(trigger_kind kind) {
   if (kind == trigger_kind::over_budget) return "over_budget";
+  if (kind == trigger_kind::sudden_end) return "sudden_end";
   return kind == trigger_kind::over_median ? "over_median" : to_string(kind);
 }
 
 json trigger_row(const findings& found, const captured_trigger& trigger) {
-  const bool has_figures =
-      trigger.kind != trigger_kind::call && trigger.kind != trigger_kind::crash;
+  const bool has_figures = trigger.kind != trigger_kind::call && !detail::is_ending(trigger.kind);
   json row;
   row["kind"] = key_of(trigger.kind);
   row["frame"] = trigger.frame == 0 ? json(nullptr) : json(trigger.frame);

@@ -34,6 +34,7 @@ std::string trigger_reason(const findings& found, const captured_trigger& trigge
     case trigger_kind::hang: return fmt::format("{} had not ended after {}", frame, value);
     case trigger_kind::call: return "the app asked for it" + when;
     case trigger_kind::crash: return "the process died" + when;
+    case trigger_kind::sudden_end: return "the process ended without calling `exit`" + when;
     case trigger_kind::counter: {
       std::string_view unit;
       for (const detail::counter_summary& one : found.diagnosis.summary.counters) {
@@ -49,13 +50,17 @@ std::string trigger_reason(const findings& found, const captured_trigger& trigge
 
 std::string why_saved(const findings& found) {
   constexpr std::size_t most = 3;
-  const std::vector<captured_trigger>& triggers = found.info.triggers;
+  // The worst come first, after what ended the process.
+  std::vector<captured_trigger> triggers = found.info.triggers;
+  std::ranges::sort(triggers, std::greater{}, [](const captured_trigger& one) {
+    return std::tuple{detail::is_ending(one.kind), detail::severity_of(one), ~one.time_ns};
+  });
   std::vector<std::string> parts;
   for (std::size_t i = 0; i < std::min(triggers.size(), most); ++i)
     parts.push_back(trigger_reason(found, triggers[i]));
   if (triggers.size() > most)
     parts.push_back("and for " + format_count(triggers.size() - most, "more trigger"));
-  const bool is_recovered = triggers.front().kind == trigger_kind::crash;
+  const bool is_recovered = detail::is_ending(triggers.front().kind);
   return fmt::format("{} because {}.",
                      is_recovered ? "This was recovered" : "The flight recorder saved this",
                      detail::join(parts, "; "));

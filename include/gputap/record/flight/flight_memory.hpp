@@ -2,12 +2,12 @@
 #pragma once
 
 #include <gputap/capture/history.hpp>
+#include <gputap/os/checked_descriptor.hpp>
 #include <gputap/os/files.hpp>
 #include <gputap/os/linux_kernel.hpp>
 #include <gputap/os/signals.hpp>
 #include <gputap/record/options.hpp>
-
-#include <sys/mman.h>
+#include <gputap/record/rings/block_pool.hpp>
 
 #include <cstdio>
 #include <mutex>
@@ -19,30 +19,34 @@ class flight_memory {
  public:
   static result<std::shared_ptr<flight_memory>> create(const profiler_options& options,
                                                        const clock_anchor& now) {
+    const std::size_t blocks = block_pool::blocks_for(options.ring_bytes, options.max_threads);
     const history_header header{
+        .blocks = static_cast<std::uint32_t>(blocks),
         .definitions_capacity = aligned_size(
             std::min(options.max_name_bytes, options.history_bytes / 4) + 2 * kept_for_counters),
         .history_capacity = aligned_size(options.history_bytes),
-        .thread_ring_bytes = options.ring_bytes / sizeof(std::uint64_t) * sizeof(std::uint64_t),
+        .block_bytes = block_pool::block_bytes,
         .first = now};
     auto made = std::make_shared<flight_memory>();
-    made->size_ = header.thread_ring_offset(0);
-    if (!options.crash_ring.empty()) {
-      if (const result<> opened = made->open_file(options.crash_ring, header); !opened)
-        return opened.error();
+    const auto size = static_cast<std::size_t>(header.block_area_offset());
+    if (options.crash_ring.empty()) {
+      made->memory_ = mapping{size};
+    } else {
+      const std::size_t area = block_area::bytes(blocks, block_pool::block_bytes);
+      const result<> opened = made->open_file(options.crash_ring, header, size + area);
+      if (!opened) return opened.error();
+      made->blocks_ = mapping{area, made->file_.get(), size};
+      if (made->blocks_) made->memory_ = mapping{size, made->file_.get(), 0};
     }
-    const int flags = made->file_ ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS;
-    void* const memory = ::mmap(nullptr, made->size_, PROT_READ | PROT_WRITE, flags,
-                                std::max(made->file_.get(), -1), 0);
-    if (memory == MAP_FAILED) {
+    if (!made->memory_) {
       return errno_error(errno, "make room for the history", "Lower `history_bytes`");
     }
-    ::madvise(memory, made->size_, MADV_WIPEONFORK);
-    made->memory_ = static_cast<char*>(memory);
-    // On the ring's first lap, faults on small pages would be a third of the collector's time.
-    if (!made->file_)
-      ::madvise(made->memory_ + header.history_offset(), header.history_capacity, MADV_HUGEPAGE);
-    new (memory) history_header{header};
+    // The app's threads write the definitions. On the history's first lap, faults on small pages
+    // would be a third of the collector's time.
+    made->memory_.use_huge_pages(false);
+    made->memory_.populate(history_alignment, history_alignment);
+    made->memory_.use_huge_pages(true, static_cast<std::size_t>(header.history_offset()));
+    new (made->data()) history_header{header};
     return made;
   }
 
@@ -50,11 +54,13 @@ class flight_memory {
   flight_memory(const flight_memory&) = delete;
   flight_memory& operator=(const flight_memory&) = delete;
   ~flight_memory() {
-    if (memory_ != nullptr) ::munmap(memory_, size_);
     if (!path_.empty() && pid_ == ::getpid()) ::unlink(path_.c_str());
   }
 
-  char* data() const noexcept { return memory_; }
+  char* data() const noexcept { return memory_.data(); }
+
+  // The area for the rings' blocks. It is false unless this is a crash ring.
+  mapping take_blocks() noexcept { return std::move(blocks_); }
 
   // A ring that an earlier crash left is kept, as PATH.old. If it cannot be moved, this one stays
   // beside it.
@@ -72,41 +78,23 @@ class flight_memory {
   // Thread-safe. Once names and threads have used up their room, later ones are only counted.
   void define(chunk_type type, std::uint32_t subject, std::string_view payload) noexcept {
     const std::lock_guard lock{mutex_};
-    history_header& header = history{memory_}.header();
+    history_header& header = history{data()}.header();
     const chunk_header chunk{0, type, subject, static_cast<std::uint32_t>(payload.size())};
     const std::uint64_t end = header.definitions_size + sizeof chunk + payload.size();
+    const bool is_name = type == chunk_type::names || type == chunk_type::thread;
+    is_full_ |= is_name && end + kept_for_counters > header.definitions_capacity;
+    if (is_name && is_full_) {
+      lacks_a_name_ = true;
+    } else if (end <= header.definitions_capacity) {
+      char* const at = data() + history_alignment + header.definitions_size;
+      std::memcpy(at, &chunk, sizeof chunk);
+      payload.copy(at + sizeof chunk, payload.size());
+      publish(header.definitions_size, end);
+    }
+    // These come last, so that one which is counted and not defined has found no room.
     if (type == chunk_type::names) publish(header.names, subject);
     if (type == chunk_type::thread && subject >= header.threads)
       publish(header.threads, subject + 1);
-    if (type == chunk_type::names || type == chunk_type::thread) {
-      is_full_ |= end + kept_for_counters > header.definitions_capacity;
-      if (is_full_) {
-        lacks_a_name_ = true;
-        return;
-      }
-    }
-    if (end > header.definitions_capacity) return;
-    char* const at = memory_ + history_alignment + header.definitions_size;
-    std::memcpy(at, &chunk, sizeof chunk);
-    payload.copy(at + sizeof chunk, payload.size());
-    publish(header.definitions_size, end);
-  }
-
-  // A new mapping, for that ring's ring. Null if there is no file, or no room in it.
-  void* map_thread_ring(std::size_t ring_number) noexcept {
-    if (!file_) return nullptr;
-    history_header& header = history{memory_}.header();
-    const std::uint64_t offset = header.thread_ring_offset(ring_number);
-    void* const memory = reserve(offset, aligned_size(header.thread_ring_bytes)) != 0
-                             ? MAP_FAILED
-                             : ::mmap64(nullptr, header.thread_ring_bytes, PROT_READ | PROT_WRITE,
-                                        MAP_SHARED, file_.get(), static_cast<off64_t>(offset));
-    if (memory == MAP_FAILED) {
-      lacks_a_ring_ = true;
-      return nullptr;
-    }
-    std::atomic_ref{header.thread_rings} = static_cast<std::uint32_t>(ring_number + 1);
-    return memory;
   }
 
   // Whether `path` leads to the crash ring.
@@ -126,24 +114,18 @@ class flight_memory {
                         "it cannot be renamed, so this run's is " + path_,
                         "Remove it and " + old_path_);
     }
-    if (lacks_a_name_.exchange(false)) {
-      return make_error(std::errc::no_buffer_space, "keep every name in the history",
-                        "there is no room, so later names and threads bear a stand-in",
-                        "Raise `history_bytes`, or use fewer run-time names and threads");
-    }
-    if (!lacks_a_ring_.exchange(false)) return std::nullopt;
-    return make_error(std::errc::no_space_on_device, "add a thread to " + path_,
-                      "there is no room, so a crash would lose that thread's last 50 ms",
-                      "Free some space there, or lower `ring_bytes`");
+    if (!lacks_a_name_.exchange(false)) return std::nullopt;
+    return make_error(std::errc::no_buffer_space, "keep every name in the history",
+                      "there is no room, so later names and threads bear a stand-in",
+                      "Raise `history_bytes`, or use fewer run-time names and threads");
   }
 
  private:
   // Space is taken in advance, since touching a mapped page that has none raises SIGBUS.
-  int reserve(std::uint64_t offset, std::uint64_t bytes) const noexcept {
+  int reserve(std::uint64_t bytes) const noexcept {
     const write_signal_guard quiet;
     const signal_block uninterrupted{asynchronous_signals()};
-    const int failure =
-        ::posix_fallocate64(file_.get(), static_cast<off64_t>(offset), static_cast<off64_t>(bytes));
+    const int failure = ::posix_fallocate64(file_.get(), 0, static_cast<off64_t>(bytes));
     quiet.discard_signal_for(failure);
     return failure;
   }
@@ -170,7 +152,7 @@ class flight_memory {
     return true;
   }
 
-  result<> open_file(const std::string& path, const history_header& header) {
+  result<> open_file(const std::string& path, const history_header& header, std::uint64_t size) {
     const result<bool> is_taken = holds_dead_ring(path);
     if (!is_taken) return is_taken.error();
     std::string own = absolute_path(path);
@@ -187,7 +169,7 @@ class flight_memory {
           number, "make the crash ring " + path,
           "Choose a `crash_ring` in a folder that this user may write, such as /dev/shm");
     }
-    file_ = {{}, fd};
+    file_ = checked_descriptor{fd};
     path_ = std::move(own);
     struct flock whole_file{};
     whole_file.l_type = F_WRLCK;
@@ -196,10 +178,10 @@ class flight_memory {
     const write_signal_guard quiet;
     int failure = ::pwrite64(fd, &header, sizeof header, 0) < 0 ? errno : 0;
     quiet.discard_signal_for(failure);
-    if (failure == 0) failure = reserve(0, size_);
+    if (failure == 0) failure = reserve(size);
     if (failure == 0) return {};
     return errno_error(failure, "make the crash ring " + path,
-                       "Free some space there, or lower `history_bytes`");
+                       "Free some space there, or lower `history_bytes` or `ring_bytes`");
   }
 
   int pid_ = ::getpid();
@@ -207,10 +189,9 @@ class flight_memory {
   std::string taken_path_;  // Where it belongs, while an earlier ring is there.
   std::string old_path_;
   bool is_displaced_ = false;
-  descriptor<linux_kernel> file_{{}, -EBADF};
-  char* memory_ = nullptr;
-  std::size_t size_ = 0;
-  std::atomic<bool> lacks_a_ring_{false};
+  checked_descriptor file_;  // It holds the lock.
+  mapping memory_;
+  mapping blocks_;
   std::atomic<bool> lacks_a_name_{false};
   std::mutex mutex_;
   bool is_full_ = false;

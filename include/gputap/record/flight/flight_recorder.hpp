@@ -1,14 +1,19 @@
-// Saves the history around each trigger as a numbered capture, within its limits.
+// Decides which triggers to save and when, and lists them all.
 #pragma once
 
-#include <gputap/capture/history_window.hpp>
+#include <gputap/capture/session_log.hpp>
+#include <gputap/os/sandbox.hpp>
+#include <gputap/record/flight/flight_draft.hpp>
+#include <gputap/record/flight/kept_captures.hpp>
 #include <gputap/record/flight/triggers.hpp>
-
-#include <cstdio>
 
 #pragma GCC visibility push(hidden)
 namespace gputap::inline v2::detail {
 
+// Triggers wait for the frames after them, and those that wait together share a capture. That is
+// usually written from the history when the wait is over. But a frame with very many events would
+// push its own begin out of the history first. So once the frame that matters has filled half of
+// it, a draft is begun, and takes each further step too. It is removed if the frame was not slow.
 class flight_recorder {
  public:
   // Nothing is written for now, so this is the only chance to say that nothing could be.
@@ -22,161 +27,215 @@ class flight_recorder {
                        capture_writer::remedy_for(number));
   }
 
-  flight_recorder(const std::string& output, const flight_options& options,
-                  std::shared_ptr<write_progress> progress)
+  // Make it on the thread that will save. With `watches_sandbox`, that is one of gputap's own.
+  flight_recorder(const std::string& output, const flight_options& options, const history& past,
+                  std::shared_ptr<write_progress> progress, session_log& log, bool watches_sandbox)
       : output_{absolute_path(output)},
         options_{options},
+        past_{past},
+        progress_{std::move(progress)},
+        log_{log},
         watch_{options},
-        progress_{std::move(progress)} {}
+        kept_{output_, options} {
+    if (watches_sandbox) sandbox_.emplace();
+  }
 
   trigger_watch& watch() noexcept { return watch_; }
-  std::vector<std::string>& saved() noexcept { return saved_; }
-
+  kept_captures& kept() noexcept { return kept_; }
+  const trigger_list& triggers() const noexcept { return list_; }
   const result<>& first_failure() const noexcept { return first_failure_; }
 
-  bool is_listening(std::uint64_t now_ns) const noexcept {
-    return !is_spent_ && now_ns >= cool_at_ns_;
+  // What went wrong, or fell short, since the last call.
+  std::vector<error> take_problems() noexcept { return std::exchange(problems_, {}); }
+
+  // Whether `kept` or `triggers` has changed since the last call.
+  bool take_changed() noexcept { return std::exchange(has_changed_, false); }
+
+  // Call it before each step enters the history. Gives the draft that must have that step too.
+  window_writer* before_step(std::uint64_t event_bytes, std::uint64_t frames_begun) {
+    step_mark_ = position();
+    if (event_bytes > past_.header().history_capacity / 2) oversize_bytes_ += event_bytes;
+    const bool may_be_slow = frames_begun != 0 && watch_.times_frames() && !has_given_up_frame_;
+    if (draft_ == nullptr && (may_be_slow || !pending_.empty()) &&
+        is_at_risk(pending_.empty() ? frame_mark_ : pending_mark_, step_mark_ + event_bytes)) {
+      result<std::unique_ptr<flight_draft>> begun = begin_draft();
+      has_given_up_frame_ = !begun;
+      if (begun) draft_ = *std::move(begun);
+    }
+    return draft_ == nullptr ? nullptr : &draft_->window;
   }
 
   // Takes up what has fired, and says whether it is time to `save`.
-  bool is_due(const history& past, std::uint64_t now_ns, bool is_last_chance) {
-    const history_header& header = past.header();
-    for (captured_trigger& fired : watch_.take_fired()) {
-      if (!is_listening(now_ns)) continue;
-      if (pending_.empty()) {
-        due_ns_ = now_ns + longest_wait_ns;
-        // The wait must not erase the frame that it is about.
-        due_position_ = position_of(past, fired.frame) + header.history_capacity / 2;
-      }
-      const bool is_hang = fired.kind == trigger_kind::hang;
-      if (is_hang) due_ns_ = now_ns;
-      if (is_hang || pending_.size() < most_triggers) pending_.push_back(std::move(fired));
+  bool is_due(std::uint64_t now_ns, bool is_last_chance) {
+    if (const auto hung = watch_.hung_frame()) kept_.raise_severity(hung->frame, hung->value);
+    for (const captured_trigger& fired : watch_.take_fired()) take_up(fired, now_ns);
+    if (std::exchange(marked_frame_, watch_.latest_frame()) != watch_.latest_frame()) {
+      frame_mark_ = step_mark_;
+      has_given_up_frame_ = false;
     }
-    if (pending_.empty()) return false;
-    const std::uint64_t frame = pending_[0].frame;
+    const bool is_draft_spent =
+        draft_ != nullptr &&
+        (draft_->writer.size() > options_.max_bytes / 2 || !draft_->writer.status());
+    if (pending_.empty()) {
+      has_given_up_frame_ |= is_draft_spent;
+      if (is_draft_spent || !is_at_risk(frame_mark_, position())) draft_.reset();
+      return false;
+    }
+    const std::uint64_t latest = watch_.latest_frame();
+    const std::uint64_t frame = pending_[worst_].frame;
     const bool has_frames_after =
-        frame == 0 ||
-        watch_.latest_frame() - std::min(frame, watch_.latest_frame()) > options_.frames_after;
-    return has_frames_after || now_ns >= due_ns_ || header.newest >= due_position_ ||
-           is_last_chance;
+        frame == 0 || latest - std::min(frame, latest) > options_.frames_after;
+    return has_frames_after || now_ns >= due_ns_ || is_draft_spent || is_last_chance ||
+           pending_.size() >= trigger_list::longest;
   }
 
-  // Gives what went wrong, or fell short.
-  std::vector<error> save(const history& past, std::uint64_t now_ns) {
-    const std::vector<captured_trigger> triggers = std::exchange(pending_, {});
+  void save(std::uint64_t now_ns) {
+    result<std::string> path = write();
+    draft_.reset();
+    pending_.clear();
     cool_at_ns_ = now_ns + static_cast<std::uint64_t>(options_.cool_down.count());
-    const std::uint64_t frame = triggers[0].frame;
-    const std::uint64_t first_wanted = frame - std::min(frame, options_.frames_before);
-
-    // The last step that lies wholly before the first frame wanted, or else the oldest.
-    const std::vector<history_step> steps = steps_in(past);
-    std::vector<error> problems;
-    auto first = std::ranges::partition_point(steps, [&](const history_step& step) {
-      return step.start.totals.frames_begun < first_wanted;
-    });
-    if (first != steps.begin()) {
-      --first;
-    } else if (steps.empty() || steps[0].start.totals.frames_begun != 0) {
-      problems.push_back(make_error(std::errc::no_buffer_space, "save the frames before a trigger",
-                                    "the history does not reach back that far",
-                                    "Raise `history_bytes`, or lower `frames_before`"));
+    if (!path) {
+      error failure = path.error();
+      failure.operation = "save " + kept_.next_path();
+      if (first_failure_) {
+        log_.add(recording_failure{failure});
+        first_failure_ = failure;
+      }
+      problems_.push_back(failure);
     }
-    if (steps.empty()) return problems;
-    if (const result<> written = write(past, *first, triggers, problems); !written) {
-      problems.push_back(written.error());
-      if (first_failure_ && !is_spent_) first_failure_ = written;
-    } else if (saved_.size() == options_.max_files) {
-      problems.push_back(spend("`max_files`"));
-    }
-    return problems;
+    settle(path ? *path : "");
   }
 
  private:
   static constexpr std::uint64_t longest_wait_ns = 5 * ns_per_second;
-  static constexpr std::size_t most_triggers = 64;
 
-  // Of the step in which that frame began, or else the oldest.
-  static std::uint64_t position_of(const history& past, std::uint64_t frame) {
-    std::uint64_t position = past.header().oldest;
-    for (const history_step& step : steps_in(past)) {
-      if (step.start.totals.frames_begun < frame) position = step.position;
-    }
-    return position;
+  // Grows by at least the size of each step, even one that the history could not take.
+  std::uint64_t position() const noexcept { return past_.header().newest + oversize_bytes_; }
+
+  bool is_at_risk(std::uint64_t mark, std::uint64_t now) const noexcept {
+    return now - mark > past_.header().history_capacity / 2;
   }
 
-  error spend(std::string_view limit) {
-    is_spent_ = true;
-    return make_error(std::errc::file_too_large, "save further captures",
-                      concat("the flight recorder has reached ", limit), concat("Raise ", limit));
+  // A cool-down keeps a slow stretch from filling the files with more of the same.
+  bool is_worth_a_capture(const captured_trigger& fired, std::uint64_t now_ns) const noexcept {
+    const double severity = severity_of(fired);
+    if (kept_.is_worse_than_any(severity)) return true;
+    if (kept_.is_full()) return false;
+    if (now_ns >= cool_at_ns_ || fired.kind == trigger_kind::hang) return true;
+    return severity != 0 && severity >= 2 * fired.limit && !kept_.has_one_like(severity);
   }
 
-  // Returns 0 or an errno. Never replaces a file, which another process may just have made.
-  static int move_to_free_name(const std::string& from, const std::string& to) noexcept {
-    if (::renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), RENAME_NOREPLACE) == 0) return 0;
-    if (errno == EEXIST) return EEXIST;
-    // Some file systems lack that flag, so there the name is claimed first.
-    const int fd = ::open64(to.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (fd < 0) return errno;
-    ::close(fd);
-    if (std::rename(from.c_str(), to.c_str()) == 0) return 0;
-    const int number = errno;
-    ::unlink(to.c_str());
-    return number;
+  void take_up(const captured_trigger& fired, std::uint64_t now_ns) {
+    list(fired);
+    const bool is_hang = fired.kind == trigger_kind::hang;
+    if (pending_.empty() && !is_worth_a_capture(fired, now_ns)) {
+      if (kept_.is_full()) note_limit();
+      if (is_hang) watch_.repeat_hang_later();
+      return settle("");
+    }
+    if (pending_.empty()) {
+      due_ns_ = now_ns + longest_wait_ns;
+      pending_mark_ = frame_mark_;
+      worst_ = 0;
+    } else if (severity_of(fired) > severity_of(pending_[worst_])) {
+      worst_ = pending_.size();
+    }
+    if (is_hang) due_ns_ = now_ns;
+    pending_.push_back(fired);
   }
 
-  // A capture gets its name only once it is whole, so a kill meanwhile leaves just a draft.
-  result<> write(const history& past, const history_step& first,
-                 std::span<const captured_trigger> triggers, std::span<const error> shortfalls) {
-    const std::uint64_t room = options_.max_bytes - bytes_;
-    const std::uint64_t about_bytes =
-        past.definitions().size() + past.header().newest - first.position;
-    if (about_bytes > room) return spend("`max_bytes`");
-    const auto as_saving = [&](error failure) {
-      failure.operation = "save " + numbered_path(output_, number_);
-      return failure;
-    };
-    // The time tells apart processes that have the same id, in different containers.
-    provisional_file draft{concat(output_, ".", std::to_string(::getpid()), "-",
-                                  std::to_string(monotonic_ns()), ".part")};
-    result<capture_writer> writer =
-        capture_writer::open(draft.path(), capture_writer::opening::new_file, progress_);
-    if (!writer) return as_saving(writer.error());
-    window_writer window{past, *writer};
-    window.write_from(first);
-    for (const error& shortfall : shortfalls) writer->add(shortfall);
-    if (const result<> done = window.finish(triggers, window.frames_begun()); !done) {
-      return as_saving(done.error());
+  void note_limit() {
+    if (!std::exchange(has_reached_limit_, true))
+      log_.add(problems_.emplace_back(kept_.limit_reached()));
+  }
+
+  void list(const captured_trigger& fired) {
+    log_.add(fired);
+    has_changed_ = true;
+    ++list_.count;
+    std::vector<listed_trigger>& listed = list_.triggers;
+    listed.push_back({fired});
+    ++unsettled_;
+    if (listed.size() <= trigger_list::longest) return;
+    const auto mildest = std::ranges::min_element(listed, {}, severity_of);
+    if (static_cast<std::size_t>(listed.end() - mildest) <= unsettled_) --unsettled_;
+    listed.erase(mildest);
+  }
+
+  // The triggers since the last call are in that capture, or with "" in none.
+  void settle(const std::string& capture) {
+    log_.add(settled_triggers{list_.count});
+    has_changed_ = true;
+    for (listed_trigger& one : std::span{list_.triggers}.last(std::exchange(unsettled_, 0))) {
+      one.capture = capture;
     }
-    if (writer->size() > room) return spend("`max_bytes`");
-    saved_.reserve(saved_.size() + 1);
-    for (;; ++number_) {
-      std::string path = numbered_path(output_, number_);
-      const int failure = move_to_free_name(draft.path(), path);
-      if (failure == EEXIST) continue;
-      if (failure != 0) {
-        return as_saving(errno_error(failure, {}, capture_writer::remedy_for(failure)));
-      }
-      draft.commit();
-      saved_.push_back(std::move(path));
-      bytes_ += writer->size();
-      ++number_;
-      return {};
+    if (capture.empty()) return;
+    for (listed_trigger& one : list_.triggers) {
+      if (std::ranges::count(kept_.paths(), one.capture) == 0) one.capture.clear();
     }
+  }
+
+  result<std::unique_ptr<flight_draft>> begin_draft() const {
+    if (sandbox_ && !sandbox_->may_open_files()) return sandbox_watch::refusal({});
+    const std::uint64_t frame = pending_.empty() ? watch_.latest_frame() : pending_[0].frame;
+    const std::uint64_t first = frame - std::min(frame, options_.frames_before);
+    result<std::unique_ptr<flight_draft>> begun =
+        flight_draft::begin(past_, first, output_, progress_);
+    if (begun || begun.error().code != std::errc::too_many_files_open) return begun;
+    own_descriptor_table::free_lowest_number();
+    return flight_draft::begin(past_, first, output_, progress_);
+  }
+
+  // Gives the capture's path, or an empty one if the limits have no room for it.
+  result<std::string> write() {
+    if (draft_ == nullptr || !draft_->writer.status()) {
+      draft_.reset();
+      result<std::unique_ptr<flight_draft>> begun = begin_draft();
+      if (!begun) return begun.error();
+      draft_ = *std::move(begun);
+    }
+    if (draft_->is_too_short) problems_.push_back(flight_draft::too_short());
+    const result<> finished = draft_->window.finish(pending_, draft_->window.frames_begun());
+    if (!finished) return finished.error();
+    const captured_trigger& last = pending_.back();
+    const std::size_t before = kept_.paths().size();
+    result<std::string> path =
+        kept_.add(draft_->file, draft_->writer.size(), severity_of(pending_[worst_]),
+                  last.kind == trigger_kind::hang ? last.frame : 0);
+    if (path && kept_.paths().size() <= before) note_limit();
+    return path;
   }
 
   std::string output_;
   flight_options options_;
-  trigger_watch watch_;
+  const history& past_;
   std::shared_ptr<write_progress> progress_;
+  session_log& log_;
+  std::optional<sandbox_watch> sandbox_;
+  trigger_watch watch_;
+  kept_captures kept_;
+
+  trigger_list list_;
+  std::size_t unsettled_ = 0;  // How many at the end of that list.
+  bool has_changed_ = false;
+  std::vector<error> problems_;
+  bool has_reached_limit_ = false;
+  result<> first_failure_;
+
   std::vector<captured_trigger> pending_;
+  std::size_t worst_ = 0;  // The wait is for the frames after this one of them.
   std::uint64_t due_ns_ = 0;
   std::uint64_t cool_at_ns_ = 0;
-  std::uint64_t due_position_ = 0;
-  std::uint64_t number_ = 1;
-  std::uint64_t bytes_ = 0;
-  bool is_spent_ = false;
-  result<> first_failure_;
-  std::vector<std::string> saved_;
+
+  // Marks are the positions before the latest step, before the step in which the latest frame
+  // began, and before that in which the first pending trigger's did.
+  std::unique_ptr<flight_draft> draft_;
+  std::uint64_t oversize_bytes_ = 0;
+  std::uint64_t step_mark_ = 0;
+  std::uint64_t frame_mark_ = 0;
+  std::uint64_t pending_mark_ = 0;
+  std::uint64_t marked_frame_ = 0;
+  bool has_given_up_frame_ = false;  // The latest frame's draft has failed, or grown too large.
 };
 
 }  // namespace gputap::inline v2::detail

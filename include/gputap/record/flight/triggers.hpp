@@ -1,9 +1,8 @@
-// Decides when a flight recorder has seen something worth saving.
+// Watches the frames for what a flight recorder should save.
 #pragma once
 
 #include <gputap/capture/records.hpp>
 #include <gputap/capture/ring_tracker.hpp>
-#include <gputap/core/measurement.hpp>
 #include <gputap/record/options.hpp>
 
 #pragma GCC visibility push(hidden)
@@ -11,8 +10,11 @@ namespace gputap::inline v2::detail {
 
 class trigger_watch {
  public:
-  explicit trigger_watch(flight_options options)
-      : options_{std::move(options)}, is_beyond_(options_.thresholds.size()) {}
+  explicit trigger_watch(flight_options options) : options_{std::move(options)} {}
+
+  bool times_frames() const noexcept {
+    return options_.budget.count() != 0 || options_.times_median != 0 || options_.hang.count() != 0;
+  }
 
   // The frames that have begun since the last call, on any thread.
   void see_frames(std::vector<frame_tick>& frames, const clock_anchor& now, double ns_per_tick) {
@@ -46,44 +48,28 @@ class trigger_watch {
   void look_for_hang(std::uint64_t frames_begun, const clock_anchor& then) {
     if (frames_begun != running_.number) {
       running_ = frames_begun == latest_.number ? latest_ : frame_tick{frames_begun, then.ticks};
-      has_hung_ = false;
+      hung_.reset();
+      next_hang_ns_ = static_cast<double>(options_.hang.count());
     }
     const double lasted_ns = ns_between(running_.ticks, then.ticks);
-    const auto hang_ns = static_cast<double>(options_.hang.count());
-    if (frames_begun != 0 && hang_ns != 0 && lasted_ns > hang_ns &&
-        !std::exchange(has_hung_, true)) {
-      fired_.push_back({trigger_kind::hang, frames_begun, then.ns, lasted_ns, hang_ns});
-    }
+    if (hung_) hung_->value = lasted_ns;
+    if (next_hang_ns_ == 0 || lasted_ns <= next_hang_ns_) return;
+    const auto limit_ns = static_cast<double>(options_.hang.count());
+    fired_.push_back(hung_.emplace(
+        captured_trigger{trigger_kind::hang, frames_begun, then.ns, lasted_ns, limit_ns}));
+    next_hang_ns_ = 0;
   }
 
-  // A counter fires as it crosses its bound, not for as long as it stays beyond.
-  void see_counters(const window& interval, std::uint64_t now_ns) {
-    for (std::size_t i = 0; i < options_.thresholds.size(); ++i) {
-      const counter_threshold& threshold = options_.thresholds[i];
-      std::optional<captured_trigger> crossing;
-      for (std::size_t at = 0; at < interval.counters.size(); ++at) {
-        if (interval.counters[at].name != threshold.counter || !is_shown(interval.counters, at))
-          continue;
-        const counter_value seen = interval[at];
-        if (!seen.value) continue;
-        const bool is_above = threshold.above && *seen.value > *threshold.above;
-        const bool is_below =
-            threshold.below && *seen.value < *threshold.below && seen.quality != quality::saturated;
-        if (!is_above && !is_below) continue;
-        crossing = {trigger_kind::counter,
-                    latest_.number,
-                    now_ns,
-                    *seen.value,
-                    (is_above ? threshold.above : threshold.below).value_or(0),
-                    threshold.counter};
-      }
-      if (crossing && !is_beyond_[i]) fired_.push_back(*crossing);
-      is_beyond_[i] = crossing.has_value();
-    }
-  }
+  // The frame that hangs now, with how long it has lasted.
+  const std::optional<captured_trigger>& hung_frame() const noexcept { return hung_; }
 
-  void see_call(std::uint64_t now_ns) {
-    fired_.push_back({trigger_kind::call, latest_.number, now_ns});
+  // It fires again once it has lasted twice as long.
+  void repeat_hang_later() noexcept { next_hang_ns_ = hung_ ? 2 * hung_->value : 0; }
+
+  // For a trigger that is about no frame. It is given the latest.
+  void see(captured_trigger fired) {
+    fired.frame = latest_.number;
+    fired_.push_back(std::move(fired));
   }
 
   std::uint64_t latest_frame() const noexcept { return latest_.number; }
@@ -157,10 +143,10 @@ class trigger_watch {
   double ns_per_tick_ = 1;
   frame_tick latest_;   // Of those whose records have arrived.
   frame_tick running_;  // The latest of all; it began no later than this.
-  bool has_hung_ = false;
+  std::optional<captured_trigger> hung_;
+  double next_hang_ns_ = 0;           // 0 if the running frame is not to fire.
   std::uint64_t unbroken_since_ = 1;  // No frame has been lost from this number on.
   std::vector<stream_history> streams_;
-  std::vector<bool> is_beyond_;
   std::vector<captured_trigger> fired_;
 };
 

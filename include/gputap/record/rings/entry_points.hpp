@@ -7,7 +7,7 @@
 #pragma GCC visibility push(hidden)
 namespace gputap::inline v2::detail::entry {
 
-// Stands for the offset of a frame whose begin was dropped. Real offsets are multiples of 8.
+// Stands for the offset of a frame whose begin was dropped. Real offsets are multiples of 4.
 inline constexpr std::uint32_t dropped_frame = 2;
 
 inline recorder& self(recorder_table* table) noexcept { return *static_cast<recorder*>(table); }
@@ -43,14 +43,17 @@ void with_name(recorder_table* table, thread_slot* slot, const given_name* name,
   });
 }
 
-inline void end(scope_token scope) noexcept {
+inline void end_as(scope_token scope, importance rank) noexcept {
+  const reentry_guard guard;
   if (pooled_ring* const ring = callers_ring(scope)) {
-    ring->write_end(ring->ticks(), word::low_half(scope.key));
-  } else if (const reentry_guard guard; !guard.is_reentry()) {
+    ring->write_end(ring->ticks(), word::low_half(scope.key), rank);
+  } else if (!guard.is_reentry()) {
     self(scope.ring->recorder)
         .note_end_elsewhere(*static_cast<pooled_ring*>(scope.ring), scope.key);
   }
 }
+
+inline void end(scope_token scope) noexcept { end_as(scope, importance::outer); }
 
 inline scope_token next_stage(recorder_table* table, thread_slot* slot, scope_token previous,
                               const given_name* name) noexcept {
@@ -100,7 +103,7 @@ inline scope_token begin_frame(recorder_table* table, thread_slot* slot,
 inline void end_frame(scope_token frame) noexcept {
   if (self(frame.ring->recorder).state() != session_state::of(frame.key)) return;
   static_cast<pooled_ring*>(frame.ring)->open_frame.store(0, std::memory_order_relaxed);
-  if (word::low_half(frame.key) != dropped_frame) end(frame);
+  if (word::low_half(frame.key) != dropped_frame) end_as(frame, importance::frame);
 }
 
 inline void mark(recorder_table* table, thread_slot* slot, const given_name* name) noexcept {

@@ -1,6 +1,7 @@
 // Hands out rings and names to the threads of a session, and their contents to its collector.
 #pragma once
 
+#include <gputap/core/exceptions.hpp>
 #include <gputap/record/rings/reentry_guard.hpp>
 #include <gputap/record/rings/ring_pool.hpp>
 
@@ -14,14 +15,14 @@ namespace gputap::inline v2::detail {
 
 struct drained_ring {
   thread_ring* ring;
-  std::size_t head;
+  std::uint64_t written;  // How many words it had been given.
   std::vector<std::uint32_t> ended_elsewhere;
 };
 
-// What the collector may write now. Every event before a head has its definitions here, or earlier.
+// What the collector may write now. Every event of it has its definitions here, or earlier.
 struct drain_result {
   std::vector<drained_ring> rings;
-  std::vector<queued_chunk> definitions;  // With the records that modules have added.
+  new_definitions definitions;
   loss_totals totals;
 };
 
@@ -46,25 +47,26 @@ class recorder : public recorder_table {
     return failure;
   }
 
-  void open(std::uint64_t state, const recording_limits& limits,
-            std::shared_ptr<const tick_clock> clock, std::shared_ptr<flight_memory> memory) {
+  void open(std::uint64_t state, const profiler_options& options,
+            std::shared_ptr<session_memory> memory, std::shared_ptr<flight_memory> journal) {
     const locked lock{mutex_};
+    pool_.prepare(this, options.max_threads);
+    directory_ = std::make_unique<directory>(*memory, journal.get());
     memory_ = std::move(memory);
+    journal_ = std::move(journal);
     was_triggered = false;
-    limits_ = limits;
-    clock_ = std::move(clock);
-    directory_ = directory{limits.max_name_bytes, memory_.get()};
+    max_threads_ = options.max_threads;
     ringless_.reset();
     unnamed_ = 0;
     frames_ = 0;
-    max_frames_ = limits.max_frames == 0 ? UINT64_MAX : limits.max_frames;
+    max_frames_ = options.max_frames == 0 ? UINT64_MAX : options.max_frames;
     out_of_rings_ = false;
     state_ = state;
   }
 
   std::uint32_t counter_set(std::string_view encoded) {
     const locked lock{mutex_};
-    return directory_.counter_set(encoded);
+    return directory_->counter_set(encoded);
   }
 
   void collect(drain_result& out) {
@@ -73,20 +75,55 @@ class recorder : public recorder_table {
     out.rings.clear();
     out.totals.losses.clear();
     for (pooled_ring* const ring : pool_.in_use()) {
-      out.rings.push_back({ring, ring->head(), std::exchange(ring->ended_elsewhere, {})});
-      ring->dropped().report(loss_cause::ring_full, out.totals.losses);
+      out.rings.push_back({ring, ring->written(), std::exchange(ring->ended_elsewhere, {})});
+      ring->report_dropped(state_ == session_state::idle, out.totals.losses);
     }
     ringless_.report(loss_cause::no_ring, out.totals.losses);
     add_loss(out.totals.losses, {lost_item::name, loss_cause::too_many_names, unnamed_});
     out.totals.frames_begun = latest_frame();
-    out.definitions = directory_.take_definitions();
+    directory_->take_definitions(out.definitions);
+  }
+
+  // The caller is about to start a session. It is likely to draw the frames, and the first of them
+  // would lack its wait for a CPU if the sampler had to be asked for this.
+  void open_callers_statistics() {
+    checked_descriptor file = scheduler_statistics::open(thread_id());
+    const locked lock{mutex_};
+    starter_ = thread_id();
+    starters_statistics_ = std::move(file);
+  }
+
+  // Gives each thread that has asked for its statistics the result of `open(tid)`.
+  template <class Open>
+  void serve_statistics(Open open) {
+    for (std::size_t at = 0;; ++at) {
+      std::optional<locked> lock{std::in_place, mutex_};
+      const std::vector<pooled_ring*>& rings = pool_.in_use();
+      while (at < rings.size() && !rings[at]->statistics.wants_file()) ++at;
+      if (at >= rings.size()) return;
+      pooled_ring& ring = *rings[at];
+      const std::int32_t tid = ring.description.tid;
+      lock.reset();
+      checked_descriptor file = open(tid);
+      lock.emplace(mutex_);
+      if (ring.in_session && ring.statistics.wants_file() && ring.description.tid == tid) {
+        ring.statistics.give(std::move(file));
+      }
+    }
+  }
+
+  // Not on the collector's thread, which has other descriptors.
+  void close_statistics() noexcept {
+    const locked lock{mutex_};
+    pool_.close_statistics();
+    starters_statistics_.close();
   }
 
   // No event is accepted after this. What the rings hold can still be collected.
   void close() noexcept {
     const locked lock{mutex_};
     if (pooled_ring* const mine = held_ring(); mine != nullptr && mine->is_callers(state_)) {
-      mine->write_pending_gap();
+      mine->flush();
     }
     state_ = session_state::idle;
     for (pooled_ring* const ring : pool_.in_use()) ring->close();
@@ -94,9 +131,9 @@ class recorder : public recorder_table {
 
   void release_memory() noexcept {
     const locked lock{mutex_};
-    pool_.end_session();
-    directory_ = directory{};
-    clock_.reset();
+    end_session();
+    directory_.reset();
+    journal_.reset();
     memory_.reset();
   }
 
@@ -112,7 +149,9 @@ class recorder : public recorder_table {
       const cancellation_block whole;
       state_ = session_state::idle;
       pool_.close_all();
-      pool_.end_session();
+      pool_.close_statistics();
+      starters_statistics_.close();
+      end_session();
     }
     forking_.reset();
     mutex_.unlock();
@@ -147,18 +186,18 @@ class recorder : public recorder_table {
     pooled_ring* ring = held_ring();
     if (ring == nullptr || !ring->is_callers(state)) ring = join(state, ring);
     if (ring == nullptr) return nullptr;
-    ring->populate();
     name_thread(state, *ring, slot);
     slot.ring = ring;
     return ring;
   }
 
   void name_thread(std::uint64_t state, pooled_ring& ring, const thread_slot& slot) {
-    if (slot.name[0] == '\0' || ring.thread_name == slot.name) return;
+    auto& name = ring.description.name;
+    if (slot.name[0] == '\0' || std::string_view{name.data()} == slot.name) return;
     const locked lock{mutex_};
-    if (state_ != state || directory_.has_too_many_threads()) return;
-    ring.thread_name = slot.name;
-    directory_.describe_thread(ring.thread(), {thread_id(), ring.thread_name});
+    if (state_ != state || directory_->has_too_many_threads()) return;
+    std::memcpy(name.data(), slot.name, name.size() - 1);
+    directory_->describe_thread(ring.description);
   }
 
   // The session's state plus the name's tag. Empty when the session is over.
@@ -167,57 +206,54 @@ class recorder : public recorder_table {
     const std::string_view text{name.text, name.size};
     const auto key_of = [&](std::uint32_t number) { return state + (number << word::site_shift); };
     if (name.site == nullptr) {
-      if (const std::optional<std::uint32_t> known = ring.names.find(text)) return key_of(*known);
+      if (const std::uint32_t known = ring.sites().find({text})) return key_of(known);
     } else if (__atomic_load_n(&name.site->state, __ATOMIC_ACQUIRE) == state) {
       return state + __atomic_load_n(&name.site->tag, __ATOMIC_RELAXED);
     }
     const locked lock{mutex_};
     if (state_ != state) return std::nullopt;
-    const std::optional<std::uint32_t> number = name.site != nullptr
-                                                    ? directory_.constant_site(text, name.origin)
-                                                    : directory_.run_time_site(text);
-    if (!number) {
+    const std::uint32_t number = name.site != nullptr ? directory_->constant_site(text, name.origin)
+                                                      : directory_->run_time_site(text);
+    if (number == 0) {
       ++unnamed_;
-      return key_of(directory_.constant_site(directory::stand_in_name));
+      return key_of(directory_->stand_in_site());
     }
     // The lock orders the definition before any event of a thread that sees this tag.
     if (name.site != nullptr) {
-      __atomic_store_n(&name.site->tag, *number << word::site_shift, __ATOMIC_RELAXED);
+      __atomic_store_n(&name.site->tag, number << word::site_shift, __ATOMIC_RELAXED);
       __atomic_store_n(&name.site->state, state, __ATOMIC_RELEASE);
-    } else if (text.size() <= directory::longest_name) {
-      ring.names.add(text, *number);
     }
-    return key_of(*number);
+    return key_of(number);
   }
 
   void add_one_shot(std::string_view counters, std::vector<queued_chunk> parts) {
     const locked lock{mutex_};
     if (state_ == session_state::idle) return;
-    if (directory_.is_backed_up()) return ringless_.add(lost_item::measurement);
-    parts.push_back({chunk_type::one_shot, directory_.counter_set(counters)});
-    directory_.queue(std::move(parts));
+    if (directory_->is_backed_up()) return ringless_.add(lost_item::measurement);
+    parts.push_back({chunk_type::one_shot, directory_->counter_set(counters)});
+    directory_->queue(std::move(parts));
   }
 
   // The time is read under the lock, so that a set's samples are in order whoever gives them.
   void add_sample(std::string_view counters, std::span<const std::uint64_t> values) {
     const locked lock{mutex_};
     if (state_ == session_state::idle) return;
-    if (directory_.is_backed_up()) return ringless_.add(lost_item::measurement);
-    const std::uint64_t now_ns = clock_->now_ns();
+    if (directory_->is_backed_up()) return ringless_.add(lost_item::measurement);
+    const std::uint64_t now_ns = memory_->clock->now_ns();
     field_writer fields;
     for (const std::uint64_t value : values) {
       fields.record(sample{.value = value, .time_ns = now_ns, .known = value != UINT64_MAX});
     }
-    directory_.queue({{chunk_type::samples, directory_.counter_set(counters), fields.bytes()}});
+    directory_->queue({{chunk_type::samples, directory_->counter_set(counters), fields.bytes()}});
   }
 
   void add_records(chunk_type type, std::string_view records) {
     const locked lock{mutex_};
     if (state_ == session_state::idle) return;
-    if (directory_.is_backed_up() || records.size() > largest_chunk) {
+    if (directory_->is_backed_up() || records.size() > largest_chunk) {
       return ringless_.add(lost_item::measurement);
     }
-    directory_.queue({{type, 0, std::string{records}}});
+    directory_->queue({{type, 0, std::string{records}}});
   }
 
   // A fiber took the scope to another thread, which may not write to its ring.
@@ -233,7 +269,7 @@ class recorder : public recorder_table {
   std::optional<std::uint32_t> counter_set(std::uint64_t state, std::string_view encoded) {
     const locked lock{mutex_};
     if (state_ != state) return std::nullopt;
-    return directory_.counter_set(encoded);
+    return directory_->counter_set(encoded);
   }
 
  private:
@@ -253,30 +289,41 @@ class recorder : public recorder_table {
     if (out_of_rings_) return nullptr;
     const locked lock{mutex_};
     if (state_ != state) return nullptr;
-    if (former != nullptr) former->has_thread = false;
+    if (former != nullptr) pool_.give_back(*former);
     pthread_setspecific(exit_key_, nullptr);
-    pooled_ring* const ring = directory_.has_too_many_threads()
-                                  ? nullptr
-                                  : pool_.vacant(this, limits_, clock_, memory_.get());
+    pooled_ring* const ring =
+        directory_->has_too_many_threads() ? nullptr : pool_.take(this, memory_, max_threads_);
     out_of_rings_ = ring == nullptr;
     if (ring == nullptr) return nullptr;
-    std::array<char, 16> kernel_name{};
-    ::prctl(PR_GET_NAME, kernel_name.data());
-    ring->thread_name = kernel_name.data();
-    const std::uint32_t thread = directory_.add_thread({thread_id(), ring->thread_name});
-    if (pthread_setspecific(exit_key_, ring) != 0) return nullptr;
+    ring->description = {.tid = thread_id()};
+    ::prctl(PR_GET_NAME, ring->description.name.data());
+    if (!ran_without_throwing([&] { directory_->add_thread(ring->description); }) ||
+        pthread_setspecific(exit_key_, ring) != 0) {
+      pool_.give_back(*ring);
+      return nullptr;
+    }
     ring->has_thread = true;
-    ring->hand_to_caller(state, thread);
+    ring->hand_to_caller(state, ring->description.number);
+    if (ring->description.tid == starter_ && starters_statistics_) {
+      ring->statistics.give(std::move(starters_statistics_));
+    }
     return ring;
   }
 
   void leave(pooled_ring& ring) noexcept {
     const locked lock{mutex_};
-    if (ring.is_callers(state_)) ring.write_pending_gap();
+    if (ring.is_callers(state_)) ring.flush();
     ring.close();
-    ring.close_statistics();
-    ring.has_thread = false;
+    ring.statistics.close();
+    pool_.give_back(ring);
     out_of_rings_ = false;
+  }
+
+  void end_session() noexcept {
+    pool_.end_session();
+    if (memory_ == nullptr) return;
+    memory_->blocks.discard();
+    memory_->sites.discard();
   }
 
   std::atomic<std::uint64_t> state_{session_state::idle};
@@ -290,10 +337,12 @@ class recorder : public recorder_table {
 
   std::mutex mutex_;  // For all below, and for each ring's place in the pool.
   std::optional<reentry_guard> forking_;
-  recording_limits limits_;
-  std::shared_ptr<const tick_clock> clock_;
-  std::shared_ptr<flight_memory> memory_;  // Null unless a history is kept.
-  directory directory_;
+  std::size_t max_threads_ = 0;
+  std::shared_ptr<session_memory> memory_;
+  std::shared_ptr<flight_memory> journal_;  // Null unless a history is kept.
+  std::unique_ptr<directory> directory_;
+  std::int32_t starter_ = 0;
+  checked_descriptor starters_statistics_;
   std::uint64_t unnamed_ = 0;
   ring_pool pool_;
 };

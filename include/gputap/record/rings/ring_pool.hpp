@@ -1,4 +1,4 @@
-// Every ring that a process has made, and those of them that are the streams of its session.
+// Every ring that a process has made, and those of them that its session uses.
 #pragma once
 
 #include <gputap/record/rings/directory.hpp>
@@ -7,18 +7,10 @@
 #pragma GCC visibility push(hidden)
 namespace gputap::inline v2::detail {
 
-struct recording_limits {
-  std::size_t ring_bytes = 0;
-  std::size_t max_threads = 0;
-  std::size_t max_name_bytes = 0;
-  std::uint64_t max_frames = 0;  // 0: no limit.
-};
-
 struct pooled_ring : thread_ring {
   using thread_ring::thread_ring;
 
-  name_cache names;
-  std::string thread_name;
+  thread_description description{};
   std::vector<std::uint32_t> ended_elsewhere;  // The offsets of their begins.
   std::uint32_t spans_issued = 0;
   bool has_thread = false;
@@ -30,36 +22,51 @@ class ring_pool {
  public:
   const std::vector<pooled_ring*>& in_use() const noexcept { return in_use_; }
 
-  // A ring whose thread has exited serves the next, so short-lived threads need no more memory.
-  pooled_ring* vacant(recorder_table* table, const recording_limits& limits,
-                      const std::shared_ptr<const tick_clock>& clock, flight_memory* memory) {
-    pooled_ring* emptiest = nullptr;
-    for (pooled_ring* const ring : in_use_) {
-      if (ring->has_thread) continue;
-      if (emptiest == nullptr || ring->fullness() < emptiest->fullness()) emptiest = ring;
-    }
-    if (emptiest != nullptr && emptiest->fullness() < 0.5) return emptiest;
-    if (in_use_.size() >= limits.max_threads) return emptiest;
+  // Makes rings in advance, since a thread's first allocation costs more than all else in its first
+  // scope.
+  void prepare(recorder_table* table, std::size_t threads) {
+    while (spare_.size() < std::min(threads, directory::threads_prepared_for)) make_spare(table);
+  }
 
-    const auto is_spare = [](const auto& ring) { return !ring->has_thread && !ring->in_session; };
-    auto spare = std::find_if(all_.begin(), all_.end(), is_spare);
-    if (spare == all_.end()) spare = all_.insert(spare, std::make_unique<pooled_ring>(table));
-    in_use_.reserve(all_.size());
-    void* const in_file = memory == nullptr ? nullptr : memory->map_thread_ring(in_use_.size());
-    if (!(*spare)->map(limits.ring_bytes, clock, in_file)) return emptiest;
-    (*spare)->names = {};
-    (*spare)->ended_elsewhere.clear();
-    in_use_.push_back(spare->get());
-    (*spare)->in_session = true;
-    return spare->get();
+  // A ring whose thread has exited serves the next, so short-lived threads need no more memory.
+  // Null if there is none, and there may be no more.
+  pooled_ring* take(recorder_table* table, const std::shared_ptr<session_memory>& memory,
+                    std::size_t max_threads) {
+    const bool may_add = in_use_.size() < max_threads;
+    if (!vacant_.empty() && (!may_add || vacant_.front()->fullness() < 0.5)) {
+      pooled_ring* const longest_vacant = vacant_.front();
+      vacant_.erase(vacant_.begin());
+      return longest_vacant;
+    }
+    if (!may_add) return nullptr;
+    if (spare_.empty()) make_spare(table);
+    pooled_ring* const ring = spare_.back();
+    spare_.pop_back();
+    ring->attach(memory, static_cast<std::uint32_t>(in_use_.size()));
+    ring->ended_elsewhere.clear();
+    ring->in_session = true;
+    in_use_.push_back(ring);
+    return ring;
+  }
+
+  // Its thread will write to it no more.
+  void give_back(pooled_ring& ring) noexcept {
+    ring.has_thread = false;
+    if (!ring.in_session) ring.attach(nullptr);
+    (ring.in_session ? vacant_ : spare_).push_back(&ring);
   }
 
   void end_session() noexcept {
+    vacant_.clear();
     for (pooled_ring* const ring : in_use_) {
-      ring->release_memory();
       ring->in_session = false;
+      if (!ring->has_thread) give_back(*ring);
     }
     in_use_.clear();
+  }
+
+  void close_statistics() noexcept {
+    for (const std::unique_ptr<pooled_ring>& ring : all_) ring->statistics.close();
   }
 
   void close_all() noexcept {
@@ -67,8 +74,19 @@ class ring_pool {
   }
 
  private:
+  // Every list has room for every ring, so nothing else here allocates.
+  void make_spare(recorder_table* table) {
+    for (std::vector<pooled_ring*>* const list : {&in_use_, &vacant_, &spare_}) {
+      list->reserve(std::bit_ceil(all_.size() + 1));
+    }
+    all_.push_back(std::make_unique<pooled_ring>(table));
+    spare_.push_back(all_.back().get());
+  }
+
   std::vector<std::unique_ptr<pooled_ring>> all_;
-  std::vector<pooled_ring*> in_use_;
+  std::vector<pooled_ring*> in_use_;  // By their numbers in the session.
+  std::vector<pooled_ring*> vacant_;  // Those of them that have no thread.
+  std::vector<pooled_ring*> spare_;   // Of no session and no thread.
 };
 
 }  // namespace gputap::inline v2::detail

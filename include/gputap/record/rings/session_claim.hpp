@@ -50,11 +50,11 @@ class session_claim {
   recorder& events() const noexcept { return *recorder_; }
 
   // Scopes everywhere start recording.
-  void open(const recording_limits& limits, std::shared_ptr<const tick_clock> clock,
-            std::shared_ptr<flight_memory> memory) {
+  void open(const profiler_options& options, std::shared_ptr<session_memory> memory,
+            std::shared_ptr<flight_memory> journal) {
     const std::uint32_t number = __atomic_load_n(&slot_->last_session, __ATOMIC_RELAXED);
     const std::uint64_t state = session_state::running | std::uint64_t{number} << 32;
-    recorder_->open(state, limits, std::move(clock), std::move(memory));
+    recorder_->open(state, options, std::move(memory), std::move(journal));
     publish_state(state);
   }
 

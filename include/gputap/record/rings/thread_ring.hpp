@@ -1,24 +1,23 @@
-// One thread's events on their way to the collector: a ring with one writer and one reader.
+// One thread's events on their way to the collector: a chain of blocks from the session's pool,
+// with one writer and one reader.
 //
-//   words_       tail_               next            limit                   words_ + capacity_
-//     |   free     | unread words ->   | free, inline  | kept for ends | free  |
-//                  ^ the collector     ^ the thread
+//    tail_                                        next           limit
+//   | read | unread |-->| unread          |-->| unread | free, inline  |  |
+//          ^ the collector                             ^ the thread
 //
 // The thread stores an event's words and then `next`; the collector loads `next`, copies what lies
-// before it, and then stores `tail_`. Neither waits for the other. A scope writes by itself while
-// `next` is below `limit`, and otherwise calls `write`, which handles the wrap, a new epoch of the
-// clock and a full ring, and then moves `limit` on. So lowering `limit` is how anyone who needs the
-// next event to take the slow path asks for that.
+// before it, and gives back each block that it has passed. Neither waits for the other. A scope
+// writes by itself while `next` is below `limit`, and otherwise calls the recorder, which handles a
+// block's end, a new epoch of the clock and a full ring, and then moves `limit` on. So clearing
+// `limit` is how anyone who needs the next event to take the slow path asks for that.
+//
+// The ring is full when it holds `ring_bytes` unread, or the pool is down to its reserve. Inner
+// events are then dropped, and the reserve goes to frames and to the scopes that are long.
 #pragma once
 
-#include <gputap/capture/ring_records.hpp>
-#include <gputap/record/rings/tick_clock.hpp>
+#include <gputap/record/rings/postponed_events.hpp>
+#include <gputap/record/rings/session_memory.hpp>
 #include <gputap/record/scopes/abi.hpp>
-
-#include <sys/mman.h>
-
-#include <atomic>
-#include <memory>
 
 #pragma GCC visibility push(hidden)
 namespace gputap::inline v2::detail {
@@ -26,8 +25,8 @@ namespace gputap::inline v2::detail {
 // How many of each `lost_item` were dropped.
 class drop_counts {
  public:
-  void add(lost_item item) noexcept {
-    counts_[static_cast<std::size_t>(item)].fetch_add(1, std::memory_order_relaxed);
+  void add(lost_item item, std::uint64_t count = 1) noexcept {
+    counts_[static_cast<std::size_t>(item)].fetch_add(count, std::memory_order_relaxed);
   }
   void reset() noexcept {
     for (auto& count : counts_) count.store(0, std::memory_order_relaxed);
@@ -44,6 +43,13 @@ class drop_counts {
       counts_{};
 };
 
+// What is dropped first when memory is short.
+enum class importance : std::uint8_t {
+  inner,
+  outer,  // A long scope, or what completes an event that has been recorded.
+  frame,
+};
+
 class alignas(64) thread_ring : public ring_head {
  public:
   explicit thread_ring(recorder_table* table) noexcept
@@ -51,71 +57,55 @@ class alignas(64) thread_ring : public ring_head {
 
   // ---- Called with the recorder locked.
 
-  // Gives it fresh, empty memory. No thread but the caller may be writing to it.
-  // `in_file` is null, or that many bytes of a crash ring, whose mapping it then owns.
-  bool map(std::size_t bytes, std::shared_ptr<const tick_clock> clock, void* in_file) noexcept {
-    void* const memory = in_file != nullptr ? in_file : map_private(bytes);
-    if (memory == MAP_FAILED) return false;
-    is_in_file_ = in_file != nullptr;
-    ::madvise(memory, bytes, MADV_WIPEONFORK);  // Or a fork would make every page fault again.
-    ::madvise(memory, bytes, MADV_HUGEPAGE);
-    if (words_ != nullptr) ::munmap(words_, size_bytes());
-    next = limit = words_ = static_cast<std::uint64_t*>(memory);
-    capacity_ = bytes / sizeof *words_;
-    tail_.store(0, std::memory_order_relaxed);
+  // Makes it that session's ring of that number, or with null no session's. No thread but the
+  // caller may be writing to it.
+  void attach(std::shared_ptr<session_memory> memory, std::uint32_t number = 0) noexcept {
+    memory_ = std::move(memory);
+    number_ = number;
+    next = limit = last_block_ = tail_ = nullptr;
+    consumed_.store(0, std::memory_order_relaxed);
+    postponed_.clear();
     dropped_.reset();
-    clock_ = std::move(clock);
-    populated_ = false;
-    return true;
   }
 
   // The caller takes over where any earlier thread left off.
   void hand_to_caller(std::uint64_t state, std::uint32_t thread) noexcept {
     thread_ = thread;
     introduced_ = false;
-    gap_ = {};
-    limit = words_;
+    dropped_.add(lost_item::scope, postponed_.begins());
+    postponed_.clear();
+    limit = nullptr;
     open_frame.store(0, std::memory_order_relaxed);
-    statistics_.close();
+    statistics.close();
     __atomic_store_n(&owner, with_thread(state), __ATOMIC_RELAXED);
   }
 
   void close() noexcept { __atomic_store_n(&owner, session_state::closed, __ATOMIC_RELAXED); }
 
-  // The addresses stay valid, for a write that was already under way when the ring was closed.
-  void release_memory() noexcept {
-    if (std::exchange(is_in_file_, false)) leave_file();
-    ::madvise(words_, size_bytes(), MADV_DONTNEED);
-    statistics_.close();
-  }
-
   // A forked child must not write to its parent's crash ring, even before its handlers have run.
-  void send_scopes_to_recorder() noexcept { limit = words_; }
-  void close_statistics() noexcept { statistics_.close(); }
+  void send_scopes_to_recorder() noexcept { limit = nullptr; }
 
-  // ---- Called by its thread.
+  // ---- Called by its thread. None of these blocks.
 
   bool is_callers(std::uint64_t state) const noexcept {
     return __atomic_load_n(&owner, __ATOMIC_RELAXED) == with_thread(state);
   }
   std::uint32_t thread() const noexcept { return thread_; }
-  std::uint64_t ticks() const { return clock_->ticks(); }
-  std::uint64_t now_ns() const { return clock_->now_ns(); }
-  thread_times times() { return clock_->times(statistics_); }
+  const site_table& sites() const noexcept { return memory_->sites; }
+  std::uint64_t ticks() const { return memory_->clock->ticks(); }
+  std::uint64_t now_ns() const { return memory_->clock->now_ns(); }
+  thread_times times() { return memory_->clock->times(statistics, memory_->bells->sampler); }
 
-  // Takes the page faults now, rather than inside the app's scopes.
-  void populate() noexcept {
-    if (std::exchange(populated_, true)) return;
-    constexpr int populate_write = 23;  // MADV_POPULATE_WRITE, from Linux 5.14.
-    if (::madvise(words_, size_bytes(), populate_write) != 0) std::fill_n(words_, capacity_, 0);
-  }
-
-  // Never blocks. Gives the event's offset, or nothing when it was dropped, and counted.
+  // Gives the event's offset, or nothing when it was dropped, and counted.
   std::optional<std::uint32_t> write(lost_item item, std::uint64_t now, std::uint32_t tag,
                                      std::span<const std::uint64_t> body = {}) noexcept {
-    if (has_room(body.size() + words_kept_for_ends)) return append(now, tag, body);
+    const importance rank = item == lost_item::frame ? importance::frame : importance::inner;
+    if (make_room(rank, body.size())) return append(now, tag, body);
+    if (item == lost_item::scope) {
+      if (const auto offset = postponed_.add_begin(now, tag)) return offset;
+    }
     count_dropped(item);
-    extend_gap(now).events += 1;
+    postponed_.note_dropped(now);
     return std::nullopt;
   }
 
@@ -128,102 +118,167 @@ class alignas(64) thread_ring : public ring_head {
   // For a record that completes an earlier one. The reader sees by itself that it is missing.
   template <class Body>
   void write_record_if_room(std::uint64_t now, const Body& body) noexcept {
-    if (!has_room(word_count<Body> + most_overhead)) return;
+    if (!make_room(importance::outer, word_count<Body>)) return;
     append(now, word::long_tag(Body::type, word_count<Body>), words_of(body));
   }
 
-  // An end that finds no room is counted by the reader, which has its begin.
-  void write_end(std::uint64_t now, std::uint32_t begun_at) noexcept {
-    if (has_room(most_overhead)) {
+  // An end that never finds room is counted by the reader, which has its begin.
+  void write_end(std::uint64_t now, std::uint32_t begun_at,
+                 importance rank = importance::outer) noexcept {
+    const std::optional<std::uint64_t> begun = postponed_.latest_begin(begun_at);
+    if (make_room(begun && is_short(now - *begun) ? importance::inner : rank)) {
       append(now, begun_at + word::end, {});
-    } else {
-      extend_gap(now).ends += 1;
+    } else if (begun) {
+      postponed_.drop_latest_begin();
+      count_dropped(lost_item::scope);
+    } else if (postponed_.add_end(now, begun_at)) {
+      count_dropped(lost_item::scope);
     }
   }
 
-  // A gap is written before the next event. Call this when there will be none.
-  void write_pending_gap() noexcept {
-    if (has_gap() && has_room(0)) append(ticks(), std::nullopt, {});
+  // What was postponed is written before the next event. Call this when there will be none.
+  void flush() noexcept {
+    if (!postponed_.empty() && make_room(importance::frame)) write_postponed(ticks());
   }
 
   void count_dropped(lost_item item) noexcept { dropped_.add(item); }
 
   std::atomic<std::uint64_t> open_frame{0};  // Its number. A fiber may end it on another thread.
+  scheduler_statistics statistics;
 
   // ---- Called by the collector.
 
-  std::size_t head() const noexcept {
-    return static_cast<std::size_t>(__atomic_load_n(&next, __ATOMIC_ACQUIRE) - words_);
+  // How many words it has ever been given.
+  std::uint64_t written() const noexcept {
+    const std::uint64_t* const head = __atomic_load_n(&next, __ATOMIC_ACQUIRE);
+    return head == nullptr ? 0 : memory_->blocks.position_of(head);
   }
-  std::size_t used(std::size_t head_at) const noexcept {
-    const std::size_t tail = tail_.load(std::memory_order_acquire);  // Pairs with `consume`.
-    return head_at >= tail ? head_at - tail : head_at + capacity_ - tail;
-  }
+  std::uint64_t consumed() const noexcept { return consumed_.load(std::memory_order_relaxed); }
   double fullness() const noexcept {
-    return static_cast<double>(used(head())) / static_cast<double>(capacity_);
+    const std::uint64_t before = consumed();
+    return static_cast<double>(written() - before) / static_cast<double>(memory_->ring_words);
   }
 
-  // The words before `head_at`, oldest first, in two parts if the ring wraps among them.
-  std::array<std::span<std::uint64_t>, 2> unread(std::size_t head_at) const noexcept {
-    const std::size_t tail = tail_.load(std::memory_order_relaxed);
-    if (head_at >= tail) return {{{words_ + tail, head_at - tail}, {}}};
-    return {{{words_ + tail, capacity_ - tail}, {words_, head_at}}};
-  }
-  bool is_in_file() const noexcept { return is_in_file_; }
-  void consume(std::size_t count) noexcept {
-    tail_.store((tail_.load(std::memory_order_relaxed) + count) % capacity_,
-                std::memory_order_release);
-  }
-
-  const drop_counts& dropped() const noexcept { return dropped_; }
-
- private:
-  // Begins stop short of a full ring, so that the scopes which are open can still end.
-  static constexpr std::size_t words_kept_for_ends = 1024;
-  // A sync, a thread, a gap and an offset record, the event's own word, and one that stays empty.
-  static constexpr std::size_t most_overhead = 1 + 2 + 4 + 1 + 1 + 1;
-
-  static void* map_private(std::size_t bytes) noexcept {
-    return ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  }
-
-  // Not by MAP_FIXED, which may leave a hole when memory is short, and which TSan takes for a
-  // write.
-  void leave_file() noexcept {
-    const std::size_t bytes = size_bytes();
-    void* const blank = map_private(bytes);
-    if (blank == MAP_FAILED) return;
-    if (::mremap(blank, bytes, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, words_) == MAP_FAILED) {
-      ::munmap(blank, bytes);
+  // Calls `visit(span)` for the unread words before the position `until`, in order. `visit` may
+  // consume them. Blocks that lie side by side come together, up to about `enough` words.
+  template <class Visit>
+  void read(std::uint64_t until, std::size_t enough, Visit visit) const {
+    auto left = static_cast<std::size_t>(until - consumed());
+    for (std::uint64_t* at = left == 0 ? nullptr : tail_; left != 0;) {
+      const std::uint64_t* const first = at;
+      std::size_t count = 0;
+      while (count != left && count < enough && at == first + count) {
+        count += advance(at, left - count);
+      }
+      left -= count;
+      visit(std::span{first, count});
     }
   }
 
-  std::size_t size_bytes() const noexcept { return capacity_ * sizeof *words_; }
-
-  bool has_gap() const noexcept { return gap_.events != 0 || gap_.ends != 0; }
-
-  gap_body& extend_gap(std::uint64_t now) noexcept {
-    if (!has_gap()) gap_.since_ticks = now;
-    limit = words_;  // The next event must come here, to record the gap before itself.
-    return gap_;
+  void consume(std::size_t count) noexcept {
+    consumed_.store(consumed() + count, std::memory_order_relaxed);
+    while (count != 0) {
+      const std::uint64_t* const from = tail_;
+      const std::size_t passed = advance(tail_, count);
+      if (from + passed == memory_->blocks.end_of(from)) memory_->blocks.give_back(from);
+      count -= passed;
+    }
   }
 
-  bool has_room(std::size_t more) const noexcept {
-    return capacity_ - used(static_cast<std::size_t>(next - words_)) >= most_overhead + more;
+  // Begins that are still postponed when the session is over will never be written.
+  void report_dropped(bool is_over, std::vector<loss>& losses) const {
+    dropped_.report(loss_cause::ring_full, losses);
+    if (is_over) add_loss(losses, {lost_item::scope, loss_cause::ring_full, postponed_.begins()});
   }
 
-  std::uint32_t append(std::uint64_t now, std::optional<std::uint32_t> tag,
+ private:
+  // A sync, a thread and an offset record, and the event's own word.
+  static constexpr std::size_t most_overhead = 1 + 2 + 1 + 1;
+  static constexpr std::size_t gap_words = most_overhead + word_count<gap_body>;
+
+  // Moves on by up to `most` words, but no further than the start of the next block.
+  std::size_t advance(std::uint64_t*& at, std::size_t most) const noexcept {
+    const auto in_block = static_cast<std::size_t>(memory_->blocks.end_of(at) - at);
+    at = most < in_block ? at + most : memory_->blocks.block_after(at);
+    return std::min(most, in_block);
+  }
+
+  bool is_short(std::uint64_t ticks) const noexcept {
+    constexpr double shortest_kept_ns = 100'000;
+    return static_cast<double>(ticks) * memory_->clock->ns_per_tick() < shortest_kept_ns;
+  }
+
+  // How many more words inner events may take.
+  std::size_t allowance() const noexcept {
+    if (memory_->blocks.free_blocks() <= block_pool::reserve) return 0;
+    const std::uint64_t unread =
+        std::min<std::uint64_t>(written() - consumed(), memory_->ring_words);
+    return memory_->ring_words - static_cast<std::size_t>(unread);
+  }
+
+  // Adds blocks until the postponed events and one with that long a body fit. If it fails, the next
+  // event comes to the recorder too.
+  bool make_room(importance rank, std::size_t body_words = 0) noexcept {
+    block_pool& pool = memory_->blocks;
+    limit = nullptr;
+    if ((rank == importance::inner && allowance() <= body_words) ||
+        (rank == importance::outer && pool.free_blocks() <= block_pool::reserve / 4)) {
+      return false;
+    }
+    const std::size_t records = postponed_.empty() ? 0 : 2 * postponed_.events().size() + 1;
+    const std::uint64_t wanted = written() + records * gap_words + most_overhead + body_words;
+    while (last_block_ == nullptr ||
+           pool.position_of(last_block_) + block_pool::block_words <= wanted) {
+      std::uint64_t* const block = pool.take(number_, last_block_);
+      if (block == nullptr) return false;
+      if (std::exchange(last_block_, block) == nullptr) {
+        tail_ = block;
+        __atomic_store_n(&next, block, __ATOMIC_RELEASE);
+      } else if (fullness() > 0.25 || pool.free_blocks() < pool.size() / 2) {
+        memory_->bells->collector.ring();
+      }
+    }
+    return true;
+  }
+
+  std::uint32_t append(std::uint64_t now, std::uint32_t tag,
                        std::span<const std::uint64_t> body) noexcept {
+    if (!postponed_.empty()) write_postponed(now);
+    const std::uint32_t offset = store(now, tag, body);
+    // Scopes may go by themselves until two words before the block's end.
+    const auto in_block = static_cast<std::size_t>(memory_->blocks.end_of(next) - next);
+    if (in_block > 2 && !offset_is_due_ && memory_->clock->is_cpu_counter()) {
+      limit = next + std::min(in_block - 2, allowance());
+    }
+    return offset;
+  }
+
+  [[gnu::noinline]] void write_postponed(std::uint64_t now) noexcept {
+    const auto store_gap = [&](std::uint64_t end, const gap_body& gap) {
+      if (postponed_events::is_none(gap)) return;
+      store(end, word::long_tag(gap_body::type, word_count<gap_body>), words_of(gap));
+    };
+    for (const postponed_events::event& event : postponed_.events()) {
+      store_gap(event.ticks, event.dropped_before);
+      store(event.ticks, event.tag, {}, event.offset);
+    }
+    store_gap(now, postponed_.dropped_after());
+    postponed_.clear();
+  }
+
+  // Writes one event, after whatever the reader needs to know first, and returns its offset. That
+  // is `given_offset`, unless it is 0.
+  std::uint32_t store(std::uint64_t now, std::uint32_t tag, std::span<const std::uint64_t> body,
+                      std::uint32_t given_offset = 0) noexcept {
     using word::record_type;
-    auto at = static_cast<std::size_t>(next - words_);
-    const auto after = [&](std::size_t index) { return index + 1 == capacity_ ? 0 : index + 1; };
     // The first word is stored last, so that a crash ring holds all of these or none.
-    const std::size_t first_at = at;
+    std::uint64_t* at = next;
     std::uint64_t first = 0;
     const auto put = [&](std::uint64_t value) {
-      (at == first_at ? first : words_[at]) = value;
-      at = after(at);
-      offset_is_due_ |= at == 0;
+      (at == next ? first : *at) = value;
+      const std::uint64_t* const beside = at + 1;
+      advance(at, 1);
+      offset_is_due_ |= at != beside;
     };
     if (word::high_half(now) != epoch || !introduced_) {
       epoch = word::high_half(now);
@@ -235,45 +290,32 @@ class alignas(64) thread_ring : public ring_head {
       put(thread_);
       offset_is_due_ = true;
     }
-    if (has_gap()) {
-      put(time + word::long_tag(gap_body::type, word_count<gap_body>));
-      for (const std::uint64_t field : words_of(gap_)) put(field);
-      gap_ = {};
-    }
-    if (offset_is_due_) {
-      put(word::from_halves(word::offset_of(words_ + after(at)),
+    if (offset_is_due_ || given_offset != 0) {
+      std::uint64_t* event = at;
+      advance(event, 1);
+      put(word::from_halves(given_offset != 0 ? given_offset : word::offset_of(event),
                             word::long_tag(record_type::ring_offset, 0)));
-      offset_is_due_ = false;
+      offset_is_due_ = given_offset != 0;
     }
-    const std::uint32_t offset = word::offset_of(words_ + at);
-    if (tag) put(time + *tag);
+    const std::uint32_t offset = word::offset_of(at);
+    put(time + tag);
     for (const std::uint64_t field : body) put(field);
-    __atomic_store_n(words_ + first_at, first, __ATOMIC_RELEASE);
-    __atomic_store_n(&next, words_ + at, __ATOMIC_RELEASE);
-    limit = words_ + inline_limit(at);
+    __atomic_store_n(next, first, __ATOMIC_RELEASE);
+    __atomic_store_n(&next, at, __ATOMIC_RELEASE);
     return offset;
   }
 
-  // How far scopes may go by themselves: not to the wrap, nor into the words kept for ends.
-  std::size_t inline_limit(std::size_t at) const noexcept {
-    const std::size_t room = capacity_ - used(at);
-    const std::size_t kept = words_kept_for_ends + most_overhead;
-    if (room <= kept || offset_is_due_ || !clock_->is_cpu_counter()) return 0;
-    return std::min(at + room - kept, capacity_ - 2);
-  }
-
-  std::uint64_t* words_ = nullptr;
-  std::size_t capacity_ = 0;
-  std::shared_ptr<const tick_clock> clock_;
-  gap_body gap_;
+  std::shared_ptr<session_memory> memory_;
+  std::uint64_t* last_block_ = nullptr;  // It may lie beyond the one that `next` is in.
+  std::uint32_t number_ = 0;
   std::uint32_t thread_ = 0;
   bool introduced_ = false;     // Whether a record has said which thread follows.
-  bool offset_is_due_ = false;  // The ring has wrapped since it last stated an offset.
-  bool populated_ = false;
-  bool is_in_file_ = false;
-  scheduler_statistics statistics_;
+  bool offset_is_due_ = false;  // The next word's offset is not the one that a reader would count.
   drop_counts dropped_;
-  alignas(64) std::atomic<std::size_t> tail_{0};
+  postponed_events postponed_;
+
+  alignas(64) std::uint64_t* tail_ = nullptr;  // The collector's, from the first store of `next`.
+  std::atomic<std::uint64_t> consumed_{0};
 };
 
 }  // namespace gputap::inline v2::detail

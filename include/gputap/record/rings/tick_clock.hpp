@@ -3,6 +3,7 @@
 
 #include <gputap/capture/records.hpp>
 #include <gputap/core/clock.hpp>
+#include <gputap/os/doorbell.hpp>
 #include <gputap/os/files.hpp>
 #include <gputap/os/linux_kernel.hpp>
 #include <gputap/os/scheduler_statistics.hpp>
@@ -25,10 +26,12 @@ class tick_clock {
   std::uint64_t now_ns() const { return virtual_now_ns_ ? virtual_now_ns_() : monotonic_ns(); }
   std::uint64_t ticks() const { return counter_ ? counter_->ticks() : now_ns(); }
 
-  // The calling thread's.
-  thread_times times(scheduler_statistics& own) const {
+  bool is_real() const noexcept { return !virtual_now_ns_; }
+
+  // The calling thread's. `opener` wakes the thread that opens its statistics.
+  thread_times times(scheduler_statistics& own, doorbell& opener) const {
     const cancellation_block whole;
-    if (!virtual_now_ns_) return own.read();
+    if (!virtual_now_ns_) return own.read([&] { opener.ring(); });
     return virtual_times_ ? virtual_times_() : thread_times{};
   }
 

@@ -1,7 +1,7 @@
 // Where the collector's chunks go: to a file, to a history, or to both.
 #pragma once
 
-#include <gputap/capture/history.hpp>
+#include <gputap/capture/history_window.hpp>
 #include <gputap/capture/ring_tracker.hpp>
 #include <gputap/capture/writer.hpp>
 #include <gputap/record/rings/recorder.hpp>
@@ -13,10 +13,12 @@ namespace gputap::inline v2::detail {
 class capture_sink {
  public:
   // Changes no existing file, until `commit_files`.
-  static result<capture_sink> open(const profiler_options& options, const tick_clock& clock) {
+  static result<capture_sink> open(const profiler_options& options,
+                                   const std::shared_ptr<const tick_clock>& clock,
+                                   const std::shared_ptr<doorbells>& bells) {
     capture_sink sink;
     sink.progress_ = std::make_shared<write_progress>(options.output, options.stall_timeout);
-    sink.previous_ = clock.anchor();
+    sink.previous_ = clock->anchor();
     if (options.flight || !options.crash_ring.empty()) {
       result<std::shared_ptr<flight_memory>> memory =
           flight_memory::create(options, sink.previous_);
@@ -24,6 +26,10 @@ class capture_sink {
       sink.memory_ = *std::move(memory);
       sink.past_.emplace(sink.memory_->data());
     }
+    result<std::shared_ptr<session_memory>> events = session_memory::create(
+        options, sink.memory_ ? sink.memory_->take_blocks() : mapping{}, clock, bells);
+    if (!events) return events.error();
+    sink.events_ = *std::move(events);
     if (options.flight) return sink;
     if (sink.memory_ && sink.memory_->is_at(options.output)) {
       return make_error(std::errc::invalid_argument, "start the profiler",
@@ -46,6 +52,7 @@ class capture_sink {
 
   const std::shared_ptr<write_progress>& progress() const noexcept { return progress_; }
   const std::shared_ptr<flight_memory>& memory() const noexcept { return memory_; }
+  const std::shared_ptr<session_memory>& events() const noexcept { return events_; }
   const std::optional<history>& past() const noexcept { return past_; }
 
   // The frames that the steps so far have held, for whoever clears the list.
@@ -66,8 +73,10 @@ class capture_sink {
   }
 
   // Later steps' events all come after `before`, and this one's before `now`. `totals` are those
-  // that the steps so far have stated.
-  void begin_step(const clock_anchor& before, const clock_anchor& now, const loss_totals& totals) {
+  // that the steps so far have stated. `draft` is null, or is given all that the history is.
+  void begin_step(const clock_anchor& before, const clock_anchor& now, const loss_totals& totals,
+                  window_writer* draft) {
+    draft_ = draft;
     now_ = now;
     totals_ = totals;
     if (past_) append_step_start();
@@ -77,9 +86,26 @@ class capture_sink {
 
   void add(chunk_type type, std::uint32_t subject, std::string_view payload) {
     if (file_) file_->add(type, subject, payload);
-    const bool is_defined_already =
-        type == chunk_type::names || type == chunk_type::thread || type == chunk_type::counter_set;
-    if (past_ && !is_defined_already) append_to_history(type, subject, payload);
+    if (past_ && type != chunk_type::counter_set) append_to_history(type, subject, payload);
+  }
+
+  bool has_new(const new_definitions& defined) const noexcept {
+    return defined.sites_end != sites_written() || !defined.threads.empty() ||
+           !defined.chunks.empty();
+  }
+
+  // The history has the sites, threads and counter sets already.
+  void add(const new_definitions& defined) {
+    for (std::uint32_t at = sites_written(); file_ && at != defined.sites_end;) {
+      field_writer sites;
+      const std::uint32_t first = events_->sites.encode(at, defined.sites_end, sites);
+      file_->write(chunk_type::names, first, sites.bytes());
+    }
+    sites_end_ = defined.sites_end;
+    for (const thread_description& thread : defined.threads) {
+      if (file_) file_->add(captured_thread{thread.tid, thread.name.data()}, thread.number);
+    }
+    for (const queued_chunk& chunk : defined.chunks) add(chunk.type, chunk.subject, chunk.payload);
   }
 
   void set_totals(const loss_totals& totals) {
@@ -92,18 +118,14 @@ class capture_sink {
 
   void add_ring(std::uint32_t number, const drained_ring& drained) {
     if (past_) append_resumption(number);
-    for (std::span<const std::uint64_t> rest : drained.ring->unread(drained.head)) {
-      while (!rest.empty()) {
-        const auto words = rest.first(std::min(rest.size(), words_per_chunk));
-        rest = rest.subspan(words.size());
-        if (file_) file_->write(chunk_type::events, number, bytes_in(words));
-        if (past_) {
-          append_to_history(chunk_type::events, number, bytes_in(words));
-          trackers_[number].follow(words, frames_);
-        }
-        if (!drained.ring->is_in_file()) drained.ring->consume(words.size());
+    drained.ring->read(drained.written, words_per_chunk, [&](std::span<const std::uint64_t> words) {
+      if (file_) file_->write(chunk_type::events, number, bytes_in(words));
+      if (past_) {
+        append_to_history(chunk_type::events, number, bytes_in(words));
+        trackers_[number].follow(words, frames_);
       }
-    }
+      if (!is_crash_ring()) drained.ring->consume(words.size());
+    });
     for (std::span<const std::uint32_t> rest = drained.ended_elsewhere; !rest.empty();) {
       const auto offsets = rest.first(std::min(rest.size(), words_per_chunk));
       add(chunk_type::ended_elsewhere, number, bytes_in(offsets));
@@ -115,19 +137,16 @@ class capture_sink {
     append_tail(number, drained);
   }
 
-  // A crash ring's words are cleared only once the history has them, so that a crash at any moment
-  // finds each in one place or the other.
+  // A crash ring's blocks are given back only once the history has them, so that a crash at any
+  // moment finds each in one place or the other.
   void end_step(std::span<const drained_ring> rings) {
+    if (draft_ != nullptr) std::exchange(draft_, nullptr)->flush();
     if (file_) file_->flush();
     if (!fits_) restart_history(rings);
     if (!past_) return;
     past_->commit();
     for (const drained_ring& drained : rings) {
-      if (!drained.ring->is_in_file()) continue;
-      for (const std::span<std::uint64_t> words : drained.ring->unread(drained.head)) {
-        std::ranges::fill(words, 0);
-        drained.ring->consume(words.size());
-      }
+      drained.ring->consume(static_cast<std::size_t>(drained.written - drained.ring->consumed()));
     }
   }
 
@@ -140,8 +159,13 @@ class capture_sink {
 
   capture_sink() = default;
 
-  void append_to_history(chunk_type type, std::uint32_t subject,
-                         std::string_view payload) noexcept {
+  bool is_crash_ring() const noexcept { return events_->blocks.is_in_file(); }
+  std::uint32_t sites_written() const noexcept {
+    return std::max(sites_end_, events_->sites.begin());
+  }
+
+  void append_to_history(chunk_type type, std::uint32_t subject, std::string_view payload) {
+    if (draft_ != nullptr) draft_->append({0, type, subject, 0}, payload);
     fits_ = fits_ && past_ && past_->append(type, subject, payload);
   }
 
@@ -158,8 +182,7 @@ class capture_sink {
   }
 
   void append_tail(std::uint32_t number, const drained_ring& drained) {
-    if (drained.ring->is_in_file())
-      append_to_history(tail_chunk, number, bytes_of(std::uint64_t{drained.head}));
+    if (is_crash_ring()) append_to_history(tail_chunk, number, bytes_of(drained.written));
   }
 
   // A step too large for the history has pushed out all earlier ones, so no hole is left. An empty
@@ -180,7 +203,10 @@ class capture_sink {
   std::shared_ptr<write_progress> progress_;
   std::optional<capture_writer> file_;
   std::shared_ptr<flight_memory> memory_;
+  std::shared_ptr<session_memory> events_;
   std::optional<history> past_;
+  window_writer* draft_ = nullptr;
+  std::uint32_t sites_end_ = 0;
   clock_anchor previous_;
   clock_anchor now_;
   loss_totals totals_;

@@ -1,6 +1,7 @@
 // All that a `profiler` knows of its session, so that the session's code can be compiled apart.
 #pragma once
 
+#include <gputap/capture/captured_trigger.hpp>
 #include <gputap/core/result.hpp>
 
 #include <unistd.h>
@@ -14,6 +15,7 @@ class session_control {
   virtual result<> stop() noexcept = 0;
   virtual std::vector<error> problems() const = 0;
   virtual std::vector<std::string> saved() const = 0;
+  virtual trigger_list triggers() const = 0;
 
   // False where a stop would wait for its own caller, as in an `exit` from a signal handler.
   virtual bool can_stop_here() const noexcept = 0;

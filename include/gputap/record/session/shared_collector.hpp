@@ -30,8 +30,9 @@ class shared_collector {
     return committed;
   }
 
-  // Returns when the next step is due, or nothing once no more are needed.
-  std::optional<std::uint64_t> step(std::uint64_t now_ns) noexcept {
+  // Returns when the next step is due, or nothing once no more are needed. An urgent one is
+  // made even before it is due.
+  std::optional<std::uint64_t> step(std::uint64_t now_ns, bool is_urgent = false) noexcept {
     const std::lock_guard working{work_};
     if (is_finished_) return std::nullopt;
     if (!collector_->is_committed())
@@ -39,8 +40,8 @@ class shared_collector {
     const bool is_over = collector_->has_enough(now_ns);
     if (progress_->is_awaited) return std::nullopt;  // A stop has begun, and will finish it.
     result<> outcome = catching("write the capture", [&] {
-      if (is_over) return collector_->finish();
-      if (now_ns >= due_ns_) due_ns_ = collector_->step(now_ns);
+      if (is_over) return finish_and_publish();
+      if (is_urgent || now_ns >= due_ns_) due_ns_ = collector_->step(now_ns);
       publish();
       return collector_->status();
     });
@@ -63,12 +64,12 @@ class shared_collector {
     if (is_finished_) return;
     conclude(
         catching("finish the capture",
-                 [&] { return collector_->is_committed() ? collector_->finish() : result<>{}; }),
+                 [&] { return collector_->is_committed() ? finish_and_publish() : result<>{}; }),
         /*destroys_collector=*/false);
   }
 
   // Waits for another thread's `finish`. Returns false if the disk has taken nothing for the stall
-  // timeout. It has then destroyed the sources, and `finish` destroys the rest if it ever returns.
+  // timeout. `finish` then destroys the collector, if it ever returns.
   bool await() noexcept {
     // It counts short waits instead of reading a clock, so that the time for which the whole
     // process was stopped, as in a debugger, is not taken for a stall.
@@ -79,7 +80,7 @@ class shared_collector {
                                             [&] { return is_finished_; });) {
       const std::uint64_t before = std::exchange(progress_count, progress_->progress_count);
       waits = progress_count == before ? std::min(waits + 1, most_waits) : 0;
-      if (waits < most_waits || !collector_->try_to_drop_sources()) continue;
+      if (waits < most_waits) continue;
       has_stalled_ = true;
       outcome_ = catching("finish the capture", [&]() -> result<> { return progress_->stall(); });
       return false;
@@ -87,8 +88,7 @@ class shared_collector {
     return true;
   }
 
-  // Call it after `finish`, on the thread that stops the profiler. A source may unload a library as
-  // it is destroyed, which needs the loader's lock, and that thread may be holding it.
+  // Call it after `finish`.
   void destroy_collector() noexcept {
     std::unique_ptr<collector> ended;
     const std::lock_guard lock{status_mutex_};
@@ -105,6 +105,11 @@ class shared_collector {
     return saved_;
   }
 
+  trigger_list triggers() const {
+    const std::lock_guard lock{status_mutex_};
+    return triggers_;
+  }
+
   std::vector<error> problems() const {
     const std::lock_guard lock{status_mutex_};
     std::vector<error> all = problems_;
@@ -114,22 +119,30 @@ class shared_collector {
   }
 
  private:
-  // Copies the collector's new problems and saved files to where other threads can read them.
+  // Copies what the collector has to tell to where other threads can read it.
   void publish() {
+    const std::vector<error>& problems = collector_->problems();
+    flight_recorder* const flight = collector_->flight();
     const std::lock_guard lock{status_mutex_};
-    const auto catch_up = [](auto& copy, const auto& all) {
-      while (copy.size() < all.size()) copy.push_back(all[copy.size()]);
-    };
-    catch_up(problems_, collector_->problems());
-    catch_up(saved_, collector_->saved());
+    while (problems_.size() < problems.size()) problems_.push_back(problems[problems_.size()]);
+    if (flight == nullptr || !flight->take_changed()) return;
+    saved_ = flight->kept().paths();
+    triggers_ = flight->triggers();
+  }
+
+  result<> finish_and_publish() {
+    result<> outcome = collector_->finish();
+    publish();
+    return outcome;
   }
 
   // Ends the session with this outcome, and wakes `await`.
   void conclude(result<> outcome, bool destroys_collector) noexcept {
+    if (!outcome) ran_without_throwing([&] { collector_->log_failure(outcome.error()); });
     std::unique_ptr<collector> ended;
     const std::lock_guard lock{status_mutex_};
     problems_ = std::move(collector_->problems());
-    saved_ = std::move(collector_->saved());
+    if (flight_recorder* const flight = collector_->flight()) saved_ = flight->kept().take_paths();
     if (!has_stalled_) outcome_ = std::move(outcome);
     if (destroys_collector || has_stalled_) ended = std::move(collector_);
     is_finished_ = true;
@@ -152,6 +165,7 @@ class shared_collector {
   result<> outcome_;
   std::vector<error> problems_;
   std::vector<std::string> saved_;
+  trigger_list triggers_;
 };
 
 }  // namespace gputap::inline v2::detail

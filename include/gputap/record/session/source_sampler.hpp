@@ -5,15 +5,13 @@
 #include <gputap/core/sample_history.hpp>
 #include <gputap/core/window.hpp>
 
-#include <mutex>
-
 #pragma GCC visibility push(hidden)
 namespace gputap::inline v2::detail {
 
 // Reading some drivers' statistics wakes the GPU, which an idle app should leave asleep.
 enum class sampling : std::uint8_t { always, while_events_arrive };
 
-// For one thread at a time, except for `try_to_drop_sources`.
+// For one thread at a time.
 class source_sampler {
  public:
   // The period is shortened if a source would otherwise lose counts.
@@ -31,9 +29,7 @@ class source_sampler {
 
   const std::vector<counter_info>& counters() const noexcept { return layout_->counters; }
 
-  void report_to(const std::weak_ptr<device_observer>& observer) {
-    if (sources_) sources_->observe(observer);
-  }
+  void report_to(const std::weak_ptr<device_observer>& observer) { sources_.observe(observer); }
 
   void start_at(std::uint64_t now_ns) noexcept { due_ns_ = now_ns; }
   std::uint64_t due_ns() const noexcept { return due_ns_; }
@@ -55,18 +51,16 @@ class source_sampler {
   // throws, that is a problem too, and sampling ends.
   template <class OnWindow, class OnProblem>
   void read(OnWindow on_window, OnProblem on_problem) {
-    const std::lock_guard lock{reading_};
-    if (!sources_) return;
     try {
       if (is_sampling_) {
-        if (std::exchange(reads_everything_, false)) sources_->detail_catch_up();
+        if (std::exchange(reads_everything_, false)) sources_.detail_catch_up();
         const bool is_first = history_.empty();
-        const std::uint64_t now_ns = sources_->snapshot(latest_, history_.latest());
+        const std::uint64_t now_ns = sources_.snapshot(latest_, history_.latest());
         history_.add(latest_);
         if (!is_first) on_window(window{counters(), history_.before(), latest_}, now_ns);
         has_unwritten_sample_ = std::ranges::any_of(latest_, was_read);
       }
-      for (const error& problem : sources_->problems()) on_problem(problem);
+      for (const error& problem : sources_.problems()) on_problem(problem);
     } catch (const std::exception& thrown) {
       on_problem(end_sampling(thrown.what()));
     } catch (...) {
@@ -80,13 +74,6 @@ class source_sampler {
     return latest_;
   }
 
-  // Any thread may call it. It fails while the sources are being read.
-  bool try_to_drop_sources() noexcept {
-    const std::unique_lock lock{reading_, std::try_to_lock};
-    if (lock) sources_.reset();
-    return lock.owns_lock();
-  }
-
  private:
   error end_sampling(std::string_view what) {
     is_sampling_ = false;
@@ -96,8 +83,7 @@ class source_sampler {
   }
 
   std::shared_ptr<const counter_layout> layout_;
-  std::mutex reading_;
-  std::optional<any_source> sources_;
+  any_source sources_;
 
   sampling when_;
   std::uint64_t period_ns_;

@@ -1,0 +1,159 @@
+// However a recorded app ends, no hitch is lost, and only a crash is called one.
+#include "run_command.hpp"
+
+#include <record/played.hpp>
+
+#include <nlohmann/json.hpp>
+
+namespace gputap::test {
+namespace {
+
+struct scripted_run {
+  scratch_folder folder;
+  nlohmann::json summary;
+
+  // `setsid` keeps the app's signals from the test.
+  void record(const std::string& words, int status = 0, const std::string& variables = "") {
+    const outcome ran = shell(folder, "ulimit -c 0; PATH=\"" FRAMED_APP_FOLDER ":$PATH\"; " +
+                                          variables + " setsid -w env --default-signal=INT" +
+                                          " gputap record --json -o run.gputap " + words);
+    INFO(words, "\n", ran.err);
+    REQUIRE(ran.status == status);
+    const std::size_t start = ran.err.find("{\"command\"");
+    REQUIRE(start != std::string::npos);
+    summary = nlohmann::json::parse(ran.err.substr(start));
+  }
+
+  std::string files() const { return shell(folder, "LC_ALL=C ls -A").out; }
+  bool says(std::string_view text) const { return contains(summary.dump(), text); }
+
+  // The file that the summary gives for that frame's trigger.
+  std::string capture_of(std::uint64_t frame) const {
+    for (const nlohmann::json& trigger : summary.at("triggers")) {
+      if (trigger.at("frame") != frame) continue;
+      return trigger.at("capture").is_null() ? "none" : trigger.at("capture").get<std::string>();
+    }
+    return "unlisted";
+  }
+};
+
+TEST_CASE_FIXTURE(scripted_run, "an ordinary ending gives a whole capture, to its last event") {
+  SUBCASE("_exit") { record("-- scripted-app frames 30 3 _exit"); }
+  SUBCASE("Ctrl-C") { record("-- scripted-app frames 30 3 interrupt", 130); }
+  SUBCASE("Ctrl-C, under a launcher") {
+    record("-- sh -c 'scripted-app frames 30 3 interrupt; true'", 130);
+  }
+  SUBCASE("_exit, under a launcher") {
+    record("-- sh -c 'scripted-app frames 30 3 _exit; true'");
+    CHECK(says("it did not call `exit`"));
+  }
+  CHECK(files() == "run.gputap\n");
+  CHECK_FALSE(says("crash"));
+  const played capture{folder / "run.gputap"};
+  CHECK_FALSE(capture.info.damage);
+  CHECK(capture.named("frame").size() == 30);
+  CHECK(capture.info.frames_begun == 30);
+  CHECK(capture.frame_starts.back().time_ns - capture.frame_starts[28].time_ns > 2'900'000);
+  CHECK_FALSE(contains(shell(folder, "gputap compare run.gputap run.gputap").err, "unfinished"));
+}
+
+TEST_CASE_FIXTURE(scripted_run, "each program of a process that calls exec has a whole capture") {
+  record("-- scripted-app frames 5 0 exec frames 4 0 exec frames 3 0 exec frames 2 0");
+  REQUIRE(summary.at("captures").size() == 4);
+  for (std::size_t i = 0; i < 4; ++i) {
+    CHECK(summary["captures"][i].at("frames") == 5 - i);
+    CHECK(summary["captures"][i].at("finished") == true);
+  }
+  CHECK_FALSE(says("crash"));
+}
+
+TEST_CASE_FIXTURE(scripted_run,
+                  "with no crash ring, an ordinary ending still finishes the capture") {
+  record("-- env -u GPUTAP_CRASH_RING scripted-app frames 30 5 _exit");
+  CHECK_FALSE(played{folder / "run.gputap"}.info.damage);
+  CHECK(says("record the last 50 ms of scripted-app"));
+}
+
+TEST_CASE_FIXTURE(scripted_run, "a crash is called one, also under a shell") {
+  SUBCASE("alone") { record("-- scripted-app frames 20 5 abort", 134); }
+  SUBCASE("under a shell") { record("-- sh -c 'scripted-app frames 20 5 abort; exit $?'", 134); }
+  CHECK(files() == "run-crash.gputap\nrun.gputap\n");
+  CHECK(played{folder / "run-crash.gputap"}.open_scopes() == "last;");
+}
+
+TEST_CASE_FIXTURE(scripted_run, "a hitch just before an ordinary ending is saved") {
+  SUBCASE("the app has seen it") {
+    record("--slow 90ms -- scripted-app frames 3 0 frames 1 100 frames 9 9 _exit");
+  }
+  SUBCASE("it has not") {
+    record("--slow 90ms -- scripted-app frames 3 0 frames 1 100 frames 1 0 interrupt", 130);
+  }
+  SUBCASE("it never ends") { record("--slow 90ms -- scripted-app frames 3 0 freeze", 130); }
+  CHECK(capture_of(4) == "run-1.gputap");
+  CHECK(files() == "run-1.gputap\n");
+  CHECK_FALSE(says("crash"));
+}
+
+TEST_CASE_FIXTURE(scripted_run, "with no hitch, an ordinary ending saves nothing") {
+  record("--slow 1h -- scripted-app frames 3 0 interrupt", 130);
+  CHECK(files().empty());
+  CHECK(says("nothing triggered"));
+}
+
+TEST_CASE_FIXTURE(scripted_run, "a frame with a burst of scopes triggers, and is saved with them") {
+  const std::string words = "--slow 90ms -- scripted-app frames 5 0 burst 1100000 ";
+  SUBCASE("it exits") { record(words + "frames 5 0"); }
+  SUBCASE("it ends before the trigger is seen") { record(words + "frames 1 0 _exit"); }
+  SUBCASE("it ends before the trigger is saved") { record(words + "frames 3 40 interrupt", 130); }
+  REQUIRE(capture_of(6) == "run-1.gputap");
+  const outcome report = shell(folder, "gputap report --json run-1.gputap");
+  const nlohmann::json all = nlohmann::json::parse(report.out);
+  CHECK(all.at("losses").empty());
+  CHECK(all.at("worst_frames").at(0).at("frame") == 6);
+}
+
+TEST_CASE_FIXTURE(scripted_run, "every trigger is listed, and at the limit the worst is kept") {
+  record(
+      "--slow 40ms -- scripted-app frames 1 50 frames 9 9 frames 1 600 frames 9 9 frames 1 50 "
+      "frames 2 0",
+      0, "GPUTAP_MAX_FILES=1 GPUTAP_FRAMES_AFTER=0");
+  CHECK(capture_of(1) == "none");
+  CHECK(capture_of(11) == "run-1.gputap");
+  CHECK(capture_of(21) == "none");
+  CHECK(files() == "run-1.gputap\n");
+  CHECK(says("has reached `max_files`"));
+}
+
+TEST_CASE_FIXTURE(scripted_run, "a capture that cannot be written is an error that says why") {
+  const std::string app =
+      " -- sh -c 'ulimit -f 4; exec scripted-app frames 2 0 burst 9000 frames 2 0'";
+  SUBCASE("a flight recorder's") {
+    record("--slow 90ms" + app, 2);
+    CHECK(capture_of(3) == "none");
+  }
+  SUBCASE("a stream") { record(app, 2); }
+  SUBCASE("at the start") {
+    record("-- sh -c 'GPUTAP_OUTPUT=/dev/full exec scripted-app frames 2 0'", 2);
+  }
+  REQUIRE(summary.at("errors").size() == 1);
+  CHECK(summary["errors"][0].at("operation") == "record scripted-app to run.gputap");
+  CHECK((says("File too large") || says("No space left")));
+  CHECK_FALSE(says("nothing triggered"));
+  CHECK_FALSE(says("crash"));
+}
+
+TEST_CASE_FIXTURE(scripted_run, "the recording of an app that closes all descriptors carries on") {
+  SUBCASE("streaming") {
+    record("-- scripted-app frames 10 5 close frames 20 5");
+    CHECK(summary.at("captures").at(0).at("frames") == 30);
+  }
+  SUBCASE("a flight recorder") {
+    record("--slow 90ms -- scripted-app close frames 3 0 frames 1 100 frames 2 0");
+    CHECK(capture_of(4) == "run-1.gputap");
+  }
+  CHECK(summary.at("captures").at(0).at("finished") == true);
+  CHECK(read_file(folder / "own").empty());
+}
+
+}  // namespace
+}  // namespace gputap::test

@@ -1,0 +1,213 @@
+#include "endings.hpp"
+
+#include <gputap/capture/recover.hpp>
+#include <gputap/hosted/environment_settings.hpp>
+#include <gputap/record/flight/triggers.hpp>
+
+namespace gputap::command {
+namespace {
+
+namespace fs = std::filesystem;
+
+enum class ending : std::uint8_t {
+  ordinary,  // It called `_exit` or `exec`, or was asked to end.
+  crash,
+  unknown,  // Only its parent was told.
+};
+
+ending ending_by(int signal) {
+  const bool is_request = signal == SIGINT || signal == SIGTERM || signal == SIGHUP;
+  return signal == 0 || is_request ? ending::ordinary : ending::crash;
+}
+
+bool is_same_session(const capture_info& a, const capture_info& b) {
+  return a.pid == b.pid && a.started_unix_ns == b.started_unix_ns;
+}
+
+// With `is_only_suspect`, no other recording was cut short.
+ending ending_of(const capture_info& info, const process_family& family, bool reached_limit,
+                 const std::vector<process_log>& logs, bool is_only_suspect) {
+  const bool ran_another_program = std::ranges::any_of(logs, [&](const process_log& log) {
+    return log.info.pid == info.pid && log.info.started_unix_ns > info.started_unix_ns;
+  });
+  if (ran_another_program) return ending::ordinary;
+  if (const std::optional<process_end> end = family.end_of(info.pid)) {
+    return reached_limit && end->signal == SIGKILL ? ending::ordinary : ending_by(end->signal);
+  }
+  if (reached_limit) return ending::ordinary;
+
+  // A shell exits with 128 more than the signal that killed its last command.
+  const int status = family.exit_status().value_or(0);
+  if (status <= 128 || status > 128 + SIGSYS) return ending::unknown;
+  const ending passed_on = ending_by(status - 128);
+  return passed_on == ending::ordinary || is_only_suspect ? passed_on : ending::unknown;
+}
+
+struct frame_list : detail::skimming_visitor {
+  void frame_start(const captured_frame_start& start) {
+    const auto kind = static_cast<std::uint32_t>(start.stream_kind);
+    frames.push_back({start.frame, start.time_ns, detail::word::from_halves(kind, start.stream)});
+  }
+
+  std::vector<detail::frame_tick> frames;
+};
+
+// The triggers that the process did not live to see in its recovered frames. If it was killed at
+// `killed_ns`, that may have been because it had frozen.
+std::vector<captured_trigger> missed_triggers(const capture& recovered, flight_options options,
+                                              const std::vector<captured_trigger>& fired,
+                                              std::optional<std::uint64_t> killed_ns) {
+  frame_list list;
+  if (!recovered.visit(list)) return {};
+  std::ranges::sort(list.frames, {}, &detail::frame_tick::number);
+  constexpr std::size_t frames_for_each_median = 8;  // The watch renews it after each call.
+  const std::uint64_t end_ns = recovered.info().end_ns;
+  // A frame that never ended is over no budget. One that the user gave up on is still a hitch.
+  if (options.hang.count() == 0 && (options.budget.count() != 0 || options.times_median != 0)) {
+    options.hang = std::max<std::chrono::nanoseconds>(options.budget, std::chrono::seconds{1});
+  }
+  detail::trigger_watch watch{options};
+  for (std::span rest{list.frames}; !rest.empty();) {
+    const auto some = rest.first(std::min(rest.size(), frames_for_each_median));
+    std::vector<detail::frame_tick> frames{some.begin(), some.end()};
+    watch.see_frames(frames, {end_ns, end_ns}, 1);
+    rest = rest.subspan(some.size());
+  }
+  if (killed_ns) watch.look_for_hang(recovered.info().frames_begun, {*killed_ns, *killed_ns});
+
+  // For hangs and for ended frames, the latest frame that has fired.
+  std::array<std::uint64_t, 2> judged{};
+  const auto judged_like = [&](const captured_trigger& one) -> std::uint64_t& {
+    return judged[one.kind == trigger_kind::hang ? 1 : 0];
+  };
+  for (const captured_trigger& one : fired) {
+    if (one.kind <= trigger_kind::hang) judged_like(one) = std::max(judged_like(one), one.frame);
+  }
+  std::vector<captured_trigger> missed = watch.take_fired();
+  std::erase_if(missed, [&](const captured_trigger& one) { return one.frame <= judged_like(one); });
+  return missed;
+}
+
+// A recording that was cut short. It has a ring, an unfinished capture or draft, or both.
+struct cut_recording {
+  capture_info info;
+  fs::path ring{};
+  std::optional<detail::unfinished_capture> capture{};
+};
+
+// Saves the end of a flight recorder's run at `path`, if anything is waiting there to be seen.
+result<> save_last_triggers(const cut_recording& cut, detail::crash_ring_reader& ring,
+                            const fs::path& path, ending how, const flight_options& options,
+                            const process_family& family, process_log& log) {
+  // A draft reaches further back than the ring, which a large frame has overrun.
+  const bool has_draft = cut.capture && ring.complete(*cut.capture) &&
+                         std::rename(cut.capture->path.c_str(), path.c_str()) == 0;
+  if (!has_draft) {
+    if (const result<> made = detail::recover(ring, path, std::nullopt); !made) return made;
+  }
+  detail::provisional_file unless_wanted{path};
+  const result<capture> recovered = capture::open(path);
+  if (!recovered) return recovered.error();
+
+  const std::optional<process_end> end = family.end_of(log.info.pid);
+  const bool was_stopped = how == ending::ordinary && end && end->signal != 0;
+  std::vector<captured_trigger>& fired = log.info.triggers;
+  std::ranges::copy(missed_triggers(*recovered, options, fired,
+                                    was_stopped ? std::optional{end->time_ns} : std::nullopt),
+                    std::back_inserter(fired));
+  std::vector<captured_trigger> waiting;
+  if (how != ending::ordinary) {
+    waiting.push_back({how == ending::crash ? trigger_kind::crash : trigger_kind::sudden_end,
+                       recovered->info().frames_begun, recovered->info().end_ns});
+  }
+  for (std::uint64_t at = log.settled; at < fired.size(); ++at) waiting.push_back(fired[at]);
+  if (waiting.empty()) return {};
+
+  unless_wanted.commit();
+  const auto reopened = detail::unfinished_capture::read(path, /*even_if_finished=*/true);
+  result<detail::capture_writer> out = reopened ? reopened->resume() : ring.damage();
+  if (!out) return out.error();
+  for (const captured_trigger& trigger : waiting) out->add(trigger);
+  return out->finish();
+}
+
+result<> finish_without_ring(const detail::unfinished_capture& written) {
+  result<detail::capture_writer> out = written.resume();
+  if (!out) return out.error();
+  out->add(error{{},
+                 "record the last 50 ms of " + written.defined.info.process,
+                 "it did not call `exit`, and there was no room for a crash ring",
+                 "Free some space in /dev/shm"});
+  return out->finish();
+}
+
+std::vector<cut_recording> find_cut_recordings(const capture_folder& folder, bool is_flight,
+                                               std::vector<error>& warnings) {
+  std::vector<cut_recording> all;
+  for (const fs::path& file : folder.dead_rings()) {
+    result<detail::crash_ring_reader> ring = detail::crash_ring_reader::open(file);
+    if (ring) all.push_back({ring->info(), file});
+    if (!ring) warnings.push_back(ring.error());
+  }
+  std::ranges::sort(all, std::greater{},
+                    [](const cut_recording& one) { return one.info.started_unix_ns; });
+  for (const fs::path& file : is_flight ? folder.closed_drafts() : folder.closed_captures()) {
+    std::optional<detail::unfinished_capture> written = detail::unfinished_capture::read(file);
+    if (!written) continue;
+    // A draft starts later than its session.
+    const capture_info& info = written->defined.info;
+    auto own = std::ranges::find_if(all, [&](const cut_recording& one) {
+      return is_flight
+                 ? one.info.pid == info.pid && one.info.started_unix_ns <= info.started_unix_ns
+                 : is_same_session(one.info, info);
+    });
+    if (own == all.end() && is_flight) continue;
+    if (own == all.end()) own = all.insert(own, {info});
+    own->capture = std::move(written);
+  }
+  return all;
+}
+
+result<> settle(const cut_recording& cut, ending how, const std::optional<flight_options>& flight,
+                const capture_folder& folder, const process_family& family, process_log& log) {
+  if (cut.ring.empty()) {
+    return how == ending::crash || !cut.capture ? result<>{} : finish_without_ring(*cut.capture);
+  }
+  result<detail::crash_ring_reader> ring = detail::crash_ring_reader::open(cut.ring);
+  if (!ring) return ring.error();
+  const fs::path path = folder.path_for(cut.ring);
+  if (flight) return save_last_triggers(cut, *ring, path, how, *flight, family, log);
+  if (how == ending::crash) return detail::recover(*ring, path, trigger_kind::crash);
+  return cut.capture ? ring->complete(*cut.capture) : result<>{};
+}
+
+}  // namespace
+
+std::vector<error> settle_endings(const capture_folder& folder, const process_family& family,
+                                  bool reached_limit, std::vector<process_log>& logs) {
+  const result<detail::environment_settings> settings = detail::settings_reader{std::getenv}.read();
+  if (!settings) return {};  // Nothing can have recorded.
+  const std::optional<flight_options>& flight = settings->options.flight;
+  std::vector<error> warnings;
+  const std::vector<cut_recording> all = find_cut_recordings(folder, flight.has_value(), warnings);
+  for (const cut_recording& cut : all) {
+    auto log = std::ranges::find_if(
+        logs, [&](const process_log& one) { return is_same_session(one.info, cut.info); });
+    if (log == logs.end()) log = logs.insert(log, {cut.info});
+    if (!flight && !log->failures.empty()) continue;  // Its capture ends where a write failed.
+
+    const ending how = ending_of(cut.info, family, reached_limit, logs, all.size() == 1);
+    if (const result<> done = settle(cut, how, flight, folder, family, *log); !done) {
+      const bool is_unreadable = done.error().code == std::errc::illegal_byte_sequence;
+      (is_unreadable ? warnings : log->failures).push_back(done.error());
+    }
+    if (how != ending::unknown) continue;
+    warnings.push_back({{},
+                        "learn how " + cut.info.process + " ended",
+                        "it did not call `exit`, and only the process that started it was told why",
+                        "Run it without its launcher to see its exit status"});
+  }
+  return warnings;
+}
+
+}  // namespace gputap::command
