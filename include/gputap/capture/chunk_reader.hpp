@@ -92,6 +92,7 @@ class chunk_reader {
     const std::size_t size = sizeof header_ + header_.size;
     if (is_damaged_ || !fill(size)) return false;
     const std::string_view chunk = unread().substr(0, size);
+    // As `checksum_for`, but in one call, since here the header and the payload lie side by side.
     is_damaged_ = header_.checksum != crc32c(chunk.substr(sizeof header_.checksum), salt());
     if (is_damaged_) return false;
     payload_ = chunk.substr(sizeof header_);

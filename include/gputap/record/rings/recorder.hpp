@@ -70,7 +70,9 @@ class recorder : public recorder_table {
   }
 
   void collect(drain_result& out) {
+    std::shared_ptr<session_memory> unmapped_after_the_lock;
     const locked lock{mutex_};
+    unmapped_after_the_lock = std::move(retired_);
     out_of_rings_ = false;  // There may be memory again.
     out.rings.clear();
     out.totals.losses.clear();
@@ -134,6 +136,7 @@ class recorder : public recorder_table {
     end_session();
     directory_.reset();
     journal_.reset();
+    retired_.reset();
     memory_.reset();
   }
 
@@ -289,7 +292,10 @@ class recorder : public recorder_table {
     if (out_of_rings_) return nullptr;
     const locked lock{mutex_};
     if (state_ != state) return nullptr;
-    if (former != nullptr) pool_.give_back(*former);
+    if (former != nullptr) {
+      retired_ = former->memory();
+      pool_.give_back(*former);
+    }
     pthread_setspecific(exit_key_, nullptr);
     pooled_ring* const ring =
         directory_->has_too_many_threads() ? nullptr : pool_.take(this, memory_, max_threads_);
@@ -340,6 +346,8 @@ class recorder : public recorder_table {
   std::size_t max_threads_ = 0;
   std::shared_ptr<session_memory> memory_;
   std::shared_ptr<flight_memory> journal_;  // Null unless a history is kept.
+  // An earlier session's, which a thread has let go of. Unmapping it would hold that thread up.
+  std::shared_ptr<session_memory> retired_;
   std::unique_ptr<directory> directory_;
   std::int32_t starter_ = 0;
   checked_descriptor starters_statistics_;

@@ -68,6 +68,8 @@ class alignas(64) thread_ring : public ring_head {
     dropped_.reset();
   }
 
+  const std::shared_ptr<session_memory>& memory() const noexcept { return memory_; }
+
   // The caller takes over where any earlier thread left off.
   void hand_to_caller(std::uint64_t state, std::uint32_t thread) noexcept {
     thread_ = thread;
