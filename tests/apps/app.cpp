@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <csignal>
 #include <filesystem>
 #include <thread>
@@ -73,8 +74,23 @@ void report_disjoint(int frame) {
   if (flag != 0) std::printf("disjoint in %d\n", frame);
 }
 
+// Each call must still get its arguments, and give its answer.
+void wait_in_every_way() {
+  GLsync fence = glFenceSync(GL_SYNC_GPU_COMMANDS_COMPLETE, 0);
+  expect(glClientWaitSync(fence, GL_SYNC_FLUSH_COMMANDS_BIT, 0) != GL_WAIT_FAILED, "a poll works");
+  const GLenum outcome = glClientWaitSync(fence, 0, GLuint64{1} << 40);
+  expect(outcome == GL_ALREADY_SIGNALED || outcome == GL_CONDITION_SATISFIED, "a wait ends");
+  glDeleteSync(fence);
+  glClearColor(1, 0, 0, 1);
+  glClear(GL_COLOR_BUFFER_BIT);
+  std::array<GLubyte, 4> pixel{};
+  glReadPixels(0, 0, 1, 1, GL_RGBA, GL_UNSIGNED_BYTE, pixel.data());
+  expect(pixel[0] == 255 && pixel[1] == 0, "it reads back what it drew");
+}
+
 void draw(window& shown, int frame, std::string_view habit) {
   glClear(GL_COLOR_BUFFER_BIT);
+  if (habit == "waits") wait_in_every_way();
   if (habit == "names") make_up_names(frame);
   if (habit == "address") {
     shown.swap_by_address(frame);

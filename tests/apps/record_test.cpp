@@ -134,6 +134,20 @@ TEST_CASE_FIXTURE(recording, "glmark2 has the frames that it was told to draw, w
   }
 }
 
+TEST_CASE_FIXTURE(recording, "waits and readbacks are scopes with their roles, and polls are not") {
+  if (!can_run()) return;
+  for (const std::string api : {"glx", "egl"}) {
+    INFO(api);
+    recorded got = record("-- app " + api + " 5 waits");
+    for (const char* const name : {"glFinish", "glClientWaitSync", "glReadPixels"}) {
+      CHECK(got.scopes[name] == 5);
+    }
+    CHECK(got.roles.at("glFinish") == scope_role::gpu_wait);
+    CHECK(got.roles.at("glClientWaitSync") == scope_role::gpu_wait);
+    CHECK(got.roles.at("glReadPixels") == scope_role::readback);
+  }
+}
+
 TEST_CASE_FIXTURE(recording, "glxgears is recorded") {
   if (!can_run("glxgears")) return;
   recorded got = record("--frames 20 -- glxgears -geometry 64x64");

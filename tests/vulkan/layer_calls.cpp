@@ -178,6 +178,10 @@ class layered_app {
       return VK_TIMEOUT;
     });
     PROVIDE(vkWaitSemaphoresKHR, [](auto...) { return VK_SUCCESS; });
+    PROVIDE(vkWaitForPresentKHR, [](auto, auto, auto id, auto timeout_ns) {
+      self->gpu_.advance(std::chrono::nanoseconds{static_cast<std::int64_t>(timeout_ns)});
+      return id == 3 ? VK_TIMEOUT : VK_SUCCESS;
+    });
     PROVIDE(vkDestroyDevice, [](auto...) {});
     PROVIDE(vkDestroyInstance, [](auto...) {});
 #undef PROVIDE
@@ -274,6 +278,30 @@ TEST_CASE("the layer's acquires and semaphore waits are scopes, and give what th
   const std::vector<captured_scope> waits = found.named("wait for GPU");
   REQUIRE(waits.size() == 2);
   CHECK(waits[0].end_ns - waits[0].begin_ns == 700);
+}
+
+TEST_CASE("a wait for a present is a scope, and so is one for query results, but not a poll") {
+  layered_app app;
+  CHECK(app.find<PFN_vkWaitForPresentKHR>("vkWaitForPresentKHR")(
+            app.device, layered_app::swapchain(1), 3, 900) == VK_TIMEOUT);
+  VkQueryPoolCreateInfo wanted{};
+  wanted.queryCount = 1;
+  VkQueryPool pool = VK_NULL_HANDLE;
+  REQUIRE(app.find<PFN_vkCreateQueryPool>("vkCreateQueryPool")(app.device, &wanted, nullptr,
+                                                               &pool) == VK_SUCCESS);
+  for (const VkQueryResultFlags wait :
+       {VkQueryResultFlags{0}, VkQueryResultFlags{VK_QUERY_RESULT_WAIT_BIT}}) {
+    std::uint64_t ticks = 0;
+    CHECK(app.find<PFN_vkGetQueryPoolResults>("vkGetQueryPoolResults")(
+              app.device, pool, 0, 1, sizeof ticks, &ticks, sizeof ticks,
+              VK_QUERY_RESULT_64_BIT | wait) == VK_SUCCESS);
+    CHECK(ticks == 77);
+  }
+  const span_list found = app.finish();
+  CHECK(found.named("wait for GPU").size() == 1);
+  const captured_scope held = found.only("wait for present");
+  CHECK(held.end_ns - held.begin_ns == 900);
+  CHECK(found.info.sites[held.site].role == scope_role::present);
 }
 
 TEST_CASE("each swapchain is a stream with its own batches") {

@@ -5,6 +5,9 @@
 #include "loader.hpp"
 #include "stand_ins.hpp"
 
+#include <gputap/core/scope_role.hpp>
+
+#include <algorithm>
 #include <cerrno>
 #include <tuple>
 #include <type_traits>
@@ -12,12 +15,14 @@
 namespace gputap::preload {
 namespace {
 
+using enum scope_role;
 using enum window_system;
 using handle = void*;
 using drawable = unsigned long;  // An X id.
 using egl_bool = unsigned;
 using gl_name = std::uint32_t;
 using gl_enum = std::uint32_t;
+using gl_int = std::int32_t;
 
 template <class Closure>
 bool call_closure(void* closure) {
@@ -133,6 +138,34 @@ constexpr hook around(const char* name) {
   return {name, stand_ins<Around>::of, stand_ins<Around>::known_for};
 }
 
+// A function's name, as a template's argument.
+template <std::size_t Size>
+struct function_name {
+  constexpr function_name(const char (&given)[Size]) { std::copy_n(given, Size, text); }
+  char text[Size]{};
+};
+
+// An argument of this type is a time-out. With 0 the call only asks, and is not timed.
+enum class timeout_ns : std::uint64_t {};
+
+template <function_name Name, scope_role Role, class Result, class... Arguments>
+Result time_call(Result (*real)(Arguments...), Arguments... arguments) {
+  static constinit timed_function function{Name.text,
+                                           {nullptr, 0, static_cast<std::uint32_t>(Role) + 1}};
+  const bool only_asks = ([]<class Argument>(Argument argument) {
+    return std::is_same_v<Argument, timeout_ns> && argument == Argument{};
+  }(arguments) || ...);
+  // Timing needs nothing of the window system, so either will do.
+  return through(only_asks ? nullptr : watcher_if_loaded(), &watcher::time, glx, &function, real,
+                 arguments...);
+}
+
+// Each call is a scope with the function's name, and that role.
+template <function_name Name, scope_role Role, class Result, class... Arguments>
+constexpr hook timed() {
+  return around<time_call<Name, Role, Result, Arguments...>>(Name.text);
+}
+
 // A line here is all that a hook needs.
 constexpr hook hooks[]{
     around<swap<glx, void, drawable>>("glXSwapBuffers"),
@@ -170,6 +203,31 @@ constexpr hook hooks[]{
     around<use_query<0, unsigned char, gl_name>>("glIsQueryARB"),
     around<delete_queries>("glDeleteQueries"),
     around<delete_queries>("glDeleteQueriesARB"),
+
+    // Some drivers spin in these, so only a scope can tell the wait from the app's own work.
+    timed<"glFinish", gpu_wait, void>(),
+    timed<"glClientWaitSync", gpu_wait, gl_enum, handle, gl_enum, timeout_ns>(),
+    timed<"glClientWaitSyncAPPLE", gpu_wait, gl_enum, handle, gl_enum, timeout_ns>(),
+    timed<"glFinishFenceNV", gpu_wait, void, gl_name>(),
+    timed<"glXWaitGL", gpu_wait, void>(),
+    timed<"eglWaitGL", gpu_wait, egl_bool>(),
+    timed<"eglWaitClient", gpu_wait, egl_bool>(),
+    timed<"eglClientWaitSync", gpu_wait, gl_int, handle, handle, gl_int, timeout_ns>(),
+    timed<"eglClientWaitSyncKHR", gpu_wait, gl_int, handle, handle, gl_int, timeout_ns>(),
+    timed<"glXWaitForSbcOML", present, int, handle, drawable, std::int64_t, handle, handle,
+          handle>(),
+    timed<"glXWaitForMscOML", present, int, handle, drawable, std::int64_t, std::int64_t,
+          std::int64_t, handle, handle, handle>(),
+    timed<"glXWaitVideoSyncSGI", present, int, int, int, handle>(),
+    timed<"glReadPixels", readback, void, gl_int, gl_int, gl_int, gl_int, gl_enum, gl_enum,
+          handle>(),
+    timed<"glReadnPixels", readback, void, gl_int, gl_int, gl_int, gl_int, gl_enum, gl_enum, gl_int,
+          handle>(),
+    timed<"glGetTexImage", readback, void, gl_enum, gl_int, gl_enum, gl_enum, handle>(),
+    timed<"glGetTextureImage", readback, void, gl_name, gl_int, gl_enum, gl_enum, gl_int, handle>(),
+    timed<"glGetBufferSubData", readback, void, gl_enum, std::intptr_t, std::intptr_t, handle>(),
+    timed<"glGetNamedBufferSubData", readback, void, gl_name, std::intptr_t, std::intptr_t,
+          handle>(),
 };
 
 }  // namespace

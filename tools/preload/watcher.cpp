@@ -219,6 +219,13 @@ void destroy_context(const held_call& call, void* context) {
   call.make(call.with);
 }
 
+void time_call(const held_call& call, timed_function* function) {
+  const outermost_call outermost;
+  if (!outermost) return static_cast<void>(call.make(call.with));
+  const detail::scope timed{function->site, function->name, function->origin};
+  call.make(call.with);
+}
+
 void start_recording() { preserving_errno(injected::start_recording); }
 
 // Closing a display destroys its contexts unseen, and a new one may get an old one's address.
@@ -253,14 +260,10 @@ void surface_destroyed(std::uintptr_t surface) { windows::get().forget(surface);
 const gputap::preload::watcher* gputap_gl_watcher(
     const gputap::preload::library_finder* libraries) {
   using namespace gputap::preload;
-  static constexpr watcher table{swap,
-                                 make_current,
-                                 destroy_context,
-                                 read_disjoint,
-                                 surface_destroyed,
-                                 app_names_queries,
-                                 context_created,
-                                 start_recording};
+  static constexpr watcher table{
+      swap,           make_current,      destroy_context,   time_call,
+      read_disjoint,  surface_destroyed, app_names_queries, context_created,
+      start_recording};
   static std::once_flag once;
   std::call_once(once, [&] {
     finder = libraries;

@@ -2,6 +2,8 @@
 // are in every process of a command, so they load that library, and the C++ runtime, only on need.
 #pragma once
 
+#include <gputap/record/scopes/abi.hpp>
+
 #include <cstdint>
 
 namespace gputap::preload {
@@ -16,6 +18,13 @@ struct held_call {
   void* with;
 };
 
+// A function whose calls are scopes of its name.
+struct timed_function {
+  const char* name;
+  detail::name_origin origin;
+  detail::name_site site{};
+};
+
 // None of these opens a file, or keeps a library loaded.
 struct library_finder {
   // A function of the GL library that holds `neighbor`, or else of the first that has one.
@@ -25,10 +34,11 @@ struct library_finder {
 };
 
 struct watcher {
-  // These four make the call.
+  // These five make the call.
   void (*swap)(const held_call&, std::uintptr_t surface);
   void (*make_current)(const held_call&, void* context);
   void (*destroy_context)(const held_call&, void* context);
+  void (*time)(const held_call&, timed_function* function);
   // `read` gives the driver's flag. Returns what the app would have read on its own.
   bool (*read_disjoint)(bool (*read)(void* with), void* with);
 

@@ -106,6 +106,8 @@ device_calls find_calls(const detail::vulkan_finder<VkDevice>& find) {
   find(next.destroy_swapchain, "vkDestroySwapchainKHR");
   find(next.acquire, "vkAcquireNextImageKHR");
   find(next.acquire2, "vkAcquireNextImage2KHR");
+  find(next.wait_for_present, "vkWaitForPresentKHR");
+  find(next.get_query_results, "vkGetQueryPoolResults");
   find(next.wait_for_fences, "vkWaitForFences");
   find(next.reset_fences, "vkResetFences");
   find(next.destroy_fence, "vkDestroyFence");
@@ -208,6 +210,8 @@ PFN_vkVoidFunction device_stand_in(std::string_view name) {
       {"vkDestroySwapchainKHR", as<PFN_vkDestroySwapchainKHR>(destroy_swapchain)},
       {"vkAcquireNextImageKHR", as<PFN_vkAcquireNextImageKHR>(acquire<&next::acquire>)},
       {"vkAcquireNextImage2KHR", as<PFN_vkAcquireNextImage2KHR>(acquire<&next::acquire2>)},
+      {"vkWaitForPresentKHR", as<PFN_vkWaitForPresentKHR>(wait_for_present)},
+      {"vkGetQueryPoolResults", as<PFN_vkGetQueryPoolResults>(get_query_results)},
       {"vkWaitForFences", as<PFN_vkWaitForFences>(wait<&next::wait_for_fences>)},
       {"vkResetFences", as<PFN_vkResetFences>(change_fences<&next::reset_fences, VkResult>)},
       {"vkDestroyFence", as<PFN_vkDestroyFence>(change_fences<&next::destroy_fence, void>)},

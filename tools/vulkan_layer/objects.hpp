@@ -29,6 +29,8 @@ struct device_calls {
   PFN_vkDestroySwapchainKHR destroy_swapchain = nullptr;
   PFN_vkAcquireNextImageKHR acquire = nullptr;
   PFN_vkAcquireNextImage2KHR acquire2 = nullptr;
+  PFN_vkWaitForPresentKHR wait_for_present = nullptr;
+  PFN_vkGetQueryPoolResults get_query_results = nullptr;
   PFN_vkWaitForFences wait_for_fences = nullptr;
   PFN_vkResetFences reset_fences = nullptr;
   PFN_vkDestroyFence destroy_fence = nullptr;
