@@ -39,6 +39,7 @@ struct scripted_run {
 
 TEST_CASE_FIXTURE(scripted_run, "an ordinary ending gives a whole capture, to its last event") {
   SUBCASE("_exit") { record("-- scripted-app frames 30 3 _exit"); }
+  SUBCASE("pthread_exit") { record("-- scripted-app frames 30 3 pthread_exit"); }
   SUBCASE("Ctrl-C") { record("-- scripted-app frames 30 3 interrupt", 130); }
   SUBCASE("Ctrl-C, under a launcher") {
     record("-- sh -c 'scripted-app frames 30 3 interrupt; true'", 130);
@@ -88,10 +89,20 @@ TEST_CASE_FIXTURE(scripted_run, "a hitch just before an ordinary ending is saved
   SUBCASE("it has not") {
     record("--slow 90ms -- scripted-app frames 3 0 frames 1 100 frames 1 0 interrupt", 130);
   }
+  SUBCASE("it is the last frame") { record("--slow 90ms -- scripted-app frames 3 0 frames 1 100"); }
+  SUBCASE("it is the last before _exit") {
+    record("--slow 90ms -- scripted-app frames 3 0 frames 1 100 _exit");
+  }
+  SUBCASE("there is no crash ring") {
+    record(
+        "--slow 90ms -- env -u GPUTAP_CRASH_RING scripted-app frames 3 0 frames 1 100 frames 10 80 "
+        "_exit");
+  }
   SUBCASE("it never ends") { record("--slow 90ms -- scripted-app frames 3 0 freeze", 130); }
   CHECK(capture_of(4) == "run-1.gputap");
   CHECK(files() == "run-1.gputap\n");
-  CHECK_FALSE(says("crash"));
+  CHECK_FALSE(says("crashed"));
+  CHECK(summary.at("captures").at(0).at("triggers").at(0).at("kind") != "crash");
 }
 
 TEST_CASE_FIXTURE(scripted_run, "with no hitch, an ordinary ending saves nothing") {
@@ -140,6 +151,12 @@ TEST_CASE_FIXTURE(scripted_run, "a capture that cannot be written is an error th
   CHECK((says("File too large") || says("No space left")));
   CHECK_FALSE(says("nothing triggered"));
   CHECK_FALSE(says("crash"));
+}
+
+TEST_CASE_FIXTURE(scripted_run, "a recording that fails leaves an earlier capture as it was") {
+  record("-- scripted-app frames 7 0");
+  record("-- sh -c 'ulimit -f 4; exec scripted-app frames 2 40 burst 9000'", 2);
+  CHECK(played{folder / "run.gputap"}.info.frames_begun == 7);
 }
 
 TEST_CASE_FIXTURE(scripted_run, "the recording of an app that closes all descriptors carries on") {

@@ -6,10 +6,12 @@
 //   freeze        Begins a frame, sleeps for over a second, and sends its process group SIGINT.
 //   interrupt     Sends its process group SIGINT, as Ctrl-C does.
 //   _exit, abort  End as they say, inside a scope `last`.
+//   pthread_exit  Ends its only thread.
 //   exec          Runs itself again, with the words that follow.
 #include <gputap/scope.hpp>
 
 #include <fcntl.h>
+#include <pthread.h>
 #include <unistd.h>
 
 #include <climits>
@@ -61,6 +63,8 @@ int main(int /*count*/, char** words) {
       interrupt();
     } else if (word == "interrupt") {
       interrupt();
+    } else if (word == "pthread_exit") {
+      pthread_exit(nullptr);
     } else if (word == "exec") {
       *--words = program;
       execvp(program, words);

@@ -179,6 +179,10 @@ TEST_CASE_FIXTURE(crash_rig, "a crash ring harms no other file, and needs its sp
   CHECK(std::filesystem::is_empty(folder.path()));
 
   crash(in_real_time);
+  write_file(ring + ".old", "precious");
+  in_virtual_time.output = path;
+  CHECK_CONTAINS(refusal(), "another kind of file is there");
+  CHECK(read_file(ring + ".old") == "precious");
   write_file(recovered, "precious");
   CHECK_CONTAINS(recover(ring, recovered).error().cause, "not a gputap capture");
   CHECK(read_file(recovered) == "precious");

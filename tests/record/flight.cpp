@@ -397,6 +397,34 @@ class second_thread {
   std::jthread thread_{[this] { serve(); }};
 };
 
+TEST_CASE_FIXTURE(flight_rig, "a frame that freezes triggers, though another loop goes on") {
+  SUBCASE("over a budget") {}
+  SUBCASE("over the median") { flight = {.times_median = 3}; }
+  for (const bool is_named : {false, true}) {
+    CAPTURE(is_named);
+    recording run{options};
+    second_thread other;
+    const auto busy_loop = [&](int count) {
+      other.run([&] {
+        for (int i = 0; i < count; ++i, gpu.advance(2ms)) {
+          if (is_named) {
+            GPUTAP_FRAME_OF("simulation");
+          } else {
+            GPUTAP_FRAME();
+          }
+        }
+      });
+    };
+    for (int frame = 0; frame < 50; ++frame) {
+      GPUTAP_FRAME();
+      busy_loop(frame == 45 ? 450 : 5);
+    }
+    CHECK(run.stop());
+    REQUIRE(run.triggers().count == 1);
+    CHECK(run.triggers().triggers[0].value == 900e6);
+  }
+}
+
 constexpr std::uint64_t slow_frame = 190;
 
 void flood(std::uint64_t marks, const mock::gpu* drained_by = nullptr) {

@@ -199,6 +199,29 @@ TEST_CASE_FIXTURE(rig, "a thread past the limit is counted, and gets a ring when
   CHECK(capture.info.threads[capture.only("accepted").thread].tid == gettid());
 }
 
+TEST_CASE_FIXTURE(rig, "hundreds of workers leave room for the thread that draws") {
+  constexpr std::ptrdiff_t workers = 300;
+  recording run{in_virtual_time};
+  std::latch have_recorded{workers};
+  std::latch may_exit{1};
+  std::vector<std::jthread> threads;
+  while (std::ssize(threads) < workers) {
+    threads.emplace_back([&] {
+      GPUTAP_MARK("ready");
+      have_recorded.count_down();
+      may_exit.wait();
+    });
+  }
+  have_recorded.wait();
+  {
+    GPUTAP_FRAME();
+  }
+  may_exit.count_down();
+  const played capture = stop(run);
+  CHECK(capture.frame_starts.size() == 1);
+  CHECK(capture.losses.empty());
+}
+
 TEST_CASE_FIXTURE(rig, "threads that come and go share one ring, and stay apart in the capture") {
   in_virtual_time.max_threads = 1;
   recording run{in_virtual_time};

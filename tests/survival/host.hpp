@@ -179,7 +179,8 @@ struct host {
     write_file(path,
                detail::concat(detail::bytes_of(detail::capture_magic), std::string(112, 'x')));
     write_file(ring, detail::concat(detail::bytes_of(detail::history_magic), "the last crash"));
-    write_file(ring + ".old", "the crash before that");
+    write_file(ring + ".old",
+               detail::concat(detail::bytes_of(detail::history_magic), "the crash before"));
   }
 
   // Runs a test that is marked as skipped, alone in a new process. Gives its wait status.

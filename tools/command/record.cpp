@@ -56,7 +56,8 @@ result<> check_events(const std::vector<std::string>& names) {
   return check_enabled(names, trial, /*has_task=*/true);
 }
 
-// Only a capture with frames may replace an existing file. One without may still hold counters.
+// Only a capture that has frames, and was written without a failure, may replace an existing file.
+// Any other may still hold counters.
 result<> move_captures(capture_folder& folder, record_summary& summary) {
   folder_contents contents = folder.look(/*even_unfinished=*/true);
   summary.problems.insert(summary.problems.end(), contents.unreadable.begin(),
@@ -67,8 +68,9 @@ result<> move_captures(capture_folder& folder, record_summary& summary) {
       triggered.push_back(std::move(capture));
       continue;
     }
-    const bool is_output =
-        summary.captures.empty() && (capture.frames != 0 || !folder.output_exists());
+    const bool may_replace =
+        capture.frames != 0 && !(capture.info.damage && !summary.failures.empty());
+    const bool is_output = summary.captures.empty() && (may_replace || !folder.output_exists());
     if (capture.is_empty() && !is_output) continue;
     const std::string label = capture.info.process + "-" + std::to_string(capture.info.pid);
     const result<bool> is_placed = is_output ? folder.move_to_output(capture) : false;
@@ -97,6 +99,11 @@ result<> move_captures(capture_folder& folder, record_summary& summary) {
 // The processes know only the hidden folder, and none of record's flags.
 void add_failures(const std::vector<process_log>& logs, const capture_folder& folder,
                   record_summary& summary) {
+  if (::access(folder.path().c_str(), F_OK) != 0) {
+    summary.failures.push_back(
+        detail::errno_error(errno, "record to " + folder.output().native(),
+                            "Choose a folder that the command does not remove"));
+  }
   for (const process_log& log : logs) {
     for (const error& failure : log.failures) {
       const error shown{
@@ -141,6 +148,9 @@ void explain_captures(const record_plan& plan, std::optional<int> killed_by,
     if (!summary.captures.empty() || !summary.triggers.empty()) return;
     add("record " + program, "nothing triggered, so nothing was written",
         "Lower --slow or --hang, or record without them to see whether it draws frames");
+  } else if (!summary.captures.empty() && summary.captures.front().frames == 0 &&
+             summary.captures.front().info.frames_begun != 0) {
+    add("record " + program, "all its frames were lost", "`gputap report` says why");
   } else if (summary.captures.empty() || summary.captures.front().frames == 0) {
     add("record " + program,
         summary.captures.empty() ? "it drew no frame, so nothing was written" : "it drew no frame",

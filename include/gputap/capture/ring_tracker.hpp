@@ -13,15 +13,18 @@
 
 namespace gputap::inline v2::detail {
 
+// A frame's begin, or with `end_ticks` the end of its scope.
 struct frame_tick {
   std::uint64_t number = 0;
   std::uint64_t ticks = 0;
   std::uint64_t stream = 0;  // Its kind and site. It is 0 for the sequences of all threads.
+  std::uint64_t thread = 0;
+  std::uint64_t end_ticks = 0;
 };
 
 class ring_tracker {
  public:
-  // A record may straddle two calls. Frames that begin are added to `frames`.
+  // A record may straddle two calls. Frames that begin or end are added to `frames`.
   void follow(std::span<const std::uint64_t> words, std::vector<frame_tick>& frames) {
     for (std::size_t at = 0; at < words.size(); ++at) {
       if (body_left_ == 0) at += pass_leaves(words.subspan(at));
@@ -43,7 +46,7 @@ class ring_tracker {
       } else {
         latest_low_ = word::high_half(next);
         if (kind == word::begin) begin({offset, word::site_of(next)});
-        if (kind == word::end) end(word::low_half(next) - word::end);
+        if (kind == word::end) end(word::low_half(next) - word::end, frames);
       }
     }
   }
@@ -104,9 +107,13 @@ class ring_tracker {
     ++further_in_;
   }
 
-  void end(std::uint32_t offset) noexcept {
+  void end(std::uint32_t offset, std::vector<frame_tick>& frames) {
     for (std::size_t depth = open_.size(); depth != 0; --depth) {
-      if (open_[depth - 1].offset == offset) return unwind(open_.size() - depth + 1 + further_in_);
+      if (open_[depth - 1].offset != offset) continue;
+      if (open_[depth - 1].site == 0 && frame_.number != 0) {
+        frames.emplace_back(std::exchange(frame_, {})).end_ticks = latest_ticks();
+      }
+      return unwind(open_.size() - depth + 1 + further_in_);
     }
     if (further_in_ != 0) --further_in_;
   }
@@ -138,8 +145,9 @@ class ring_tracker {
     } else if (type == frame) {
       begin({record_offset_, 0});
       const auto begun = std::bit_cast<frame_body>(body_);
-      frames.push_back(
-          {begun.number, latest_ticks(), word::from_halves(begun.stream_kind, begun.stream_site)});
+      frame_ = {begun.number, latest_ticks(),
+                word::from_halves(begun.stream_kind, begun.stream_site), thread_.value_or(0)};
+      frames.push_back(frame_);
     }
   }
 
@@ -148,6 +156,7 @@ class ring_tracker {
   std::uint32_t latest_low_ = 0;
   std::uint32_t offset_ = 0;
   std::vector<open_scope> open_;
+  frame_tick frame_;  // The one that is open.
   std::uint64_t further_in_ = 0;
   bool has_seen_gap_ = false;
 

@@ -51,7 +51,7 @@ struct profiler_options {
   std::size_t ring_bytes = std::size_t{18} << 20;
 
   // How many threads may have a ring at once. The events of others are counted as lost.
-  std::size_t max_threads = 256;
+  std::size_t max_threads = 1024;
 
   // The memory for distinct run-time names. Further ones are recorded as "(too many names)".
   std::size_t max_name_bytes = std::size_t{16} << 20;

@@ -39,7 +39,8 @@ class capture_folder {
   std::vector<std::filesystem::path> closed_captures() const;  // Those that nobody is writing.
   std::vector<std::filesystem::path> dead_rings() const;       // Likewise.
   std::vector<std::filesystem::path> closed_drafts() const;    // Likewise, of flight recorders.
-  std::filesystem::path path_for(const std::filesystem::path& ring) const;  // Of its own capture.
+  std::filesystem::path path_for(
+      const std::filesystem::path& ring) const;  // Or draft: its capture.
 
   // It reads each file once. With `even_unfinished`, those being written are read as they are.
   folder_contents look(bool even_unfinished = false);

@@ -46,9 +46,15 @@ ending ending_of(const capture_info& info, const process_family& family, bool re
 struct frame_list : detail::skimming_visitor {
   void frame_start(const captured_frame_start& start) {
     const auto kind = static_cast<std::uint32_t>(start.stream_kind);
-    frames.push_back({start.frame, start.time_ns, detail::word::from_halves(kind, start.stream)});
+    frames.push_back(open[start.thread] = {start.frame, start.time_ns,
+                                           detail::word::from_halves(kind, start.stream),
+                                           start.thread});
+  }
+  void frame_scope_end(std::uint32_t thread, std::uint64_t time_ns) {
+    frames.emplace_back(open[thread]).end_ticks = time_ns;
   }
 
+  std::map<std::uint32_t, detail::frame_tick> open;  // By thread.
   std::vector<detail::frame_tick> frames;
 };
 
@@ -59,7 +65,9 @@ std::vector<captured_trigger> missed_triggers(const capture& recovered, flight_o
                                               std::optional<std::uint64_t> killed_ns) {
   frame_list list;
   if (!recovered.visit(list)) return {};
-  std::ranges::sort(list.frames, {}, &detail::frame_tick::number);
+  std::ranges::sort(list.frames, {}, [](const detail::frame_tick& one) {
+    return std::tuple{std::max(one.ticks, one.end_ticks), one.number, one.end_ticks};
+  });
   constexpr std::size_t frames_for_each_median = 8;  // The watch renews it after each call.
   const std::uint64_t end_ns = recovered.info().end_ns;
   // A frame that never ended is over no budget. One that the user gave up on is still a hitch.
@@ -73,18 +81,18 @@ std::vector<captured_trigger> missed_triggers(const capture& recovered, flight_o
     watch.see_frames(frames, {end_ns, end_ns}, 1);
     rest = rest.subspan(some.size());
   }
+  watch.see_last_frames();
   if (killed_ns) watch.look_for_hang(recovered.info().frames_begun, {*killed_ns, *killed_ns});
 
-  // For hangs and for ended frames, the latest frame that has fired.
-  std::array<std::uint64_t, 2> judged{};
-  const auto judged_like = [&](const captured_trigger& one) -> std::uint64_t& {
-    return judged[one.kind == trigger_kind::hang ? 1 : 0];
-  };
-  for (const captured_trigger& one : fired) {
-    if (one.kind <= trigger_kind::hang) judged_like(one) = std::max(judged_like(one), one.frame);
-  }
+  // The process has judged all that ended before its latest trigger.
   std::vector<captured_trigger> missed = watch.take_fired();
-  std::erase_if(missed, [&](const captured_trigger& one) { return one.frame <= judged_like(one); });
+  std::erase_if(missed, [&](const captured_trigger& one) {
+    return std::ranges::any_of(fired, [&](const captured_trigger& known) {
+      const bool is_alike = known.kind <= trigger_kind::hang &&
+                            (known.kind == trigger_kind::hang) == (one.kind == trigger_kind::hang);
+      return is_alike && (known.frame == one.frame || known.time_ns > one.time_ns);
+    });
+  });
   return missed;
 }
 
@@ -95,16 +103,36 @@ struct cut_recording {
   std::optional<detail::unfinished_capture> capture{};
 };
 
-// Saves the end of a flight recorder's run at `path`, if anything is waiting there to be seen.
-result<> save_last_triggers(const cut_recording& cut, detail::crash_ring_reader& ring,
-                            const fs::path& path, ending how, const flight_options& options,
-                            const process_family& family, process_log& log) {
-  // A draft reaches further back than the ring, which a large frame has overrun.
-  const bool has_draft = cut.capture && ring.complete(*cut.capture) &&
-                         std::rename(cut.capture->path.c_str(), path.c_str()) == 0;
-  if (!has_draft) {
-    if (const result<> made = detail::recover(ring, path, std::nullopt); !made) return made;
+result<> finish_without_ring(const detail::unfinished_capture& written) {
+  result<detail::capture_writer> out = written.resume();
+  if (!out) return out.error();
+  out->add(error{{},
+                 "record the last 50 ms of " + written.defined.info.process,
+                 "it did not call `exit`, and there was no room for a crash ring",
+                 "Free some space in /dev/shm"});
+  return out->finish();
+}
+
+// Makes a whole capture of a flight recorder's end, and gives its path. A draft comes first, since
+// it reaches further back than a ring that a large frame has overrun.
+result<fs::path> recover_end(const cut_recording& cut, detail::crash_ring_reader* ring,
+                             const capture_folder& folder) {
+  if (cut.capture) {
+    const fs::path path = folder.path_for(cut.capture->path);
+    const result<> whole =
+        ring != nullptr ? ring->complete(*cut.capture) : finish_without_ring(*cut.capture);
+    if (whole && std::rename(cut.capture->path.c_str(), path.c_str()) == 0) return path;
+    if (!whole && ring == nullptr) return whole.error();
   }
+  if (ring == nullptr) return detail::errno_error(errno, "name a capture", "Check its folder");
+  const fs::path path = folder.path_for(cut.ring);
+  if (const result<> made = detail::recover(*ring, path, std::nullopt); !made) return made.error();
+  return path;
+}
+
+// Gives that capture the triggers that were waiting or missed. With none, it removes it.
+result<> add_last_triggers(const fs::path& path, ending how, const flight_options& options,
+                           const process_family& family, process_log& log) {
   detail::provisional_file unless_wanted{path};
   const result<capture> recovered = capture::open(path);
   if (!recovered) return recovered.error();
@@ -125,23 +153,15 @@ result<> save_last_triggers(const cut_recording& cut, detail::crash_ring_reader&
 
   unless_wanted.commit();
   const auto reopened = detail::unfinished_capture::read(path, /*even_if_finished=*/true);
-  result<detail::capture_writer> out = reopened ? reopened->resume() : ring.damage();
+  if (!reopened) return detail::errno_error(EIO, "read " + path.native(), "Check its disk");
+  result<detail::capture_writer> out = reopened->resume();
   if (!out) return out.error();
   for (const captured_trigger& trigger : waiting) out->add(trigger);
   return out->finish();
 }
 
-result<> finish_without_ring(const detail::unfinished_capture& written) {
-  result<detail::capture_writer> out = written.resume();
-  if (!out) return out.error();
-  out->add(error{{},
-                 "record the last 50 ms of " + written.defined.info.process,
-                 "it did not call `exit`, and there was no room for a crash ring",
-                 "Free some space in /dev/shm"});
-  return out->finish();
-}
-
 std::vector<cut_recording> find_cut_recordings(const capture_folder& folder, bool is_flight,
+                                               const std::vector<process_log>& logs,
                                                std::vector<error>& warnings) {
   std::vector<cut_recording> all;
   for (const fs::path& file : folder.dead_rings()) {
@@ -149,20 +169,19 @@ std::vector<cut_recording> find_cut_recordings(const capture_folder& folder, boo
     if (ring) all.push_back({ring->info(), file});
     if (!ring) warnings.push_back(ring.error());
   }
-  std::ranges::sort(all, std::greater{},
-                    [](const cut_recording& one) { return one.info.started_unix_ns; });
   for (const fs::path& file : is_flight ? folder.closed_drafts() : folder.closed_captures()) {
     std::optional<detail::unfinished_capture> written = detail::unfinished_capture::read(file);
     if (!written) continue;
-    // A draft starts later than its session.
-    const capture_info& info = written->defined.info;
-    auto own = std::ranges::find_if(all, [&](const cut_recording& one) {
-      return is_flight
-                 ? one.info.pid == info.pid && one.info.started_unix_ns <= info.started_unix_ns
-                 : is_same_session(one.info, info);
-    });
-    if (own == all.end() && is_flight) continue;
-    if (own == all.end()) own = all.insert(own, {info});
+    // A draft starts later than its session, which is the last that its process had begun by then.
+    const capture_info& its = written->defined.info;
+    const capture_info* session = &its;
+    for (const process_log& log : logs) {
+      if (log.info.pid == its.pid && log.info.started_unix_ns <= its.started_unix_ns)
+        session = &log.info;
+    }
+    auto own = std::ranges::find_if(
+        all, [&](const cut_recording& one) { return is_same_session(one.info, *session); });
+    if (own == all.end()) own = all.insert(own, {*session});
     own->capture = std::move(written);
   }
   return all;
@@ -170,15 +189,22 @@ std::vector<cut_recording> find_cut_recordings(const capture_folder& folder, boo
 
 result<> settle(const cut_recording& cut, ending how, const std::optional<flight_options>& flight,
                 const capture_folder& folder, const process_family& family, process_log& log) {
-  if (cut.ring.empty()) {
-    return how == ending::crash || !cut.capture ? result<>{} : finish_without_ring(*cut.capture);
+  std::optional<detail::crash_ring_reader> ring;
+  if (!cut.ring.empty()) {
+    result<detail::crash_ring_reader> opened = detail::crash_ring_reader::open(cut.ring);
+    if (!opened) return opened.error();
+    ring.emplace(*std::move(opened));
   }
-  result<detail::crash_ring_reader> ring = detail::crash_ring_reader::open(cut.ring);
-  if (!ring) return ring.error();
-  const fs::path path = folder.path_for(cut.ring);
-  if (flight) return save_last_triggers(cut, *ring, path, how, *flight, family, log);
-  if (how == ending::crash) return detail::recover(*ring, path, trigger_kind::crash);
-  return cut.capture ? ring->complete(*cut.capture) : result<>{};
+  if (flight) {
+    const result<fs::path> path = recover_end(cut, ring ? &*ring : nullptr, folder);
+    return path ? add_last_triggers(*path, how, *flight, family, log) : path.detail_status();
+  }
+  if (how == ending::crash) {
+    return ring ? detail::recover(*ring, folder.path_for(cut.ring), trigger_kind::crash)
+                : result<>{};
+  }
+  if (!cut.capture) return {};
+  return ring ? ring->complete(*cut.capture) : finish_without_ring(*cut.capture);
 }
 
 }  // namespace
@@ -189,7 +215,8 @@ std::vector<error> settle_endings(const capture_folder& folder, const process_fa
   if (!settings) return {};  // Nothing can have recorded.
   const std::optional<flight_options>& flight = settings->options.flight;
   std::vector<error> warnings;
-  const std::vector<cut_recording> all = find_cut_recordings(folder, flight.has_value(), warnings);
+  const std::vector<cut_recording> all =
+      find_cut_recordings(folder, flight.has_value(), logs, warnings);
   for (const cut_recording& cut : all) {
     auto log = std::ranges::find_if(
         logs, [&](const process_log& one) { return is_same_session(one.info, cut.info); });

@@ -27,7 +27,7 @@ std::vector<process_trigger> list_triggers(const std::vector<process_log>& logs,
 
 std::vector<std::string> lines_about(const std::vector<process_trigger>& triggers) {
   constexpr std::size_t most_lines = 30;
-  if (triggers.size() < 2 && (triggers.empty() || !triggers[0].capture.empty())) return {};
+  if (triggers.empty()) return {};
   const auto unsaved =
       static_cast<std::size_t>(std::ranges::count(triggers, "", &process_trigger::capture));
   std::vector<process_trigger> shown = triggers;

@@ -159,6 +159,7 @@ class flight_memory {
     if (*is_taken) {  // The earlier ring stays where it is until the start has succeeded.
       old_path_ = own + ".old";
       taken_path_ = std::exchange(own, own + ".new");
+      if (const result<bool> older = holds_dead_ring(old_path_); !older) return older.error();
       const result<bool> was_begun = holds_dead_ring(own);
       if (!was_begun) return was_begun.error();
       if (*was_begun) ::unlink(own.c_str());

@@ -10,10 +10,11 @@
 #pragma GCC visibility push(hidden)
 namespace gputap::inline v2::detail {
 
-// Triggers wait for the frames after them, and those that wait together share a capture. That is
-// usually written from the history when the wait is over. But a frame with very many events would
-// push its own begin out of the history first. So once the frame that matters has filled half of
-// it, a draft is begun, and takes each further step too. It is removed if the frame was not slow.
+// Triggers wait for the frames after them, and those that wait together share a capture. Its draft
+// is written from the history at once, and takes each further step too, so that a sudden end loses
+// little. A frame with very many events would push its own begin out of the history before it could
+// trigger. So a draft is also begun once a frame has filled half of that, and removed if the frame
+// was not slow.
 class flight_recorder {
  public:
   // Nothing is written for now, so this is the only chance to say that nothing could be.
@@ -56,12 +57,7 @@ class flight_recorder {
     step_mark_ = position();
     if (event_bytes > past_.header().history_capacity / 2) oversize_bytes_ += event_bytes;
     const bool may_be_slow = frames_begun != 0 && watch_.times_frames() && !has_given_up_frame_;
-    if (draft_ == nullptr && (may_be_slow || !pending_.empty()) &&
-        is_at_risk(pending_.empty() ? frame_mark_ : pending_mark_, step_mark_ + event_bytes)) {
-      result<std::unique_ptr<flight_draft>> begun = begin_draft();
-      has_given_up_frame_ = !begun;
-      if (begun) draft_ = *std::move(begun);
-    }
+    if (may_be_slow && is_at_risk(step_mark_ + event_bytes)) try_to_begin_draft();
     return draft_ == nullptr ? nullptr : &draft_->window;
   }
 
@@ -78,7 +74,7 @@ class flight_recorder {
         (draft_->writer.size() > options_.max_bytes / 2 || !draft_->writer.status());
     if (pending_.empty()) {
       has_given_up_frame_ |= is_draft_spent;
-      if (is_draft_spent || !is_at_risk(frame_mark_, position())) draft_.reset();
+      if (is_draft_spent || !is_at_risk(position())) draft_.reset();
       return false;
     }
     const std::uint64_t latest = watch_.latest_frame();
@@ -112,8 +108,17 @@ class flight_recorder {
   // Grows by at least the size of each step, even one that the history could not take.
   std::uint64_t position() const noexcept { return past_.header().newest + oversize_bytes_; }
 
-  bool is_at_risk(std::uint64_t mark, std::uint64_t now) const noexcept {
-    return now - mark > past_.header().history_capacity / 2;
+  // A failure is reported only by the save, which tries again.
+  void try_to_begin_draft() {
+    if (draft_ != nullptr) return;
+    result<std::unique_ptr<flight_draft>> begun = begin_draft();
+    has_given_up_frame_ = !begun;
+    if (begun) draft_ = *std::move(begun);
+  }
+
+  // Whether the latest frame may be pushed out of the history, once that is at this position.
+  bool is_at_risk(std::uint64_t now) const noexcept {
+    return now - frame_mark_ > past_.header().history_capacity / 2;
   }
 
   // A cool-down keeps a slow stretch from filling the files with more of the same.
@@ -135,13 +140,13 @@ class flight_recorder {
     }
     if (pending_.empty()) {
       due_ns_ = now_ns + longest_wait_ns;
-      pending_mark_ = frame_mark_;
       worst_ = 0;
     } else if (severity_of(fired) > severity_of(pending_[worst_])) {
       worst_ = pending_.size();
     }
     if (is_hang) due_ns_ = now_ns;
     pending_.push_back(fired);
+    if (pending_.size() == 1) try_to_begin_draft();
   }
 
   void note_limit() {
@@ -227,13 +232,12 @@ class flight_recorder {
   std::uint64_t due_ns_ = 0;
   std::uint64_t cool_at_ns_ = 0;
 
-  // Marks are the positions before the latest step, before the step in which the latest frame
-  // began, and before that in which the first pending trigger's did.
+  // Marks are the positions before the latest step, and before the step in which the latest frame
+  // began.
   std::unique_ptr<flight_draft> draft_;
   std::uint64_t oversize_bytes_ = 0;
   std::uint64_t step_mark_ = 0;
   std::uint64_t frame_mark_ = 0;
-  std::uint64_t pending_mark_ = 0;
   std::uint64_t marked_frame_ = 0;
   bool has_given_up_frame_ = false;  // The latest frame's draft has failed, or grown too large.
 };

@@ -16,32 +16,46 @@ class trigger_watch {
     return options_.budget.count() != 0 || options_.times_median != 0 || options_.hang.count() != 0;
   }
 
-  // The frames that have begun since the last call, on any thread.
+  // The frames that have begun or ended since the last call, on any thread.
   void see_frames(std::vector<frame_tick>& frames, const clock_anchor& now, double ns_per_tick) {
     std::ranges::sort(frames, {}, &frame_tick::number);
     ns_per_tick_ = ns_per_tick;
+    now_ = now;
     for (const frame_tick& next : frames) {
-      if (next.number <= latest_.number) continue;
+      if (next.end_ticks != 0 || next.number <= latest_.number) continue;
       // A frame that was lost may have been any stream's, so no time can be taken across it.
       if (next.number != latest_.number + 1) unbroken_since_ = next.number;
       const frame_tick before = std::exchange(latest_, next);
-      const auto end_ns = now.ns - static_cast<std::uint64_t>(ns_between(next.ticks, now.ticks));
+      const std::uint64_t end_ns = ns_at(next.ticks);
       // A new stream may have replaced the latest one, as a new swapchain does. Whether or not it
       // has, that one's frame has lasted this long.
       if (const stream_history* const replaced = find(before.stream);
           replaced != nullptr && find(next.stream) == nullptr && before.number >= unbroken_since_) {
-        judge(*replaced, ns_between(before.ticks, next.ticks), end_ns);
+        judge(*replaced, before.number, ns_between(before.ticks, next.ticks), end_ns);
       }
-      stream_history& stream = history_of(next.stream);
+      stream_history& stream = history_of(streams_, next.stream);
       if (stream.latest.number >= unbroken_since_) {
-        const double frame_ns = ns_between(stream.latest.ticks, next.ticks);
+        const double frame_ns =
+            ns_between(stream.latest.ticks, std::max(next.ticks, stream.latest.end_ticks));
         stream.recent_ns[stream.judged++ % recent_frames] = frame_ns;
-        judge(stream, frame_ns, end_ns);
+        judge(stream, stream.latest.number, frame_ns, end_ns);
       }
       stream.latest = next;
     }
     if (frames.empty()) return;
+    for (const frame_tick& ended : frames) {
+      if (ended.end_ticks != 0) see_end(ended);
+    }
     for (stream_history& stream : streams_) update_median(stream);
+  }
+
+  // No frame will follow, so each stream's last is as long as its scope was.
+  void see_last_frames() {
+    for (const stream_history& stream : streams_) {
+      const frame_tick& last = stream.latest;
+      if (last.end_ticks == 0) continue;
+      judge(stream, last.number, ns_between(last.ticks, last.end_ticks), ns_at(last.end_ticks));
+    }
   }
 
   // `frames_begun` was read after `then`, and counts frames whose records were lost too.
@@ -84,11 +98,38 @@ class trigger_watch {
     frame_tick latest{};
     std::uint64_t judged = 0;
     std::array<double, recent_frames> recent_ns{};
-    double median_limit_ns = 0;
+    double median_ns = 0;  // 0 until there are enough.
   };
 
   double ns_between(std::uint64_t from_ticks, std::uint64_t to_ticks) const noexcept {
     return static_cast<double>(to_ticks - std::min(from_ticks, to_ticks)) * ns_per_tick_;
+  }
+
+  std::uint64_t ns_at(std::uint64_t ticks) const noexcept {
+    return now_.ns - static_cast<std::uint64_t>(ns_between(ticks, now_.ticks));
+  }
+
+  bool has_fired(std::uint64_t frame, double least_ns) const noexcept {
+    return std::ranges::any_of(recently_fired_, [&](const auto& each) {
+      return each.first == frame && each.second >= least_ns;
+    });
+  }
+
+  // All threads' own frames are one sequence here, so another thread's may follow each other at the
+  // usual pace while this one's is stuck. Then only its scope shows that.
+  void see_end(const frame_tick& ended) {
+    stream_history* const stream = find(ended.stream);
+    if (stream == nullptr) return;
+    if (stream->latest.number == ended.number) stream->latest.end_ticks = ended.end_ticks;
+    if (ended.stream != 0) return;
+    const double scope_ns = ns_between(ended.ticks, ended.end_ticks);
+    stream_history& own = history_of(threads_, ended.thread);
+    own.latest = {.number = ended.number, .stream = ended.thread};
+    own.recent_ns[own.judged++ % recent_frames] = scope_ns;
+    if (own.judged % fewest_for_median == 0) update_median(own);
+    if (stream->latest.number == ended.number) return;
+    const double usual_ns = own.median_ns == 0 ? 0 : std::max(own.median_ns, stream->median_ns);
+    judge(*stream, ended.number, scope_ns, ns_at(ended.end_ticks), usual_ns);
   }
 
   stream_history* find(std::uint64_t stream) noexcept {
@@ -99,54 +140,66 @@ class trigger_watch {
   }
 
   // Beyond the limit, a new stream takes the place of the one that has been quiet longest.
-  stream_history& history_of(std::uint64_t stream) {
-    if (stream_history* const known = find(stream)) return *known;
+  static stream_history& history_of(std::vector<stream_history>& all, std::uint64_t stream) {
     stream_history* quietest = nullptr;
-    for (stream_history& known : streams_) {
+    for (stream_history& known : all) {
+      if (known.latest.stream == stream) return known;
       if (quietest == nullptr || known.latest.number < quietest->latest.number) quietest = &known;
     }
-    if (quietest == nullptr || streams_.size() < most_streams) return streams_.emplace_back();
+    if (quietest == nullptr || all.size() < most_streams) return all.emplace_back();
     return *quietest = {};
   }
 
-  // A window that is drawn only now and then, beside a busier one, has no slow frames.
-  bool is_minor(const stream_history& stream) const noexcept {
-    for (const stream_history& other : streams_) {
-      if (other.latest.number > stream.latest.number && other.judged / 2 > stream.judged)
-        return true;
-    }
-    return false;
+  // A window that is drawn only now and then, beside a busier one, has no slow frames. A loop that
+  // usually keeps to the limit has, however fast another runs.
+  bool is_occasional(const stream_history& stream, double limit_ns) const noexcept {
+    constexpr double slowest_loop_ns = 100e6;
+    if (stream.median_ns != 0 && stream.median_ns <= std::min(limit_ns, slowest_loop_ns))
+      return false;
+    return std::ranges::any_of(streams_, [&](const stream_history& other) {
+      return other.latest.number > stream.latest.number && other.judged / 2 > stream.judged;
+    });
   }
 
+  // A budget needs it only to tell a loop from an occasional window.
   void update_median(stream_history& stream) const {
-    if (options_.times_median == 0 || stream.judged < fewest_for_median) return;
+    if (stream.judged < fewest_for_median) return;
+    if (options_.times_median == 0 && streams_.size() == 1) return;
     std::array sorted = stream.recent_ns;
     const auto known =
         std::span{sorted}.first(std::min<std::uint64_t>(stream.judged, recent_frames));
     const auto middle = known.begin() + std::ssize(known) / 2;
     std::nth_element(known.begin(), middle, known.end());
-    stream.median_limit_ns = *middle * options_.times_median;
+    stream.median_ns = *middle;
   }
 
-  void judge(const stream_history& stream, double frame_ns, std::uint64_t end_ns) {
+  // `usual_ns` is the median to go by, if that is not the stream's.
+  void judge(const stream_history& stream, std::uint64_t frame, double frame_ns,
+             std::uint64_t end_ns, std::optional<double> usual_ns = {}) {
     const auto fire = [&](trigger_kind kind, double limit_ns) {
-      if (limit_ns == 0 || frame_ns <= limit_ns || is_minor(stream)) return false;
-      fired_.push_back({kind, stream.latest.number, end_ns, frame_ns, limit_ns});
+      if (limit_ns == 0 || frame_ns <= limit_ns || is_occasional(stream, limit_ns)) return false;
+      if (has_fired(frame, 0.99 * frame_ns)) return true;
+      fired_.push_back({kind, frame, end_ns, frame_ns, limit_ns});
+      recently_fired_[fired_count_++ % recently_fired_.size()] = {frame, frame_ns};
       return true;
     };
     if (!fire(trigger_kind::over_budget, static_cast<double>(options_.budget.count()))) {
-      fire(trigger_kind::over_median, stream.median_limit_ns);
+      fire(trigger_kind::over_median, usual_ns.value_or(stream.median_ns) * options_.times_median);
     }
   }
 
   flight_options options_;
   double ns_per_tick_ = 1;
+  clock_anchor now_;
   frame_tick latest_;   // Of those whose records have arrived.
   frame_tick running_;  // The latest of all; it began no later than this.
   std::optional<captured_trigger> hung_;
   double next_hang_ns_ = 0;           // 0 if the running frame is not to fire.
   std::uint64_t unbroken_since_ = 1;  // No frame has been lost from this number on.
   std::vector<stream_history> streams_;
+  std::vector<stream_history> threads_;  // Of their frames' scopes, with the thread as the stream.
+  std::array<std::pair<std::uint64_t, double>, 256> recently_fired_{};  // Frames, and their times.
+  std::size_t fired_count_ = 0;
   std::vector<captured_trigger> fired_;
 };
 

@@ -1,7 +1,7 @@
 // Steps a one-shot trace in real time.
 #pragma once
 
-#include <gputap/os/signals.hpp>
+#include <gputap/os/profiler_thread.hpp>
 #include <gputap/record/one_shot/shot_recorder.hpp>
 
 #include <sys/prctl.h>
@@ -44,6 +44,7 @@ class poll_thread {
 
   void run() {
     pthread_setname_np(pthread_self(), "gputap one-shot");
+    const own_thread counted;
     ::prctl(PR_SET_TIMERSLACK, 1);
     while (await_work()) {
       for (std::optional<std::uint64_t> due_ns = recorder_.first_due();

@@ -18,7 +18,7 @@ class block_pool {
   static constexpr std::size_t reserve = 64;
 
   static std::size_t blocks_for(std::size_t ring_bytes, std::size_t max_threads) noexcept {
-    constexpr std::size_t most_threads = 1024;
+    constexpr std::size_t most_threads = 256;  // Any more take their blocks from `ring_bytes`.
     return ring_bytes / block_bytes + 2 + std::min(max_threads, most_threads) + reserve;
   }
 

@@ -221,6 +221,7 @@ class collector {
     const clock_anchor now = clock_->anchor();
     flight_->watch().see_frames(sink_.frames(), now, clock_->ns_per_tick());
     sink_.frames().clear();
+    if (is_last_chance) flight_->watch().see_last_frames();
     flight_->watch().look_for_hang(drained_.totals.frames_begun, before_drain_);
     if (claim_.events().was_triggered.exchange(false)) {
       flight_->watch().see({.kind = trigger_kind::call, .time_ns = now.ns});

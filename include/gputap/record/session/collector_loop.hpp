@@ -31,7 +31,7 @@ class collector_loop {
       has_opened_.notify_one();
     }
     if (work == nullptr) return;
-    for (bool is_urgent = false; !is_stopping_;)
+    for (bool is_urgent = false; !is_stopping_ && !work->is_finished();)
       is_urgent = bells_->collector.wait(step(*work, is_urgent));
     work->finish();
   }
@@ -54,7 +54,7 @@ class collector_loop {
   std::uint64_t step(shared_collector& work, bool is_urgent) noexcept {
     try {
       const std::optional<std::uint64_t> deadline_ns = work.step(clock_->now_ns(), is_urgent);
-      if (!deadline_ns) return UINT64_MAX;
+      if (!deadline_ns) return work.is_finished() ? 0 : UINT64_MAX;
       return *deadline_ns - std::min(*deadline_ns, clock_->now_ns());
     } catch (const std::exception&) {  // A virtual clock is the user's code.
       return drain_pace::shortest_ns;

@@ -2,6 +2,7 @@
 // descriptors, as the sources do, so it also opens the files that the app's threads read.
 #pragma once
 
+#include <gputap/os/profiler_thread.hpp>
 #include <gputap/record/rings/recorder.hpp>
 #include <gputap/record/session/drain_pace.hpp>
 #include <gputap/record/session/sampling_task.hpp>
@@ -90,7 +91,12 @@ class sampler_loop {
     }
     const std::uint64_t due_ns = task_->step(clock_->now_ns());
     reach(stage::sampling);
-    return due_ns - std::min(due_ns, clock_->now_ns());
+    constexpr std::uint64_t look_period_ns = ns_per_second;
+    if (const std::uint64_t now_ns = monotonic_ns(); now_ns >= next_look_ns_) {
+      const bool is_exiting = task_->may_open_files() && own_thread::exit_if_app_has_ended();
+      next_look_ns_ = is_exiting ? UINT64_MAX : now_ns + look_period_ns;
+    }
+    return std::min(look_period_ns, due_ns - std::min(due_ns, clock_->now_ns()));
   }
 
   void reach(stage now) noexcept {
@@ -103,6 +109,8 @@ class sampler_loop {
   std::shared_ptr<doorbells> bells_;
   std::shared_ptr<const tick_clock> clock_;
   std::atomic<ending> ending_{ending::not_yet};
+  std::uint64_t next_look_ns_ =
+      monotonic_ns() + ns_per_second / 4;  // For the end of the app's threads.
   std::mutex mutex_;
   std::condition_variable changed_;
   stage stage_ = stage::starting;

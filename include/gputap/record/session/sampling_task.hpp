@@ -68,6 +68,8 @@ class sampling_task {
   // Call it first, on a thread of gputap's own.
   void watch_sandbox() noexcept { sandbox_.emplace(); }
 
+  bool may_open_files() const noexcept { return !sandbox_ || sandbox_->may_open_files(); }
+
   // Ends sampling if the app has made it unsafe. Returns whether this thread may open files.
   bool check_sandbox() {
     if (!sandbox_) return true;

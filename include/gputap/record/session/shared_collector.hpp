@@ -95,6 +95,11 @@ class shared_collector {
     ended = std::move(collector_);
   }
 
+  bool is_finished() const noexcept {
+    const std::lock_guard lock{status_mutex_};
+    return is_finished_;
+  }
+
   result<> outcome() const noexcept {
     const std::lock_guard lock{status_mutex_};
     return outcome_;
