@@ -76,7 +76,7 @@ TEST_CASE("list folds long families, and is short with no GPU") {
 
   const std::string bare = here.text("mkdir -p bare/proc bare/sys && gputap list --replay bare");
   CHECK(bare.starts_with("No GPU found"));
-  CHECK_CONTAINS(bare, "Load the GPU's DRM driver");
+  CHECK_CONTAINS(bare, "/sys/class/drm lists no GPU");
   CHECK(std::ranges::count(bare, '\n') < 35);
 }
 

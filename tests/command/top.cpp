@@ -307,5 +307,12 @@ TEST_CASE("load averages start at the first level, and forget it at their own ra
   CHECK(load_average{}.add(3, 0.1)[2] == doctest::Approx(3));
 }
 
+TEST_CASE("hidden processes do not send root to root, and do not matter to NVML") {
+  record now{.devices = {{"i915", "0000:00:02.0"}}, .hidden_processes = 2, .is_root = true};
+  CHECK_CONTAINS(notes(now).at(0), "Grant CAP_SYS_PTRACE");
+  now.devices[0].driver = nvidia_driver;
+  CHECK(notes(now).empty());
+}
+
 }  // namespace
 }  // namespace gputap::test

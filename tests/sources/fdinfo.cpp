@@ -3,6 +3,7 @@
 #include <gputap/discovery.hpp>
 #include <gputap/mock/mock.hpp>
 #include <gputap/region.hpp>
+#include <gputap/sources/budget/sampled_sources.hpp>
 
 #include "core/measure.hpp"
 #include "support/recording.hpp"
@@ -393,6 +394,50 @@ TEST_CASE("a name is found in whichever source has it") {
   CHECK(cost["gpu_scheduler/drm_run_job"] == 1);
   REQUIRE(chosen.problems().size() == 1);
   CHECK_CONTAINS(chosen.problems()[0].message(), "nearest names are gpu.jobs");
+}
+
+TEST_CASE("the defaults have no problem on a machine with no DRM device") {
+  const mock::machine host;
+  CHECK(default_sources(host.kernel()).problems().empty());
+  CHECK(detail::sampled_sources(host.kernel(), {}, true).problems().empty());
+}
+
+TEST_CASE("no remedy tells root to become root, or anyone to load a driver") {
+  const mock::gpu gpu{{}, {.permissions = {.paranoid = 3}}};
+  const mock::machine host = gpu.machine();
+  host.add_process(50, "theirs", {.other_user = true});
+  host.fail({.call = mock::call::list_directory,
+             .error = EACCES,
+             .count = 1000,
+             .target = "/sys/kernel/tracing"});
+  const auto remedies = [&] {
+    std::string all = select(drm_fdinfo{gpu.kernel(), {.pid = 50}}).problems().at(0).remedy;
+    for (const source_listing& source : discover(gpu.kernel())) {
+      for (const error& problem : source.problems) all += problem.remedy;
+    }
+    return all;
+  };
+  const std::string status = concat("/proc/", std::to_string(gpu.kernel().getpid()), "/status");
+  host.add_file(status, "Name:\tapp\nUid:\t0\t1000\t0\t0\n");
+  CHECK_CONTAINS(remedies(), "as root");
+  host.add_file(status, "Name:\tapp\nUid:\t1000\t0\t0\t0\n");
+  for (const char* advice : {"as root", "As root", "sudo", "Load "}) {
+    CAPTURE(advice);
+    CHECK_FALSE(contains(remedies(), advice));
+  }
+}
+
+TEST_CASE("a Mali's user is told to write `profiling` only where it exists") {
+  const mock::gpu gpu{{.driver = driver::panfrost, .mali = {.profiling = false}}};
+  gpu.self().allocate(4096);
+  const auto remedy = [&] {
+    any_source own = drm_fdinfo{gpu.kernel()};
+    measure(own, [] {});
+    return own.problems().at(0).remedy;
+  };
+  CHECK_CONTAINS(remedy(), "/profiling`");
+  gpu.machine().remove("/sys/class/drm/card0/device/profiling");
+  CHECK_CONTAINS(remedy(), "Update the kernel");
 }
 
 }  // namespace

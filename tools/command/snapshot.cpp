@@ -80,7 +80,8 @@ void print_text(std::ostream& out, const snapshot_contents& saved, const std::st
     print_paragraph(out, device + " is asleep, so whatever would wake it was not read.");
   }
   if (saved.hidden_processes != 0) {
-    out << "Some processes are hidden from this user. Other users' need root.\n";
+    out << "Some processes are hidden from this user. Seeing them needs "
+        << (saved.is_root ? "CAP_SYS_PTRACE" : "root") << ".\n";
   }
   if (saved.skipped != 0) out << format_count(saved.skipped, "file") << " could not be read.\n";
 }

@@ -3,6 +3,7 @@
 
 #include <gputap/core/concepts.hpp>
 #include <gputap/core/observer.hpp>
+#include <gputap/os/privilege.hpp>
 #include <gputap/os/snapshot_kernel.hpp>
 #include <gputap/sources/budget/paced_read.hpp>
 #include <gputap/sources/fdinfo/device_totals.hpp>
@@ -50,7 +51,8 @@ class drm_fdinfo {
     devices_ = find_devices(first.clients);
     if (devices_.empty()) {
       return detail::make_error(std::errc::no_such_device, "read GPU usage from fdinfo",
-                                "/sys/class/drm lists no GPU", "Load the GPU's DRM driver");
+                                "/sys/class/drm lists no GPU",
+                                "Use another source; in a container, mount /sys");
     }
     present_ = first.events;
     for (detail::device_totals& device : devices_) device.count_clients(first, steps());
@@ -159,7 +161,10 @@ class drm_fdinfo {
     std::vector<std::string> names;
     if (options_.pid &&
         kernel_.list_directory(("/proc/" + pid + "/fd").c_str(), names) == -EACCES) {
-      return detail::errno_error(EACCES, operation, "Run as that process's user, or as root");
+      return detail::errno_error(EACCES, operation,
+                                 detail::is_root(kernel_)
+                                     ? "Grant CAP_SYS_PTRACE, which root lacks in most containers"
+                                     : "Run as that process's user, or as root");
     }
     if (options_.scope == client_scope::descriptor && first.clients.empty() &&
         (!clients_ || clients_->detail_gaps().unread.empty())) {
@@ -190,7 +195,8 @@ class drm_fdinfo {
     std::vector<detail::device_totals> devices;
     if (options_.scope != client_scope::descriptor || clients.empty()) {
       for (const detail::drm_device& device : detail::list_drm_devices(kernel_)) {
-        if (!device.render_node.empty()) devices.emplace_back(device.name, device.driver, counted);
+        if (device.render_node.empty()) continue;
+        devices.emplace_back(device.name, device.driver, counted).find_switch(kernel_, device);
       }
     }
     for (const gpu_client& client : clients) {

@@ -223,7 +223,7 @@ class nvml_device {
     if (bound_devices().empty()) {
       return detail::make_error(std::errc::no_such_device, "find an NVIDIA GPU",
                                 detail::concat(driver_folder, " lists none"),
-                                "Load NVIDIA's driver, or name counters to ask NVML all the same");
+                                "Name counters, such as gpu.busy, to ask NVML all the same");
     }
     if (never_sleeps()) return {};
     return detail::make_error(std::errc::operation_not_permitted, "enable NVML's default counters",

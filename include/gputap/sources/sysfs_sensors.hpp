@@ -30,8 +30,8 @@ class sysfs_sensors {
     const std::vector<counter_info> all = counters_of(devices);
     if (all.empty()) {
       return detail::make_error(std::errc::no_such_device, "find a GPU's sensors",
-                                "no device in /sys/class/drm or /sys/class/accel has any",
-                                "Load the GPU's driver; in a container, mount /sys");
+                                "no GPU has any in sysfs",
+                                "Use another source; in a container, mount /sys");
     }
     std::vector<error> skipped;
     detail::picked_counters picked =

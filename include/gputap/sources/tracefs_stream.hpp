@@ -145,9 +145,8 @@ class tracefs_stream {
     const int failure = -detail::read_file(kernel_, path, text);
     if (failure == 0) return text;
     return detail::errno_error(failure, "read " + path,
-                               detail::is_replay(kernel_)
-                                   ? "Copy it into the snapshot"
-                                   : std::string{detail::tracefs_access_remedy});
+                               detail::is_replay(kernel_) ? "Copy it into the snapshot"
+                                                          : detail::tracefs_access_remedy(kernel_));
   }
 
   result<> open(const std::string& root, state& into) const {
@@ -197,7 +196,7 @@ class tracefs_stream {
       if (!fd && fd.error_number() == ENODEV) continue;
       if (!fd) {
         return detail::errno_error(fd.error_number(), "open " + path,
-                                   std::string{detail::tracefs_access_remedy});
+                                   detail::tracefs_access_remedy(kernel_));
       }
       merger.add_cpu(cpu, pipe{kernel_, std::move(fd), page_size});
     }

@@ -1,6 +1,7 @@
 #include "record.hpp"
 
 #include "../units.hpp"
+#include "nvidia.hpp"
 
 #include <cmath>
 
@@ -43,6 +44,9 @@ figure least_memory(const record& now, const device_record& device) {
   return own ? figure{*own + most_shared, true} : figure{};
 }
 
+// NVML lists every user's processes.
+bool lists_everyone(const device_record& device) { return device.driver == nvidia_driver; }
+
 }  // namespace
 
 void complete_from_clients(record& now) {
@@ -73,11 +77,11 @@ std::vector<std::string> notes(const record& now) {
     all.emplace_back(
         "No GPU was found. `gputap list` says what was looked for, and `gputap top --mock desktop` "
         "shows a simulated one.");
-  } else if (now.hidden_processes != 0) {
+  } else if (now.hidden_processes != 0 && !std::ranges::all_of(now.devices, lists_everyone)) {
     all.push_back(
         detail::concat("Other users' clients are hidden: ", format_count(now.hidden_processes),
-                       now.hidden_processes == 1 ? " process" : " processes",
-                       " cannot be read. Run as root to see them."));
+                       now.hidden_processes == 1 ? " process" : " processes", " cannot be read. ",
+                       now.is_root ? "Grant CAP_SYS_PTRACE" : "Run as root", " to see them."));
   }
   if (now.skipped != 0) {
     all.push_back(detail::concat("Skipped ", format_count(now.skipped),

@@ -51,6 +51,7 @@ struct record {
   std::size_t hidden_processes = 0;
   std::size_t skipped = 0;
   std::vector<error> problems{};
+  bool is_root = false;
 
   // Adds it if it is not there.
   device_record& device_named(const std::string& name) {

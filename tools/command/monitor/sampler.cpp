@@ -5,6 +5,7 @@
 #include "shared_clients.hpp"
 
 #include <gputap/core/measurement.hpp>
+#include <gputap/os/privilege.hpp>
 #include <gputap/sources/defaults.hpp>
 #include <gputap/sources/drm_clients.hpp>
 #include <gputap/sources/tracefs/description.hpp>
@@ -174,6 +175,7 @@ struct sampler::sources {
   }
 
   any_kernel kernel;
+  bool is_root = detail::is_root(kernel);
   std::optional<std::vector<std::string>> listed;  // The devices at the last look.
   drm_clients<any_kernel> clients{kernel, {.scope = client_scope::everyone}};
   shared_clients from_broker;
@@ -206,7 +208,8 @@ record sampler::look() {
              .traces_jobs = from.traces_jobs,
              .clients = report.clients,
              .hidden_processes = report.hidden_processes,
-             .skipped = report.skipped};
+             .skipped = report.skipped,
+             .is_root = from.is_root};
   std::vector<std::string> present;
   for (const detail::drm_device& device : detail::list_drm_devices(from.kernel)) {
     now.device_named(device.name).driver = device.driver;

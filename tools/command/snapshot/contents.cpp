@@ -3,6 +3,7 @@
 #include "../kernel_choice.hpp"
 #include "sensor_paths.hpp"
 
+#include <gputap/os/privilege.hpp>
 #include <gputap/sources/fdinfo/parse.hpp>
 #include <gputap/sources/fdinfo/scanner.hpp>
 #include <gputap/sources/sysfs_sensors.hpp>
@@ -22,6 +23,7 @@ class gatherer {
 
   snapshot_contents gather() && {
     saved_.simulated = kernel_.simulated();
+    saved_.is_root = detail::is_root(kernel_);
     if (saved_.simulated) saved_.files[simulated_marker] = simulated_notice;
     add_nodes("drm");
     add_nodes("accel");

@@ -19,6 +19,7 @@ struct snapshot_contents {
   std::set<std::string> processes{};  // The names of those that hold a GPU open.
   std::size_t descriptors = 0;
   std::size_t hidden_processes = 0;
+  bool is_root = false;
   std::size_t skipped = 0;  // Files that vanished, or refused to be read.
 };
 

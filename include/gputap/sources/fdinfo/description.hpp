@@ -25,7 +25,10 @@ struct fdinfo_description {
   static void add_defaults(any_source& all, default_set set, const Kernel& kernel,
                            const task_options& task) {
     if (set != default_set::task) return;
-    all.add(select(drm_fdinfo<Kernel>::detail_as_default(kernel, task.fdinfo)));
+    // Only enabling tells, since a container may have clients and no /sys.
+    auto source = select(drm_fdinfo<Kernel>::detail_as_default(kernel, task.fdinfo));
+    const std::vector<error>& skipped = source.layout()->skipped;
+    if (skipped.empty() || skipped[0].code != std::errc::no_such_device) all.add(std::move(source));
   }
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <gputap/core/universal.hpp>
+#include <gputap/os/privilege.hpp>
 #include <gputap/sources/drm_clients.hpp>
 #include <gputap/sources/fdinfo/spared_gpus.hpp>
 
@@ -48,6 +49,17 @@ class device_totals {
     if (known_ == nullptr) return;
     for (std::string_view names = known_->engines; !names.empty();)
       engine_named(take_until(names, ' '));
+  }
+
+  // Mali's drivers give engine time only while it is switched on. Older ones have neither.
+  template <kernel_policy Kernel>
+  void find_switch(const Kernel& kernel, const drm_device& device) {
+    if (driver_ != "panfrost" && driver_ != "panthor") return;
+    file_status status;
+    if (kernel.stat((device.folder + "/device/profiling").c_str(), status) < 0) return;
+    switch_remedy_ =
+        run_as_root(kernel, concat("echo ", driver_ == "panthor" ? "3" : "1",
+                                   " > /sys/bus/platform/devices/", device_, "/profiling"));
   }
 
   bool is_device_of(const gpu_client& client) const {
@@ -214,16 +226,15 @@ class device_totals {
   }
 
   error silence() const {
-    const bool has_switch = driver_ == "panfrost" || driver_ == "panthor";
-    return make_error(std::errc::not_supported, "read the engine time of " + device_,
-                      concat("the ", driver_, " driver gives none in fdinfo"),
-                      has_switch ? concat("As root, run `echo ", driver_ == "panthor" ? "3" : "1",
-                                          " > /sys/bus/platform/devices/", device_, "/profiling`")
-                                 : "Update the kernel, or use another source");
+    return make_error(
+        std::errc::not_supported, "read the engine time of " + device_,
+        concat("the ", driver_, " driver gives none in fdinfo"),
+        switch_remedy_.empty() ? "Update the kernel, or use another source" : switch_remedy_);
   }
 
   std::string device_;
   std::string driver_;
+  std::string switch_remedy_;
   bool is_everyone_;
   bool is_own_;
   const known_driver* known_ = find_known_driver(driver_);

@@ -1,6 +1,7 @@
 // `panfrost_perfcnt` in the table of sources. It is exclusive, so it is never a default.
 #pragma once
 
+#include <gputap/os/privilege.hpp>
 #include <gputap/sources/broker/protocol.hpp>
 #include <gputap/sources/panfrost_perfcnt.hpp>
 #include <gputap/sources/table/description.hpp>
@@ -24,7 +25,7 @@ struct mali_description {
     if (read_attribute(kernel, parameter) == "N") {
       listing.problems.push_back(make_error(
           std::errc::function_not_supported, "enable Mali counters",
-          "panfrost's `unstable_ioctls` is off", "As root, run `echo Y > " + parameter + "`"));
+          "panfrost's `unstable_ioctls` is off", run_as_root(kernel, "echo Y > " + parameter)));
     }
     return listing;
   }

@@ -1,6 +1,7 @@
 // Opens events into groups, and keeps the list of counters that they deliver.
 #pragma once
 
+#include <gputap/os/privilege.hpp>
 #include <gputap/sources/perf/event_group.hpp>
 #include <gputap/sources/perf/event_meaning.hpp>
 #include <gputap/sources/perf/open_errors.hpp>
@@ -66,7 +67,8 @@ class event_set {
          .device_wide = pmu.cpu.has_value(),
          .needs_kernel = needs_kernel,
          .other_process = !pmu.cpu && options_.pid.value_or(0) != 0,
-         .cpu_hardware = pmu.type == PERF_TYPE_HARDWARE});
+         .cpu_hardware = pmu.type == PERF_TYPE_HARDWARE,
+         .is_root = is_root(kernel_)});
   }
 
   // The position of the seconds that the PMU's latest group has been counting. Read in the same

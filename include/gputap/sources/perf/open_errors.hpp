@@ -15,6 +15,7 @@ struct refused_event {
   bool needs_kernel = false;  // It cannot be confined to user space.
   bool other_process = false;
   bool cpu_hardware = false;
+  bool is_root = false;
 };
 
 inline void explain_permission(const refused_event& event, error& out) {
@@ -23,7 +24,11 @@ inline void explain_permission(const refused_event& event, error& out) {
       concat("`sudo sysctl kernel.perf_event_paranoid=", std::to_string(needed), "`");
   const std::string grant = "CAP_PERFMON (`sudo setcap cap_perfmon=ep PROGRAM`)";
   const int level = event.paranoid.value_or(-1);
-  if (level >= 3) {
+  if (event.is_root) {
+    out.remedy =
+        "A container or security module denies root perf_event_open: allow it, with CAP_PERFMON "
+        "and CAP_SYS_ADMIN, or run outside";
+  } else if (level >= 3) {
     out.cause = concat("kernel.perf_event_paranoid is ", std::to_string(level),
                        ", which denies every perf event without CAP_SYS_ADMIN; at this level "
                        "CAP_PERFMON is not enough");

@@ -50,7 +50,7 @@ struct tracefs_description {
     if (listing.counters.empty()) {
       listing.problems.push_back(make_error(std::errc::no_such_device, "find a GPU's tracepoints",
                                             "the kernel has none for jobs or memory",
-                                            "Load the GPU's driver"));
+                                            "Use another source"));
     }
     return listing;
   }

@@ -1,15 +1,18 @@
 // Finding tracefs, and a trace buffer of one's own in it. The global buffer is never touched.
 #pragma once
 
-#include <gputap/os/files.hpp>
+#include <gputap/os/privilege.hpp>
 
 #include <atomic>
 
 namespace gputap::inline v2::detail {
 
-inline constexpr std::string_view tracefs_access_remedy =
-    "Run as root, or have root give tracefs to this user: "
-    "`mount -o remount,uid=USER /sys/kernel/tracing`";
+template <kernel_policy Kernel>
+std::string_view tracefs_access_remedy(const Kernel& kernel) {
+  if (is_root(kernel)) return "A container, a security module or lockdown forbids it: run outside";
+  return "Run as root, or have root give tracefs to this user: "
+         "`mount -o remount,uid=USER /sys/kernel/tracing`";
+}
 
 template <kernel_policy Kernel>
 result<std::string> find_tracefs(const Kernel& kernel) {
@@ -20,9 +23,9 @@ result<std::string> find_tracefs(const Kernel& kernel) {
     return std::string{"/sys/kernel/debug/tracing"};
   }
   const char* const operation = "open /sys/kernel/tracing";
-  if (usual != -ENOENT) return errno_error(-usual, operation, std::string{tracefs_access_remedy});
+  if (usual != -ENOENT) return errno_error(-usual, operation, tracefs_access_remedy(kernel));
   return make_error(std::errc::no_such_file_or_directory, operation, "tracefs is not mounted",
-                    "As root, run `mount -t tracefs nodev /sys/kernel/tracing`");
+                    run_as_root(kernel, "mount -t tracefs nodev /sys/kernel/tracing"));
 }
 
 template <kernel_policy Kernel>
@@ -42,7 +45,7 @@ class trace_instance {
     }
     if (made >= 0) return trace_instance{kernel, std::move(path)};
     return errno_error(-made, "make the trace instance " + path,
-                       made == -ENOMEM ? "Free some memory" : std::string{tracefs_access_remedy});
+                       made == -ENOMEM ? "Free some memory" : tracefs_access_remedy(kernel));
   }
 
   trace_instance(trace_instance&& other) noexcept
@@ -67,7 +70,7 @@ class trace_instance {
     if (wrote >= 0) return {};
     const bool refused = wrote == -EACCES || wrote == -EPERM;
     return errno_error(static_cast<int>(-wrote), concat("write ", value, " to ", path),
-                       refused            ? std::string{tracefs_access_remedy}
+                       refused            ? tracefs_access_remedy(kernel_)
                        : wrote == -ENOMEM ? "Lower `buffer_bytes`"
                                           : "Check `dmesg`");
   }
