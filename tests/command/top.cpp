@@ -3,6 +3,7 @@
 
 #include <command/monitor/nvidia.hpp>
 #include <command/monitor/sampler.hpp>
+#include <command/top/rows.hpp>
 
 #include <gputap/mock/scenario.hpp>
 
@@ -154,7 +155,9 @@ TEST_CASE("top sorts and filters by flags") {
   CHECK(names("--sort memory --reverse") == "compositor video-player game");
   CHECK(names("--sort video").starts_with("video-player"));
   CHECK(names("--filter COMP") == "compositor");
-  CHECK(names_in(run_json(replay_of("14-clients-come-and-go") + " --active").at(0)) == "questline");
+  // The two that have just come have an unknown load.
+  CHECK(names_in(run_json(replay_of("14-clients-come-and-go") + " --active").at(0)) ==
+        "questline questline thumbgen");
   CHECK_CONTAINS(shell({}, "gputap top --mock desktop -n 1 -s rendr").err, "busy, render, copy");
 }
 
@@ -312,6 +315,24 @@ TEST_CASE("hidden processes do not send root to root, and do not matter to NVML"
   CHECK_CONTAINS(notes(now).at(0), "Grant CAP_SYS_PTRACE");
   now.devices[0].driver = nvidia_driver;
   CHECK(notes(now).empty());
+}
+
+TEST_CASE("a client of unknown load counts as active, unless its device is idle") {
+  record now{.devices = {{"amdgpu", "card", {0.9}}},
+             .clients = {{.driver = "amdgpu", .device = "card", .pids = {5}, .user_pid = 5},
+                         {.driver = "amdgpu",
+                          .device = "card",
+                          .pids = {6},
+                          .user_pid = 6,
+                          .engines = {{"gfx", 1, 0.0}}}}};
+  complete_from_clients(now);
+  const auto active = [&] {
+    return command::top::rows_of(now, now.devices[0], {.active_only = true});
+  };
+  REQUIRE(active().size() == 1);
+  CHECK(active()[0].pid == 5);
+  now.devices[0].busy = {0.0};
+  CHECK(active().empty());
 }
 
 }  // namespace

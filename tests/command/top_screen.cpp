@@ -107,7 +107,7 @@ TEST_CASE("keys sort, and what is unknown stays last") {
   CHECK(after(U"mr") == "new game Editor");
   CHECK(after(U"p<<") == "game Editor new");
   CHECK_CONTAINS(top.screen(), "render▼");
-  CHECK(after(U"a") == "game");
+  CHECK(after(U"a") == "game new");
 }
 
 TEST_CASE("a filter is typed, edited and cleared") {

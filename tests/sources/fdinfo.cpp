@@ -440,5 +440,38 @@ TEST_CASE("a Mali's user is told to write `profiling` only where it exists") {
   CHECK_CONTAINS(remedy(), "Update the kernel");
 }
 
+// The process under test has /dev/kfd as its standard input.
+struct rocm_kernel : mock::kernel {
+  int stat(const char* path, detail::file_status& status) const {
+    const std::string_view name = path;
+    if (name != "/dev/kfd" && name != "/proc/self/fd/0") return mock::kernel::stat(path, status);
+    status = {.mode = S_IFCHR, .device_major = 235};
+    return 0;
+  }
+};
+
+TEST_CASE("a ROCm process's load is unknown or a lower bound, and never an exact 0") {
+  const mock::gpu gpu{{.driver = driver::amdgpu}};
+  gpu.self().allocate(1 << 20);
+  const rocm_kernel kernel{gpu.kernel()};
+  any_source own = drm_fdinfo{kernel};
+  const measurement unseen = measure(own, [&] { gpu.advance(1s); });
+  CHECK_FALSE(unseen["gpu.busy.self"]);
+  CHECK_FALSE(unseen["fdinfo/compute"]);
+  CHECK(unseen["gpu.memory.self"] == 1 << 20);
+  CHECK_CONTAINS(own.problems().at(0).message(), "ROCm");
+
+  gpu.submit({.fixed = 10ms}).wait();
+  const measurement mixed = measure(own, [&] { gpu.submit({.fixed = 100ms}).wait(); });
+  CHECK(value_of(mixed, "gpu.busy.self").quality == quality::saturated);
+
+  drm_clients clients{kernel, everyone};
+  clients.refresh();
+  gpu.advance(1s);
+  const client_report& report = clients.refresh();
+  CHECK_FALSE(report.clients.at(0).engines.at(0).busy);
+  CHECK_FALSE(detail::usage_in(report, clients.detail_steps(), 0).sees_all);
+}
+
 }  // namespace
 }  // namespace gputap::test

@@ -147,7 +147,7 @@ TEST_CASE_FIXTURE(nvidia, "each way in which NVML cannot start has its cause and
 TEST_CASE("an older NVML gives what it has") {
   const nvidia old{OLD_NVML_STAND_IN};
   any_source some = old.open({"gpu.memory", "gpu.power"});
-  CHECK(now(some, "gpu.memory") == 6442450944.0);
+  CHECK(now(some, "gpu.memory") == 6442450944.0 + (480 << 20));  // With the driver's reserve.
   CHECK_CONTAINS(some.problems().at(0).message(), "Update NVIDIA's driver");
   CHECK(old.listed().at(0).name.empty());
   CHECK(old.listed().at(0).problems.size() == 1);

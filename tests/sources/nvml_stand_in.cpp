@@ -11,6 +11,7 @@ using namespace gputap::test;
 namespace {
 
 fake_nvml state;
+constexpr std::uint64_t reserved_bytes = std::uint64_t{480} << 20;
 
 template <class Value>
 void put(void* base, std::size_t offset, Value value) {
@@ -91,13 +92,23 @@ int nvmlDeviceGetPciInfo_v3(fake_gpu* gpu, char* out) {
 int nvmlDeviceGetMemoryInfo(fake_gpu* gpu, void* out) {
   return call(gpu, "MemoryInfo", [&] {
     put(out, 0, std::uint64_t{24} << 30);
-    put(out, 8, std::uint64_t{18} << 30);
-    put(out, 16, std::uint64_t{6} << 30);
+    put(out, 8, (std::uint64_t{18} << 30) - reserved_bytes);
+    put(out, 16, (std::uint64_t{6} << 30) + reserved_bytes);
     return 0;
   });
 }
 
 #ifndef OLD_NVML
+int nvmlDeviceGetMemoryInfo_v2(fake_gpu* gpu, void* out) {
+  return call(gpu, "MemoryInfo", [&] {
+    if (*static_cast<const std::uint32_t*>(out) != 0x0200'0028) return 25;
+    put(out, 8, std::uint64_t{24} << 30);
+    put(out, 16, reserved_bytes);
+    put(out, 24, (std::uint64_t{18} << 30) - reserved_bytes);
+    put(out, 32, std::uint64_t{6} << 30);
+    return 0;
+  });
+}
 int nvmlDeviceGetName(fake_gpu* gpu, char* out, unsigned size) {
   out[gpu->name.copy(out, size - 1)] = '\0';
   return 0;

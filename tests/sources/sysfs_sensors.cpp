@@ -332,5 +332,42 @@ TEST_CASE("a copy of the listed paths replays, and follows the snapshot's folder
         std::vector{gpu.folder + "/device/power/runtime_status"});
 }
 
+TEST_CASE("an energy counter that stays at 0 is not 0 W") {
+  const card gpu{"xe",
+                 {{"device/tile0/gt0/freq0/act_freq", "400"},
+                  {monitor + "energy1_input", "0"},
+                  {monitor + "energy2_input", "5000000"}}};
+  any_source source = gpu.open();
+  const measurement cost = gpu.second(source, {{monitor + "energy2_input", "30000000"}});
+  check_values(cost, {{"gpu.power", 25}});
+  CHECK_FALSE(cost["sysfs/energy"]);
+  check_values(gpu.second(source, {{monitor + "energy1_input", "40000000"},
+                                   {monitor + "energy2_input", "55000000"}}),
+               {{"gpu.power", 40}});
+
+  const card older{"i915", {{"gt_act_freq_mhz", "400"}, {monitor + "energy1_input", "0"}}};
+  any_source lone = older.open();
+  CHECK_FALSE(older.second(lone, {})["gpu.power"]);
+}
+
+TEST_CASE("power far above what the card can draw is unknown") {
+  const card gpu{
+      "xe", {{"device/tile0/gt0/freq0/act_freq", "400"}, {monitor + "energy1_input", "1000000"}}};
+  std::string excessive = "4351000000";
+  SUBCASE("with no stated limit") {}
+  SUBCASE("with one") {
+    gpu.set({{monitor + "power1_crit", "300000000"}});
+    excessive = "1051000000";
+  }
+  any_source source = gpu.open();
+  check_values(gpu.second(source, {{monitor + "energy1_input", "351000000"}}),
+               {{"gpu.power", 350}});
+  CHECK(source.problems().empty());
+  const measurement cost = gpu.second(source, {{monitor + "energy1_input", excessive}});
+  CHECK_FALSE(cost["gpu.power"]);
+  CHECK_FALSE(cost["sysfs/energy"]);
+  CHECK_CONTAINS(source.problems().at(0).message(), "more energy than the card can draw");
+}
+
 }  // namespace
 }  // namespace gputap::test

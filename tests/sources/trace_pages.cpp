@@ -195,6 +195,19 @@ TEST_CASE("an array's length may be an expression") {
   CHECK(field.value().element_size == 1);
 }
 
+TEST_CASE("fields that share a name are told apart") {
+  const auto format = detail::parse_event_format(
+      "ID: 7\n"
+      "\tfield:bool ids;\toffset:8;\tsize:1;\tsigned:0;\n"
+      "\tfield:u32 ids[2];\toffset:12;\tsize:8;\tsigned:0;\n"
+      "\tfield:int ids;\toffset:20;\tsize:4;\tsigned:1;\n",
+      "format");
+  REQUIRE(format);
+  std::vector<std::string> names;
+  for (const event_field& field : format->fields) names.push_back(field.name);
+  CHECK(names == std::vector<std::string>{"ids", "ids#2", "ids#3"});
+}
+
 TEST_CASE("a malformed format file says where") {
   const auto message = [](std::string_view text) {
     const auto format = detail::parse_event_format(text, "the/format");

@@ -26,6 +26,7 @@ struct client_step {
   bool is_own = false;               // The scope's process holds it.
   bool is_unread = false;            // It was left out of this look, and has no engines.
   std::uint64_t elapsed_ns = 0;      // Since it was last read, which may be several looks ago.
+  bool hides_work = false;           // It may have run work that `engines` lack, as ROCm does.
 
   // Whether `engines` hold what it did since the previous look, and nothing older.
   bool is_of(std::optional<std::uint64_t> interval_ns) const noexcept {
@@ -135,6 +136,7 @@ class drm_clients {
     std::optional<detail::fdinfo_fields> fields;  // Empty if it was left out.
     std::set<std::int32_t> pids;
     bool just_opened = true;
+    bool holds_kfd = false;
   };
 
   struct history {
@@ -186,6 +188,7 @@ class drm_clients {
       sighting& client = seen[each.was->client];
       if (!client.fields) client.fields = std::move(fields);
       client.pids.insert(each.pid);
+      client.holds_kfd |= each.process->holds_kfd;
       client.just_opened &= each.process->just_changed && !unread_before.contains(device) &&
                             (is_own || (is_scanned_ && was_scanned_));
     }
@@ -297,6 +300,7 @@ class drm_clients {
     detail::client_step& step = steps_.emplace_back();
     step.is_own = found.pids.contains(scanner_.root());
     step.is_unread = !found.fields;
+    step.hides_work = found.holds_kfd && client.driver == "amdgpu";
     if (!found.fields) return;
     const std::uint64_t now_ns = report_.time_ns;
     const std::uint64_t elapsed_ns =
@@ -312,6 +316,7 @@ class drm_clients {
       engine_use& use =
           client.engines.emplace_back(engine_use{engine.name, engine.capacity.value_or(1)});
       if (is_new || !busy.ns || elapsed_ns < shortest_interval_ns) continue;
+      if (step.hides_work && *busy.ns == 0) continue;
       const double available_ns =
           static_cast<double>(elapsed_ns) * static_cast<double>(use.capacity);
       use.busy = std::min(*busy.ns / available_ns, 1.0);

@@ -17,6 +17,7 @@ std::vector<std::string> sensor_paths(const Kernel& kernel, const drm_device& de
   }
   for (const sensor_file& file : listed.files) paths.push_back(file.path);
   paths.insert(paths.end(), listed.markers.begin(), listed.markers.end());
+  paths.insert(paths.end(), listed.power_limits.begin(), listed.power_limits.end());
   return paths;
 }
 

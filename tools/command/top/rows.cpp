@@ -100,7 +100,10 @@ std::vector<row> rows_of(const record& now, const device_record& device,
   for (auto& [key, sum] : grouped) {
     sum.key = key;
     find_busiest(sum);
-    if (!options.active_only || sum.busy.value > 0.0) rows.push_back(std::move(sum));
+    // A client of unknown load may be the one that keeps the device busy.
+    const bool is_idle = sum.busy.value ? sum.busy.value == 0.0
+                                        : device.busy.value == 0.0 && !device.busy.lower_bound;
+    if (!options.active_only || !is_idle) rows.push_back(std::move(sum));
   }
   sort_rows(rows, device, options);
   return rows;

@@ -127,6 +127,7 @@ class device_totals {
     trust_ = is_everyone_ ? quality::saturated : quality::exact;
     bool is_silent = is_own_ ? gaps.own_silent.contains(device_)
                              : std::ranges::count(report.silent_devices, device_) != 0;
+    bool hides_work = false;
     std::size_t clients = 0;
     std::size_t new_clients = 0;
     bool tells_memory = !is_silent;
@@ -138,6 +139,7 @@ class device_totals {
       if (!counts(client, steps[i])) continue;
       ++clients;
       new_clients += steps[i].is_new ? 1U : 0U;
+      hides_work |= steps[i].hides_work;
       if (steps[i].is_unread) continue;
       add(client, steps[i], report.interval_ns);
       if (steps[i].has_worked()) is_used_ = true;
@@ -150,7 +152,7 @@ class device_totals {
     if (std::exchange(clients_, clients) > clients - new_clients) trust_ = quality::saturated;
     const bool misses_some =
         is_own_ ? gaps.own_is_partial : report.is_partial || report.hidden_processes != 0;
-    if (misses_some) trust_ = quality::saturated;
+    if (misses_some || hides_work) trust_ = quality::saturated;
     if ((is_own_ ? gaps.own_unread : gaps.unread).contains(device_)) {
       // The next reading must still tell what this step lacked.
       for (const engine& each : engines_) untold_ = std::max({untold_, trust_, each.trust});
@@ -158,12 +160,17 @@ class device_totals {
     }
     trust_ = std::max(trust_, std::exchange(untold_, quality::exact));
     if (is_used_ != true) {
-      is_used_ = known_ != nullptr && !is_silent ? std::optional{false} : std::nullopt;
+      is_used_ =
+          known_ != nullptr && !is_silent && !hides_work ? std::optional{false} : std::nullopt;
     }
 
     if (memory && tells_memory)
       out.back() = {*memory, misses_some ? quality::saturated : quality::exact};
     if (is_silent) return silence();
+    if (hides_work && !is_everyone_ && is_used_ != true) {
+      return make_error(std::errc::not_supported, "read the engine time of " + device_,
+                        "fdinfo leaves out the work of ROCm and HIP", "Use the device's gpu.busy");
+    }
     if (known_ != nullptr || has_told_engines_) fill(out);
     return {};
   }

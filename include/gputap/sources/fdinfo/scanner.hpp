@@ -43,7 +43,8 @@ struct scanned_process {
   std::vector<drm_descriptor> descriptors{};
   bool watched = true;  // False for one outside the tree.
   bool hidden = false;
-  bool unreadable = false;    // For a reason that may pass, such as no descriptor to spare.
+  bool holds_kfd = false;   // ROCm's queues go through /dev/kfd, and fdinfo leaves out their work.
+  bool unreadable = false;  // For a reason that may pass, such as no descriptor to spare.
   bool just_changed = false;  // What the latest scan found was opened since the look before.
   std::optional<std::uint64_t> descriptor_count{};  // Empty: scan it at the next look.
   std::uint64_t first_seen_ns = 0;
@@ -163,6 +164,7 @@ class descriptor_scanner {
 
   void scan(const std::string& folder, bool has_links, scanned_process& process) {
     process.descriptors.clear();
+    process.holds_kfd = false;
     int listed = 0;
     if (options_.scope == client_scope::descriptor) {
       names_ = {std::to_string(options_.fd)};
@@ -179,8 +181,9 @@ class descriptor_scanner {
         const int seen = kernel_.stat(concat(folder, "/fd/", name).c_str(), found.node);
         process.hidden |= seen == -EACCES;
         const std::uint32_t major = found.node.device_major;
-        if (seen < 0 || !S_ISCHR(found.node.mode) || (major != drm_major && major != accel_major))
-          continue;
+        if (seen < 0 || !S_ISCHR(found.node.mode)) continue;
+        process.holds_kfd |= major == kfd_major_;
+        if (major != drm_major && major != accel_major) continue;
       }
       process.descriptors.push_back(found);
     }
@@ -191,10 +194,18 @@ class descriptor_scanner {
     return kernel_.stat("/proc/self", status) >= 0;
   }
 
+  // The kernel chooses the number when it loads the driver.
+  std::optional<std::uint32_t> find_kfd_major() const {
+    file_status status;
+    if (kernel_.stat("/dev/kfd", status) < 0) return std::nullopt;
+    return status.device_major;
+  }
+
   [[no_unique_address]] Kernel kernel_;
   fdinfo_options options_;
   int root_;
   bool has_self_ = proc_has_self();
+  std::optional<std::uint32_t> kfd_major_ = find_kfd_major();
   std::map<int, scanned_process> processes_;
   std::vector<std::string> names_;
 };

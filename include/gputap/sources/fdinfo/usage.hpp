@@ -11,6 +11,7 @@ inline usage_interval usage_in(const client_report& report, std::span<const clie
                           report.hidden_processes == 0 && !report.is_partial};
   for (std::size_t i = 0; i < report.clients.size(); ++i) {
     const gpu_client& client = report.clients[i];
+    interval.sees_all &= !steps[i].hides_work;
     if (!steps[i].is_of(report.interval_ns)) {  // Its time may be from long before.
       interval.sees_all &= steps[i].is_new || !steps[i].has_worked();
       continue;

@@ -138,12 +138,7 @@ class query {
         return set(what, code, percent(number));
       }
       case quantity::memory_used:
-      case quantity::memory_total: {
-        memory_info memory{};
-        code = api_.memory(id_, &memory);
-        set(quantity::memory_used, code, memory.used);
-        return set(quantity::memory_total, code, memory.total);
-      }
+      case quantity::memory_total: return ask_memory();
       case quantity::energy: {
         std::uint64_t millijoules = 0;
         code = api_.energy(id_, &millijoules);
@@ -160,6 +155,20 @@ class query {
       case quantity::own_busiest: return ask_own(what);
     }
     set(what, code, number);
+  }
+
+  // The first version of the call counts the driver's reserve as used, which nvidia-smi does not.
+  void ask_memory() {
+    memory_info_v2 memory;
+    status code = api_.memory_v2(id_, &memory);
+    if (is_absent(code)) {
+      memory_info older{};
+      code = api_.memory(id_, &older);
+      memory.total = older.total;
+      memory.used = older.used;
+    }
+    set(quantity::memory_used, code, memory.used);
+    set(quantity::memory_total, code, memory.total);
   }
 
   void ask_busiest() {

@@ -38,6 +38,11 @@ struct utilization {
 struct memory_info {
   std::uint64_t total, free, used;
 };
+struct memory_info_v2 {
+  std::uint32_t version = 2U << 24 | 40U;  // The version, and the size of this struct.
+  alignas(8) std::uint64_t total = 0;
+  std::uint64_t reserved = 0, free = 0, used = 0;
+};
 struct process_info {
   std::uint32_t pid;
   std::uint64_t bytes;  // All ones if unknown.
@@ -48,7 +53,7 @@ struct process_sample {
   std::uint64_t time_us;
   std::uint32_t shaders, memory, encoder, decoder;
 };
-static_assert(sizeof(pci_info) == 68);
+static_assert(sizeof(pci_info) == 68 && sizeof(memory_info_v2) == 40);
 static_assert(sizeof(void*) != 8 || (sizeof(process_info) == 24 && sizeof(process_sample) == 32));
 
 inline error to_error(status code, std::string_view operation) {
@@ -105,6 +110,7 @@ struct functions {
   function<handle, utilization*> rates;
   function<handle, unsigned*, unsigned*> encoder, decoder;
   function<handle, memory_info*> memory;
+  function<handle, memory_info_v2*> memory_v2;
   function<handle, unsigned*> power;
   function<handle, std::uint64_t*> energy;
   function<handle, int, unsigned*> clock, temperature;
@@ -140,6 +146,7 @@ inline result<functions> load(const std::string& path) {
   find(api.encoder, "nvmlDeviceGetEncoderUtilization");
   find(api.decoder, "nvmlDeviceGetDecoderUtilization");
   find(api.memory, "nvmlDeviceGetMemoryInfo");
+  find(api.memory_v2, "nvmlDeviceGetMemoryInfo_v2");
   find(api.power, "nvmlDeviceGetPowerUsage");
   find(api.energy, "nvmlDeviceGetTotalEnergyConsumption");
   find(api.clock, "nvmlDeviceGetClockInfo");

@@ -18,14 +18,16 @@ struct sensor {
   std::vector<std::size_t> files{};  // Added together.
   std::string row{};                 // For a table: the number ends the row of this name.
   bool zero_is_asleep = false;
+  bool is_energy = false;
 };
 
 struct device_sensors {
   drm_device device{};
   std::string power_folder{};  // Empty without run-time power management.
   std::vector<sensor_file> files{};
-  std::vector<sensor> sensors{};       // Ratios refer to positions in this list.
-  std::vector<std::string> markers{};  // Files whose presence changes what the sensors mean.
+  std::vector<sensor> sensors{};            // Ratios refer to positions in this list.
+  std::vector<std::string> markers{};       // Files whose presence changes what the sensors mean.
+  std::vector<std::string> power_limits{};  // Files of critical power, in microwatts.
 };
 
 namespace sensor_kinds {
@@ -159,7 +161,29 @@ class sensor_catalog {
     const position energy = add(name, path, sensor_kinds::microjoules, what);
     // Taken to advance once a millisecond, like the processor's counter of the same design.
     if (energy) found_.sensors[*energy].info.sample_period_ns = 1'000'000;
+    if (energy) found_.sensors[*energy].is_energy = true;
     return energy;
+  }
+
+  // Some cards' own counter stays at 0. A card never draws less than its chip, so the larger of the
+  // two is the card's wherever that counts.
+  void add_power_of_card_or_chip(position card, position chip) {
+    if (!card || !chip) {
+      if (const position energy = card ? card : chip) add_ratio(universal::power, {{{*energy}}});
+      return;
+    }
+    sensor input = found_.sensors[*card];
+    input.info.name = "sysfs/energy or 0";
+    input.info.internal = true;
+    found_.sensors.push_back(std::move(input));
+    const auto card_or_zero = static_cast<std::uint32_t>(found_.sensors.size() - 1);
+    add_ratio(universal::power, {{{card_or_zero}}, {{*chip}}});
+  }
+
+  void add_power_limits(const std::string& monitor) {
+    for (const char* const name : {"/power1_crit", "/power2_crit"}) {
+      if (exists(monitor + name)) found_.power_limits.push_back(monitor + name);
+    }
   }
 
   void add_temperature(const std::string& path) {
@@ -189,6 +213,7 @@ class sensor_catalog {
     if (const position energy = add_energy("energy", monitor + "/energy1_input", "Energy used")) {
       add_ratio(universal::power, {{{*energy}}});
     }
+    add_power_limits(monitor);
   }
 
   void add_xe() {
@@ -215,7 +240,8 @@ class sensor_catalog {
     const position card = add_energy("energy", monitor + "/energy1_input", "Energy the card used");
     const position package =
         add_energy("package-energy", monitor + "/energy2_input", "Energy the chip used");
-    if (const position energy = card ? card : package) add_ratio(universal::power, {{{*energy}}});
+    add_power_of_card_or_chip(card, package);
+    add_power_limits(monitor);
   }
 
   void add_amdgpu() {

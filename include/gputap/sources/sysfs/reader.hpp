@@ -4,6 +4,7 @@
 #include <gputap/os/snapshot_kernel.hpp>
 #include <gputap/sources/budget/paced_read.hpp>
 #include <gputap/sources/sysfs/catalog.hpp>
+#include <gputap/sources/sysfs/energy_check.hpp>
 #include <gputap/sources/sysfs/polling.hpp>
 #include <gputap/sources/sysfs/sleep.hpp>
 
@@ -116,6 +117,8 @@ class sensor_reader {
           is_put_off ? reading::later() : value_of(listed_.sensors[each.sensor], failures);
       if (out[each.position].quality != quality::unknown) {
         out[each.position].gap = std::exchange(each.interrupted, false);
+        if (!is_plausible(kernel, each, out[each.position].value, failures))
+          out[each.position].gap = true;
       }
     }
   }
@@ -140,6 +143,7 @@ class sensor_reader {
     std::size_t sensor;
     std::size_t position;
     bool interrupted = false;  // The device went away, so its totals have started again.
+    energy_check energy{};
   };
 
   // Empty for a ratio.
@@ -196,6 +200,32 @@ class sensor_reader {
                                    : "Leave this counter out; the kernel's log may say more"));
     }
     return false;
+  }
+
+  // Whether the step that led to this value can be true.
+  bool is_plausible(const Kernel& kernel, delivery& each, std::uint64_t value,
+                    read_failures& failures) const {
+    const sensor& wanted = listed_.sensors[each.sensor];
+    if (!wanted.is_energy) return true;
+    const energy_fault fault =
+        each.energy.step(value, kernel.now_ns(), [&] { return critical_watts(kernel); });
+    if (fault == energy_fault::too_fast) {
+      failures.add(make_error(std::errc::result_out_of_range,
+                              "read " + listed_.files[wanted.files[0]].path,
+                              "it counts more energy than the card can draw",
+                              "Update the kernel and the GPU's firmware"));
+    }
+    // An internal counter is one of two that give the power, and may stay at 0.
+    return fault == energy_fault::none ||
+           (fault == energy_fault::stays_at_zero && wanted.info.internal);
+  }
+
+  std::optional<double> critical_watts(const Kernel& kernel) const {
+    std::uint64_t most = 0;
+    for (const std::string& path : listed_.power_limits) {
+      most = std::max(most, read_number<std::uint64_t>(kernel, path).value_or(0));
+    }
+    return most == 0 ? std::nullopt : std::optional{static_cast<double>(most) / 1e6};
   }
 
   reading value_of(const sensor& wanted, read_failures& failures) const {

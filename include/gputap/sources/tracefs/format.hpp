@@ -4,6 +4,8 @@
 #include <gputap/core/result.hpp>
 #include <gputap/core/trace_record.hpp>
 
+#include <map>
+
 namespace gputap::inline v2::detail {
 
 inline constexpr std::uint32_t largest_trace_page = 1 << 20;
@@ -112,9 +114,13 @@ inline result<event_format> parse_event_format(std::string_view text, std::strin
   if (!id) return malformed_format(path, "it has no `ID` from 0 to 65535");
   if (fields->empty()) return malformed_format(path, "it has no fields");
   event_format format{.id = *id};
+  std::map<std::string, int> uses_of_name;
   for (event_field& field : *fields) {
     if (field.name.starts_with("common_")) continue;
     format.least_size = std::max(format.least_size, field.offset + field.size);
+    // Some vendors' kernels give two fields one name. The later ones are NAME#2, NAME#3...
+    if (const int uses = ++uses_of_name[field.name]; uses > 1)
+      field.name += "#" + std::to_string(uses);
     format.fields.push_back(std::move(field));
   }
   return format;
