@@ -335,5 +335,19 @@ TEST_CASE("a client of unknown load counts as active, unless its device is idle"
   CHECK(active().empty());
 }
 
+TEST_CASE("a GPU with no DRM node is in list, in top and in a snapshot") {
+  const scratch_folder folder;
+  write_file(folder / "board/sys/class/devfreq/1000.gpu/cur_freq", "450000000\n");
+  const outcome listed =
+      shell(folder,
+            "mkdir -p board/proc board/sys/devices/1000.gpu && "
+            "ln -s ../../../devices/1000.gpu board/sys/class/devfreq/1000.gpu/device && "
+            "gputap snapshot --replay board copy >/dev/null && gputap list --json --replay copy");
+  REQUIRE_MESSAGE(listed.status == 0, listed.err);
+  CHECK_CONTAINS(json::parse(listed.out).at("devices").dump(), "1000.gpu");
+  const json device = run_json("--replay copy", folder).at(0).at("devices").at(0);
+  CHECK(device.at("frequency_hz").at("value") == 450e6);
+}
+
 }  // namespace
 }  // namespace gputap::test

@@ -369,5 +369,37 @@ TEST_CASE("power far above what the card can draw is unknown") {
   CHECK_CONTAINS(source.problems().at(0).message(), "more energy than the card can draw");
 }
 
+TEST_CASE("a GPU's devfreq and hwmon are found with no DRM node, or with an unknown driver") {
+  const mock::machine host;
+  const card old{
+      "radeon", {{monitor + "freq1_input", "250000000"}, {monitor + "temp1_input", "31000"}}, host};
+  host.add_link("/sys/class/hwmon/hwmon3/device", "/sys/devices/0000:03:00.0");
+  const card mali{"vendor", {{"cur_freq", "600000000"}}, host, "devfreq/devfreq0", "ff400000.gpu"};
+  const card vivante{
+      "galcore", {{"cur_freq", "500000000"}}, host, "devfreq/38000000.gc", "38000000.gc"};
+  const card headless{"vendor",
+                      {{"device/class", "0x030200"}, {"power1_input", "90000000"}},
+                      host,
+                      "hwmon/hwmon1",
+                      "0000:04:00.0"};
+  const card memory{"dmc", {{"cur_freq", "900000000"}}, host, "devfreq/dmc", "dmc"};
+  const card bus{"devbw", {{"cur_freq", "762"}}, host, "devfreq/soc:qcom,gpubw", "soc:qcom,gpubw"};
+  const card disk{"nvme",
+                  {{"device/class", "0x010802"}, {"temp1_input", "40000"}},
+                  host,
+                  "hwmon/hwmon2",
+                  "0000:05:00.0"};
+  CHECK(detail::list_sensor_devices(host.kernel()).size() == 4);
+  any_source source = old.open();
+  CHECK(sensed(source, "gpu.frequency", "0000:03:00.0") == 2.5e8);
+  CHECK(sensed(source, "sysfs/temperature", "0000:03:00.0") == 31);
+  CHECK(sensed(source, "gpu.frequency", "ff400000.gpu") == 6e8);
+  CHECK(sensed(source, "gpu.frequency", "38000000.gc") == 5e8);
+  CHECK(sensed(source, "gpu.power", "0000:04:00.0") == 90);
+  mali.set({{"device/power/runtime_status", "suspended"}});
+  CHECK_FALSE(sensed(source, "gpu.frequency", "ff400000.gpu"));
+  CHECK(source.problems().empty());
+}
+
 }  // namespace
 }  // namespace gputap::test

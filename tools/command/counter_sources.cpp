@@ -59,7 +59,7 @@ error with_broker_failure(error reason, std::span<const error> all) {
 }  // namespace
 
 machine_listing list_machine(const any_kernel& kernel) {
-  machine_listing listing{kernel.simulated(), detail::list_drm_devices(kernel)};
+  machine_listing listing{kernel.simulated(), detail::list_sensor_devices(kernel)};
   detail::list_from<detail::full_table>(
       kernel, [&](const detail::source_traits& traits, source_listing found) {
         std::erase_if(found.counters, [](const counter_info& counter) { return counter.internal; });

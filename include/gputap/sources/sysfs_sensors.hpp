@@ -6,7 +6,7 @@
 
 namespace gputap::inline v2 {
 
-// Counters such as "sysfs/temperature" for every DRM device, and those of "gpu.busy",
+// Counters such as "sysfs/temperature" for every GPU in sysfs, and those of "gpu.busy",
 // "gpu.frequency", "gpu.memory" and "gpu.power" that its driver can tell. The defaults are the
 // passive ones. A sleeping card is left asleep, and its values are unknown. For one thread at a
 // time. A read is one system call for each file, in which a driver may wait for its firmware.
@@ -77,7 +77,7 @@ class sysfs_sensors {
 
   std::vector<detail::device_sensors> list() const {
     std::vector<detail::device_sensors> devices;
-    for (const detail::drm_device& device : detail::list_drm_devices(kernel_)) {
+    for (const detail::drm_device& device : detail::list_sensor_devices(kernel_)) {
       devices.push_back(detail::list_sensors(kernel_, device));
     }
     return devices;

@@ -211,7 +211,7 @@ record sampler::look() {
              .skipped = report.skipped,
              .is_root = from.is_root};
   std::vector<std::string> present;
-  for (const detail::drm_device& device : detail::list_drm_devices(from.kernel)) {
+  for (const detail::drm_device& device : detail::list_sensor_devices(from.kernel)) {
     now.device_named(device.name).driver = device.driver;
     present.push_back(device.name);
   }

@@ -27,7 +27,8 @@ class gatherer {
     if (saved_.simulated) saved_.files[simulated_marker] = simulated_notice;
     add_nodes("drm");
     add_nodes("accel");
-    for (const detail::drm_device& device : detail::list_drm_devices(kernel_)) add_sensors(device);
+    for (const detail::drm_device& device : detail::list_sensor_devices(kernel_))
+      add_sensors(device);
     add_pmus();
     add_clients();
     for (const std::string& device : directory_names(kernel_, "/sys/kernel/debug/dri")) {
@@ -44,24 +45,31 @@ class gatherer {
     return &(saved_.files[path.substr(1)] = std::move(text));
   }
 
-  // Only the last part of a link's target is ever used, so the snapshot has targets of its own.
   void add_nodes(std::string_view kind) {
     for (const std::string& node : directory_names(kernel_, concat("/sys/class/", kind))) {
       if (node.find('-') != std::string::npos) continue;  // A connector.
-      const std::string link = concat("sys/class/", kind, "/", node, "/device");
-      const std::string device = detail::link_name(kernel_, "/" + link);
-      if (!is_plain_name(device)) continue;
-      saved_.links[link] = "sys/devices/" + device;
-      const std::string driver = detail::link_name(kernel_, concat("/", link, "/driver"));
-      if (is_plain_name(driver)) {
-        saved_.links[concat("sys/devices/", device, "/driver")] = "sys/drivers/" + driver;
-      }
+      add_links(concat("/sys/class/", kind, "/", node));
+    }
+  }
+
+  // Only the last part of a link's target is ever used, so the snapshot has targets of its own.
+  void add_links(const std::string& folder) {
+    const std::string device = detail::link_name(kernel_, folder + "/device");
+    if (!is_plain_name(device)) return;
+    saved_.links[folder.substr(1) + "/device"] = "sys/devices/" + device;
+    const std::string driver = detail::link_name(kernel_, folder + "/device/driver");
+    if (is_plain_name(driver)) {
+      saved_.links[concat("sys/devices/", device, "/driver")] = "sys/drivers/" + driver;
     }
   }
 
   void add_sensors(const detail::drm_device& device) {
     if (!is_plain_name(device.name)) return;
     saved_.devices.push_back(device.name);
+    if (!saved_.links.contains(device.folder.substr(1) + "/device")) {  // It has no DRM node.
+      add_links(device.folder);
+      copy(device.folder + "/device/class");
+    }
     // A sensor that is not read is left empty, so that a replay still lists it.
     const detail::device_sensors listed = detail::list_sensors(kernel_, device);
     for (const detail::sensor_file& file : listed.files) saved_.files[file.path.substr(1)];

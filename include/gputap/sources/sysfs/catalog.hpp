@@ -2,7 +2,7 @@
 #pragma once
 
 #include <gputap/core/universal.hpp>
-#include <gputap/os/drm.hpp>
+#include <gputap/sources/sysfs/devices.hpp>
 
 namespace gputap::inline v2::detail {
 
@@ -74,7 +74,7 @@ class sensor_catalog {
     } else if (driver == "intel_vpu" || driver == "ivpu") {
       add_ivpu();
     } else {
-      add_devfreq();
+      add_hwmon(/*has_clock=*/add_devfreq());
     }
     if (exists(folder_ + "/power/runtime_status")) found_.power_folder = folder_ + "/power";
     return std::move(found_);
@@ -266,9 +266,7 @@ class sensor_catalog {
     add_temperature(monitor + "/temp1_input");
     const bool apu = exists(monitor + "/in1_input");  // Only those have a north bridge's voltage.
     if (apu) found_.markers.push_back(monitor + "/in1_input");
-    const char* const file =
-        exists(monitor + "/power1_average") ? "/power1_average" : "/power1_input";
-    const position power = add("power", monitor + file, microwatts,
+    const position power = add("power", power_file(monitor), microwatts,
                                apu ? "Power drawn by the GPU and CPU together" : "Power drawn");
     if (!apu) add_alias(universal::power, power);
   }
@@ -292,20 +290,39 @@ class sensor_catalog {
     }
   }
 
-  void add_devfreq() {
+  // Returns whether it found the clock.
+  bool add_devfreq() {
     using namespace sensor_kinds;
     std::string folder = "/sys/class/devfreq/" + found_.device.name;
-    if (found_.device.driver.starts_with("msm") && !exists(folder)) {
-      // The card is the display controller's; the GPU is a device of its own, and sleeps alone.
+    if (found_.device.folder.starts_with("/sys/class/devfreq/")) folder = found_.device.folder;
+    if (!exists(folder)) {
+      // The GPU may be a device of its own, which sleeps alone.
       for (const std::string& name : directory_names(kernel_, "/sys/class/devfreq")) {
-        if (!name.ends_with(".gpu")) continue;
+        if (!stands_for(found_.device, name)) continue;
         folder = "/sys/class/devfreq/" + name;
         folder_ = folder + "/device";
       }
     }
-    add_alias(universal::frequency, add_clock("frequency", folder + "/cur_freq", hertz));
+    const position clock = add_clock("frequency", folder + "/cur_freq", hertz);
+    add_alias(universal::frequency, clock);
     add("frequency-min", folder + "/min_freq", hertz_limit, "Lowest frequency allowed");
     add("frequency-max", folder + "/max_freq", hertz_limit, "Highest frequency allowed");
+    return clock.has_value();
+  }
+
+  // hwmon's names and units are the same for every driver.
+  void add_hwmon(bool has_clock) {
+    using namespace sensor_kinds;
+    const bool is_own_folder = found_.device.folder.starts_with("/sys/class/hwmon/");
+    const std::string monitor = is_own_folder ? found_.device.folder : hwmon();
+    if (!has_clock)
+      add_alias(universal::frequency, add_clock("frequency", monitor + "/freq1_input", hertz));
+    add_temperature(monitor + "/temp1_input");
+    add_alias(universal::power, add("power", power_file(monitor), microwatts, "Power drawn"));
+  }
+
+  std::string power_file(const std::string& monitor) const {
+    return monitor + (exists(monitor + "/power1_average") ? "/power1_average" : "/power1_input");
   }
 
   const Kernel& kernel_;
