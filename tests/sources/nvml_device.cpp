@@ -32,6 +32,13 @@ struct nvidia {
   void set_control(const std::string& device, const std::string& text) const {
     host.add_file("/sys/bus/pci/drivers/nvidia/" + device + "/power/control", text + "\n");
   }
+  void set_status(const std::string& text) const {
+    set_control(second, "auto");
+    host.add_file("/sys/bus/pci/drivers/nvidia/" + second + "/power/runtime_status", text + "\n");
+  }
+  any_source as_default() const {
+    return select(nvml_device<mock::kernel>::detail_as_default(host.kernel(), {library, 30}));
+  }
   nvml_device<mock::kernel> source(int pid = 0) const {
     return nvml_device{host.kernel(), {library, pid}};
   }
@@ -273,6 +280,64 @@ TEST_CASE_FIXTURE(nvidia, "where no GPU lists the process, as in a container, al
   run.go(1s);
   CHECK(run.reads_of("gpu.frequency", first) == 10);
   CHECK(run.reads_of("gpu.frequency", second) == 10);
+}
+
+TEST_CASE_FIXTURE(nvidia, "the defaults follow a laptop's GPU, and never wake it") {
+  gpu().errors["Temperature"] = 3;
+  set_status("suspended");
+  any_source all = as_default();
+  for (const counter_info& info : all.layout()->counters)
+    CHECK(info.disturbs == disturbance::passive);
+  CHECK_FALSE(now(all, "gpu.busy", second));
+  CHECK(nvml->inits == 0);
+
+  set_status("active");
+  CHECK(now(all, "gpu.busy", second) == 0.4);
+  set_status("suspended");
+  const int calls = nvml->device_calls;
+  CHECK_FALSE(now(all, "gpu.busy", second));
+  CHECK(nvml->device_calls == calls);
+  CHECK(nvml->users == 0);
+  CHECK(all.problems().empty());
+
+  set_status("active");
+  nvml->init_error = 18;
+  CHECK_FALSE(now(all, "gpu.busy", second));
+  CHECK(nvml->inits == 2);
+  CHECK_CONTAINS(all.problems().at(0).message(), "Reboot");
+}
+
+TEST_CASE_FIXTURE(nvidia, "the defaults let an idle GPU sleep, unless the process holds it") {
+  set_status("active");
+  for (fake_gpu& each : nvml->gpus) each.busy = each.encoder = each.decoder = 0;
+  any_source all = as_default();
+  const auto seconds_known = [&](int seconds) {
+    int known = 0;
+    for (int i = 0; i < seconds; ++i) {
+      host.advance(1s);
+      known += now(all, "gpu.frequency") ? 1 : 0;
+    }
+    return known;
+  };
+  SUBCASE("it idles") {
+    CHECK(seconds_known(20) == 5);
+    CHECK(nvml->users == 0);
+    CHECK(seconds_known(10) == 5);
+  }
+  SUBCASE("it works") {
+    gpu(1).decoder = 3;
+    CHECK(seconds_known(30) == 30);
+  }
+  SUBCASE("NVML lists the process") {
+    gpu(1).graphics = {{30, 100}};
+    CHECK(seconds_known(30) == 30);
+  }
+  SUBCASE("the process opens it during a rest") {
+    host.add_link("/proc/30/fd/3", "/dev/nvidiactl");
+    CHECK(seconds_known(10) == 5);
+    host.add_link("/proc/30/fd/4", "/dev/nvidia1");
+    CHECK(seconds_known(30) == 30);
+  }
 }
 
 }  // namespace

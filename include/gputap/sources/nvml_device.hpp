@@ -6,6 +6,7 @@
 #include <gputap/os/snapshot_kernel.hpp>
 #include <gputap/sources/budget/paced_read.hpp>
 #include <gputap/sources/nvml/counters.hpp>
+#include <gputap/sources/nvml/sleep.hpp>
 #include <gputap/sources/sysfs/polling.hpp>
 
 namespace gputap::inline v2 {
@@ -31,51 +32,58 @@ class nvml_device {
   nvml_device& operator=(nvml_device&&) noexcept = default;
   ~nvml_device() = default;
 
+  // gputap's own: the source as one of the defaults. Where a GPU may sleep, NVML runs only while
+  // the sleep guard allows it, and the counters are unknown in between.
+  static nvml_device detail_as_default(Kernel kernel, nvml_options options = {}) {
+    nvml_device made{std::move(kernel), std::move(options)};
+    made.is_default_ = true;
+    return made;
+  }
+
   // Reads sysfs and does not load NVML, so a counter that is listed may still be refused.
   std::vector<counter_info> counters() const { return counters_of(bound_devices()); }
 
   // One lease at a time. With no library, driver or GPU, the error is std::errc::no_such_device.
   result<lease> enable(const selection& wanted) {
-    if (active_ != nullptr && active_->session != nullptr) {
+    if (active_ != nullptr && active_->is_leased) {
       return detail::lease_is_held("enable NVML's counters");
     }
     const result<detail::nvml::functions> api = load();
     if (!api) return api.error();
     if (result<> worthwhile = check_before_waking(wanted); !worthwhile) return worthwhile.error();
-    const result<session_pointer> session = detail::nvml::session::start(*api);
-    if (!session) return session.error();
+    auto made = std::make_shared<active>(*api, make_guard());
+    std::vector<error> skipped;
+    if (made->guard.all_awake(kernel_)) {
+      const result<session_pointer> session = detail::nvml::session::start(*api);
+      if (!session) return session.error();
+      made->session = *session;
+      for (const detail::nvml::gpu& gpu : (*session)->gpus) made->devices.push_back(gpu.device);
+      skipped = (*session)->unreachable;
+    } else {
+      made->devices = bound_devices();
+    }
 
-    std::vector<std::string> devices;
-    for (const detail::nvml::gpu& gpu : (*session)->gpus) devices.push_back(gpu.device);
-    const std::vector<counter_info> all = counters_of(devices);
-    std::vector<error> skipped = (*session)->unreachable;
+    const std::vector<counter_info> all = counters_of(made->devices);
     std::vector<bool> asked = detail::match_or_passive(all, wanted, skipped);
-    drop_refused(**session, wanted, asked, skipped);
+    made->is_tried = made->session != nullptr;
+    if (made->is_tried) drop_refused(*made->session, wanted, asked, skipped);
     detail::picked_counters picked = detail::pick_counters(all, asked);
     if (picked.counters.empty()) return detail::nothing_enabled(std::move(skipped));
-    active_ = std::make_shared<active>(active{*session, std::move(picked.origins)});
-    active_->split_into_parts();
-    return lease{std::move(picked.counters), [held = active_] { held->session.reset(); },
+    made->origins = std::move(picked.origins);
+    made->split_into_parts();
+    active_ = std::move(made);
+    return lease{std::move(picked.counters), [held = active_] { held->release(); },
                  std::move(skipped)};
   }
 
   // A call that fails leaves its own counters unknown; the others are still read.
   result<> read(std::span<reading> out) {
-    using namespace detail::nvml;
-    if (active_ == nullptr || active_->session == nullptr) return {};
+    if (active_ == nullptr || !active_->is_leased) return {};
     if (out.size() < active_->origins.size()) return detail::span_is_short("read NVML's counters");
-    const std::vector<gpu>& gpus = active_->session->gpus;
-    for (std::size_t index = 0; index < gpus.size(); ++index) {
-      query now{active_->session->api, gpus[index].id, pid()};
-      for (part& each : active_->parts) {
-        if (each.gpu != index) continue;
-        const auto outcome = each.pace.attempt(kernel_, [&] { read_part(each, now, out); });
-        if (const std::optional<error>& stall = each.pace.problem()) active_->failures.add(*stall);
-        if (outcome != detail::read_outcome::put_off) continue;
-        for (const std::size_t at : each.positions) out[at] = reading::later();
-      }
-      if (const std::optional<bool> is_listed = now.lists_process()) note_use(index, *is_listed);
-    }
+    start_or_stop();
+    if (active_->session == nullptr) return active_->failures.take();
+    for (const detail::nvml::gpu& gpu : active_->session->gpus) read_gpu(gpu, out);
+    if (!active_->holding.empty()) active_->guard.saw_work(kernel_.now_ns());
     return active_->failures.take();
   }
 
@@ -118,14 +126,24 @@ class nvml_device {
 
   // The counters of one GPU that are read together.
   struct part {
-    std::size_t gpu;
+    std::string device;
     detail::nvml::quantity what;
     detail::paced_read pace;
     std::vector<std::size_t> positions{};
   };
 
   struct active {
-    session_pointer session;
+    active(const detail::nvml::functions& loaded, detail::nvml::sleep_guard<Kernel> sleep)
+        : api{loaded}, guard{std::move(sleep)} {}
+
+    detail::nvml::functions api;
+    detail::nvml::sleep_guard<Kernel> guard;
+    session_pointer session;  // Null while NVML does not run.
+    bool is_leased = true;
+    bool is_tried = false;    // The counters that the GPUs lack have been left out.
+    bool has_failed = false;  // To start. It is not tried again until the GPUs have slept.
+    std::vector<std::string> devices;
+    std::set<std::string> holding;     // The devices that listed the process when last asked.
     std::vector<std::size_t> origins;  // Each GPU has one counter for each meaning.
     std::vector<part> parts{};
     detail::read_failures failures{};
@@ -133,42 +151,82 @@ class nvml_device {
     std::shared_ptr<detail::read_budget> budget{};
     bool knows_pid = false;  // NVML has the same number for the process as we do.
 
+    void release() noexcept {
+      is_leased = false;
+      session.reset();
+    }
+
     void split_into_parts() {
       using detail::nvml::meanings;
       for (std::size_t at = 0; at < origins.size(); ++at) {
-        const std::size_t gpu = origins[at] / meanings.size();
+        const std::string& device = devices[origins[at] / meanings.size()];
         const detail::nvml::meaning& counter = meanings[origins[at] % meanings.size()];
         const detail::nvml::quantity what = read_with(counter.what);
         auto found = std::ranges::find_if(
-            parts, [&](const part& each) { return each.gpu == gpu && each.what == what; });
+            parts, [&](const part& each) { return each.device == device && each.what == what; });
         if (found == parts.end()) {
-          detail::paced_read pace{detail::concat(counter.name, " of ", session->gpus[gpu].device)};
-          found = parts.insert(found, {gpu, what, std::move(pace)});
+          detail::paced_read pace{detail::concat(counter.name, " of ", device)};
+          found = parts.insert(found, {device, what, std::move(pace)});
         }
         found->positions.push_back(at);
       }
     }
   };
 
-  static constexpr const char* driver_folder = "/sys/bus/pci/drivers/nvidia";
-
   int pid() const { return options_.pid.value_or(kernel_.getpid()); }
 
-  void read_part(const part& wanted, detail::nvml::query& now, std::span<reading> out) {
+  // Any source but a default one wakes the GPUs, so its guard has none to spare.
+  detail::nvml::sleep_guard<Kernel> make_guard() const {
+    return {is_default_ ? detail::nvml::sleepers(kernel_) : std::vector<std::string>{},
+            options_.pid ? "/proc/" + std::to_string(*options_.pid) : "/proc/self"};
+  }
+
+  void start_or_stop() {
+    if (!active_->guard.allows_read(kernel_)) {
+      active_->session.reset();
+      active_->holding.clear();
+      active_->has_failed = false;
+    } else if (active_->session == nullptr && !active_->has_failed) {
+      const result<session_pointer> session = detail::nvml::session::start(active_->api);
+      active_->has_failed = !session;
+      if (!session) return active_->failures.add(session.error());
+      active_->session = *session;
+    }
+  }
+
+  void read_gpu(const detail::nvml::gpu& gpu, std::span<reading> out) {
+    detail::nvml::query now{active_->api, gpu.id, pid()};
+    for (part& each : active_->parts) {
+      if (each.device != gpu.device) continue;
+      const auto outcome = each.pace.attempt(kernel_, [&] { read_part(each, gpu, now, out); });
+      if (const std::optional<error>& stall = each.pace.problem()) active_->failures.add(*stall);
+      if (outcome != detail::read_outcome::put_off) continue;
+      for (const std::size_t at : each.positions) out[at] = reading::later();
+    }
+    if (const std::optional<bool> is_listed = now.lists_process()) note_use(gpu.device, *is_listed);
+    if (now.shows_work()) active_->guard.saw_work(kernel_.now_ns());
+  }
+
+  void read_part(const part& wanted, const detail::nvml::gpu& gpu, detail::nvml::query& now,
+                 std::span<reading> out) {
     using namespace detail::nvml;
     for (const std::size_t at : wanted.positions) {
       const meaning& counter = meanings[active_->origins[at] % meanings.size()];
       const answer got = now[counter.what];
       if (got.value) out[at] = {*got.value, counter.sampled ? quality::estimated : quality::exact};
-      if (got.code == status::success) continue;
-      active_->failures.add(failure(got.code, counter, active_->session->gpus[wanted.gpu]));
+      if (got.code == status::success || (is_absent(got.code) && !active_->is_tried)) continue;
+      active_->failures.add(failure(got.code, counter, gpu));
     }
   }
 
   // In a container, a GPU that does not list the process may know it by another pid.
-  void note_use(std::size_t index, bool is_listed) {
+  void note_use(const std::string& device, bool is_listed) {
+    if (is_listed) {
+      active_->holding.insert(device);
+    } else {
+      active_->holding.erase(device);
+    }
     if (active_->budget == nullptr) return;
-    const std::string& device = active_->session->gpus[index].device;
     active_->knows_pid |= is_listed;
     if (is_listed) {
       active_->budget->note_used(device);
@@ -187,22 +245,14 @@ class nvml_device {
     return detail::nvml::load("libnvidia-ml.so.1");
   }
 
-  std::vector<std::string> bound_devices() const {
-    std::vector<std::string> names = detail::directory_names(kernel_, driver_folder);
-    std::erase_if(names, [](const auto& name) { return detail::nvml::pci_address(name).empty(); });
-    return names;
-  }
+  std::vector<std::string> bound_devices() const { return detail::nvml::bound_devices(kernel_); }
 
-  bool never_sleeps() const {
-    const std::vector<std::string> devices = bound_devices();
-    return !devices.empty() && std::ranges::all_of(devices, [&](const std::string& device) {
-      const std::string path = detail::concat(driver_folder, "/", device, "/power/control");
-      return detail::read_attribute(kernel_, path) == "on";
-    });
+  bool is_passive() const {
+    return !bound_devices().empty() && (is_default_ || detail::nvml::sleepers(kernel_).empty());
   }
 
   std::vector<counter_info> counters_of(std::span<const std::string> devices) const {
-    const auto disturbs = never_sleeps() ? disturbance::passive : disturbance::wakes_device;
+    const auto disturbs = is_passive() ? disturbance::passive : disturbance::wakes_device;
     std::vector<counter_info> all;
     for (const std::string& device : devices) {
       detail::nvml::add_counters(
@@ -222,10 +272,10 @@ class nvml_device {
     }
     if (bound_devices().empty()) {
       return detail::make_error(std::errc::no_such_device, "find an NVIDIA GPU",
-                                detail::concat(driver_folder, " lists none"),
+                                detail::concat(detail::nvml::driver_folder, " lists none"),
                                 "Name counters, such as gpu.busy, to ask NVML all the same");
     }
-    if (never_sleeps()) return {};
+    if (is_passive()) return {};
     return detail::make_error(std::errc::operation_not_permitted, "enable NVML's default counters",
                               "they would wake a GPU that may sleep",
                               "Name the counters that you want, such as gpu.busy or nvml/*",
@@ -265,6 +315,7 @@ class nvml_device {
   nvml_options options_;
   std::shared_ptr<active> active_;
   session_pointer listing_;
+  bool is_default_ = false;
 };
 
 nvml_device(nvml_options) -> nvml_device<linux_kernel>;

@@ -112,7 +112,7 @@ std::vector<error> faults_of(any_source& source) {
 struct sampler::sources {
   explicit sources(any_kernel given) : kernel{std::move(given)} {}
 
-  // NVML has no defaults for a GPU that may sleep. Listing its processes keeps it awake anyway, so
+  // NVML's defaults rest on a GPU that may sleep. Listing its processes keeps it awake anyway, so
   // its counters are then enabled by name.
   void add_nvidia(record& now) {
     if (!nvidia) {
@@ -124,7 +124,8 @@ struct sampler::sources {
       if (!sleeping.empty()) return;
       nvidia = std::make_unique<nvml_device<any_kernel>>(kernel);
       const std::vector<counter_info>& enabled = devices.source().layout()->counters;
-      if (std::ranges::count(enabled, static_cast<int>(detail::provider::nvml),
+      if (!detail::nvml::sleepers(kernel).empty() ||
+          std::ranges::count(enabled, static_cast<int>(detail::provider::nvml),
                              &counter_info::precedence) == 0) {
         namespace universal = detail::universal;
         nvidia_counters =

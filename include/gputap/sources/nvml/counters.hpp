@@ -110,6 +110,14 @@ class query {
                                                               : std::nullopt;
   }
 
+  // Whether an answer so far has told of any load.
+  bool shows_work() const {
+    return std::ranges::any_of(
+        std::array{quantity::shaders, quantity::encoder, quantity::decoder}, [&](quantity what) {
+          return answers_[static_cast<std::size_t>(what)].value_or(answer{}).value.value_or(0) != 0;
+        });
+  }
+
  private:
   void set(quantity what, status code, std::optional<std::uint64_t> value) {
     answers_[static_cast<std::size_t>(what)] = {code,

@@ -20,7 +20,9 @@ struct nvml_description {
   template <kernel_policy Kernel>
   static std::optional<source_listing> list(const Kernel& kernel) {
     if (!has_driver(kernel)) return no_device_for(traits.name, traits.non_drm_driver);
-    return list_and_try(nvml_device{kernel});
+    return source_listing{
+        .counters = nvml_device{kernel}.counters(),
+        .problems = select(nvml_device<Kernel>::detail_as_default(kernel)).problems()};
   }
 
   static void claim(auto& request) {
@@ -35,7 +37,9 @@ struct nvml_description {
                            const task_options& task) {
     const bool is_other_task = set == default_set::task && task.fdinfo.pid.has_value();
     if ((set != default_set::device && !is_other_task) || !has_driver(kernel)) return;
-    all.add(select(nvml_device{kernel, nvml_options{.pid = task.fdinfo.pid}},
+    // Where sysfs shows no GPU, as under WSL, nothing tells whether one sleeps.
+    if (!is_other_task && nvml::bound_devices(kernel).empty()) return;
+    all.add(select(nvml_device<Kernel>::detail_as_default(kernel, {.pid = task.fdinfo.pid}),
                    is_other_task ? selection{"gpu.*.self"} : selection{}));
   }
 };
