@@ -1,6 +1,6 @@
 // nvml_device over a stand-in library, through the loader that ships.
 #include <gputap/mock/machine.hpp>
-#include <gputap/sources/nvml_device.hpp>
+#include <gputap/sources/nvml/description.hpp>
 
 #include "core/measure.hpp"
 #include "nvml_stand_in.hpp"
@@ -338,6 +338,23 @@ TEST_CASE_FIXTURE(nvidia, "the defaults let an idle GPU sleep, unless the proces
     host.add_link("/proc/30/fd/4", "/dev/nvidia1");
     CHECK(seconds_known(30) == 30);
   }
+}
+
+TEST_CASE_FIXTURE(nvidia, "a task's figures add up its descendants") {
+  host.add_process(30, "launcher");
+  host.add_process(31, "game", {.parent = 30});
+  host.add_process(32, "helper", {.parent = 31});
+  host.add_process(40, "stranger");
+  gpu().graphics = {{31, 100}, {32, 20}, {40, 3}};
+  gpu().samples = {{31, 50}, {32, 10}, {40, 30}};
+  nvml_options options = detail::nvml_description::options_for(
+      {.fdinfo = {.scope = client_scope::process_tree, .pid = 30}});
+  options.library = library;
+  any_source tree = nvml_device{host.kernel(), options};
+  CHECK(now(tree, "gpu.memory.self") == 120);
+  CHECK(now(tree, "gpu.busy.self").value_or(0) == doctest::Approx(0.6));
+  any_source alone = open({}, 30);
+  CHECK_FALSE(now(alone, "gpu.memory.self"));
 }
 
 }  // namespace

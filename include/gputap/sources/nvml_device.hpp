@@ -3,6 +3,7 @@
 
 #include <gputap/core/select.hpp>
 #include <gputap/os/files.hpp>
+#include <gputap/os/process.hpp>
 #include <gputap/os/snapshot_kernel.hpp>
 #include <gputap/sources/budget/paced_read.hpp>
 #include <gputap/sources/nvml/counters.hpp>
@@ -15,6 +16,7 @@ namespace gputap::inline v2 {
 struct nvml_options {
   std::string library{};     // For dlopen. Empty means libnvidia-ml.so.1, on the real kernel only.
   std::optional<int> pid{};  // Whose "gpu.busy.self" and "gpu.memory.self". Empty: this process.
+  bool with_descendants = false;  // Those counters add up its descendants too.
 };
 
 // Counters such as "nvml/temperature", and all the universal ones, for every NVIDIA GPU. Starting
@@ -175,6 +177,22 @@ class nvml_device {
 
   int pid() const { return options_.pid.value_or(kernel_.getpid()); }
 
+  bool is_own(int process) const {
+    constexpr int most_generations = 64;  // Pids are reused, so a walk up could go round.
+    for (int i = 0;
+         options_.with_descendants && process > 1 && process != pid() && i < most_generations;
+         ++i) {
+      const auto status = detail::read_process_status(kernel_, "/proc/" + std::to_string(process));
+      if (!status) return false;
+      process = status->parent.value_or(0);
+    }
+    return process == pid();
+  }
+
+  detail::nvml::query ask(const detail::nvml::functions& api, const detail::nvml::gpu& gpu) const {
+    return {api, gpu.id, [this](int process) { return is_own(process); }};
+  }
+
   // Any source but a default one wakes the GPUs, so its guard has none to spare.
   detail::nvml::sleep_guard<Kernel> make_guard() const {
     return {is_default_ ? detail::nvml::sleepers(kernel_) : std::vector<std::string>{},
@@ -195,7 +213,7 @@ class nvml_device {
   }
 
   void read_gpu(const detail::nvml::gpu& gpu, std::span<reading> out) {
-    detail::nvml::query now{active_->api, gpu.id, pid()};
+    detail::nvml::query now = ask(active_->api, gpu);
     for (part& each : active_->parts) {
       if (each.device != gpu.device) continue;
       const auto outcome = each.pace.attempt(kernel_, [&] { read_part(each, gpu, now, out); });
@@ -289,7 +307,7 @@ class nvml_device {
     std::vector<error> lacking;
     std::size_t position = 0;
     for (const gpu& which : running.gpus) {
-      query trial{running.api, which.id, pid()};
+      query trial = ask(running.api, which);
       for (const meaning& counter : meanings) {
         const std::size_t at = position++;
         const status code = asked[at] ? trial[counter.what].code : status::success;

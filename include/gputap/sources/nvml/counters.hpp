@@ -5,6 +5,7 @@
 #include <gputap/sources/nvml/processes.hpp>
 
 #include <cmath>
+#include <functional>
 
 namespace gputap::inline v2::detail::nvml {
 
@@ -94,7 +95,9 @@ constexpr bool is_absent(status code) {
 // One look at one GPU. Counters that share a call share its answer.
 class query {
  public:
-  query(const functions& api, handle id, int pid) : api_{api}, id_{id}, pid_{pid} {}
+  // `is_own(pid)` picks the processes whose ".self" counters are added up.
+  query(const functions& api, handle id, std::function<bool(int)> is_own)
+      : api_{api}, id_{id}, is_own_{std::move(is_own)} {}
 
   answer operator[](quantity what) {
     std::optional<answer>& known = answers_[static_cast<std::size_t>(what)];
@@ -105,7 +108,7 @@ class query {
   // Whether the process is among the GPU's. Empty if no answer so far has told.
   std::optional<bool> lists_process() const {
     if (!processes_) return std::nullopt;
-    const bool is_listed = processes_->by_pid.contains(static_cast<std::uint32_t>(pid_));
+    const bool is_listed = !processes_->by_pid.empty();
     return is_listed || processes_->listed == status::success ? std::optional{is_listed}
                                                               : std::nullopt;
   }
@@ -191,24 +194,43 @@ class query {
 
   // A process that is not listed is unknown, not idle: NVML may know it by another pid.
   void ask_own(quantity what) {
-    if (!processes_) processes_ = list_processes(api_, id_);
-    process_list& list = *processes_;
-    const auto own = list.by_pid.find(static_cast<std::uint32_t>(pid_));
-    if (own == list.by_pid.end()) return set(what, list.listed, std::nullopt);
-    const nvml_process& process = own->second;
-    if (what == quantity::own_memory) return set(what, status::success, process.memory_bytes);
-    add_utilization(api_, id_, list);
-    if (!process.shaders || !process.encoder || !process.decoder) {
-      return set(what, list.sampled, std::nullopt);
+    if (!processes_) {
+      processes_ = list_processes(api_, id_);
+      std::erase_if(processes_->by_pid,
+                    [&](const auto& each) { return !is_own_(each.second.pid); });
     }
-    const double most = std::max({*process.shaders, *process.encoder, *process.decoder});
-    set(what, list.sampled, static_cast<std::uint64_t>(std::lround(most * 100)));
+    process_list& list = *processes_;
+    if (list.by_pid.empty()) return set(what, list.listed, std::nullopt);
+    if (what == quantity::own_memory) {
+      return set(what, status::success, sum(list, &nvml_process::memory_bytes));
+    }
+    add_utilization(api_, id_, list);
+    double most = 0;
+    for (const auto engine :
+         {&nvml_process::shaders, &nvml_process::encoder, &nvml_process::decoder}) {
+      const std::optional<double> share = sum(list, engine);
+      if (!share) return set(what, list.sampled, std::nullopt);
+      most = std::max(most, *share);
+    }
+    set(what, list.sampled, static_cast<std::uint64_t>(std::lround(std::min(most, 1.0) * 100)));
+  }
+
+  template <class Number>
+  static std::optional<Number> sum(const process_list& list,
+                                   std::optional<Number> nvml_process::* figure) {
+    Number total = 0;
+    for (const auto& entry : list.by_pid) {
+      const std::optional<Number>& part = entry.second.*figure;
+      if (!part) return std::nullopt;
+      total += *part;
+    }
+    return total;
   }
 
   const functions& api_;
   handle id_;
-  int pid_;
-  std::optional<process_list> processes_;
+  std::function<bool(int)> is_own_;
+  std::optional<process_list> processes_;  // Only our own.
   std::array<std::optional<answer>, static_cast<std::size_t>(quantity::own_busiest) + 1> answers_;
 };
 

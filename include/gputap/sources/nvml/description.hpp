@@ -10,6 +10,11 @@ struct nvml_description {
   static constexpr source_traits traits{
       .name = "nvml_device", .cost = read_cost::high, .non_drm_driver = "nvidia"};
 
+  static nvml_options options_for(const task_options& task) {
+    return {.pid = task.fdinfo.pid,
+            .with_descendants = task.fdinfo.scope == client_scope::process_tree};
+  }
+
   // Neither a simulation nor a snapshot has this node, and `nvml_device` itself refuses both.
   template <kernel_policy Kernel>
   static bool has_driver(const Kernel& kernel) {
@@ -27,8 +32,7 @@ struct nvml_description {
 
   static void claim(auto& request) {
     if (!has_driver(request.kernel)) return;
-    request.enable_listed(
-        nvml_device{request.kernel, nvml_options{.pid = request.task.fdinfo.pid}});
+    request.enable_listed(nvml_device{request.kernel, options_for(request.task)});
   }
 
   // The device's defaults already count this process, so only another task needs more.
@@ -39,7 +43,7 @@ struct nvml_description {
     if ((set != default_set::device && !is_other_task) || !has_driver(kernel)) return;
     // Where sysfs shows no GPU, as under WSL, nothing tells whether one sleeps.
     if (!is_other_task && nvml::bound_devices(kernel).empty()) return;
-    all.add(select(nvml_device<Kernel>::detail_as_default(kernel, {.pid = task.fdinfo.pid}),
+    all.add(select(nvml_device<Kernel>::detail_as_default(kernel, options_for(task)),
                    is_other_task ? selection{"gpu.*.self"} : selection{}));
   }
 };
