@@ -136,6 +136,20 @@ TEST_CASE("i915's frequency is unknown, not 0, when the GPU is awake for too few
   CHECK(std::abs(rough.value.value_or(0) - 1000e6) <= rough.resolution);
 }
 
+TEST_CASE("i915's frequency is a lower bound over a window in which the GPU slept") {
+  const mock::gpu gpu{{.sleep_after = 0ms}};
+  gpu.pin_frequency(1000);
+  any_source source = open(gpu, {"gpu.frequency"});
+  const measurement naps = measure(source, [&] {
+    for (int i = 0; i < 60; ++i) frame(source, gpu, 9ms, 7ms);
+  });
+  CHECK(known(naps, "gpu.frequency") < 600e6);
+  CHECK(value_of(naps, "gpu.frequency").quality == quality::saturated);
+  const measurement awake = frame(source, gpu, 1s, 0ms);
+  CHECK(known(awake, "gpu.frequency") == Approx(1000e6));
+  CHECK(value_of(awake, "gpu.frequency").quality == quality::estimated);
+}
+
 TEST_CASE("xe's frequency is the level at each read, and its residency is in nanoseconds") {
   const mock::gpu gpu{{.driver = driver::xe}};
   any_source asleep = open(gpu, {"xe/gt-c6-residency/"});

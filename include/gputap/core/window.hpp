@@ -132,13 +132,16 @@ struct window {
     const double quotient = *top.value / *bottom.value;
     double spread =
         (top.resolution + quotient * bottom.resolution) / (*bottom.value - bottom.resolution);
+    quality trust = std::max(top.quality, bottom.quality);
     if (const double period_ns = timer_period_within_divisor(term); period_ns != 0) {
       if (*bottom.value < fewest_timer_samples * period_ns) return unknown(too_few_samples);
       spread += (quotient + spread) * period_ns / (*bottom.value - period_ns);
+      // The timer starts afresh after each stop, and loses what it had counted of a period. Nothing
+      // tells how often that happened.
+      const auto whole_ns = static_cast<double>(elapsed_ns(term.denominators[0]));
+      if (*bottom.value < whole_ns - period_ns) trust = quality::saturated;
     }
-    return {.value = quotient * term.scale,
-            .quality = std::max(top.quality, bottom.quality),
-            .resolution = spread * term.scale};
+    return {.value = quotient * term.scale, .quality = trust, .resolution = spread * term.scale};
   }
 
   counter_value ratio(const counter_info& info) const {

@@ -38,7 +38,7 @@ constexpr std::array<metric_family, 14> families{{
     {"device_frequency_hertz", "Clock frequency while awake, since the previous look."},
     {"device_power_watts", "Power drawn since the previous look."},
     {"device_memory_bytes", "Memory in use on the device."},
-    {"device_lower_bound", "1 if the figure is a sum over visible clients, and may be too low."},
+    {"device_lower_bound", "1 if the figure may be too low, as a sum over visible clients is."},
     {"device_clients", "Visible clients that have the GPU open."},
     {"client_engine_busy_seconds_total", "A client's time on a kind of engine, over its capacity."},
     {"client_memory_bytes", "Memory that a client holds."},
@@ -116,6 +116,9 @@ void metrics_ledger::add_device(const monitoring::record& look,
   set(power_family, own, device.power_w.value);
   set(memory_family, own, device.memory_bytes.value);
   if (device.busy.value) set(bound_family, with("figure", "busy"), device.busy.lower_bound ? 1 : 0);
+  if (device.frequency_hz.value) {
+    set(bound_family, with("figure", "frequency"), device.frequency_hz.lower_bound ? 1 : 0);
+  }
   if (device.memory_bytes.value) {
     set(bound_family, with("figure", "memory"), device.memory_bytes.lower_bound ? 1 : 0);
   }
