@@ -64,7 +64,7 @@ function(gputap_add_test_command name)
 endfunction()
 
 foreach(folder core mock sources record frames graphics vulkan c_api export verdicts command apps outside packaging
-               kernel compare broker survival fuzz manual)
+               kernel compare broker survival fuzz manual game)
   add_subdirectory(${folder})
 endforeach()
 

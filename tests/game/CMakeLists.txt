@@ -1,0 +1,59 @@
+# The test game, which includes and links nothing of gputap, and the checker of `./dev test-gpu`.
+find_path(GLES3_INCLUDE_DIR GLES3/gl3.h)
+find_path(XLIB_INCLUDE_DIR X11/Xlib.h)
+find_path(VULKAN_INCLUDE_DIR vulkan/vk_layer.h)
+find_library(EGL_LIBRARY EGL)
+find_library(GLES_LIBRARY GLESv2)
+find_library(VULKAN_LIBRARY vulkan)
+find_program(GLSLANG_PROGRAM NAMES glslangValidator glslang)
+if(NOT (GLES3_INCLUDE_DIR AND XLIB_INCLUDE_DIR AND VULKAN_INCLUDE_DIR AND EGL_LIBRARY
+        AND GLES_LIBRARY AND VULKAN_LIBRARY AND GLSLANG_PROGRAM))
+  message(STATUS "gputap: no libegl-dev, libgles-dev, libx11-dev, libvulkan-dev or glslang-tools, "
+                 "so the test game is left out")
+  return()
+endif()
+
+set(shader ${CMAKE_CURRENT_BINARY_DIR}/shaders/game_pass.h)
+set(compile_shader ${GLSLANG_PROGRAM} -V --quiet --vn game_pass_code -o ${shader}
+                   ${CMAKE_CURRENT_SOURCE_DIR}/pass.comp)
+add_custom_command(OUTPUT ${shader} COMMAND ${compile_shader} DEPENDS pass.comp VERBATIM)
+if(NOT EXISTS ${shader})  # A linter reads the sources without building them.
+  file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/shaders)
+  execute_process(COMMAND ${compile_shader})
+endif()
+
+# Nothing here needs speed, and unoptimised functions are never merged or cloned under other names.
+add_library(game-loop OBJECT main.cpp)
+target_compile_features(game-loop PUBLIC cxx_std_20)
+target_compile_options(game-loop PUBLIC -O0)
+target_include_directories(game-loop SYSTEM PUBLIC ${XLIB_INCLUDE_DIR})
+target_link_libraries(game-loop PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
+
+# There is a program for each API, so that a machine needs only one of their libraries.
+add_executable(game-gl gl_renderer.cpp)
+target_include_directories(game-gl SYSTEM PRIVATE ${GLES3_INCLUDE_DIR})
+target_link_libraries(game-gl PRIVATE game-loop ${EGL_LIBRARY} ${GLES_LIBRARY})
+
+add_executable(game-vulkan vulkan_renderer.cpp ${shader})
+target_include_directories(game-vulkan SYSTEM PRIVATE
+  ${VULKAN_INCLUDE_DIR} ${CMAKE_CURRENT_BINARY_DIR}/shaders)
+target_link_libraries(game-vulkan PRIVATE game-loop ${VULKAN_LIBRARY})
+
+# An option of its own also keeps the game from the precompiled header, which includes gputap.
+foreach(target game-loop game-gl game-vulkan)
+  target_compile_options(${target} PRIVATE -fno-omit-frame-pointer)
+endforeach()
+
+add_executable(gputap-test-gpu check/main.cpp)
+target_compile_features(gputap-test-gpu PRIVATE cxx_std_20)
+target_compile_options(gputap-test-gpu PRIVATE -O0)
+target_include_directories(gputap-test-gpu PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(gputap-test-gpu PRIVATE nlohmann_json::nlohmann_json Threads::Threads)
+add_dependencies(gputap-test-gpu gputap_command game-gl game-vulkan)
+
+gputap_add_test(game SOURCES game_test.cpp LIBS nlohmann_json::nlohmann_json)
+set_tests_properties(game PROPERTIES LABELS outside)
+add_dependencies(test-game gputap-test-gpu)
+target_compile_options(test-game PRIVATE -O0)
+target_compile_definitions(test-game PRIVATE
+  GPUTAP_COMMAND_FOLDER="$<TARGET_FILE_DIR:gputap_command>")

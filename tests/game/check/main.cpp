@@ -1,0 +1,178 @@
+// gputap-test-gpu: runs the test game under `gputap record` in each shape, and scores the verdicts.
+#include <future>
+#include <iostream>
+
+#include "tables.hpp"
+
+namespace game::check {
+namespace {
+
+constexpr const char* usage = R"(Usage: gputap-test-gpu [OPTIONS]
+It needs gputap, game-gl and game-vulkan in its own folder, and ../lib and ../share.
+  --seed N       decides the hitches, and each shape's steady state (1)
+  --hitches N    plant at least this many in all (240)
+  --api NAME     only gl, or only vulkan
+  --shape NAME   only fence-1, fence-2, fence-3, poll, finish, swap, render-thread, present-thread
+                 or workers
+  --keep FOLDER  leave the captures and the game's logs there, and name each verdict that is not right
+The exit status is 1 if under 95% are right or over 1% wrong, and 2 if a run failed or none was judged.
+)";
+
+constexpr std::array api_names{"gl", "vulkan"};
+
+struct request {
+  std::uint32_t seed = 1, hitches = 240;
+  std::string api, shape_name, keep;
+};
+
+request parse_request(std::span<char* const> words) {
+  request asked;
+  for (std::size_t i = 0; i < words.size(); i += 2) {
+    const argument given{words[i], i + 1 < words.size() ? words[i + 1] : ""};
+    if (given.flag == "--seed") {
+      asked.seed = given.number(0, 1'000'000);
+    } else if (given.flag == "--hitches") {
+      asked.hitches = given.number(1, 1'000);
+    } else if (given.flag == "--api") {
+      asked.api = api_names[given.choice<std::size_t>(api_names)];
+    } else if (given.flag == "--shape") {
+      asked.shape_name = given.text();
+      if (std::ranges::count(shapes, asked.shape_name, &shape::name) == 0) {
+        throw std::invalid_argument{"there is no shape " + asked.shape_name};
+      }
+    } else if (given.flag == "--keep") {
+      asked.keep = given.text();
+    } else {
+      throw std::invalid_argument{"there is no option " + given.flag};
+    }
+  }
+  return asked;
+}
+
+class checker {
+ public:
+  explicit checker(request asked) : asked_{std::move(asked)}, folder_{asked_.keep} {
+    if (!folder_.empty()) {
+      std::filesystem::create_directories(folder_);
+      return;
+    }
+    folder_ = std::filesystem::temp_directory_path() / "gputap-test-gpu-XXXXXX";
+    if (mkdtemp(folder_.data()) == nullptr) {
+      throw std::system_error{errno, std::generic_category(), "make " + folder_};
+    }
+  }
+  checker(const checker&) = delete;
+  checker& operator=(const checker&) = delete;
+  ~checker() {
+    std::error_code ignored;
+    if (asked_.keep.empty()) std::filesystem::remove_all(folder_, ignored);
+  }
+
+  int check() {
+    const std::vector<variant> runnable = find_runnable();
+    for (const variant& one : runnable) {
+      const std::size_t hitches = (asked_.hitches + runnable.size() - 1) / runnable.size();
+      attempt(one.name, [&] { judge_variant(one, hitches); });
+    }
+    if (!runnable.empty() && !ask_nvidia_smi().empty()) {
+      attempt("counters", [&] { compare_with_vendor(runnable.front()); });
+    }
+    found_.print(std::cout, asked_.seed);
+    if (has_failed_ || found_.all().judged() == 0) return 2;
+    return found_.all().passes() ? 0 : 1;
+  }
+
+ private:
+  struct variant {
+    std::string name, shape_name;
+    std::vector<std::string> command;
+    std::uint32_t index = 0;  // Among all, so that a seed means the same whichever others run.
+  };
+
+  std::vector<variant> find_runnable() {
+    std::vector<variant> runnable;
+    std::uint32_t index = 0;
+    for (const std::string api : api_names) {
+      for (const shape& one : shapes) {
+        const variant next{api + "-" + one.name, one.name,
+                           std::vector<std::string>{bin_ / ("game-" + api)} + one.flags, index++};
+        if (!asked_.api.empty() && asked_.api != api) continue;
+        if (!asked_.shape_name.empty() && asked_.shape_name != one.name) continue;
+        const finished probe = run_program(next.command + std::vector<std::string>{"--probe"});
+        if (probe.status == 0) {
+          runnable.push_back(next);
+          continue;
+        }
+        // The reason comes after anything that a driver printed.
+        const bool is_expected =
+            probe.status == cannot_run_status || probe.status == not_started_status;
+        found_.add_not_run(next.name, is_expected ? probe.err.substr(probe.err.rfind('\n') + 1)
+                                                  : "the game failed: " + probe.err);
+        has_failed_ |= !is_expected;
+      }
+    }
+    return runnable;
+  }
+
+  void attempt(const std::string& name, const std::function<void()>& step) {
+    std::cerr << "running " << name << '\n';
+    try {
+      step();
+    } catch (const std::exception& error) {
+      found_.add_not_run(name, error.what());
+      has_failed_ = true;
+    }
+  }
+
+  void judge_variant(const variant& one, std::size_t hitches) {
+    // The second API starts one further on, so that a shape gets two steady states.
+    const std::size_t turn = asked_.seed + one.index + one.index / shapes.size();
+    const std::vector<std::string> flags{"--seed",    std::to_string(asked_.seed * 100 + one.index),
+                                         "--hitches", std::to_string(hitches),
+                                         "--steady",  steady_names[turn % steady_names.size()]};
+    const trial ran{bin_ / "gputap", one.command + flags, folder_ + "/" + one.name};
+    found_.add(one.shape_name, ran);
+    for (const judged_hitch& hitch : ran.hitches) {
+      if (asked_.keep.empty() || hitch.verdict.is_null() || hitch.outcome == score::right) continue;
+      std::cerr << "  " << hitch.truth.at("cause") << " was called " << hitch.verdict.at("cause")
+                << " in gputap's frame " << hitch.verdict.at("frame") << '\n';
+    }
+  }
+
+  // This has a run of its own, since asking nvidia-smi would disturb the hitches.
+  void compare_with_vendor(const variant& one) {
+    const std::vector<std::string> flags{"--steady", "gpu", "--hitches", "0", "--frames", "1500"};
+    std::future<trial> running = std::async(std::launch::async, [&] {
+      return trial{bin_ / "gputap", one.command + flags, folder_ + "/counters"};
+    });
+    std::string lines;
+    while (running.wait_for(std::chrono::milliseconds{200}) == std::future_status::timeout) {
+      lines.append(ask_nvidia_smi()).append("\n");
+    }
+    found_.add(compare_counters(running.get().report, lines));
+  }
+
+  request asked_;
+  std::filesystem::path bin_ = std::filesystem::read_symlink("/proc/self/exe").parent_path();
+  std::string folder_;
+  tables found_;
+  bool has_failed_ = false;
+};
+
+}  // namespace
+}  // namespace game::check
+
+int main(int argc, char** argv) {
+  try {
+    if (argc == 2 && std::string_view{argv[1]} == "--help") {
+      std::cout << game::check::usage;
+      return 0;
+    }
+    return game::check::checker{game::check::parse_request({argv + 1, argv + argc})}.check();
+  } catch (const std::invalid_argument& error) {
+    std::cerr << "gputap-test-gpu: " << error.what() << '\n' << game::check::usage;
+  } catch (const std::exception& error) {
+    std::cerr << "gputap-test-gpu: " << error.what() << '\n';
+  }
+  return 2;
+}

@@ -1,0 +1,181 @@
+// The test game, and its judge. How often the verdicts are right is for `./dev test-gpu` to say.
+#include "command/run_command.hpp"
+#include "game/check/tables.hpp"
+#include "game/truth.hpp"
+
+namespace gputap::test {
+namespace {
+
+using game::hitch_cause;
+using game::millisecond;
+using game::check::json;
+using game::check::score;
+
+json verdict_of(const char* cause, const json& subject = nullptr) {
+  return {{"cause", cause}, {"subject", subject}, {"slow", true}, {"time_ns", 50 * millisecond}};
+}
+
+score score_of(hitch_cause planted, const json& verdict) {
+  return game::check::judge(planted, 50.0 * millisecond, verdict);
+}
+
+TEST_CASE("each planted cause has one right verdict") {
+  const std::array right{"cpu_bound",   "blocked",   "gpu_bound",   "gpu_bound",
+                         "cpu_starved", "cpu_bound", "other_client"};
+  static_assert(right.size() == game::cause_names.size());
+  for (std::size_t i = 0; i < right.size(); ++i) {
+    const auto planted = static_cast<hitch_cause>(i);
+    for (const std::string cause : {"cpu_bound", "cpu_starved", "blocked", "gpu_bound",
+                                    "other_client", "clocked_down", "paced"}) {
+      CHECK(score_of(planted, verdict_of(cause.c_str())) ==
+            (cause == right[i] ? score::right : score::wrong));
+    }
+    CHECK(score_of(planted, verdict_of("inconclusive")) == score::inconclusive);
+    CHECK(score_of(planted, nullptr) == score::inconclusive);
+  }
+  CHECK(score_of(hitch_cause::readback, verdict_of("blocked", "glReadPixels")) == score::right);
+}
+
+TEST_CASE("a hitch that is missed or mistimed is wrong, whatever its cause") {
+  for (const char* cause : {"blocked", "inconclusive"}) {
+    json missed = verdict_of(cause), mistimed = verdict_of(cause);
+    missed["slow"] = false;
+    mistimed["time_ns"] = 25 * millisecond;
+    CHECK(score_of(hitch_cause::sleep, missed) == score::wrong);
+    CHECK(score_of(hitch_cause::sleep, mistimed) == score::wrong);
+  }
+}
+
+TEST_CASE("the target is 95% right and 1% wrong, of the hitches that are not left out") {
+  const auto passes = [](const std::array<int, 4>& counts) {
+    game::check::tally all;
+    for (std::size_t i = 0; i < counts.size(); ++i) {
+      for (int n = 0; n < counts[i]; ++n) all.add(static_cast<score>(i));
+    }
+    return all.passes();
+  };
+  CHECK(passes({190, 8, 2, 50}));
+  CHECK_FALSE(passes({189, 11, 0, 0}));
+  CHECK_FALSE(passes({197, 0, 3, 100}));
+  CHECK_FALSE(passes({0, 0, 0, 5}));
+}
+
+TEST_CASE("the game finds the frame that a hitch made slow, and one that made none is left out") {
+  const auto slow_frame = [](std::uint32_t longer, std::int64_t extra_ns) {
+    std::vector<game::frame_times> frames(40);
+    for (std::uint32_t i = 0; i < frames.size(); ++i) {
+      frames[i].present_begin_ns = 10 * millisecond * i + (i + 1 >= longer ? extra_ns : 0);
+    }
+    return game::slow_frame_of(frames, 20).value_or(0);
+  };
+  CHECK(slow_frame(20, 40 * millisecond) == 20);
+  CHECK(slow_frame(23, 40 * millisecond) == 23);
+  CHECK(slow_frame(23, 3 * millisecond) == 0);
+  CHECK(slow_frame(30, 40 * millisecond) == 0);
+
+  json hitch{{"cause", "cpu_work"}, {"slow_frame", 20}, {"begin_ns", 0}, {"end_ns", 50}};
+  hitch["cpu_ns"] = 45;
+  CHECK(game::check::can_be_judged(hitch));
+  hitch["cpu_ns"] = 20;
+  CHECK_FALSE(game::check::can_be_judged(hitch));
+  hitch["cause"] = "sleep";
+  CHECK(game::check::can_be_judged(hitch));
+  hitch["slow_frame"] = nullptr;
+  CHECK_FALSE(game::check::can_be_judged(hitch));
+}
+
+TEST_CASE("counters are compared with nvidia-smi's for the same GPU, where it has them") {
+  const json report = json::parse(R"({"counters": [
+    {"name": "gpu.power", "device": "0000:0a:00.0", "intervals": {"mean": 90}},
+    {"name": "gpu.memory", "device": "0000:0a:00.0", "intervals": {"mean": 3145728}},
+    {"name": "gpu.memory", "device": "0000:00:02.0", "intervals": {"mean": 1}}]})");
+  const auto rows = game::check::compare_counters(report,
+                                                  "00000000:0A:00.0, 99, 1980, [N/A], 30, 20\n"
+                                                  "00000000:0B:00.0, 0, 210, 50.5, 25, 900\n"
+                                                  "00000000:0A:00.0, 97, 1980, [N/A], 31, 40\n");
+  REQUIRE(rows.size() == 1);
+  CHECK(rows[0].reported == 3);
+  CHECK(rows[0].vendor == 30);
+}
+
+// One thread for the renderer leaves a core to the other tests.
+constexpr const char* software =
+    "unset DISPLAY WAYLAND_DISPLAY; export LIBGL_ALWAYS_SOFTWARE=1 LP_NUM_THREADS=1; ";
+
+std::optional<outcome> under_xvfb(const scratch_folder& folder, const std::string& script) {
+  if (shell(folder, "command -v xvfb-run && ls /usr/share/vulkan/icd.d/lvp_icd*").status != 0) {
+    skip("needs xvfb and mesa-vulkan-drivers");
+    return std::nullopt;
+  }
+  write_file(folder / "script", script);
+  return shell(folder, std::string{software} + "xvfb-run -a -s '-nolisten tcp -noreset' sh script");
+}
+
+TEST_CASE("the game runs in each shape, and record finds each of its frames") {
+  const scratch_folder folder;
+  std::ostringstream script;
+  script
+      << "play() { run=$1-$2; game=game-$1; shift 2\n"
+         "  gputap record -o $run.gputap -- $game --hitches 0 --frames 10 --truth $run.jsonl $* &&"
+         "  gputap report $run.gputap --json >$run.json; }\n"
+         "for api in gl vulkan; do {\n";
+  for (const game::check::shape& one : game::check::shapes) {
+    script << "play $api " << one.name;
+    for (const std::string& flag : one.flags) script << ' ' << flag;
+    script << '\n';
+  }
+  script << "} & done; wait\n";
+  const std::optional<outcome> ran = under_xvfb(folder, script.str());
+  if (!ran) return;
+  INFO(ran->err);
+  for (const char* api : {"gl-", "vulkan-"}) {
+    for (const game::check::shape& one : game::check::shapes) {
+      const std::string run = folder / (api + one.name);
+      CAPTURE(run);
+      CHECK_CONTAINS(read_file(run + ".jsonl"), R"({"type":"frame","frame":10,)");
+      CHECK(json::parse(read_file(run + ".json")).at("frames").at("count") == 10);
+    }
+  }
+}
+
+TEST_CASE("the checker prints a table of what it planted") {
+  const std::optional<outcome> ran =
+      under_xvfb({}, "gputap-test-gpu --api vulkan --shape workers --hitches 2");
+  if (!ran) return;
+  INFO(ran->err);
+  CHECK_CONTAINS(ran->out, "| Vulkan | workers | 2 |");
+  CHECK_CONTAINS(ran->out, "| All | 2 |");
+  // On a busy machine both hitches may be left out, and then nothing is judged.
+  const int status = contains(ran->out, "That meets")    ? 0
+                     : contains(ran->out, "That misses") ? 1
+                                                         : 2;
+  CHECK(ran->status == status);
+}
+
+TEST_CASE("with no display, it plants every cause on softpipe and says what it cannot run") {
+  const scratch_folder folder;
+  std::string script = std::string{software} + "GALLIUM_DRIVER=softpipe game-gl --steady cpu " +
+                       "--threads render --workers 1 --hitches 7";
+  for (const char* cause : game::cause_names) script.append(" --cause ").append(cause);
+  const outcome ran = shell(folder, script);
+  REQUIRE_MESSAGE(ran.status == 0, ran.err);
+  CHECK_CONTAINS(ran.out, R"("device":"softpipe")");
+  CHECK_CONTAINS(ran.out, R"("surface":"pbuffer")");
+  std::set<hitch_cause> planted;
+  std::istringstream lines{ran.out};
+  for (std::string line; std::getline(lines, line);) {
+    const json record = json::parse(line);
+    if (record.at("type") == "hitch" && record.at("tid") != 0) {
+      planted.insert(game::check::cause_of(record));
+    }
+  }
+  CHECK(planted.size() == game::cause_names.size());
+
+  const outcome swap =
+      shell(folder, std::string{software} + "gputap-test-gpu --api gl --shape swap");
+  CHECK(swap.status == 2);
+  CHECK_CONTAINS(swap.out, "Not run: gl-swap: there is no display");
+}
+
+}  // namespace
+}  // namespace gputap::test

@@ -1,0 +1,66 @@
+// What the game asks of GL or Vulkan. Each program links one implementation.
+#pragma once
+
+#include <cmath>
+#include <memory>
+#include <optional>
+
+#include "options.hpp"
+
+namespace game {
+
+// This machine cannot run the shape that was asked for, which is no fault.
+struct cannot_run : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+inline constexpr std::uint32_t target_side = 1024, window_side = 128;
+inline constexpr std::array pass_names{"scene", "particles"};
+
+// A pass runs a shader's loop over a square. Work is pixels times rounds; the square grows first,
+// so that the range covers both an interpreter and the largest GPU.
+struct pass_load {
+  std::uint32_t side = 0, rounds = 0;
+
+  static pass_load of(double work) {
+    const double count = std::clamp(std::ceil(work / (target_side * target_side)), 16.0, 1e8);
+    const double width = std::clamp(std::sqrt(work / count), 1.0, double{target_side});
+    return {static_cast<std::uint32_t>(width), static_cast<std::uint32_t>(count)};
+  }
+};
+using frame_load = std::array<pass_load, pass_names.size()>;
+
+struct device_facts {
+  std::string api, device, driver, surface;
+  bool is_software = false;
+};
+
+// On the GPU's own clock.
+struct gpu_interval {
+  std::int64_t begin_ns = 0, end_ns = 0;
+};
+
+// Frames count from 1. Only the thread that made it may call it, but for wait_for with a helper
+// that presents. Failures are thrown.
+class renderer {
+ public:
+  virtual ~renderer() = default;
+
+  virtual device_facts facts() const = 0;
+  // Runs a pass outside any frame, and waits for it.
+  virtual void run_alone(pass_load load) = 0;
+  virtual void draw(std::uint32_t frame, const frame_load& load) = 0;
+  virtual void present(std::uint32_t frame) = 0;
+  // Waits for the fence of a frame that has been presented, or polls it.
+  virtual void wait_for(std::uint32_t frame) = 0;
+  virtual void finish() = 0;
+  // Copies part of the target to the CPU, and waits for it.
+  virtual void read_back() = 0;
+  // Waits for the GPU, and gives each frame's interval if it is known.
+  virtual std::vector<std::optional<gpu_interval>> gpu_intervals() = 0;
+};
+
+// With no frames, it needs no way to present.
+std::unique_ptr<renderer> make_renderer(const options& chosen, std::uint32_t frames);
+
+}  // namespace game
