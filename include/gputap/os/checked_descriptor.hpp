@@ -31,7 +31,7 @@ class checked_descriptor {
   }
 
   checked_descriptor(checked_descriptor&& other) noexcept
-      : fd_{std::exchange(other.fd_, -EBADF)}, file_{other.file_} {}
+      : fd_{std::exchange(other.fd_, -EBADF)}, file_{std::move(other.file_)} {}
   checked_descriptor& operator=(checked_descriptor&& other) noexcept {
     std::swap(fd_, other.fd_);
     std::swap(file_, other.file_);

@@ -20,7 +20,8 @@ inline std::string follow_links(std::string path) {
   std::string target;
   for (int links = 0; links < most_links; ++links) {
     if (linux_kernel::readlink(path.c_str(), target) != 0) break;
-    path = target.starts_with('/') ? target : path.substr(0, path.rfind('/') + 1) + target;
+    path.resize(target.starts_with('/') ? 0 : path.rfind('/') + 1);
+    path += target;
   }
   return path;
 }

@@ -69,7 +69,10 @@ class sampled_evidence {
               : std::min<std::size_t>(counters[i].terms[0].numerators[0], counters.size() - 1);
       const std::uint64_t end_ns = interval->end[timed].time_ns;
       const std::uint64_t begin_ns = timed == i ? end_ns : interval->begin[timed].time_ns;
-      if (const std::optional<double> hz = (*interval)[i].value; hz > 0) {
+      // A lower bound does not show that the clock was low.
+      const counter_value seen = (*interval)[i];
+      if (const std::optional<double> hz = seen.value;
+          hz > 0 && seen.quality != quality::saturated) {
         clocks_[counters[i].device].push_back({begin_ns, end_ns, hz.value_or(0)});
       }
     }
