@@ -297,6 +297,7 @@ TEST_CASE("a wait for a present is a scope, and so is one for query results, but
               VK_QUERY_RESULT_64_BIT | wait) == VK_SUCCESS);
     CHECK(ticks == 77);
   }
+  app.find<PFN_vkDestroyQueryPool>("vkDestroyQueryPool")(app.device, pool, nullptr);
   const span_list found = app.finish();
   CHECK(found.named("wait for GPU").size() == 1);
   const captured_scope held = found.only("wait for present");
