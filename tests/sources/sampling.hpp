@@ -25,7 +25,7 @@ class [[gnu::visibility("hidden")]] sampling_run {
 
   // Calls `after_each()` once a period.
   template <class Work = void (*)()>
-  void go(std::chrono::nanoseconds length, Work after_each = [] {}) {
+  void go(std::chrono::nanoseconds length, const Work& after_each = [] {}) {
     const std::uint64_t end_ns = host_.now_ns() + static_cast<std::uint64_t>(length.count());
     while (host_.now_ns() < end_ns) {
       if (sampler_.advance(host_.now_ns())) read();

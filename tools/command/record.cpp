@@ -69,7 +69,7 @@ result<> move_captures(capture_folder& folder, record_summary& summary) {
       continue;
     }
     const bool may_replace =
-        capture.frames != 0 && !(capture.info.damage && !summary.failures.empty());
+        capture.frames != 0 && (!capture.info.damage || summary.failures.empty());
     const bool is_output = summary.captures.empty() && (may_replace || !folder.output_exists());
     if (capture.is_empty() && !is_output) continue;
     const std::string label = capture.info.process + "-" + std::to_string(capture.info.pid);

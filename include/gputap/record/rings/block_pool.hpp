@@ -26,7 +26,7 @@ class block_pool {
   block_pool(mapping memory, std::size_t blocks)
       : memory_{std::move(memory)},
         owners_{reinterpret_cast<std::uint64_t*>(memory_.data())},
-        words_{owners_ + block_area::table_bytes(blocks) / sizeof(std::uint64_t)},
+        words_{reinterpret_cast<std::uint64_t*>(memory_.data() + block_area::table_bytes(blocks))},
         following_(blocks),
         free_(blocks),
         given_{blocks} {

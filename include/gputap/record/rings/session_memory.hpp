@@ -37,6 +37,7 @@ struct session_memory {
     if (!sites) {
       return errno_error(errno, "make room for events", "Lower `ring_bytes` or `max_name_bytes`");
     }
+    // NOLINTNEXTLINE(modernize-make-shared): its members cannot be moved.
     return std::shared_ptr<session_memory>{
         new session_memory{{std::move(blocks), count},
                            {std::move(sites), room},

@@ -130,7 +130,7 @@ class collector {
 
   // The session has ended with this error. A flight recorder logs its own as they happen.
   void log_failure(const error& failure) {
-    if (is_committed_ && !(flight_ && !flight_->first_failure()))
+    if (is_committed_ && (!flight_ || flight_->first_failure()))
       log_.add(recording_failure{failure});
   }
 
