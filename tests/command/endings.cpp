@@ -125,7 +125,7 @@ TEST_CASE_FIXTURE(scripted_run, "a frame with a burst of scopes triggers, and is
 
 TEST_CASE_FIXTURE(scripted_run, "every trigger is listed, and at the limit the worst is kept") {
   record(
-      "--slow 40ms -- scripted-app frames 1 50 frames 9 9 frames 1 600 frames 9 9 frames 1 50 "
+      "--slow 40ms -- scripted-app frames 1 50 frames 9 9 frames 1 600 frames 9 35 frames 1 50 "
       "frames 2 0",
       0, "GPUTAP_MAX_FILES=1 GPUTAP_FRAMES_AFTER=0");
   CHECK(capture_of(1) == "none");
