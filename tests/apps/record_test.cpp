@@ -139,9 +139,9 @@ TEST_CASE_FIXTURE(recording, "waits and readbacks are scopes with their roles, a
   for (const std::string api : {"glx", "egl"}) {
     INFO(api);
     recorded got = record("-- app " + api + " 5 waits");
-    for (const char* const name : {"glFinish", "glClientWaitSync", "glReadPixels"}) {
-      CHECK(got.scopes[name] == 5);
-    }
+    CHECK(got.scopes["glFinish"] == 6);  // The window's destructor makes one more.
+    CHECK(got.scopes["glClientWaitSync"] == 5);
+    CHECK(got.scopes["glReadPixels"] == 5);
     CHECK(got.roles.at("glFinish") == scope_role::gpu_wait);
     CHECK(got.roles.at("glClientWaitSync") == scope_role::gpu_wait);
     CHECK(got.roles.at("glReadPixels") == scope_role::readback);
@@ -365,7 +365,8 @@ TEST_CASE_FIXTURE(recording, "an app's own scopes and frames are in the same cap
   if (!can_run()) return;
   recorded got = record("-- scoped-app");
   CHECK(got.scopes ==
-        std::map<std::string, int>{{"load", 1}, {"frame", 6}, {"draw", 6}, {"present", 12}});
+        std::map<std::string, int>{
+            {"load", 1}, {"frame", 6}, {"draw", 6}, {"present", 12}, {"glFinish", 1}});
 
   run("gputap record -o run.gputap -- scoped-app fork && mv run-scoped-app-*.gputap parent");
   CHECK(recorded{folder / "run.gputap"}.frames() == 6);
@@ -470,7 +471,7 @@ TEST_CASE_FIXTURE(recording, "slow frames are saved under numbers that are free"
   CHECK_CONTAINS(last.err, "nothing triggered");
   last =
       run("gputap record -o run.gputap --slow 1ns -- sh -c 'app egl 8; echo $GPUTAP_CRASH_RING'");
-  CHECK_CONTAINS(last.err, "trigger: over budget, at frame 1 (");
+  CHECK_CONTAINS(last.err, "8 triggers, 8 saved:\ngputap:   over budget, at frame 1 (");
   CHECK(listing() == "run-1.gputap\nrun-2.gputap\n");
   CHECK(read_file(folder / "run-1.gputap") == "earlier");
   CHECK(recorded{folder / "run-2.gputap"}.frames() == 8);
