@@ -157,6 +157,7 @@ struct record_kind<usage_interval> {
   static constexpr chunk_type type{four_letters("USED")};
   static void fields(auto& io, auto& interval) {
     io(interval.begin_ns, interval.end_ns, interval.sees_all, interval.clients);
+    io.appended(interval.estimated);
   }
   static bool play(auto& visitor, const usage_interval& interval) {
     if (interval.begin_ns < interval.end_ns) visitor.usage(interval);

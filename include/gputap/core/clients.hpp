@@ -76,6 +76,7 @@ struct usage_interval {
   std::uint64_t end_ns = 0;
   bool sees_all = false;  // False if some processes' clients cannot be seen.
   std::vector<client_usage> clients{};
+  bool estimated = false;  // The driver samples who runs, so it may miss or exaggerate a burst.
 };
 
 // A client that came or went.

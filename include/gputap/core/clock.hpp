@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <string>
+#include <vector>
 
 namespace gputap::inline v2 {
 
@@ -13,6 +15,25 @@ namespace gputap::inline v2 {
 struct thread_times {
   std::optional<std::uint64_t> running_ns{};
   std::optional<std::uint64_t> run_queue_ns{};  // Ready to run, and waiting for a CPU.
+};
+
+// What a thread is doing at one instant. Values are only ever appended.
+enum class thread_activity : std::uint8_t {
+  unknown,
+  runnable,  // Running, or waiting for a CPU.
+  lock,      // Waiting for another thread.
+  sleep,     // Waiting for a time.
+  file,      // Waiting for storage, in a call or a page fault.
+  event,     // Waiting for a socket, a pipe, a child or a signal.
+  driver,    // Waiting in an ioctl.
+};
+
+// One thread of the process, at one instant. Members are only ever appended.
+struct thread_status {
+  std::int32_t tid = 0;
+  std::string name{};
+  thread_times times{};
+  thread_activity activity = thread_activity::unknown;
 };
 
 // Replaces real time in a profiler. A default-constructed one means real time. Members are only
@@ -30,6 +51,9 @@ struct virtual_clock {
 
   // The calling thread's, for each frame that it begins. When this is empty, they are unknown.
   std::function<thread_times()> times{};
+
+  // Every thread of the process, while a frame is overdue. When this is empty, they are unknown.
+  std::function<std::vector<thread_status>()> threads{};
 };
 
 namespace detail {
