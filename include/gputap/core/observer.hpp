@@ -9,6 +9,12 @@
 
 namespace gputap::inline v2::detail {
 
+// When frames were first and last seen to run late.
+struct slow_stretch {
+  std::uint64_t first_ns = 0;
+  std::uint64_t last_ns = 0;
+};
+
 // Called by whichever thread reads the source, under the source's lock if it is shared.
 class device_observer {
  public:
@@ -25,6 +31,8 @@ class device_observer {
   // After each look: the clients that have run on the GPU since the one before.
   virtual void clients_worked(std::span<const gpu_client* const> /*workers*/) {}
   virtual void clients_ran(const usage_interval& /*everyone*/) {}
+  // Since the last call. A source that is too dear to read steadily reads what covers them.
+  virtual std::optional<slow_stretch> take_slow_frames() { return std::nullopt; }
 };
 
 class observer_list {

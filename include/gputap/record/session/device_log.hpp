@@ -74,6 +74,16 @@ class device_log final : public device_observer {
     if (!queue(everyone)) ++lost_intervals_;
   }
 
+  void note_slow_frame(std::uint64_t now_ns) {
+    const std::lock_guard lock{mutex_};
+    slow_ = slow_stretch{slow_ ? slow_->first_ns : now_ns, now_ns};
+  }
+
+  std::optional<slow_stretch> take_slow_frames() override {
+    const std::lock_guard lock{mutex_};
+    return std::exchange(slow_, std::nullopt);
+  }
+
   struct pending_events {
     std::vector<queued_chunk> chunks;
     // Set if they have changed: the arrivals that a capture which starts after these should have.
@@ -165,6 +175,7 @@ class device_log final : public device_observer {
   std::vector<queued_chunk> chunks_;
   std::map<std::string, known_client> clients_;  // Those that are open now.
   bool has_new_present_ = false;
+  std::optional<slow_stretch> slow_;
   std::optional<std::uint64_t> lost_ns_;
   std::uint64_t lost_events_ = 0;
   std::uint64_t lost_intervals_ = 0;

@@ -51,6 +51,14 @@ class sampling_task {
   bool awaits_activity() const noexcept { return awaits_activity_; }
   void note_app_activity() noexcept { app_was_active_ = true; }
 
+  // A frame has run late, or is overdue. Sources that keep a history then read the second before
+  // the next step, and a little after it. So call it again at least once a second while a frame
+  // lasts. Thread-safe, and the cost of those reads is bounded however often it is called.
+  void note_slow_frame() noexcept {
+    frame_was_slow_ = true;
+    note_app_activity();
+  }
+
   sampled_data take() {
     const std::lock_guard lock{mutex_};
     return std::exchange(data_, {.lost_samples = data_.lost_samples});
@@ -100,6 +108,7 @@ class sampling_task {
     }
     if (sampler_ == nullptr) return UINT64_MAX;
     if (log_ == nullptr) start_sampler(now_ns);
+    if (frame_was_slow_.exchange(false)) log_->note_slow_frame(now_ns);
     if (was_active) sampler_->note_app_activity();
     if (sampler_->advance(now_ns)) read();
     return sampler_ == nullptr ? UINT64_MAX : sampler_->due_ns();
@@ -200,6 +209,7 @@ class sampling_task {
   std::atomic<bool> has_begun_{false};
   std::atomic<bool> awaits_activity_{true};
   std::atomic<bool> app_was_active_{false};
+  std::atomic<bool> frame_was_slow_{false};
 
   // The driver's.
   session_sources unopened_;
