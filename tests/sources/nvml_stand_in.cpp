@@ -146,17 +146,20 @@ int nvmlDeviceGetGraphicsRunningProcesses_v3(fake_gpu* gpu, unsigned* count, voi
 int nvmlDeviceGetProcessUtilization(fake_gpu* gpu, void* out, unsigned* count,
                                     std::uint64_t since_us) {
   return call(gpu, "ProcessUtilization", [&] {
-    const auto now_us = static_cast<std::uint64_t>(
+    const auto real_us = static_cast<std::uint64_t>(
         std::chrono::system_clock::now().time_since_epoch() / std::chrono::microseconds{1});
+    const std::uint64_t now_us = state.wall_us ? state.wall_us() : real_us;
     std::vector<fake_sample> recent = gpu->samples;
-    std::erase_if(recent, [&](const fake_sample& s) { return now_us - s.age_us <= since_us; });
+    for (fake_sample& s : recent) s.date_us = s.date_us != 0 ? s.date_us : now_us - s.age_us;
+    std::erase_if(
+        recent, [&](const fake_sample& s) { return s.date_us <= since_us || s.date_us > now_us; });
     if (recent.empty()) return 6;
     const unsigned room = *count;
     *count = static_cast<unsigned>(recent.size());
     if (out == nullptr || room < *count) return 7;
     for (std::size_t i = 0; i < recent.size(); ++i) {
       put(out, 32 * i, recent[i].pid);
-      put(out, 32 * i + 8, now_us - recent[i].age_us);
+      put(out, 32 * i + 8, recent[i].date_us);
       put(out, 32 * i + 16, recent[i].shaders);
       put(out, 32 * i + 20, 99U);
       put(out, 32 * i + 24, recent[i].encoder);

@@ -19,6 +19,7 @@ struct fake_process {
 struct fake_sample {
   std::uint32_t pid = 0, shaders = 0, encoder = 0, decoder = 0;
   std::uint64_t age_us = 0;
+  std::uint64_t date_us = 0;  // If set, it is of that time on the wall clock, whenever it is read.
 };
 
 struct fake_gpu {
@@ -40,6 +41,7 @@ struct fake_nvml {
   int device_calls = 0;
   // If set, it is given the CPU time that each call took on an H100 with driver 580.178.04.
   std::function<void(std::chrono::nanoseconds)> spend{};
+  std::function<std::uint64_t()> wall_us{};  // Empty: the real wall clock.
 };
 
 // Only the stand-in that is preloaded has it, and calls it when NVML is first started.

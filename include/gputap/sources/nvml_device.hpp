@@ -8,6 +8,7 @@
 #include <gputap/sources/budget/paced_read.hpp>
 #include <gputap/sources/nvml/counters.hpp>
 #include <gputap/sources/nvml/sleep.hpp>
+#include <gputap/sources/nvml/usage.hpp>
 #include <gputap/sources/sysfs/polling.hpp>
 
 namespace gputap::inline v2 {
@@ -35,10 +36,13 @@ class nvml_device {
   ~nvml_device() = default;
 
   // gputap's own: the source as one of the defaults. Where a GPU may sleep, NVML runs only while
-  // the sleep guard allows it, and the counters are unknown in between.
-  static nvml_device detail_as_default(Kernel kernel, nvml_options options = {}) {
+  // the sleep guard allows it, and the counters are unknown in between. With
+  // `other_clients`, a profiler that paces it is also told who ran on the process's GPUs.
+  static nvml_device detail_as_default(Kernel kernel, nvml_options options = {},
+                                       bool other_clients = false) {
     nvml_device made{std::move(kernel), std::move(options)};
     made.is_default_ = true;
+    made.tells_clients_ = other_clients;
     return made;
   }
 
@@ -84,6 +88,7 @@ class nvml_device {
     if (out.size() < active_->origins.size()) return detail::span_is_short("read NVML's counters");
     start_or_stop();
     if (active_->session == nullptr) return active_->failures.take();
+    if (active_->usage != nullptr) active_->usage->begin_look(kernel_);
     for (const detail::nvml::gpu& gpu : active_->session->gpus) read_gpu(gpu, out);
     if (!active_->holding.empty()) active_->guard.saw_work(kernel_.now_ns());
     return active_->failures.take();
@@ -102,7 +107,8 @@ class nvml_device {
     }
     std::vector<nvml_gpu> gpus;
     gpus.reserve(listing_->gpus.size());
-    for (const auto& gpu : listing_->gpus) gpus.push_back(describe(listing_->api, gpu));
+    const auto now = detail::nvml::instant::of(kernel_);
+    for (const auto& gpu : listing_->gpus) gpus.push_back(describe(listing_->api, gpu, now));
     for (const error& problem : listing_->unreachable) gpus.front().problems.push_back(problem);
     return gpus;
   }
@@ -117,10 +123,16 @@ class nvml_device {
       if (each.what == detail::nvml::quantity::own_memory) each.pace.read_unused_gpus_too();
     }
     active_->budget = budget;
-    // The kernel gives the host's namespace this number.
-    std::string space;
-    active_->knows_pid =
-        kernel_.readlink("/proc/self/ns/pid", space) == 0 && space == "pid:[4026531836]";
+    active_->knows_pid = has_host_pids();
+  }
+
+  // gputap's own: see detail::observe.
+  bool observe(const std::weak_ptr<detail::device_observer>& observer) {
+    if (tells_clients_ && active_ != nullptr && active_->budget != nullptr) {
+      active_->usage = std::make_unique<detail::nvml::usage_reporter<Kernel>>(
+          kernel_, observer, *active_->budget, has_host_pids());
+    }
+    return false;
   }
 
  private:
@@ -152,6 +164,7 @@ class nvml_device {
 
     std::shared_ptr<detail::read_budget> budget{};
     bool knows_pid = false;  // NVML has the same number for the process as we do.
+    std::unique_ptr<detail::nvml::usage_reporter<Kernel>> usage{};
 
     void release() noexcept {
       is_leased = false;
@@ -177,6 +190,12 @@ class nvml_device {
 
   int pid() const { return options_.pid.value_or(kernel_.getpid()); }
 
+  // The kernel gives the host's namespace this number.
+  bool has_host_pids() const {
+    std::string space;
+    return kernel_.readlink("/proc/self/ns/pid", space) == 0 && space == "pid:[4026531836]";
+  }
+
   bool is_own(int process) const {
     constexpr int most_generations = 64;  // Pids are reused, so a walk up could go round.
     for (int i = 0;
@@ -190,7 +209,8 @@ class nvml_device {
   }
 
   detail::nvml::query ask(const detail::nvml::functions& api, const detail::nvml::gpu& gpu) const {
-    return {api, gpu.id, [this](int process) { return is_own(process); }};
+    return {api, gpu.id, detail::nvml::instant::of(kernel_),
+            [this](int process) { return is_own(process); }};
   }
 
   // Any source but a default one wakes the GPUs, so its guard has none to spare.
@@ -220,6 +240,10 @@ class nvml_device {
       if (const std::optional<error>& stall = each.pace.problem()) active_->failures.add(*stall);
       if (outcome != detail::read_outcome::put_off) continue;
       for (const std::size_t at : each.positions) out[at] = reading::later();
+    }
+    if (active_->usage != nullptr) {
+      const bool is_listed = now.lists_process().value_or(active_->holding.contains(gpu.device));
+      active_->usage->visit(kernel_, gpu.device, now, is_listed);
     }
     if (const std::optional<bool> is_listed = now.lists_process()) note_use(gpu.device, *is_listed);
     if (now.shows_work()) active_->guard.saw_work(kernel_.now_ns());
@@ -334,6 +358,7 @@ class nvml_device {
   std::shared_ptr<active> active_;
   session_pointer listing_;
   bool is_default_ = false;
+  bool tells_clients_ = false;
 };
 
 nvml_device(nvml_options) -> nvml_device<linux_kernel>;

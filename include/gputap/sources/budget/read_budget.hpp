@@ -11,6 +11,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <memory>
 #include <set>
 #include <span>
 #include <utility>
@@ -37,6 +38,12 @@ class read_budget {
   };
 
   explicit read_budget(budget_options options = {}) : options_{std::move(options)} {}
+
+  // Another budget on the same clock, for reads that are made only now and then.
+  std::shared_ptr<read_budget> with_share(double share_of_core) const {
+    return std::make_shared<read_budget>(
+        budget_options{.share_of_core = share_of_core, .cpu_ns = options_.cpu_ns});
+  }
 
   // For the read that feeds those positions of `counters`. It lives as long as the budget.
   account& open_account(std::span<const counter_info> counters, std::span<const std::size_t> fed) {

@@ -10,16 +10,18 @@ namespace gputap::inline v2::detail {
 inline constexpr double sampling_share_of_core = 0.0015;
 
 // The counters of `default_sources`, under one budget. With `other_clients`, the fdinfo of everyone
-// else is read in the same pass as this process's.
+// else is read in the same pass as this process's, and NVML tells who shares its GPU.
 template <kernel_policy Kernel>
 any_source sampled_sources(const Kernel& kernel, budget_options options, bool other_clients) {
   if (!kernel.simulated()) options.cpu_ns = [] { return clock_ns(CLOCK_THREAD_CPUTIME_ID); };
   const auto budget = std::make_shared<read_budget>(std::move(options));
-  task_options task;
-  if (other_clients && !list_drm_devices(kernel).empty())
-    task.fdinfo.scope = client_scope::everyone;
   any_source all;
   for (const default_set set : {default_set::device, default_set::task}) {
+    // With no DRM device, a search of every process's descriptors would find nothing.
+    task_options task;
+    if (other_clients && (set == default_set::device || !list_drm_devices(kernel).empty())) {
+      task.fdinfo.scope = client_scope::everyone;
+    }
     default_table::for_each_by_cost([&]<class Description>(Description /*tag*/) {
       any_source one;
       Description::add_defaults(one, set, kernel, task);

@@ -96,8 +96,11 @@ constexpr bool is_absent(status code) {
 class query {
  public:
   // `is_own(pid)` picks the processes whose ".self" counters are added up.
-  query(const functions& api, handle id, std::function<bool(int)> is_own)
-      : api_{api}, id_{id}, is_own_{std::move(is_own)} {}
+  query(const functions& api, handle id, const instant& now, std::function<bool(int)> is_own)
+      : api_{api}, id_{id}, now_{now}, is_own_{std::move(is_own)} {}
+
+  const instant& time() const noexcept { return now_; }
+  bool is_own(int pid) const { return is_own_(pid); }
 
   answer operator[](quantity what) {
     std::optional<answer>& known = answers_[static_cast<std::size_t>(what)];
@@ -111,6 +114,21 @@ class query {
     const bool is_listed = !processes_->by_pid.empty();
     return is_listed || processes_->listed == status::success ? std::optional{is_listed}
                                                               : std::nullopt;
+  }
+
+  bool ask_if_listed() { return !own_processes().by_pid.empty(); }
+
+  // Everyone's samples of the last `recent_ns`. Null unless an answer so far has needed them.
+  const std::vector<process_sample>* recent_samples() const {
+    return processes_ && processes_->samples ? &*processes_->samples : nullptr;
+  }
+
+  // Empty if the call fails. "gpu.busy.self" makes the same call, and reports why.
+  std::vector<process_sample> samples_since(std::uint64_t time_ns) const {
+    std::vector<process_sample> samples;
+    const std::uint64_t age_ns = now_.monotonic_ns - std::min(now_.monotonic_ns, time_ns);
+    fetch_samples(api_, id_, now_.wall_us_before(age_ns), samples);
+    return samples;
   }
 
   // Whether an answer so far has told of any load.
@@ -192,19 +210,21 @@ class query {
     set(quantity::busiest, most.code, most.value);
   }
 
+  process_list& own_processes() {
+    if (processes_) return *processes_;
+    process_list& list = processes_.emplace(list_processes(api_, id_));
+    std::erase_if(list.by_pid, [&](const auto& each) { return !is_own_(each.second.pid); });
+    return list;
+  }
+
   // A process that is not listed is unknown, not idle: NVML may know it by another pid.
   void ask_own(quantity what) {
-    if (!processes_) {
-      processes_ = list_processes(api_, id_);
-      std::erase_if(processes_->by_pid,
-                    [&](const auto& each) { return !is_own_(each.second.pid); });
-    }
-    process_list& list = *processes_;
+    process_list& list = own_processes();
     if (list.by_pid.empty()) return set(what, list.listed, std::nullopt);
     if (what == quantity::own_memory) {
       return set(what, status::success, sum(list, &nvml_process::memory_bytes));
     }
-    add_utilization(api_, id_, list);
+    add_utilization(api_, id_, now_, list);
     double most = 0;
     for (const auto engine :
          {&nvml_process::shaders, &nvml_process::encoder, &nvml_process::decoder}) {
@@ -229,6 +249,7 @@ class query {
 
   const functions& api_;
   handle id_;
+  instant now_;
   std::function<bool(int)> is_own_;
   std::optional<process_list> processes_;  // Only our own.
   std::array<std::optional<answer>, static_cast<std::size_t>(quantity::own_busiest) + 1> answers_;

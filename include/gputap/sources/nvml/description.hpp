@@ -43,7 +43,8 @@ struct nvml_description {
     if ((set != default_set::device && !is_other_task) || !has_driver(kernel)) return;
     // Where sysfs shows no GPU, as under WSL, nothing tells whether one sleeps.
     if (!is_other_task && nvml::bound_devices(kernel).empty()) return;
-    all.add(select(nvml_device<Kernel>::detail_as_default(kernel, options_for(task)),
+    const bool other_clients = task.fdinfo.scope == client_scope::everyone;
+    all.add(select(nvml_device<Kernel>::detail_as_default(kernel, options_for(task), other_clients),
                    is_other_task ? selection{"gpu.*.self"} : selection{}));
   }
 };

@@ -1,9 +1,9 @@
 // Who uses an NVIDIA GPU.
 #pragma once
 
+#include <gputap/core/clock.hpp>
 #include <gputap/sources/nvml/library.hpp>
 
-#include <chrono>
 #include <map>
 #include <set>
 
@@ -29,6 +29,36 @@ struct nvml_gpu {
 
 namespace detail::nvml {
 
+// How far back a process's load is taken.
+inline constexpr std::uint64_t recent_ns = ns_per_second;
+
+// One moment on gputap's clock, and on the wall clock, by which NVML dates its samples. That may be
+// stepped, so a date is converted at once and never kept.
+struct instant {
+  std::uint64_t monotonic_ns = 0;
+  std::uint64_t wall_us = 0;
+
+  // Only a policy with a wall clock of its own has `wall_ns()`.
+  template <class Kernel>
+  static instant of(const Kernel& kernel) {
+    if constexpr (requires { kernel.wall_ns(); }) {
+      return {kernel.now_ns(), kernel.wall_ns() / 1000};
+    } else {
+      return {kernel.now_ns(), clock_ns(CLOCK_REALTIME) / 1000};
+    }
+  }
+
+  // A date in the future counts as now.
+  std::uint64_t monotonic_ns_of(std::uint64_t date_us) const {
+    const std::uint64_t age_us = wall_us - std::min(wall_us, date_us);
+    return monotonic_ns - std::min(monotonic_ns / 1000, age_us) * 1000;
+  }
+
+  std::uint64_t wall_us_before(std::uint64_t age_ns) const {
+    return wall_us - std::min(wall_us, age_ns / 1000);
+  }
+};
+
 // `call(items, &count)`, with room to spare, since the list may grow between calls.
 template <class Item, class Call>
 status fetch_list(std::vector<Item>& items, Call call) {
@@ -49,6 +79,7 @@ struct process_list {
   std::map<std::uint32_t, nvml_process> by_pid{};
   status listed = status::success;
   status sampled = status::success;
+  std::optional<std::vector<process_sample>> samples{};  // Everyone's, once they have been read.
 };
 
 // A process may be in both lists with the same memory, and under MIG once for each instance.
@@ -71,15 +102,18 @@ inline process_list list_processes(const functions& api, handle id) {
   return list;
 }
 
-// Averages each process's samples of the last second. NVML gives none for a process that idled.
-inline void add_utilization(const functions& api, handle id, process_list& list) {
-  using namespace std::chrono;
-  const auto since = system_clock::now().time_since_epoch() - seconds{1};
-  const auto since_us = static_cast<std::uint64_t>(duration_cast<microseconds>(since).count());
-  std::vector<process_sample> samples;
-  const status code = fetch_list(samples, [&](process_sample* into, unsigned* n) {
+inline status fetch_samples(const functions& api, handle id, std::uint64_t since_us,
+                            std::vector<process_sample>& samples) {
+  return fetch_list(samples, [&](process_sample* into, unsigned* n) {
     return api.process_samples(id, into, n, since_us);
   });
+}
+
+// Averages each process's samples of the last second. NVML gives none for a process that idled.
+inline void add_utilization(const functions& api, handle id, const instant& now,
+                            process_list& list) {
+  std::vector<process_sample>& samples = list.samples.emplace();
+  const status code = fetch_samples(api, id, now.wall_us_before(recent_ns), samples);
   list.sampled = code == status::not_found ? status::success : code;
   if (code != status::success) return;
   for (auto& entry : list.by_pid) {
@@ -100,9 +134,9 @@ inline void add_utilization(const functions& api, handle id, process_list& list)
   }
 }
 
-inline nvml_gpu describe(const functions& api, const gpu& which) {
+inline nvml_gpu describe(const functions& api, const gpu& which, const instant& now) {
   process_list list = list_processes(api, which.id);
-  if (!list.by_pid.empty()) add_utilization(api, which.id, list);
+  if (!list.by_pid.empty()) add_utilization(api, which.id, now, list);
   nvml_gpu out{which.device, which.name};
   for (const auto& entry : list.by_pid) out.processes.push_back(entry.second);
   if (list.listed != status::success) {
