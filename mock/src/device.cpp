@@ -40,6 +40,10 @@ gpu_options fit_to_machine(gpu_options options, const machine_state& machine) {
   options.min_mhz = std::clamp(options.min_mhz, 1U, options.max_mhz);
   options.idle_watts = watts_within(options.idle_watts, 0);
   options.max_watts = watts_within(options.max_watts, options.idle_watts);
+  if (options.time_slice) {
+    options.time_slice = std::max(*options.time_slice, shortest_period);
+    options.accounting_delay.reset();
+  }
   return options;
 }
 
@@ -80,6 +84,25 @@ std::deque<queued_job>::iterator first_ready(std::deque<queued_job>& queue) {
     blocked.push_back(job->context.get());
   }
   return queue.end();
+}
+
+// The jobs of the context whose turn it was, the running one first, go to the back of the queue.
+void end_turn(engine& unit) {
+  if (unit.running && unit.running->hangs) return;
+  if (unit.running) unit.queue.push_front(std::move(*unit.running));
+  unit.running.reset();
+  std::stable_partition(unit.queue.begin(), unit.queue.end(), [&](const queued_job& job) {
+    return job.context->id != unit.turn_context_id;
+  });
+  unit.turn_context_id = 0;
+}
+
+template <class Visit>
+void for_each_started(const engine& unit, Visit visit) {
+  if (unit.running) visit(*unit.running);
+  for (const queued_job& job : unit.queue) {
+    if (job.has_started) visit(job);
+  }
 }
 
 }  // namespace
@@ -136,9 +159,10 @@ engine* device::choose_engine(const job_options& job) {
 
 std::shared_ptr<fence_state> device::submit(const std::shared_ptr<context_state>& context,
                                             const job_options& job,
-                                            std::vector<std::shared_ptr<fence_state>> after) {
+                                            std::vector<std::shared_ptr<fence_state>> after,
+                                            std::shared_ptr<fence_state> done) {
   engine* const unit = choose_engine(job);
-  auto done = std::make_shared<fence_state>();
+  if (!done) done = std::make_shared<fence_state>();
   done->job = {.id = ++last_job_id_,
                .name = job.name,
                .client_id = context->client->id,
@@ -160,7 +184,8 @@ std::shared_ptr<fence_state> device::submit(const std::shared_ptr<context_state>
                            .fixed_left_ns = std::min(to_ns(job.fixed), longest_job_ns),
                            .hangs = job.hangs,
                            .counts = job_counts::of(job),
-                           .units = {job.units, last_job_id_}});
+                           .units = {job.units, last_job_id_},
+                           .time_slice = job.time_slice});
     queued_job& queued = unit->queue.back();
     queued.size = queued.work_left + queued.fixed_left_ns * options.max_mhz;
     for (const auto& each : views) each->job_queued(*unit, queued);
@@ -223,6 +248,10 @@ void device::unbind() {
   for (engine& unit : engines) {
     finish_running(unit, ENODEV);
     for (const queued_job& job : unit.queue) {
+      if (job.has_started) {
+        finish_started(unit, job, ENODEV);
+        continue;
+      }
       fail_unstarted(*job.done, ENODEV);
       for (const auto& each : views) each->job_ended(unit, job);
     }
@@ -241,6 +270,7 @@ std::uint64_t device::next_event_ns() const {
         work_left_ns(*unit.running, gts[unit.gt].truth().frequency_mhz);
     next = std::min(next, host.time_ns + unit.running->stall_left_ns + working_ns +
                               unit.running->fixed_left_ns);
+    if (options.time_slice) next = std::min(next, unit.turn_ends_ns);
   }
   return next;
 }
@@ -254,6 +284,7 @@ void device::elapse(std::uint64_t from_ns, std::uint64_t to_ns) {
     const unsigned mhz = gts[unit.gt].truth().frequency_mhz;
     context_state& context = *unit.running->context;
     run_for(*unit.running, mhz, ns);
+    unit.running->ran_ns += ns;
     for (usage_meter* meter :
          {&unit.usage, &context.usage[unit.kind], &context.client->usage[unit.kind]}) {
       meter->busy_ns += ns;
@@ -276,15 +307,21 @@ bool device::finish_due_jobs() {
 bool device::start_ready_jobs() {
   bool any = false;
   for (engine& unit : engines) {
+    if (unit.turn_context_id != 0 && host.time_ns >= unit.turn_ends_ns) end_turn(unit);
     if (unit.running) continue;
     const auto job = first_ready(unit.queue);
     if (job == unit.queue.end()) continue;
-    job->done->job.start_ns = host.time_ns;
-    if (std::exchange(hang_next_job, false)) job->hangs = true;
-    const auto& started = unit.running.emplace(std::move(*job));
+    queued_job& started = unit.running.emplace(std::move(*job));
     unit.queue.erase(job);
-    for (const auto& each : views) each->job_started(unit, started);
     any = true;
+    if (options.time_slice && unit.turn_context_id != started.context->id) {
+      unit.turn_context_id = started.context->id;
+      unit.turn_ends_ns = later(host.time_ns, std::max(*options.time_slice, started.time_slice));
+    }
+    if (std::exchange(started.has_started, true)) continue;
+    started.done->job.start_ns = host.time_ns;
+    if (std::exchange(hang_next_job, false)) started.hangs = true;
+    for (const auto& each : views) each->job_started(unit, started);
   }
   return any;
 }
@@ -310,13 +347,15 @@ void device::finish_running(engine& unit, int error) {
     ++context.client->usage[unit.kind].finished_jobs;
     ++interrupts;
   }
-  const queued_job& job = *unit.running;
+  finish_started(unit, *unit.running, error);
+  unit.running.reset();
+}
+
+void device::finish_started(const engine& unit, const queued_job& job, int error) {
   add_progress(ended_counts_, job);
-  if (&job == graphics_job())
-    job.units.add_times(ended_units_, host.time_ns - job.done->job.start_ns);
+  add_unit_times(ended_units_, unit, job);
   signal(*job.done, error);
   for (const auto& each : views) each->job_ended(unit, job);
-  unit.running.reset();
 }
 
 void device::fail_unstarted(fence_state& done, int error) {
@@ -366,10 +405,14 @@ void device::add_progress(job_counts& sum, const queued_job& job) const {
   }
 }
 
+void device::add_unit_times(unit_times& sum, const engine& unit, const queued_job& job) const {
+  if (&unit == find_engine(engine_class::render, 0)) job.units.add_times(sum, job.ran_ns);
+}
+
 job_counts device::counts() const {
   job_counts sum = ended_counts_;
   for (const engine& unit : engines) {
-    if (unit.running) add_progress(sum, *unit.running);
+    for_each_started(unit, [&](const queued_job& job) { add_progress(sum, job); });
   }
   return sum;
 }
@@ -387,10 +430,8 @@ gpu_truth device::truth() const {
                 .peak_memory_bytes = memory.peak_bytes,
                 .resets = resets_,
                 .units = ended_units_};
-  if (const queued_job* const job = graphics_job()) {
-    job->units.add_times(out.units, host.time_ns - job->done->job.start_ns);
-  }
   for (const engine& unit : engines) {
+    for_each_started(unit, [&](const queued_job& job) { add_unit_times(out.units, unit, job); });
     out.engines.push_back({unit.kind, unit.instance, unit.gt, unit.usage.read(), unit.depth()});
   }
   for (const gt& tile : gts) {

@@ -25,6 +25,11 @@ struct machine_state;
 struct fence_state {
   job_record job;
   bool signaled = false;
+
+  // For a job that a GL driver was given. Only `arrives_ns` changes later.
+  std::uint64_t arrives_ns = 0;  // At the GPU. `never` while it is held, until `flush` is called.
+  std::function<void()> flush{};
+  bool is_spun_on = false;
 };
 
 struct queued_job {
@@ -38,6 +43,9 @@ struct queued_job {
   std::uint64_t size = 0;           // Both parts at the start, in MHz * ns at the highest clock.
   job_counts counts{};
   unit_pattern units{};
+  std::chrono::nanoseconds time_slice{};
+  bool has_started = false;  // With time slices, it may be back in the queue since.
+  std::uint64_t ran_ns = 0;
 };
 
 struct engine {
@@ -47,6 +55,10 @@ struct engine {
   std::optional<queued_job> running{};
   std::deque<queued_job> queue{};
   usage_meter usage{};
+
+  // With time slices: whose turn it is, or 0, and until when.
+  std::uint64_t turn_context_id = 0;
+  std::uint64_t turn_ends_ns = 0;
 
   std::size_t depth() const { return queue.size() + (running ? 1 : 0); }
 };
@@ -112,9 +124,11 @@ class device {
   // The same, but no descriptor refers to it yet.
   std::shared_ptr<client_state> open_client(const client_options& wanted, std::uint32_t minor);
   // A null entry of `after` stands for a fence of another machine. `job.after` is not read.
+  // `done` is the job's fence, if one was given out ahead.
   std::shared_ptr<fence_state> submit(const std::shared_ptr<context_state>& context,
                                       const job_options& job,
-                                      std::vector<std::shared_ptr<fence_state>> after = {});
+                                      std::vector<std::shared_ptr<fence_state>> after = {},
+                                      std::shared_ptr<fence_state> done = {});
   void pin_frequency(std::optional<unsigned> mhz);
   void throttle(std::optional<unsigned> mhz);
   void hold_awake(unsigned gt_index, bool hold);
@@ -145,6 +159,8 @@ class device {
  private:
   engine* choose_engine(const job_options& job);
   void add_progress(job_counts& sum, const queued_job& job) const;
+  void add_unit_times(unit_times& sum, const engine& unit, const queued_job& job) const;
+  void finish_started(const engine& unit, const queued_job& job, int error);
   void finish_running(engine& unit, int error);
   void signal(fence_state& done, int error);
   void fail_unstarted(fence_state& done, int error);

@@ -32,7 +32,14 @@ virtual_clock machine::clock() const {
   if (timeline_->state->options.real_time) return made;
   made.times = [weak = std::weak_ptr{timeline_}] {
     const auto time = weak.lock();
-    return time ? thread_times{time->running_ns, time->run_queue_ns} : thread_times{};
+    return time ? time->threads.times(time->state->now_ns()) : thread_times{};
+  };
+  made.threads = [weak = std::weak_ptr{timeline_}] {
+    const auto time = weak.lock();
+    if (!time) return std::vector<thread_status>{};
+    internal::machine_state& state = *time->state;
+    const auto lock = state.lock();
+    return time->threads.list(state.time_ns, state.processes.find(state.options.pid)->name);
   };
   made.schedule = [weak = std::weak_ptr{timeline_}](virtual_clock::task task) {
     if (const auto time = weak.lock()) time->schedule(std::move(task));
@@ -43,14 +50,16 @@ virtual_clock machine::clock() const {
 std::uint64_t machine::now_ns() const noexcept { return timeline_->state->now_ns(); }
 
 void machine::advance(std::chrono::nanoseconds duration) const {
-  timeline_->spend(duration, timeline_->running_ns);
+  timeline_->pass(duration, internal::pastime::running);
 }
 
 void machine::preempt(std::chrono::nanoseconds duration) const {
-  timeline_->spend(duration, timeline_->run_queue_ns);
+  timeline_->pass(duration, internal::pastime::preempted);
 }
 
-void machine::sleep(std::chrono::nanoseconds duration) const { timeline_->pass(duration, nullptr); }
+void machine::sleep(std::chrono::nanoseconds duration) const {
+  timeline_->pass(duration, internal::pastime::sleeping);
+}
 
 void machine::add_file(std::string_view path, std::string_view contents) const {
   const auto lock = timeline_->state->lock();

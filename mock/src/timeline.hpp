@@ -8,14 +8,15 @@
 #include <gputap/mock/machine.hpp>
 
 #include "machine_state.hpp"
+#include "threads.hpp"
 
-#include <atomic>
 #include <chrono>
 #include <cstdint>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <utility>
+#include <vector>
 
 namespace gputap::inline v2::mock::internal {
 
@@ -25,26 +26,29 @@ class timeline {
       : state{std::make_shared<machine_state>(options)} {}
 
   const std::shared_ptr<machine_state> state;
+  thread_table threads;
 
   // Call these without the machine's lock.
   void schedule(virtual_clock::task task);
 
   // Stops early, and returns true, once `awaited` has signalled. It may be null.
-  bool pass(std::chrono::nanoseconds duration, const fence_state* awaited);
+  bool pass(std::chrono::nanoseconds duration, pastime how, const fence_state* awaited = nullptr);
 
-  // Lets time pass, and adds it to one of the accounts below.
-  void spend(std::chrono::nanoseconds duration, std::atomic<std::uint64_t>& account);
+  // Sleeps until a driver's thread is done, at that time. It may be past.
+  void wait_for_thread(std::uint64_t until_ns);
 
-  std::atomic<std::uint64_t> running_ns{0};
-  std::atomic<std::uint64_t> run_queue_ns{0};
+  // Waits as the job's driver would. False after `timeout`.
+  bool wait_for_fence(const fence_state& awaited, std::chrono::nanoseconds timeout);
 
  private:
+  bool pass_until(std::uint64_t until_ns, pastime how, const fence_state* awaited);
   bool pass_real(std::uint64_t until_ns, const fence_state* awaited);
   bool pass_virtual(std::uint64_t until_ns, const fence_state* awaited);
 
   // Held while virtual time moves, so that it stands still during a task. Taken before the
   // machine's lock. A task may move time itself.
   std::recursive_mutex turn_;
+  bool is_passing_ = false;                                  // Under `turn_`.
   std::multimap<std::uint64_t, virtual_clock::task> tasks_;  // Under the machine's lock.
 };
 
@@ -69,5 +73,9 @@ struct access {
     return handle.state_;
   }
 };
+
+// As device::submit takes them. Those that have no job are left out.
+std::vector<std::shared_ptr<fence_state>> states_of(const std::shared_ptr<timeline>& time,
+                                                    const std::vector<fence>& fences);
 
 }  // namespace gputap::inline v2::mock::internal

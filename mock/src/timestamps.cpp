@@ -53,6 +53,12 @@ void* gl_query_function(std::string_view name) {
   return nullptr;
 }
 
+// The lock is not kept for the wait that follows: tasks that run meanwhile may call the context.
+internal::gl_position flush_gl(gl_driver& driver) {
+  const std::scoped_lock lock{driver.mutex};
+  return driver.commands.flush();
+}
+
 }  // namespace
 
 gl_context::gl_context(const gpu& device, const gl_options& options)
@@ -81,14 +87,23 @@ void gl_context::release_current() { current_gl_driver.reset(); }
 
 fence gl_context::submit(const job_options& job) const {
   const std::scoped_lock lock{driver_->mutex};
-  return driver_->submit(job);
+  if (driver_->is_lost || !driver_->is_flushing) return {};
+  return driver_->commands.submit(job, [weak = std::weak_ptr{driver_}] {
+    if (const auto driver = weak.lock()) flush_gl(*driver);
+  });
 }
 
-void gl_context::finish() const {
+void gl_context::swap() const {
+  driver_->commands.wait({.arrives_ns = flush_gl(*driver_).arrives_ns});
+}
+
+void gl_context::finish() const { driver_->commands.wait(flush_gl(*driver_)); }
+
+void gl_context::stall_driver(std::chrono::nanoseconds work) const {
   std::unique_lock lock{driver_->mutex};
-  const fence last = driver_->last_job();
-  lock.unlock();  // Tasks that run meanwhile may call the context.
-  last.wait();
+  if (driver_->commands.give_to_thread(work)) return;
+  lock.unlock();
+  driver_->host.advance(work);
 }
 
 void gl_context::disturb_clock(std::chrono::nanoseconds jump) const {

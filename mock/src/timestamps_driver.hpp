@@ -3,9 +3,10 @@
 
 #include <gputap/mock/timestamps.hpp>
 
+#include "gl_commands.hpp"
+
 #include <algorithm>
 #include <cmath>
-#include <deque>
 #include <list>
 #include <map>
 #include <mutex>
@@ -16,32 +17,25 @@ namespace gputap::inline v2::mock::internal {
 // The caller holds `mutex`.
 class gl_driver {
  public:
-  gl_driver(const gpu& device, const client& owner, gl_options options)
-      : machine_{device.machine()}, context_{owner.add_context()}, options_{std::move(options)} {
+  gl_driver(const gpu& device, const client& owner, const gl_options& options)
+      : host{device.machine()}, commands{owner, options}, options_{options} {
     if (options_.has_timer) {
       extensions_.emplace_back(is_es() ? "GL_EXT_disjoint_timer_query" : "GL_ARB_timer_query");
     }
     for (const std::string& name : extensions_) extension_list_ += name + " ";
   }
 
+  const machine host;
   std::mutex mutex;
+  gl_commands commands;
   gl_truth truth;
   bool is_lost = false;
   bool is_flushing = true;
 
   bool is_es() const { return options_.api == gl_api::es; }
-  const fence& last_job() const { return last_job_; }
-
-  fence submit(job_options job) {
-    if (is_lost || !is_flushing) return {};
-    job.after.push_back(last_job_);
-    last_job_ = context_.submit(job);
-    close_batch(last_job_);
-    return last_job_;
-  }
 
   void disturb_clock(std::chrono::nanoseconds jump) {
-    jumps_.emplace_back(machine_.now_ns(), static_cast<std::uint64_t>(jump.count()));
+    jumps_.emplace_back(host.now_ns(), static_cast<std::uint64_t>(jump.count()));
     is_disjoint_ = true;
   }
 
@@ -72,7 +66,7 @@ class gl_driver {
     const auto offset = static_cast<std::uint64_t>(
         options_.calibration == gl_calibration::other_epoch ? options_.calibration_offset.count()
                                                             : 0);
-    const std::uint64_t ticks = (ticks_at(machine_.now_ns()) + offset) & mask();
+    const std::uint64_t ticks = (ticks_at(host.now_ns()) + offset) & mask();
     *out = options_.calibration == gl_calibration::none ? 0 : static_cast<std::int64_t>(ticks);
   }
 
@@ -82,7 +76,7 @@ class gl_driver {
 
   void flush() {
     ++truth.flushes;
-    close_batch();
+    commands.flush();
   }
 
   void make_queries(std::int32_t count, std::uint32_t* names) {
@@ -113,14 +107,7 @@ class gl_driver {
     query& asked = found->second;
     asked.serial = ++last_serial_;
     asked.ticks.reset();
-    if (!is_flushing) return;
-    if (!asked.is_begin) close_batch();
-    const bool rides = options_.stamps_ride_with_jobs;
-    stamps_.push_back({.name = name,
-                       .serial = asked.serial,
-                       .not_before_ns = rides && !asked.is_begin ? 0 : machine_.now_ns(),
-                       .ahead = last_job_,
-                       .wants_job = rides && asked.is_begin});
+    if (is_flushing) commands.stamp(name, asked.serial, asked.is_begin);
   }
 
   void read_result(std::uint32_t name, std::uint32_t what, std::uint64_t* out) {
@@ -129,15 +116,16 @@ class gl_driver {
                  (what == result_available || what == result_value))) {
       return;
     }
-    take_stamps();
-    const std::optional<std::uint64_t>& ticks = found->second.ticks;
-    if (what == result_available && (ticks || !options_.blocks_when_polled)) {
-      *out = ticks ? 1 : 0;
-    } else if (ticks) {
-      *out = *ticks;
-    } else {
-      ++truth.stalls;
+    const std::uint64_t serial = found->second.serial;
+    if (commands.is_held(serial)) commands.flush();  // GL promises that polling ends.
+    std::optional<std::uint64_t> ticks = ticks_of(name);
+    if (!ticks && (what == result_value || options_.blocks_when_polled)) {
+      stall_on(serial);
+      ticks = ticks_of(name);
+      if (!ticks) return;
     }
+    *out = what == result_available ? static_cast<std::uint64_t>(ticks.has_value())
+                                    : ticks.value_or(0);
   }
 
   static void read_lost_result(std::uint32_t /*name*/, std::uint32_t what, std::uint64_t* out) {
@@ -146,18 +134,16 @@ class gl_driver {
 
   void* make_fence(std::uint32_t condition, std::uint32_t flags) {
     if (!require(has_sync() && condition == commands_complete && flags == 0)) return nullptr;
-    close_batch();
     ++truth.fences;
     ++truth.live_fences;
-    return &fences_.emplace_back(is_flushing ? std::optional{last_job_} : std::nullopt);
+    return &fences_.emplace_back(is_flushing ? &commands.add_sync() : nullptr);
   }
 
   void describe_fence(void* handle, std::uint32_t name, std::int32_t room, std::int32_t* /*length*/,
                       std::int32_t* out) {
     const auto found = find_fence(handle);
     if (!require(found != fences_.end() && name == sync_status && room >= 1)) return;
-    const std::optional<fence>& behind = *found;
-    *out = behind && behind->signaled() ? signaled : unsignaled;
+    *out = *found != nullptr && commands.has_passed(**found) ? signaled : unsignaled;
   }
 
   static void describe_lost_fence(void* /*handle*/, std::uint32_t name, std::int32_t /*room*/,
@@ -167,7 +153,9 @@ class gl_driver {
 
   void delete_fence(void* handle) {
     const auto found = find_fence(handle);
-    if (require(found != fences_.end())) fences_.erase(found);
+    if (!require(found != fences_.end())) return;
+    if (*found != nullptr) commands.drop_sync(**found);
+    fences_.erase(found);
     truth.live_fences = fences_.size();
   }
 
@@ -201,17 +189,8 @@ class gl_driver {
     std::optional<std::uint64_t> ticks{};
   };
 
-  struct stamp {
-    std::uint32_t name = 0;
-    std::uint64_t serial = 0;
-    std::uint64_t not_before_ns = 0;
-    fence ahead{};
-    bool wants_job = false;
-    fence carrier{};  // The job at whose start it is taken.
-  };
-
-  // Each is the job that it is behind, or empty if it never reaches the GPU.
-  using fence_list = std::list<std::optional<fence>>;
+  // Each is its place among the commands, or null if it never reaches the GPU.
+  using fence_list = std::list<const gl_position*>;
 
   fence_list::iterator find_fence(const void* handle) {
     return std::ranges::find_if(fences_, [&](const auto& each) { return &each == handle; });
@@ -230,29 +209,33 @@ class gl_driver {
     return ticks & mask();
   }
 
-  void close_batch(const fence& carrier = {}) {
-    for (auto at = stamps_.rbegin(); at != stamps_.rend() && at->wants_job; ++at) {
-      at->wants_job = false;
-      at->carrier = carrier;
-    }
-  }
-
-  void take_stamps() {
-    for (; !stamps_.empty(); stamps_.pop_front()) {
-      const stamp& next = stamps_.front();
-      if (next.wants_job || !next.ahead.signaled() || !next.carrier.signaled()) return;
-      last_stamp_ns_ = std::max({last_stamp_ns_, next.not_before_ns,
-                                 next.ahead.job().value_or(job_record{}).end_ns,
-                                 next.carrier.job().value_or(job_record{}).start_ns});
-      const auto found = queries_.find(next.name);
-      if (found != queries_.end() && found->second.serial == next.serial) {
-        found->second.ticks = ticks_at(last_stamp_ns_);
+  // Takes the stamps that are ready, and gives this query's.
+  std::optional<std::uint64_t> ticks_of(std::uint32_t name) {
+    while (const auto taken = commands.take_stamp()) {
+      const auto found = queries_.find(taken->name);
+      if (found != queries_.end() && found->second.serial == taken->serial) {
+        found->second.ticks = ticks_at(taken->ns);
       }
     }
+    const auto found = queries_.find(name);
+    return found == queries_.end() ? std::nullopt : found->second.ticks;
   }
 
-  machine machine_;
-  context context_;
+  // A stamp that never reaches the GPU is not waited for, since the test would hang.
+  void stall_on(std::uint64_t serial) {
+    ++truth.stalls;
+    commands.flush();
+    const std::optional<gl_position> awaited = commands.awaited_by(serial);
+    if (!awaited) return;
+    struct unlocked {  // Tasks that run meanwhile may call the context.
+      std::mutex& held;
+      ~unlocked() { held.lock(); }
+    };
+    mutex.unlock();
+    const unlocked meanwhile{mutex};
+    commands.wait(*awaited);
+  }
+
   gl_options options_;
   unsigned version_ = options_.version.value_or(is_es() ? 32 : 46);
   unsigned bits_ = std::clamp(options_.counter_bits, 1U, 64U);
@@ -261,17 +244,14 @@ class gl_driver {
   std::vector<std::string> extensions_{"GL_KHR_debug"};
   std::string extension_list_;
 
-  std::uint64_t made_ns_ = machine_.now_ns();
+  std::uint64_t made_ns_ = host.now_ns();
   std::vector<std::pair<std::uint64_t, std::uint64_t>> jumps_;
   bool is_disjoint_ = false;
 
-  fence last_job_;
   fence_list fences_;
   std::map<std::uint32_t, query> queries_;
-  std::deque<stamp> stamps_;  // Those not yet taken, in order.
   std::uint32_t last_name_ = 0;
   std::uint64_t last_serial_ = 0;
-  std::uint64_t last_stamp_ns_ = made_ns_;
 };
 
 }  // namespace gputap::inline v2::mock::internal

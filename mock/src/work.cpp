@@ -2,8 +2,6 @@
 
 #include "timeline.hpp"
 
-#include <utility>
-
 namespace gputap::inline v2::mock {
 namespace {
 
@@ -12,12 +10,8 @@ using internal::access;
 // Needs the machine's lock.
 fence submit_on(const std::shared_ptr<internal::timeline>& time,
                 const std::shared_ptr<internal::context_state>& on, const job_options& job) {
-  std::vector<std::shared_ptr<internal::fence_state>> after;
-  for (const fence& needed : job.after) {
-    if (!access::state_of(needed)) continue;
-    after.push_back(access::timeline_of(needed) == time ? access::state_of(needed) : nullptr);
-  }
-  return access::make<fence>(time, on->client->gpu->submit(on, job, std::move(after)));
+  return access::make<fence>(
+      time, on->client->gpu->submit(on, job, internal::states_of(time, job.after)));
 }
 
 buffer make_buffer(const client& holder, std::uint64_t handle) {
@@ -35,7 +29,7 @@ bool fence::signaled() const {
 }
 
 bool fence::wait(std::chrono::nanoseconds timeout) const {
-  return !state_ || timeline_->pass(timeout, state_.get());
+  return !state_ || timeline_->wait_for_fence(*state_, timeout);
 }
 
 std::optional<job_record> fence::job() const {

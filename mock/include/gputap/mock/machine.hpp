@@ -87,8 +87,9 @@ class machine {
   // threads take turns, so their durations add up.
   void advance(std::chrono::nanoseconds duration) const;
 
-  // The same, as waiting for a CPU and as being blocked. In virtual time the clock's `times` tell
-  // these three apart, for all threads as one; waiting for a fence is being blocked.
+  // The same, as waiting for a CPU and as being blocked. In virtual time the clock's `times` and
+  // `threads` tell these three apart, for all threads as one, whose id is that of the last to call.
+  // Waiting for a fence is being blocked, unless its driver spins. A task's calls count as neither.
   void preempt(std::chrono::nanoseconds duration) const;
   void sleep(std::chrono::nanoseconds duration) const;
 

@@ -96,6 +96,10 @@ struct gpu_options {
   // With this, a client's busy time counts a job only that long after it has ended, as with drivers
   // that add it up on completion. It reaches back no further than `job_history`.
   std::optional<std::chrono::nanoseconds> accounting_delay{};
+
+  // With this, contexts take turns on an engine, of at most this long (100 us or more), and a job
+  // may be interrupted between its start and its end. `accounting_delay` is then ignored.
+  std::optional<std::chrono::nanoseconds> time_slice{};
 };
 
 // Who may open perf events. The defaults let an ordinary user open them all.

@@ -46,13 +46,29 @@ struct gl_options {
 
   // As on Panfrost: asking whether an unfinished query is available waits for it, which is a stall.
   bool blocks_when_polled = false;
+
+  // As on NVIDIA: a thread that waits for the GPU keeps its CPU.
+  bool waits_spin = false;
+
+  // Jobs and stamps reach the GPU together, at the next glFlush, `swap` or `finish`, or once one of
+  // them is waited for or polled. No stamp is taken before that.
+  bool holds_until_flush = false;
+
+  // As in Mesa: commands reach the GPU only once a thread of the driver's has worked through them.
+  // The clock's `threads` list it, as "PROCESS:gdrv0".
+  bool has_driver_thread = false;
+  std::chrono::nanoseconds driver_time_per_job = std::chrono::microseconds{20};
+
+  // As on Freedreno and llvmpipe, when above 1: commands are held until a flush, and are then drawn
+  // in this many equal tiles. Their stamps are those of the last tile.
+  unsigned tiles = 1;
 };
 
 // What the code under test did.
 struct gl_truth {
   std::uint64_t calls = 0;
   std::uint64_t flushes = 0;
-  std::uint64_t stalls = 0;  // Calls that would have waited for the GPU. They write nothing.
+  std::uint64_t stalls = 0;  // Reads of a query that waited for the GPU.
   std::uint64_t errors = 0;  // GL errors raised, apart from a lost context's.
   std::size_t live_queries = 0;
   std::uint32_t query_buffer = 0;  // The one that is bound now.
@@ -72,7 +88,15 @@ class gl_context {
   static void release_current();
 
   fence submit(const job_options& job) const;  // Stands for draw calls.
-  void finish() const;                         // As fence::wait, on the latest job.
+
+  // Both flush, and sleep until the driver's thread is done. `finish` then waits for the latest
+  // job. For frames in flight or vsync, follow `swap` with a wait of your own.
+  void swap() const;
+  void finish() const;
+
+  // Gives the driver CPU work, as compiling a shader would. Later commands wait behind it. With no
+  // driver thread, the caller does it.
+  void stall_driver(std::chrono::nanoseconds work) const;
 
   // The GPU's clock jumps now. ES reports that once, as GL_GPU_DISJOINT_EXT; desktop GL cannot.
   void disturb_clock(std::chrono::nanoseconds jump) const;

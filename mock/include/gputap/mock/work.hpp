@@ -31,7 +31,8 @@ class fence {
   // Never waits, and never moves virtual time.
   bool signaled() const;
 
-  // Lets time pass until the fence signals, as machine::advance does. False after `timeout`.
+  // Lets time pass until the fence signals, as machine::sleep does. False after `timeout`. One
+  // that a gl_context gave waits as that driver would: it flushes its job if need be, and may spin.
   bool wait(std::chrono::nanoseconds timeout = std::chrono::seconds{10}) const;
 
   // Empty until the job has ended.
@@ -72,10 +73,13 @@ struct job_options {
   std::uint64_t quads = 0;
 
   unit_shares units{};  // What amdgpu's status register shows, on the first render engine.
+
+  // Where the GPU has time slices: the length of the turns that begin with this job, if longer.
+  std::chrono::nanoseconds time_slice{};
 };
 
 // An engine runs one job at a time, to its end: the oldest that is ready and has no earlier job of
-// its own context ahead of it on that engine.
+// its own context ahead of it on that engine. But see gpu_options::time_slice.
 class context {
  public:
   // Never waits. A job that cannot be queued gives a signalled fence: see job_record::error.
