@@ -3,6 +3,7 @@
 #include <gputap/region.hpp>
 #include <gputap/sources/gpu_jobs.hpp>
 #include <gputap/sources/gpu_memory.hpp>
+#include <gputap/sources/tracefs/description.hpp>
 #include <gputap/sources/tracefs_stream.hpp>
 
 #include <rapidcheck.h>
@@ -345,6 +346,117 @@ TEST_CASE("after a loss a level is unknown until its next event, and another GPU
   CHECK_FALSE(measure(source, [] {})["gpu.memory.self"]);
   CHECK_FALSE(measure(source, [] {})["gpu.memory.self"]);
   CHECK(measure(source, [&] { gpu.self().allocate(1); })["gpu.memory.self"] == 3);
+}
+
+// Plays the scheduler's events of Linux 6.12, a millisecond apart.
+struct scripted_scheduler {
+  scripted_scheduler() {
+    const char* const format =
+        "\tfield:u32 fence;\toffset:8;\tsize:4;\tsigned:0;\n"
+        "\tfield:int hw_job_count;\toffset:12;\tsize:4;\tsigned:1;\n"
+        "\tfield:char name[4];\toffset:16;\tsize:4;\tsigned:0;\n";
+    tracefs.add_event("gpu_scheduler", "drm_sched_job", format);
+    run = tracefs.add_event("gpu_scheduler", "drm_run_job", format);
+    done = tracefs.add_event("gpu_scheduler", "drm_sched_process_job", format);
+  }
+
+  struct event {
+    std::uint32_t fence;
+    const char* ring = nullptr;  // Of four letters. Null for a job's end.
+    std::uint32_t on_ring = 1;
+  };
+
+  // Each job's length in ms, in the order of their ends.
+  std::string lengths(std::initializer_list<event> events) const {
+    std::string seen;
+    const auto note = [&](const gpu_job& job) {
+      seen += job.estimated ? " ~" : " ";
+      seen += std::to_string((job.end_ns.value_or(0) - job.start_ns) / 1'000'000);
+    };
+    any_source source = reduce(tracefs_stream{machine.kernel()}, gpu_jobs{note});
+    measure(source, [&] {
+      for (const event& each : events) {
+        const std::array numbers{each.fence, each.on_ring};
+        std::string fields{reinterpret_cast<const char*>(&numbers), sizeof numbers};
+        fields += each.ring != nullptr ? each.ring : "none";
+        REQUIRE(tracefs.emit(each.ring != nullptr ? run : done, fields, 0, 9));
+        machine.advance(1ms);
+      }
+    });
+    return seen;
+  }
+
+  mock::machine machine;
+  mock::tracefs tracefs{machine};
+  std::uint16_t run = 0;
+  std::uint16_t done = 0;
+};
+
+TEST_CASE_FIXTURE(scripted_scheduler, "xe's jobs that take turns add up to their engine's time") {
+  CHECK(lengths({{1, "rcs0"}, {2, "rcs7"}, {1}, {2}}) == " ~2 ~1");
+  CHECK(lengths({{1, "rcs0"}, {2, "rcs7"}, {2}, {3, "rcs7"}, {3}, {1}}) == " ~1 ~1 ~3");
+  CHECK(lengths({{1, "vcs2"}, {2, "vcs3"}, {1}, {2}}) == " ~2 ~2");
+  CHECK(lengths({{1, "rcs0"}, {2, "bcs1"}, {1}, {2}, {3, "rcs7"}, {3}}) == " 2 2 1");
+}
+
+TEST_CASE_FIXTURE(scripted_scheduler, "a job that may be a second GPU's has an estimated start") {
+  CHECK(lengths({{1, "ring", 1}, {2, "ring", 2}, {1}, {2}}) == " 2 1");
+  CHECK(lengths({{1, "ring", 0}, {2, "ring", 0}, {1}, {2}}) == " 2 ~1");  // No count.
+  CHECK(lengths({{1, "ring", 4}, {2, "ring", 4}, {1}, {2}}) == " 2 ~1");  // Four credits each.
+}
+
+TEST_CASE("on msm a process's memory is a lower bound, since the event is of one open file") {
+  const mock::gpu gpu{{.driver = driver::msm}};
+  gpu.add_client({.pid = own_pid}).allocate(4000);
+  gpu_memory reducer{{.pid = own_pid}};
+  SUBCASE("the driver is known") { reducer = detail::memory_reducer(gpu.kernel(), own_pid); }
+  SUBCASE("its events are there") {
+    mock::tracefs{gpu.machine()}.add_event("drm_msm_gpu", "msm_gpu_submit", "");
+  }
+  any_source source = reduce(tracefs_stream{gpu.kernel()}, reducer);
+  const counter_value own =
+      value_of(measure(source, [&] { gpu.self().allocate(100); }), "gpu.memory.self");
+  CHECK(own.value == 100);
+  CHECK(own.quality == quality::saturated);
+}
+
+// The simulated tracefs lacks these two files, so others of the instance stand in for them.
+struct kernel_with_free_buffer : mock::kernel {
+  int open(const char* path, int flags) const {
+    std::string name = path;
+    for (const std::string_view file : {"options/disable_on_free", "free_buffer"}) {
+      if (!name.ends_with(file)) continue;
+      name.replace(name.size() - file.size(), file.size(), "buffer_percent");
+      const int fd = mock::kernel::open(name.c_str(), flags);
+      (*held)[fd] = file;
+      return fd;
+    }
+    return mock::kernel::open(path, flags);
+  }
+  long write(int fd, const void* text, std::size_t size) const {
+    if (held->contains(fd))
+      *written += held->at(fd) + "=" + std::string{static_cast<const char*>(text), size};
+    return mock::kernel::write(fd, text, size);
+  }
+  int close(int fd) const {
+    held->erase(fd);
+    return mock::kernel::close(fd);
+  }
+
+  std::shared_ptr<std::map<int, std::string>> held = std::make_shared<std::map<int, std::string>>();
+  std::shared_ptr<std::string> written = std::make_shared<std::string>();
+};
+
+TEST_CASE("an instance holds the file whose closing stops it, in case the process is killed") {
+  const mock::gpu gpu{{.driver = driver::amdgpu}};
+  const kernel_with_free_buffer kernel{gpu.kernel()};
+  {
+    const any_source source = tracefs_stream{kernel};
+    CHECK(*kernel.written == "options/disable_on_free=1");
+    REQUIRE(kernel.held->size() == 1);
+    CHECK(kernel.held->begin()->second == "free_buffer");
+  }
+  CHECK(mock::tracefs{gpu.machine()}.instances().empty());
 }
 
 }  // namespace

@@ -18,6 +18,9 @@ struct gpu_memory_options {
   std::optional<int> pid{};  // Whose memory is "self". Empty: this process's.
   std::optional<std::uint32_t> context{};  // The same, where the event is per context.
   std::string device{};                    // For the counters' key. Empty: "gpu" and the number.
+  // A pid's figure is that of one of its open files, so "self" is a lower bound. That is msm's way,
+  // and is taken to be so wherever the stream has msm's own events.
+  bool per_file = false;
 };
 
 // A stream reducer. The kernel tells only of changes, so each level is unknown until its first
@@ -26,7 +29,12 @@ class gpu_memory {
  public:
   explicit gpu_memory(gpu_memory_options options = {}) : options_{std::move(options)} {}
 
-  static selection events(std::span<const counter_info> /*available*/) { return {event_name}; }
+  selection events(std::span<const counter_info> available) {
+    options_.per_file |= std::ranges::any_of(available, [](const counter_info& event) {
+      return event.name.starts_with("drm_msm_gpu/");
+    });
+    return {event_name};
+  }
 
   result<std::vector<counter_info>> bind(std::span<const counter_info> /*enabled*/,
                                          std::span<const event_type> types) {
@@ -72,7 +80,9 @@ class gpu_memory {
 
   void read(std::span<reading> out) {
     for (std::size_t i = 0; i < shown_.size(); ++i) {
-      out[i] = levels_[shown_[i]].take(shown_[i] == holders ? quality::saturated : quality::exact);
+      const bool is_part =
+          shown_[i] == holders || (shown_[i] == self && options_.per_file && !per_context_);
+      out[i] = levels_[shown_[i]].take(is_part ? quality::saturated : quality::exact);
     }
   }
 

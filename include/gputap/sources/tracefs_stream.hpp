@@ -161,7 +161,7 @@ class tracefs_stream {
       result<detail::trace_instance<Kernel>> made =
           detail::trace_instance<Kernel>::create(kernel_, root);
       if (!made) return made.error();
-      const auto& instance = into.instance.emplace(*std::move(made));
+      auto& instance = into.instance.emplace(*std::move(made));
       // Off until every event is enabled, or a job could be seen to begin and never to end.
       result<> set = instance.set("tracing_on", "0");
       if (set) set = instance.set("trace_clock", "mono");
@@ -169,6 +169,7 @@ class tracefs_stream {
         set = instance.set("buffer_size_kb",
                            std::to_string(std::max<std::size_t>(options_.buffer_bytes / 1024, 4)));
       if (!set) return set;
+      instance.end_with_process();
     }
     const std::string& buffer = into.instance ? into.instance->path() : root;
     const auto kib = detail::read_number<std::uint32_t>(kernel_, buffer + "/buffer_subbuf_size_kb");

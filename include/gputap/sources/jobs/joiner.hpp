@@ -4,6 +4,7 @@
 #include <gputap/core/jobs.hpp>
 #include <gputap/sources/jobs/dialects.hpp>
 #include <gputap/sources/jobs/ring.hpp>
+#include <gputap/sources/jobs/time_slices.hpp>
 
 #include <map>
 #include <tuple>
@@ -63,7 +64,9 @@ class job_joiner {
       const std::uint64_t on_ring = bound->on_ring(event);
       job.is_alone = on_ring == 1;
       if (job.is_alone) job.job.estimated = false;
-      ring_of(job).handed_over(event.time_ns, on_ring);
+      named_ring& ring = ring_of(job);
+      ring.handed_over(event.time_ns, on_ring);
+      job.may_be_elsewhere = job.job.device.empty() && !ring.has_count();
     }
     if (job.job.run_ns || !bound->has_run) out.handed_over(job.id, std::as_const(job.job));
   }
@@ -73,6 +76,7 @@ class job_joiner {
     in_flight_.clear();
     submitted_ = 0;
     rings_.clear();
+    sliced_.clear();
     last_missed_ns_ = time_ns;
   }
 
@@ -95,7 +99,8 @@ class job_joiner {
   struct flight {
     std::uint64_t id = 0;
     std::uint64_t lane = 0;
-    bool is_alone = false;  // Its ring was empty, so it started when it was handed over.
+    bool is_alone = false;          // Its ring was empty, so it started when it was handed over.
+    bool may_be_elsewhere = false;  // Nothing shows that its ring is not another GPU's namesake.
     gpu_job job{};
   };
 
@@ -136,9 +141,29 @@ class job_joiner {
     job.estimated |= bound.has_run && !job.run_ns;
     // "Run" means handed to the ring, which starts a job when it has finished the one before.
     const bool ran_beside = is_alone && ring.last_end_ns > job.start_ns + named_ring::tracing_ns;
+    job.estimated |=
+        entry.mapped().may_be_elsewhere && ring.last_end_ns > job.start_ns + named_ring::tracing_ns;
     if (!ran_beside) job.start_ns = std::max(job.start_ns, ring.last_end_ns);
     job.end_ns = ring.last_end_ns = std::max(job.start_ns, event.time_ns);
+    if (key.space == key_space::scheduler) share_engine(job, ring.last_end_ns);
     out.finished(entry.mapped().id, std::as_const(job));
+  }
+
+  // A job on one of xe's rings may have taken turns with those on the others of its class. A GPU
+  // has one render engine. Jobs of the other classes may have run side by side, so keep their
+  // spans.
+  void share_engine(gpu_job& job, std::uint64_t end_ns) {
+    const std::string kind{xe_engine_class(job.engine)};
+    if (kind.empty()) return;
+    if (sliced_.size() >= most_rings) sliced_.clear();
+    const std::uint64_t taken_ns = sliced_[{job.device, kind}].claim(job.start_ns, end_ns);
+    job.estimated |= taken_ns > named_ring::tracing_ns;
+    if (kind == "rcs") job.start_ns += taken_ns;
+    for (auto other = rings_.lower_bound({job.device, kind, 0}); other != rings_.end(); ++other) {
+      const std::string& engine = std::get<1>(other->first);
+      if (std::get<0>(other->first) != job.device || !engine.starts_with(kind)) break;
+      job.estimated |= engine != job.engine && other->second.is_busy_before(end_ns);
+    }
   }
 
   // A context's fences signal in order, so its earlier jobs have ended unseen.
@@ -158,6 +183,7 @@ class job_joiner {
   std::map<job_key, flight> in_flight_;
   std::size_t submitted_ = 0;
   std::map<std::tuple<std::string, std::string, std::uint64_t>, named_ring> rings_;
+  std::map<std::pair<std::string, std::string>, sliced_engine> sliced_;  // By device and class.
   std::uint64_t last_id_ = 0;
   std::uint64_t last_missed_ns_ = 0;
 };

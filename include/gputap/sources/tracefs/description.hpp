@@ -29,6 +29,7 @@ gpu_memory memory_reducer(const Kernel& kernel, std::optional<int> pid) {
         std::string_view{device.folder}.substr(device.folder.find_last_not_of("0123456789") + 1);
     if (driver->name == "xe") options.gpu_id = parse_number<std::uint32_t>(card).value_or(0);
     options.device = device.name;
+    options.per_file = driver->name == "msm";
     break;
   }
   return gpu_memory{options};
@@ -73,7 +74,7 @@ struct tracefs_description {
 
  private:
   template <kernel_policy Kernel, class Reducer>
-  static std::vector<counter_info> counters(const Kernel& kernel, const Reducer& reducer,
+  static std::vector<counter_info> counters(const Kernel& kernel, Reducer reducer,
                                             std::span<const counter_info> events) {
     const result<std::string> root = find_tracefs(kernel);
     if (!root || events.empty()) return {};

@@ -51,17 +51,26 @@ class trace_instance {
   trace_instance(trace_instance&& other) noexcept
       : kernel_{std::move(other.kernel_)},
         path_{std::exchange(other.path_, {})},
-        pid_{other.pid_} {}
+        pid_{other.pid_},
+        lifeline_{std::move(other.lifeline_)} {}
   trace_instance& operator=(trace_instance&&) = delete;
 
   // Close its files first. If a forked child still holds them, the instance cannot be removed and
   // is only stopped.
   ~trace_instance() {
     if (path_.empty() || kernel_.getpid() != pid_) return;
+    lifeline_.close();
     if (kernel_.rmdir(path_.c_str()) < 0) static_cast<void>(set("events/enable", "0"));
   }
 
   const std::string& path() const noexcept { return path_; }
+
+  // The kernel stops tracing and frees the buffers when `free_buffer` is closed, as it is when the
+  // process is killed. Tracing works without this, so a failure is no error.
+  void end_with_process() {
+    if (!set("options/disable_on_free", "1")) return;
+    lifeline_ = {kernel_, kernel_.open((path_ + "/free_buffer").c_str(), O_WRONLY)};
+  }
 
   result<> set(std::string_view file, std::string_view value) const {
     const std::string path = concat(path_, "/", file);
@@ -101,6 +110,7 @@ class trace_instance {
   [[no_unique_address]] Kernel kernel_;
   std::string path_;
   int pid_;
+  descriptor<Kernel> lifeline_{kernel_, -EBADF};
 };
 
 // One CPU's `trace_pipe_raw`, a page at a time.
