@@ -401,5 +401,23 @@ TEST_CASE("a GPU's devfreq and hwmon are found with no DRM node, or with an unkn
   CHECK(source.problems().empty());
 }
 
+TEST_CASE("amdgpu's load is that of its video engines where they are the busiest") {
+  const card gpu{"amdgpu", radeon};
+  gpu.set({{"device/vcn_busy_percent", "90"}});
+  any_source source = gpu.open();
+  check_values(gpu.second(source, {}),
+               {{"gpu.busy", 0.9}, {"sysfs/busy", 0.37}, {"sysfs/video-busy", 0.9}});
+  check_values(gpu.second(source, {{"device/vcn_busy_percent", "10"}}), {{"gpu.busy", 0.37}});
+}
+
+TEST_CASE("work that starts during a rest ends it") {
+  const card gpu{"amdgpu", radeon};
+  gpu.set({{"device/gpu_busy_percent", "0"}, {"device/power/runtime_usage", "0"}});
+  any_source source = gpu.open();
+  for (int i = 0; i < 6; ++i) gpu.second(source, {});
+  CHECK_FALSE(gpu.second(source, {})["gpu.power"]);
+  CHECK(gpu.second(source, {{"device/power/runtime_usage", "2"}})["gpu.power"] == 180.0);
+}
+
 }  // namespace
 }  // namespace gputap::test

@@ -19,6 +19,7 @@ struct sensor {
   std::string row{};                 // For a table: the number ends the row of this name.
   bool zero_is_asleep = false;
   bool is_energy = false;
+  bool takes_largest = false;  // Of its files, in place of their sum.
 };
 
 struct device_sensors {
@@ -258,8 +259,15 @@ class sensor_catalog {
     }
 
     reads_hardware_ = true;
-    add_alias(universal::busy, shows_work(add("busy", folder_ + "/gpu_busy_percent", percent,
-                                              "Recent load, as the firmware averages it")));
+    const position busy = shows_work(add("busy", folder_ + "/gpu_busy_percent", percent,
+                                         "Recent load, as the firmware averages it"));
+    const position video = shows_work(add("video-busy", folder_ + "/vcn_busy_percent", percent,
+                                          "Recent load on the video engines"));
+    add_alias(universal::busy, busy);
+    if (busy && video) {
+      found_.sensors.back().files.push_back(found_.sensors[*video].files[0]);
+      found_.sensors.back().takes_largest = true;
+    }
     add("memory-busy", folder_ + "/mem_busy_percent", percent, "Recent load on video memory");
     const std::string monitor = hwmon();
     add_alias(universal::frequency, add_clock("frequency", monitor + "/freq1_input", hertz));

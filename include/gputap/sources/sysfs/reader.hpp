@@ -235,7 +235,9 @@ class sensor_reader {
       if (!files_[index].fresh) return {};
       const attribute_file<Kernel>& file = files_[index].file;
       const std::optional<std::uint64_t> number = parse_sensor(file.text(), wanted.row);
-      if (!number || __builtin_add_overflow(sum, *number, &sum)) {
+      if (number && wanted.takes_largest) {
+        sum = std::max(sum, *number);
+      } else if (!number || __builtin_add_overflow(sum, *number, &sum)) {
         failures.add(make_error(std::errc::bad_message, "read " + file.path(),
                                 "it does not hold a whole number in the counter's range",
                                 "Leave this counter out, and report it with `gputap snapshot`"));

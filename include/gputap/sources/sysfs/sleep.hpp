@@ -23,7 +23,7 @@ class autosuspend_guard {
   // Call it only while the device is awake. It reads no file that reaches the hardware.
   bool allows_read(const Kernel& kernel, std::uint64_t now_ns) {
     const std::uint64_t enough_ns = (delay_ns_ + grace_ns) * (resting_ ? rest_factor_ : 1);
-    if (!last_read_ns_ || now_ns - *last_read_ns_ > enough_ns) {
+    if (!last_read_ns_ || now_ns - *last_read_ns_ > enough_ns || (resting_ && is_held(kernel))) {
       restart(kernel, now_ns);
     } else if (!resting_ && *last_read_ns_ != idle_since_ns_ &&  // The last read saw no work.
                now_ns - idle_since_ns_ >= std::max(delay_ns_, grace_ns)) {
@@ -48,6 +48,12 @@ class autosuspend_guard {
     delay_ns_ = static_cast<std::uint64_t>(std::max(delay_ms.value_or(0), 0)) * 1'000'000;
     idle_since_ns_ = now_ns;
     resting_ = false;
+  }
+
+  // Work holds a reference to the device, and then its timer does not run. Only kernels built with
+  // CONFIG_PM_ADVANCED_DEBUG give the count.
+  bool is_held(const Kernel& kernel) const {
+    return read_number<int>(kernel, power_folder_ + "/runtime_usage").value_or(0) > 0;
   }
 
   // A card that shows a picture stays awake whatever we do.
