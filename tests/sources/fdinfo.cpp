@@ -473,5 +473,44 @@ TEST_CASE("a ROCm process's load is unknown or a lower bound, and never an exact
   CHECK_FALSE(detail::usage_in(report, clients.detail_steps(), 0).sees_all);
 }
 
+TEST_CASE("a buffer that a process's clients share does not count twice") {
+  const mock::gpu gpu{{.driver = driver::amdgpu}};
+  const mock::client second = gpu.add_client({.pid = gpu.kernel().getpid()});
+  any_source source = drm_fdinfo{gpu.kernel()};
+  second.allocate(8 << 20);
+  const auto buffer = gpu.self().allocate(64 << 20);
+  const auto memory = [&] { return value_of(measure(source, [] {}), "gpu.memory.self"); };
+  CHECK(memory().quality == quality::exact);
+  second.import(buffer);
+  CHECK(memory().value == 72 << 20);
+  CHECK(memory().quality == quality::saturated);
+}
+
+TEST_CASE("the memory of several clients is an estimate where none says what it shares") {
+  const gpu_client silent{.memory = {{.resident_bytes = 100}}};
+  detail::memory_sum sum;
+  sum.add(silent);
+  CHECK(sum.trust() == quality::exact);
+  sum.add(silent);
+  CHECK(sum.trust() == quality::estimated);
+}
+
+TEST_CASE("a descendant that comes and goes between two reads leaves a lower bound") {
+  const mock::gpu gpu;
+  gpu.machine().add_process(500, "shell");
+  const auto set_children_faults = [&](const char* count) {
+    gpu.machine().add_file("/proc/500/stat",
+                           concat("500 (shell) S 1 500 500 0 -1 0 90 ", count, " 0 0\n"));
+  };
+  set_children_faults("70");
+  any_source tree = drm_fdinfo{gpu.kernel(), {.scope = client_scope::process_tree, .pid = 500}};
+  const auto trust = [&](const auto& work) {
+    return value_of(measure(tree, work), "fdinfo/render").quality;
+  };
+  CHECK(trust([] {}) == quality::exact);
+  CHECK(trust([&] { set_children_faults("150"); }) == quality::saturated);
+  CHECK(trust([] {}) == quality::exact);
+}
+
 }  // namespace
 }  // namespace gputap::test

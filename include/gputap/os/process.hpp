@@ -9,6 +9,8 @@ struct process_status {
   char state = 0;
   std::optional<int> parent{};
   std::optional<std::uint64_t> start_ticks{};  // Since boot, in _SC_CLK_TCK. `exec` keeps it.
+  std::optional<std::uint64_t>
+      children_faults{};  // Minor ones, of children that it has waited for.
 };
 
 // `folder` is /proc/PID. Empty if there is no such process.
@@ -21,7 +23,10 @@ std::optional<process_status> read_process_status(const Kernel& kernel, const st
   process_status status{.state = fields[0]};
   take_until(fields, ' ');
   status.parent = parse_number<int>(take_until(fields, ' '));
-  for (int field = 5; field < 22; ++field) take_until(fields, ' ');
+  for (int field = 5; field < 22; ++field) {
+    const std::string_view value = take_until(fields, ' ');
+    if (field == 11) status.children_faults = parse_number<std::uint64_t>(value);
+  }
   status.start_ticks = parse_number<std::uint64_t>(take_until(fields, ' '));
   return status;
 }

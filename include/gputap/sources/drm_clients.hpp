@@ -43,6 +43,7 @@ struct look_gaps {
   std::set<std::string> own_unread{};  // Those of which one of the scope's process was.
   std::set<std::string> own_silent{};  // The silent devices that it holds open.
   bool own_is_partial = false;
+  bool has_ended_process = false;  // In the tree. It may have had a client that no look saw.
 };
 
 // Whether to leave a device's clients unread: `(device, is_own, now_ns)`.
@@ -163,6 +164,7 @@ class drm_clients {
   // its descriptors. They take turns, so one whose number has been reused is soon found out.
   std::map<key, sighting> look(std::uint64_t now_ns, const detail::client_filter& leaves_out) {
     const std::set<std::string> unread_before = std::exchange(gaps_, {}).unread;
+    gaps_.has_ended_process = scanner_.take_ended_process();
     ++looks_;
     std::map<key, sighting> seen;
     for (candidate& each : take_candidates(now_ns)) {

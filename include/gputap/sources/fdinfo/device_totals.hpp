@@ -4,6 +4,7 @@
 #include <gputap/core/universal.hpp>
 #include <gputap/os/privilege.hpp>
 #include <gputap/sources/drm_clients.hpp>
+#include <gputap/sources/fdinfo/memory_sum.hpp>
 #include <gputap/sources/fdinfo/spared_gpus.hpp>
 
 #include <cmath>
@@ -113,7 +114,7 @@ class device_totals {
                                         provider::fdinfo, std::move(terms)));
     counters.push_back(universal::rename(like, universal::memory_self, provider::fdinfo));
     counters.back().kind = counter_kind::gauge;
-    // Summed over every client, memory would count a shared buffer many times.
+    // Over everyone it is no one task's memory.
     counters.back().internal = is_everyone_;
     return counters;
   }
@@ -131,9 +132,9 @@ class device_totals {
     std::size_t clients = 0;
     std::size_t new_clients = 0;
     bool tells_memory = !is_silent;
+    memory_sum memory;
     // With no client, 0 is true only if the device cannot be used without one.
-    std::optional<std::uint64_t> memory;
-    if (known_ != nullptr || has_told_engines_) memory = 0;
+    bool has_memory = known_ != nullptr || has_told_engines_;
     for (std::size_t i = 0; i < report.clients.size(); ++i) {
       const gpu_client& client = report.clients[i];
       if (!counts(client, steps[i])) continue;
@@ -145,14 +146,14 @@ class device_totals {
       if (steps[i].has_worked()) is_used_ = true;
       is_silent |= client.engines.empty() && (known_ == nullptr || !known_->omits_unused_engines);
       has_told_engines_ |= !client.engines.empty();
-      tells_memory &= client.memory_bytes().has_value();
-      memory = memory.value_or(0) + client.memory_bytes().value_or(0);
+      tells_memory &= memory.add(client);
+      has_memory = true;
     }
     // A client that closed took with it the time that it used since the previous refresh.
     if (std::exchange(clients_, clients) > clients - new_clients) trust_ = quality::saturated;
     const bool misses_some =
         is_own_ ? gaps.own_is_partial : report.is_partial || report.hidden_processes != 0;
-    if (misses_some || hides_work) trust_ = quality::saturated;
+    if (misses_some || hides_work || gaps.has_ended_process) trust_ = quality::saturated;
     if ((is_own_ ? gaps.own_unread : gaps.unread).contains(device_)) {
       // The next reading must still tell what this step lacked.
       for (const engine& each : engines_) untold_ = std::max({untold_, trust_, each.trust});
@@ -164,8 +165,9 @@ class device_totals {
           known_ != nullptr && !is_silent && !hides_work ? std::optional{false} : std::nullopt;
     }
 
-    if (memory && tells_memory)
-      out.back() = {*memory, misses_some ? quality::saturated : quality::exact};
+    if (has_memory && tells_memory) {
+      out.back() = {memory.bytes(), misses_some ? quality::saturated : memory.trust()};
+    }
     if (is_silent) return silence();
     if (hides_work && !is_everyone_ && is_used_ != true) {
       return make_error(std::errc::not_supported, "read the engine time of " + device_,

@@ -7,6 +7,7 @@
 
 #include <chrono>
 #include <map>
+#include <utility>
 
 namespace gputap::inline v2 {
 
@@ -47,6 +48,7 @@ struct scanned_process {
   bool unreadable = false;  // For a reason that may pass, such as no descriptor to spare.
   bool just_changed = false;  // What the latest scan found was opened since the look before.
   std::optional<std::uint64_t> descriptor_count{};  // Empty: scan it at the next look.
+  std::optional<std::uint64_t> children_faults{};   // In a tree, at the latest scan.
   std::uint64_t first_seen_ns = 0;
   std::uint64_t rescan_ns = 0;
 };
@@ -70,7 +72,11 @@ class descriptor_scanner {
     update_processes(now_ns);
     for (auto& [pid, process] : processes_) {
       if (process.watched && pid != root_) look_at(pid, process, now_ns);
+      if (process.watched && options_.scope == client_scope::process_tree) {
+        count_children(pid, process);
+      }
     }
+    has_scanned_ = true;
   }
   std::map<int, scanned_process>& scan_root(std::uint64_t now_ns) {
     if (const auto root = processes_.find(root_); root != processes_.end()) {
@@ -78,6 +84,9 @@ class descriptor_scanner {
     }
     return processes_;
   }
+
+  // Whether a process of the tree has ended since the last call, even one that no scan saw.
+  bool take_ended_process() noexcept { return std::exchange(has_ended_process_, false); }
 
   int root() const noexcept { return root_; }
 
@@ -133,6 +142,15 @@ class descriptor_scanner {
 
   std::optional<int> parent_of(int pid) const {
     return read_process_status(kernel_, folder_of(pid)).value_or(process_status{}).parent;
+  }
+
+  // Every process faults some pages, and its parent is given the count when it waits for it.
+  void count_children(int pid, scanned_process& process) {
+    const std::optional<std::uint64_t> faults =
+        read_process_status(kernel_, folder_of(pid)).value_or(process_status{}).children_faults;
+    if (!faults) return;
+    has_ended_process_ |= has_scanned_ && *faults != process.children_faults.value_or(0);
+    process.children_faults = faults;
   }
 
   void look_at(int pid, scanned_process& process, std::uint64_t now_ns) {
@@ -204,6 +222,8 @@ class descriptor_scanner {
   [[no_unique_address]] Kernel kernel_;
   fdinfo_options options_;
   int root_;
+  bool has_scanned_ = false;
+  bool has_ended_process_ = false;
   bool has_self_ = proc_has_self();
   std::optional<std::uint32_t> kfd_major_ = find_kfd_major();
   std::map<int, scanned_process> processes_;
