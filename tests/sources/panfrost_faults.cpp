@@ -2,6 +2,7 @@
 #include <gputap/sources/mali_xml.hpp>
 
 #include <functional>
+#include <thread>
 
 #include "sources/panfrost.hpp"
 

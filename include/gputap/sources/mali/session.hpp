@@ -4,6 +4,8 @@
 #include <gputap/os/signals.hpp>
 #include <gputap/sources/mali/device.hpp>
 
+#include <sys/resource.h>
+
 #include <atomic>
 
 namespace gputap::inline v2::detail::mali {
@@ -58,11 +60,25 @@ class session {
   }
 
  private:
+  static constexpr std::uint64_t shortest_stop_ns = 5'000'000;
+
   // A signal after the sample loses its counts, and with SA_RESTART the kernel would hide that by
-  // dumping again.
+  // dumping again. A stop cannot be blocked, and does the same. It shows as a long dump in which
+  // the thread slept more than the once that it waits for the GPU.
   int without_signals(panfrost_uapi::perfcnt_dump& dump) {
     const signal_block blocked{asynchronous_signals()};
-    return kernel_.ioctl(gpu_.file.get(), panfrost_uapi::perfcnt_dump::request, &dump);
+    const long sleeps_before = sleeps();
+    const std::uint64_t began_ns = kernel_.now_ns();
+    const int status = kernel_.ioctl(gpu_.file.get(), panfrost_uapi::perfcnt_dump::request, &dump);
+    const bool was_stopped =
+        kernel_.now_ns() - began_ns >= shortest_stop_ns && sleeps() - sleeps_before > 1;
+    return status == 0 && was_stopped ? -EINTR : status;
+  }
+
+  // How often this thread has given up its CPU. In a simulation that says nothing of the dump.
+  long sleeps() const {
+    rusage usage{};
+    return !kernel_.simulated() && getrusage(RUSAGE_THREAD, &usage) == 0 ? usage.ru_nvcsw : 0;
   }
 
   int set_enabled(bool enable) {
