@@ -4,6 +4,7 @@
 #include <command/monitor/nvidia.hpp>
 #include <command/monitor/sampler.hpp>
 #include <command/top/rows.hpp>
+#include <command/top/widgets.hpp>
 
 #include <gputap/mock/scenario.hpp>
 
@@ -85,7 +86,7 @@ TEST_CASE("top gives every fdinfo case its expected result") {
 TEST_CASE("top divides a replay by its interval, and marks sums as lower bounds") {
   const json got = run_json(replay_of("01-i915-engine-capacity") + " -d 2s").at(0);
   const json& device = got.at("devices").at(0);
-  CHECK(device.at("busy") == json{{"value", 37.5}, {"lower_bound", true}});
+  CHECK(device.at("busy") == json{{"value", 37.5}, {"lower_bound", true}, {"estimated", false}});
   CHECK(device.at("engines").at("render").at("value") == 6.25);
   for (const char* key : {"frequency_hz", "power_w", "queue_depth"})
     CHECK(device.at(key).is_null());
@@ -110,7 +111,8 @@ TEST_CASE("top reads a replay's sensors from the later snapshot") {
     done)")
               .status == 0);
   const json device = run_json("--replay 10 70", folder).at(0).at("devices").at(0);
-  CHECK(device.at("memory_bytes") == json{{"value", 70000}, {"lower_bound", false}});
+  CHECK(device.at("memory_bytes") ==
+        json{{"value", 70000}, {"lower_bound", false}, {"estimated", false}});
 }
 
 TEST_CASE("top keeps control characters out of its output, and counts malformed entries") {
@@ -194,6 +196,7 @@ TEST_CASE("top's header agrees with the truth on every driver") {
     const double busy = static_cast<double>(truth.busy_ns() - before.busy_ns()) /
                         static_cast<double>(truth.time_ns - before.time_ns);
     CHECK(std::abs(known(device.busy) - busy) < 0.03);
+    CHECK(device.busy.estimated == (driver == "amdgpu"));
     CHECK(known(device.memory_bytes) == static_cast<double>(truth.memory_bytes));
     double in_queue_ns = 0;
     for (const mock::job_record& job : gpu.finished_jobs()) {
@@ -347,6 +350,34 @@ TEST_CASE("a GPU with no DRM node is in list, in top and in a snapshot") {
   CHECK_CONTAINS(json::parse(listed.out).at("devices").dump(), "1000.gpu");
   const json device = run_json("--replay copy", folder).at(0).at("devices").at(0);
   CHECK(device.at("frequency_hz").at("value") == 450e6);
+}
+
+TEST_CASE("a row marks what is estimated, and counts its contexts' shared buffers once") {
+  const auto context = [](std::uint64_t id, std::uint64_t shared_bytes) {
+    return gpu_client{.device = "card",
+                      .id = id,
+                      .user_pid = 5,
+                      .engines = {{"gfx", 1, 0.25, /*estimated=*/true}},
+                      .memory = {{.shared_bytes = shared_bytes, .resident_bytes = 100}}};
+  };
+  record now{.clients = {context(1, 40), context(2, 30)}};
+  complete_from_clients(now);
+  const command::top::row both = command::top::rows_of(now, now.devices.at(0), {}).at(0);
+  CHECK(command::top::share_text(both.busy, command::top::ascii_glyphs) == "~50.0%");
+  CHECK(both.memory_bytes.value == 170);
+  CHECK(both.memory_bytes.lower_bound);
+}
+
+TEST_CASE("a snapshot of an NVIDIA GPU replays with that GPU, and points to its figures") {
+  const scratch_folder folder;
+  write_file(folder / "box/sys/bus/pci/drivers/nvidia/0000:0a:00.0/power/control", "on\n");
+  write_file(folder / "box/nvml.txt", "0000:0a:00.0: Card\n");
+  const outcome saved = shell(folder, "mkdir box/proc && gputap snapshot --replay box copy");
+  REQUIRE_MESSAGE(saved.status == 0, saved.err);
+  CHECK_CONTAINS(saved.out, "nvml.txt has what NVML says");
+  const json shown = run_json("--replay copy", folder).at(0);
+  CHECK(shown.at("devices").at(0).at("driver") == "nvidia");
+  CHECK_CONTAINS(shown.at("notes").dump(), "nvml.txt");
 }
 
 }  // namespace

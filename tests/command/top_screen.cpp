@@ -71,7 +71,7 @@ std::string line_with(std::string_view screen, std::string_view part) {
 
 TEST_CASE("a process's row sums its contexts, and unknown is a dash") {
   rig top;
-  CHECK(line_with(top.screen(), "game") == "30 game 2 200 MiB 37.5% 37.5% 0.0% ▃");
+  CHECK(line_with(top.screen(), "game") == "30 game 2 ~200 MiB 37.5% 37.5% 0.0% ▃");
   CHECK(line_with(top.screen(), "new") == "20 new 1 1.00 MiB - - -");
   CHECK(line_with(top.screen(), "power") == "power - │");
   CHECK_CONTAINS(line_with(top.screen(), "render"), "≥37.5%");

@@ -15,7 +15,8 @@ foreach(stand_in nvml_stand_in old_nvml_stand_in)
   target_compile_options(${stand_in} PRIVATE $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
 endforeach()
 gputap_add_test(sensors
-  SOURCES broker_link.cpp budget.cpp nvml_device.cpp nvml_usage.cpp sysfs_sensors.cpp
+  SOURCES broker_link.cpp budget.cpp nvml_device.cpp nvml_snapshot.cpp nvml_usage.cpp
+          sysfs_sensors.cpp
   LIBS gputap::mock)
 target_include_directories(test-sensors PRIVATE ${PROJECT_SOURCE_DIR}/tools)
 add_dependencies(test-sensors nvml_stand_in old_nvml_stand_in)

@@ -72,6 +72,11 @@ void print_text(std::ostream& out, const snapshot_contents& saved, const std::st
                                    format_count(saved.files.size(), "file"), folder,
                                    format_count(saved.devices.size(), "device"),
                                    format_count(saved.descriptors, "GPU descriptor")));
+  if (saved.files.contains(nvml_transcript_name)) {
+    print_paragraph(out, fmt::format("{} has what NVML says of the NVIDIA GPUs and their "
+                                     "processes. It is for reading: --replay does not use it.",
+                                     nvml_transcript_name));
+  }
   const std::vector<std::string> names{saved.processes.begin(), saved.processes.end()};
   print_paragraph(out, fmt::format("Look before you share it: it holds the process names and ids "
                                    "of the GPU's users ({}).",
@@ -116,7 +121,8 @@ class snapshot final : public subcommand {
     if (const result<> made = make_empty_folder(root); !made) return made.error();
     if (const result<> written = write_all(root, contents); !written) {
       std::error_code ignored;  // Half a snapshot would replay as a different machine.
-      for (const char* top : {"proc", "sys", simulated_marker}) fs::remove_all(root / top, ignored);
+      for (const char* top : {"proc", "sys", simulated_marker, nvml_transcript_name})
+        fs::remove_all(root / top, ignored);
       return written.error();
     }
     if (json_) {

@@ -253,7 +253,8 @@ TEST_CASE("a device unbound mid-run is unknown, not idle, until it is enabled ag
   // The first record may be the one in which `top` notices.
   next_whole_record(top);
   const json rebound = next_whole_record(top);
-  CHECK(rebound.at("devices").at(0).at("busy") == json{{"value", 0}, {"lower_bound", false}});
+  CHECK(rebound.at("devices").at(0).at("busy").at("value") == 0);
+  CHECK(rebound.at("devices").at(0).at("busy").at("lower_bound") == false);
   CHECK(rebound.at("notes").empty());
   top.finish(SIGINT);
 }

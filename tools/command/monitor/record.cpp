@@ -3,6 +3,8 @@
 #include "../units.hpp"
 #include "nvidia.hpp"
 
+#include <gputap/sources/fdinfo/memory_sum.hpp>
+
 #include <cmath>
 
 namespace gputap::command::monitoring {
@@ -26,22 +28,11 @@ void add_client(device_record& device, const gpu_client& client) {
   }
 }
 
-// Several clients may hold the same shared buffers, so only the largest holder's count.
 figure least_memory(const record& now, const device_record& device) {
-  std::optional<double> own;
-  double most_shared = 0;
-  for (const gpu_client& client : now.clients) {
-    const std::optional<std::uint64_t> bytes = client.memory_bytes();
-    if (!bytes || !device.has(client)) continue;
-    double shared = 0;
-    for (const memory_region& region : client.memory) {
-      shared += static_cast<double>(region.shared_bytes.value_or(0));
-    }
-    shared = std::min(shared, static_cast<double>(*bytes));
-    own = own.value_or(0) + static_cast<double>(*bytes) - shared;
-    most_shared = std::max(most_shared, shared);
-  }
-  return own ? figure{*own + most_shared, true} : figure{};
+  detail::memory_sum sum;
+  bool is_known = false;
+  for (const gpu_client& client : now.clients) is_known |= device.has(client) && sum.add(client);
+  return is_known ? figure{static_cast<double>(sum.bytes()), true} : figure{};
 }
 
 // NVML lists every user's processes.
@@ -90,6 +81,10 @@ std::vector<std::string> notes(const record& now) {
   }
   for (const device_record& device : now.devices) {
     if (device.left_asleep) all.push_back(device.name + " is asleep, and is left so.");
+    if (now.replayed && device.driver == nvidia_driver) {
+      all.push_back("A replay has no figures for " + device.name +
+                    ". See the snapshot's nvml.txt.");
+    }
     if (!device.keeps_no_statistics) continue;
     all.push_back(detail::concat("The driver of ", device.name,
                                  " keeps no usage statistics, so its clients are not listed."));

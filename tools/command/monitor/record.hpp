@@ -12,6 +12,7 @@ namespace gputap::command::monitoring {
 struct figure {
   std::optional<double> value{};
   bool lower_bound = false;  // A sum that may lack some of its parts.
+  bool estimated = false;    // Sampled, or a reading of the last moment and not of the interval.
 };
 
 struct engine_figure {

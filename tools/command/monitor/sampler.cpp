@@ -84,7 +84,8 @@ void add_counters(record& now, const measurement& window) {
                                                                   : nullptr;
     if (target == nullptr || target->value) continue;
     const counter_value found = window.at(index);
-    *target = {found.value, found.quality == quality::saturated};
+    *target = {found.value, found.quality == quality::saturated,
+               found.quality == quality::estimated};
     if (target == &device->busy && found.value) add_engines(*device, window, counter);
   }
 }
@@ -115,6 +116,11 @@ struct sampler::sources {
   // NVML's defaults rest on a GPU that may sleep. Listing its processes keeps it awake anyway, so
   // its counters are then enabled by name.
   void add_nvidia(record& now) {
+    if (now.replayed) {
+      for (const std::string& name : detail::nvml::bound_devices(kernel)) {
+        now.device_named(name).driver = nvidia_driver;
+      }
+    }
     if (!nvidia) {
       if (!detail::nvml_description::has_driver(kernel)) return;
       const std::vector<std::string> sleeping = sleeping_nvidia_gpus(kernel);

@@ -1,6 +1,7 @@
 #include "contents.hpp"
 
 #include "../kernel_choice.hpp"
+#include "nvidia.hpp"
 #include "sensor_paths.hpp"
 
 #include <gputap/os/privilege.hpp>
@@ -31,6 +32,7 @@ class gatherer {
       add_sensors(device);
     add_pmus();
     add_clients();
+    add_nvidia(kernel_, saved_);
     for (const std::string& device : directory_names(kernel_, "/sys/kernel/debug/dri")) {
       copy(concat("/sys/kernel/debug/dri/", device, "/clients"));
     }

@@ -9,6 +9,8 @@
 
 namespace gputap::command {
 
+inline constexpr const char* nvml_transcript_name = "nvml.txt";
+
 struct snapshot_contents {
   std::map<std::string, std::string> links{};  // To a folder, which is also in the snapshot.
   std::map<std::string, std::string> files{};  // Their paths may go through the links.

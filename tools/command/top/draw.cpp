@@ -68,6 +68,7 @@ page draw_help(const scene& from) {
   };
   explain(unknown_text, "Unknown");
   explain(from.with.at_least, "At least: a sum of the clients that can be seen");
+  explain("~", "An estimate: sampled, or of the last moment");
   explain("busy", "The busiest kind of engine's share of the time");
   explain("queue", "Jobs waiting or running, over 1, 10 and 60 s");
   return lines;

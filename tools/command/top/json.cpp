@@ -23,7 +23,9 @@ double rounded(double value) { return std::round(value * 1e6) / 1e6; }
 
 json to_json(const figure& one, double scale = 1) {
   if (!one.value) return {};
-  return {{"value", rounded(*one.value * scale)}, {"lower_bound", one.lower_bound}};
+  return {{"value", rounded(*one.value * scale)},
+          {"lower_bound", one.lower_bound},
+          {"estimated", one.estimated}};
 }
 
 json to_json(const device_record& device) {

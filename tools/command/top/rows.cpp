@@ -1,5 +1,7 @@
 #include "rows.hpp"
 
+#include <gputap/sources/fdinfo/memory_sum.hpp>
+
 #include <map>
 
 namespace gputap::command::top {
@@ -46,10 +48,20 @@ void add_client(row& sum, const gpu_client& client, const device_record& device)
   for (const engine_use& use : client.engines) {
     const auto engine = std::ranges::find(device.engines, use.name, &engine_figure::name);
     if (engine == device.engines.end()) continue;
-    add_part(sum.engines[static_cast<std::size_t>(engine - device.engines.begin())], use.busy);
+    figure& busy = sum.engines[static_cast<std::size_t>(engine - device.engines.begin())];
+    add_part(busy, use.busy);
+    busy.estimated |= use.estimated;
   }
-  const std::optional<std::uint64_t> bytes = client.memory_bytes();
-  add_part(sum.memory_bytes, bytes ? std::optional{static_cast<double>(*bytes)} : std::nullopt);
+}
+
+figure memory_of(const std::vector<const gpu_client*>& clients) {
+  detail::memory_sum sum;
+  std::size_t told = 0;
+  for (const gpu_client* client : clients) told += sum.add(*client) ? 1U : 0U;
+  if (told == 0) return {};
+  return {static_cast<double>(sum.bytes()),
+          told < clients.size() || sum.trust() == quality::saturated,
+          sum.trust() == quality::estimated};
 }
 
 void find_busiest(row& sum) {
@@ -100,6 +112,7 @@ std::vector<row> rows_of(const record& now, const device_record& device,
   for (auto& [key, sum] : grouped) {
     sum.key = key;
     find_busiest(sum);
+    sum.memory_bytes = memory_of(sum.clients);
     // A client of unknown load may be the one that keeps the device busy.
     const bool is_idle = sum.busy.value ? sum.busy.value == 0.0
                                         : device.busy.value == 0.0 && !device.busy.lower_bound;

@@ -18,7 +18,9 @@ std::optional<double> in_column(const series& values, std::size_t column, std::s
 }
 
 std::string marked(const figure& one, const std::string& text, const glyphs& with) {
-  return one.value && one.lower_bound ? detail::concat(with.at_least, text) : text;
+  if (!one.value) return text;
+  if (one.lower_bound) return detail::concat(with.at_least, text);
+  return one.estimated && !text.starts_with('<') ? "~" + text : text;
 }
 
 }  // namespace
