@@ -45,7 +45,8 @@ inline void record_gpu_spans(const std::string& path) {
       gpu_span::issue("texture", "copy").finish(start_ns + 16'000'000, start_ns + 18'000'000);
       gpu_span::issue("all", "GL")
           .detail_finish_with({start_ns + 10'500'000, start_ns + 19'000'000, 0,
-                               detail::span_flag::whole_frame | detail::span_flag::roughly_placed});
+                               detail::span_flag::whole_frame | detail::span_flag::may_hold_idle |
+                                   detail::span_flag::roughly_placed});
       gpu.advance(100us);
     } else if (frame == 3) {
       GPUTAP_GL_SCOPE(timer, "ui");

@@ -169,7 +169,7 @@ TEST_CASE("the tail and the GPU gate by themselves") {
   CHECK(tail["causes"][0]["more_ns"] == 5 * ms);
   CHECK(pair_of_runs{{}, {.gpu_ns = 6 * ms}}.parsed(1)["causes"][0]["id"] == "pass:scene");
 
-  constexpr std::uint32_t whole = detail::span_flag::whole_frame;
+  constexpr std::uint32_t whole = detail::span_flag::whole_frame | detail::span_flag::may_hold_idle;
   const recipe spanned{.gpu_ns = 6 * ms, .span_flags = whole};
   CHECK(pair_of_runs{{.span_flags = whole}, spanned}.parsed(1)["gpu.span"]["gate"] == true);
   CHECK(pair_of_runs{{}, spanned}.parsed(0)["gpu.median"]["finding"] == "only_base");

@@ -84,6 +84,53 @@ TEST_CASE("a span holds another client's job only if its stamp is taken ahead of
   }
 }
 
+// A scope of two jobs, with the CPU's time between them. The GPU has `backlog` to do first.
+struct idle_case {
+  std::chrono::nanoseconds between;
+  std::chrono::nanoseconds each_job = 1ms;
+  std::chrono::nanoseconds backlog = 0ms;
+  mock::gl_options driver{};
+  std::uint32_t flags = 0;
+
+  bool may_hold_idle() const {
+    gl_rig gl{driver};
+    gl.start();
+    if (backlog != 0ms) gl.context.submit({.fixed = backlog});
+    const gpu_scope_id scope = gl.timer->begin("pass");
+    gl.context.submit({.fixed = each_job});
+    gl.gpu.advance(between);
+    gl.context.submit({.fixed = each_job});
+    gl.timer->detail_end(scope, flags);
+    const played_spans found = gl.finish();
+    REQUIRE(!found.only("pass").failure);
+    return found.only("pass").may_hold_idle;
+  }
+};
+
+TEST_CASE("a span may hold idle time only if the GPU began it well before its last command") {
+  for (const std::uint32_t flags : {0U, detail::span_flag::whole_frame}) {
+    CAPTURE(flags);
+    CHECK(idle_case{.between = 5ms, .flags = flags}.may_hold_idle());
+    CHECK(idle_case{.between = 210us, .flags = flags}.may_hold_idle());
+    CHECK(!idle_case{.between = 190us, .flags = flags}.may_hold_idle());
+    CHECK(!idle_case{.between = 90us, .each_job = 10us, .flags = flags}.may_hold_idle());
+    CHECK(!idle_case{.between = 5ms, .backlog = 6ms, .flags = flags}.may_hold_idle());
+  }
+}
+
+TEST_CASE("a span that is roughly placed is taken to have begun when it was issued") {
+  const mock::gl_options uncalibrated{.version = 30};
+  CHECK(idle_case{.between = 5ms, .backlog = 6ms, .driver = uncalibrated}.may_hold_idle());
+  CHECK(!idle_case{.between = 190us, .driver = uncalibrated}.may_hold_idle());
+}
+
+TEST_CASE("where drawing is done inside the draw call, only a whole frame may hold idle time") {
+  idle_case in_software{.between = 5ms, .driver = {.renderer = "softpipe"}};
+  CHECK(!in_software.may_hold_idle());
+  in_software.flags = detail::span_flag::whole_frame;
+  CHECK(in_software.may_hold_idle());
+}
+
 TEST_CASE("contexts on several threads have a queue each, and work for the frame they are given") {
   gl_rig gl{{}, {.queue = "main"}};
   const mock::gl_context loader{gl.gpu, {.api = gl_api::es, .first_ticks = 5}};

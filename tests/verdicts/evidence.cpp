@@ -48,7 +48,9 @@ TEST_CASE_FIXTURE(crafted_frames, "one frame's odd GPU times spoil no other's") 
   write([&](std::uint64_t number, std::uint64_t ns) {
     const std::uint64_t begin_ns = number == 5 ? 1'000'000 * ms : ns + 3 * ms;
     if (number != 30) file.pass(ns, number, "scene", {begin_ns, begin_ns + 4 * ms, 0, 0});
-    file.pass(ns, number, "all", {ns, ns + 9 * ms, 0, detail::span_flag::whole_frame});
+    file.pass(
+        ns, number, "all",
+        {ns, ns + 9 * ms, 0, detail::span_flag::whole_frame | detail::span_flag::may_hold_idle});
   });
   CHECK(work(10).value().held_up_ns() == 3 * ms);
   CHECK_FALSE(work(30));  // Its 9 ms, with idle time, cannot be set against the others' 4.

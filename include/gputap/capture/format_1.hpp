@@ -73,9 +73,11 @@ inline void upgrade(captured_frame_start& frame) {
   frame.stream = 0;
 }
 
-// Only its name told the Vulkan layer's span from the passes inside it.
+// Only its name told the Vulkan layer's span from the passes inside it, and nothing told whether
+// the GPU had been idle during a whole-frame span.
 inline void upgrade(captured_gpu_span& span, const capture_info& info) {
   span.is_wrapper |= info.names[span.name] == "submit";
+  span.may_hold_idle |= span.whole_frame;
 }
 
 }  // namespace gputap::inline v2::detail::format_1

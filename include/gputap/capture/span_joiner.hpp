@@ -58,7 +58,7 @@ class span_joiner {
                            .whole_frame = has(span_flag::whole_frame),
                            .in_software = has(span_flag::in_software),
                            .is_wrapper = has(span_flag::wrapper | span_flag::whole_frame),
-                           .may_hold_idle = has(span_flag::may_hold_idle | span_flag::whole_frame),
+                           .may_hold_idle = has(span_flag::may_hold_idle),
                            .id = issue.id};
     if (outcome.failure != 0) {
       span.failure = static_cast<gpu_span_failure>(outcome.failure - 1);

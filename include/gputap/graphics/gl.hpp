@@ -75,7 +75,10 @@ class gl_timer {
   // gputap's own, from here on: for `gputap record`, which shares the context with an app.
   // The arguments are those of `span_tracker::end`.
   void detail_end(gpu_scope_id scope, std::uint32_t flags, std::optional<frame_id> frame = {}) {
-    if (status() && tracker_.end(scope, flags, frame)) queries_->stamp_end(scope.slot);
+    if (!status() || !tracker_.end(scope, flags, frame)) return;
+    const bool is_whole_frame = (flags & detail::span_flag::whole_frame) != 0;
+    if (is_whole_frame || !queries_->draws_in_calls()) tracker_.note_last_command(scope);
+    queries_->stamp_end(scope.slot);
   }
   detail::gl_queries* detail_queries() noexcept { return queries_ ? &*queries_ : nullptr; }
 

@@ -60,8 +60,9 @@ class gl_queries {
     const char* const drawer = gl.get_string_(renderer_name);
     const std::string_view renderer = drawer == nullptr ? "" : drawer;
     gl.needs_flushes_ = renderer.starts_with("llvmpipe");
+    gl.draws_in_calls_ = renderer.starts_with("softpipe");
     gl.format_.in_software =
-        gl.needs_flushes_ || renderer.starts_with("softpipe") ||
+        gl.needs_flushes_ || gl.draws_in_calls_ ||
         (renderer.starts_with("zink") && renderer.find("(llvmpipe") != std::string_view::npos);
     if (blocks_when_polled(renderer)) {
       gl_progress::sync_functions sync;
@@ -77,6 +78,9 @@ class gl_queries {
   }
 
   const timestamp_format& format() const noexcept { return format_; }
+
+  // The time that its commands take to issue is then the time that they take to run.
+  bool draws_in_calls() const noexcept { return draws_in_calls_; }
 
   // llvmpipe stamps each tile as it draws it, so a pair in one batch times only the last tile.
   void stamp_begin(std::uint32_t slot) const {
@@ -217,6 +221,7 @@ class gl_queries {
   bool saw_disjoint_ = false;
   bool app_saw_disjoint_ = false;
   bool needs_flushes_ = false;
+  bool draws_in_calls_ = false;
 };
 
 }  // namespace gputap::inline v2::detail

@@ -114,6 +114,12 @@ class span_tracker {
     return true;
   }
 
+  // For an API in which the GPU may begin a scope while its commands are still being issued. Call
+  // it after `end`.
+  GPUTAP_DETAIL_LOCAL void note_last_command(gpu_scope_id scope) noexcept {
+    slots_[scope.slot].last_command_ns = profiler_now_ns();
+  }
+
   // Asking for a query that has not been flushed can flush it, so the scopes of the frame under way
   // are left alone unless `everything` is wanted. False when the device has been lost.
   template <timestamp_queries Queries>
@@ -155,11 +161,24 @@ class span_tracker {
   struct entry {
     gpu_span span{};
     frame_id ended_in{};
+    std::uint64_t last_command_ns = 0;  // 0 if the GPU got all of its commands at once.
     query_answer answer{};
     std::uint32_t serial = 0;
     std::uint32_t flags = 0;
     span_tracker::stage stage = stage::free;
   };
+
+  // Until a span's last command has been issued, the GPU may run out of work. One that is roughly
+  // placed may have begun as soon as its first was.
+  static bool may_hold_idle(const entry& slot, const timed_work& work, const placed_work& placed) {
+    constexpr std::uint64_t negligible_ns = 100'000;
+    constexpr std::uint64_t negligible_part = 10;
+    const std::uint64_t begin_ns = placed.is_rough ? work.issued_ns : placed.begin_ns;
+    if (slot.last_command_ns <= begin_ns) return false;
+    const std::uint64_t length_ns = placed.end_ns - placed.begin_ns;
+    return std::min(length_ns, slot.last_command_ns - begin_ns) >
+           std::max(negligible_ns, length_ns / negligible_part);
+  }
 
   GPUTAP_DETAIL_LOCAL void report_once() noexcept {
     const std::uint64_t session = current_session();
@@ -210,7 +229,8 @@ class span_tracker {
       const std::uint32_t failure =
           placed.failure ? static_cast<std::uint32_t>(*placed.failure) + 1 : 0;
       const std::uint32_t flags =
-          placed.is_rough ? slot.flags | span_flag::roughly_placed : slot.flags;
+          slot.flags | (placed.is_rough ? span_flag::roughly_placed : 0) |
+          (may_hold_idle(slot, work, placed) ? span_flag::may_hold_idle : 0);
       slot.span.detail_finish_with({placed.begin_ns, placed.end_ns, failure, flags});
     });
     for (const std::uint32_t number : answered_) free_slot(queries, number);
