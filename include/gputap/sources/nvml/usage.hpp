@@ -21,7 +21,7 @@ class usage_timeline {
 
   // A sample is dated at the end of its period. Processes are left unnamed, and none is `own`.
   std::vector<usage_interval> add(std::vector<process_sample> samples, const instant& now) {
-    std::ranges::stable_sort(samples, {}, &process_sample::time_us);
+    std::ranges::sort(samples, {}, &process_sample::time_us);
     std::vector<usage_interval> out;
     for (const process_sample& each : samples) {
       const std::uint64_t end_ns = now.monotonic_ns_of(each.time_us);

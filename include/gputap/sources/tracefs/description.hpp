@@ -74,11 +74,11 @@ struct tracefs_description {
 
  private:
   template <kernel_policy Kernel, class Reducer>
-  static std::vector<counter_info> counters(const Kernel& kernel, Reducer reducer,
+  static std::vector<counter_info> counters(const Kernel& kernel, const Reducer& reducer,
                                             std::span<const counter_info> events) {
     const result<std::string> root = find_tracefs(kernel);
     if (!root || events.empty()) return {};
-    const selection needed = reducer.events(events);
+    const selection needed = Reducer{reducer}.events(events);
     std::vector<event_type> types;
     std::string text;
     for (const std::string& name : needed.names()) {
