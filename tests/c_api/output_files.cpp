@@ -36,6 +36,18 @@ TEST_CASE("a capture is this process's only by both its id and its time") {
   CHECK_FALSE(detail::capture_origin{getpid() + 1, now_ns}.is_this_process());
 }
 
+TEST_CASE_FIXTURE(environment_rig,
+                  "a capture stays this process's if the wall clock is set forward") {
+  if (!in_own_process()) return;
+  REQUIRE(record_frames(1));
+  detail::capture_origin origin =
+      detail::capture_origin::of(path).value_or(detail::capture_origin{});
+  origin.started_unix_ns -= 86'400 * detail::ns_per_second;
+  CHECK(origin.is_this_process());
+  origin.started_ns = 1;
+  CHECK_FALSE(origin.is_this_process());
+}
+
 TEST_CASE_FIXTURE(environment_rig, "an earlier process's captures are replaced, in their modes") {
   if (!in_own_process()) return;
   constexpr auto mode = std::filesystem::perms::owner_read | std::filesystem::perms::owner_write;

@@ -16,6 +16,7 @@ namespace gputap::inline v2::detail {
 struct capture_origin {
   int pid = 0;
   std::uint64_t started_unix_ns = 0;
+  std::uint64_t started_ns = 0;  // On the monotonic clock. 0 if the capture ends before it says.
 
   // Empty unless the file is a capture.
   static std::optional<capture_origin> of(const std::string& path) {
@@ -29,11 +30,16 @@ struct capture_origin {
     if (first.type() != chunk_type::info || !field_reader{first.payload()}.record(info)) {
       return std::nullopt;
     }
-    return capture_origin{info.pid, info.started_unix_ns};
+    clock_anchor start;
+    while (first.next()) {
+      if (first.type() == chunk_type::anchor && field_reader{first.payload()}.record(start)) break;
+    }
+    return capture_origin{info.pid, info.started_unix_ns, start.ns};
   }
 
   // No lock and no count survives an `exec`, so only this tells of an earlier program's capture.
-  // Containers reuse process ids, so the id decides alone only where there is no /proc.
+  // Containers reuse process ids, so the id decides alone only where there is no /proc. Either
+  // clock will do, since the wall clock may have been set forward.
   bool is_this_process() const {
     if (pid != ::getpid()) return false;
     const std::optional<std::uint64_t> ticks =
@@ -41,7 +47,10 @@ struct capture_origin {
     if (!ticks) return true;
     const auto tick_ns = ns_per_second / static_cast<std::uint64_t>(::sysconf(_SC_CLK_TCK));
     const std::uint64_t now_unix_ns = clock_ns(CLOCK_REALTIME);
-    return started_unix_ns >= now_unix_ns - (clock_ns(CLOCK_BOOTTIME) - *ticks * tick_ns);
+    const std::uint64_t now_ns = monotonic_ns();
+    const std::uint64_t age_ns = clock_ns(CLOCK_BOOTTIME) - *ticks * tick_ns;
+    return started_unix_ns >= now_unix_ns - age_ns ||
+           (started_ns != 0 && started_ns <= now_ns && now_ns - started_ns <= age_ns);
   }
 };
 
