@@ -90,7 +90,8 @@ TEST_CASE("GPU time is reported by pass and by frame, with what is unknown and w
   CHECK(row_named(report["gpu_passes"], "all")["whole_frame"] == true);
   const json& frames = report["gpu_frames"];
   CHECK(frames["count"] == 2);
-  for (const char* key : {"unknown", "estimated", "whole_frame"}) CHECK(frames[key] == 1);
+  for (const char* key : {"unknown", "estimated", "whole_frame", "upper_bounds"})
+    CHECK(frames[key] == 1);
   CHECK(frames["slowest"] == 2);
   CHECK(frames["min_ns"] == 3'000'000);
   CHECK(frames["max_ns"] == 8'500'000);
@@ -99,19 +100,51 @@ TEST_CASE("GPU time is reported by pass and by frame, with what is unknown and w
 
   const std::string text = output_of(folder, "gputap report run.gputap | tr -s ' \\n' ' '");
   for (const char* part :
-       {" all spans 2 1 ~5.75 ms ~3.00 ms ", " in passes 2 1 ~5.00 ms ", "the GPU was idle",
-        " GL scene 3 0 15.0 ms 5.00 ms ", " all (whole frame) 1 0 8.50 ms ", " ui 0 1 - - - - - ",
-        " copy =mesh\\x1b 1 0 2.00 ms ", " 1 unknown: out of queries. Raise `max_scopes`."}) {
+       {" all spans 2 1 <=~5.75 ms <=~3.00 ms ", " in passes 2 1 ~5.00 ms ",
+        "<= includes 1 frame during", " GL scene 3 0 15.0 ms 5.00 ms ",
+        " all (whole frame) 1 0 <=8.50 ms ", " ui 0 1 - - - - - ", " copy =mesh\\x1b 1 0 2.00 ms ",
+        " 1 unknown: out of queries. Raise `max_scopes`."}) {
     CHECK_CONTAINS(text, part);
   }
 
   const std::string csv = output_of(folder, "gputap export --format csv -o - run.gputap");
   CHECK_CONTAINS(csv, "\ngpu_span,\"'=mesh\\x1b\",\"render\",");
   for (const char* end : {R"(,,2,12000000,4000000,,"GL",1900000,"ns",exact,)",
-                          R"(,,2,10500000,8500000,,"GL",3e+05,"ns",estimated,"whole frame")",
+                          R"(,,2,10500000,8500000,,"GL",3e+05,"ns",upper_bound,"whole frame")",
                           R"(,,3,20200000,,,"GL",,"ns",unknown,"out of queries")"}) {
     CHECK_CONTAINS(csv, std::string{end} + "\n");
   }
+}
+
+TEST_CASE("a figure is an upper bound only if one of its spans may hold idle time") {
+  namespace flag = detail::span_flag;
+  const scratch_folder folder;
+  crafted_capture made;
+  made.thread(701, "render");
+  for (std::uint64_t number = 1; number <= 2; ++number) {
+    const std::uint64_t ns = 1000 * number;
+    made.begin_frame(ns, number);
+    made.pass(ns, number, "sky", {ns, ns + 100, 0, 0});
+    if (number == 1) made.pass(ns, number, "all", {ns, ns + 300, 0, flag::whole_frame});
+    if (number == 2) made.pass(ns, number, "ui", {ns + 100, ns + 700, 0, flag::may_hold_idle});
+    made.end_frame(ns + 900);
+  }
+  made.finish();
+  const json report = json::parse(output_of(folder, "gputap report --json " + made.path()));
+  const json& frames = report["gpu_frames"];
+  CHECK((frames["whole_frame"] == 1 && frames["upper_bounds"] == 1));
+  CHECK((frames["passes"]["min_ns"] == 100 && frames["passes"]["max_ns"] == 700));
+  CHECK(frames["passes"]["upper_bounds"] == 1);
+  CHECK(row_named(report["gpu_passes"], "ui")["upper_bounds"] == 1);
+
+  const std::string text = output_of(folder, "gputap report " + made.path() + " | tr -s ' '");
+  for (const char* part : {" in passes 2 0 <=400 ns ", " ui 1 0 <=600 ns <=600 ns ",
+                           " sky 2 0 200 ns 100 ns ", " all (whole frame) 1 0 300 ns "}) {
+    CHECK_CONTAINS(text, part);
+  }
+  CHECK_FALSE(contains(text, "took longest"));
+  CHECK_CONTAINS(output_of(folder, "gputap export --format json -o - " + made.path()),
+                 "upper bound");
 }
 
 TEST_CASE("lost GPU spans make totals lower bounds, and frames unknown") {

@@ -30,6 +30,8 @@ struct recipe {
   // Runs at the end of `draw`, and gives how long it took.
   std::function<std::uint64_t(crafted_capture&, std::uint64_t number, std::uint64_t now)> more{};
   std::function<bool(std::uint64_t number)> is_lost{};
+  std::uint64_t idle_every = 0;  // In one of so many frames, the span also holds `idle_ns`.
+  std::uint64_t idle_ns = 2 * ms;
 };
 
 void record(const std::string& path, const recipe& how) {
@@ -44,7 +46,10 @@ void record(const std::string& path, const recipe& how) {
       made.gap(begin, now, 3, 0);
     } else {
       made.begin_frame(begin, number);
-      made.pass(begin, number, "scene", {begin, begin + how.gpu_ns, 0, how.span_flags});
+      const bool idles = how.idle_every != 0 && number % how.idle_every == 0;
+      made.pass(begin, number, "scene",
+                {begin, begin + how.gpu_ns + (idles ? how.idle_ns : 0), 0,
+                 how.span_flags | (idles ? detail::span_flag::may_hold_idle : 0)});
       made.begin(begin, "draw");
       made.scope(begin, begin + ms, "cull");
       if (how.more) now += how.more(made, number, now);
@@ -169,10 +174,66 @@ TEST_CASE("the tail and the GPU gate by themselves") {
   CHECK(tail["causes"][0]["more_ns"] == 5 * ms);
   CHECK(pair_of_runs{{}, {.gpu_ns = 6 * ms}}.parsed(1)["causes"][0]["id"] == "pass:scene");
 
-  constexpr std::uint32_t whole = detail::span_flag::whole_frame | detail::span_flag::may_hold_idle;
+  constexpr std::uint32_t whole = detail::span_flag::whole_frame;
   const recipe spanned{.gpu_ns = 6 * ms, .span_flags = whole};
   CHECK(pair_of_runs{{.span_flags = whole}, spanned}.parsed(1)["gpu.span"]["gate"] == true);
   CHECK(pair_of_runs{{}, spanned}.parsed(0)["gpu.median"]["finding"] == "only_base");
+}
+
+TEST_CASE("idle time is shown as a bound, and never gates or explains") {
+  for (const std::uint32_t flags : {0U, detail::span_flag::whole_frame}) {
+    const std::string id = flags == 0 ? "gpu.median" : "gpu.span";
+    const pair_of_runs runs{{.span_flags = flags}, {.span_flags = flags, .idle_every = 1}};
+    json all = runs.parsed(0);
+    CHECK(all[id]["new"] == 7 * ms);
+    CHECK((all[id]["base_is_upper_bound"] == false && all[id]["new_is_upper_bound"] == true));
+    CHECK((all[id]["gate"] == false && all[id]["change"].is_null()));
+    CHECK_CONTAINS(all["notes"].dump(), "GPU time is not known");
+    CHECK_CONTAINS(runs.run().out, "<=7.00 ms");
+    runs.refuses("only an upper bound", "--gate " + id);
+  }
+  json slower = pair_of_runs{{}, {.draw_ns = 10 * ms, .idle_every = 2}}.parsed(1);
+  CHECK(slower["pass:scene"]["finding"] == "unknown");
+  REQUIRE(slower["causes"].size() == 1);
+  CHECK(slower["causes"][0]["id"] == "scope:draw");
+}
+
+TEST_CASE("a few upper bounds change no GPU figure") {
+  json all = pair_of_runs{{}, {.idle_every = 25}}.parsed(0);
+  CHECK(all["gpu.median"]["gate"] == true);
+  for (const char* id : {"gpu.p95", "pass:scene"}) {
+    CHECK(all[id]["new"].get<double>() == Approx(5e6));
+  }
+}
+
+TEST_CASE("where spans hold idle time, the process's own engine time gates") {
+  const auto busy = [](std::uint64_t draw_ns, std::uint64_t busy_ns, bool is_sampled = false) {
+    const auto setup = [](crafted_capture& made) {
+      made.counter_set({{.device = "card",
+                         .name = "gpu.busy.self",
+                         .kind = counter_kind::gauge,
+                         .scale = 1e-6}});
+    };
+    const auto more = [=](crafted_capture& made, std::uint64_t number, std::uint64_t now) {
+      sample share = level(busy_ns * 1'000'000 / (draw_ns + 2 * ms));
+      share.estimates = is_sampled ? static_cast<std::uint32_t>(number) : 0;
+      if (number % 10 == 0) made.snapshot(0, now, {share});
+      return std::uint64_t{0};
+    };
+    return recipe{.draw_ns = draw_ns,
+                  .span_flags = detail::span_flag::whole_frame,
+                  .setup = setup,
+                  .more = more,
+                  .idle_every = 1};
+  };
+  json more_work = pair_of_runs{busy(8 * ms, 3 * ms), busy(8 * ms, 4 * ms)}.parsed(1);
+  CHECK(more_work["gpu.engine"]["gate"] == true);
+  CHECK(more_work["gpu.engine"]["new"].get<double>() == Approx(4e6));
+  json faster = pair_of_runs{busy(8 * ms, 3 * ms), busy(6 * ms, 3 * ms)}.parsed(0);
+  CHECK(faster["gpu.engine"]["finding"] == "same");
+  json sampled =
+      pair_of_runs{busy(8 * ms, 3 * ms), busy(8 * ms, 4 * ms, /*is_sampled=*/true)}.parsed(0);
+  CHECK_CONTAINS(sampled["notes"].dump(), "GPU time is not known");
 }
 
 TEST_CASE("recursion counts once, and a scope that never ends gives no time") {

@@ -217,7 +217,8 @@ TEST_CASE("the trace processor finds GPU spans nested by queue, with arrows from
     for (const char* slice :
          {": 1000000 3000000 0 scene {frame=1}", ": 2000000 2000000 1 lighting {frame=1}",
           ": 11000000 1000000 2 shadows {frame=2}",
-          ": 10500000 8500000 0 all {frame=2} {roughly placed=yes} {whole frame=includes idle",
+          ": 10500000 8500000 0 all {frame=2} {length=upper bound: it may hold idle time}",
+          "idle time} {roughly placed=yes} {whole frame=yes}",
           " ui: unknown {frame=3} {why=out of queries}"}) {
       CHECK_CONTAINS(detail::join(trace["slices"], "\n"), slice);
     }

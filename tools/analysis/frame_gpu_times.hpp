@@ -34,6 +34,20 @@ struct frame_gpu_time {
   span_extent with_idle{};  // Of the spans that may hold idle time.
 };
 
+// Some spans' union. If the GPU may have been idle during part of it, it is only an upper bound.
+struct gpu_union {
+  std::uint64_t ns = 0;
+  bool is_upper_bound = false;
+};
+
+// A frame's GPU time as it is shown and compared. Each part is empty unless it is known.
+struct frame_gpu_unions {
+  std::optional<gpu_union> all{};
+  std::optional<gpu_union>
+      in_passes{};  // Without the whole-frame spans. Empty if it has no others.
+  bool has_whole_frame = false;
+};
+
 // Give it every span and gap, then the losses, and then ask. A frame takes about 13 bytes.
 class frame_gpu_times {
  public:
@@ -52,6 +66,10 @@ class frame_gpu_times {
     open_stretches_ -= mine.stretches();
     bool is_whole = mine.all.add(span.begin_ns, span.end_ns);
     if (!span.may_hold_idle) is_whole &= mine.passes.add(span.begin_ns, span.end_ns);
+    if (!span.whole_frame) is_whole &= mine.parts.add(span.begin_ns, span.end_ns);
+    sums.kinds |= span.whole_frame     ? has_whole
+                  : span.may_hold_idle ? has_parts | has_idle_parts
+                                       : has_parts;
     sums.is_estimated |= span.roughly_placed || !is_whole;
     open_stretches_ += mine.stretches();
     while (open_stretches_ > 2 * most_stretches && open_.size() > 1) close_oldest();
@@ -96,6 +114,18 @@ class frame_gpu_times {
     return time;
   }
 
+  frame_gpu_unions unions_of(std::uint64_t frame) const {
+    const tally sums = load(frame);
+    if (sums.kinds == 0 || sums.has_failure || may_have_lost(frame, sums)) return {};
+    // A span holds no idle time where exact ones cover it.
+    const bool is_bound = sums.all_ns != sums.passes_ns;
+    frame_gpu_unions unions{gpu_union{sums.all_ns, is_bound}, {}, (sums.kinds & has_whole) != 0};
+    if ((sums.kinds & has_parts) != 0) {
+      unions.in_passes = gpu_union{sums.parts_ns, is_bound && (sums.kinds & has_idle_parts) != 0};
+    }
+    return unions;
+  }
+
   // Calls `visit(frame, time)` for each frame of which a span was recorded, in order.
   template <class Visit>
   void for_each(Visit visit) const {
@@ -120,6 +150,8 @@ class frame_gpu_times {
     span_extent with_idle{};
     std::uint64_t passes_ns = 0;
     std::uint64_t all_ns = 0;
+    std::uint64_t parts_ns = 0;  // A part is any span but a whole-frame one.
+    unsigned kinds = 0;          // Of `has_whole`, `has_parts` and `has_idle_parts`.
     bool has_failure = false;
     bool is_estimated = false;
   };
@@ -128,19 +160,23 @@ class frame_gpu_times {
     tally sums;
     covered_time<most_stretches> all;
     covered_time<most_stretches> passes;
+    covered_time<most_stretches> parts;
 
-    std::size_t stretches() const noexcept { return all.stretches() + passes.stretches(); }
+    std::size_t stretches() const noexcept {
+      return all.stretches() + std::max(passes.stretches(), parts.stretches());
+    }
   };
 
   // Each column is a difference that is small, and mostly 0.
-  using table = packed_table<11>;
+  using table = packed_table<12>;
   static constexpr unsigned failed = 1, estimated = 2, has_passes = 4, has_idle = 8;
+  static constexpr unsigned has_whole = 16, has_parts = 32, has_idle_parts = 64;
 
   static table::row pack(const tally& sums) noexcept {
     const std::uint64_t first_ns = sums.first_issued_ns;
     table::row row{(sums.has_failure ? failed : 0U) | (sums.is_estimated ? estimated : 0U) |
                        (sums.passes.empty() ? 0U : has_passes) |
-                       (sums.with_idle.empty() ? 0U : has_idle),
+                       (sums.with_idle.empty() ? 0U : has_idle) | sums.kinds,
                    first_ns, sums.last_issued_ns - first_ns};
     const auto put = [&](const span_extent& extent, std::size_t column) {
       if (extent.empty()) return;
@@ -152,6 +188,7 @@ class frame_gpu_times {
     put(sums.with_idle, 6);
     row[9] = row[5] - sums.passes_ns;
     row[10] = sums.all_ns - std::max(sums.passes_ns, row[8]);
+    row[11] = (sums.kinds & has_whole) != 0 ? sums.parts_ns : sums.all_ns - sums.parts_ns;
     return row;
   }
 
@@ -163,12 +200,15 @@ class frame_gpu_times {
       return span_extent{first_ns + row[column], begin_ns, begin_ns + row[column + 2]};
     };
     const std::uint64_t passes_ns = row[5] - row[9];
+    const std::uint64_t all_ns = row[10] + std::max(passes_ns, row[8]);
     return {first_ns,
             first_ns + row[2],
             extent(has_passes, 3),
             extent(has_idle, 6),
             passes_ns,
-            row[10] + std::max(passes_ns, row[8]),
+            all_ns,
+            (row[0] & has_whole) != 0 ? row[11] : all_ns - row[11],
+            static_cast<unsigned>(row[0] & (has_whole | has_parts | has_idle_parts)),
             (row[0] & failed) != 0,
             (row[0] & estimated) != 0};
   }
@@ -204,7 +244,9 @@ class frame_gpu_times {
                               : open_.try_emplace(open_.end(), frame))
                            ->second;
     const tally& sums = mine.sums = is_new ? tally{} : load(frame);
-    mine.all.restart(sums.all_ns, std::max(sums.passes.done_ns, sums.with_idle.done_ns));
+    const std::uint64_t done_ns = std::max(sums.passes.done_ns, sums.with_idle.done_ns);
+    mine.all.restart(sums.all_ns, done_ns);
+    mine.parts.restart(sums.parts_ns, done_ns);
     mine.passes.restart(sums.passes_ns, sums.passes.done_ns);
     return mine;
   }
@@ -217,6 +259,7 @@ class frame_gpu_times {
     open_frame& mine = oldest->second;
     mine.sums.all_ns = mine.all.total_ns();
     mine.sums.passes_ns = mine.passes.total_ns();
+    mine.sums.parts_ns = mine.parts.total_ns();
     open_stretches_ -= mine.stretches();
     highest_closed_ = std::max(highest_closed_, frame);
     const std::uint64_t page = frame / table::page_rows;

@@ -34,7 +34,8 @@ struct gpu_pass_summary {
   std::uint64_t unknown = 0;
   failure_counts why_unknown{};
   std::uint64_t roughly_placed = 0;
-  bool whole_frame = false;  // These three hold if they do for any of its spans.
+  std::uint64_t upper_bounds = 0;  // Of `count`. With any, each figure is an upper bound.
+  bool whole_frame = false;        // These three hold if they do for any of its spans.
   bool is_wrapper = false;
   bool may_hold_idle = false;
   std::optional<std::uint64_t> total_ns{};
@@ -48,9 +49,13 @@ struct gpu_frames_summary {
   std::uint64_t estimated = 0;
   std::uint64_t whole_frame = 0;
   std::uint64_t with_passes = 0;
+  // Of `count` and of `with_passes`. With any, each of those figures is an upper bound.
+  std::uint64_t upper_bounds = 0;
+  std::uint64_t pass_upper_bounds = 0;
   std::optional<std::uint64_t> slowest{};  // Its number.
+  bool is_slowest_exact = false;           // Otherwise the GPU may have taken longer over another.
   std::optional<duration_spread> times{};
-  std::optional<duration_spread> pass_times{};  // Without the spans that may hold idle time.
+  std::optional<duration_spread> pass_times{};  // Without the whole-frame spans.
 };
 
 inline gpu_frames_summary summarize_gpu_frames(const frame_gpu_times& frames) {
@@ -60,15 +65,20 @@ inline gpu_frames_summary summarize_gpu_frames(const frame_gpu_times& frames) {
   std::uint64_t longest_ns = 0;
   frames.for_each([&](std::uint64_t number, const frame_gpu_time& time) {
     out.unknown += time.is_unknown ? 1 : 0;
-    if (!time.ns) return;
-    if (out.count++ == 0 || *time.ns > longest_ns) {
-      longest_ns = *time.ns;
+    const auto [all, in_passes, has_whole_frame] = frames.unions_of(number);
+    if (!all) return;
+    if (out.count++ == 0 || all->ns > longest_ns) {
+      longest_ns = all->ns;
       out.slowest = number;
+      out.is_slowest_exact = !all->is_upper_bound;
     }
     out.estimated += time.is_estimated ? 1 : 0;
-    out.whole_frame += time.with_idle.empty() ? 0 : 1;
-    times.add(*time.ns);
-    if (time.passes_ns) pass_times.add(*time.passes_ns);
+    out.whole_frame += has_whole_frame ? 1 : 0;
+    out.upper_bounds += all->is_upper_bound ? 1 : 0;
+    times.add(all->ns);
+    if (!in_passes) return;
+    out.pass_upper_bounds += in_passes->is_upper_bound ? 1 : 0;
+    pass_times.add(in_passes->ns);
   });
   out.times = times.spread();
   out.with_passes = pass_times.count();
@@ -92,6 +102,7 @@ class gpu_pass_summarizer {
     }
     ++row.count;
     row.roughly_placed += span.roughly_placed ? 1 : 0;
+    row.upper_bounds += span.may_hold_idle ? 1 : 0;
     row.total_ns = row.total_ns.value_or(0) + (span.end_ns - span.begin_ns);
     lengths.add(span.end_ns - span.begin_ns);
   }

@@ -112,6 +112,10 @@ std::vector<std::size_t> table::column_widths() const {
 
 void table::print(std::ostream& out) const {
   const std::vector<std::size_t> widths = column_widths();
+  // Signs such as "<=" can make the figures too wide for the usual gaps.
+  std::size_t full_width = 0;
+  for (const std::size_t width : widths) full_width += width + column_gap;
+  const std::size_t gap = full_width > page_width + column_gap ? 1 : column_gap;
   for (const std::vector<std::string>& row : rows_) {
     std::string line;
     for (std::size_t i = 0; i < row.size(); ++i) {
@@ -122,7 +126,7 @@ void table::print(std::ostream& out) const {
       }
       const std::size_t padding = widths[i] - display_width(cell);
       const std::size_t before = aligns_[i] == align::right ? padding : 0;
-      line.append(before, ' ').append(cell).append(padding - before + column_gap, ' ');
+      line.append(before, ' ').append(cell).append(padding - before + gap, ' ');
     }
     line.erase(line.find_last_not_of(' ') + 1);
     if (!line.empty()) out << line << '\n';

@@ -95,6 +95,7 @@ class table_walk : public capture_visitor {
     }
     row.duration_ns = span.end_ns - span.begin_ns;
     if (span.whole_frame) row.note = "whole frame";
+    if (span.may_hold_idle) row.quality = "upper_bound";
     write_span(row, time_between(span.issued_ns, span.begin_ns), span.roughly_placed);
   }
 
@@ -208,12 +209,13 @@ class table_walk : public capture_visitor {
     write_counter(row, counters[i], reading);
   }
 
-  // A span on the GPU, whose value is another length of time.
+  // A span on the GPU, whose value is another length of time. A quality that it has stays.
   void write_span(csv_row row, std::optional<std::uint64_t> value_ns, bool estimated) {
     const csv_text unit{"ns"};
     row.unit = &unit;
     if (value_ns) row.value = static_cast<double>(*value_ns);
-    row.quality = !row.duration_ns ? "unknown" : estimated ? "estimated" : "exact";
+    if (row.quality.empty())
+      row.quality = !row.duration_ns ? "unknown" : estimated ? "estimated" : "exact";
     out_.write(row);
   }
 

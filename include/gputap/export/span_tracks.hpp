@@ -123,9 +123,8 @@ class span_tracks : public skimming_visitor {
       return notes;
     }
     if (span.roughly_placed) notes.push_back({"roughly placed", "yes"});
-    if (span.may_hold_idle) {
-      notes.push_back({span.whole_frame ? "whole frame" : "length", "includes idle time"});
-    }
+    if (span.whole_frame) notes.push_back({"whole frame", "yes"});
+    if (span.may_hold_idle) notes.push_back({"length", "upper bound: it may hold idle time"});
     return notes;
   }
 

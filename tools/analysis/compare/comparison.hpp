@@ -36,6 +36,11 @@ struct compared {
   double confidence = plain_confidence;
   compare::finding finding{};
   bool gates = false;
+  bool is_base_upper_bound = false;
+  bool is_next_upper_bound = false;
+
+  // Then nothing is known of its change.
+  bool has_upper_bound() const noexcept { return is_base_upper_bound || is_next_upper_bound; }
 };
 
 // A scope's self time, or a pass's time, that grew.
@@ -82,10 +87,12 @@ class side_figures {
     }
     for (const figure* one : figures_) {
       if (one->amount) amounts.push_back(*one->amount);
+      is_upper_bound |= one->is_upper_bound;
     }
   }
 
   std::optional<double> mean(std::optional<double> figure::* which) const {
+    if (is_upper_bound) return std::nullopt;
     block all;
     for (const figure* one : figures_) {
       if (const std::optional<double> value = one->*which) all = {all.sum + *value, all.weight + 1};
@@ -94,6 +101,7 @@ class side_figures {
   }
 
   bool is_present = false;
+  bool is_upper_bound = false;
   std::vector<estimate> amounts;
 
  private:
@@ -163,6 +171,8 @@ class comparer {
     const side_figures next{next_, row.what};
     if (base.is_present && !base.amounts.empty()) row.base = mean_of_runs(base.amounts);
     if (next.is_present && !next.amounts.empty()) row.next = mean_of_runs(next.amounts);
+    row.is_base_upper_bound = base.is_upper_bound;
+    row.is_next_upper_bound = next.is_upper_bound;
     if (!row.base || !row.next) {
       // A scope may be missing only because it was lost.
       const bool may_be_lost =
@@ -171,6 +181,7 @@ class comparer {
       if (!next.is_present && !may_be_lost) row.finding = finding::only_base;
       return;
     }
+    if (row.has_upper_bound()) return;
     const change found =
         change_between(base.amounts, next.amounts, row.confidence, wanted_.run_noise);
     row.relative = found.relative;
@@ -197,6 +208,7 @@ class comparer {
   struct matches {
     bool named = false;
     bool judged = false;
+    bool bounded = false;
   };
   matches gate(std::string_view pattern) {
     const bool is_prefix = pattern.ends_with('*');
@@ -208,23 +220,30 @@ class comparer {
       }
       found.named = true;
       found.judged |= is_judged(row);
+      found.bounded |= row.has_upper_bound();
       row.gates |= is_judged(row);
     }
     return found;
   }
 
   void gate_defaults() {
-    std::vector<std::string> idle;
+    std::vector<std::string> lacking;
+    std::vector<std::string> bounded;
     const auto add = [&](const char* id) {
       const matches found = gate(id);
-      if (found.named && !found.judged) idle.emplace_back(id);
+      if (found.named && !found.judged) (found.bounded ? bounded : lacking).emplace_back(id);
       return found.judged;
     };
     for (const char* id : {"frame.median", "frame.p95", "frame.p99"}) add(id);
-    if (!add("gpu.median")) add("gpu.span");
-    if (!idle.empty()) {
-      out_.notes.push_back("Not gated, for lack of data on one side or both: " + join(idle, ", ") +
-                           ".");
+    const bool has_gpu_gate = add("gpu.median") || add("gpu.span") || add("gpu.engine");
+    if (!bounded.empty()) {
+      out_.notes.push_back(concat(has_gpu_gate ? "" : "GPU time is not known. ",
+                                  "Not gated, since the GPU may have been idle for part of it: ",
+                                  join(bounded, ", "), "."));
+    }
+    if (!lacking.empty()) {
+      out_.notes.push_back(
+          "Not gated, for lack of data on one side or both: " + join(lacking, ", ") + ".");
     }
   }
 
@@ -239,6 +258,9 @@ class comparer {
         for (const compared& row : out_.rows) ids.push_back(id_of(row.what));
         return refusal("--gate `" + pattern + "` names nothing in them",
                        suggest_names(pattern, ids));
+      } else if (!found.judged && found.bounded) {
+        return refusal("--gate `" + pattern + "` may hold idle time, so it is only an upper bound",
+                       "Leave the gate out, or gate on gpu.engine if the driver reports it");
       } else if (!found.judged) {
         return refusal("--gate `" + pattern + "` has too little data on one side or both",
                        "Record it on both sides and for longer, or leave the gate out");

@@ -53,36 +53,52 @@ inline void add_frame_times(frame_list& list, run& out) {
   }
 }
 
-// A whole-frame span includes idle time, so it is never compared with the time in passes.
+// One kind of GPU time, over a run's frames.
+class gpu_series {
+ public:
+  void add(const gpu_union& time) {
+    all_.push_back(static_cast<double>(time.ns));
+    if (!time.is_upper_bound) exact_.push_back(all_.back());
+  }
+
+  std::size_t size() const noexcept { return all_.size(); }
+
+  figure percentile(double share) const {
+    const bool is_exact = are_nearly_all_exact(all_.size() - exact_.size(), all_.size());
+    return {.amount = series{is_exact ? exact_ : all_}.percentile(share),
+            .is_upper_bound = !is_exact};
+  }
+
+ private:
+  std::vector<double> all_;
+  std::vector<double> exact_;
+};
+
+// A whole-frame span holds work that is in no pass, so it is never compared with the time in
+// passes.
 inline void add_gpu_times(frame_list& list, const frame_gpu_times& gpu, run& out) {
-  std::vector<double> in_passes;
-  std::vector<double> spans;
+  gpu_series in_passes;
+  gpu_series spans;
   std::size_t unknown = 0;
   for (run_frame& frame : list.frames) {
     if (!frame.time_ns) continue;
-    const frame_gpu_time time = gpu.of(frame.number);
-    unknown += time.is_unknown ? 1 : 0;
-    frame.has_gpu_time = time.ns.has_value();
-    if (time.passes_ns) in_passes.push_back(static_cast<double>(*time.passes_ns));
-    if (time.ns && !time.with_idle.empty()) spans.push_back(static_cast<double>(*time.ns));
+    const frame_gpu_unions time = gpu.unions_of(frame.number);
+    unknown += !time.all && gpu.of(frame.number).is_unknown ? 1 : 0;
+    frame.has_gpu_time = time.all.has_value();
+    if (time.in_passes) in_passes.add(*time.in_passes);
+    if (time.all && time.has_whole_frame) spans.add(*time.all);
   }
-  const auto is_enough = [&](const std::vector<double>& times) {
-    return times.size() >= std::max(unknown, fewest_frames / 2);
-  };
-  if (!spans.empty()) {
-    figure& span = out.figures[{metric_kind::gpu, "span"}];
-    if (is_enough(spans)) span.amount = series{std::move(spans)}.percentile(0.5);
+  const std::size_t enough = std::max(unknown, fewest_frames / 2);
+  if (spans.size() != 0) {
+    out.figures[{metric_kind::gpu, "span"}] =
+        spans.size() >= enough ? spans.percentile(0.5) : figure{};
   }
-  if (in_passes.empty() && (unknown == 0 || out.figures.contains({metric_kind::gpu, "span"}))) {
-    return;
-  }
-  figure& median = out.figures[{metric_kind::gpu, "median"}];
-  figure& tail = out.figures[{metric_kind::gpu, "p95"}];
-  out.saw_all_passes = is_enough(in_passes);
-  if (!out.saw_all_passes) return;
-  const series all{std::move(in_passes)};
-  median.amount = all.percentile(0.5);
-  tail.amount = all.percentile(0.95);
+  if (in_passes.size() == 0 && (unknown == 0 || spans.size() != 0)) return;
+  out.saw_all_passes = in_passes.size() >= enough;
+  out.figures[{metric_kind::gpu, "median"}] =
+      out.saw_all_passes ? in_passes.percentile(0.5) : figure{};
+  out.figures[{metric_kind::gpu, "p95"}] =
+      out.saw_all_passes ? in_passes.percentile(0.95) : figure{};
 }
 
 inline result<run> read_run(const std::string& path, const warm_up& skip) {
@@ -111,6 +127,7 @@ inline result<run> read_run(const std::string& path, const warm_up& skip) {
   out.losses = *std::move(losses);
   costs.add_scopes(out.figures, out.saw_all_scopes);
   costs.add_passes(out.figures, out.saw_all_passes);
+  costs.add_engine_time(out.figures);
   costs.add_counters(out.figures);
   return out;
 }

@@ -4,6 +4,7 @@
 
 #include <analysis/compare/run_frames.hpp>
 #include <gputap/analysis/intervals.hpp>
+#include <gputap/core/universal.hpp>
 
 #include <bitset>
 #include <unordered_map>
@@ -29,9 +30,15 @@ struct figure {
   // the slowest 5%.
   std::optional<double> own_ns{};
   std::optional<double> own_in_slow_ns{};
+  bool is_upper_bound = false;  // It may hold idle time, so it is shown and never judged.
 };
 
 using figures = std::map<metric, figure>;
+
+// So few GPU times may hold idle time that the others can stand for them.
+constexpr bool are_nearly_all_exact(std::uint64_t upper_bounds, std::uint64_t all) {
+  return upper_bounds * 20 <= all;
+}
 
 class cost_collector : public capture_visitor {
  public:
@@ -66,11 +73,10 @@ class cost_collector : public capture_visitor {
   }
 
   void gpu_span(const captured_gpu_span& span) {
-    if (span.failure || span.may_hold_idle) return;
+    if (span.failure || span.whole_frame) return;
     const run_frame* const frame = frames_.numbered(frames_.index.in_main_stream(span).frame);
     if (frame == nullptr || !frame->has_gpu_time) return;
-    const std::uint64_t ns = span.end_ns - span.begin_ns;
-    passes_[{span.name, span.queue}].add(frames_.block_of(*frame), *frame, ns, ns);
+    passes_[{span.name, span.queue}].add(frames_.block_of(*frame), *frame, span);
   }
 
   void sampled(std::uint32_t set, std::span<const sample> samples) {
@@ -86,10 +92,17 @@ class cost_collector : public capture_visitor {
       const std::optional<double> from = frames_.progress_at(begin_ns);
       const std::optional<double> to = frames_.progress_at(end_ns);
       if (!between || !from || !to) continue;
-      const bool is_total = info_.counter_sets[set][i].kind == counter_kind::total;
-      tally->add(frames_.block_of(*frames_.at(begin_ns)), (*between)[i],
-                 static_cast<double>(end_ns - begin_ns),
-                 is_total ? std::optional{*to - *from} : std::nullopt);
+      const counter_info& counter = info_.counter_sets[set][i];
+      const std::size_t part = frames_.block_of(*frames_.at(begin_ns));
+      const auto ns = static_cast<double>(end_ns - begin_ns);
+      const counter_value read = (*between)[i];
+      tally->add(part, read, ns,
+                 counter.kind == counter_kind::total ? std::optional{*to - *from} : std::nullopt);
+      if (counter.name != universal::busy_self) continue;
+      // A share that is sampled, or that lacks some of the work, is too rough to gate on.
+      counter_value busy_ns;
+      if (read.value && read.quality == quality::exact) busy_ns.value = *read.value * ns;
+      engine_times_[counter.device].add(part, busy_ns, ns, *to - *from);
     }
   }
 
@@ -108,6 +121,17 @@ class cost_collector : public capture_visitor {
       out[{metric_kind::pass, info_.names[key.first], info_.names[key.second], "ns", true}] =
           known ? tally.over(counts) : figure{};
     }
+  }
+
+  // The process's own engine time for each frame, on the device that it used most.
+  void add_engine_time(figures& out) const {
+    std::optional<estimate> most;
+    for (const auto& [device, tally] : engine_times_) {
+      const std::optional<estimate> mean =
+          tally.known_ns > tally.unknown_ns ? mean_of(tally.parts) : std::nullopt;
+      if (mean && mean->value > (most ? most->value : 0)) most = mean;
+    }
+    if (most) out[{metric_kind::gpu, "engine"}].amount = most;
   }
 
   void add_counters(figures& out) const {
@@ -162,6 +186,44 @@ class cost_collector : public capture_visitor {
     }
   };
 
+  struct pass_tally {
+    time_tally all{};
+    time_tally exact{};
+    time_tally inexact{};  // It counts spans, in place of nanoseconds.
+    std::uint64_t spans = 0;
+    std::uint64_t upper_bounds = 0;
+    double exact_ns = 0;
+
+    void add(std::size_t part, const run_frame& frame, const captured_gpu_span& span) {
+      const std::uint64_t ns = span.end_ns - span.begin_ns;
+      all.add(part, frame, ns, ns);
+      ++spans;
+      if (span.may_hold_idle) {
+        inexact.add(part, frame, 1, 1);
+        ++upper_bounds;
+      } else {
+        exact.add(part, frame, ns, ns);
+        exact_ns += static_cast<double>(ns);
+      }
+    }
+
+    // Leaving out the few upper bounds would make the pass seem cheaper, so each counts as the
+    // mean of the exact spans.
+    figure over(const frame_counts& frames) const {
+      if (!are_nearly_all_exact(upper_bounds, spans)) {
+        return {.amount = all.over(frames).amount, .is_upper_bound = true};
+      }
+      const double mean_ns = exact_ns / static_cast<double>(spans - upper_bounds);
+      time_tally filled = exact;
+      for (const auto sums :
+           {&time_tally::total_ns, &time_tally::own_ns, &time_tally::own_in_slow_ns}) {
+        for (std::size_t i = 0; i < block_count; ++i)
+          (filled.*sums)[i] += mean_ns * (inexact.*sums)[i];
+      }
+      return filled.over(frames);
+    }
+  };
+
   struct counter_tally {
     blocks parts{};
     double peak = 0;
@@ -208,10 +270,11 @@ class cost_collector : public capture_visitor {
   const frame_list& frames_;
   std::unordered_map<std::uint64_t, std::uint32_t> open_calls_;
   std::vector<std::unique_ptr<time_tally>> scopes_;
-  std::map<std::pair<std::uint32_t, std::uint32_t>, time_tally> passes_;
+  std::map<std::pair<std::uint32_t, std::uint32_t>, pass_tally> passes_;
   interval_tracker tracker_;
   std::vector<std::vector<std::uint64_t>> read_ns_;  // When each counter was last read.
   std::map<metric, counter_tally> counters_;
+  std::map<std::string, counter_tally> engine_times_;         // By device.
   std::vector<std::vector<counter_tally*>> counters_by_set_;  // Null for those not shown.
 };
 

@@ -52,6 +52,8 @@ json metric_row(const compared& one) {
   row["per_frame"] = one.what.per_frame;
   row["base"] = or_null(one.base);
   row["new"] = or_null(one.next);
+  row["base_is_upper_bound"] = one.is_base_upper_bound;
+  row["new_is_upper_bound"] = one.is_next_upper_bound;
   row["change"] = or_null(one.relative);
   row["low"] = one.bounds ? json(one.bounds->low) : json(nullptr);
   row["high"] = one.bounds ? json(one.bounds->high) : json(nullptr);

@@ -63,9 +63,12 @@ std::string finding_text(const compared& row) {
 }
 
 std::vector<std::string> cells_of(const compared& row, quoter quote) {
+  const auto amount = [&](std::optional<double> value, bool is_upper_bound) {
+    return (value && is_upper_bound ? "<=" : "") + format_quantity(value, quote(row.what.unit));
+  };
   return {label_of(row.what, quote),
-          format_quantity(row.base, quote(row.what.unit)),
-          format_quantity(row.next, quote(row.what.unit)),
+          amount(row.base, row.is_base_upper_bound),
+          amount(row.next, row.is_next_upper_bound),
           signed_percent(row.relative),
           row.bounds ? signed_percent(row.bounds->low) + " to " + signed_percent(row.bounds->high)
                      : unknown_text,

@@ -68,9 +68,11 @@ json gpu_frames_row(const detail::gpu_frames_summary& frames) {
   row["unknown"] = frames.unknown;
   row["estimated"] = frames.estimated;
   row["whole_frame"] = frames.whole_frame;
+  row["upper_bounds"] = frames.upper_bounds;
   add_times(row, frames.times);
   row["slowest"] = or_null(frames.slowest);
   row["passes"]["count"] = frames.with_passes;
+  row["passes"]["upper_bounds"] = frames.pass_upper_bounds;
   add_times(row["passes"], frames.pass_times);
   return row;
 }
@@ -85,6 +87,7 @@ json gpu_pass_row(const capture_info& info, const detail::gpu_pass_summary& pass
   row["whole_frame"] = pass.whole_frame;
   row["wrapper"] = pass.is_wrapper;
   row["may_hold_idle"] = pass.may_hold_idle;
+  row["upper_bounds"] = pass.upper_bounds;
   row["total_ns"] = or_null(pass.total_ns);
   add_times(row, pass.times);
   row["why_unknown"] = json::array();

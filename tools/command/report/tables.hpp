@@ -15,12 +15,14 @@ struct table_cell {
   bool is_unknown = false;
   bool is_estimate = false;
   bool is_lower_bound = false;
+  bool is_upper_bound = false;
 };
 
-// The text as a reader sees it: after ">=" for a lower bound, and after "~" for an estimate.
+// The text as a reader sees it: after ">=" or "<=" for a bound, and after "~" for an estimate.
 inline std::string text_with_signs(table_cell cell) {
   if (cell.is_estimate) cell.text.insert(0, 1, '~');
   if (cell.is_lower_bound) cell.text.insert(0, ">=");
+  if (cell.is_upper_bound) cell.text.insert(0, "<=");
   return std::move(cell.text);
 }
 

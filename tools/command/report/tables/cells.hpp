@@ -50,12 +50,19 @@ inline table_cell lower_bound_if(bool condition, table_cell cell) {
   return cell;
 }
 
+// What may be both too low and too high is no bound.
+inline table_cell upper_bound_if(bool condition, table_cell cell) {
+  if (condition && cell.is_lower_bound) return unknown_cell();
+  cell.is_upper_bound = condition && !cell.is_unknown;
+  return cell;
+}
+
 // The statistics of some durations. A table shows them all, or picks a few.
 class spread_cells {
  public:
   explicit spread_cells(const std::optional<detail::duration_spread>& times,
-                        bool is_estimate = false)
-      : times_{times}, is_estimate_{is_estimate} {}
+                        bool is_estimate = false, bool is_upper_bound = false)
+      : times_{times}, is_estimate_{is_estimate}, is_upper_bound_{is_upper_bound} {}
 
   table_cell mean() const { return cell(&detail::duration_spread::mean_ns); }
   table_cell p50() const { return cell(&detail::duration_spread::p50_ns); }
@@ -77,11 +84,13 @@ class spread_cells {
   template <class Number>
   table_cell cell(Number detail::duration_spread::* field) const {
     if (!times_) return unknown_cell();
-    return estimate_if(is_estimate_, quantity_cell(static_cast<double>((*times_).*field), "ns"));
+    const auto ns = static_cast<double>((*times_).*field);
+    return upper_bound_if(is_upper_bound_, estimate_if(is_estimate_, quantity_cell(ns, "ns")));
   }
 
   std::optional<detail::duration_spread> times_;
   bool is_estimate_;
+  bool is_upper_bound_;
 };
 
 }  // namespace gputap::command
