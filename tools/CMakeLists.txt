@@ -55,6 +55,7 @@ gputap_add_joined(gputap_command record
   command/record/environment.cpp
   command/record/family.cpp
   command/record/follow.cpp
+  command/record/limits.cpp
   command/record/logs.cpp
   command/record/run_folders.cpp
   command/record/summary.cpp

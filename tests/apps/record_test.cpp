@@ -433,7 +433,8 @@ TEST_CASE_FIXTURE(recording, "limits finish the capture, and then end the comman
   CHECK(record("--one-shot 9 -e task-clock -- app egl 8").traced.empty());
   CHECK_CONTAINS(last.err, "trace frame 9: the capture has no trace of it");
 
-  CHECK(record(R"(--frames 3 -- sh -c 'trap "" TERM; app glx 3; sleep 200')").frames() == 3);
+  CHECK(record(R"(--frames 3 --process app -- sh -c 'trap "" TERM; app glx 3; sleep 200')")
+            .frames() == 3);
   CHECK_CONTAINS(last.err, "it gets SIGKILL");
 }
 

@@ -8,6 +8,7 @@
 //   _exit, abort  End as they say, inside a scope `last`.
 //   pthread_exit  Ends its only thread.
 //   exec          Runs itself again, with the words that follow.
+//   start TEXT    Starts a shell with that command, as a launcher does, and goes on.
 #include <gputap/scope.hpp>
 
 #include <fcntl.h>
@@ -35,6 +36,12 @@ void burst(long scopes) {
 void interrupt() {
   kill(0, SIGINT);
   for (;;) pause();
+}
+
+void start_shell(const char* command) {
+  if (fork() != 0) return;
+  execl("/bin/sh", "sh", "-c", command, static_cast<char*>(nullptr));
+  _exit(127);
 }
 
 }  // namespace
@@ -65,6 +72,8 @@ int main(int /*count*/, char** words) {
       interrupt();
     } else if (word == "pthread_exit") {
       pthread_exit(nullptr);
+    } else if (word == "start") {
+      start_shell(*words++);
     } else if (word == "exec") {
       *--words = program;
       execvp(program, words);

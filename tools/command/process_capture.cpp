@@ -11,9 +11,14 @@ namespace {
 struct capture_counter : capture_visitor {
   process_capture& counted;
   std::vector<bool> is_timed{};
+  std::vector<bool> is_bounded{};
 
   void scope_begin(const captured_scope& scope) {
     ++(scope.frame != 0 ? counted.frames : counted.scopes);
+    if (scope.frame == 0) return;
+    counted.first_frame_ns =
+        counted.frames == 1 ? scope.begin_ns : std::min(counted.first_frame_ns, scope.begin_ns);
+    counted.last_frame_ns = std::max(counted.last_frame_ns, scope.begin_ns);
   }
   void scope_end(const captured_scope& scope) {
     if (scope.ending != scope_ending::unfinished) return;
@@ -27,9 +32,14 @@ struct capture_counter : capture_visitor {
   void gpu_span(const captured_gpu_span& span) {
     ++counted.scopes;
     if (span.failure || span.frame == 0 || span.frame > counted.info.frames_begun) return;
-    is_timed.resize(std::max<std::size_t>(is_timed.size(), span.frame + 1));
-    if (!is_timed[span.frame]) ++counted.timed_frames;
-    is_timed[span.frame] = true;
+    count_once(span.frame, is_timed, counted.timed_frames);
+    if (span.may_hold_idle) count_once(span.frame, is_bounded, counted.bounded_frames);
+  }
+
+  static void count_once(std::uint64_t frame, std::vector<bool>& is_counted, std::uint64_t& count) {
+    is_counted.resize(std::max<std::size_t>(is_counted.size(), frame + 1));
+    if (!is_counted[frame]) ++count;
+    is_counted[frame] = true;
   }
 };
 
@@ -59,9 +69,13 @@ std::string describe(const captured_trigger& why) {
 
 std::vector<std::string> lines_about(const process_capture& capture) {
   const capture_info& info = capture.info;
+  const std::string bounds =
+      capture.bounded_frames == 0
+          ? ""
+          : ", " + format_count(capture.bounded_frames) + " of them only as an upper bound";
   std::vector<std::string> lines{
       detail::concat("wrote ", capture.path.native(), ": ", format_count(capture.frames, "frame"),
-                     " (", format_count(capture.timed_frames), " with GPU time) in ",
+                     " (", format_count(capture.timed_frames), " with GPU time", bounds, ") in ",
                      format_duration(static_cast<double>(info.end_ns - info.begin_ns)), ", from ",
                      info.process, " (pid ", std::to_string(info.pid), ")")};
   if (info.triggers.empty()) return lines;
@@ -88,6 +102,7 @@ json capture_row(const process_capture& capture) {
   row["pid"] = capture.info.pid;
   row["frames"] = capture.frames;
   row["frames_with_gpu_time"] = capture.timed_frames;
+  row["gpu_time_upper_bounds"] = capture.bounded_frames;
   row["duration_ns"] = capture.info.end_ns - capture.info.begin_ns;
   row["finished"] = !capture.info.damage;
   row["triggers"] = json::array();

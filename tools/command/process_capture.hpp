@@ -14,9 +14,12 @@ struct process_capture {
   std::filesystem::path path;
   capture_info info;
   std::uint64_t frames = 0;
-  std::uint64_t timed_frames = 0;  // Those with a GPU time.
-  std::uint64_t scopes = 0;        // With marks, plots and GPU spans, and without frames.
+  std::uint64_t timed_frames = 0;    // Those with a GPU time.
+  std::uint64_t bounded_frames = 0;  // Those of them for which that is only an upper bound.
+  std::uint64_t scopes = 0;          // With marks, plots and GPU spans, and without frames.
   std::uint64_t one_shots = 0;
+  std::uint64_t first_frame_ns = 0;  // When those frames began. 0 if it has none.
+  std::uint64_t last_frame_ns = 0;
 
   // By thread, outermost first.
   std::map<std::uint32_t, std::vector<std::string>> open_scopes{};

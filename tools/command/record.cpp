@@ -5,6 +5,7 @@
 #include "record/endings.hpp"
 #include "record/environment.hpp"
 #include "record/follow.hpp"
+#include "record/game.hpp"
 #include "record/summary.hpp"
 #include "subcommands.hpp"
 
@@ -58,10 +59,11 @@ result<> check_events(const std::vector<std::string>& names) {
 
 // Only a capture that has frames, and was written without a failure, may replace an existing file.
 // Any other may still hold counters.
-result<> move_captures(capture_folder& folder, record_summary& summary) {
+result<> move_captures(capture_folder& folder, std::string_view process, record_summary& summary) {
   folder_contents contents = folder.look(/*even_unfinished=*/true);
   summary.problems.insert(summary.problems.end(), contents.unreadable.begin(),
                           contents.unreadable.end());
+  put_game_first(contents.captures, process);
   std::vector<process_capture> triggered;
   for (process_capture& capture : contents.captures) {
     if (!capture.info.triggers.empty()) {
@@ -70,7 +72,8 @@ result<> move_captures(capture_folder& folder, record_summary& summary) {
     }
     const bool may_replace =
         capture.frames != 0 && (!capture.info.damage || summary.failures.empty());
-    const bool is_output = summary.captures.empty() && (may_replace || !folder.output_exists());
+    const bool is_output = summary.captures.empty() && is_of_process(capture, process) &&
+                           (may_replace || !folder.output_exists());
     if (capture.is_empty() && !is_output) continue;
     const std::string label = capture.info.process + "-" + std::to_string(capture.info.pid);
     const result<bool> is_placed = is_output ? folder.move_to_output(capture) : false;
@@ -148,6 +151,10 @@ void explain_captures(const record_plan& plan, std::optional<int> killed_by,
     if (!summary.captures.empty() || !summary.triggers.empty()) return;
     add("record " + program, "nothing triggered, so nothing was written",
         "Lower --slow or --hang, or record without them to see whether it draws frames");
+  } else if (!summary.captures.empty() &&
+             !is_of_process(summary.captures.front(), plan.limits.process)) {
+    add("record " + plan.limits.process, "no process of that name recorded anything",
+        "Give --process one of the names below");
   } else if (!summary.captures.empty() && summary.captures.front().frames == 0 &&
              summary.captures.front().info.frames_begun != 0) {
     add("record " + program, "all its frames were lost", "`gputap report` says why");
@@ -172,6 +179,7 @@ class record_command final : public subcommand {
               "EVENT,..."},
              {"--frames", &frames_, "End the command after this many frames", "N"},
              {"--duration", &duration_, "End the command after recording for this long", "TIME"},
+             {"--process", &process_, "The game, among the command's processes that draw", "NAME"},
              {"--one-shot", &one_shot_, "Poll the counters finely during this frame", "N"},
              {"--slow", &slow_,
               "Save only the frames around those slower than 20ms, or 2x the median", "LIMIT"},
@@ -202,12 +210,13 @@ class record_command final : public subcommand {
     }
 
     record_summary summary{command_};
-    summary.reached_limit = follow(family, folder, plan->limits);
+    summary.reached_limit = follow(family, folder, plan->limits, plan->is_flight());
     summary.exit_status = family.exit_status().value_or(exit_error);
     std::vector<process_log> logs = read_logs(folder.logs());
     summary.problems = settle_endings(folder, family, summary.reached_limit, logs);
     add_failures(logs, folder, summary);
-    if (const result<> moved = move_captures(folder, summary); !moved) return moved.error();
+    if (const result<> moved = move_captures(folder, plan->limits.process, summary); !moved)
+      return moved.error();
     summary.triggers = list_triggers(logs, summary.captures);
     explain_captures(*plan, family.killed_by(), logs, summary);
     print(summary);
@@ -244,8 +253,15 @@ class record_command final : public subcommand {
           "--slow and --hang do not go with --frames, --duration or --one-shot",
           "Leave those out; to end the command after a time, run it under `timeout`");
     }
-    return record_plan{
-        *names, {*frames, *duration}, *traced, slow_.value_or(""), hang_.value_or("")};
+    if ((slow_ || hang_) && process_) {
+      return argument_error("--slow and --hang do not go with --process",
+                            "Leave it out: they save the slow frames of every process");
+    }
+    return record_plan{*names,
+                       {*frames, *duration, process_.value_or("")},
+                       *traced,
+                       slow_.value_or(""),
+                       hang_.value_or("")};
   }
 
   // Standard output is the command's.
@@ -261,6 +277,7 @@ class record_command final : public subcommand {
   std::vector<std::string> command_;
   std::optional<std::string> frames_;
   std::optional<std::string> duration_;
+  std::optional<std::string> process_;
   std::optional<std::string> one_shot_;
   std::optional<std::string> slow_;
   std::optional<std::string> hang_;

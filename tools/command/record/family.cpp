@@ -5,6 +5,7 @@
 
 #include <sys/prctl.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 namespace gputap::command {
 namespace {
@@ -21,9 +22,9 @@ std::multimap<int, int> children_by_parent() {
   return all;
 }
 
-std::vector<int> descendants(bool only_children) {
+std::vector<int> descendants(bool only_children, int ancestor = ::getpid()) {
   std::multimap<int, int> unvisited = children_by_parent();
-  std::vector<int> found{::getpid()};
+  std::vector<int> found{ancestor};
   for (std::size_t i = 0; i < (only_children ? 1 : found.size()); ++i) {
     while (const auto child = unvisited.extract(found[i])) found.push_back(child.mapped());
   }
@@ -48,6 +49,37 @@ std::optional<signal_queue::request> process_family::wait(std::chrono::nanosecon
 std::optional<process_end> process_family::end_of(int pid) const {
   const auto found = ends_.find(pid);
   return found == ends_.end() ? std::nullopt : std::optional{found->second};
+}
+
+std::vector<int> process_family::started_after(int pid, std::uint64_t time_ns) const {
+  const std::vector<int> its_own = descendants(/*only_children=*/false, pid);
+  const std::uint64_t tick_ns =
+      detail::ns_per_second / static_cast<std::uint64_t>(::sysconf(_SC_CLK_TCK));
+  const std::uint64_t age_ns = detail::monotonic_ns() - time_ns;
+  const std::uint64_t since_boot_ns = detail::clock_ns(CLOCK_BOOTTIME) - age_ns;
+  std::vector<int> found = descendants(/*only_children=*/false);
+  std::erase_if(found, [&](int each) {
+    const auto status =
+        detail::read_process_status(linux_kernel{}, "/proc/" + std::to_string(each));
+    if (!status || status->state == 'Z') return true;
+    return status->start_ticks.value_or(0) * tick_ns <= since_boot_ns &&
+           std::ranges::count(its_own, each) == 0;
+  });
+  return found;
+}
+
+bool process_family::has_profiler() const {
+  const linux_kernel kernel;
+  for (const int pid : descendants(/*only_children=*/false)) {
+    const std::string process = std::to_string(pid);
+    const std::string threads = detail::concat("/proc/", process, "/task/");
+    for (const std::string& tid : detail::directory_names(kernel, threads)) {
+      const std::string name =
+          detail::read_attribute(kernel, detail::concat(threads, tid, "/comm")).value_or("");
+      if (tid != process && detail::trim(name) == "gputap") return true;
+    }
+  }
+  return false;
 }
 
 void process_family::send_to_all(int signal) const {

@@ -28,6 +28,11 @@ class process_family {
   // Empty for a process that still runs, or that its own parent waited for.
   std::optional<process_end> end_of(int pid) const;
 
+  // The living processes that descend from `pid`, or that began after that time.
+  std::vector<int> started_after(int pid, std::uint64_t time_ns) const;
+
+  bool has_profiler() const;  // Whether any process has a profiler's thread.
+
   void send_to_command(int signal) const { command_.send(signal); }
   void send_to_all(int signal) const;
   void terminate_orphans();  // Each gets SIGTERM once.

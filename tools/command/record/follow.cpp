@@ -1,5 +1,6 @@
 #include "follow.hpp"
 
+#include "game.hpp"
 #include "summary.hpp"
 
 namespace gputap::command {
@@ -11,20 +12,8 @@ using std::chrono::steady_clock;
 constexpr auto look_period = 50ms;
 constexpr auto time_to_exit = 5s;  // Between SIGTERM and SIGKILL.
 
-// How long a process that outlives the command is given to start recording.
-constexpr auto time_to_start = 5s;
+// In place of `time_to_start`, for what outlives a command that has already drawn.
 constexpr auto time_to_start_another = 1s;
-
-// Each process's duration runs from its own start, so the others are given time to finish.
-bool is_at_limit(const folder_contents& contents, const record_limits& limits) {
-  const auto duration_ns = static_cast<std::uint64_t>(limits.duration.count());
-  return std::ranges::any_of(contents.captures, [&](const process_capture& capture) {
-    const capture_info& info = capture.info;
-    return !info.damage && ((limits.frames != 0 && info.frames_begun >= limits.frames) ||
-                            (duration_ns != 0 && !contents.is_recording &&
-                             info.end_ns - info.begin_ns >= duration_ns));
-  });
-}
 
 void end_all(process_family& family) {
   family.send_to_all(SIGTERM);
@@ -38,13 +27,15 @@ void end_all(process_family& family) {
 
 }  // namespace
 
-bool follow(process_family& family, capture_folder& folder, const record_limits& limits) {
+bool follow(process_family& family, capture_folder& folder, const record_limits& limits,
+            bool is_flight) {
   const bool has_limit = limits.frames != 0 || limits.duration != 0ns;
   const auto started = steady_clock::now();
   auto last_active = started;
   bool may_be_late = limits.duration != 0ns;
   bool was_asked_to_stop = false;
   std::set<int> passed_on;
+  limit_watch limit{family, folder, limits};
   for (;;) {
     const bool had_exited = family.exit_status().has_value();
     const auto request = family.wait(has_limit || had_exited ? look_period : 1h);
@@ -58,7 +49,7 @@ bool follow(process_family& family, capture_folder& folder, const record_limits&
     // Any other signal may mean something to the command, so it counts only if it kills that.
     was_asked_to_stop |= passed_on.contains(family.killed_by().value_or(0));
     const folder_contents contents = folder.look();
-    if (!family.is_empty() && is_at_limit(contents, limits)) {
+    if (!family.is_empty() && limit.is_reached(contents)) {
       end_all(family);
       return true;
     }
@@ -70,12 +61,17 @@ bool follow(process_family& family, capture_folder& folder, const record_limits&
       may_be_late = false;
       print_note("nothing uses GL or Vulkan yet. --duration counts from when something does");
     }
-    if (!had_exited || contents.is_recording) last_active = now;
+    // A flight recorder that could make neither its log nor its ring has no file open at all.
+    if (!had_exited || contents.is_recording || (is_flight && family.has_profiler()))
+      last_active = now;
     if (!family.exit_status()) continue;
 
     // A shell starts its background jobs with SIGINT ignored, so these get SIGTERM.
     if (was_asked_to_stop) family.terminate_orphans();
-    const bool has_frames = !contents.captures.empty() && contents.captures.front().frames != 0;
+    const bool has_frames =
+        std::ranges::any_of(contents.captures, [&](const process_capture& each) {
+          return each.frames != 0 && is_of_process(each, limits.process);
+        });
     if (now - last_active >
         (has_frames || was_asked_to_stop ? time_to_start_another : time_to_start)) {
       print_note("the command has left processes running that record nothing");

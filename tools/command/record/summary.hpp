@@ -12,7 +12,7 @@ struct record_summary {
   std::vector<std::string> command;
   int exit_status = 0;  // The command's own.
   bool reached_limit = false;
-  std::vector<process_capture> captures{};  // Most frames first, then those with triggers.
+  std::vector<process_capture> captures{};  // The game's, the rest, then those with triggers.
   std::vector<process_trigger> triggers{};
   std::vector<error> problems{};
   std::vector<error> failures{};  // What could not be recorded or written.
