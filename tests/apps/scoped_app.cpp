@@ -19,7 +19,10 @@ int main(int argc, char** argv) {
     GPUTAP_FRAME();
     GPUTAP_SCOPE("draw");
     shown.swap();
-    shown.swap();
+    {
+      GPUTAP_SCOPE("present");  // The same present as the hook's.
+      shown.swap();
+    }
     if (crashes && frame == 5) std::raise(SIGSEGV);
   }
 }

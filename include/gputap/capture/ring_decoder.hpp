@@ -76,6 +76,12 @@ class ring_decoder {
 
   bool is_site(std::uint64_t site) const noexcept { return site != 0 && site < names_.size(); }
 
+  scope_origin origin_of(std::uint32_t site) const noexcept {
+    const scope_role role = catalog_.info.sites[site].role;
+    return {thread_, names_[site], site,
+            role == scope_role::gpu_wait || role == scope_role::present};
+  }
+
   // Of the short records, only the end of a frame's scope matters to a skimming visitor. A scope
   // that begins a whole lap of the ring after the frame has the same offset, and so the same end.
   void skim(std::uint64_t next) {
@@ -92,7 +98,9 @@ class ring_decoder {
 
   bool leaf(std::uint64_t begin, std::uint64_t end) {
     const std::uint32_t site = word::site_of(begin);
-    if (!is_site(site) || stack_.is_full()) return short_record(begin) && short_record(end);
+    if (!is_site(site) || !stack_.can_be_leaf(names_[site])) {
+      return short_record(begin) && short_record(end);
+    }
     pass(2);
     advance_to(begin);
     const std::uint64_t begin_ns = now_ns_;
@@ -111,7 +119,7 @@ class ring_decoder {
     const std::uint32_t site = word::site_of(next);
     if (!is_site(site)) return false;
     if ((next & word::kind_mask) == word::begin) {
-      stack_.begin(offset, {thread_, names_[site], site}, 0, now_ns_);
+      stack_.begin(offset, origin_of(site), 0, now_ns_);
     } else {
       visitor_.mark(captured_point{thread_, names_[site], now_ns_});
     }
@@ -174,8 +182,7 @@ class ring_decoder {
 
   bool resume(std::uint32_t offset, std::uint64_t site) {
     if (site >= names_.size()) return false;
-    const auto number = static_cast<std::uint32_t>(site);
-    stack_.resume(offset, {thread_, names_[number], number}, now_ns_);
+    stack_.resume(offset, origin_of(static_cast<std::uint32_t>(site)), now_ns_);
     return true;
   }
 

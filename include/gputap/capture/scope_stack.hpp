@@ -12,9 +12,13 @@ struct scope_origin {
   std::uint32_t thread;
   std::uint32_t name;
   std::uint32_t site;
+  bool is_wait = false;
 };
 
 // A scope is known by its offset: where its begin lay in the ring.
+//
+// A wait inside a wait of the same name is that wait seen twice, as when an app's scope `present`
+// holds the swap that `gputap record` hooks. Only the outer one is played.
 template <class Visitor>
 class scope_stack {
  public:
@@ -25,7 +29,7 @@ class scope_stack {
     if (is_full()) [[unlikely]] {
       for (; open_.size() > always_kept; ++pushed_out_) pop_lost(loss_cause::not_nested, now_ns);
     }
-    const auto depth = static_cast<std::uint32_t>(open_.size());
+    const auto depth = played_depth();
     // Filled in place: copying a temporary loads wide what was just stored narrow, which stalls.
     entry& top = open_.emplace_back();
     top.offset = offset;
@@ -35,18 +39,24 @@ class scope_stack {
     top.scope.depth = depth;
     top.scope.frame = frame;
     top.scope.begin_ns = now_ns;
+    top.outer_wait = wait_;
+    if (origin.is_wait && std::exchange(wait_, origin.name) == origin.name) [[unlikely]] {
+      top.is_repeat = true;
+      ++repeats_;
+      return;
+    }
     visitor_.scope_begin(std::as_const(top.scope));
   }
 
-  bool is_full() const noexcept { return open_.size() == deepest; }
+  bool can_be_leaf(std::uint32_t name) const noexcept { return !is_full() && name != wait_; }
 
-  // A scope with none inside it. Unless the stack `is_full`, this is a quicker begin and end.
+  // A scope with none inside it. If it `can_be_leaf`, this is a quicker begin and end.
   void leaf(scope_origin origin, std::uint64_t begin_ns, std::uint64_t end_ns) {
     captured_scope scope;
     scope.thread = origin.thread;
     scope.name = origin.name;
     scope.site = origin.site;
-    scope.depth = static_cast<std::uint32_t>(open_.size());
+    scope.depth = played_depth();
     scope.begin_ns = begin_ns;
     visitor_.scope_begin(std::as_const(scope));
     scope.end_ns = end_ns;
@@ -123,6 +133,7 @@ class scope_stack {
   static constexpr std::size_t deepest = 65'536;
   static constexpr std::size_t always_kept = deepest / 2;
   static constexpr std::size_t none = SIZE_MAX;
+  static constexpr std::uint32_t no_wait = UINT32_MAX;
 
   struct entry {
     entry() noexcept {}  // NOLINT(modernize-use-equals-default): that would first zero it, slowly.
@@ -131,10 +142,17 @@ class scope_stack {
     std::uint64_t children_ns = 0;
     std::size_t outer_at_same_offset = none;  // From an earlier lap of the ring.
     std::uint32_t offset = 0;
+    std::uint32_t outer_wait = no_wait;
+    bool is_repeat = false;
     bool nothing_lost = true;
     bool abandoned = false;
     bool begun_earlier = false;
   };
+
+  bool is_full() const noexcept { return open_.size() == deepest; }
+  std::uint32_t played_depth() const noexcept {
+    return static_cast<std::uint32_t>(open_.size()) - repeats_;
+  }
 
   // The index is brought up to date only here, so scopes that nest never pay for it.
   std::optional<std::size_t> find(std::uint32_t offset) {
@@ -176,13 +194,20 @@ class scope_stack {
     top.scope.end_ns = now_ns;
     top.scope.ending = ending;
     if (ended && top.nothing_lost) top.scope.self_ns = length - top.children_ns;
-    visitor_.scope_end(std::as_const(top.scope));
+    const std::uint64_t played_ns = top.is_repeat ? top.children_ns : length;
+    const bool nothing_lost = ended && (!top.is_repeat || top.nothing_lost);
+    if (top.is_repeat) [[unlikely]] {
+      --repeats_;
+    } else {
+      visitor_.scope_end(std::as_const(top.scope));
+    }
+    wait_ = top.outer_wait;
     if (indexed_ == open_.size()) unindex_top();
     open_.pop_back();
     if (open_.size() < always_kept) pushed_out_ = 0;
     if (open_.empty()) return;
-    open_.back().children_ns += length;
-    open_.back().nothing_lost &= ended;
+    open_.back().children_ns += played_ns;
+    open_.back().nothing_lost &= nothing_lost;
   }
 
   Visitor& visitor_;
@@ -190,6 +215,8 @@ class scope_stack {
   std::vector<entry> open_;
   std::unordered_map<std::uint32_t, std::size_t> depths_;  // Of the first `indexed_`, by offset.
   std::size_t indexed_ = 0;
+  std::uint32_t wait_ = no_wait;         // The name of the innermost open wait.
+  std::uint32_t repeats_ = 0;            // How many of the open scopes are not played.
   std::uint64_t pushed_out_ = 0;         // Lost to a full stack, and their ends are yet to come.
   std::size_t around_unseen_frame_ = 0;  // How many scopes; 0 once it has ended.
   std::uint32_t unseen_frame_offset_ = 0;
