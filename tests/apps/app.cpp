@@ -46,6 +46,7 @@ void keep_state(const window& shown, int frame) {
   glGetQueryiv(GL_TIME_ELAPSED, GL_CURRENT_QUERY, &bound);
   expect(static_cast<GLuint>(bound) == query, "its query stays active");
   glEndQuery(GL_TIME_ELAPSED);
+  glGetQueryObjectuiv(query, GL_QUERY_RESULT_AVAILABLE, nullptr);  // An offset into the buffer.
   glDeleteQueries(1, &query);
   glDeleteBuffers(1, &buffer);
 }
@@ -88,9 +89,44 @@ void wait_in_every_way() {
   expect(pixel[0] == 255 && pixel[1] == 0, "it reads back what it drew");
 }
 
+// `ask` is given the function of that name, and is true once that says "done".
+template <class Function, class Ask>
+void poll_with(const char* name, Ask ask) {
+  auto* const function = reinterpret_cast<Function*>(eglGetProcAddress(name));
+  int polls = 1;
+  while (!ask(function)) ++polls;
+  expect(polls == 40, "it gets each of the neighbor's answers");
+}
+
+// The neighbor answers these.
+void poll_in_every_way() {
+  GLint value = 0;
+  poll_with<GLboolean(GLuint)>("glTestFenceNV", [](auto test) { return test(1) != 0; });
+  poll_with<decltype(glClientWaitSync)>(
+      "glClientWaitSync", [](auto wait) { return wait(nullptr, 0, 1) != GL_TIMEOUT_EXPIRED; });
+  poll_with<decltype(eglClientWaitSync)>("eglClientWaitSyncKHR", [](auto wait) {
+    return wait(nullptr, nullptr, 0, 0) != EGL_TIMEOUT_EXPIRED;
+  });
+  poll_with<decltype(glGetSynciv)>("glGetSynciv", [&](auto get) {
+    get(nullptr, GL_SYNC_STATUS, 1, nullptr, &value);
+    return value == GL_SIGNALED;
+  });
+  poll_with<EGLBoolean(void*, void*, EGLint, EGLint*)>("eglGetSyncAttribKHR", [&](auto get) {
+    return get(nullptr, nullptr, EGL_SYNC_STATUS, &value) != 0 && value == EGL_SIGNALED;
+  });
+  poll_with<decltype(glGetQueryObjectiv)>("glGetQueryObjectiv", [&](auto get) {
+    get(1, GL_QUERY_RESULT_AVAILABLE, &value);
+    return value != 0;
+  });
+  GLuint result = 0;
+  reinterpret_cast<decltype(&glGetQueryObjectuiv)>(eglGetProcAddress("glGetQueryObjectuiv"))(
+      1, GL_QUERY_RESULT, &result);
+}
+
 void draw(window& shown, int frame, std::string_view habit) {
   glClear(GL_COLOR_BUFFER_BIT);
   if (habit == "waits") wait_in_every_way();
+  if (habit == "polls") poll_in_every_way();
   if (habit == "names") make_up_names(frame);
   if (habit == "address") {
     shown.swap_by_address(frame);

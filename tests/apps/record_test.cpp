@@ -134,7 +134,8 @@ TEST_CASE_FIXTURE(recording, "glmark2 has the frames that it was told to draw, w
   }
 }
 
-TEST_CASE_FIXTURE(recording, "waits and readbacks are scopes with their roles, and polls are not") {
+TEST_CASE_FIXTURE(recording,
+                  "waits and readbacks are scopes with their roles, and one poll is none") {
   if (!can_run()) return;
   for (const std::string api : {"glx", "egl"}) {
     INFO(api);
@@ -145,6 +146,19 @@ TEST_CASE_FIXTURE(recording, "waits and readbacks are scopes with their roles, a
     CHECK(got.roles.at("glFinish") == scope_role::gpu_wait);
     CHECK(got.roles.at("glClientWaitSync") == scope_role::gpu_wait);
     CHECK(got.roles.at("glReadPixels") == scope_role::readback);
+  }
+}
+
+TEST_CASE_FIXTURE(recording, "a loop that polls a simulated slow GPU is a wait, with any call") {
+  if (!can_run()) return;
+  recorded got = record("-- app egl 1 polls", "LD_PRELOAD=$NEIGHBOR SLOW_GPU=1");
+  for (const std::string call :
+       {"glTestFenceNV", "glClientWaitSync", "eglClientWaitSyncKHR", "glGetSynciv",
+        "eglGetSyncAttribKHR", "glGetQueryObjectiv", "glGetQueryObjectuiv"}) {
+    INFO(call);
+    REQUIRE(got.scopes[call] >= 1);
+    CHECK(got.scopes[call] <= 10);  // Of 40 polls. A busy machine may cut the loop into parts.
+    CHECK(got.roles.at(call) == scope_role::gpu_wait);
   }
 }
 

@@ -87,6 +87,7 @@ class layered_app {
   VkQueue queue = VK_NULL_HANDLE;
   std::vector<std::string> extensions;     // Those that the driver was asked for.
   VkPipelineStageFlags waited_stages = 0;  // Of the last batch, as the driver saw it.
+  int polls_left = 0;                      // Until the driver says "done". Each takes 100 us.
 
  private:
   template <class Function>
@@ -142,6 +143,11 @@ class layered_app {
     return simulated_driver::find(handle, other.c_str());
   }
 
+  bool answers_poll() {
+    gpu_.advance(std::chrono::microseconds{100});
+    return --polls_left == 0;
+  }
+
   static std::map<std::string, PFN_vkVoidFunction> own_functions() {
     std::map<std::string, PFN_vkVoidFunction> table;
 #define PROVIDE(name, ...) \
@@ -177,7 +183,17 @@ class layered_app {
       self->gpu_.advance(std::chrono::nanoseconds{static_cast<std::int64_t>(timeout_ns)});
       return VK_TIMEOUT;
     });
-    PROVIDE(vkWaitSemaphoresKHR, [](auto...) { return VK_SUCCESS; });
+    const auto time_out = [](auto...) {
+      return self->polls_left == 0 || self->answers_poll() ? VK_SUCCESS : VK_TIMEOUT;
+    };
+    PROVIDE(vkWaitSemaphoresKHR, time_out);
+    PROVIDE(vkWaitForFences, time_out);
+    PROVIDE(vkGetEventStatus,
+            [](auto...) { return self->answers_poll() ? VK_EVENT_SET : VK_EVENT_RESET; });
+    PROVIDE(vkGetSemaphoreCounterValue, [](auto, auto, auto* value) {
+      *value = self->answers_poll() ? 8 : 7;
+      return VK_SUCCESS;
+    });
     PROVIDE(vkWaitForPresentKHR, [](auto, auto, auto id, auto timeout_ns) {
       self->gpu_.advance(std::chrono::nanoseconds{static_cast<std::int64_t>(timeout_ns)});
       return id == 3 ? VK_TIMEOUT : VK_SUCCESS;
@@ -272,7 +288,8 @@ TEST_CASE("the layer's acquires and semaphore waits are scopes, and give what th
   CHECK(image == 5);
   const VkSemaphoreWaitInfo gates{};
   CHECK(app.find<PFN_vkWaitSemaphores>("vkWaitSemaphores")(app.device, &gates, 700) == VK_TIMEOUT);
-  CHECK(app.find<PFN_vkWaitSemaphores>("vkWaitSemaphoresKHR")(app.device, &gates, 0) == VK_SUCCESS);
+  CHECK(app.find<PFN_vkWaitSemaphores>("vkWaitSemaphoresKHR")(app.device, &gates, 500) ==
+        VK_SUCCESS);
   const span_list found = app.finish();
   CHECK(found.named("acquire").size() == 1);
   const std::vector<captured_scope> waits = found.named("wait for GPU");
@@ -303,6 +320,85 @@ TEST_CASE("a wait for a present is a scope, and so is one for query results, but
   const captured_scope held = found.only("wait for present");
   CHECK(held.end_ns - held.begin_ns == 900);
   CHECK(found.info.sites[held.site].role == scope_role::present);
+}
+
+TEST_CASE("a loop that polls is one wait, whichever call it asks with") {
+  layered_app app;
+  VkFence fence = VK_NULL_HANDLE;
+  app.find<PFN_vkCreateFence>("vkCreateFence")(app.device, nullptr, nullptr, &fence);
+  const VkSemaphoreWaitInfo gates{};
+  const std::function<bool()> asks[]{
+      [&] {
+        return app.find<PFN_vkWaitForFences>("vkWaitForFences")(app.device, 1, &fence, VK_TRUE,
+                                                                0) == VK_SUCCESS;
+      },
+      [&] {
+        return app.find<PFN_vkWaitSemaphores>("vkWaitSemaphoresKHR")(app.device, &gates, 1) ==
+               VK_SUCCESS;
+      },
+      [&] {
+        return app.find<PFN_vkGetEventStatus>("vkGetEventStatus")(app.device, {}) == VK_EVENT_SET;
+      },
+      [&] {
+        std::uint64_t value = 0;
+        app.find<PFN_vkGetSemaphoreCounterValue>("vkGetSemaphoreCounterValue")(app.device, {},
+                                                                               &value);
+        return value == 8;
+      }};
+  for (const std::function<bool()>& ask : asks) {
+    for (const int polls : {4, 1}) {
+      app.polls_left = polls;
+      while (!ask()) {
+      }
+      app.advance(std::chrono::milliseconds{30});
+    }
+  }
+  app.submit_only(fence);
+  while (app.find<PFN_vkGetFenceStatus>("vkGetFenceStatus")(app.device, fence) == VK_NOT_READY) {
+    app.advance(std::chrono::microseconds{2});
+  }
+  app.find<PFN_vkDestroyFence>("vkDestroyFence")(app.device, fence, nullptr);
+
+  const span_list found = app.finish();
+  std::string lengths_us;
+  for (const captured_scope& wait : found.named("wait for GPU")) {
+    CHECK(found.info.sites[wait.site].role == scope_role::gpu_wait);
+    lengths_us += std::to_string((wait.end_ns - wait.begin_ns) / 1000) + " ";
+  }
+  CHECK(lengths_us == "400 400 400 400 1004 ");
+}
+
+TEST_CASE("an app's own scope around a present or a wait of that name counts once") {
+  layered_app app;
+  const VkSemaphoreWaitInfo gates{};
+  const auto wait = [&] {
+    app.find<PFN_vkWaitSemaphores>("vkWaitSemaphores")(app.device, &gates, 700);
+  };
+  {
+    GPUTAP_FRAME();
+    {
+      GPUTAP_SCOPE("present");
+      app.present({layered_app::swapchain(1)});
+      wait();
+    }
+    {
+      GPUTAP_SCOPE("wait for GPU");
+      wait();
+      GPUTAP_SCOPE("backend");
+      GPUTAP_SCOPE("wait for GPU");
+      wait();
+      GPUTAP_SCOPE("backend");
+      app.advance(std::chrono::nanoseconds{50});
+    }
+    wait();
+  }
+  const span_list found = app.finish();
+  CHECK(found.outline() ==
+        "..wait for GPU 0-700\n.present 0-700\n...backend 2100-2150\n..backend 1400-2150\n"
+        ".wait for GPU 700-2150\n.wait for GPU 2150-2850\nframe 0-2850\n");
+  CHECK(found.named("backend").at(1).self_ns == 700);
+  CHECK(found.named("wait for GPU").at(1).self_ns == 700);
+  CHECK(found.losses.empty());
 }
 
 TEST_CASE("each swapchain is a stream with its own batches") {

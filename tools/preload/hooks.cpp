@@ -2,6 +2,7 @@
 // Only the creation of a context may load or open anything: after it, an app may forbid that.
 #include "hooks.hpp"
 
+#include "../injected/timeouts.hpp"
 #include "loader.hpp"
 #include "stand_ins.hpp"
 
@@ -145,18 +146,17 @@ struct function_name {
   char text[Size]{};
 };
 
-// An argument of this type is a time-out. With 0 the call only asks, and is not timed.
-enum class timeout_ns : std::uint64_t {};
-
-template <function_name Name, scope_role Role, class Result, class... Arguments>
-Result time_call(Result (*real)(Arguments...), Arguments... arguments) {
+template <function_name Name, scope_role Role = gpu_wait>
+timed_function* function_named() {
   static constinit timed_function function{Name.text,
                                            {nullptr, 0, static_cast<std::uint32_t>(Role) + 1}};
-  const bool only_asks = ([]<class Argument>(Argument argument) {
-    return std::is_same_v<Argument, timeout_ns> && argument == Argument{};
-  }(arguments) || ...);
-  // Timing needs nothing of the window system, so either will do.
-  return through(only_asks ? nullptr : watcher_if_loaded(), &watcher::time, glx, &function, real,
+  return &function;
+}
+
+// Timing needs nothing of the window system, so either will do.
+template <function_name Name, scope_role Role, class Result, class... Arguments>
+Result time_call(Result (*real)(Arguments...), Arguments... arguments) {
+  return through(watcher_if_loaded(), &watcher::time, glx, function_named<Name, Role>(), real,
                  arguments...);
 }
 
@@ -164,6 +164,109 @@ Result time_call(Result (*real)(Arguments...), Arguments... arguments) {
 template <function_name Name, scope_role Role, class Result, class... Arguments>
 constexpr hook timed() {
   return around<time_call<Name, Role, Result, Arguments...>>(Name.text);
+}
+
+// `ask` makes the call, and is true unless the answer about `subject` is "not yet".
+template <function_name Name, class Subject, class Ask>
+void poll_with(Subject subject, Ask ask) {
+  const watcher* const watching = watcher_if_loaded();
+  if (watching == nullptr) return static_cast<void>(ask());
+  watching->poll(call_closure<Ask>, &ask, function_named<Name>(), (std::uintptr_t)subject);
+}
+
+// The last three arguments are the sync, its flags and the time-out.
+template <function_name Name, auto Expired, class... Arguments>
+decltype(Expired) wait_for_sync(decltype(Expired) (*real)(Arguments...), Arguments... arguments) {
+  const std::tuple given{arguments...};
+  if (!injected::only_asks(std::get<sizeof...(Arguments) - 1>(given))) {
+    return time_call<Name, gpu_wait>(real, arguments...);
+  }
+  auto outcome = Expired;
+  poll_with<Name>(std::get<sizeof...(Arguments) - 3>(given), [&] {
+    outcome = real(arguments...);
+    return outcome != Expired;
+  });
+  return outcome;
+}
+
+template <function_name Name>
+constexpr hook gl_sync_wait() {
+  constexpr gl_enum expired = 0x911b;
+  return around<wait_for_sync<Name, expired, handle, gl_enum, std::uint64_t>>(Name.text);
+}
+
+template <function_name Name>
+constexpr hook egl_sync_wait() {
+  constexpr gl_int expired = 0x30f5;
+  return around<wait_for_sync<Name, expired, handle, handle, gl_int, std::uint64_t>>(Name.text);
+}
+
+template <function_name Name>
+void get_gl_sync(void (*real)(handle, gl_enum, gl_int, gl_int*, gl_int*), handle sync, gl_enum what,
+                 gl_int count, gl_int* length, gl_int* out) {
+  constexpr gl_enum status = 0x9114;
+  constexpr gl_int unsignaled = 0x9118;
+  if (what != status || count < 1 || out == nullptr) return real(sync, what, count, length, out);
+  poll_with<Name>(sync, [&] {
+    real(sync, what, count, length, out);
+    return *out != unsignaled;
+  });
+}
+
+template <function_name Name>
+constexpr hook gl_sync_getter() {
+  return around<get_gl_sync<Name>>(Name.text);
+}
+
+template <function_name Name, class Value>
+egl_bool get_egl_sync(egl_bool (*real)(handle, handle, gl_int, Value*), handle display, handle sync,
+                      gl_int what, Value* out) {
+  constexpr gl_int status = 0x30f1;
+  constexpr Value unsignaled = 0x30f3;
+  if (what != status || out == nullptr) return real(display, sync, what, out);
+  egl_bool has_answered = 0;
+  poll_with<Name>(sync, [&] {
+    has_answered = real(display, sync, what, out);
+    return has_answered == 0 || *out != unsignaled;
+  });
+  return has_answered;
+}
+
+template <function_name Name, class Value>
+constexpr hook egl_sync_getter() {
+  return around<get_egl_sync<Name, Value>>(Name.text);
+}
+
+unsigned char test_fence(unsigned char (*real)(gl_name), gl_name fence) {
+  unsigned char is_finished = 0;
+  poll_with<"glTestFenceNV">(fence, [&] {
+    is_finished = real(fence);
+    return is_finished != 0;
+  });
+  return is_finished;
+}
+
+// While a query buffer is bound, `out` is an offset into it. So it is read only where it lies
+// beyond the end of any buffer, as stacks and heaps do.
+template <function_name Name, class Value>
+void get_query(void (*real)(gl_name, gl_enum, Value*), gl_name query, gl_enum what, Value* out) {
+  constexpr gl_enum result = 0x8866;
+  constexpr gl_enum result_available = 0x8867;
+  constexpr std::uint64_t largest_buffer = std::uint64_t{1} << 38;
+  if (what == result) {
+    return through(watcher_if_loaded(), &watcher::time_if_it_waits, glx, function_named<Name>(),
+                   real, query, what, out);
+  }
+  poll_with<Name>(query, [&] {
+    real(query, what, out);
+    const std::uint64_t address = reinterpret_cast<std::uintptr_t>(out);
+    return what == result_available && address > largest_buffer && *out != 0;
+  });
+}
+
+template <function_name Name, class Value>
+constexpr hook query_getter() {
+  return around<get_query<Name, Value>>(Name.text);
 }
 
 // A line here is all that a hook needs.
@@ -206,14 +309,10 @@ constexpr hook hooks[]{
 
     // Some drivers spin in these, so only a scope can tell the wait from the app's own work.
     timed<"glFinish", gpu_wait, void>(),
-    timed<"glClientWaitSync", gpu_wait, gl_enum, handle, gl_enum, timeout_ns>(),
-    timed<"glClientWaitSyncAPPLE", gpu_wait, gl_enum, handle, gl_enum, timeout_ns>(),
     timed<"glFinishFenceNV", gpu_wait, void, gl_name>(),
     timed<"glXWaitGL", gpu_wait, void>(),
     timed<"eglWaitGL", gpu_wait, egl_bool>(),
     timed<"eglWaitClient", gpu_wait, egl_bool>(),
-    timed<"eglClientWaitSync", gpu_wait, gl_int, handle, handle, gl_int, timeout_ns>(),
-    timed<"eglClientWaitSyncKHR", gpu_wait, gl_int, handle, handle, gl_int, timeout_ns>(),
     timed<"glXWaitForSbcOML", present, int, handle, drawable, std::int64_t, handle, handle,
           handle>(),
     timed<"glXWaitForMscOML", present, int, handle, drawable, std::int64_t, std::int64_t,
@@ -228,6 +327,27 @@ constexpr hook hooks[]{
     timed<"glGetBufferSubData", readback, void, gl_enum, std::intptr_t, std::intptr_t, handle>(),
     timed<"glGetNamedBufferSubData", readback, void, gl_name, std::intptr_t, std::intptr_t,
           handle>(),
+
+    // An app may poll with these.
+    gl_sync_wait<"glClientWaitSync">(),
+    gl_sync_wait<"glClientWaitSyncAPPLE">(),
+    egl_sync_wait<"eglClientWaitSync">(),
+    egl_sync_wait<"eglClientWaitSyncKHR">(),
+    gl_sync_getter<"glGetSynciv">(),
+    gl_sync_getter<"glGetSyncivAPPLE">(),
+    egl_sync_getter<"eglGetSyncAttrib", std::intptr_t>(),
+    egl_sync_getter<"eglGetSyncAttribKHR", gl_int>(),
+    around<test_fence>("glTestFenceNV"),
+    query_getter<"glGetQueryObjectiv", std::int32_t>(),
+    query_getter<"glGetQueryObjectivARB", std::int32_t>(),
+    query_getter<"glGetQueryObjectivEXT", std::int32_t>(),
+    query_getter<"glGetQueryObjectuiv", std::uint32_t>(),
+    query_getter<"glGetQueryObjectuivARB", std::uint32_t>(),
+    query_getter<"glGetQueryObjectuivEXT", std::uint32_t>(),
+    query_getter<"glGetQueryObjecti64v", std::int64_t>(),
+    query_getter<"glGetQueryObjecti64vEXT", std::int64_t>(),
+    query_getter<"glGetQueryObjectui64v", std::uint64_t>(),
+    query_getter<"glGetQueryObjectui64vEXT", std::uint64_t>(),
 };
 
 }  // namespace

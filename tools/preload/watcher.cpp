@@ -3,6 +3,7 @@
 #include "watcher.hpp"
 
 #include "../injected/frame_streams.hpp"
+#include "../injected/polling.hpp"
 #include "frame_timer.hpp"
 
 #include <map>
@@ -226,6 +227,23 @@ void time_call(const held_call& call, timed_function* function) {
   call.make(call.with);
 }
 
+detail::given_name name_of(timed_function& function) {
+  return detail::constant_name(function.site, function.name, function.origin);
+}
+
+void time_if_it_waits(const held_call& call, timed_function* function) {
+  const outermost_call outermost;
+  if (!outermost) return static_cast<void>(call.make(call.with));
+  injected::time_if_it_waits(name_of(*function), [&] { call.make(call.with); });
+}
+
+void poll_call(bool (*ask)(void*), void* with, timed_function* function, std::uintptr_t subject) {
+  const outermost_call outermost;
+  if (!outermost) return static_cast<void>(ask(with));
+  injected::poll_watch::of_this_thread().poll(name_of(*function), subject,
+                                              [&] { return ask(with); });
+}
+
 void start_recording() { preserving_errno(injected::start_recording); }
 
 // Closing a display destroys its contexts unseen, and a new one may get an old one's address.
@@ -261,8 +279,8 @@ const gputap::preload::watcher* gputap_gl_watcher(
     const gputap::preload::library_finder* libraries) {
   using namespace gputap::preload;
   static constexpr watcher table{
-      swap,           make_current,      destroy_context,   time_call,
-      read_disjoint,  surface_destroyed, app_names_queries, context_created,
+      swap,           make_current,  destroy_context,   time_call,         time_if_it_waits,
+      poll_call,      read_disjoint, surface_destroyed, app_names_queries, context_created,
       start_recording};
   static std::once_flag once;
   std::call_once(once, [&] {

@@ -34,11 +34,16 @@ struct library_finder {
 };
 
 struct watcher {
-  // These five make the call.
+  // These seven make the call.
   void (*swap)(const held_call&, std::uintptr_t surface);
   void (*make_current)(const held_call&, void* context);
   void (*destroy_context)(const held_call&, void* context);
   void (*time)(const held_call&, timed_function* function);
+  // The call is a scope only if it turns out to have waited.
+  void (*time_if_it_waits)(const held_call&, timed_function* function);
+  // `ask` is true unless the answer about `subject` is "not yet". A loop of these is one scope.
+  void (*poll)(bool (*ask)(void* with), void* with, timed_function* function,
+               std::uintptr_t subject);
   // `read` gives the driver's flag. Returns what the app would have read on its own.
   bool (*read_disjoint)(bool (*read)(void* with), void* with);
 

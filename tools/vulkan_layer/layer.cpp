@@ -1,5 +1,6 @@
 // VK_LAYER_GPUTAP_record: how it joins the loader's chains, and follows instances and devices.
 #include "timed_calls.hpp"
+#include "waits.hpp"
 
 #include <vulkan/vk_layer.h>
 
@@ -109,6 +110,10 @@ device_calls find_calls(const detail::vulkan_finder<VkDevice>& find) {
   find(next.wait_for_present, "vkWaitForPresentKHR");
   find(next.get_query_results, "vkGetQueryPoolResults");
   find(next.wait_for_fences, "vkWaitForFences");
+  find(next.fence_status, "vkGetFenceStatus");
+  find(next.event_status, "vkGetEventStatus");
+  find(next.semaphore_value, "vkGetSemaphoreCounterValue");
+  find(next.semaphore_value_khr, "vkGetSemaphoreCounterValueKHR");
   find(next.reset_fences, "vkResetFences");
   find(next.destroy_fence, "vkDestroyFence");
   find(next.export_fence, "vkGetFenceFdKHR");
@@ -212,14 +217,21 @@ PFN_vkVoidFunction device_stand_in(std::string_view name) {
       {"vkAcquireNextImage2KHR", as<PFN_vkAcquireNextImage2KHR>(acquire<&next::acquire2>)},
       {"vkWaitForPresentKHR", as<PFN_vkWaitForPresentKHR>(wait_for_present)},
       {"vkGetQueryPoolResults", as<PFN_vkGetQueryPoolResults>(get_query_results)},
-      {"vkWaitForFences", as<PFN_vkWaitForFences>(wait<&next::wait_for_fences>)},
+      {"vkWaitForFences", as<PFN_vkWaitForFences>(wait_for_fences)},
+      {"vkGetFenceStatus", as<PFN_vkGetFenceStatus>(get_status<&next::fence_status>)},
+      {"vkGetEventStatus", as<PFN_vkGetEventStatus>(get_status<&next::event_status>)},
+      {"vkGetSemaphoreCounterValue",
+       as<PFN_vkGetSemaphoreCounterValue>(get_semaphore_value<&next::semaphore_value>)},
+      {"vkGetSemaphoreCounterValueKHR",
+       as<PFN_vkGetSemaphoreCounterValue>(get_semaphore_value<&next::semaphore_value_khr>)},
       {"vkResetFences", as<PFN_vkResetFences>(change_fences<&next::reset_fences, VkResult>)},
       {"vkDestroyFence", as<PFN_vkDestroyFence>(change_fences<&next::destroy_fence, void>)},
       {"vkGetFenceFdKHR", as<PFN_vkGetFenceFdKHR>(change_fences<&next::export_fence, VkResult>)},
       {"vkImportFenceFdKHR",
        as<PFN_vkImportFenceFdKHR>(change_fences<&next::import_fence, VkResult>)},
-      {"vkWaitSemaphores", as<PFN_vkWaitSemaphores>(wait<&next::wait_semaphores>)},
-      {"vkWaitSemaphoresKHR", as<PFN_vkWaitSemaphores>(wait<&next::wait_semaphores_khr>)},
+      {"vkWaitSemaphores", as<PFN_vkWaitSemaphores>(wait_semaphores<&next::wait_semaphores>)},
+      {"vkWaitSemaphoresKHR",
+       as<PFN_vkWaitSemaphores>(wait_semaphores<&next::wait_semaphores_khr>)},
       {"vkQueueWaitIdle", as<PFN_vkQueueWaitIdle>(wait<&next::queue_wait_idle>)},
       {"vkDeviceWaitIdle", as<PFN_vkDeviceWaitIdle>(wait<&next::device_wait_idle>)}};
   for (const auto& [known, function] : stand_ins) {

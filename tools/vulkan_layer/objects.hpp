@@ -32,6 +32,10 @@ struct device_calls {
   PFN_vkWaitForPresentKHR wait_for_present = nullptr;
   PFN_vkGetQueryPoolResults get_query_results = nullptr;
   PFN_vkWaitForFences wait_for_fences = nullptr;
+  PFN_vkGetFenceStatus fence_status = nullptr;
+  PFN_vkGetEventStatus event_status = nullptr;
+  PFN_vkGetSemaphoreCounterValue semaphore_value = nullptr;
+  PFN_vkGetSemaphoreCounterValue semaphore_value_khr = nullptr;
   PFN_vkResetFences reset_fences = nullptr;
   PFN_vkDestroyFence destroy_fence = nullptr;
   PFN_vkGetFenceFdKHR export_fence = nullptr;

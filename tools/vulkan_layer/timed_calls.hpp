@@ -91,34 +91,11 @@ VKAPI_ATTR VkResult VKAPI_CALL acquire(VkDevice device, Source source, Arguments
   return call(device, source, arguments...);
 }
 
-// Results are taken afterwards, since an app may exit after its last wait and destroy nothing.
-template <auto Next, class Handle, class... Arguments>
-VKAPI_ATTR VkResult VKAPI_CALL wait(Handle handle, Arguments... arguments) {
-  device_state& state = devices().of(handle);
-  const VkResult code = [&] {
-    GPUTAP_SCOPE_AS("wait for GPU", gpu_wait);
-    return (state.next.*Next)(handle, arguments...);
-  }();
-  if (code != VK_TIMEOUT) state.each_timer(&submit_timer::collect);
-  return code;
-}
-
 inline VKAPI_ATTR VkResult VKAPI_CALL wait_for_present(VkDevice device, VkSwapchainKHR swapchain,
                                                        std::uint64_t id, std::uint64_t timeout_ns) {
   const PFN_vkWaitForPresentKHR call = devices().of(device).next.wait_for_present;
   GPUTAP_SCOPE_AS("wait for present", present);
   return call(device, swapchain, id, timeout_ns);
-}
-
-inline VKAPI_ATTR VkResult VKAPI_CALL get_query_results(VkDevice device, VkQueryPool pool,
-                                                        std::uint32_t first, std::uint32_t count,
-                                                        std::size_t size, void* data,
-                                                        VkDeviceSize stride,
-                                                        VkQueryResultFlags flags) {
-  constexpr auto next = &device_calls::get_query_results;
-  const auto call = (flags & VK_QUERY_RESULT_WAIT_BIT) != 0 ? PFN_vkGetQueryPoolResults{wait<next>}
-                                                            : devices().of(device).next.*next;
-  return call(device, pool, first, count, size, data, stride, flags);
 }
 
 inline std::span<const VkFence> fences_in(std::uint32_t count, const VkFence* fences) {

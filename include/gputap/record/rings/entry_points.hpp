@@ -238,6 +238,13 @@ inline void add_records(recorder_table* table, std::uint32_t type, const char* r
 
 inline void trigger(recorder_table* table) noexcept { self(table).was_triggered = true; }
 
+inline void extend_scope(recorder_table* table, thread_slot* slot, const given_name* name,
+                         std::uint64_t length_ns) noexcept {
+  with_name(table, slot, name, lost_item::scope, [&](pooled_ring& ring, std::uint64_t key) {
+    ring.extend_scope(word::low_half(key), length_ns);
+  });
+}
+
 inline recorder_table table() noexcept {
   return {sizeof(recorder_table),
           begin,
@@ -256,7 +263,8 @@ inline recorder_table table() noexcept {
           read_clock,
           give_sample,
           add_records,
-          trigger};
+          trigger,
+          extend_scope};
 }
 
 }  // namespace gputap::inline v2::detail::entry

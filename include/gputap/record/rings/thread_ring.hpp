@@ -65,6 +65,7 @@ class alignas(64) thread_ring : public ring_head {
     next = limit = last_block_ = tail_ = nullptr;
     consumed_.store(0, std::memory_order_relaxed);
     postponed_.clear();
+    growing_ = {};
     dropped_.reset();
   }
 
@@ -76,6 +77,7 @@ class alignas(64) thread_ring : public ring_head {
     introduced_ = false;
     dropped_.add(lost_item::scope, postponed_.begins());
     postponed_.clear();
+    growing_ = {};
     limit = nullptr;
     open_frame.store(0, std::memory_order_relaxed);
     statistics.close();
@@ -101,6 +103,7 @@ class alignas(64) thread_ring : public ring_head {
   // Gives the event's offset, or nothing when it was dropped, and counted.
   std::optional<std::uint32_t> write(lost_item item, std::uint64_t now, std::uint32_t tag,
                                      std::span<const std::uint64_t> body = {}) noexcept {
+    write_growing();
     const importance rank = item == lost_item::frame ? importance::frame : importance::inner;
     if (make_room(rank, body.size())) return append(now, tag, body);
     if (item == lost_item::scope) {
@@ -120,6 +123,7 @@ class alignas(64) thread_ring : public ring_head {
   // For a record that completes an earlier one. The reader sees by itself that it is missing.
   template <class Body>
   void write_record_if_room(std::uint64_t now, const Body& body) noexcept {
+    write_growing();
     if (!make_room(importance::outer, word_count<Body>)) return;
     append(now, word::long_tag(Body::type, word_count<Body>), words_of(body));
   }
@@ -127,6 +131,7 @@ class alignas(64) thread_ring : public ring_head {
   // An end that never finds room is counted by the reader, which has its begin.
   void write_end(std::uint64_t now, std::uint32_t begun_at,
                  importance rank = importance::outer) noexcept {
+    write_growing();
     const std::optional<std::uint64_t> begun = postponed_.latest_begin(begun_at);
     if (make_room(begun && is_short(now - *begun) ? importance::inner : rank)) {
       append(now, begun_at + word::end, {});
@@ -138,8 +143,26 @@ class alignas(64) thread_ring : public ring_head {
     }
   }
 
+  // The scope is held back until the next event, since it may grow. A long one is written in
+  // parts, so that a capture of a hang shows it.
+  void extend_scope(std::uint32_t tag, std::uint64_t length_ns) noexcept {
+    constexpr double longest_part_ns = 250e6;
+    const double ns_per_tick = memory_->clock->ns_per_tick();
+    const std::uint64_t now = ticks();
+    const auto length = static_cast<std::uint64_t>(static_cast<double>(length_ns) / ns_per_tick);
+    const std::uint64_t begin = now - std::min(now, length);
+    if (begin > growing_.end) write_growing();
+    if (growing_.tag == 0) growing_ = {tag, std::max(begin, growing_.end)};
+    growing_.end = std::max(now, growing_.begin);
+    limit = nullptr;
+    if (static_cast<double>(growing_.end - growing_.begin) * ns_per_tick >= longest_part_ns) {
+      write_growing();
+    }
+  }
+
   // What was postponed is written before the next event. Call this when there will be none.
   void flush() noexcept {
+    write_growing();
     if (!postponed_.empty() && make_room(importance::frame)) write_postponed(ticks());
   }
 
@@ -197,6 +220,20 @@ class alignas(64) thread_ring : public ring_head {
   // A sync, a thread and an offset record, and the event's own word.
   static constexpr std::size_t most_overhead = 1 + 2 + 1 + 1;
   static constexpr std::size_t gap_words = most_overhead + word_count<gap_body>;
+
+  struct growing_scope {
+    std::uint32_t tag = 0;  // 0 once it has been written.
+    std::uint64_t begin = 0;
+    std::uint64_t end = 0;
+  };
+
+  void write_growing() noexcept {
+    if (growing_.tag == 0) return;
+    const std::uint32_t tag = std::exchange(growing_.tag, 0);
+    if (const auto offset = write(lost_item::scope, growing_.begin, tag)) {
+      write_end(growing_.end, *offset);
+    }
+  }
 
   // Moves on by up to `most` words, but no further than the start of the next block.
   std::size_t advance(std::uint64_t*& at, std::size_t most) const noexcept {
@@ -315,6 +352,7 @@ class alignas(64) thread_ring : public ring_head {
   bool offset_is_due_ = false;  // The next word's offset is not the one that a reader would count.
   drop_counts dropped_;
   postponed_events postponed_;
+  growing_scope growing_;
 
   alignas(64) std::uint64_t* tail_ = nullptr;  // The collector's, from the first store of `next`.
   std::atomic<std::uint64_t> consumed_{0};

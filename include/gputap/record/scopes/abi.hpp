@@ -156,6 +156,10 @@ struct recorder_table {
   void (*add_records)(recorder_table*, uint32_t type, const char* records, size_t size) noexcept;
   // Asks a flight recorder to save. Safe in a signal handler.
   void (*trigger)(recorder_table*) noexcept;
+  // A scope that has lasted that long, and ends now. The thread has recorded nothing since it
+  // began. If it overlaps the previous such scope, that one grows instead.
+  void (*extend_scope)(recorder_table*, thread_slot*, const given_name*,
+                       uint64_t length_ns) noexcept;
 };
 
 // One module's knowledge of the process.

@@ -19,6 +19,15 @@ GPUTAP_DETAIL_LOCAL inline std::uint64_t current_session() noexcept {
                                       : __atomic_load_n(&this_module.state, __ATOMIC_RELAXED);
 }
 
+// A scope that is known only in hindsight, as `recorder_table::extend_scope` describes.
+GPUTAP_DETAIL_LOCAL inline void extend_scope(const given_name& name,
+                                             std::uint64_t length_ns) noexcept {
+  recorder_table* const recorder = active_recorder();
+  if (recorder != nullptr && recorder->size > offsetof(recorder_table, extend_scope)) {
+    recorder->extend_scope(recorder, &this_thread, &name, length_ns);
+  }
+}
+
 // Adds a record of any kind that has a chunk of its own to the running profiler's capture. It takes
 // a lock and allocates, so it suits what happens a few times a frame.
 template <class Record>
