@@ -165,6 +165,17 @@ TEST_CASE("a command buffer that is never submitted gives its queries back") {
   }
 }
 
+TEST_CASE("a command buffer that is submitted long after it was recorded has its time") {
+  vulkan_rig app;
+  app.start(true);
+  VkCommandBuffer kept = app.driver.new_commands();
+  app.pass(*app.timer, kept);
+  app.gpu.advance(11s);
+  app.frames(2);
+  app.driver.submit(kept);
+  CHECK(app.finish().known() == 5);
+}
+
 TEST_CASE("a command buffer that is submitted again writes into no other scope") {
   for (const bool host_reset : {true, false}) {
     vulkan_rig app;

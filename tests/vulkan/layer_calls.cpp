@@ -16,6 +16,7 @@ struct layered_setup {
   std::uint32_t gpus = 1;
   const char* engine = nullptr;
   bool is_cpu = false;
+  bool host_query_reset = false;
 };
 
 // Its driver offers calibration only under the KHR name.
@@ -31,7 +32,7 @@ class layered_app {
     REQUIRE(reinterpret_cast<PFN_vkNegotiateLoaderLayerInterfaceVersion>(
                 dlsym(library, "gputap_vulkan_negotiate"))(&terms_) == VK_SUCCESS);
     make_instance(setup.engine);
-    make_device(setup.gpus);
+    make_device(setup.gpus, setup.host_query_reset);
     find<PFN_vkGetDeviceQueue>("vkGetDeviceQueue")(device, 0, 0, &queue);
   }
 
@@ -110,10 +111,13 @@ class layered_app {
             VK_SUCCESS);
   }
 
-  void make_device(std::uint32_t gpus) {
+  void make_device(std::uint32_t gpus, bool host_query_reset) {
+    auto features = detail::vulkan_info<VkPhysicalDeviceVulkan12Features>(
+        VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES);
+    features.hostQueryReset = host_query_reset ? VK_TRUE : VK_FALSE;
     const std::vector physical(gpus, handle<VkPhysicalDevice>());
     const VkDeviceGroupDeviceCreateInfo group{VK_STRUCTURE_TYPE_DEVICE_GROUP_DEVICE_CREATE_INFO,
-                                              nullptr, gpus, physical.data()};
+                                              &features, gpus, physical.data()};
     VkLayerDeviceLink below{nullptr, find_below<VkInstance>, find_below<VkDevice>};
     constexpr VkStructureType type = VK_STRUCTURE_TYPE_LOADER_DEVICE_CREATE_INFO;
     VkLayerDeviceCreateInfo link{type, &group, VK_LAYER_LINK_INFO, {&below}};
@@ -167,7 +171,11 @@ class layered_app {
       *out = handle<VkDevice>();
       return VK_SUCCESS;
     });
-    PROVIDE(vkGetDeviceQueue, [](auto, auto, auto, auto* out) { *out = handle<VkQueue>(); });
+    PROVIDE(vkGetDeviceQueue, [](auto, auto family, auto, auto* out) {
+      static std::array<void*, 2> queues;
+      queues.at(family) = self;
+      *out = reinterpret_cast<VkQueue>(&queues[family]);
+    });
     PROVIDE(vkQueueSubmit, [](auto, auto count, auto* batches, auto fence) {
       if (count != 0) self->waited_stages = batches->pWaitDstStageMask[0];
       return self->driver.submit({batches, count}, fence);
@@ -454,6 +462,32 @@ TEST_CASE("device groups keep their frames and their batches, and are not timed"
     REQUIRE(found.info.problems.size() == 1);
     CHECK_CONTAINS(found.info.problems[0].cause, gpus == 1 ? "a device group" : "several GPUs");
   }
+}
+
+TEST_CASE("a batch on a transfer queue is timed if the host may reset queries, or is unknown") {
+  for (const bool host_query_reset : {true, false}) {
+    layered_app app{{.host_query_reset = host_query_reset}};
+    app.frame();
+    app.find<PFN_vkGetDeviceQueue>("vkGetDeviceQueue")(app.device, 1, 0, &app.queue);
+    for (int batch = 0; batch < 3; ++batch) app.submit();
+    CHECK(app.driver.last_stream == (host_query_reset ? "[ stamp ][ ][ stamp ]" : "[ ]"));
+    CHECK(app.driver.stamps_without_reset == 0);
+    const span_list found = app.finish();
+    CHECK(std::ranges::count(found.spans, 1U, &captured_gpu_span::frame) == 4);
+    CHECK(found.known() == (host_query_reset ? 4 : 1));
+    CHECK(found.count(gpu_span_failure::not_collected) == (host_query_reset ? 0 : 3));
+    CHECK(found.info.problems.size() == (host_query_reset ? 0 : 1));
+  }
+}
+
+TEST_CASE("batches beyond those that the layer has queries for are unknown") {
+  layered_app app;
+  for (int batch = 0; batch < 260; ++batch) app.submit_only(VK_NULL_HANDLE);
+  app.advance(std::chrono::seconds{1});
+  app.submit();
+  const span_list found = app.finish();
+  CHECK(found.known() == 257);
+  CHECK(found.count(gpu_span_failure::out_of_queries) == 4);
 }
 
 TEST_CASE("the layer leaves zink's frames and GPU time to GL") {

@@ -125,6 +125,15 @@ device_calls find_calls(const detail::vulkan_finder<VkDevice>& find) {
   return next;
 }
 
+bool enables_host_query_reset(const VkDeviceCreateInfo& info) {
+  const auto* const core = find_in_chain<VkPhysicalDeviceVulkan12Features>(
+      info.pNext, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES);
+  const auto* const alone = find_in_chain<VkPhysicalDeviceHostQueryResetFeatures>(
+      info.pNext, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_HOST_QUERY_RESET_FEATURES);
+  return (core != nullptr && core->hostQueryReset != VK_FALSE) ||
+         (alone != nullptr && alone->hostQueryReset != VK_FALSE);
+}
+
 result<> check_device(const VkDeviceCreateInfo& info) {
   const auto* const group = find_in_chain<VkDeviceGroupDeviceCreateInfo>(
       info.pNext, VK_STRUCTURE_TYPE_DEVICE_GROUP_DEVICE_CREATE_INFO);
@@ -174,6 +183,7 @@ VKAPI_ATTR VkResult VKAPI_CALL create_device(VkPhysicalDevice physical,
   state->below = {{instance.get_proc_addr, instance.handle, physical, *device},
                   below.pfnNextGetDeviceProcAddr,
                   data == nullptr ? nullptr : data->u.pfnSetDeviceLoaderData};
+  state->below.queue.host_query_reset = enables_host_query_reset(*info);
   state->next = find_calls({below.pfnNextGetDeviceProcAddr, *device});
   state->draws_for_gl = instance.draws_for_gl;
   state->number = ++devices_made;

@@ -5,6 +5,8 @@
 // its earlier use can be seen, and it needs no SIMULTANEOUS_USE, for which Intel's and AMD's
 // drivers stop chaining command buffers.
 //
+// A queue that neither draws nor computes cannot reset queries, so there the host does.
+//
 // Lavapipe waits for the whole device in vkGetQueryPoolResults. So a device that is a CPU, and has
 // no pipeline to drain, copies its timestamps to mapped memory instead.
 #pragma once
@@ -59,6 +61,7 @@ class stamp_commands {
   // Readies the slot for the next submit. After a failure it must not be used.
   VkResult prepare(std::uint32_t slot) {
     pairs_[slot].submit = progress_.next_number();
+    if (!clock_.can_reset_queries()) reset_on_host_(device_, queries_, 2 * slot, 2);
     return before(slot) == VK_NULL_HANDLE ? record(slot) : VK_SUCCESS;
   }
   VkCommandBuffer before(std::uint32_t slot) const { return pairs_[slot].commands[0]; }
@@ -96,13 +99,17 @@ class stamp_commands {
     std::uint64_t submit = 0;  // The number of its latest.
   };
 
-  bool copies_results() const noexcept { return clock_.format().in_software; }
+  bool copies_results() const noexcept {
+    return clock_.format().in_software && clock_.can_reset_queries();
+  }
 
   bool find_functions() {
     const detail::vulkan_finder<VkDevice> find{below_.get_device_proc_addr, device_};
     const detail::vulkan_finder<VkInstance> in_instance{below_.queue.get_instance_proc_addr,
                                                         below_.queue.instance};
     return below_.set_loader_data != nullptr &&
+           (clock_.can_reset_queries() || find(reset_on_host_, "vkResetQueryPool") ||
+            find(reset_on_host_, "vkResetQueryPoolEXT")) &&
            in_instance(describe_memory_, "vkGetPhysicalDeviceMemoryProperties") &&
            find(make_queries_, "vkCreateQueryPool") &&
            find(destroy_queries_, "vkDestroyQueryPool") &&
@@ -162,7 +169,7 @@ class stamp_commands {
     VkResult code = allocate_commands_(device_, &two, made.commands.data());
     if (code != VK_SUCCESS) return code;
     code = fill(made.commands[0], [&](VkCommandBuffer buffer) {
-      reset_queries_(buffer, queries_, 2 * slot, 2);
+      if (clock_.can_reset_queries()) reset_queries_(buffer, queries_, 2 * slot, 2);
       stamp_(buffer, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, queries_, 2 * slot);
     });
     if (code != VK_SUCCESS) return code;
@@ -216,6 +223,7 @@ class stamp_commands {
   PFN_vkBeginCommandBuffer begin_ = nullptr;
   PFN_vkEndCommandBuffer end_ = nullptr;
   PFN_vkCmdResetQueryPool reset_queries_ = nullptr;
+  PFN_vkResetQueryPool reset_on_host_ = nullptr;
   PFN_vkCmdWriteTimestamp stamp_ = nullptr;
   PFN_vkCmdCopyQueryPoolResults copy_ = nullptr;
   PFN_vkCmdPipelineBarrier barrier_ = nullptr;

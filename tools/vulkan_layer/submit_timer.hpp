@@ -85,10 +85,10 @@ class submit_timer {
     const result<detail::vulkan_clock> clock =
         detail::vulkan_clock::open(below.queue, below.get_device_proc_addr);
     if (!clock) return clock.error();
-    if (!clock->can_reset_queries()) {
+    if (!clock->can_reset_queries() && !below.queue.host_query_reset) {
       return detail::vulkan_error(std::errc::not_supported,
                                   detail::concat(name_, " neither draws nor computes"),
-                                  "Time its work with a gputap::vulkan_timer");
+                                  "Enable the feature `hostQueryReset` in the app");
     }
     commands_ = std::make_unique<stamp_commands>(below, *clock);
     tracker_ = detail::span_tracker{stamp_commands::slots, clock->format(), name_};
@@ -113,6 +113,9 @@ class submit_timer {
       if (is_open() && !can_be_wrapped(batch)) {
         leave_alone(frame);
         continue;
+      }
+      if (!is_open() && tracker_.status().error().code != std::errc::no_such_device) {
+        note_untimed(frame);
       }
       const gpu_scope_id scope = tracker_.begin("submit", frame);
       if (!scope) continue;
@@ -145,8 +148,12 @@ class submit_timer {
   }
 
   // Its span is unknown, so that its frame's GPU time is not taken to be whole.
-  void leave_alone(frame_id frame) {
+  void note_untimed(frame_id frame) const {
     gpu_span::issue("submit", name_, frame).fail(gpu_span_failure::not_collected);
+  }
+
+  void leave_alone(frame_id frame) {
+    note_untimed(frame);
     if (std::exchange(has_left_one_alone_, true)) return;
     detail::report_problem(detail::vulkan_error(
         std::errc::not_supported,
