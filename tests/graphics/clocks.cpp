@@ -132,12 +132,38 @@ TEST_CASE("a jump that desktop GL cannot report is caught, and the clock is foun
     gl.draw_frames(120, 3ms, 10ms);
     const played_spans found = gl.finish();
     CHECK(found.state_of("3") == "implausible");
-    CHECK(found.state_of("4") == "rough");
-    CHECK(found.state_of("123") == "known");
     for (const named_span& span : found.spans) {
-      if (span.frame != 3) CHECK(span.length_ns() == 3'000'000);
-      if (span.frame != 3 && !span.roughly_placed) CHECK(gl.error_ns(span) == 0);
+      if (span.frame != 3) CHECK((gl.error_ns(span) == 0 && !span.roughly_placed));
     }
+  }
+}
+
+TEST_CASE("a jump that would pass for a slow pass makes it unknown, and a slow pass stays") {
+  for (const bool jumps : {true, false}) {
+    gl_rig gl;
+    gl.start();
+    gl.draw_frames(5, 3ms, 10ms);
+    gl.draw_frames(1, jumps ? 3ms : 7ms, 1ms);
+    if (jumps) gl.context.disturb_clock(4ms);
+    gl.gpu.advance(9ms);
+    gl.draw_frames(3, 3ms, 10ms);
+    const played_spans found = gl.finish();
+    CHECK(found.state_of("6") == (jumps ? "disjoint" : "known"));
+    for (const char* label : {"5", "7", "8", "9"}) CHECK(gl.error_ns(found.only(label)) == 0);
+  }
+}
+
+TEST_CASE("an app and its timer both learn of a disjoint period, whichever asks first") {
+  for (const bool app_asks_first : {true, false}) {
+    gl_rig gl{{.api = mock::gl_api::es}};
+    gl.start();
+    gl.draw_frames(1, 3ms, 1ms);
+    gl.context.disturb_clock(100us);
+    gl.gpu.advance(9ms);
+    if (!app_asks_first) gl.timer->collect();
+    CHECK(gl.timer->read_disjoint());
+    CHECK(!gl.timer->read_disjoint());
+    CHECK(gl.finish().state_of("1") == "disjoint");
   }
 }
 

@@ -219,12 +219,12 @@ TEST_CASE("commands that are never flushed leave their frames unknown") {
   }
 }
 
-TEST_CASE("a pass that outlasts the timer's timeout is not taken for one that never ran") {
+TEST_CASE("a pass has its time however long it takes") {
   gl_rig gl;
   gl.start();
   gl.draw_frames(1, 12s, 11s);
   gl.draw_frames(2, 1ms, 2s);
-  CHECK(gl.finish().frames.of(1).is_unknown);
+  gl.check_exact(gl.finish(), 3);
 }
 
 TEST_CASE("a lost context fails what was waiting, and is not called again") {
@@ -271,12 +271,43 @@ TEST_CASE("the app's query buffer stays bound, and gets no result") {
   CHECK(gl.context.truth().query_buffer == 7);
 }
 
-TEST_CASE("only llvmpipe is flushed, after each begin and before each end") {
-  gl_rig gl{{.renderer = "llvmpipe (LLVM 15)"}};
+TEST_CASE("where each tile writes the stamps again, a pass has all its tiles and no other's") {
+  for (const char* renderer : {"llvmpipe (LLVM 15)", "FD630", "Adreno X1-85"}) {
+    gl_rig gl{{.renderer = renderer, .tiles = 8}};
+    gl.start();
+    for (int frame = 0; frame < 3; ++frame) {
+      GPUTAP_FRAME();
+      gl.context.submit({.fixed = 2ms});
+      gl.pass(std::to_string(frame), 1ms);
+      gl.context.submit({.fixed = 4ms});
+      gl.context.swap();
+      gl.gpu.advance(10ms);
+    }
+    gl.check_exact(gl.finish(), 3);
+    CHECK(gl.context.truth().flushes == 6);
+  }
+}
+
+TEST_CASE("a whole-frame span has all tiles too, and no flush comes between the frame's draws") {
+  gl_rig gl{{.renderer = "FD630", .tiles = 8}};
   gl.start();
-  gl.draw_frames(3, 1ms, 5ms);
-  gl.check_exact(gl.finish(), 3);
-  CHECK(gl.context.truth().flushes == 6);
+  for (int frame = 0; frame < 3; ++frame) {
+    GPUTAP_FRAME();
+    const gpu_scope_id whole = gl.timer->begin(std::to_string(frame));
+    const std::uint64_t flushes = gl.context.truth().flushes;
+    gl.gpu.advance(2ms);
+    gl.jobs[std::to_string(frame)] = gl.context.submit({.fixed = 8ms});
+    gl.timer->detail_end(whole, detail::span_flag::whole_frame);
+    CHECK(gl.context.truth().flushes == flushes);
+    gl.context.swap();
+  }
+  const played_spans found = gl.finish();
+  CHECK(found.only("0").length_ns() == 10'000'000);  // The GPU was idle until the first swap.
+  CHECK(found.only("0").may_hold_idle);
+  for (const char* label : {"1", "2"}) {
+    CHECK(gl.error_ns(found.only(label)) == 0);
+    CHECK(!found.only(label).may_hold_idle);
+  }
 }
 
 mock::gl_options blocking_driver(mock::gl_options driver = {}) {

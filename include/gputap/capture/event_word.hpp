@@ -70,7 +70,7 @@ constexpr bool is_leaf(uint64_t first, uint32_t offset, uint64_t second) {
 // What a GPU span's result says of it.
 namespace span_flag {
 inline constexpr uint32_t roughly_placed = 1;  // Its length holds, but not its begin.
-inline constexpr uint32_t whole_frame = 2;     // It spans its frame, which implies the last two.
+inline constexpr uint32_t whole_frame = 2;     // It spans its frame, and so is a wrapper.
 inline constexpr uint32_t in_software = 4;     // The CPU did the drawing.
 inline constexpr uint32_t wrapper = 8;         // It is no pass, but holds whatever passes ran.
 inline constexpr uint32_t may_hold_idle = 16;  // The GPU may have been idle for part of it.

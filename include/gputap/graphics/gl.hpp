@@ -65,6 +65,14 @@ class gl_timer {
   // for earlier frames, so this is needed only before the profiler stops, or where there are none.
   void collect() { collect_results(/*everything=*/true); }
 
+  // Reading GL_GPU_DISJOINT_EXT clears it. So an app with timer queries of its own reads it here,
+  // and neither takes it from the other. True if it has been set since the previous call.
+  bool read_disjoint() {
+    if (!status()) return false;
+    if (queries_->was_disjoint()) queries_->note_disjoint();
+    return queries_->take_disjoint();
+  }
+
   // For a context that is gone, or cannot be made current: the timer never calls GL again.
   void abandon() {
     if (!status()) return;
@@ -78,7 +86,7 @@ class gl_timer {
     if (!status() || !tracker_.end(scope, flags, frame)) return;
     const bool is_whole_frame = (flags & detail::span_flag::whole_frame) != 0;
     if (is_whole_frame || !queries_->draws_in_calls()) tracker_.note_last_command(scope);
-    queries_->stamp_end(scope.slot);
+    queries_->stamp_end(scope.slot, /*swap_follows=*/is_whole_frame);
   }
   detail::gl_queries* detail_queries() noexcept { return queries_ ? &*queries_ : nullptr; }
 

@@ -59,10 +59,10 @@ class gl_queries {
     }
     const char* const drawer = gl.get_string_(renderer_name);
     const std::string_view renderer = drawer == nullptr ? "" : drawer;
-    gl.needs_flushes_ = renderer.starts_with("llvmpipe");
+    gl.stamps_each_tile_ = stamps_each_tile(renderer);
     gl.draws_in_calls_ = renderer.starts_with("softpipe");
     gl.format_.in_software =
-        gl.needs_flushes_ || gl.draws_in_calls_ ||
+        renderer.starts_with("llvmpipe") || gl.draws_in_calls_ ||
         (renderer.starts_with("zink") && renderer.find("(llvmpipe") != std::string_view::npos);
     if (blocks_when_polled(renderer)) {
       gl_progress::sync_functions sync;
@@ -82,14 +82,16 @@ class gl_queries {
   // The time that its commands take to issue is then the time that they take to run.
   bool draws_in_calls() const noexcept { return draws_in_calls_; }
 
-  // llvmpipe stamps each tile as it draws it, so a pair in one batch times only the last tile.
+  // Where each tile writes its batch's stamps again, only a stamp that ends its batch is right.
+  // A swap ends the batch by itself, and a flush before it would make the GPU store what the swap
+  // lets it discard.
   void stamp_begin(std::uint32_t slot) const {
     stamp_(names_[2 * std::size_t{slot}], timestamp);
-    if (needs_flushes_) flush_();
+    if (stamps_each_tile_) flush_();
   }
-  void stamp_end(std::uint32_t slot) {
-    if (needs_flushes_) flush_();
+  void stamp_end(std::uint32_t slot, bool swap_follows) {
     stamp_(names_[2 * std::size_t{slot} + 1], timestamp);
+    if (stamps_each_tile_ && !swap_follows) flush_();
     if (progress_) progress_->note_stamp(slot);
   }
 
@@ -178,6 +180,12 @@ class gl_queries {
     return renderer.find("Panfrost") != std::string_view::npos || renderer.starts_with("Apple M");
   }
 
+  // Freedreno calls its GPUs "FD630" or "Adreno X1-85", and zink passes on Turnip's "Adreno".
+  static bool stamps_each_tile(std::string_view renderer) {
+    return renderer.starts_with("llvmpipe") || renderer.starts_with("FD") ||
+           renderer.find("Adreno") != std::string_view::npos;
+  }
+
   static context_kind kind_of(std::string_view text) {
     const bool is_es = text.starts_with("OpenGL ES");
     text.remove_prefix(std::min(text.find_first_of("0123456789"), text.size()));
@@ -220,7 +228,7 @@ class gl_queries {
   bool reports_disjoint_ = false;
   bool saw_disjoint_ = false;
   bool app_saw_disjoint_ = false;
-  bool needs_flushes_ = false;
+  bool stamps_each_tile_ = false;
   bool draws_in_calls_ = false;
 };
 

@@ -11,6 +11,7 @@
 #include <cmath>
 #include <cstdint>
 #include <optional>
+#include <utility>
 
 namespace gputap::inline v2::detail {
 
@@ -46,6 +47,12 @@ class gpu_clock {
     return now_ns >= next_due_ns_ || has_gone_back(now_ns);
   }
 
+  // A span that is longer than any of late may hold a jump, which a calibration would show.
+  bool stands_out(std::uint64_t begin_ticks, std::uint64_t end_ticks) const noexcept {
+    return length_ns({begin_ticks, end_ticks}) >
+           std::max(longest_ns_, longest_before_ns_) + slack_ns;
+  }
+
   // The GPU's clock read `ticks` at some time between the other two. Empty: it cannot be read.
   void calibrate(std::uint64_t before_ns, std::optional<std::uint64_t> ticks,
                  std::uint64_t after_ns) noexcept {
@@ -57,9 +64,11 @@ class gpu_clock {
       return;
     }
     next_due_ns_ = after_ns + calibration_period_ns;
+    longest_before_ns_ = std::exchange(longest_ns_, 0);
     if (!ticks) return;
     tolerance_ns_ = std::max(least_tolerance_ns, 2 * doubt_ns);
     const anchor latest{before_ns + doubt_ns, *ticks, doubt_ns};
+    look_for_jump(latest);
     measure_rate(latest);
     calibrated_ = latest;
   }
@@ -71,6 +80,7 @@ class gpu_clock {
   void learn_from(const timed_work& work) noexcept {
     if (check(work)) return;
     const double length = length_ns(work);
+    longest_ns_ = std::max(longest_ns_, length);
     const double room = std::max(0.0, window_ns(work) - length);
     if (calibrated_) {
       const double delay = delay_ns(*calibrated_, work);
@@ -105,6 +115,11 @@ class gpu_clock {
     std::uint64_t ns = 0;
     std::uint64_t ticks = 0;
     std::uint64_t doubt_ns = 0;
+  };
+
+  struct jump {
+    std::uint64_t seen_ns = 0;
+    double least_ns = 0;
   };
 
   static std::uint64_t whole(double ns) noexcept {
@@ -145,7 +160,22 @@ class gpu_clock {
     const double longest = window_ns(work) * (1 + largest_drift) + ns_per_tick_ + slack_ns;
     if (length_ns(work) > longest) return gpu_span_failure::implausible;
     if (length_ns(work) + lap_ticks() * ns_per_tick_ <= longest) return gpu_span_failure::wrapped;
+    if (work.issued_ns < jump_.seen_ns && length_ns(work) >= jump_.least_ns) {
+      return gpu_span_failure::disjoint;
+    }
     return std::nullopt;
+  }
+
+  // Only a jump ahead counts: some clocks stand still while their GPU sleeps, between spans.
+  void look_for_jump(const anchor& latest) noexcept {
+    const std::optional<anchor> before = std::exchange(last_reading_, latest);
+    if (!before) return;
+    const double elapsed = between(before->ns, latest.ns);
+    const double counted =
+        ticks_between(before->ticks, latest.ticks, elapsed) * format_.ns_per_tick;
+    const double gained = counted - elapsed * (1 + largest_drift) -
+                          static_cast<double>(before->doubt_ns + latest.doubt_ns);
+    if (gained > slack_ns) jump_ = {latest.ns, gained};
   }
 
   // Over a stretch so long that the readings' doubt moves the rate by under 100 parts in a million.
@@ -166,8 +196,12 @@ class gpu_clock {
   std::uint64_t mask_;
 
   std::optional<anchor> calibrated_;
+  std::optional<anchor> last_reading_;  // The same, before any span moved it.
   std::optional<anchor> rate_from_;
   std::optional<anchor> earliest_;  // The earliest placing that no work so far contradicts.
+  jump jump_;
+  double longest_ns_ = 0;  // Of the spans since the latest calibration, and the one before.
+  double longest_before_ns_ = 0;
   unsigned fits_owed_ = 0;
   std::uint64_t next_due_ns_ = 0;
   std::uint64_t tolerance_ns_ = least_tolerance_ns;

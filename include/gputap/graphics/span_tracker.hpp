@@ -128,15 +128,12 @@ class span_tracker {
     const bool is_alive = ask(queries, everything);
     const std::uint64_t seen_ns = profiler_now_ns();
     if (queries.was_disjoint()) invalidate_all();
-    if (seen_ns != 0 && is_alive && !answered_.empty() && clock_.wants_calibration(seen_ns)) {
+    if (seen_ns != 0 && is_alive && wants_calibration(seen_ns)) {
       const std::uint64_t before_ns = profiler_now_ns();
       const std::optional<std::uint64_t> ticks = queries.clock_ticks();
       clock_.calibrate(before_ns, ticks, std::max(before_ns, profiler_now_ns()));
     }
     report_answers(queries, seen_ns);
-    // Where commands finish in order, a result that is missing is late. Elsewhere they never ran.
-    give_up_on_old(seen_ns, Queries::finish_in_order ? gpu_span_failure::not_collected
-                                                     : gpu_span_failure::never_ran);
     return is_alive;
   }
 
@@ -154,8 +151,6 @@ class span_tracker {
   }
 
  private:
-  static constexpr std::uint64_t timeout_ns = 10'000'000'000;
-
   enum class stage : std::uint8_t { free, open, ended };
 
   struct entry {
@@ -206,6 +201,14 @@ class span_tracker {
     return is_alive;
   }
 
+  bool wants_calibration(std::uint64_t now_ns) const noexcept {
+    return std::any_of(answered_.begin(), answered_.end(), [&](std::uint32_t number) {
+      const query_answer& answer = slots_[number].answer;
+      return clock_.wants_calibration(now_ns) ||
+             clock_.stands_out(answer.begin_ticks, answer.end_ticks);
+    });
+  }
+
   // The disturbance may have touched any scope whose result had not been taken.
   GPUTAP_DETAIL_LOCAL void invalidate_all() noexcept {
     fail_all(gpu_span_failure::disjoint);
@@ -235,16 +238,6 @@ class span_tracker {
     });
     for (const std::uint32_t number : answered_) free_slot(queries, number);
     answered_.clear();
-  }
-
-  // Their slots stay taken, since the GPU may yet write to them.
-  GPUTAP_DETAIL_LOCAL void give_up_on_old(std::uint64_t now_ns, gpu_span_failure why) noexcept {
-    for (const std::uint32_t number : ended_) {
-      gpu_span& span = slots_[number].span;
-      if (span && now_ns > span.detail_token().issued_ns + timeout_ns) {
-        span.fail(why);
-      }
-    }
   }
 
   template <class Queries>
