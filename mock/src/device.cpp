@@ -91,9 +91,17 @@ void end_turn(engine& unit) {
   if (unit.running && unit.running->hangs) return;
   if (unit.running) unit.queue.push_front(std::move(*unit.running));
   unit.running.reset();
-  std::stable_partition(unit.queue.begin(), unit.queue.end(), [&](const queued_job& job) {
-    return job.context->id != unit.turn_context_id;
-  });
+  // Not std::stable_partition, which Clang warns of with GCC 12's library.
+  std::vector<queued_job> own;
+  for (auto job = unit.queue.begin(); job != unit.queue.end();) {
+    if (job->context->id == unit.turn_context_id) {
+      own.push_back(std::move(*job));
+      job = unit.queue.erase(job);
+    } else {
+      ++job;
+    }
+  }
+  for (queued_job& job : own) unit.queue.push_back(std::move(job));
   unit.turn_context_id = 0;
 }
 
