@@ -10,7 +10,8 @@ using namespace gputap::test;
 
 namespace {
 
-fake_nvml state;
+// Never destroyed, like a C library's data: a profiler takes its last sample as the process exits.
+fake_nvml& state = *new fake_nvml;
 constexpr std::uint64_t reserved_bytes = std::uint64_t{480} << 20;
 
 template <class Value>
