@@ -7,12 +7,12 @@
 
 #include <malloc.h>
 
-#include <condition_variable>
 #include <csignal>
 #include <random>
 #include <thread>
 
 #include "record/rig.hpp"
+#include "support/second_thread.hpp"
 
 namespace gputap::test {
 namespace {
@@ -81,6 +81,27 @@ TEST_CASE_FIXTURE(flight_rig, "a multiple of the median follows the recent frame
   const captured_trigger why = only_capture(run).info.triggers.at(0);
   CHECK(std::tuple{why.kind, why.frame, why.value, why.limit} ==
         std::tuple{trigger_kind::over_median, 253, 39e6, 38e6});
+}
+
+TEST_CASE_FIXTURE(flight_rig, "a multiple of the median passes over what nobody would notice") {
+  flight = {.times_median = 2};
+  recording run{options};
+  SUBCASE("a frame that is only a little late") {
+    frames(200, 1ms);
+    frames(1, 4ms);
+    frames(200, 1ms);
+  }
+  SUBCASE("presents that come in bursts") {
+    for (int i = 0; i < 100; ++i) {
+      frames(2, 1ms);
+      frames(1, 14ms);
+    }
+  }
+  frames(1, 40ms);
+  frames(5, 1ms);
+  REQUIRE(run.stop());
+  REQUIRE(run.triggers().count == 1);
+  CHECK(run.triggers().triggers[0].value == 40e6);
 }
 
 TEST_CASE_FIXTURE(flight_rig, "a hang is saved once, as it goes on, with its open scopes") {
@@ -365,37 +386,6 @@ TEST_CASE_FIXTURE(flight_rig, "the heap does not grow with the length of a run")
 }
 
 // ---- A saved capture is a stretch of what streaming would have written.
-
-// A thread that works only while its caller waits, so that a run can be repeated exactly.
-class second_thread {
- public:
-  ~second_thread() { run({}); }
-  void run(std::function<void()> job) {
-    std::unique_lock lock{mutex_};
-    job_ = std::move(job);
-    is_working_ = true;
-    changed_.notify_all();
-    changed_.wait(lock, [&] { return !is_working_; });
-  }
-
- private:
-  void serve() {
-    GPUTAP_SCOPE("worker");
-    std::unique_lock lock{mutex_};
-    do {
-      changed_.wait(lock, [&] { return is_working_; });
-      if (job_) job_();
-      is_working_ = false;
-      changed_.notify_all();
-    } while (job_);
-  }
-
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  std::function<void()> job_;
-  bool is_working_ = false;
-  std::jthread thread_{[this] { serve(); }};
-};
 
 TEST_CASE_FIXTURE(flight_rig, "a frame that freezes triggers, though another loop goes on") {
   SUBCASE("over a budget") {}

@@ -3,6 +3,7 @@
 
 #include <gputap/capture/records.hpp>
 #include <gputap/capture/ring_tracker.hpp>
+#include <gputap/core/hitch_rule.hpp>
 #include <gputap/record/options.hpp>
 
 #pragma GCC visibility push(hidden)
@@ -165,12 +166,10 @@ class trigger_watch {
   void update_median(stream_history& stream) const {
     if (stream.judged < fewest_for_median) return;
     if (options_.times_median == 0 && streams_.size() == 1) return;
-    std::array sorted = stream.recent_ns;
+    std::array recent = stream.recent_ns;
     const auto known =
-        std::span{sorted}.first(std::min<std::uint64_t>(stream.judged, recent_frames));
-    const auto middle = known.begin() + std::ssize(known) / 2;
-    std::nth_element(known.begin(), middle, known.end());
-    stream.median_ns = *middle;
+        std::span{recent}.first(std::min<std::uint64_t>(stream.judged, recent_frames));
+    stream.median_ns = pace_of(known).frame_ns;
   }
 
   // `usual_ns` is the median to go by, if that is not the stream's.
@@ -184,7 +183,9 @@ class trigger_watch {
       return true;
     };
     if (!fire(trigger_kind::over_budget, static_cast<double>(options_.budget.count()))) {
-      fire(trigger_kind::over_median, usual_ns.value_or(stream.median_ns) * options_.times_median);
+      const double median_ns = usual_ns.value_or(stream.median_ns);
+      if (median_ns == 0 || options_.times_median == 0) return;
+      fire(trigger_kind::over_median, hitch_above_ns(median_ns, options_.times_median));
     }
   }
 
