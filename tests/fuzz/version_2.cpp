@@ -1,10 +1,11 @@
 // Every later gputap must read the capture of version 2 as these tests say. It is the capture of
 // version 1, encoded again from docs/capture-format.md by other code than reads it, with what
-// version 2 adds: sites, a frame stream and a span that may hold idle time.
+// version 2 adds: sites, a frame stream, spans that may hold idle time and a snapshot of threads.
 #include "chunks.hpp"
 #include "story.hpp"
 
 #include <gputap/capture/history.hpp>
+#include <gputap/capture/thread_snapshot.hpp>
 
 #include <set>
 
@@ -42,6 +43,25 @@ site|draw|gpu_wait|src/other.cpp|7
   CHECK(told.span_kinds == "wrapper idle;pass idle;pass;");
 }
 
+struct last_snapshot : capture_visitor {
+  using detail_records = detail::record_list<detail::thread_snapshot>;
+  void threads(const detail::thread_snapshot& snapshot) { seen = snapshot; }
+  detail::thread_snapshot seen;
+};
+
+TEST_CASE("its snapshot of threads reads as it always has") {
+  last_snapshot visitor;
+  REQUIRE(capture::open(GPUTAP_DATA "/capture/version-2.gputap")->visit(visitor));
+  CHECK(visitor.seen.time_ns == 5'000'020'000);
+  REQUIRE(visitor.seen.threads.size() == 1);
+  const thread_status& thread = visitor.seen.threads[0];
+  CHECK(thread.tid == 102);
+  CHECK(thread.name == "loader");
+  CHECK(thread.times.running_ns == 7000);
+  CHECK_FALSE(thread.times.run_queue_ns);
+  CHECK(thread.activity == thread_activity::file);
+}
+
 TEST_CASE("the code, the manual and the fixtures have the same types of chunk") {
   const auto in_code = [](std::string_view header) {
     return types_in(detail::concat("include/gputap/capture/", header), "four_letters(\"", '"');
@@ -53,6 +73,7 @@ TEST_CASE("the code, the manual and the fixtures have the same types of chunk") 
   CHECK(in_capture.erase("test") == 1);
   std::set<std::string> defined = in_code("format.hpp");
   defined.merge(in_code("records.hpp"));
+  defined.merge(in_code("thread_snapshot.hpp"));
   CHECK(in_capture == defined);
 
   const std::set<std::string> in_history = in_code("history.hpp");

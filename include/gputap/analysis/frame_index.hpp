@@ -95,6 +95,15 @@ class frame_index_builder : public skimming_visitor {
     frame.scope_length = time_ns - std::min(time_ns, frame.begin_ns) + 1;
   }
 
+  void frame_end_times(std::uint32_t thread, const thread_times& times) {
+    frame_boundary& frame = threads_[thread].open;
+    const auto since = [](std::uint64_t before, std::optional<std::uint64_t> now) {
+      return before == 0 || now.value_or(0) + 1 < before ? 0 : now.value_or(0) + 2 - before;
+    };
+    frame.scope_running = since(frame.running, times.running_ns);
+    frame.scope_run_queue = since(frame.run_queue, times.run_queue_ns);
+  }
+
   // With `only_presented`, it holds just the windows and swapchains, and may have no stream at all.
   frame_index finish_index(bool only_presented = false) {
     for (thread_state& thread : threads_) store_open_frame(thread);
@@ -146,14 +155,15 @@ class frame_index_builder : public skimming_visitor {
   };
 
   // A thread's frames, whose numbers rise: the fields of a `frame_boundary`, then the owner.
-  using boundary_list = packed_table<7>;
+  using boundary_list = packed_table<9>;
 
   void store_open_frame(const thread_state& thread) {
     const frame_boundary& frame = thread.open;
     if (frame.number == 0) return;
     boundary_list& list = lists_[thread.list];
     list.push_back({frame.number - list.size(), frame.begin_ns, frame.running, frame.run_queue,
-                    frame.scope_length, frame.thread, thread.owner});
+                    frame.scope_length, frame.thread, frame.scope_running, frame.scope_run_queue,
+                    thread.owner});
     frame_owner& owner = owners_[thread.owner];
     owner.first_ns = std::min(owner.first_ns, frame.begin_ns);
     owner.last_ns = std::max(owner.last_ns, frame.begin_ns);
@@ -173,8 +183,8 @@ class frame_index_builder : public skimming_visitor {
       const std::uint64_t limit = heads.empty() ? UINT64_MAX : std::get<0>(heads.top());
       while (at < list.size() && number <= limit) {
         const boundary_list::row row = list.get(at++);
-        visit(frame_boundary{number, row[1], row[2], row[3], row[4], row[5]},
-              owners_[static_cast<std::size_t>(row[6])]);
+        visit(frame_boundary{number, row[1], row[2], row[3], row[4], row[5], row[6], row[7]},
+              owners_[static_cast<std::size_t>(row[8])]);
         if (frees && at % boundary_list::page_rows == 0) list.clear_page(at - 1);
         number = list.get(at, 0) + at;
       }

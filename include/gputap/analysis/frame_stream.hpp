@@ -6,17 +6,12 @@
 
 namespace gputap::inline v2::detail {
 
-// Whether such a stream's frames begin at a present, which is all that their scopes hold.
-constexpr bool is_presented(frame_stream_kind kind) {
-  return kind == frame_stream_kind::window || kind == frame_stream_kind::swapchain;
-}
-
 // A frame lasts from its boundary to the next one of its stream.
 struct indexed_frame {
   std::uint64_t number = 0;
   std::uint64_t begin_ns = 0;
   std::uint64_t end_ns = 0;  // The same as `begin_ns`, unless it `has_time`.
-  thread_times spent{};      // By its thread in that time, if that thread began the next one too.
+  thread_times spent{};  // By its thread: in that time, or if another began the next, in its scope.
   std::uint32_t thread = 0;
   bool has_time = false;
 
@@ -61,7 +56,14 @@ class frame_stream {
     const table::row next = rows_.get(at + 1);
     frame.has_time = true;
     frame.end_ns = next[begin_column];
-    if (next[thread_column] != row[thread_column]) return frame;
+    if (next[thread_column] != row[thread_column]) {
+      const auto in_scope = [&](std::size_t column) -> std::optional<std::uint64_t> {
+        if (row[column] == 0) return std::nullopt;
+        return std::min(row[column] - 1, frame.end_ns - frame.begin_ns);
+      };
+      frame.spent = {in_scope(scope_running_column), in_scope(scope_run_queue_column)};
+      return frame;
+    }
     const auto growth = [&](std::size_t column) -> std::optional<std::uint64_t> {
       if (row[column] == 0 || next[column] < row[column]) return std::nullopt;
       return std::min(next[column] - row[column], frame.end_ns - frame.begin_ns);
@@ -102,6 +104,8 @@ class frame_stream {
     run_queue_column,
     thread_column,
     follows_loss_column,
+    scope_running_column,
+    scope_run_queue_column,
     columns
   };
   using table = packed_table<columns>;
@@ -142,6 +146,8 @@ struct frame_boundary {
   std::uint64_t run_queue = 0;
   std::uint64_t scope_length = 0;
   std::uint64_t thread = 0;
+  std::uint64_t scope_running = 0;  // Within its scope. They too are nanoseconds plus 1.
+  std::uint64_t scope_run_queue = 0;
 
   std::uint64_t scope_end_ns() const noexcept {
     return begin_ns + (scope_length == 0 ? 0 : scope_length - 1);
@@ -199,7 +205,8 @@ class frame_stream_builder {
     }
     stream_.rows_.push_back({frame.number - stream_.size(), frame.begin_ns, frame.running,
                              frame.run_queue, frame.thread,
-                             std::exchange(follows_loss_, false) ? 1U : 0U});
+                             std::exchange(follows_loss_, false) ? 1U : 0U, frame.scope_running,
+                             frame.scope_run_queue});
     last_ = frame;
   }
 

@@ -271,6 +271,9 @@ namespace detail {
 struct skimming_visitor : capture_visitor {
   // The scope of the thread's latest frame has ended. It is not called if that end was lost.
   void frame_scope_end(std::uint32_t /*thread*/, std::uint64_t /*time_ns*/) {}
+
+  // The thread's totals as that scope is about to end. Only where frames hop between threads.
+  void frame_end_times(std::uint32_t /*thread*/, const thread_times& /*times*/) {}
 };
 
 inline void add_loss(std::vector<loss>& losses, const loss& more) {

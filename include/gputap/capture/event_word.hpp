@@ -39,7 +39,8 @@ enum class record_type : uint32_t {
   ring_offset,
   gpu_issue,
   gpu_result,
-  resumed
+  resumed,
+  frame_end
 };
 
 constexpr uint32_t low_half(uint64_t value) { return static_cast<uint32_t>(value); }

@@ -135,6 +135,7 @@ class ring_decoder {
       case ring_offset: offset_ = word::high_half(first); return true;
       case thread: return body.size() != 0 && switch_thread(body[0]);
       case frame: return is_timed(first, body, 1) && begin_frame(offset, body.as<frame_body>());
+      case frame_end: return is_timed(first, body, 2) && end_frame(body.as<frame_end_body>());
       case plot: return is_timed(first, body, 2) && plotted(body.as<plot_body>());
       case gap: return is_timed(first, body, 3) && lose(body.as<gap_body>());
       case measurement: return is_timed(first, body, 1) && (skims || measured(body));
@@ -152,11 +153,18 @@ class ring_decoder {
     return has_thread_ && body.size() >= fewest_words;
   }
 
+  static std::optional<std::uint64_t> time_in(std::uint64_t stored) noexcept {
+    return stored == 0 ? std::nullopt : std::optional{stored - 1};
+  }
+
+  bool end_frame([[maybe_unused]] const frame_end_body& body) {
+    if constexpr (skims)
+      visitor_.frame_end_times(thread_, {time_in(body.running), time_in(body.run_queue)});
+    return true;
+  }
+
   bool begin_frame(std::uint32_t offset, const frame_body& body) {
     if (body.number == 0 || body.stream_site >= names_.size()) return false;
-    const auto time_in = [](std::uint64_t stored) {
-      return stored == 0 ? std::nullopt : std::optional{stored - 1};
-    };
     captured_frame_start start{thread_,
                                body.number,
                                now_ns_,

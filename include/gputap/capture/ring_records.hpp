@@ -68,6 +68,14 @@ struct frame_body {
   std::uint32_t stream_kind = 0;  // A `frame_stream_kind`.
 };
 
+// The thread's totals just before its frame's scope ends, stored as in `frame_body`.
+struct frame_end_body {
+  static constexpr word::record_type type = word::record_type::frame_end;
+
+  std::uint64_t running = 0;
+  std::uint64_t run_queue = 0;
+};
+
 struct plot_body {
   static constexpr word::record_type type = word::record_type::plot;
 

@@ -14,5 +14,13 @@ enum class frame_stream_kind : uint8_t {
   swapchain,  // The same for Vulkan, with the present in place of the swap.
 };
 
+namespace detail {
+
+// Whether such a stream's frames begin at a present, which is all that their scopes hold.
+constexpr bool is_presented(frame_stream_kind kind) {
+  return kind == frame_stream_kind::window || kind == frame_stream_kind::swapchain;
+}
+
+}  // namespace detail
 }  // namespace v2
 }  // namespace gputap

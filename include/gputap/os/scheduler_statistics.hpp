@@ -9,6 +9,13 @@
 
 namespace gputap::inline v2::detail {
 
+// `fields` is the text of a thread's `schedstat`. A kernel that keeps no such figures gives zeros.
+inline std::optional<std::uint64_t> run_queue_in(std::string_view fields) {
+  take_until(fields, ' ');
+  const auto waited_ns = parse_number<std::uint64_t>(take_until(fields, ' '));
+  return parse_number<std::uint64_t>(fields).value_or(0) != 0 ? waited_ns : std::nullopt;
+}
+
 // The thread reads its own file, but another opens it, since the app's sandbox may forbid that.
 // `give` and `close` are for any thread, one at a time, and neither they nor `read` ever wait.
 class scheduler_statistics {
@@ -31,12 +38,8 @@ class scheduler_statistics {
       if (!change(state::in_use, fd < 0 ? state::closed : state::ready)) file_.close();
     }
     if (change(state::closed, state::wanted)) ask_for_file();
-
-    std::string_view fields{text.data(), static_cast<std::size_t>(std::max(size, 0L))};
-    take_until(fields, ' ');
-    const auto waited_ns = parse_number<std::uint64_t>(take_until(fields, ' '));
-    const bool is_kept = parse_number<std::uint64_t>(fields).value_or(0) != 0;  // Or all are 0.
-    return {clock_ns(CLOCK_THREAD_CPUTIME_ID), is_kept ? waited_ns : std::nullopt};
+    return {clock_ns(CLOCK_THREAD_CPUTIME_ID),
+            run_queue_in({text.data(), static_cast<std::size_t>(std::max(size, 0L))})};
   }
 
   bool wants_file() const noexcept { return state_ == state::wanted; }

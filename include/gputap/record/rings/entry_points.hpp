@@ -94,16 +94,33 @@ inline scope_token begin_frame(recorder_table* table, thread_slot* slot,
     const thread_times times = ring.times();
     body.running = times.running_ns.value_or(UINT64_MAX) + 1;
     body.run_queue = times.run_queue_ns.value_or(UINT64_MAX) + 1;
-    const auto offset = ring.write_record(lost_item::frame, ring.ticks(), body);
+    const std::uint64_t now = ring.ticks();
+    ring.beat().note_frame(now);
+    if (!is_presented(static_cast<frame_stream_kind>(body.stream_kind)))
+      ring.beat().note_thread(&ring);
+    const auto offset = ring.write_record(lost_item::frame, now, body);
     frame = {&ring, state + offset.value_or(dropped_frame)};
   });
   return frame;
 }
 
+// Where frames hop between threads, the next boundary does not tell how this one's thread fared.
+inline void note_times_at_end(scope_token frame) noexcept {
+  const reentry_guard guard;
+  pooled_ring* const ring = callers_ring(frame);
+  if (ring == nullptr || guard.is_reentry() || !ring->beat().hops()) return;
+  const thread_times times = ring->times();
+  ring->write_record_if_room(ring->ticks(),
+                             frame_end_body{times.running_ns.value_or(UINT64_MAX) + 1,
+                                            times.run_queue_ns.value_or(UINT64_MAX) + 1});
+}
+
 inline void end_frame(scope_token frame) noexcept {
   if (self(frame.ring->recorder).state() != session_state::of(frame.key)) return;
   static_cast<pooled_ring*>(frame.ring)->open_frame.store(0, std::memory_order_relaxed);
-  if (word::low_half(frame.key) != dropped_frame) end_as(frame, importance::frame);
+  if (word::low_half(frame.key) == dropped_frame) return;
+  note_times_at_end(frame);
+  end_as(frame, importance::frame);
 }
 
 inline void mark(recorder_table* table, thread_slot* slot, const given_name* name) noexcept {

@@ -4,6 +4,7 @@
 #include <gputap/os/doorbell.hpp>
 #include <gputap/record/options.hpp>
 #include <gputap/record/rings/block_pool.hpp>
+#include <gputap/record/rings/frame_beat.hpp>
 #include <gputap/record/rings/site_table.hpp>
 #include <gputap/record/rings/tick_clock.hpp>
 
@@ -53,6 +54,7 @@ struct session_memory {
   const std::shared_ptr<doorbells> bells;
   const std::size_t ring_words;  // How many unread words one thread's inner events may make.
   const std::size_t name_budget;
+  frame_beat beat{};
 };
 
 }  // namespace gputap::inline v2::detail

@@ -98,6 +98,7 @@ class alignas(64) thread_ring : public ring_head {
   const site_table& sites() const noexcept { return memory_->sites; }
   std::uint64_t ticks() const { return memory_->clock->ticks(); }
   std::uint64_t now_ns() const { return memory_->clock->now_ns(); }
+  frame_beat& beat() noexcept { return memory_->beat; }
   thread_times times() { return memory_->clock->times(statistics, memory_->bells->sampler); }
 
   // Gives the event's offset, or nothing when it was dropped, and counted.

@@ -11,6 +11,7 @@
 #include <gputap/record/session/capture_sink.hpp>
 #include <gputap/record/session/drain_pace.hpp>
 #include <gputap/record/session/sampler_loop.hpp>
+#include <gputap/record/session/thread_log.hpp>
 
 #pragma GCC visibility push(hidden)
 namespace gputap::inline v2::detail {
@@ -45,7 +46,8 @@ class collector {
         sink_{std::move(sink)},
         sampling_{std::move(sampling)},
         sampler_{std::move(sampler)},
-        clock_{sink_.events()->clock} {
+        clock_{sink_.events()->clock},
+        threads_{options.clock} {
     const capture_info info = describe_process(!clock_->is_real());
     sink_.define(info);
     const clock_anchor start = clock_->anchor();
@@ -73,7 +75,7 @@ class collector {
   std::uint64_t begin() {
     drained_ns_ = clock_->now_ns();
     sink_.events()->bells->sampler.ring();
-    return step(drained_ns_, /*must_write=*/true);
+    return drain_due_ns_ = drain_step(drained_ns_, /*must_write=*/true);
   }
 
   // Replaces the earlier files with this session's, or fails and leaves them.
@@ -89,22 +91,17 @@ class collector {
   // Ends the recording of scopes. It may be called while another thread is in a step.
   void close() noexcept { claim_.close(); }
 
-  // Returns when the next step is due.
-  std::uint64_t step(std::uint64_t now_ns, bool must_write = false) {
-    constexpr std::uint64_t first_events_period_ns = 8'000'000;
-    std::uint64_t due_ns = sampler_ == nullptr ? sampling_->step(now_ns) : UINT64_MAX;
-    const double fullness = drain(must_write);
-    look_for_triggers(/*is_last_chance=*/false);
-    if (fullness != 0) sampling_->note_app_activity();
-    if (sampling_->awaits_activity()) {
-      if (fullness != 0) sink_.events()->bells->sampler.ring();
-      if (fullness == 0) due_ns = now_ns + first_events_period_ns;
-    }
-    if (sampler_ != nullptr && is_committed_ && sink_.events()->blocks.populate_more()) {
-      due_ns = now_ns;
-    }
-    const std::uint64_t elapsed_ns = now_ns - std::min(now_ns, std::exchange(drained_ns_, now_ns));
-    return std::min({now_ns + pace_.next_period(elapsed_ns, fullness), due_ns, ends_ns_});
+  // Returns when the next step is due. An urgent one drains the rings even before that is due.
+  std::uint64_t step(std::uint64_t now_ns, bool is_urgent) {
+    const std::uint64_t look_due_ns =
+        threads_.step(*clock_, sink_.events()->beat, claim_.events().latest_frame());
+    if (threads_.take_saw_hitch()) sampling_->note_slow_frame();
+    // A drain that would fall just before the next look is made now, which saves a wake-up.
+    const bool is_near = sampler_ != nullptr && look_due_ns > drain_due_ns_ &&
+                         2 * now_ns > drained_ns_ + drain_due_ns_;
+    if (is_urgent || is_near || now_ns >= drain_due_ns_)
+      drain_due_ns_ = drain_step(now_ns, /*must_write=*/false);
+    return std::min(drain_due_ns_, look_due_ns);
   }
 
   // Whether it has recorded as many frames, or for as long, as it was asked to.
@@ -135,6 +132,24 @@ class collector {
   }
 
  private:
+  // Returns when the next one is due.
+  std::uint64_t drain_step(std::uint64_t now_ns, bool must_write) {
+    constexpr std::uint64_t first_events_period_ns = 8'000'000;
+    std::uint64_t due_ns = sampler_ == nullptr ? sampling_->step(now_ns) : UINT64_MAX;
+    const double fullness = drain(must_write);
+    look_for_triggers(/*is_last_chance=*/false);
+    if (fullness != 0) sampling_->note_app_activity();
+    if (sampling_->awaits_activity()) {
+      if (fullness != 0) sink_.events()->bells->sampler.ring();
+      if (fullness == 0) due_ns = now_ns + first_events_period_ns;
+    }
+    if (sampler_ != nullptr && is_committed_ && sink_.events()->blocks.populate_more()) {
+      due_ns = now_ns;
+    }
+    const std::uint64_t elapsed_ns = now_ns - std::min(now_ns, std::exchange(drained_ns_, now_ns));
+    return std::min({now_ns + pace_.next_period(elapsed_ns, fullness), due_ns, ends_ns_});
+  }
+
   // Adds it to `problems()`. Returns false if it is there already.
   bool remember(const error& problem) {
     if (std::find(problems_.begin(), problems_.end(), problem) != problems_.end()) return false;
@@ -174,6 +189,7 @@ class collector {
     }
     note_added_problems();
     const device_log::pending_events devices = sampling_->take_device_events();
+    const std::string snapshots = threads_.take_snapshots();
     std::uint64_t most_words = 0;
     std::uint64_t all_words = 0;
     for (const drained_ring& drained : drained_.rings) {
@@ -184,8 +200,8 @@ class collector {
     }
     const bool has_new_totals = drained_.totals != reported;
     must_write |= all_words != 0 || has_new_totals || problems_.size() != known_problems ||
-                  !samples.empty() || !devices.chunks.empty() || devices.present ||
-                  sink_.has_new(drained_.definitions);
+                  !samples.empty() || !snapshots.empty() || !devices.chunks.empty() ||
+                  devices.present || sink_.has_new(drained_.definitions);
     if (!must_write) return 0;
 
     window_writer* const draft =
@@ -198,6 +214,7 @@ class collector {
     for (const std::string& sample : samples) sink_.add(chunk_type::samples, counter_set_, sample);
     for (std::uint32_t i = 0; i < drained_.rings.size(); ++i) sink_.add_ring(i, drained_.rings[i]);
     for (const queued_chunk& chunk : devices.chunks) sink_.add(chunk.type, 0, chunk.payload);
+    if (!snapshots.empty()) sink_.add(record_kind<thread_snapshot>::type, 0, snapshots);
     if (devices.present) sink_.set_present_clients(*devices.present);
     sink_.end_step(drained_.rings);
     const session_memory& memory = *sink_.events();
@@ -242,6 +259,7 @@ class collector {
   std::uint64_t lost_samples_ = 0;
   std::uint32_t counter_set_ = 0;  // The capture's number for the sampler's counters.
   std::shared_ptr<const tick_clock> clock_;
+  thread_log threads_;
   session_log log_;
   std::optional<flight_recorder> flight_;
 
@@ -249,6 +267,7 @@ class collector {
   clock_anchor before_drain_;
   drain_pace pace_;
   std::uint64_t drained_ns_ = 0;
+  std::uint64_t drain_due_ns_ = 0;
   std::uint64_t ends_ns_ = UINT64_MAX;
 
   std::vector<error> problems_;

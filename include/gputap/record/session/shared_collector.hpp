@@ -41,7 +41,7 @@ class shared_collector {
     if (progress_->is_awaited) return std::nullopt;  // A stop has begun, and will finish it.
     result<> outcome = catching("write the capture", [&] {
       if (is_over) return finish_and_publish();
-      if (is_urgent || now_ns >= due_ns_) due_ns_ = collector_->step(now_ns);
+      if (is_urgent || now_ns >= due_ns_) due_ns_ = collector_->step(now_ns, is_urgent);
       publish();
       return collector_->status();
     });

@@ -1,0 +1,34 @@
+// What the process's threads were doing at one instant.
+#pragma once
+
+#include <gputap/capture/format.hpp>
+#include <gputap/core/clock.hpp>
+
+namespace gputap::inline v2::detail {
+
+// Several are taken while a frame is overdue, and otherwise one now and then. They come in time
+// order, and leave out gputap's threads and those that have long been idle.
+struct thread_snapshot {
+  std::uint64_t time_ns = 0;
+  std::vector<thread_status> threads{};
+};
+
+template <>
+struct record_kind<thread_status> {
+  static void fields(auto& io, auto& thread) {
+    io(thread.tid, thread.name, thread.times.running_ns, thread.times.run_queue_ns,
+       thread.activity);
+  }
+};
+
+template <>
+struct record_kind<thread_snapshot> {
+  static constexpr chunk_type type{four_letters("TSNP")};
+  static void fields(auto& io, auto& snapshot) { io(snapshot.time_ns, snapshot.threads); }
+  static bool play(auto& visitor, const thread_snapshot& snapshot) {
+    visitor.threads(snapshot);
+    return true;
+  }
+};
+
+}  // namespace gputap::inline v2::detail

@@ -1,0 +1,98 @@
+// When the profiler looks at the app's threads, and what it sees.
+#include <gputap/capture/thread_snapshot.hpp>
+#include <gputap/os/thread_reader.hpp>
+
+#include <thread>
+
+#include "record/rig.hpp"
+
+namespace gputap::test {
+namespace {
+
+struct look_list : capture_visitor {
+  using detail_records = detail::record_list<detail::thread_snapshot>;
+  void threads(const detail::thread_snapshot& snapshot) { times_ns.push_back(snapshot.time_ns); }
+
+  std::ptrdiff_t between(std::uint64_t from_ns, std::uint64_t to_ns) const {
+    return std::ranges::count_if(times_ns,
+                                 [&](std::uint64_t ns) { return ns > from_ns && ns < to_ns; });
+  }
+  std::vector<std::uint64_t> times_ns;
+};
+
+TEST_CASE_FIXTURE(rig,
+                  "threads are looked at once a second, and closely while a frame is overdue") {
+  std::vector<std::chrono::nanoseconds> rhythm{16ms};
+  SUBCASE("among even frames") {}
+  SUBCASE("among bursts") { rhythm = {1ms, 15ms}; }
+  recording run{in_virtual_time};
+  const auto frame = [&](std::chrono::nanoseconds length) {
+    GPUTAP_FRAME();
+    gpu.advance(length);
+    return gpu.now_ns();
+  };
+  const auto play = [&](int rounds) {
+    for (int i = 0; i < rounds; ++i) std::ranges::for_each(rhythm, frame);
+    return gpu.now_ns();
+  };
+  const std::uint64_t settled_ns = play(125);
+  const std::uint64_t steady_ns = play(625);
+  const std::uint64_t hitch_ns = frame(60ms);
+  const std::uint64_t between_ns = play(20);
+  const std::uint64_t short_hitch_ns = frame(25ms);
+  const std::uint64_t before_pause_ns = play(20);
+  const std::uint64_t pause_ns = frame(60s);
+  REQUIRE(run.stop());
+
+  look_list looks;
+  REQUIRE(capture::open(path)->visit(looks));
+  CHECK(looks.between(settled_ns, steady_ns) >= 9);
+  CHECK(looks.between(settled_ns, steady_ns) <= 11);
+  CHECK(looks.between(steady_ns, hitch_ns) >= 4);
+  CHECK(looks.between(between_ns, short_hitch_ns) >= 2);
+  CHECK(looks.between(before_pause_ns, pause_ns) <= 30);
+}
+
+TEST_CASE("a system call tells what a thread waits for") {
+  using enum thread_activity;
+  const auto in_call = [](long number, const char* arguments = " 0x3 0x0") {
+    return detail::activity_in(std::to_string(number) + arguments);
+  };
+  CHECK(detail::activity_in("running") == runnable);
+  CHECK(detail::activity_in("") == unknown);
+  CHECK(in_call(SYS_futex) == lock);
+  CHECK(in_call(SYS_clock_nanosleep) == sleep);
+  CHECK(in_call(SYS_pselect6, " 0x0 0x0") == sleep);
+  CHECK(in_call(SYS_pselect6) == event);
+  CHECK(in_call(SYS_ioctl) == driver);
+  CHECK(in_call(-1) == file);
+}
+
+TEST_CASE("a real thread that reads a pipe is seen to wait for an event, and later left out") {
+  std::array<int, 2> ends{};
+  REQUIRE(pipe(ends.data()) == 0);
+  const std::jthread reader{[&] {
+    pthread_setname_np(pthread_self(), "pipe) R eader");
+    char byte = 0;
+    CHECK(read(ends[0], &byte, 1) == 0);
+    close(ends[0]);
+  }};
+  const auto find_in = [](const std::vector<thread_status>& all) {
+    const auto found = std::ranges::find(all, "pipe) R eader", &thread_status::name);
+    return found == all.end() ? thread_status{} : *found;
+  };
+  detail::thread_reader threads;
+  thread_status seen;
+  for (int tries = 0; tries < 2000 && seen.activity != thread_activity::event; ++tries) {
+    std::this_thread::sleep_for(5ms);
+    threads = {};
+    seen = find_in(threads.read(1, /*finds_new=*/true));
+  }
+  CHECK(seen.activity == thread_activity::event);
+  CHECK(seen.times.running_ns > 0);
+  CHECK(find_in(threads.read(10 * detail::ns_per_second, /*finds_new=*/true)).tid == 0);
+  close(ends[1]);
+}
+
+}  // namespace
+}  // namespace gputap::test
