@@ -53,6 +53,9 @@ add_dependencies(gputap-test-gpu gputap_command game-gl game-vulkan)
 
 gputap_add_test(game SOURCES game_test.cpp LIBS nlohmann_json::nlohmann_json)
 set_tests_properties(game PROPERTIES LABELS outside)
+gputap_add_test_command(game-verdicts
+  COMMAND test-game --no-skip --test-suite=serial NEEDS test-game)
+set_tests_properties(game-verdicts PROPERTIES LABELS "outside;serial" TIMEOUT 600 RUN_SERIAL ON)
 add_dependencies(test-game gputap-test-gpu)
 target_compile_options(test-game PRIVATE -O0)
 target_compile_definitions(test-game PRIVATE

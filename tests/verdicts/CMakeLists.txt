@@ -1,5 +1,7 @@
-gputap_add_test(verdicts SOURCES evidence.cpp examples.cpp game.cpp rules.cpp scenarios.cpp
+gputap_add_test(verdicts
+  SOURCES evidence.cpp examples.cpp game.cpp recorded.cpp rules.cpp scenarios.cpp threads.cpp
   LIBS gputap_test_recording gputap::mock)
+target_compile_definitions(test-verdicts PRIVATE GPUTAP_DATA="${PROJECT_SOURCE_DIR}/tests/data")
 
 # These cases are skipped in the run above, for their time or because they load Mesa.
 gputap_add_test_command(verdicts-outside

@@ -53,7 +53,7 @@ TEST_CASE_FIXTURE(crafted_frames, "one frame's odd GPU times spoil no other's") 
         {ns, ns + 9 * ms, 0, detail::span_flag::whole_frame | detail::span_flag::may_hold_idle});
   });
   CHECK(work(10).value().held_up_ns() == 3 * ms);
-  CHECK_FALSE(work(30));  // Its 9 ms, with idle time, cannot be set against the others' 4.
+  CHECK(work(30).value().is_bound());  // Its 9 ms may hold idle time.
   const std::uint64_t start_ns = crafted_capture::start_ns;
   CHECK(facts().gpu.busy_within(start_ns + 105 * ms, start_ns + 254 * ms) == (2 + 14 * 4 + 1) * ms);
 }

@@ -242,6 +242,7 @@ TEST_CASE_FIXTURE(steady_app, "a frame is inconclusive without its thread's time
     CHECK(run().worst().missing == missing_data::thread_times);
   }
   SUBCASE("in the run queue") {
+    options.clock.threads = {};
     options.clock.times = [all = options.clock.times] { return thread_times{all().running_ns}; };
     CHECK(run().worst().missing == missing_data::run_queue);
   }
@@ -276,7 +277,7 @@ TEST_CASE_FIXTURE(steady_app, "CPU time is cited as measured when a wait is star
 TEST_CASE_FIXTURE(steady_app, "a long wait with the GPU done") {
   std::chrono::nanoseconds held = 20ms;
   SUBCASE("of several frames") {}
-  SUBCASE("of under a frame") { held = 4ms; }
+  SUBCASE("of under a frame") { held = 5ms; }
   in_wait = [&](int frame) { gpu.machine().sleep(frame == 100 ? held : 0ms); };
   CHECK(run().worst().cause == frame_cause::paced);
 
@@ -331,9 +332,11 @@ TEST_CASE_FIXTURE(swapping_app, "a whole-frame span of typical frames") {
   SUBCASE("is not GPU work while the thread works") {
     CHECK(headline(run().frame(50)) == "CPU-bound");
   }
-  SUBCASE("leaves it open when both take a good part") {
+  SUBCASE("counts only the time for which the GPU was behind") {
     on_gpu = 5ms;
-    CHECK(run().frame(50).missing == missing_data::passes);
+    const frame_verdict verdict = run().frame(50);
+    CHECK(headline(verdict) == "CPU-bound");
+    CHECK(cited(verdict) == "CPU time 10, GPU time, at least 5");
   }
   SUBCASE("is GPU work while the thread waits") {
     std::swap(on_cpu, on_gpu);
@@ -351,7 +354,12 @@ TEST_CASE_FIXTURE(swapping_app, "a whole-frame span of a slow frame") {
   };
   SUBCASE("shows more GPU work in the swap that follows") {
     more_on_gpu = 20ms;
+    see_clients();
     CHECK(headline(run().frame(101)) == "GPU-bound");
+  }
+  SUBCASE("cannot tell more work from another client's time slices by itself") {
+    more_on_gpu = 20ms;
+    CHECK(run().frame(101).missing == missing_data::clients);
   }
   SUBCASE("gives the last frame no time, since it is only a swap") {
     const judged capture = run();
@@ -363,8 +371,7 @@ TEST_CASE_FIXTURE(swapping_app, "a whole-frame span of a slow frame") {
     in_wait = [&](int frame) { gpu.machine().sleep(frame == 101 ? 4ms : 0ms); };
     const judged capture = run();
     CHECK(headline(capture.frame(100)) == "blocked");
-    CHECK(capture.frame(100).note ==
-          "No scope shows where, so it may have been waiting for the GPU");
+    CHECK(capture.frame(100).culprit.activity == "sleep");
     CHECK(headline(capture.frame(101)) == "inconclusive");
   }
 }

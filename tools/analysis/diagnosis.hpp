@@ -35,7 +35,7 @@ class diagnosis {
     if (!losses) return losses.error();
     made.summary = both.finish(*std::move(losses));
     made.facts_->finish();
-    made.usual_ = std::make_unique<usual_frame_judge>(*made.facts_);
+    made.find_pauses();
     made.open_at_end = std::move(both.open_at_end);
     std::ranges::sort(made.open_at_end, {}, [](const captured_scope& scope) {
       return std::pair{scope.thread, scope.depth};
@@ -44,6 +44,7 @@ class diagnosis {
   }
 
   capture_summary summary;
+  std::vector<std::size_t> pauses;          // Their positions among the frames.
   std::vector<captured_scope> open_at_end;  // Up to 256, by thread, outermost first.
 
   const frame_facts& facts() const noexcept { return *facts_; }
@@ -54,16 +55,16 @@ class diagnosis {
     const frame_row row = frames()[index];
     frame_verdict out{row.number, row.end_ns - row.begin_ns, row.is_slow};
     const std::optional<thread_split> split = facts_->split(index, row);
-    const std::optional<thread_split> usual = facts_->usual_split;
-    if (!split || !usual) {
+    if (!split || !facts_->usual(index).split) {
       out.missing = missing_data::thread_times;
     } else if (facts_->scopes.lost_events(index)) {
       out.missing = missing_data::events;
-    } else if (row.is_slow) {
-      slow_frame_judge{*facts_, index, *split, *usual, out}.judge();
+    } else if (frames().is_longer(index)) {
+      slow_frame_judge{*facts_, index, *split, facts_->growth(index).value_or(*split), out}.judge();
     } else {
-      usual_->judge(index, row, *split, out);
+      usual_frame_judge{*facts_, index, row, *split, out}.judge();
     }
+    if (!out.culprit.empty()) out.culprit.thread = facts_->info.threads[row.thread].name;
     if (facts_->gpu.is_in_software()) allow_for_software(out);
     return out;
   }
@@ -85,12 +86,17 @@ class diagnosis {
     explicit second_pass(frame_facts& facts)
         : summary_visitor{facts.info, facts.all_frames, facts.gpu.times}, facts_{facts} {}
 
+    using detail_records = record_list<thread_snapshot>;
+
     // Flattened, since in a large file the compiler stops inlining before it gets to these.
+    [[gnu::flatten]] void scope_begin(const captured_scope& scope) {
+      summary_visitor::scope_begin(scope);
+      facts_.scopes.begin(scope);
+    }
     [[gnu::flatten]] void scope_end(const captured_scope& scope) {
       summary_visitor::scope_end(scope);
-      if (scope.frame == 0 && scope.ending == scope_ending::ended) [[likely]] {
-        facts_.scopes.add(scope);
-      } else if (scope.ending == scope_ending::unfinished) {
+      facts_.scopes.end(scope);
+      if (scope.ending == scope_ending::unfinished) [[unlikely]] {
         note_open(scope);
       }
     }
@@ -119,6 +125,7 @@ class diagnosis {
       facts_.sampled.add(event);
     }
     void usage(const usage_interval& interval) { facts_.sampled.add(interval); }
+    void threads(const thread_snapshot& snapshot) { facts_.threads.add(snapshot); }
 
     std::vector<captured_scope> open_at_end;
 
@@ -133,7 +140,34 @@ class diagnosis {
 
   diagnosis() = default;
 
-  // Such a renderer has no jobs, clients or clock, and its own threads are not followed.
+  // A pause is no frame that anybody waited for, so the frame times leave it out. A frame that
+  // triggered the flight recorder is what its capture is about.
+  void find_pauses() {
+    for (std::size_t i = 0; i < frames().size(); ++i) {
+      if (!frames().is_slow(i)) continue;
+      const frame_row row = frames()[i];
+      if (row.time_ns() < threshold::pause_ns ||
+          std::ranges::count(facts_->info.triggers, row.number, &captured_trigger::frame) != 0 ||
+          !was_idle(row, verdict(i)))
+        continue;
+      facts_->frames.call_pause(i);
+      pauses.push_back(i);
+    }
+    if (!pauses.empty()) measure_times(pauses, frames().stream, summary.frames);
+  }
+
+  static bool was_idle(const frame_row& row, const frame_verdict& why) {
+    if (row.spent.running_ns &&
+        static_cast<double>(*row.spent.running_ns) > threshold::most_cpu_in_pause * row.time_ns())
+      return false;
+    const culprit& last = why.culprit.waited_for ? *why.culprit.waited_for : why.culprit;
+    const bool is_stall = last.activity == "file" ||
+                          (!last.scope.empty() && row.time_ns() < threshold::pause_in_scope_ns);
+    return why.cause == frame_cause::paced || (why.cause == frame_cause::blocked && !is_stall) ||
+           (why.cause == frame_cause::inconclusive && why.missing != missing_data::events);
+  }
+
+  // Such a renderer has no jobs, clients or clock.
   static void allow_for_software(frame_verdict& out) {
     if (out.is_slow && out.cause == frame_cause::gpu_bound)
       out.add_note("A software renderer drew it, so a busy CPU would look the same");
@@ -142,7 +176,6 @@ class diagnosis {
   }
 
   std::unique_ptr<frame_facts> facts_;
-  std::unique_ptr<usual_frame_judge> usual_;
 };
 
 }  // namespace gputap::inline v2::detail

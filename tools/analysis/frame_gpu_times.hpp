@@ -32,6 +32,7 @@ struct frame_gpu_time {
   bool is_estimated = false;
   span_extent passes{};
   span_extent with_idle{};  // Of the spans that may hold idle time.
+  std::uint64_t last_issued_ns = 0;
 };
 
 // Some spans' union. If the GPU may have been idle during part of it, it is only an upper bound.
@@ -110,6 +111,7 @@ class frame_gpu_times {
     frame_gpu_time time{
         .is_estimated = sums.is_estimated, .passes = sums.passes, .with_idle = sums.with_idle};
     if (!sums.passes.empty() || !sums.with_idle.empty()) time.ns = sums.all_ns;
+    time.last_issued_ns = sums.last_issued_ns;
     if (!sums.passes.empty()) time.passes_ns = sums.passes_ns;
     return time;
   }

@@ -32,23 +32,24 @@ struct frame_summary {
   }
 };
 
-inline frame_summary summarize_frames(const frame_stream& frames) {
-  frame_summary out{
-      .count = frames.size(), .kind = frames.kind, .name = frames.name, .thread = frames.thread(0)};
+// Fills in the times, without the frames at those positions, which are in order. Returns how many
+// frames have none.
+inline std::size_t measure_times(std::span<const std::size_t> pauses, const frame_stream& frames,
+                                 frame_summary& out) {
   std::vector<std::uint64_t> times;
   times.reserve(frames.size());
   duration_spread spread{.min_ns = UINT64_MAX};
   for (std::size_t at = 0; at < frames.size(); ++at) {
     const std::optional<std::uint64_t> time_ns = frames.time_ns(at);
-    if (!time_ns) continue;
+    if (!time_ns || std::ranges::binary_search(pauses, at)) continue;
     if (times.empty() || *time_ns > spread.max_ns) out.slowest = frames.number(at);
     spread.min_ns = std::min(spread.min_ns, *time_ns);
     spread.max_ns = std::max(spread.max_ns, *time_ns);
     times.push_back(*time_ns);
   }
   const std::size_t count = times.size();
-  out.unknown_time = out.count - count;
-  if (count == 0) return out;
+  const std::size_t unknown = frames.size() - count - pauses.size();
+  if (count == 0) return unknown;
 
   // The times from that position on, were they sorted. Each call must start no earlier than the
   // one before, and then has only its tail to search.
@@ -76,6 +77,13 @@ inline frame_summary summarize_frames(const frame_stream& frames) {
   out.low_1_percent_fps = rate_of(from(count - count / 100));
   out.low_0_1_percent_fps = rate_of(from(count - count / 1000));
   out.times = spread;
+  return unknown;
+}
+
+inline frame_summary summarize_frames(const frame_stream& frames) {
+  frame_summary out{
+      .count = frames.size(), .kind = frames.kind, .name = frames.name, .thread = frames.thread(0)};
+  out.unknown_time = measure_times({}, frames, out);
   return out;
 }
 

@@ -95,7 +95,8 @@ class tables {
   }
 
   static std::string both(const gpu_times& times) {
-    return figure(times.own_ns, 1e-6) + ", " + figure(times.reported_ns, 1e-6);
+    return figure(times.own_ns, 1e-6) + (times.is_upper_bound ? ", <=" : ", ") +
+           figure(times.reported_ns, 1e-6);
   }
 
   std::set<std::string> devices_;

@@ -41,6 +41,7 @@ struct judged_hitch {
 // The GPU time of the same frames, by the game's timestamps and by gputap's.
 struct gpu_times {
   std::optional<double> own_ns, reported_ns;
+  bool is_upper_bound = false;  // What was reported.
 };
 
 class trial {
@@ -77,6 +78,7 @@ class trial {
     const json::json_pointer median{"/gpu_frames/p50_ns"};
     if (report.contains(median) && report.at(median).is_number()) {
       times.reported_ns = report.at(median).get<double>();
+      times.is_upper_bound = report.at("gpu_frames").at("upper_bounds") != 0;
     }
     return times;
   }
@@ -104,12 +106,13 @@ class trial {
     const hitch_cause cause = cause_of(one.truth);
     if (cause == hitch_cause::heavy_pass) {
       const std::size_t planted = one.truth.at("frame");
-      heavy = {gpu_time_of(frames.at(planted - 1)), std::nullopt};
+      heavy = {gpu_time_of(frames.at(planted - 1)), std::nullopt, false};
       const json reported = reported_frame(planted);
       for (const json& figure : reported.at("gpu")) {
-        if (figure.at("what").get<std::string>().starts_with("GPU time")) {
-          heavy.reported_ns = figure.at("ns").get<double>();
-        }
+        const bool is_bound = figure.at("what") == "GPU time, at most";
+        if (!is_bound && figure.at("what") != "GPU time") continue;
+        heavy.reported_ns = figure.at("ns").get<double>();
+        heavy.is_upper_bound = is_bound;
       }
     }
     if (!can_be_judged(one.truth)) return;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <analysis/frame_gpu_times.hpp>
-#include <analysis/verdict/frame_table.hpp>
+#include <analysis/verdict/scope_evidence.hpp>
 #include <gputap/analysis/jobs.hpp>
 
 #include <unordered_map>
@@ -11,21 +11,30 @@ namespace gputap::inline v2::detail {
 
 // The work that one frame issued, which may run during later ones.
 struct frame_work {
+  // Timestamps keep running while the GPU waits for commands. Where it may have, the first counts
+  // only the time for which it is known to have been behind the thread.
   double busy_ns = 0;
-  std::uint64_t issued_ns = 0;
-  std::uint64_t ready_ns = 0;  // It had been issued, and the frame before's was done.
+  double most_ns = 0;
+  std::uint64_t behind_from_ns = 0;  // From then on the GPU had commands of it to run.
+  std::uint64_t ready_ns = 0;        // That, or when the frame before's was done.
+  std::uint64_t last_issued_ns = 0;
   std::uint64_t begin_ns = 0;
   std::uint64_t done_ns = 0;
   bool is_from_jobs = false;
-  bool includes_idle = false;
+  bool is_from_passes = false;  // The thread may have been late between two of them.
+  bool is_roughly_placed = false;
 
-  std::string_view label() const noexcept {
-    return includes_idle ? "GPU time, with any idle time" : "GPU time";
-  }
+  bool is_bound() const noexcept { return busy_ns < most_ns; }
+  std::string_view label() const noexcept { return is_bound() ? "GPU time, at least" : "GPU time"; }
 
   // For how long it could have run, and did not.
   double held_up_ns() const noexcept {
-    return std::max(0.0, static_cast<double>(done_ns - std::min(done_ns, ready_ns)) - busy_ns);
+    const auto since = [](std::uint64_t from_ns, std::uint64_t to_ns) {
+      return static_cast<double>(to_ns - std::min(to_ns, from_ns));
+    };
+    // Until the last of it was issued, a gap may have been the thread's.
+    return since(ready_ns, begin_ns) +
+           std::max(0.0, since(std::max({ready_ns, begin_ns, last_issued_ns}), done_ns) - most_ns);
   }
 };
 
@@ -52,17 +61,30 @@ class gpu_evidence {
  public:
   static constexpr std::size_t most_in_flight = 4;
 
-  gpu_evidence(const capture_info& info, const frame_table& frames, engine_set own_engines)
-      : ownership{info}, frames_{frames}, own_engines_{std::move(own_engines)} {}
+  // The frames from this one on may have GPU work that runs during frame `index`.
+  static std::size_t first_in_flight(std::size_t index) {
+    return index - std::min(index, most_in_flight);
+  }
+
+  gpu_evidence(const capture_info& info, const frame_table& frames, const scope_evidence& scopes,
+               engine_set own_engines)
+      : ownership{info},
+        frames_{frames},
+        scopes_{scopes},
+        own_engines_{std::move(own_engines)},
+        span_kinds_(frames.size()) {}
 
   job_ownership ownership;
   frame_gpu_times times;  // The summary's pass fills it.
 
   void add(const captured_gpu_span& span) {
     const std::optional<std::size_t> index = frames_.stream.numbered(span.frame);
-    if (!index || span.failure) return;
+    if (span.failure) return;
     in_software_ |= span.in_software;
-    if (span.may_hold_idle || !is_near_detailed_frame(*index)) return;
+    if (!index) return add_unframed(span);
+    if (!span.whole_frame) span_kinds_[*index] |= span.may_hold_idle ? idle_in_pass : exact_pass;
+    if (span.whole_frame && !span.may_hold_idle) span_kinds_[*index] |= exact_whole_frame;
+    if (span.whole_frame || !is_near_detailed_frame(*index)) return;
     std::vector<pass_share>& passes = passes_[*index];
     auto pass = std::ranges::lower_bound(passes, span.name, {}, &pass_share::name);
     if (pass == passes.end() || pass->name != span.name) pass = passes.insert(pass, {span.name});
@@ -103,16 +125,14 @@ class gpu_evidence {
 
   void finish() {
     for (const auto& [from_ns, to_ns] : job_gaps_) doubt_jobs_between(from_ns, to_ns);
-    choose_source_of_times();
-    std::unordered_map<std::uint32_t, std::vector<double>> in_baseline;
-    std::size_t count = 0;
-    for (const std::size_t index : frames_.baseline) {
-      const auto found = passes_.find(index);
-      if (found == passes_.end()) continue;
-      ++count;
-      for (const pass_share& pass : found->second) in_baseline[pass.name].push_back(pass.ns);
+    for (const auto& [index, passes] : passes_) {
+      if (!frames_.is_baseline(index)) continue;
+      for (const pass_share& pass : passes) typical_.add(index, pass.name, pass.ns);
     }
-    for (auto& [name, values] : in_baseline) typical_pass_ns_[name] = median_of(values, count);
+    typical_.finish([&](const frame_stretch& stretch) {
+      return static_cast<std::size_t>(std::ranges::count_if(
+          stretch.baseline, [&](std::size_t index) { return passes_.contains(index); }));
+    });
   }
 
   std::optional<frame_work> work(std::size_t frame) const {
@@ -125,6 +145,29 @@ class gpu_evidence {
       break;
     }
     return mine;
+  }
+
+  // For how much of that time, which lies in the frame, the GPU had work of ours to do.
+  double behind_ns(std::size_t frame, std::uint64_t from_ns, std::uint64_t to_ns) const {
+    double total_ns = 0;
+    for (std::size_t i = first_in_flight(frame); i <= frame; ++i) {
+      const std::optional<frame_work> one = work(i);
+      if (!one) continue;
+      // Between two passes it may have waited for the thread.
+      total_ns += std::min(overlap_ns(one->ready_ns, one->done_ns, from_ns, to_ns),
+                           one->busy_ns + one->held_up_ns());
+    }
+    return total_ns;
+  }
+
+  // The time during the frame of work that belongs to no frame of the capture, and the name of the
+  // longest such span in a longer frame.
+  double unframed_ns(std::size_t frame) const {
+    return static_cast<double>(unframed_ns_.get(frame, 0));
+  }
+  std::uint32_t longest_unframed(std::size_t frame) const {
+    const auto found = longest_unframed_.find(frame);
+    return found == longest_unframed_.end() ? 0 : found->second.second;
   }
 
   // Our GPU time in the stretch, with any that straddles an end counted in part.
@@ -155,9 +198,7 @@ class gpu_evidence {
     std::vector<pass_share> all;
     if (const auto found = passes_.find(frame); found != passes_.end()) {
       for (const pass_share& pass : found->second) {
-        const auto typical = typical_pass_ns_.find(pass.name);
-        all.push_back(pass);
-        if (typical != typical_pass_ns_.end()) all.back().typical_ns = typical->second;
+        all.emplace_back(pass).typical_ns = typical_.near(frame, pass.name);
       }
     }
     std::ranges::sort(all, [](const pass_share& a, const pass_share& b) {
@@ -179,6 +220,26 @@ class gpu_evidence {
 
  private:
   static constexpr std::size_t frames_per_subtotal = 64;
+
+  static constexpr std::uint8_t exact_pass = 1, idle_in_pass = 2, exact_whole_frame = 4;
+
+  static double overlap_ns(std::uint64_t begin_ns, std::uint64_t end_ns, std::uint64_t from_ns,
+                           std::uint64_t to_ns) noexcept {
+    const std::uint64_t last_ns = std::min(end_ns, to_ns);
+    return static_cast<double>(last_ns - std::min(last_ns, std::max(begin_ns, from_ns)));
+  }
+
+  // Spans nest, so what the latest one has covered is left out.
+  void add_unframed(const captured_gpu_span& span) {
+    if (span.may_hold_idle) return;
+    const std::uint64_t from_ns = std::max(span.begin_ns, unframed_until_ns_);
+    unframed_until_ns_ = std::max(unframed_until_ns_, span.end_ns);
+    frames_.stream.for_each_overlap(from_ns, span.end_ns, [&](std::size_t index, double ns) {
+      unframed_ns_.set(index, {unframed_ns_.get(index, 0) + static_cast<std::uint64_t>(ns)});
+      if (frames_.is_longer(index))
+        longest_unframed_[index] = std::max(longest_unframed_[index], std::pair{ns, span.name});
+    });
+  }
 
   // The jobs that one frame submitted.
   struct frame_jobs {
@@ -232,47 +293,71 @@ class gpu_evidence {
     return covered.total_ns() - before_ns;
   }
 
-  // A time that includes idle time cannot be compared with one that does not. So if typical frames
-  // have a GPU time, every frame takes its own from the same kind of span as they do.
-  void choose_source_of_times() {
-    const std::optional<double> with_idle = frames_.typical([&](std::size_t i) {
-      return work_from(i, false)  ? std::optional{0.0}
-             : work_from(i, true) ? std::optional{1.0}
-                                  : std::nullopt;
-    });
-    if (with_idle) uses_idle_spans_ = *with_idle == 1.0;
-  }
-
   // Without `ready_ns`, which depends on the frame before. Frames are mostly asked for in order,
   // and each several times, so the latest few are remembered.
   std::optional<frame_work> timed_work(std::size_t index) const {
     if (index >= frames_.size() || (times.empty() && jobs_.size() == 0)) return std::nullopt;
     auto& [for_frame, known] = recent_[index % recent_.size()];
-    if (std::exchange(for_frame, index + 1) == index + 1) return known;
-    known = work_from(index, uses_idle_spans_.value_or(false));
-    if (!known && !uses_idle_spans_) known = work_from(index, true);
+    if (std::exchange(for_frame, index + 1) != index + 1) known = find_work(index);
     return known;
   }
 
-  std::optional<frame_work> work_from(std::size_t index, bool with_idle) const {
-    const auto over = [&](const span_extent& when, std::uint64_t busy_ns, bool is_from_jobs) {
-      return frame_work{.busy_ns = static_cast<double>(busy_ns),
-                        .issued_ns = when.issued_ns,
-                        .ready_ns = when.issued_ns,
-                        .begin_ns = when.begin_ns,
-                        .done_ns = when.done_ns,
-                        .is_from_jobs = is_from_jobs,
-                        .includes_idle = with_idle};
-    };
-    if (const frame_jobs jobs = jobs_of(index);
-        !with_idle && !jobs.extent.empty() && !jobs.is_doubtful) {
-      return over(jobs.extent, jobs.busy_ns, /*is_from_jobs=*/true);
+  static frame_work exact_work(const span_extent& when, std::uint64_t busy_ns) {
+    return {.busy_ns = static_cast<double>(busy_ns),
+            .most_ns = static_cast<double>(busy_ns),
+            .behind_from_ns = when.issued_ns,
+            .ready_ns = when.issued_ns,
+            .begin_ns = when.begin_ns,
+            .done_ns = when.done_ns};
+  }
+
+  // Jobs are best, then passes, and last a span around the whole frame.
+  std::optional<frame_work> find_work(std::size_t index) const {
+    if (const frame_jobs jobs = jobs_of(index); !jobs.extent.empty() && !jobs.is_doubtful) {
+      frame_work work = exact_work(jobs.extent, jobs.busy_ns);
+      work.is_from_jobs = true;
+      return work;
     }
     const frame_gpu_time time = times.of(frames_.stream.number(index));
-    const span_extent& extent = with_idle ? time.with_idle : time.passes;
-    const std::optional<std::uint64_t> busy_ns = with_idle ? time.ns : time.passes_ns;
-    if (extent.empty() || !busy_ns) return std::nullopt;
-    return over(extent, *busy_ns, /*is_from_jobs=*/false);
+    if (!time.ns) return std::nullopt;
+    const std::uint8_t kinds = span_kinds_[index];
+    frame_work work = exact_work(time.passes, time.passes_ns.value_or(0));
+    if ((kinds & exact_whole_frame) != 0) {
+      work.ready_ns = work.behind_from_ns = std::min(work.begin_ns, closed_ns(time.passes));
+    } else if (kinds != exact_pass) {
+      work = bounded_work(index, time);
+    }
+    work.is_from_passes = (kinds & exact_whole_frame) == 0 && (kinds & exact_pass) != 0;
+    work.is_roughly_placed = time.is_estimated;
+    work.last_issued_ns = time.last_issued_ns;
+    return work;
+  }
+
+  // By when the commands of spans that were begun together had all been issued.
+  std::uint64_t closed_ns(const span_extent& spans) const {
+    const std::optional<std::size_t> index = frames_.stream.at_time(spans.issued_ns);
+    return index && frames_[*index].has_time ? frames_[*index].end_ns : spans.done_ns;
+  }
+
+  // The GPU was behind once the last command had been issued, and while the thread waited for it.
+  frame_work bounded_work(std::size_t index, const frame_gpu_time& time) const {
+    span_extent all = time.with_idle;
+    if (!time.passes.empty())
+      all.widen(time.passes.issued_ns, time.passes.begin_ns, time.passes.done_ns);
+    frame_work work = exact_work(all, time.ns.value_or(0));
+    const std::uint64_t closed = std::min(closed_ns(all), all.done_ns);
+    double behind_ns = overlap_ns(all.begin_ns, all.done_ns, closed, UINT64_MAX);
+    work.behind_from_ns = closed;
+    const frame_waits waits = scopes_.waits(index);
+    if (const double ns = overlap_ns(all.begin_ns, closed, waits.gpu_begin_ns, waits.gpu_end_ns);
+        ns > 0) {
+      behind_ns += std::min(ns, static_cast<double>(waits.gpu_ns));
+      work.behind_from_ns = std::max(all.begin_ns, waits.gpu_begin_ns);
+    }
+    behind_ns = std::max(behind_ns, static_cast<double>(time.passes_ns.value_or(0)));
+    if (behind_ns < threshold::nearly_exact * work.most_ns) work.busy_ns = behind_ns;
+    work.ready_ns = work.behind_from_ns;
+    return work;
   }
 
   // The GPU time of all frames before that one. Few captures need it, so it is added up on demand.
@@ -291,15 +376,19 @@ class gpu_evidence {
   }
 
   const frame_table& frames_;
+  const scope_evidence& scopes_;
   engine_set own_engines_;
-  packed_table<5> jobs_;  // These two are by frame.
+  std::vector<std::uint8_t> span_kinds_;  // These four are by frame.
+  packed_table<5> jobs_;
   packed_table<1> others_ns_;
-  std::optional<bool> uses_idle_spans_;  // Empty if typical frames have no GPU time.
+  packed_table<1> unframed_ns_;
+  std::unordered_map<std::size_t, std::pair<double, std::uint32_t>> longest_unframed_;
+  std::uint64_t unframed_until_ns_ = 0;
   mutable std::array<std::pair<std::size_t, std::optional<frame_work>>, 8> recent_{};
   mutable std::vector<double> subtotals_ns_{0};
   std::map<std::size_t, job_time> job_times_;                        // Of the latest frames.
   std::unordered_map<std::size_t, std::vector<pass_share>> passes_;  // Each in order of name.
-  std::unordered_map<std::uint32_t, double> typical_pass_ns_;
+  typical_times typical_{frames_};
   std::unordered_map<std::size_t, std::map<submitter, double>> submitters_;
   std::vector<std::pair<std::uint64_t, std::uint64_t>> job_gaps_;
   std::uint64_t last_job_ns_ = 0;

@@ -24,6 +24,8 @@ struct contention {
   std::string client{};  // The one that exceeded its usual share most, or else the busiest.
   double client_ns = 0;
   double client_typical_ns = 0;
+
+  bool is_estimated = false;  // So `own_ns` is too rough to set against timestamps.
 };
 
 struct clock_reading {
@@ -36,15 +38,18 @@ class sampled_evidence {
   explicit sampled_evidence(const capture_info& info) : info_{info}, intervals_{info} {}
 
   void add(const usage_interval& interval) {
-    if (!intervals_seen_.empty() && interval.begin_ns < intervals_seen_.back().end_ns) return;
-    usage_sample& mine =
-        intervals_seen_.emplace_back(usage_sample{interval.begin_ns, interval.end_ns});
+    std::vector<usage_sample>& series = interval.estimated ? estimates_ : intervals_seen_;
+    if (!series.empty() && interval.begin_ns < series.back().end_ns) return;
+    usage_sample& mine = series.emplace_back(usage_sample{interval.begin_ns, interval.end_ns});
     for (const client_usage& use : interval.clients) {
       const std::uint32_t engine = number_in(engines_, std::pair{use.device, use.engine});
       const std::string label = use.process.empty() ? "an unnamed client" : use.process;
       const std::uint32_t client = use.own ? own_client : number_in(clients_, label);
       if (use.own) own_engines_.insert(engine);
-      if (use.own) own_devices_.insert(use.device);
+      // A process that uses a GPU of each kind draws on the one that only estimates.
+      if (use.own && interval.estimated && !std::exchange(is_estimated_, true))
+        own_devices_.clear();
+      if (use.own && interval.estimated == is_estimated_) own_devices_.insert(use.device);
       if (use.pid != 0) by_pid_[use.pid] = label;
       if (use.client_id) by_id_[*use.client_id] = label;
       mine.uses.push_back({client, engine, static_cast<double>(use.busy_ns)});
@@ -83,15 +88,20 @@ class sampled_evidence {
       if (labels_.size() <= number) labels_.resize(number + 1);
       labels_[number] = label;
     }
+    if (is_estimated_) intervals_seen_ = std::move(estimates_);
     std::vector<std::vector<double>> shares(labels_.size());
+    std::size_t usual_intervals = 0;
     for (const usage_sample& each : intervals_seen_) {
+      // Estimates are mostly read around slow frames, which must not set the standard.
+      if (is_estimated_ && frames.longer_within_ns(each.begin_ns, each.end_ns) > 0) continue;
+      ++usual_intervals;
       for (const auto& [client, ns] : on_our_engines({&each, 1})) {
         if (client != own_client)
           shares[client].push_back(ns / static_cast<double>(each.end_ns - each.begin_ns));
       }
     }
     for (std::vector<double>& values : shares)
-      usual_shares_.push_back(median_of(values, intervals_seen_.size()));
+      usual_shares_.push_back(median_of(values, usual_intervals));
     choose_clock(frames);
   }
 
@@ -106,10 +116,16 @@ class sampled_evidence {
     if (!has_clients() || last == intervals_seen_.end() || first > last ||
         first->begin_ns > begin_ns)
       return std::nullopt;
-    if (first != intervals_seen_.begin()) --first;
-    if (last + 1 != intervals_seen_.end()) ++last;
+    const auto has_hole = [](const usage_sample& one, const usage_sample& next) {
+      return next.begin_ns - one.end_ns > one.end_ns - one.begin_ns;
+    };
+    if (last->begin_ns > end_ns || std::adjacent_find(first, last + 1, has_hole) != last + 1)
+      return std::nullopt;
+    if (first != intervals_seen_.begin() && !has_hole(first[-1], *first)) --first;
+    if (last + 1 != intervals_seen_.end() && !has_hole(*last, last[1])) ++last;
     const std::span<const usage_sample> stretch{first, last + 1};
-    contention out{first->begin_ns, last->end_ns};
+    contention out{
+        .begin_ns = first->begin_ns, .end_ns = last->end_ns, .is_estimated = is_estimated_};
     const auto length_ns = static_cast<double>(out.end_ns - out.begin_ns);
     double most = 0;
     for (const auto& [client, ns] : on_our_engines(stretch)) {
@@ -194,8 +210,10 @@ class sampled_evidence {
 
   // Among several GPUs, only that which the process is seen to use will do. It may have no clock.
   void choose_clock(const frame_table& frames) {
-    if (clocks_.size() > 1 || !own_devices_.empty()) {
+    if (!own_devices_.empty()) {
       std::erase_if(clocks_, [&](const auto& each) { return !own_devices_.contains(each.first); });
+    } else if (info_.gpus.find(", ") != std::string::npos) {
+      return;  // The machine has several, though it may show only one's clock.
     }
     if (clocks_.size() != 1) return;
     clock_ = std::move(clocks_.begin()->second);
@@ -203,7 +221,7 @@ class sampled_evidence {
     std::vector<double> usual;
     for (const clock_sample& each : clock_) {
       const std::optional<std::size_t> frame = frames.stream.at_time(each.end_ns);
-      if (frame && !frames.is_slow(*frame)) usual.push_back(each.hz);
+      if (frame && !frames.is_longer(*frame)) usual.push_back(each.hz);
     }
     typical_hz_ = median_of(std::move(usual));
   }
@@ -212,6 +230,8 @@ class sampled_evidence {
   interval_tracker intervals_;
 
   std::vector<usage_sample> intervals_seen_;
+  std::vector<usage_sample> estimates_;  // Until `finish` has chosen between the two.
+  bool is_estimated_ = false;
   std::map<std::pair<std::string, std::string>, std::uint32_t> engines_;
   std::set<std::uint32_t> own_engines_;
   std::set<std::string> own_devices_;

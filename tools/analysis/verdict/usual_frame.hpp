@@ -1,4 +1,5 @@
-// Finds what sets the time of a frame that is no slower than most.
+// Accounts for all the time of a frame that is no slower than those nearby. Its waits go to
+// whatever has no room to spare: the GPU, another thread, or else the display.
 #pragma once
 
 #include <analysis/verdict/frame_facts.hpp>
@@ -7,99 +8,171 @@ namespace gputap::inline v2::detail {
 
 class usual_frame_judge {
  public:
-  // Whether frames are paced, or wait for the GPU, shows only over many of them.
-  explicit usual_frame_judge(const frame_facts& facts) : facts_{facts} {
-    // Locked to a display, the GPU's work can end at the same moment in each period by chance.
-    waits_end_with_gpu_ = !facts.is_locked && facts.frames.typical([&](std::size_t i) {
-      return wait_ends_with_gpu(i) ? 1.0 : 0.0;
-    }) > 0.5;
-  }
+  usual_frame_judge(const frame_facts& facts, std::size_t index, const frame_row& row,
+                    const thread_split& split, frame_verdict& verdict)
+      : facts_{facts},
+        index_{index},
+        row_{row},
+        usual_{facts.usual(index)},
+        split_{split},
+        work_{facts.gpu.work(index)},
+        out_{verdict} {}
 
-  void judge(std::size_t index, const frame_row& row, const thread_split& split,
-             frame_verdict& out) const {
-    const double time_ns = row.time_ns();
-    const double idle_ns = split.waiting_ns + split.blocked_ns;
-    const std::optional<frame_work> work = facts_.gpu.work(index);
-    const double gpu_ns = !work ? 0 : work->busy_ns;
-    // The figure that decides comes first, and then whichever of CPU and GPU time it is not.
-    const auto conclude = [&](frame_cause cause, std::string_view what, double ns) {
-      out.cause = cause;
-      out.evidence.reserve(4);
-      out.evidence.push_back({what, {}, ns});
-      if (cause != frame_cause::cpu_bound) out.evidence.push_back({"CPU time", {}, split.cpu_ns});
-      if (work && cause != frame_cause::gpu_bound)
-        out.evidence.push_back({work->label(), {}, gpu_ns});
-    };
-    const auto give_up = [&](std::string_view missing) {
-      conclude(frame_cause::inconclusive, "waiting or blocked", idle_ns);
-      out.missing = missing;
-    };
-    const auto blame_gpu = [&, label = work.value_or(frame_work{}).label()] {
-      if (const std::optional<pass_share> pass = main_pass(index))
-        name(out, "pass", pass->name, pass->ns);
-      conclude(frame_cause::gpu_bound, label, gpu_ns);
-    };
-    const auto blame_thread = [&](frame_cause cause, std::string_view what, double ns) {
-      for (const scope_share& scope : facts_.scopes.in(index)) {
-        if (scope.is_wait) continue;
-        if (scope.ns >= std::min(ns, time_ns - split.waiting_ns) / 3)
-          name(out, "scope", scope.name, scope.ns);
-        break;
-      }
-      conclude(cause, what, ns);
-    };
-    const auto blame_cpu = [&] { blame_thread(frame_cause::cpu_bound, "CPU time", split.cpu_ns); };
-
-    if (time_ns == 0) return out.give_up(missing_data::frame_time);
-    if (split.starved_ns >= 0.5 * time_ns)
-      return conclude(frame_cause::cpu_starved, "waiting for a CPU", split.starved_ns);
-    const bool knows_busy = work && !work->includes_idle;
-    if (knows_busy && facts_.gpu.is_in_software() && gpu_ns >= 0.5 * time_ns) return blame_gpu();
-    if (idle_ns < 0.05 * time_ns) return blame_cpu();
-    const bool thread_dominates = split.working_ns >= (knows_busy ? 0.5 : 0.85) * time_ns;
-
-    if (work) {
-      std::string client;
-      const double others_ns = others_during(index, row, *work, client);
-      const bool is_full = gpu_ns + others_ns >= 0.92 * time_ns && knows_busy;
-      if (is_full || waits_end_with_gpu_) {
-        if (others_ns > std::max(gpu_ns, split.working_ns)) {
-          out.subject = client;
-          return conclude(frame_cause::other_client, "other clients", others_ns);
-        }
-        // A whole-frame span is as long as the thread's work, so only the wait speaks for the GPU.
-        if (!knows_busy && split.working_ns > idle_ns)
-          return thread_dominates ? blame_cpu() : give_up(missing_data::passes);
-        if (is_full || gpu_ns >= std::max(split.working_ns, 0.5 * idle_ns)) return blame_gpu();
-        if (split.working_ns >= idle_ns) return blame_cpu();
-        out.evidence.push_back({"unattributed", {}, std::max(0.0, idle_ns - gpu_ns - others_ns)});
-        return give_up(facts_.sampled.has_clients() ? missing_data::jobs : missing_data::clients);
-      }
+  void judge() {
+    if (row_.time_ns() == 0) return out_.give_up(missing_data::frame_time);
+    if (takes(split_.starved_ns - split_.starved_in_wait_ns, threshold::explains))
+      return conclude(frame_cause::cpu_starved, "waiting for a CPU", split_.starved_ns);
+    if (usual_.draws_in_calls && takes(gpu_ns(), threshold::explains)) return blame_gpu();
+    if (!takes(split_.idle_ns() + split_.starved_in_wait_ns, threshold::negligible)) {
+      // A thread that never rests may be spinning for a GPU that never does, in no scope.
+      const bool may_spin = split_.gpu_wait_ns == 0 && is_gpu_always_behind(usual_);
+      return may_spin ? blame_gpu() : blame_cpu();
     }
-    const bool gpu_has_room = work && gpu_ns < 0.92 * time_ns;
-    if (facts_.is_steady && (gpu_has_room || facts_.is_display_rate)) {
-      return conclude(frame_cause::paced, "waiting or blocked", idle_ns);
-    }
-    if (thread_dominates) return blame_cpu();
-    if (!work) return give_up(missing_data::gpu_times);
-    if (!knows_busy && !gpu_has_room) return give_up(missing_data::passes);
-    if (split.blocked_ns < 0.5 * time_ns)
-      return give_up(work->includes_idle ? missing_data::passes : missing_data::jobs);
-    if (split.waiting_ns == 0) return give_up(missing_data::wait_scope);
-    if (!row.spent.run_queue_ns) return give_up(missing_data::run_queue);
-    blame_thread(frame_cause::blocked, "blocked", split.blocked_ns);
+    if (follow_to_gpu() || follow_to_thread() || follow_to_display()) return;
+
+    if (takes(split_.working_ns, knows_gpu_time() ? threshold::explains : threshold::thread_full))
+      return blame_cpu();
+    if (!work_) return give_up(missing_data::gpu_times);
+    if (!has_gpu_room()) return give_up(missing_data::passes);
+    if (!takes(split_.blocked_ns, threshold::explains))
+      return give_up(work_->is_bound() ? missing_data::passes : missing_data::jobs);
+    if (split_.waiting_ns() == 0) return give_up(missing_data::wait_scope);
+    if (!row_.spent.run_queue_ns) return give_up(missing_data::run_queue);
+    blame_thread(frame_cause::blocked, "blocked", split_.blocked_ns);
   }
 
  private:
-  void name(frame_verdict& out, std::string_view what, std::uint32_t number, double ns) const {
-    out.subject = facts_.info.names[number];
-    out.evidence.push_back({what, out.subject, ns});
+  bool takes(double ns, double share) const { return ns >= share * row_.time_ns(); }
+  double gpu_ns() const { return work_ ? work_->busy_ns : 0; }
+  bool knows_gpu_time() const { return work_ && !work_->is_bound(); }
+  bool has_gpu_room() const {
+    return (work_ && !takes(work_->most_ns, threshold::gpu_full)) ||
+           usual_.renderer_share.value_or(1) < threshold::explains;
   }
+
+  // Each of these three returns whether it has given the verdict.
+
+  bool follow_to_gpu() {
+    if (!work_) return false;
+    const double renderer_ns = usual_.renderer_share.value_or(0) * usual_.time_ns;
+    if (work_->is_bound() && !usual_.is_steady &&
+        renderer_ns >= threshold::explains * usual_.time_ns && renderer_ns > split_.working_ns) {
+      conclude(frame_cause::gpu_bound, "the renderer's threads", renderer_ns);
+      out_.add(work_->label(), gpu_ns());
+      return true;
+    }
+    std::string client;
+    const double others_ns = others_during(*work_, client);
+    const bool is_full = takes(gpu_ns() + others_ns, threshold::gpu_full);
+    if (!is_full && !usual_.waits_end_with_gpu) return false;
+    if (others_ns > std::max(gpu_ns(), split_.working_ns)) {
+      out_.culprit.client = out_.subject = client;
+      conclude(frame_cause::other_client, "other clients", others_ns);
+    } else if (is_full ||
+               gpu_ns() >= std::max(split_.working_ns, threshold::explains * split_.idle_ns())) {
+      blame_gpu();
+    } else if (takes(split_.working_ns, threshold::explains)) {
+      blame_cpu();
+    } else if (work_->is_bound() || takes(split_.blocked_ns, threshold::explains)) {
+      return false;
+    } else {
+      out_.add("unattributed", std::max(0.0, split_.idle_ns() - gpu_ns() - others_ns));
+      give_up(facts_.sampled.has_clients() ? missing_data::jobs : missing_data::clients);
+    }
+    return true;
+  }
+
+  // The thread that begins frames may be a mere helper, or may wait for workers or for its driver.
+  bool follow_to_thread() {
+    if (usual_.is_display_rate || sleeps(facts_.tid_of(index_))) return false;
+    const thread_shares* busiest = nullptr;
+    for (const thread_shares& thread : facts_.threads.usual(index_)) {
+      if (!takes(split_.idle_ns(), threshold::works_on_frames) ||
+          thread.tid == facts_.tid_of(index_) ||
+          (busiest != nullptr && thread.busy() <= busiest->busy()))
+        continue;
+      const thread_role role = facts_.threads.role(thread.tid);
+      const double wait_ns = role == thread_role::driver ? split_.idle_ns() : split_.blocked_ns;
+      if (role != thread_role::renderer && wait_ns > split_.working_ns &&
+          thread.busy() * row_.time_ns() >= threshold::thread_full * wait_ns)
+        busiest = &thread;
+    }
+    if (busiest == nullptr) return false;
+    out_.subject = facts_.threads.name(busiest->tid);
+    out_.culprit.waited_for = std::make_shared<const culprit>(culprit{.thread = out_.subject});
+    const bool is_starved = busiest->starved > busiest->running;
+    out_.cause = is_starved ? frame_cause::cpu_starved : frame_cause::cpu_bound;
+    out_.add(is_starved ? "waiting for a CPU, thread" : "CPU time of thread",
+             std::max(busiest->starved, busiest->running) * usual_.time_ns, {}, out_.subject);
+    out_.add("CPU time", split_.cpu_ns);
+    cite_gpu_time();
+    return true;
+  }
+
+  bool follow_to_display() {
+    const bool has_limiter =
+        std::ranges::any_of(facts_.threads.usual(index_), [&](const thread_shares& thread) {
+          return thread.running >= threshold::works_on_frames && sleeps(thread.tid);
+        });
+    // A helper gets its frames at uneven times, even from a thread that keeps a steady rate.
+    const bool is_helper = has_limiter && !sleeps(facts_.tid_of(index_)) &&
+                           takes(split_.blocked_ns, threshold::explains);
+    if (!usual_.is_steady && !(is_helper && has_gpu_room())) return false;
+    if (!has_gpu_room() && !usual_.is_display_rate && !has_limiter) return false;
+    conclude(frame_cause::paced, "waiting or blocked", split_.idle_ns());
+    return true;
+  }
+
+  // Whether typical frames were seen to find it asleep until some time.
+  bool sleeps(std::int32_t tid) const {
+    return thread_evidence::of(facts_.threads.usual(index_), tid).in(thread_activity::sleep) >=
+           threshold::negligible;
+  }
+
+  // The figure that decides comes first, and then whichever of CPU and GPU time it is not.
+  void conclude(frame_cause cause, std::string_view what, double ns) {
+    out_.cause = cause;
+    out_.evidence.reserve(4);
+    out_.add(what, ns);
+    if (cause != frame_cause::cpu_bound) out_.add("CPU time", split_.cpu_ns);
+    if (cause != frame_cause::gpu_bound) cite_gpu_time();
+  }
+
+  void cite_gpu_time() {
+    if (work_) out_.add(work_->label(), work_->busy_ns);
+  }
+
+  void give_up(std::string_view missing) {
+    conclude(frame_cause::inconclusive, "waiting or blocked", split_.idle_ns());
+    out_.missing = missing;
+  }
+
+  void blame_gpu() {
+    if (const std::optional<pass_share> pass = main_pass()) {
+      out_.culprit.pass = out_.subject = facts_.info.names[pass->name];
+      out_.add("pass", pass->ns, {}, out_.subject);
+    }
+    conclude(frame_cause::gpu_bound, work_.value_or(frame_work{}).label(), gpu_ns());
+  }
+
+  void blame_thread(frame_cause cause, std::string_view what, double ns) {
+    for (const scope_share& scope : facts_.scopes.in(index_)) {
+      if (scope.name == 0 || is_wait(scope.role)) continue;
+      if (scope.ns >= threshold::names_scope * std::min(ns, row_.time_ns() - split_.waiting_ns())) {
+        out_.culprit.scope = out_.subject = facts_.info.names[scope.name];
+        out_.add("scope", scope.ns, {}, out_.subject);
+      }
+      break;
+    }
+    conclude(cause, what, ns);
+  }
+  void blame_cpu() { blame_thread(frame_cause::cpu_bound, "CPU time", split_.cpu_ns); }
 
   // The longest, or the innermost within it that takes most of its time. A wrapper, such as a
   // submission, gives way to the passes inside it if they account for most of it.
-  std::optional<pass_share> main_pass(std::size_t index) const {
-    std::vector<pass_share> passes = facts_.gpu.passes(index);
+  std::optional<pass_share> main_pass() const {
+    if (!facts_.frames.is_detailed(index_)) return std::nullopt;
+    std::vector<pass_share> passes = facts_.gpu.passes(index_);
     if (passes.empty()) return std::nullopt;
     double others_ns = 0;
     for (const pass_share& pass : std::span{passes}.subspan(1)) others_ns += pass.ns;
@@ -111,29 +184,26 @@ class usual_frame_judge {
     return outer;
   }
 
-  bool wait_ends_with_gpu(std::size_t index) const {
-    const std::optional<thread_split> split = facts_.split(index);
-    return split && std::ranges::any_of(facts_.scopes.in(index), [&](const scope_share& scope) {
-             return scope.ns >= 0.5 * (split->waiting_ns + split->blocked_ns) &&
-                    facts_.ends_with_gpu_work(index, scope);
-           });
-  }
-
   // From jobs, or else the others' share of the samples around, which holds while frames are alike.
-  double others_during(std::size_t index, const frame_row& row, const frame_work& work,
-                       std::string& client) const {
-    const std::optional<contention> others = facts_.sampled.around(row.begin_ns, row.end_ns);
+  double others_during(const frame_work& work, std::string& client) const {
+    const std::optional<contention> others = facts_.sampled.around(row_.begin_ns, row_.end_ns);
     const double scale =
-        others ? row.time_ns() / static_cast<double>(others->end_ns - others->begin_ns) : 0;
+        others ? row_.time_ns() / static_cast<double>(others->end_ns - others->begin_ns) : 0;
     const double sampled_ns = others ? std::min(scale * others->others_ns, work.held_up_ns()) : 0;
-    const double others_ns = work.is_from_jobs ? facts_.gpu.others_ns(index) : sampled_ns;
+    const double others_ns = work.is_from_jobs ? facts_.gpu.others_ns(index_) : sampled_ns;
     // Jobs also show clients that the samples cannot see.
-    if (others && scale * others->busiest_ns >= 0.5 * others_ns) client = others->busiest;
+    if (others && scale * others->busiest_ns >= threshold::explains * others_ns)
+      client = others->busiest;
     return others_ns;
   }
 
   const frame_facts& facts_;
-  bool waits_end_with_gpu_ = false;
+  std::size_t index_;
+  const frame_row& row_;
+  const usual_frame& usual_;
+  const thread_split& split_;
+  std::optional<frame_work> work_;
+  frame_verdict& out_;
 };
 
 }  // namespace gputap::inline v2::detail

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -50,12 +51,57 @@ struct evidence {
   std::optional<double> typical_ns{};
 };
 
+// The most specific thing that is known of a cause. What is not known is empty.
+struct culprit {
+  std::string_view activity{};  // A scope's role, or what the thread slept in.
+  std::string scope{};
+  std::string thread{};
+  std::string pass{};
+  std::string client{};
+  std::shared_ptr<const culprit> waited_for{};  // What the thread that it waited for was doing.
+
+  bool empty() const noexcept {
+    return activity.empty() && scope.empty() && thread.empty() && pass.empty() && client.empty() &&
+           waited_for == nullptr;
+  }
+};
+
+// What would settle a verdict.
+namespace missing_data {
+inline constexpr std::string_view thread_times = "the CPU time of the frame's thread";
+inline constexpr std::string_view run_queue =
+    "the thread's run-queue time, which needs a kernel with CONFIG_SCHED_INFO";
+inline constexpr std::string_view other_threads =
+    "scopes on the thread that this one waits for, since no other was seen to hold it up";
+inline constexpr std::string_view events = "the events that were lost; raise `ring_bytes`";
+inline constexpr std::string_view gpu_times = "GPU scopes, or job spans (`gpu.jobs`)";
+inline constexpr std::string_view passes = "GPU scopes for each pass, or job spans (`gpu.jobs`)";
+inline constexpr std::string_view all_gpu_work =
+    "GPU scopes around all its work, or job spans (`gpu.jobs`), since what was timed was not late";
+inline constexpr std::string_view clients =
+    "other clients' engine time (`other_clients`), or job spans (`gpu.jobs`)";
+inline constexpr std::string_view jobs = "job spans (`gpu.jobs`), which show every client";
+inline constexpr std::string_view clock = "the GPU's clock (`gpu.frequency`)";
+inline constexpr std::string_view fixed_clock = "a run with the GPU's clock held fixed";
+inline constexpr std::string_view clock_samples =
+    "more samples of `gpu.frequency`; lower `sample_period`";
+inline constexpr std::string_view cpu_trace =
+    "a trace of the CPU's scheduler, since a software renderer's threads do the drawing";
+inline constexpr std::string_view display =
+    "a trace of the display server, since frames keep no steady rate that shows vsync or a limiter";
+inline constexpr std::string_view frame_time = "a clock that moves during the frame";
+inline constexpr std::string_view wait_scope =
+    "a scope named `present` around the swap, and `wait for GPU` around other waits";
+}  // namespace missing_data
+
 struct frame_verdict {
   std::uint64_t frame = 0;
   std::uint64_t time_ns = 0;
-  bool is_slow = false;  // Then the cause is that of its extra time, and otherwise of all its time.
+  bool is_slow = false;
+  // That of its extra time if it is longer than the frames nearby, and otherwise of all its time.
   frame_cause cause = frame_cause::inconclusive;
-  std::string subject{};  // The scope, pass or client to blame. Empty if there is no one.
+  std::string subject{};  // The scope, thread, pass or client to blame. Empty if there is no one.
+  detail::culprit culprit{};
   std::vector<detail::evidence> evidence{};  // The most telling first.
   std::string note{};                        // A sentence with no full stop, or nothing.
   std::string_view missing{};                // What would settle it, if it is inconclusive.
@@ -70,6 +116,7 @@ struct frame_verdict {
   void give_up(std::string_view what_is_missing) {
     cause = frame_cause::inconclusive;
     subject.clear();
+    culprit = {};
     missing = what_is_missing;
   }
 };

@@ -7,37 +7,79 @@ constexpr std::uint64_t farthest_neighbor = 4;  // In frames.
 
 std::size_t slot_of(frame_cause cause) { return static_cast<std::size_t>(cause); }
 
-// Only the baseline frames' verdicts name a scope or a pass.
-std::optional<frame_verdict> typical_verdict(const findings& found) {
-  if (found.other_frames == 0) return std::nullopt;
-  const frame_cause cause = std::ranges::max(found.counts, {}, &cause_count::other).cause;
-  const detail::frame_table& table = found.diagnosis.facts().frames;
-  std::vector<frame_verdict> alike;
-  for (const std::size_t index : table.baseline) {
-    if (found.causes[index] == cause) alike.push_back(found.diagnosis.verdict(index));
+// The cause that has most of the phase's time wins. Only the baseline frames' verdicts name a scope
+// or a pass.
+void find_typical_verdict(const findings& found, phase& part) {
+  const detail::frame_table& table = found.diagnosis.frames();
+  const auto is_typical = [&](std::size_t i) {
+    return table.stream.time_ns(i) && !table.is_longer(i);
+  };
+  std::array<double, detail::causes.size()> times_ns{};
+  std::optional<std::size_t> any;
+  for (std::size_t i = part.first; i < part.end; ++i) {
+    if (!is_typical(i)) continue;
+    any = any.value_or(i);
+    times_ns[slot_of(found.causes[i])] += static_cast<double>(table.stream.time_ns(i).value_or(0));
   }
-  for (std::size_t i = 0; alike.empty() && i < table.size(); ++i) {
-    if (table[i].has_time && !table.is_slow(i) && found.causes[i] == cause)
-      alike.push_back(found.diagnosis.verdict(i));
+  if (!any) return;
+  const auto* const most = std::ranges::max_element(times_ns);
+  const frame_cause cause =
+      *most == 0 ? found.causes[*any] : static_cast<frame_cause>(most - times_ns.data());
+  part.typical_share =
+      *most == 0 ? 1 : *most / std::accumulate(times_ns.begin(), times_ns.end(), 0.0);
+
+  std::vector<frame_verdict> alike;
+  for (const bool needs_baseline : {true, false}) {
+    for (std::size_t i = part.first; i < part.end && (needs_baseline || alike.empty()); ++i) {
+      if (found.causes[i] == cause && (needs_baseline ? table.is_baseline(i) : is_typical(i)))
+        alike.push_back(found.diagnosis.verdict(i));
+    }
   }
   std::map<std::pair<std::string_view, std::string_view>, std::int64_t> votes;
   for (const frame_verdict& one : alike) ++votes[{one.subject, one.missing}];
-  return *std::ranges::min_element(alike, {}, [&](const frame_verdict& one) {
+  part.typical = *std::ranges::min_element(alike, {}, [&](const frame_verdict& one) {
     return std::pair{-votes[{one.subject, one.missing}],
-                     std::abs(static_cast<double>(one.time_ns) - table.median_ns)};
+                     std::abs(static_cast<double>(one.time_ns) - part.usual.frame_ns)};
   });
+}
+
+// The streaks are in order of time.
+std::vector<repeating_hitch> find_repeating(const findings& found) {
+  const detail::frame_table& table = found.diagnosis.frames();
+  std::map<std::pair<frame_cause, std::string_view>, std::vector<const slow_streak*>> kinds;
+  for (const slow_streak& streak : found.streaks)
+    kinds[{streak.verdict.cause, streak.verdict.subject}].push_back(&streak);
+  std::vector<repeating_hitch> repeating;
+  for (const auto& [kind, streaks] : kinds) {
+    std::vector<std::uint64_t> times_ns;
+    const slow_streak* worst = streaks.front();
+    for (const slow_streak* const streak : streaks) {
+      times_ns.push_back(table.stream.begin_ns(table.stream.numbered(streak->first).value_or(0)));
+      if (streak->verdict.time_ns > worst->verdict.time_ns) worst = streak;
+    }
+    if (const std::optional<double> period_ns = period_of(times_ns, table.usual_ns(worst->index)))
+      repeating.push_back({worst->verdict, streaks.size(), *period_ns});
+  }
+  std::ranges::sort(repeating, std::greater{}, [](const repeating_hitch& one) {
+    return std::pair{one.worst.time_ns, one.worst.frame};
+  });
+  return repeating;
 }
 
 }  // namespace
 
 findings::findings(const capture_info& of, const detail::diagnosis& from)
-    : info{of}, diagnosis{from}, causes(from.frames().size(), frame_cause::inconclusive) {
+    : info{of},
+      diagnosis{from},
+      causes(from.frames().size(), frame_cause::inconclusive),
+      phases{phases_of(from.frames())} {
   for (std::size_t i = 0; i < counts.size(); ++i) counts[i].cause = static_cast<frame_cause>(i);
   std::array<std::optional<std::size_t>, detail::causes.size()> latest_streaks;
   for (std::size_t i = 0; i < causes.size(); ++i) {
     if (!from.frames().stream.time_ns(i)) continue;
     frame_verdict verdict = from.verdict(i);
     causes[i] = verdict.cause;
+    if (from.frames().is_pause(i)) continue;
     cause_count& count = counts[slot_of(verdict.cause)];
     ++(verdict.is_slow ? count.slow : count.other);
     ++(verdict.is_slow ? slow_frames : other_frames);
@@ -60,10 +102,19 @@ findings::findings(const capture_info& of, const detail::diagnosis& from)
     streak.index = i;
     streak.verdict = std::move(verdict);
   }
+  repeating = find_repeating(*this);
   std::ranges::sort(streaks, [](const slow_streak& a, const slow_streak& b) {
     return std::pair{b.verdict.time_ns, a.index} < std::pair{a.verdict.time_ns, b.index};
   });
-  typical = typical_verdict(*this);
+  for (phase& part : phases) find_typical_verdict(*this, part);
+}
+
+const phase& findings::main_phase() const {
+  return *std::ranges::max_element(phases, {}, &phase::length_ns);
+}
+
+double findings::slow_above_ns() const {
+  return diagnosis.frames().slow_above_ns(main_phase().usual.frame_ns);
 }
 
 std::vector<slow_streak> findings::worst(std::size_t count) const {
@@ -93,20 +144,23 @@ bool findings::ends_stuck() const {
   });
 }
 
-frame_detail::frame_detail(const findings& found, std::size_t index)
-    : row{found.diagnosis.frames()[index]} {
+frame_detail::frame_detail(const findings& found, std::size_t position)
+    : index{position}, row{found.diagnosis.frames()[index]} {
   const detail::frame_facts& facts = found.diagnosis.facts();
   if (row.has_time) verdict = found.diagnosis.verdict(index);
   const auto if_known = [](bool is_known, double ns) {
     return is_known ? std::optional{ns} : std::nullopt;
   };
 
+  const detail::usual_frame& usual = facts.usual(index);
   if (const std::optional<detail::thread_split> split = facts.split(index)) {
     using detail::thread_split;
-    const thread_split usual = facts.usual_split.value_or(thread_split{});
-    const auto add = [&](std::string_view what, double thread_split::* part) {
-      thread.push_back(
-          {what, {}, (*split).*part, if_known(facts.usual_split.has_value(), usual.*part)});
+    const auto add = [&](std::string_view what, auto part) {
+      thread.push_back({what,
+                        {},
+                        std::invoke(part, *split),
+                        if_known(usual.split.has_value(),
+                                 std::invoke(part, usual.split.value_or(thread_split{})))});
     };
     add("CPU time", &thread_split::cpu_ns);
     if (row.spent.run_queue_ns) add("waiting for a CPU", &thread_split::starved_ns);
@@ -115,30 +169,33 @@ frame_detail::frame_detail(const findings& found, std::size_t index)
     add("waiting to present, or for the GPU", &thread_split::waiting_ns);
   }
 
+  const bool has_usual = usual.gpu_ns.has_value();
   if (const std::optional<detail::frame_work> work = facts.gpu.work(index)) {
-    const bool has_usual = facts.usual_gpu_ns.has_value();
-    gpu.push_back({work->includes_idle ? "GPU time, with any idle time" : "GPU time",
-                   {},
-                   work->busy_ns,
-                   facts.usual_gpu_ns});
-    gpu.push_back(
-        {"GPU work held up", {}, work->held_up_ns(), if_known(has_usual, facts.usual_held_up_ns)});
+    gpu.push_back({work->label(), {}, work->busy_ns, usual.gpu_ns});
+    if (work->is_bound()) {
+      gpu.push_back({"GPU time, at most", {}, work->most_ns, usual.most_gpu_ns});
+    } else {
+      gpu.push_back(
+          {"GPU work held up", {}, work->held_up_ns(), if_known(has_usual, usual.held_up_ns)});
+    }
     if (work->is_from_jobs && row.has_time) {
       gpu.push_back({"other clients' jobs",
                      {},
                      facts.gpu.others_ns(index),
-                     if_known(has_usual, facts.usual_others_ns)});
+                     if_known(has_usual, usual.others_ns)});
     }
   }
 
-  const bool has_baseline = !facts.frames.baseline.empty();
+  const bool has_baseline =
+      !facts.frames.stretches[facts.frames.stretch_of(index)].baseline.empty();
   for (const detail::scope_share& scope : facts.scopes.in(index)) {
+    if (scope.name == 0) continue;
     scopes.push_back({"scope", found.info.names[scope.name], scope.ns,
-                      if_known(has_baseline, facts.scopes.typical_ns(scope.name))});
+                      if_known(has_baseline, facts.scopes.typical_ns(index, scope))});
   }
   for (const detail::pass_share& pass : facts.gpu.passes(index)) {
-    passes.push_back({"pass", found.info.names[pass.name], pass.ns,
-                      if_known(facts.usual_gpu_ns.has_value(), pass.typical_ns)});
+    passes.push_back(
+        {"pass", found.info.names[pass.name], pass.ns, if_known(has_usual, pass.typical_ns)});
   }
 }
 

@@ -1,6 +1,8 @@
 // What the verdicts on a capture's frames come to. Every form of the report tells this.
 #pragma once
 
+#include "phases.hpp"
+
 #include <analysis/diagnosis.hpp>
 
 namespace gputap::command {
@@ -15,6 +17,13 @@ struct slow_streak {
   std::uint64_t first = 0;  // Frame numbers.
   std::uint64_t last = 0;
   std::uint64_t frames = 0;
+};
+
+// Streaks with one cause and subject that come at a fixed period.
+struct repeating_hitch {
+  frame_verdict worst{};
+  std::size_t count = 0;
+  double period_ns = 0;
 };
 
 struct cause_count {
@@ -32,6 +41,9 @@ struct findings {
   // Whether the capture ends in a crash, or in a hang that was still going on.
   bool ends_stuck() const;
 
+  const phase& main_phase() const;  // The longest.
+  double slow_above_ns() const;     // In that one.
+
   // After the start of the capture.
   std::uint64_t time_into(std::uint64_t ns) const { return ns - std::min(ns, info.begin_ns); }
 
@@ -41,17 +53,19 @@ struct findings {
   std::vector<frame_cause> causes;  // By position. Inconclusive for a frame without a time.
   std::array<cause_count, detail::causes.size()> counts{};
   std::uint64_t slow_frames = 0;
-  std::uint64_t other_frames = 0;        // That have a time.
-  std::optional<frame_verdict> typical;  // Of a frame that has the commonest cause and subject.
+  std::uint64_t other_frames = 0;  // That have a time, and are no pause.
+  std::vector<phase> phases;
   std::vector<slow_streak> streaks;
+  std::vector<repeating_hitch> repeating;  // The worst first.
 };
 
 inline constexpr std::size_t most_worst_frames = 10;
 
 // All that is known of one frame, each figure beside its typical value.
 struct frame_detail {
-  frame_detail(const findings& found, std::size_t index);
+  frame_detail(const findings& found, std::size_t position);
 
+  std::size_t index;
   detail::frame_row row;
   std::optional<frame_verdict> verdict;  // Empty if the frame has no time.
   std::vector<detail::evidence> thread;  // These add up to its time.

@@ -19,6 +19,19 @@ json evidence_list(std::span<const detail::evidence> figures) {
   return list;
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): as deep as the chain of waits, which is two.
+json culprit_row(const detail::culprit& culprit) {
+  if (culprit.empty()) return nullptr;
+  json row;
+  row["activity"] = text_or_null(culprit.activity);
+  row["scope"] = text_or_null(culprit.scope);
+  row["thread"] = text_or_null(culprit.thread);
+  row["pass"] = text_or_null(culprit.pass);
+  row["client"] = text_or_null(culprit.client);
+  row["waited_for"] = culprit.waited_for ? culprit_row(*culprit.waited_for) : json(nullptr);
+  return row;
+}
+
 json verdict_row(const frame_verdict& verdict) {
   json row;
   row["frame"] = verdict.frame;
@@ -26,6 +39,7 @@ json verdict_row(const frame_verdict& verdict) {
   row["slow"] = verdict.is_slow;
   row["cause"] = detail::words_for(verdict.cause).key;
   row["subject"] = text_or_null(verdict.subject);
+  row["culprit"] = culprit_row(verdict.culprit);
   row["evidence"] = evidence_list(verdict.evidence);
   row["note"] = text_or_null(verdict.note);
   row["missing"] = text_or_null(verdict.missing);
@@ -64,14 +78,39 @@ json verdicts_row(const findings& found) {
   json row;
   row["slow"] = found.slow_frames;
   row["slow_above_ns"] = found.slow_frames + found.other_frames > 1
-                             ? json(std::llround(found.diagnosis.facts().frames.slow_above_ns()))
+                             ? json(std::llround(found.slow_above_ns()))
                              : json(nullptr);
   for (const cause_count& count : found.counts) {
     const std::string key{detail::words_for(count.cause).key};
     row["slow_by_cause"][key] = count.slow;
     row["others_by_cause"][key] = count.other;
   }
-  row["typical"] = found.typical ? verdict_row(*found.typical) : json(nullptr);
+  const std::optional<frame_verdict>& typical = found.main_phase().typical;
+  row["typical"] = typical ? verdict_row(*typical) : json(nullptr);
+  return row;
+}
+
+json phase_row(const findings& found, const phase& part) {
+  const detail::frame_stream& frames = found.diagnosis.frames().stream;
+  const std::optional<double> fps = part.fps();
+  json row;
+  row["first"] = frames.number(part.first);
+  row["last"] = frames.number(part.end - 1);
+  row["begin_ns"] = found.time_into(frames.begin_ns(part.first));
+  row["end_ns"] = found.time_into(frames[part.end - 1].end_ns);
+  row["fps"] = fps ? json(*fps) : json(nullptr);
+  row["usual_ns"] =
+      part.usual.frame_ns > 0 ? json(std::llround(part.usual.frame_ns)) : json(nullptr);
+  row["burst"] = part.usual.burst;
+  row["typical"] = part.typical ? verdict_row(*part.typical) : json(nullptr);
+  return row;
+}
+
+json repeating_row(const repeating_hitch& hitch) {
+  json row;
+  row["count"] = hitch.count;
+  row["period_ns"] = std::llround(hitch.period_ns);
+  row["worst"] = verdict_row(hitch.worst);
   return row;
 }
 
@@ -98,6 +137,12 @@ void add_verdicts(document& report, const findings& found, const std::optional<f
   report.list("open_at_end", found.diagnosis.open_at_end,
               [&](const captured_scope& one) { return open_scope_row(found, one); });
   report.member("verdicts", verdicts_row(found));
+  report.list("phases",
+              std::span{found.phases}.first(found.causes.empty() ? 0 : found.phases.size()),
+              [&](const phase& part) { return phase_row(found, part); });
+  report.list("pauses", found.diagnosis.pauses,
+              [&](std::size_t index) { return verdict_row(found.diagnosis.verdict(index)); });
+  report.list("repeating_hitches", found.repeating, repeating_row);
   report.list("worst_frames", found.worst(all_rows ? found.streaks.size() : most_worst_frames),
               [](const slow_streak& streak) {
                 json row = verdict_row(streak.verdict);

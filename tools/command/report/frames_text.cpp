@@ -78,10 +78,13 @@ void print_frame_report(std::ostream& out, const findings& found, const frame_de
   std::string place = fmt::format("It began {} into the capture, in thread {}{}.",
                                   duration(found.time_into(frame.row.begin_ns)), thread.tid,
                                   thread.name.empty() ? "" : " (" + thread.name + ")");
-  if (const double median_ns = found.diagnosis.facts().frames.median_ns;
-      frame.verdict && median_ns > 0) {
-    place += fmt::format(" It is {}slow: the median is {}.", frame.row.is_slow ? "" : "not ",
-                         milliseconds(median_ns));
+  const detail::frame_table& table = found.diagnosis.frames();
+  if (const double usual_ns = table.usual_ns(frame.index); frame.verdict && usual_ns > 0) {
+    place += fmt::format(" It is {}: the frames nearby take {}.",
+                         table.is_pause(frame.index) ? "a pause"
+                         : frame.row.is_slow         ? "slow"
+                                                     : "not slow",
+                         milliseconds(usual_ns));
   }
   print_paragraph(out, place);
   print_against_typical(out, "Its thread", frame.thread, all_rows);

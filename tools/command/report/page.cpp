@@ -202,14 +202,15 @@ json track_notes(const track_gatherer& tracks) {
 }
 
 json overview(const findings& found) {
-  const detail::frame_table& table = found.diagnosis.facts().frames;
   json data;
   data["process"] = page_text(found.info.process);
   data["capture"] = page_text(capture_line(found));
   data["caveats"] = page_lines(caveats(found));
   data["summary"] = page_lines(plain_summary(found));
   data["length"] = found.info.end_ns - found.info.begin_ns;
-  data["slowAbove"] = table.median_ns > 0 ? json(table.slow_above_ns()) : json(nullptr);
+  data["slowAbove"] = found.phases.size() == 1 && found.main_phase().usual.frame_ns > 0
+                          ? json(found.slow_above_ns())
+                          : json(nullptr);
   const std::optional<detail::duration_spread>& times = found.diagnosis.summary.frames.times;
   data["median"] = times ? json(times->p50_ns) : json(nullptr);
   data["p99"] = times ? json(times->p99_ns) : json(nullptr);

@@ -20,6 +20,7 @@ json page_cell(const table_cell& cell) {
   if (!cell.number) return text;
   json figure = json::array({text, *cell.number});
   if (cell.is_lower_bound) figure.push_back("lower bound");
+  if (cell.is_upper_bound) figure.push_back("upper bound");
   if (cell.is_estimate) figure.push_back("estimate");
   return figure;
 }

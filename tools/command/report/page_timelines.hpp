@@ -8,7 +8,14 @@ namespace gputap::command {
 struct timeline_slice {
   // The page knows these two by number.
   enum class kind : std::uint8_t { scope, frame, wait, gpu_span, own_job, other_job, gap };
-  enum class edge : std::uint8_t { exact, estimated, never_ended, end_lost, begun_earlier };
+  enum class edge : std::uint8_t {
+    exact,
+    estimated,
+    never_ended,
+    end_lost,
+    begun_earlier,
+    may_hold_idle
+  };
 
   std::uint64_t begin_ns = 0;
   std::uint64_t end_ns = 0;
@@ -59,7 +66,10 @@ class timeline_gatherer {
   void add(const captured_gpu_span& span) {
     if (span.failure) return;
     keep({span.begin_ns, span.end_ns, kind::gpu_span,
-          span.roughly_placed ? edge::estimated : edge::exact, span.queue, span.name, span.frame});
+          span.may_hold_idle    ? edge::may_hold_idle
+          : span.roughly_placed ? edge::estimated
+                                : edge::exact,
+          span.queue, span.name, span.frame});
   }
 
   void add(const gpu_job& job) {
@@ -84,7 +94,7 @@ class timeline_gatherer {
   // With a typical frame on each side to compare it with, and its own GPU work if that ends soon.
   frame_timeline around(std::size_t index) const {
     const detail::frame_row row = facts_.frames[index];
-    const auto margin_ns = static_cast<std::uint64_t>(facts_.frames.median_ns);
+    const auto margin_ns = static_cast<std::uint64_t>(facts_.frames.usual_ns(index));
     std::uint64_t end_ns = row.end_ns + margin_ns;
     if (!row.has_time) {
       const bool is_last = index + 1 == facts_.frames.size();

@@ -81,12 +81,14 @@ class track_gatherer {
         continue;
       }
       const auto [entry, is_new] = clients_.try_emplace(key);
-      if (is_new) entry->second.line = client_track(use);
+      if (is_new) entry->second.line = client_track(use, interval.estimated);
       entry->second.now_ns += static_cast<double>(use.busy_ns);
     }
     track::point next{inside(interval.begin_ns), inside(interval.end_ns)};
-    idle_.add(next, client_slot_ns_);
+    idle_[interval.estimated ? 1 : 0].add(next, client_slot_ns_);
     for (auto& [key, client] : clients_) {
+      // A machine with two GPUs may have intervals of both kinds, each for its own clients.
+      if (client.line.is_estimated != interval.estimated) continue;
       next.low = next.high =
           client.now_ns / static_cast<double>(interval.end_ns - interval.begin_ns);
       client.line.add(next, client_slot_ns_);
@@ -152,12 +154,13 @@ class track_gatherer {
     }
   }
 
-  track client_track(const client_usage& use) const {
+  track client_track(const client_usage& use, bool is_estimated) const {
     return {.name = (use.process.empty() ? "an unnamed client" : use.process) +
                     (use.own ? " (this process)" : ""),
             .place = use.device.empty() ? use.engine : use.engine + ", " + use.device,
             .unit = "%",
-            .points = idle_.points};
+            .is_estimated = is_estimated,
+            .points = idle_[is_estimated ? 1 : 0].points};
   }
 
   std::uint64_t inside(std::uint64_t ns) const {
@@ -168,7 +171,8 @@ class track_gatherer {
   detail::interval_tracker intervals_;
   std::vector<followed_counter> counters_;
   std::map<client_key, followed_client> clients_;
-  track idle_;  // What a client's track has been until it first does something.
+  // What a client's track has been until it first does something: if counted, and if estimated.
+  std::array<track, 2> idle_;
   std::uint64_t counter_slot_ns_ = 1;
   std::uint64_t client_slot_ns_ = 1;
 };

@@ -88,20 +88,67 @@ void add_open_scopes(const findings& found, std::vector<std::string>& paragraphs
   }
 }
 
-std::string typical_sentence(const findings& found, const frame_verdict& typical) {
+// It begins with a space, unless it is empty.
+std::string typical_sentence(const phase& part) {
+  if (!part.typical) return {};
+  const frame_verdict& typical = *part.typical;
   if (typical.cause == frame_cause::inconclusive) {
-    return fmt::format("What bounds typical frames is inconclusive without {}.", typical.missing);
+    return fmt::format(" What bounds typical frames is inconclusive without {}.", typical.missing);
   }
-  const std::uint64_t alike = found.counts[static_cast<std::size_t>(typical.cause)].other;
-  const double share = static_cast<double>(alike) / static_cast<double>(found.other_frames);
+  const double share = part.typical_share;
   std::vector<std::string> figures;
   figures.reserve(typical.evidence.size());
   for (const detail::evidence& one : typical.evidence)
     figures.push_back(figure_name(one) + " " + milliseconds(one.ns));
   return fmt::format(
-      "{} are {} ({}).",
+      " {} are {} ({}).",
       share >= 0.8 ? "Typical frames" : fmt::format("Of typical frames, {:.0f}%", 100 * share),
       cause_with_subject(typical), detail::join(figures, "; "));
+}
+
+void add_phases(const findings& found, std::vector<std::string>& paragraphs) {
+  constexpr std::size_t most = 6;
+  const detail::frame_stream& frames = found.diagnosis.frames().stream;
+  std::vector<const phase*> shown;
+  shown.reserve(found.phases.size());
+  for (const phase& part : found.phases) shown.push_back(&part);
+  std::ranges::stable_sort(shown, std::greater{}, &phase::length_ns);
+  shown.resize(std::min(shown.size(), most));
+  std::ranges::sort(shown);
+  paragraphs.back() +=
+      fmt::format(" Its pace changed, in {}{}.", format_count(found.phases.size(), "phase"),
+                  shown.size() < found.phases.size() ? "; these are the longest" : "");
+  for (const phase* const part : shown) {
+    paragraphs.push_back(fmt::format("From {} to {}, it ran at {} fps.{}",
+                                     duration(found.time_into(frames.begin_ns(part->first))),
+                                     duration(found.time_into(frames[part->end - 1].end_ns)),
+                                     frame_rate(part->fps()), typical_sentence(*part)));
+  }
+}
+
+std::string pauses_sentence(const findings& found) {
+  constexpr std::size_t most = 3;
+  const std::vector<std::size_t>& pauses = found.diagnosis.pauses;
+  std::vector<std::string> parts;
+  for (const std::size_t index : std::span{pauses}.first(std::min(pauses.size(), most))) {
+    const frame_verdict why = found.diagnosis.verdict(index);
+    parts.push_back(fmt::format("for {} in frame {}{}", duration(why.time_ns), why.frame,
+                                why.subject.empty() ? "" : " (" + cause_with_subject(why) + ")"));
+  }
+  if (pauses.size() > most) parts.push_back(format_count(pauses.size() - most, "more time"));
+  return fmt::format("It paused {}. The frame rates and times leave pauses out.",
+                     listed(std::move(parts)));
+}
+
+std::string repeating_sentences(const findings& found) {
+  constexpr std::size_t most = 3;
+  std::string text;
+  for (const repeating_hitch& hitch :
+       std::span{found.repeating}.first(std::min(found.repeating.size(), most))) {
+    text += fmt::format(" {} that are {} come every {}.", format_count(hitch.count) + " hitches",
+                        cause_with_subject(hitch.worst), format_duration(hitch.period_ns));
+  }
+  return text;
 }
 
 std::string stream_name(const capture_info& info, const detail::frame_summary& frames) {
@@ -133,10 +180,11 @@ std::string streams_sentence(const findings& found) {
 }
 
 std::string slow_sentence(const findings& found) {
-  const std::string limit = format_duration(found.diagnosis.facts().frames.slow_above_ns());
+  const std::string limit = found.phases.size() == 1
+                                ? "over " + format_duration(found.slow_above_ns())
+                                : "against the frames nearby";
   if (found.slow_frames == 0) {
-    return fmt::format("No frame {}was slow (over {}).", found.ends_stuck() ? "that ended " : "",
-                       limit);
+    return fmt::format("No frame {}was slow ({}).", found.ends_stuck() ? "that ended " : "", limit);
   }
   auto counts = found.counts;
   std::ranges::sort(counts, [](const cause_count& a, const cause_count& b) {
@@ -148,9 +196,10 @@ std::string slow_sentence(const findings& found) {
     parts.push_back(
         detail::concat(format_count(count.slow), " ", detail::words_for(count.cause).text));
   }
-  return fmt::format("{} of {} {} slow (over {}): {}.", format_count(found.slow_frames),
+  return fmt::format("{} of {} {} slow ({}): {}.{}", format_count(found.slow_frames),
                      format_count(found.slow_frames + found.other_frames, "frame"),
-                     found.slow_frames == 1 ? "was" : "were", limit, listed(std::move(parts)));
+                     found.slow_frames == 1 ? "was" : "were", limit, listed(std::move(parts)),
+                     repeating_sentences(found));
 }
 
 }  // namespace
@@ -210,10 +259,20 @@ std::vector<std::string> plain_summary(const findings& found) {
   if (found.ends_stuck()) add_open_scopes(found, paragraphs);
   const detail::frame_summary& frames = found.diagnosis.summary.frames;
   if (!frames.times || !frames.fps) return paragraphs;
-  std::string text = fmt::format("It ran at {} fps, and the median frame took {}.",
-                                 frame_rate(frames.fps), duration(frames.times->p50_ns));
-  if (found.typical) text += " " + typical_sentence(found, *found.typical);
-  paragraphs.push_back(std::move(text));
+  paragraphs.push_back(fmt::format("It ran at {} fps, and the median frame took {}.",
+                                   frame_rate(frames.fps), duration(frames.times->p50_ns)));
+  if (const std::size_t burst = found.main_phase().usual.burst; burst > 1) {
+    paragraphs.back() += fmt::format(
+        " Frames come in regular bursts of {}, as with frame generation, so the wait between two "
+        "bursts is no hitch.",
+        burst);
+  }
+  if (found.phases.size() == 1) {
+    paragraphs.back() += typical_sentence(found.phases.front());
+  } else {
+    add_phases(found, paragraphs);
+  }
+  if (!found.diagnosis.pauses.empty()) paragraphs.push_back(pauses_sentence(found));
   // A frame is slow only by comparison with others, so one frame alone gets no such sentence.
   if (found.slow_frames + found.other_frames > 1) paragraphs.push_back(slow_sentence(found));
   if (!found.diagnosis.summary.other_streams.empty()) paragraphs.push_back(streams_sentence(found));
@@ -222,6 +281,12 @@ std::vector<std::string> plain_summary(const findings& found) {
 
 std::string cause_with_subject(const frame_verdict& verdict) {
   const std::string_view cause = detail::words_for(verdict.cause).text;
+  if (const std::shared_ptr<const detail::culprit>& other = verdict.culprit.waited_for) {
+    const bool is_known = verdict.cause != frame_cause::blocked || !other->activity.empty();
+    return detail::concat(cause, is_known ? "" : ", waiting for work",
+                          other->scope.empty() ? "" : " in " + quoted_name(other->scope),
+                          " on thread ", quoted_name(other->thread));
+  }
   if (verdict.subject.empty()) return std::string{cause};
   return detail::concat(cause, verdict.cause == frame_cause::other_client ? ", " : " in ",
                         quoted_name(verdict.subject));

@@ -52,7 +52,7 @@
  * @property {string[]} notes
  *
  * @typedef {{title: string, kind: 'text' | 'figure' | 'group'}} TableColumn
- * @typedef {'unknown' | 'estimate' | 'lower bound'} Quality
+ * @typedef {'unknown' | 'estimate' | 'lower bound' | 'upper bound'} Quality
  * @typedef {string | [text: string, sortsBy: ?number, ...qualities: Quality[]]} Cell
  *
  * @typedef {ReturnType<typeof unpackFrames>} Frames

@@ -19,7 +19,10 @@ const KINDS = [
   ['slice-other', 'job of another process'],
   ['warning', 'the ring was full'],
 ];
-const EDGES = ['', 'placed only roughly', 'never ended', 'its end was lost', 'began earlier'];
+const EDGES = [
+  '', 'placed only roughly', 'never ended', 'its end was lost', 'began earlier', 'may hold idle time',
+];
+const UPPER_BOUND = 5;
 
 /**
  * Puts each slice in the first row that has room, which nests scopes as they were.
@@ -118,7 +121,9 @@ export function makeTimeline(card, time) {
       x >= across.pixel(begin) - 1 && x <= across.pixel(begin + length) + 1);
     if (!found) return '';
     const [begin, length, name, kind, edge] = found.slice;
-    return [`${card.names[name]}: ${formatTime(edge > 1 ? NaN : length)}`,
+    const time = edge === UPPER_BOUND ? `at most ${formatTime(length)}` :
+      formatTime(edge > 1 ? NaN : length);
+    return [`${card.names[name]}: ${time}`,
       `${KINDS[kind][1]}, at ${formatTime(begin)}`, EDGES[edge]].join('\n').trim();
   });
   const note = `${counted(leftOut, 'slice')} left out: the shortest, and any that have no room.`;

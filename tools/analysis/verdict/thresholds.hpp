@@ -1,0 +1,66 @@
+// The limits that the verdicts go by. docs/slow-frames.md explains them. A share is of the frame's
+// time for a typical frame, and of its extra time for a slow one.
+#pragma once
+
+#include <gputap/version.h>
+
+#include <array>
+#include <cstddef>
+
+namespace gputap::inline v2::detail::threshold {
+
+// ---- Which frames are slow. core/hitch_rule.hpp has the floor.
+
+inline constexpr double slow_ratio = 1.3;
+// A frame that is late by less than a person would notice is still compared, from this much on.
+inline constexpr double least_compared_ns = 500'000;
+inline constexpr double near_usual = 0.1;  // Frames this close to the usual time stand for it.
+
+// Frames are taken in blocks that have both of these. A slowdown of enough blocks is a new phase.
+inline constexpr double block_ns = 500e6;
+inline constexpr std::size_t block_frames = 16;
+inline constexpr std::size_t blocks_in_phase = 5;
+inline constexpr double shortest_phase_ns = 1e9;  // For a phase that is quicker than those around.
+
+// A frame in which nothing happened for this long is a pause. A scope may be a real stall, though.
+inline constexpr double pause_ns = 2e9;
+inline constexpr double pause_in_scope_ns = 10e9;
+inline constexpr double most_cpu_in_pause = 0.1;
+
+// ---- Shares.
+
+inline constexpr double explains = 0.5;         // What a cause must account for.
+inline constexpr double names_scope = 1.0 / 3;  // What a scope must, of its cause, to be named.
+inline constexpr double negligible = 0.05;
+inline constexpr double thread_full = 0.85;
+inline constexpr double gpu_full = 0.92;
+inline constexpr double gpu_never_idle =
+    0.97;                                    // A governor that follows the load leaves more room.
+inline constexpr double nearly_exact = 0.9;  // A lower bound that is this close to the upper.
+
+// A GPU that is given less to do clocks down. So another delay comes first from this share on.
+inline constexpr double outranks_gpu = 0.3;
+// With vsync, this share of a period in more work can cost a whole period.
+inline constexpr double misses_refresh = 0.15;
+// With vsync a frame goes on waiting after another thread is done, so this share of it may do.
+inline constexpr double least_busy_in_overtime = 0.25;
+// A thread that usually takes this share of a CPU has a part in each frame.
+inline constexpr double works_on_frames = 0.1;
+
+// ---- A wait ends with some work if it ends this soon before or after that does.
+
+inline constexpr double clock_error_ns = 50'000;
+inline constexpr double wake_up_ns = 300'000;
+inline constexpr double wake_up_share = 0.03;  // Of the wait, on top of that.
+
+// ---- Frames are steady if half of them are this close to the median.
+
+inline constexpr std::size_t fewest_steady_frames = 10;
+inline constexpr double even = 0.005;
+inline constexpr double even_at_display_rate = 0.03;
+inline constexpr double display_rate_error = 0.003;
+inline constexpr auto display_rates =
+    std::to_array<double>({24,  25,  30,  40,  45,  48,  50,  60,  72,  75,  90,  100,
+                           120, 144, 160, 165, 170, 175, 180, 200, 240, 280, 360, 480});
+
+}  // namespace gputap::inline v2::detail::threshold
