@@ -23,4 +23,10 @@ add_dependencies(test-sensors nvml_stand_in old_nvml_stand_in)
 target_compile_definitions(test-sensors PRIVATE
   NVML_STAND_IN="$<TARGET_FILE:nvml_stand_in>"
   OLD_NVML_STAND_IN="$<TARGET_FILE:old_nvml_stand_in>")
+add_executable(test-nvml-exit nvml_exit.cpp)
+target_link_libraries(test-nvml-exit PRIVATE gputap::gputap)
+target_compile_definitions(test-nvml-exit PRIVATE NVML_STAND_IN="$<TARGET_FILE:nvml_stand_in>")
+add_dependencies(test-nvml-exit nvml_stand_in)
+add_dependencies(test-sensors test-nvml-exit)
+target_compile_definitions(test-sensors PRIVATE NVML_EXIT="$<TARGET_FILE:test-nvml-exit>")
 gputap_add_test(fdinfo SOURCES fdinfo.cpp recorded_clients.cpp table.cpp LIBS gputap::mock gputap_test_recording)

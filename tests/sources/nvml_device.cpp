@@ -298,5 +298,10 @@ TEST_CASE_FIXTURE(nvidia, "a task's figures add up its descendants") {
   CHECK_FALSE(now(alone, "gpu.memory.self"));
 }
 
+TEST_CASE("NVML is not called once an exit may have run its destructors") {
+  CHECK(std::system("'" NVML_EXIT "'") == 0);
+  CHECK(std::system("'" NVML_EXIT "' on-a-thread") == 0);
+}
+
 }  // namespace
 }  // namespace gputap::test

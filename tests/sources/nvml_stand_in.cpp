@@ -2,7 +2,9 @@
 // with gputap. With OLD_NVML it has only the functions that find GPUs and read memory.
 #include "nvml_stand_in.hpp"
 
+#include <atomic>
 #include <chrono>
+#include <cstdlib>
 #include <cstring>
 #include <string_view>
 
@@ -10,8 +12,14 @@ using namespace gputap::test;
 
 namespace {
 
-// Never destroyed, like a C library's data: a profiler takes its last sample as the process exits.
-fake_nvml& state = *new fake_nvml;
+// A call crashes once any of the library's static objects has been destroyed.
+std::atomic<bool> is_dead{false};
+struct mortal {
+  ~mortal() { is_dead = true; }
+};
+
+fake_nvml state;
+const mortal made_at_load;
 constexpr std::uint64_t reserved_bytes = std::uint64_t{480} << 20;
 
 template <class Value>
@@ -31,6 +39,7 @@ std::chrono::microseconds cost_of(std::string_view name) {
 
 template <class Answer>
 int call(fake_gpu* gpu, const char* name, Answer answer) {
+  if (is_dead) std::abort();
   ++state.device_calls;
   ++gpu->calls[name];
   if (state.spend) state.spend(cost_of(name));
@@ -70,6 +79,7 @@ extern "C" {
 fake_nvml* stand_in() { return &state; }
 
 int nvmlInit_v2() {
+  if (is_dead) std::abort();
 #ifdef NVIDIA_FILES
   if (state.inits == 0) prepare(state);
 #endif
@@ -77,7 +87,10 @@ int nvmlInit_v2() {
   if (state.init_error == 0) ++state.users;
   return state.init_error;
 }
-int nvmlShutdown() { return --state.users < 0 ? 1 : 0; }
+int nvmlShutdown() {
+  if (is_dead) std::abort();
+  return --state.users < 0 ? 1 : 0;
+}
 int nvmlDeviceGetCount_v2(unsigned* count) {
   *count = static_cast<unsigned>(state.gpus.size());
   return 0;
@@ -127,6 +140,7 @@ int nvmlDeviceGetDecoderUtilization(fake_gpu* gpu, unsigned* out, unsigned* peri
   return give(gpu, "DecoderUtilization", out, gpu->decoder);
 }
 int nvmlDeviceGetPowerUsage(fake_gpu* gpu, unsigned* out) {
+  static const mortal made_at_first_use;
   return give(gpu, "PowerUsage", out, 123'500U);
 }
 int nvmlDeviceGetTotalEnergyConsumption(fake_gpu* gpu, std::uint64_t* out) {

@@ -86,12 +86,12 @@ class nvml_device {
   result<> read(std::span<reading> out) {
     if (active_ == nullptr || !active_->is_leased) return {};
     if (out.size() < active_->origins.size()) return detail::span_is_short("read NVML's counters");
-    start_or_stop();
-    if (active_->session == nullptr) return active_->failures.take();
-    if (active_->usage != nullptr) active_->usage->begin_look(kernel_);
-    for (const detail::nvml::gpu& gpu : active_->session->gpus) read_gpu(gpu, out);
-    if (!active_->holding.empty()) active_->guard.saw_work(kernel_.now_ns());
-    return active_->failures.take();
+    if (!detail::exit_gate::is_closed()) read_gpus(out);
+    result<> outcome = active_->failures.take();
+    if (!detail::exit_gate::is_closed()) return outcome;
+    // The process is exiting, which is no fault. The sample before this one stays the last.
+    std::ranges::fill(out.first(active_->origins.size()), reading::later());
+    return {};
   }
 
   // Every GPU that can be reached, with its processes. It needs no lease. The first call starts
@@ -230,6 +230,14 @@ class nvml_device {
       if (!session) return active_->failures.add(session.error());
       active_->session = *session;
     }
+  }
+
+  void read_gpus(std::span<reading> out) {
+    start_or_stop();
+    if (active_->session == nullptr) return;
+    if (active_->usage != nullptr) active_->usage->begin_look(kernel_);
+    for (const detail::nvml::gpu& gpu : active_->session->gpus) read_gpu(gpu, out);
+    if (!active_->holding.empty()) active_->guard.saw_work(kernel_.now_ns());
   }
 
   void read_gpu(const detail::nvml::gpu& gpu, std::span<reading> out) {

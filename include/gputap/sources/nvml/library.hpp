@@ -2,6 +2,7 @@
 #pragma once
 
 #include <gputap/core/result.hpp>
+#include <gputap/os/exit_gate.hpp>
 
 #include <dlfcn.h>
 #include <unistd.h>
@@ -14,6 +15,7 @@ namespace gputap::inline v2::detail::nvml {
 using handle = void*;
 
 enum class status : int {
+  exiting = -1,  // gputap's own: the call was not made.
   success = 0,
   not_supported = 3,
   no_permission = 4,
@@ -61,6 +63,9 @@ inline error to_error(status code, std::string_view operation) {
     return make_error(kind, operation, cause, remedy);
   };
   switch (code) {
+    case status::exiting:
+      return made(std::errc::operation_canceled, "the process is exiting, so NVML may be gone",
+                  "Read it before the exit");
     case status::not_supported:
       return made(std::errc::not_supported, "this GPU does not report it",
                   "Leave it out, or turn MIG off if it is on");
@@ -97,7 +102,8 @@ struct function {
   status (*address)(Arguments...) = nullptr;
 
   status operator()(Arguments... arguments) const {
-    return address != nullptr ? address(arguments...) : status::function_not_found;
+    if (address == nullptr) return status::function_not_found;
+    return exit_gate::call(status::exiting, address, arguments...);
   }
 };
 
@@ -127,6 +133,7 @@ inline result<functions> load(const std::string& path) {
                       cause != nullptr ? cause : "dlopen failed",
                       "For an NVIDIA GPU, install its driver's libnvidia-ml.so.1");
   }
+  exit_gate::close_before_earlier_handlers();
   const auto find = [&](auto& wanted, const char* name) {
     wanted.address = reinterpret_cast<decltype(wanted.address)>(dlsym(library, name));
     return wanted.address != nullptr;
