@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 
 #include <csignal>
+#include <fstream>
 #include <random>
 #include <thread>
 
@@ -225,6 +226,31 @@ TEST_CASE_FIXTURE(crash_rig, "a ring that is cut or changed gives a capture or a
   }
   CHECK(opened > 0);
   CHECK(opened < rounds);
+}
+
+TEST_CASE_FIXTURE(crash_rig, "a changed time or name in a ring is noticed") {
+  crash(in_virtual_time);
+  REQUIRE(recover_it().info.problems.empty());
+  std::fstream file{ring, std::ios::in | std::ios::out | std::ios::binary};
+  std::string bytes(4 << 20, '\0');
+  file.read(bytes.data(), std::ssize(bytes));
+  file.clear();
+  const auto change = [&](std::size_t at) {
+    file.seekp(static_cast<std::streamoff>(at)).put(static_cast<char>(bytes.at(at) ^ 1)).flush();
+  };
+  SUBCASE("a time ends the history there") {
+    change(bytes.rfind("CLCK") + 24);  // In its nanoseconds.
+    const played capture = recover_it();
+    CHECK(capture.frame_starts.size() > 80);
+    REQUIRE(capture.info.problems.size() == 1);
+    CHECK(capture.info.problems[0].cause.starts_with("its history is damaged"));
+  }
+  SUBCASE("a name is an error") {
+    change(bytes.find("main loop"));
+    const result<> made = recover(ring, recovered);
+    REQUIRE_FALSE(made);
+    CHECK(made.error().cause == "the crash ring is damaged");
+  }
 }
 
 TEST_CASE_FIXTURE(rig, "on the real kernel a spin is running time, and a sleep is not") {

@@ -126,6 +126,42 @@ TEST_CASE_FIXTURE(flight_rig, "a hang is saved once, as it goes on, with its ope
   CHECK(capture.info.end_ns - capture.only("upload").begin_ns > 300'000'000);
 }
 
+TEST_CASE_FIXTURE(flight_rig, "an app that waits for input between frames is not hung") {
+  using enum thread_activity;
+  flight = {.hang = 300ms};
+  std::vector<thread_status> threads{{.tid = gettid(), .activity = event},
+                                     {.tid = 1, .activity = lock}};
+  options.clock.threads = [&] { return threads; };
+  recording run{options};
+  frames(20);
+  gpu.advance(10s);
+  threads[0].activity = runnable;  // It wakes, and takes a while to begin its next frame.
+  gpu.advance(290ms);
+  threads[0].activity = event;
+  frames(20);
+  gpu.advance(10s);
+  REQUIRE(run.triggers().count == 0);
+
+  SUBCASE("a deadlock") { threads[0].activity = lock; }
+  SUBCASE("a spin") { threads[0].activity = runnable; }
+  SUBCASE("a wait for storage") { threads[0].activity = file; }
+  SUBCASE("a wait that cannot be seen") { threads[0].activity = unknown; }
+  SUBCASE("another thread's spin") { threads[1].activity = runnable; }
+  SUBCASE("another thread's wait in the driver") { threads[1].activity = driver; }
+  SUBCASE("a wait inside a scope") {
+    GPUTAP_SCOPE("ask the server");
+    gpu.advance(1s);
+  }
+  SUBCASE("a wait inside a frame") {
+    GPUTAP_FRAME();
+    gpu.advance(1s);
+  }
+  gpu.advance(1s);
+  REQUIRE(run.triggers().count == 1);
+  CHECK(run.triggers().triggers[0].kind == trigger_kind::hang);
+  CHECK(run.triggers().triggers[0].value < 1e9);
+}
+
 TEST_CASE_FIXTURE(flight_rig, "frames that are lost are no hang") {
   flight = {.hang = 300ms};
   options.max_threads = 1;

@@ -49,12 +49,51 @@ TEST_CASE("ticks keep their rate and their order, whatever a suspend does to the
   CHECK(counter.ns_per_tick() == doctest::Approx(1.0 / 3));
 }
 
+TEST_CASE("a suspend that scopes did not notice is taken out of their times") {
+  using machine = laptop_clocks;
+  machine::counter = std::uint64_t{1000} << 32;
+  const detail::steady_counter<machine> counter;
+  detail::timebase clock;
+  clock.add(counter.anchor());
+  machine::run(50'000'000);
+  clock.add(counter.anchor());
+
+  std::uint64_t slept_ns = 500'000'000;
+  SUBCASE("within an epoch") {}
+  SUBCASE("the epoch ends just after it") { slept_ns = 1'360'000'000; }
+  std::vector<detail::clock_anchor> events;
+  for (int i = 0; i < 40; ++i) {
+    if (i == 13) {
+      machine::asleep += slept_ns;
+      machine::counter += 3 * slept_ns;
+    }
+    machine::run(1'000'000);
+    events.push_back({counter.ticks(), machine::awake});
+  }
+  machine::run(1'000'000);
+  clock.add(counter.anchor());
+  const detail::short_suspend suspend = counter.take_suspend().value_or(detail::short_suspend{});
+  CHECK_FALSE(counter.take_suspend());
+  clock.set_jump(suspend.jump().value_or(detail::counter_jump{}));
+  machine::run(50'000'000);
+  clock.add(counter.anchor());
+
+  detail::timebase::cursor cursor;
+  for (const detail::clock_anchor& event : events) {
+    CHECK(cursor.to_ns(clock, event.ticks) + 2 - event.ns <= 4);
+  }
+  CHECK_FALSE(detail::short_suspend{{0, 0}, {100, 20}, 40}.jump());  // Too short to place.
+}
+
 TEST_CASE_FIXTURE(host, "scopes on both sides of a suspend keep their times") {
   struct bounds {
     std::uint64_t before_begin, after_begin, before_end, after_end;
   };
   const shared<std::array<bounds, 3>> seen;
   const shared<std::atomic<std::int64_t>> asleep_ns;
+  bool is_long = true;
+  SUBCASE("a long one") {}
+  SUBCASE("a short one") { is_long = false; }
   const auto epoch = [] { return detail::read_ticks() >> 32; };
   const pid_t child = start_child([&] {
     faults::asleep_ns = &*asleep_ns;
@@ -76,14 +115,15 @@ TEST_CASE_FIXTURE(host, "scopes on both sides of a suspend keep their times") {
     CHILD_REQUIRE(run.stop());
   });
 
-  // The process is frozen, and the CPU's counter runs on until its high half has changed.
+  // The process is frozen, and the CPU's counter runs on: for a long one, until its high half has
+  // changed.
   REQUIRE(WIFSTOPPED(wait_status(child, WUNTRACED)));
   const std::uint64_t frozen_ns = detail::monotonic_ns();
   const std::uint64_t frozen_epoch = epoch();
   const bool uses_counter = detail::tick_clock{{}}.is_cpu_counter();
-  const auto has_changed = [&] { return !uses_counter || epoch() != frozen_epoch; };
+  const auto has_changed = [&] { return !is_long || !uses_counter || epoch() != frozen_epoch; };
   do {
-    std::this_thread::sleep_for(100ms);
+    std::this_thread::sleep_for(400ms);
   } while (!has_changed() && detail::monotonic_ns() - frozen_ns < 5'000'000'000);
   const bool was_long_enough = has_changed();
   *asleep_ns = static_cast<std::int64_t>(detail::monotonic_ns() - frozen_ns);

@@ -39,7 +39,7 @@ class catalog {
   bool take_in(chunk_type type, std::uint32_t subject, std::string_view payload) {
     namespace limit = capture_limits;
     switch (type) {
-      case chunk_type::anchor: return add_each<clock_anchor>(payload);
+      case chunk_type::anchor: return add_each<anchor_after_jump>(payload);
       case chunk_type::losses: return add_each<loss_totals>(payload);
       case chunk_type::problem: return add_each<error>(payload);
       case chunk_type::trigger: return add_each<captured_trigger>(payload);
@@ -64,8 +64,9 @@ class catalog {
     return decode_records<Record>(payload, [this](const Record& one) { return add_record(one); });
   }
 
-  bool add_record(const clock_anchor& anchor) {
-    clock.add(anchor);
+  bool add_record(const anchor_after_jump& read) {
+    clock.add(read.anchor);
+    if (read.jump.slept_ticks != 0) clock.set_jump(read.jump);
     if (clock.empty()) return true;
     info.begin_ns = clock.begin_ns();
     info.end_ns = clock.end_ns();

@@ -51,7 +51,7 @@ class crash_ring_reader {
     window_writer window{all, out};
     window.write_from(steps.front());
     const auto pass_over = [](std::uint64_t /*position*/, const chunk_header& /*chunk*/) {};
-    if (!all.for_each_chunk(header_.oldest, pass_over)) {
+    if (is_history_damaged_ || !all.for_each_chunk(header_.oldest, pass_over)) {
       out.add(refusal("its history is damaged, so the later part of that is missing",
                       "Record again for a whole one"));
     }
@@ -70,6 +70,7 @@ class crash_ring_reader {
 
   // Adds what the capture that the process was writing lacks, and finishes it.
   result<> complete(unfinished_capture written) {
+    if (is_history_damaged_) return damage();
     // The file is written before the history, so the blocks still have all that it lacks.
     const history all = past();
     const std::vector<history_step> steps = steps_in(all);
@@ -164,8 +165,38 @@ class crash_ring_reader {
     memory_.resize(static_cast<std::size_t>(area / sizeof(std::uint64_t)));
     if (!read_at(0, memory_.data(), static_cast<std::size_t>(area))) return damage();
     std::memcpy(memory_.data(), &header_, sizeof header_);  // As it was checked.
+    if (header_.version != 1) {
+      if (!are_definitions_intact()) return damage();
+      cut_history_at_damage();
+    }
     find_blocks(size);
     return {};
+  }
+
+  bool are_definitions_intact() {
+    for (std::string_view rest = past().definitions(); !rest.empty();) {
+      chunk_header chunk;
+      if (rest.size() < sizeof chunk) return false;
+      std::memcpy(&chunk, rest.data(), sizeof chunk);
+      const std::string_view payload = rest.substr(sizeof chunk, chunk.size);
+      if (!is_intact(chunk, payload)) return false;
+      rest.remove_prefix(sizeof chunk + payload.size());
+    }
+    return true;
+  }
+
+  // It then ends with the last step that is known to be whole.
+  void cut_history_at_damage() {
+    const history all = past();
+    std::uint64_t step = header_.oldest;
+    const auto check = [&](std::uint64_t position, const chunk_header& chunk) {
+      // Zeros would pass for a chunk with no checksum, but for their type.
+      is_history_damaged_ = is_history_damaged_ || chunk.type == chunk_type{} ||
+                            !is_intact(chunk, all.payload_at(position));
+      if (!is_history_damaged_ && chunk.type == record_kind<step_start>::type) step = position;
+    };
+    if (!all.for_each_chunk(header_.oldest, check)) is_history_damaged_ = true;
+    if (is_history_damaged_) header_.newest = all.header().newest = step;
   }
 
   // In format 1 each ring is one block, and they lie in order with no table.
@@ -286,6 +317,7 @@ class crash_ring_reader {
   std::vector<std::uint64_t> memory_;
   std::map<std::uint32_t, block_offsets> blocks_;  // By ring.
   bool is_cut_short_ = false;
+  bool is_history_damaged_ = false;
 };
 
 }  // namespace gputap::inline v2::detail

@@ -95,7 +95,16 @@ inline std::uint64_t published(std::uint64_t& field) noexcept {
   return std::atomic_ref{field}.load(std::memory_order_acquire);
 }
 
-// Does not own its memory, which starts with the header. Chunks here have no checksums.
+// A chunk whose checksum is 0 has none, as in a history that no file holds and in older rings.
+inline chunk_header with_checksum(chunk_header chunk, std::string_view payload) noexcept {
+  chunk.checksum = chunk.checksum_for(0, payload);
+  return chunk;
+}
+inline bool is_intact(const chunk_header& chunk, std::string_view payload) noexcept {
+  return chunk.checksum == 0 || chunk.checksum == chunk.checksum_for(0, payload);
+}
+
+// Does not own its memory, which starts with the header.
 class history {
  public:
   // Gives a payload of an earlier format in today's, or nothing if that is the same.
@@ -111,6 +120,8 @@ class history {
             static_cast<std::size_t>(published(header().definitions_size))};
   }
 
+  void use_checksums() noexcept { has_checksums_ = true; }
+
   // Drops the oldest chunks to make room. False if even all of them would not do.
   bool append(chunk_type type, std::uint32_t subject, std::string_view payload) noexcept {
     history_header& state = header();
@@ -119,7 +130,8 @@ class history {
       if (state.oldest == state.newest) return false;
       publish(state.oldest, state.oldest + sizeof(chunk_header) + header_at(state.oldest).size);
     }
-    put(bytes_of(chunk_header{0, type, subject, static_cast<std::uint32_t>(payload.size())}));
+    const chunk_header chunk{0, type, subject, static_cast<std::uint32_t>(payload.size())};
+    put(bytes_of(has_checksums_ ? with_checksum(chunk, payload) : chunk));
     put(payload);
     return true;
   }
@@ -179,6 +191,7 @@ class history {
 
   char* memory_;
   converter convert_;
+  bool has_checksums_ = false;
   std::uint64_t end_;  // Of what has been appended, committed or not.
 };
 

@@ -39,6 +39,36 @@ struct record_kind<clock_anchor> {
   static void fields(auto& io, auto& anchor) { io(anchor.ticks, anchor.ns); }
 };
 
+// The counter ran on for `slept_ticks` while the machine was suspended. Events from before that
+// have fewer ticks than `split_ticks`, and those from after it no fewer.
+struct counter_jump {
+  std::uint64_t split_ticks = 0;
+  std::uint64_t slept_ticks = 0;
+
+  std::uint64_t slept_between(std::uint64_t from_ticks, std::uint64_t to_ticks) const noexcept {
+    if (from_ticks >= split_ticks || to_ticks < split_ticks) return 0;
+    return std::min(slept_ticks, to_ticks - from_ticks);
+  }
+};
+
+// An anchor's record, with the fields that only the first one after a jump has.
+struct anchor_after_jump {
+  clock_anchor anchor{};
+  counter_jump jump{};
+};
+
+template <>
+struct record_kind<anchor_after_jump> {
+  static constexpr chunk_type type = chunk_type::anchor;
+  static void fields(auto& io, auto& read) {
+    io(read.anchor.ticks, read.anchor.ns);
+    if constexpr (requires { io.rest(); }) {
+      if (io.rest().size() < sizeof read.jump) return;
+    }
+    io(read.jump.split_ticks, read.jump.slept_ticks);
+  }
+};
+
 // A name, as one place in the app gave it.
 struct site_definition {
   std::string_view text{};

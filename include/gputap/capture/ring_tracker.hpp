@@ -57,6 +57,10 @@ class ring_tracker {
 
   std::uint64_t latest_ticks() const noexcept { return word::from_halves(epoch_, latest_low_); }
 
+  bool is_inside_scope(std::uint64_t thread) const noexcept {
+    return thread_ == thread && !open_.empty();
+  }
+
   bool take_has_seen_gap() noexcept { return std::exchange(has_seen_gap_, false); }
 
   // Words after which the ring's next ones make sense.

@@ -56,6 +56,9 @@ class timebase {
     anchors_.push_back(next);
   }
 
+  // A session has at most one, since it then leaves the counter for CLOCK_MONOTONIC.
+  void set_jump(const counter_jump& jump) noexcept { jump_ = jump; }
+
   bool empty() const noexcept { return anchors_.empty(); }
   std::uint64_t begin_ns() const noexcept { return anchors_.front().ns; }
   std::uint64_t end_ns() const noexcept { return anchors_.back().ns; }
@@ -74,11 +77,24 @@ class timebase {
     if (after == anchors_.end()) return {ticks, 1, end_ns(), 0};
     const clock_anchor& before = *(after - 1);
     const std::uint64_t length = after->ticks - before.ticks;
-    return {before.ticks, length, before.ns,
-            static_cast<double>(after->ns - before.ns) / static_cast<double>(length)};
+    const std::uint64_t awake = length - jump_.slept_between(before.ticks, after->ticks);
+    const double ns_per_tick = static_cast<double>(after->ns - before.ns) /
+                               static_cast<double>(std::max<std::uint64_t>(awake, 1));
+    if (awake == length) return {before.ticks, length, before.ns, ns_per_tick};
+
+    // Events before the jump are counted on from one anchor, and those after it back from the
+    // other. No clock was read in between.
+    const segment early{before.ticks, std::min(awake, jump_.split_ticks - before.ticks), before.ns,
+                        ns_per_tick};
+    if (early.holds(ticks)) return early;
+    const std::uint64_t rest = std::min(awake, after->ticks - jump_.split_ticks);
+    const auto rest_ns = static_cast<std::uint64_t>(static_cast<double>(rest) * ns_per_tick);
+    const segment late{after->ticks - rest, rest, after->ns - rest_ns, ns_per_tick};
+    return late.holds(ticks) ? late : segment{ticks, 1, late.first_ns, 0};
   }
 
   std::deque<clock_anchor> anchors_;
+  counter_jump jump_;
 };
 
 }  // namespace gputap::inline v2::detail

@@ -79,7 +79,8 @@ class flight_memory {
   void define(chunk_type type, std::uint32_t subject, std::string_view payload) noexcept {
     const std::lock_guard lock{mutex_};
     history_header& header = history{data()}.header();
-    const chunk_header chunk{0, type, subject, static_cast<std::uint32_t>(payload.size())};
+    const chunk_header chunk =
+        with_checksum({0, type, subject, static_cast<std::uint32_t>(payload.size())}, payload);
     const std::uint64_t end = header.definitions_size + sizeof chunk + payload.size();
     const bool is_name = type == chunk_type::names || type == chunk_type::thread;
     is_full_ |= is_name && end + kept_for_counters > header.definitions_capacity;

@@ -60,20 +60,35 @@ class trigger_watch {
   }
 
   // `frames_begun` was read after `then`, and counts frames whose records were lost too.
-  void look_for_hang(std::uint64_t frames_begun, const clock_anchor& then) {
+  // `is_idle(frame)` says whether the app has merely had nothing to draw since that frame.
+  template <class IsIdle>
+  void look_for_hang(std::uint64_t frames_begun, const clock_anchor& then, IsIdle is_idle) {
     if (frames_begun != running_.number) {
       running_ = frames_begun == latest_.number ? latest_ : frame_tick{frames_begun, then.ticks};
       hung_.reset();
+      was_idle_ = false;
       next_hang_ns_ = static_cast<double>(options_.hang.count());
     }
     const double lasted_ns = ns_between(running_.ticks, then.ticks);
     if (hung_) hung_->value = lasted_ns;
     if (next_hang_ns_ == 0 || lasted_ns <= next_hang_ns_) return;
+    if (!hung_) {
+      // Idle time is no part of a hang. An app that was idle at the last look may have only just
+      // woken, so its time starts afresh too.
+      const bool is_idle_now = frames_begun == latest_.number && is_idle(latest_);
+      if (std::exchange(was_idle_, is_idle_now) || is_idle_now) {
+        running_.ticks = then.ticks;
+        return;
+      }
+    }
     const auto limit_ns = static_cast<double>(options_.hang.count());
     fired_.push_back(hung_.emplace(
         captured_trigger{trigger_kind::hang, frames_begun, then.ns, lasted_ns, limit_ns}));
     next_hang_ns_ = 0;
   }
+
+  // Before the frames that follow it.
+  void see_jump(const counter_jump& jump) noexcept { jump_ = jump; }
 
   // The frame that hangs now, with how long it has lasted.
   const std::optional<captured_trigger>& hung_frame() const noexcept { return hung_; }
@@ -103,7 +118,8 @@ class trigger_watch {
   };
 
   double ns_between(std::uint64_t from_ticks, std::uint64_t to_ticks) const noexcept {
-    return static_cast<double>(to_ticks - std::min(from_ticks, to_ticks)) * ns_per_tick_;
+    const std::uint64_t ticks = to_ticks - std::min(from_ticks, to_ticks);
+    return static_cast<double>(ticks - jump_.slept_between(from_ticks, to_ticks)) * ns_per_tick_;
   }
 
   std::uint64_t ns_at(std::uint64_t ticks) const noexcept {
@@ -192,9 +208,11 @@ class trigger_watch {
   flight_options options_;
   double ns_per_tick_ = 1;
   clock_anchor now_;
+  counter_jump jump_;
   frame_tick latest_;   // Of those whose records have arrived.
   frame_tick running_;  // The latest of all; it began no later than this.
   std::optional<captured_trigger> hung_;
+  bool was_idle_ = false;
   double next_hang_ns_ = 0;           // 0 if the running frame is not to fire.
   std::uint64_t unbroken_since_ = 1;  // No frame has been lost from this number on.
   std::vector<stream_history> streams_;

@@ -6,6 +6,8 @@
 #include <gputap/record/scopes/cpu.hpp>
 
 #include <atomic>
+#include <optional>
+#include <utility>
 
 #pragma GCC visibility push(hidden)
 namespace gputap::inline v2::detail {
@@ -16,9 +18,24 @@ struct machine_clocks {
   static std::uint64_t since_boot_ns() noexcept { return clock_ns(CLOCK_BOOTTIME); }
 };
 
+// A suspend that scopes did not notice, so that their ticks include it.
+struct short_suspend {
+  clock_anchor before{};  // The nearest anchors.
+  clock_anchor after{};
+  std::uint64_t slept_ticks = 0;
+
+  // If it lasted longer than the machine was awake between the anchors, an event's ticks tell on
+  // which side of it that lies. Otherwise this is empty.
+  std::optional<counter_jump> jump() const noexcept {
+    const std::uint64_t half = (after.ticks - before.ticks) / 2;
+    if (slept_ticks <= half) return std::nullopt;
+    return counter_jump{before.ticks + half, slept_ticks};
+  }
+};
+
 // While a machine sleeps, CLOCK_MONOTONIC stands still, and the counter runs on or starts afresh.
 // So from the first suspend on, ticks are worked out from that clock, at the rate that they had.
-// Thread-safe, with no lock.
+// Thread-safe, with no lock, but `anchor` and `take_suspend` are for one thread at a time.
 template <class Clocks>
 class steady_counter {
  public:
@@ -52,12 +69,17 @@ class steady_counter {
                                   static_cast<double>(now.ns - first_.ns),
                               std::memory_order_relaxed);
         }
-        return now;
+        return last_raw_ = now;
       }
     }
     const std::uint64_t ns = Clocks::awake_ns();
-    return {ticks_at(ns), ns};
+    const clock_anchor now{ticks_at(ns), ns};
+    if (!std::exchange(has_left_raw_, true) && offset_ != 0) suspend_ = {last_raw_, now, offset_};
+    return now;
   }
+
+  // Gives it once, after the anchor that has noticed it.
+  std::optional<short_suspend> take_suspend() const noexcept { return std::exchange(suspend_, {}); }
 
  private:
   static constexpr std::uint64_t never_slept = UINT64_MAX;
@@ -87,9 +109,10 @@ class steady_counter {
       checked_epoch_.store(epoch_of(raw), std::memory_order_relaxed);
       return true;
     }
-    // In the same epoch, scopes may have used the counter since, and time must not go back.
+    // If it resumed in the same epoch, which may have ended since, scopes may have used the
+    // counter, and time must not go back.
     const std::uint64_t now = Clocks::ticks();
-    const bool was_used = epoch_of(now) == checked_epoch_.load(std::memory_order_relaxed);
+    const bool was_used = epoch_of(now) - checked_epoch_.load(std::memory_order_relaxed) <= 1;
     std::uint64_t unset = never_slept;
     offset_.compare_exchange_strong(unset, was_used ? now - std::min(now, on_line(awake_ns)) : 0);
     return false;
@@ -106,6 +129,9 @@ class steady_counter {
   mutable std::atomic<std::uint64_t> checked_epoch_;
   mutable std::atomic<double> ticks_per_ns_{1};
   mutable std::atomic<std::uint64_t> offset_{never_slept};
+  mutable clock_anchor last_raw_ = first_;
+  mutable bool has_left_raw_ = false;
+  mutable std::optional<short_suspend> suspend_;
 };
 
 }  // namespace gputap::inline v2::detail

@@ -41,6 +41,10 @@ class tick_clock {
     return {now, now};
   }
 
+  std::optional<short_suspend> take_suspend() const noexcept {
+    return counter_ ? counter_->take_suspend() : std::nullopt;
+  }
+
  private:
   static bool kernel_uses_cpu_counter() {
     const char* const path = "/sys/devices/system/clocksource/clocksource0/current_clocksource";

@@ -25,6 +25,7 @@ class capture_sink {
       if (!memory) return memory.error();
       sink.memory_ = *std::move(memory);
       sink.past_.emplace(sink.memory_->data());
+      if (!options.crash_ring.empty()) sink.past_->use_checksums();
     }
     result<std::shared_ptr<session_memory>> events = session_memory::create(
         options, sink.memory_ ? sink.memory_->take_blocks() : mapping{}, clock, bells);
@@ -58,6 +59,16 @@ class capture_sink {
   // The frames that the steps so far have held, for whoever clears the list.
   std::vector<frame_tick>& frames() noexcept { return frames_; }
 
+  // The id of the thread that began this frame, if it has no scope or frame open as of the last
+  // step. It needs a history.
+  std::optional<std::int32_t> tid_if_outside_scopes(const frame_tick& frame) const noexcept {
+    const auto is_inside = [&](const ring_tracker& ring) {
+      return ring.is_inside_scope(frame.thread);
+    };
+    if (frame.thread >= tids_.size() || std::ranges::any_of(trackers_, is_inside)) return {};
+    return tids_[static_cast<std::size_t>(frame.thread)];
+  }
+
   // For what the collector defines itself. The recorder's are in the history already.
   template <class Record>
   void define(const Record& record) {
@@ -89,6 +100,13 @@ class capture_sink {
     if (past_ && type != chunk_type::counter_set) append_to_history(type, subject, payload);
   }
 
+  // Before the step's events.
+  void add(const counter_jump& jump) {
+    add(chunk_type::anchor, 0, encode_record(anchor_after_jump{now_, jump}));
+    // A crash ring's last events are placed by the counter's rate since this anchor.
+    if (past_) past_->header().first.ticks += jump.slept_ticks;
+  }
+
   bool has_new(const new_definitions& defined) const noexcept {
     return defined.sites_end != sites_written() || !defined.threads.empty() ||
            !defined.chunks.empty();
@@ -103,6 +121,8 @@ class capture_sink {
     }
     sites_end_ = defined.sites_end;
     for (const thread_description& thread : defined.threads) {
+      if (past_ && tids_.size() <= thread.number) tids_.resize(thread.number + std::size_t{1});
+      if (past_) tids_[thread.number] = thread.tid;
       if (file_) file_->add(captured_thread{thread.tid, thread.name.data()}, thread.number);
     }
     for (const queued_chunk& chunk : defined.chunks) add(chunk.type, chunk.subject, chunk.payload);
@@ -213,6 +233,7 @@ class capture_sink {
   std::string present_;
   bool fits_ = true;  // The step so far.
   std::vector<ring_tracker> trackers_;
+  std::vector<std::int32_t> tids_;  // By the threads' numbers.
   std::vector<std::uint64_t> resuming_;
   std::vector<frame_tick> frames_;
 };

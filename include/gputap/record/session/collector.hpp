@@ -51,6 +51,7 @@ class collector {
     const capture_info info = describe_process(!clock_->is_real());
     sink_.define(info);
     const clock_anchor start = clock_->anchor();
+    started_ns_ = start.ns;
     sink_.start(start);
     log_ = session_log{hosting.log, info, start};
     if (const std::optional<history>& past = sink_.past(); past && options.flight) {
@@ -190,6 +191,8 @@ class collector {
     note_added_problems();
     const device_log::pending_events devices = sampling_->take_device_events();
     const std::string snapshots = threads_.take_snapshots();
+    const clock_anchor now = clock_->anchor();
+    const std::optional<counter_jump> jump = take_jump();
     std::uint64_t most_words = 0;
     std::uint64_t all_words = 0;
     for (const drained_ring& drained : drained_.rings) {
@@ -201,14 +204,15 @@ class collector {
     const bool has_new_totals = drained_.totals != reported;
     must_write |= all_words != 0 || has_new_totals || problems_.size() != known_problems ||
                   !samples.empty() || !snapshots.empty() || !devices.chunks.empty() ||
-                  devices.present || sink_.has_new(drained_.definitions);
+                  devices.present || jump || sink_.has_new(drained_.definitions);
     if (!must_write) return 0;
 
     window_writer* const draft =
         flight_ && is_committed_
             ? flight_->before_step(all_words * sizeof(std::uint64_t), drained_.totals.frames_begun)
             : nullptr;
-    sink_.begin_step(before_drain_, clock_->anchor(), reported, draft);
+    sink_.begin_step(before_drain_, now, reported, draft);
+    if (jump) sink_.add(*jump);
     sink_.add(drained_.definitions);
     if (has_new_totals) sink_.set_totals(drained_.totals);
     for (const std::string& sample : samples) sink_.add(chunk_type::samples, counter_set_, sample);
@@ -221,6 +225,25 @@ class collector {
     return std::max(static_cast<double>(most_words) / static_cast<double>(memory.ring_words),
                     static_cast<double>(all_words) /
                         static_cast<double>(memory.blocks.size() * block_pool::block_words));
+  }
+
+  // Gives a suspend that can be taken out of the events' times, and notes one that cannot.
+  std::optional<counter_jump> take_jump() {
+    constexpr double least_noted_ns = 10'000;  // Below this, the counter has stood still.
+    const std::optional<short_suspend> suspend = clock_->take_suspend();
+    if (!suspend) return std::nullopt;
+    const std::optional<counter_jump> jump = suspend->jump();
+    const double slept_ns = static_cast<double>(suspend->slept_ticks) * clock_->ns_per_tick();
+    if (jump && flight_) flight_->watch().see_jump(*jump);
+    if (!jump && slept_ns >= least_noted_ns) {
+      const std::uint64_t ms = (suspend->after.ns - started_ns_) / 1'000'000;
+      note(make_error(std::errc::interrupted, "time the events around a suspend",
+                      concat("those within 200 ms of ", std::to_string(ms),
+                             " ms into the run may be off by up to ",
+                             std::to_string(static_cast<std::uint64_t>(slept_ns / 1e6) + 1), " ms"),
+                      "Disregard those frames"));
+    }
+    return jump;
   }
 
   // A problem that a module adds holds for the whole session, and is stated once.
@@ -239,7 +262,11 @@ class collector {
     flight_->watch().see_frames(sink_.frames(), now, clock_->ns_per_tick());
     sink_.frames().clear();
     if (is_last_chance) flight_->watch().see_last_frames();
-    flight_->watch().look_for_hang(drained_.totals.frames_begun, before_drain_);
+    flight_->watch().look_for_hang(
+        drained_.totals.frames_begun, before_drain_, [&](const frame_tick& frame) {
+          const std::optional<std::int32_t> tid = sink_.tid_if_outside_scopes(frame);
+          return tid && threads_.is_idle(*tid, now.ns);
+        });
     if (claim_.events().was_triggered.exchange(false)) {
       flight_->watch().see({.kind = trigger_kind::call, .time_ns = now.ns});
     }
@@ -266,6 +293,7 @@ class collector {
   drain_result drained_;
   clock_anchor before_drain_;
   drain_pace pace_;
+  std::uint64_t started_ns_ = 0;
   std::uint64_t drained_ns_ = 0;
   std::uint64_t drain_due_ns_ = 0;
   std::uint64_t ends_ns_ = UINT64_MAX;

@@ -42,6 +42,22 @@ class thread_log {
     return watch_.due_ns();
   }
 
+  // Whether that thread waits for an event, and no other runs or waits for storage or a driver.
+  bool is_idle(std::int32_t tid, std::uint64_t now_ns) const {
+    std::vector<thread_status> all;
+    if (!sandbox_ && simulated_threads_) all = simulated_threads_();
+    // A new reader leaves out no thread for having long been idle.
+    if (sandbox_ && sandbox_->may_open_files()) all = thread_reader{}.read(now_ns, true);
+    using enum thread_activity;
+    bool awaits_event = false;
+    for (const thread_status& thread : all) {
+      const thread_activity now = thread.activity;
+      if (now == runnable || now == file || now == driver) return false;
+      awaits_event |= thread.tid == tid && now == event;
+    }
+    return awaits_event;
+  }
+
   bool take_saw_hitch() noexcept { return watch_.take_saw_hitch(); }
 
   // Encoded.
