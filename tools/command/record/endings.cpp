@@ -82,7 +82,10 @@ std::vector<captured_trigger> missed_triggers(const capture& recovered, flight_o
     rest = rest.subspan(some.size());
   }
   watch.see_last_frames();
-  if (killed_ns) watch.look_for_hang(recovered.info().frames_begun, {*killed_ns, *killed_ns});
+  // The threads of a dead process cannot be looked at, so it is not known to have been idle.
+  const auto is_idle = [](const detail::frame_tick& /*frame*/) { return false; };
+  if (killed_ns)
+    watch.look_for_hang(recovered.info().frames_begun, {*killed_ns, *killed_ns}, is_idle);
 
   // The process has judged all that ended before its latest trigger.
   std::vector<captured_trigger> missed = watch.take_fired();
