@@ -1,6 +1,9 @@
 // When the profiler looks at the app's threads, and what it sees.
 #include <gputap/capture/thread_snapshot.hpp>
 #include <gputap/os/thread_reader.hpp>
+#include <gputap/record/session/thread_log.hpp>
+
+#include <poll.h>
 
 #include <thread>
 
@@ -92,6 +95,39 @@ TEST_CASE("a real thread that reads a pipe is seen to wait for an event, and lat
   CHECK(seen.times.running_ns > 0);
   CHECK(find_in(threads.read(10 * detail::ns_per_second, /*finds_new=*/true)).tid == 0);
   close(ends[1]);
+}
+
+TEST_CASE("a real thread is idle in poll, and not while it waits for a lock") {
+  const detail::thread_log log{{}};
+  std::array<int, 2> ends{};
+  REQUIRE(pipe(ends.data()) == 0);
+  std::mutex mutex;
+  std::unique_lock held{mutex};
+  std::atomic<std::int32_t> tid{0};
+  std::thread app{[&] {
+    tid = gettid();
+    pollfd input{.fd = ends[0], .events = POLLIN, .revents = 0};
+    poll(&input, 1, -1);
+    const std::lock_guard lock{mutex};
+  }};
+  // The looker has the name of gputap's threads, and the test's own thread waits for it.
+  std::thread{[&] {
+    pthread_setname_np(pthread_self(), "gputap");
+    const auto becomes = [&](bool idle) {
+      for (int i = 0; i < 10'000; ++i) {
+        if (log.is_idle(tid, 1) == idle) return true;
+        std::this_thread::sleep_for(1ms);
+      }
+      return false;
+    };
+    CHECK(becomes(true));
+    CHECK(write(ends[1], "", 1) == 1);
+    std::this_thread::sleep_for(20ms);
+    CHECK(becomes(false));
+  }}.join();
+  held.unlock();
+  app.join();
+  std::ranges::for_each(ends, close);
 }
 
 }  // namespace
