@@ -92,8 +92,8 @@ TEST_CASE("each cause is named in a game, whatever the driver's habit") {
   CHECK(no_root.wrong == 0);
 }
 
-// The rules were tuned on seeds below 1,000,000.
-constexpr std::uint64_t first_untuned_seed = 2'100'000;
+// The rules were tuned on seeds below 3,000,000.
+constexpr std::uint64_t first_untuned_seed = 3'100'000;
 
 TEST_CASE("verdicts on 504 games, and on 224 with each habit" * doctest::test_suite("outside") *
           doctest::skip()) {

@@ -43,6 +43,7 @@ struct usual_frame {
   bool is_display_rate = false;
   bool is_steady = false;  // As vsync or a limiter would keep them, but so may constant work.
   bool waits_end_with_gpu = false;
+  double unmarked_wait_ns = 0;  // In a scope with no role that ends with GPU work, in most frames.
   // A software renderer draws inside the app's calls, so the time in a pass's scope is the pass's.
   bool draws_in_calls = false;
   // The share of the time for which the busiest of a software renderer's own threads had work.
@@ -133,13 +134,16 @@ struct frame_facts {
   // Whether the scope's longest part ended just as some frame's GPU work did.
   bool ends_with_gpu_work(std::size_t index, const scope_share& scope) const {
     const auto length_ns = static_cast<double>(scope.longest_end_ns - scope.longest_begin_ns);
+    return ends_with_gpu_work(index, scope,
+                              threshold::wake_up_ns + threshold::wake_up_share * length_ns);
+  }
+  bool ends_with_gpu_work(std::size_t index, const scope_share& scope, double slack_ns) const {
     for (std::size_t i = gpu_evidence::first_in_flight(index); i <= index; ++i) {
       const std::optional<frame_work> work = gpu.work(i);
       // A span that ends as its last command is issued was waiting for the thread.
       if (!work || work->behind_from_ns >= scope.longest_end_ns) continue;
       const auto late_ns =
           static_cast<double>(static_cast<std::int64_t>(scope.longest_end_ns - work->done_ns));
-      const double slack_ns = threshold::wake_up_ns + threshold::wake_up_share * length_ns;
       const bool is_loose = work->is_bound() || work->is_roughly_placed;
       if (late_ns >= -(is_loose ? slack_ns : threshold::clock_error_ns) && late_ns <= slack_ns)
         return true;
@@ -195,6 +199,8 @@ struct frame_facts {
     usual.others_ns = stretch.typical([&](std::size_t i) { return gpu.others_ns(i); }).value_or(0);
     usual.unframed_ns =
         stretch.typical([&](std::size_t i) { return gpu.unframed_ns(i); }).value_or(0);
+    usual.unmarked_wait_ns =
+        stretch.typical([&](std::size_t i) { return unmarked_wait_ns(i); }).value_or(0);
     usual.draws_in_calls =
         gpu.is_in_software() && mostly([&](std::size_t i) { return draws_in_calls(i); });
     for (const thread_shares& thread : threads.usual(stretch.first)) {
@@ -227,6 +233,14 @@ struct frame_facts {
              return scope.ns >= threshold::explains * own->idle_ns() &&
                     ends_with_gpu_work(index, scope);
            });
+  }
+
+  double unmarked_wait_ns(std::size_t index) const {
+    for (const scope_share& scope : scopes.in(index)) {
+      if (!is_wait(scope.role) && ends_with_gpu_work(index, scope, threshold::spin_exit_ns))
+        return gpu.behind_ns(index, scope.longest_begin_ns, scope.longest_end_ns);
+    }
+    return 0;
   }
 
   // Whether the frame's longest pass ended within its scope, which did little else.

@@ -79,8 +79,10 @@ class slow_frame_judge {
   double* blocked_on_others() {
     const bool by_role = scope_ != nullptr &&
                          (scope_->role == scope_role::sleep || scope_->role == scope_role::file);
-    return by_role || threads_.own().asleep_by_itself() >= threshold::explains ? nullptr
-                                                                               : &left_.blocked_ns;
+    // It may have been watched only later, in a limiter's sleep.
+    const bool was_seen =
+        threads_.own().asleep_by_itself() >= threshold::explains && !scope_ends_with_gpu();
+    return by_role || was_seen ? nullptr : &left_.blocked_ns;
   }
 
   // While that thread is behind, the GPU is idle, and timestamps cannot tell.
@@ -124,14 +126,18 @@ class slow_frame_judge {
     const bool may_sleep = may_spin || ends_with_gpu() || another_waits_for_gpu();
     gpu_.discount((may_spin ? 0 : left_.working_ns) + left_.starved_ns +
                   (may_sleep && blocked_on_others() != nullptr ? 0 : left_.blocked_ns));
+    double* const asleep = may_sleep ? blocked_on_others() : nullptr;
+    double* const running = may_spin ? &left_.working_ns : nullptr;
     const auto take_for_gpu = [&](double ns) {
       return take(
-          ns, {&left_.gpu_wait_ns, &left_.present_ns, &left_.starved_in_wait_ns,
-               may_sleep ? blocked_on_others() : nullptr, may_spin ? &left_.working_ns : nullptr});
+          ns, {&left_.gpu_wait_ns, &left_.present_ns, &left_.starved_in_wait_ns, asleep, running});
     };
     const bool is_in_scope = (may_spin || may_sleep) && !is_drawing() &&
                              left_.waiting_ns() < threshold::explains * extra_ns_;
-    double late_ns = take_for_gpu(gpu_.lateness_ns());
+    // A scope that ends with the work has a better claim than a present, which waits for vsync too.
+    const double claim_ns = scope_ends_with_gpu() ? facts_.scopes.growth_ns(index_, *scope_) : 0;
+    double late_ns = take(std::min(claim_ns, gpu_.lateness_ns()), {asleep, running});
+    late_ns += take_for_gpu(gpu_.lateness_ns() - late_ns);
     // Waiting for many small batches in turn also takes the time that each needs to get there.
     if (late_ns >= threshold::explains * left_.gpu_wait_ns)
       late_ns += std::exchange(left_.gpu_wait_ns, 0);

@@ -51,7 +51,8 @@ inline constexpr double works_on_frames = 0.1;
 
 inline constexpr double clock_error_ns = 50'000;
 inline constexpr double wake_up_ns = 300'000;
-inline constexpr double wake_up_share = 0.03;  // Of the wait, on top of that.
+inline constexpr double spin_exit_ns = 100'000;  // In place of that, for a thread that never slept.
+inline constexpr double wake_up_share = 0.03;    // Of the wait, on top of that.
 
 // ---- Frames are steady if half of them are this close to the median.
 

@@ -24,9 +24,12 @@ class usual_frame_judge {
       return conclude(frame_cause::cpu_starved, "waiting for a CPU", split_.starved_ns);
     if (usual_.draws_in_calls && takes(gpu_ns(), threshold::explains)) return blame_gpu();
     if (!takes(split_.idle_ns() + split_.starved_in_wait_ns, threshold::negligible)) {
-      // A thread that never rests may be spinning for a GPU that never does, in no scope.
-      const bool may_spin = split_.gpu_wait_ns == 0 && is_gpu_always_behind(usual_);
-      return may_spin ? blame_gpu() : blame_cpu();
+      // A thread that never rests may be spinning for the GPU, outside any scope that says so.
+      const bool spins = is_gpu_always_behind(usual_) ||
+                         (takes(usual_.unmarked_wait_ns, threshold::negligible) &&
+                          usual_.gpu_ns > usual_.time_ns - usual_.unmarked_wait_ns);
+      if (!spins || split_.gpu_wait_ns != 0) return blame_cpu();
+      return work_ ? blame_gpu() : give_up(missing_data::gpu_times);
     }
     if (follow_to_gpu() || follow_to_thread() || follow_to_display()) return;
 
