@@ -110,11 +110,11 @@ class diagnosis {
     }
     void job(const gpu_job& one) {
       summary_visitor::job(one);
-      facts_.gpu.add(one);
+      facts_.jobs.add(one);
     }
     void jobs_lost(std::uint64_t time_ns) {
       summary_visitor::jobs_lost(time_ns);
-      facts_.gpu.jobs_lost(time_ns);
+      facts_.jobs.jobs_lost(time_ns);
     }
     void sampled(std::uint32_t set, std::span<const sample> samples) {
       summary_visitor::sampled(set, samples);
@@ -148,7 +148,7 @@ class diagnosis {
       const frame_row row = frames()[i];
       if (row.time_ns() < threshold::pause_ns ||
           std::ranges::count(facts_->info.triggers, row.number, &captured_trigger::frame) != 0 ||
-          !was_idle(row, verdict(i)))
+          !was_idle(i, row))
         continue;
       facts_->frames.call_pause(i);
       pauses.push_back(i);
@@ -156,10 +156,12 @@ class diagnosis {
     if (!pauses.empty()) measure_times(pauses, frames().stream, summary.frames);
   }
 
-  static bool was_idle(const frame_row& row, const frame_verdict& why) {
-    if (row.spent.running_ns &&
-        static_cast<double>(*row.spent.running_ns) > threshold::most_cpu_in_pause * row.time_ns())
+  bool was_idle(std::size_t index, const frame_row& row) const {
+    const double most_ns = threshold::most_work_in_pause * row.time_ns();
+    if (static_cast<double>(row.spent.running_ns.value_or(UINT64_MAX)) > most_ns ||
+        facts_->gpu.behind_ns(index, row.begin_ns, row.end_ns) > most_ns)
       return false;
+    const frame_verdict why = verdict(index);
     const culprit& last = why.culprit.waited_for ? *why.culprit.waited_for : why.culprit;
     const bool is_stall = last.activity == "file" ||
                           (!last.scope.empty() && row.time_ns() < threshold::pause_in_scope_ns);

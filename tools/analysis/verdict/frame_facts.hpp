@@ -65,7 +65,7 @@ struct frame_facts {
       : info{of},
         all_frames{std::move(all)},
         frames{all_frames.main(), wanted, budget_ns_in(of)},
-        gpu{info, frames, scopes, std::move(own_engines)} {}
+        jobs{info, frames, std::move(own_engines)} {}
   frame_facts(const frame_facts&) = delete;
   frame_facts& operator=(const frame_facts&) = delete;
 
@@ -74,12 +74,14 @@ struct frame_facts {
   frame_table frames;
   scope_evidence scopes{info, frames};
   thread_evidence threads{frames};
-  gpu_evidence gpu;
+  job_evidence jobs;
+  gpu_evidence gpu{frames, scopes, jobs};
   sampled_evidence sampled{info};
 
   void finish() {
     scopes.finish();
     threads.finish();
+    jobs.finish();
     gpu.finish();
     sampled.finish(frames);
     std::vector<double> spin_shares;
@@ -138,7 +140,7 @@ struct frame_facts {
                               threshold::wake_up_ns + threshold::wake_up_share * length_ns);
   }
   bool ends_with_gpu_work(std::size_t index, const scope_share& scope, double slack_ns) const {
-    for (std::size_t i = gpu_evidence::first_in_flight(index); i <= index; ++i) {
+    for (std::size_t i = first_in_flight(index); i <= index; ++i) {
       const std::optional<frame_work> work = gpu.work(i);
       // A span that ends as its last command is issued was waiting for the thread.
       if (!work || work->behind_from_ns >= scope.longest_end_ns) continue;
@@ -196,7 +198,7 @@ struct frame_facts {
     usual.gpu_ns = of_work(&frame_work::busy_ns);
     usual.most_gpu_ns = of_work(&frame_work::most_ns);
     usual.held_up_ns = of_work(&frame_work::held_up_ns).value_or(0);
-    usual.others_ns = stretch.typical([&](std::size_t i) { return gpu.others_ns(i); }).value_or(0);
+    usual.others_ns = stretch.typical([&](std::size_t i) { return jobs.others_ns(i); }).value_or(0);
     usual.unframed_ns =
         stretch.typical([&](std::size_t i) { return gpu.unframed_ns(i); }).value_or(0);
     usual.unmarked_wait_ns =

@@ -144,7 +144,7 @@ class frame_table {
       if (!time_ns) continue;
       const auto ns = static_cast<double>(*time_ns);
       const bool is_last = at + 1 == size();
-      if (ns > longer_above_ns(usual_ns) && !(is_last && usual_ns == 0)) {
+      if (ns > longer_above_ns(usual_ns) && (!is_last || usual_ns != 0)) {
         flags_[at] = longer | detailed | (ns > slow_ns ? slow : 0);
       } else if (!is_last && std::abs(ns - usual_ns) <= threshold::near_usual * usual_ns) {
         near.push_back(at);

@@ -1,9 +1,8 @@
 // When each frame's GPU work ran and for how long, from its jobs or else its GPU spans.
 #pragma once
 
-#include <analysis/frame_gpu_times.hpp>
+#include <analysis/verdict/job_evidence.hpp>
 #include <analysis/verdict/scope_evidence.hpp>
-#include <gputap/analysis/jobs.hpp>
 
 #include <unordered_map>
 
@@ -42,7 +41,7 @@ struct pass_share {
   std::uint32_t name = 0;
   double ns = 0;
   double typical_ns = 0;
-  std::uint32_t queue = 0;  // These four are of its longest span in the frame.
+  std::uint32_t queue = 0;  // These two are of its longest span in the frame.
   std::uint64_t issued_ns = 0;
   std::uint64_t begin_ns = 0;
   std::uint64_t end_ns = 0;
@@ -54,27 +53,11 @@ struct pass_share {
   }
 };
 
-// The engines that the recorded process submits to. Others' jobs delay it only there.
-using engine_set = std::set<std::pair<std::string, std::string>>;  // Of devices and engines.
-
 class gpu_evidence {
  public:
-  static constexpr std::size_t most_in_flight = 4;
+  gpu_evidence(const frame_table& frames, const scope_evidence& scopes, const job_evidence& jobs)
+      : frames_{frames}, scopes_{scopes}, jobs_{jobs}, span_kinds_(frames.size()) {}
 
-  // The frames from this one on may have GPU work that runs during frame `index`.
-  static std::size_t first_in_flight(std::size_t index) {
-    return index - std::min(index, most_in_flight);
-  }
-
-  gpu_evidence(const capture_info& info, const frame_table& frames, const scope_evidence& scopes,
-               engine_set own_engines)
-      : ownership{info},
-        frames_{frames},
-        scopes_{scopes},
-        own_engines_{std::move(own_engines)},
-        span_kinds_(frames.size()) {}
-
-  job_ownership ownership;
   frame_gpu_times times;  // The summary's pass fills it.
 
   void add(const captured_gpu_span& span) {
@@ -97,34 +80,7 @@ class gpu_evidence {
     pass->is_wrapper = span.is_wrapper;
   }
 
-  void add(const gpu_job& job) {
-    const std::uint64_t end_ns = job.end_ns.value_or(job.start_ns);
-    if (ownership.is_own(job)) {
-      const std::uint64_t submit_ns = job.submit_ns.value_or(job.start_ns);
-      if (const std::optional<std::size_t> index = frames_.stream.at_time(submit_ns)) {
-        frame_jobs mine = jobs_of(*index);
-        mine.busy_ns += newly_covered_ns(*index, job.start_ns, end_ns);
-        mine.extent.widen(submit_ns, job.start_ns, end_ns);
-        // Jobs after a frame's end are those of lost frames, or of none.
-        mine.is_doubtful |= job.estimated || submit_ns > frames_[*index].end_ns;
-        store(*index, mine);
-      }
-    } else if (own_engines_.contains({job.device, job.engine})) {
-      frames_.stream.for_each_overlap(job.start_ns, end_ns, [&](std::size_t index, double ns) {
-        others_ns_.set(index, {others_ns_.get(index, 0) + static_cast<std::uint64_t>(ns)});
-        if (frames_.is_detailed(index)) submitters_[index][{job.tid, job.client_id}] += ns;
-      });
-    }
-    last_job_ns_ = std::max(last_job_ns_, end_ns);
-  }
-
-  void jobs_lost(std::uint64_t time_ns) {
-    job_gaps_.emplace_back(std::min(last_job_ns_, time_ns), time_ns);
-    last_job_ns_ = std::max(last_job_ns_, time_ns);
-  }
-
   void finish() {
-    for (const auto& [from_ns, to_ns] : job_gaps_) doubt_jobs_between(from_ns, to_ns);
     for (const auto& [index, passes] : passes_) {
       if (!frames_.is_baseline(index)) continue;
       for (const pass_share& pass : passes) typical_.add(index, pass.name, pass.ns);
@@ -175,7 +131,7 @@ class gpu_evidence {
     const std::size_t first = frames_.stream.at_time(begin_ns).value_or(0);
     const std::size_t last = frames_.stream.at_time(end_ns).value_or(0);
     double total_ns = 0;
-    for (std::size_t i = first - std::min(first, most_in_flight); i <= last; ++i) {
+    for (std::size_t i = first_in_flight(first); i <= last; ++i) {
       if (i > first && i + most_in_flight < last) {  // These lie wholly inside.
         total_ns += busy_before_ns(last - most_in_flight) - busy_before_ns(i);
         i = last - most_in_flight;
@@ -207,17 +163,6 @@ class gpu_evidence {
     return all;
   }
 
-  // How long other processes' jobs held our engines during the frame.
-  double others_ns(std::size_t frame) const {
-    return static_cast<double>(others_ns_.get(frame, 0));
-  }
-
-  using submitter = std::pair<std::int32_t, std::optional<std::uint64_t>>;  // Thread and client.
-  const std::map<submitter, double>* submitters(std::size_t frame) const {
-    const auto found = submitters_.find(frame);
-    return found == submitters_.end() ? nullptr : &found->second;
-  }
-
  private:
   static constexpr std::size_t frames_per_subtotal = 64;
 
@@ -241,41 +186,6 @@ class gpu_evidence {
     });
   }
 
-  // The jobs that one frame submitted.
-  struct frame_jobs {
-    span_extent extent{};
-    std::uint64_t busy_ns = 0;
-    bool is_doubtful = false;
-  };
-
-  // Stored as differences, which are small.
-  frame_jobs jobs_of(std::size_t index) const {
-    if (!jobs_.has(index)) return {};
-    const auto [issued, waited, length, idle, is_doubtful] = jobs_.get(index);
-    const std::uint64_t issued_ns = frames_.stream.begin_ns(index) + issued;
-    return {{issued_ns, issued_ns + waited, issued_ns + waited + length},
-            length - idle,
-            is_doubtful != 0};
-  }
-
-  void store(std::size_t index, const frame_jobs& jobs) {
-    const auto [issued_ns, begin_ns, done_ns] = jobs.extent;
-    jobs_.set(index,
-              {issued_ns - frames_.stream.begin_ns(index), begin_ns - issued_ns, done_ns - begin_ns,
-               done_ns - begin_ns - jobs.busy_ns, jobs.is_doubtful ? 1U : 0U});
-  }
-
-  void doubt_jobs_between(std::uint64_t from_ns, std::uint64_t to_ns) {
-    const std::size_t first = frames_.stream.at_time(from_ns).value_or(0);
-    for (std::size_t i = first - std::min(first, most_in_flight);
-         i < jobs_.size() && frames_.stream.begin_ns(i) <= to_ns; ++i) {
-      if (!jobs_.has(i)) continue;
-      frame_jobs mine = jobs_of(i);
-      mine.is_doubtful = true;
-      store(i, mine);
-    }
-  }
-
   bool is_near_detailed_frame(std::size_t index) const {
     for (std::size_t i = index; i <= index + most_in_flight && i < frames_.size(); ++i) {
       if (frames_.is_detailed(i)) return true;
@@ -283,20 +193,10 @@ class gpu_evidence {
     return false;
   }
 
-  // A frame's jobs may run side by side on several engines.
-  std::uint64_t newly_covered_ns(std::size_t index, std::uint64_t begin_ns, std::uint64_t end_ns) {
-    constexpr std::size_t most_open = 64;
-    if (job_times_.size() > most_open) job_times_.erase(job_times_.begin());
-    job_time& covered = job_times_[index];
-    const std::uint64_t before_ns = covered.total_ns();
-    covered.add(begin_ns, end_ns);
-    return covered.total_ns() - before_ns;
-  }
-
   // Without `ready_ns`, which depends on the frame before. Frames are mostly asked for in order,
   // and each several times, so the latest few are remembered.
   std::optional<frame_work> timed_work(std::size_t index) const {
-    if (index >= frames_.size() || (times.empty() && jobs_.size() == 0)) return std::nullopt;
+    if (index >= frames_.size() || (times.empty() && jobs_.empty())) return std::nullopt;
     auto& [for_frame, known] = recent_[index % recent_.size()];
     if (std::exchange(for_frame, index + 1) != index + 1) known = find_work(index);
     return known;
@@ -313,7 +213,7 @@ class gpu_evidence {
 
   // Jobs are best, then passes, and last a span around the whole frame.
   std::optional<frame_work> find_work(std::size_t index) const {
-    if (const frame_jobs jobs = jobs_of(index); !jobs.extent.empty() && !jobs.is_doubtful) {
+    if (const frame_jobs jobs = jobs_.jobs_of(index); !jobs.extent.empty() && !jobs.is_doubtful) {
       frame_work work = exact_work(jobs.extent, jobs.busy_ns);
       work.is_from_jobs = true;
       return work;
@@ -377,21 +277,15 @@ class gpu_evidence {
 
   const frame_table& frames_;
   const scope_evidence& scopes_;
-  engine_set own_engines_;
+  const job_evidence& jobs_;
   std::vector<std::uint8_t> span_kinds_;  // These four are by frame.
-  packed_table<5> jobs_;
-  packed_table<1> others_ns_;
   packed_table<1> unframed_ns_;
   std::unordered_map<std::size_t, std::pair<double, std::uint32_t>> longest_unframed_;
   std::uint64_t unframed_until_ns_ = 0;
   mutable std::array<std::pair<std::size_t, std::optional<frame_work>>, 8> recent_{};
   mutable std::vector<double> subtotals_ns_{0};
-  std::map<std::size_t, job_time> job_times_;                        // Of the latest frames.
   std::unordered_map<std::size_t, std::vector<pass_share>> passes_;  // Each in order of name.
   typical_times typical_{frames_};
-  std::unordered_map<std::size_t, std::map<submitter, double>> submitters_;
-  std::vector<std::pair<std::uint64_t, std::uint64_t>> job_gaps_;
-  std::uint64_t last_job_ns_ = 0;
   bool in_software_ = false;
 };
 

@@ -90,7 +90,7 @@ class late_gpu_work {
   void find_grown_work() {
     if (!usual_.gpu_ns) return;
     double most_ns = 0;
-    for (std::size_t i = gpu_evidence::first_in_flight(index_); i <= index_; ++i) {
+    for (std::size_t i = first_in_flight(index_); i <= index_; ++i) {
       const std::optional<frame_work> work = facts_.gpu.work(i);
       if (!work || work->done_ns <= row_.begin_ns || work->ready_ns >= row_.end_ns) continue;
       // This frame's own lateness is left for `discount`.
@@ -143,12 +143,12 @@ class late_gpu_work {
   double name_submitter(const std::optional<contention>& others, double enough_ns) {
     double others_ns = 0;
     double usual_ns = 0;
-    std::map<gpu_evidence::submitter, double> by_submitter;
+    std::map<job_evidence::submitter, double> by_submitter;
     facts_.frames.stream.for_each_overlap(
         work_.ready_ns, work_.done_ns, [&](std::size_t i, double /*ns*/) {
-          others_ns += facts_.gpu.others_ns(i);
+          others_ns += facts_.jobs.others_ns(i);
           usual_ns += usual_.others_ns;
-          if (const auto* const submitters = facts_.gpu.submitters(i)) {
+          if (const auto* const submitters = facts_.jobs.submitters(i)) {
             for (const auto& [who, ns] : *submitters) by_submitter[who] += ns;
           }
         });

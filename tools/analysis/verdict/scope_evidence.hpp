@@ -124,7 +124,8 @@ class scope_evidence {
 
   // A frame that the thread begins ends its window.
   [[gnu::noinline]] static void begin_unusual(cursor& at, const captured_scope& scope) {
-    if (scope.depth >= at.outer_sites.size()) at.outer_sites.resize(2 * (scope.depth + 1));
+    if (scope.depth >= at.outer_sites.size())
+      at.outer_sites.resize(2 * (std::size_t{scope.depth} + 1));
     if (scope.frame != 0 && !at.is_own) at.end_ns = std::min(at.end_ns, scope.begin_ns);
   }
 

@@ -66,8 +66,10 @@ class thread_evidence {
   // slowdown, so the latest frame of it that was watched speaks for the rest. Empty if there is
   // none.
   std::span<const thread_shares> in_overtime(std::size_t frame) const {
-    auto found = overtime_.upper_bound(frame);
-    if (found == overtime_.begin() || frame - (--found)->first > longest_slowdown) return {};
+    const auto later = overtime_.upper_bound(frame);
+    if (later == overtime_.begin()) return {};
+    const auto found = std::prev(later);
+    if (frame - found->first > longest_slowdown) return {};
     for (std::size_t at = found->first; at < frame; ++at) {
       if (!frames_.is_longer(at)) return {};
     }

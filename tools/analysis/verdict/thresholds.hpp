@@ -25,7 +25,7 @@ inline constexpr double shortest_phase_ns = 1e9;  // For a phase that is quicker
 // A frame in which nothing happened for this long is a pause. A scope may be a real stall, though.
 inline constexpr double pause_ns = 2e9;
 inline constexpr double pause_in_scope_ns = 10e9;
-inline constexpr double most_cpu_in_pause = 0.1;
+inline constexpr double most_work_in_pause = 0.1;
 
 // ---- Shares.
 

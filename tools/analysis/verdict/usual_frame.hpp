@@ -57,15 +57,16 @@ class usual_frame_judge {
 
   bool follow_to_gpu() {
     if (!work_) return false;
+    const frame_work work = *work_;
     const double renderer_ns = usual_.renderer_share.value_or(0) * usual_.time_ns;
-    if (work_->is_bound() && !usual_.is_steady &&
+    if (work.is_bound() && !usual_.is_steady &&
         renderer_ns >= threshold::explains * usual_.time_ns && renderer_ns > split_.working_ns) {
       conclude(frame_cause::gpu_bound, "the renderer's threads", renderer_ns);
-      out_.add(work_->label(), gpu_ns());
+      out_.add(work.label(), gpu_ns());
       return true;
     }
     std::string client;
-    const double others_ns = others_during(*work_, client);
+    const double others_ns = others_during(work, client);
     const bool is_full = takes(gpu_ns() + others_ns, threshold::gpu_full);
     if (!is_full && !usual_.waits_end_with_gpu) return false;
     if (others_ns > std::max(gpu_ns(), split_.working_ns)) {
@@ -76,7 +77,7 @@ class usual_frame_judge {
       blame_gpu();
     } else if (takes(split_.working_ns, threshold::explains)) {
       blame_cpu();
-    } else if (work_->is_bound() || takes(split_.blocked_ns, threshold::explains)) {
+    } else if (work.is_bound() || takes(split_.blocked_ns, threshold::explains)) {
       return false;
     } else {
       out_.add("unattributed", std::max(0.0, split_.idle_ns() - gpu_ns() - others_ns));
@@ -193,7 +194,7 @@ class usual_frame_judge {
     const double scale =
         others ? row_.time_ns() / static_cast<double>(others->end_ns - others->begin_ns) : 0;
     const double sampled_ns = others ? std::min(scale * others->others_ns, work.held_up_ns()) : 0;
-    const double others_ns = work.is_from_jobs ? facts_.gpu.others_ns(index_) : sampled_ns;
+    const double others_ns = work.is_from_jobs ? facts_.jobs.others_ns(index_) : sampled_ns;
     // Jobs also show clients that the samples cannot see.
     if (others && scale * others->busiest_ns >= threshold::explains * others_ns)
       client = others->busiest;

@@ -181,7 +181,7 @@ frame_detail::frame_detail(const findings& found, std::size_t position)
     if (work->is_from_jobs && row.has_time) {
       gpu.push_back({"other clients' jobs",
                      {},
-                     facts.gpu.others_ns(index),
+                     facts.jobs.others_ns(index),
                      if_known(has_usual, usual.others_ns)});
     }
   }

@@ -79,7 +79,7 @@ class timeline_gatherer {
     const auto lane =
         static_cast<std::size_t>(std::ranges::find(engines, engine) - engines.begin());
     if (lane == engines.size()) engines.push_back(engine);
-    keep({job.start_ns, end_ns, facts_.gpu.ownership.is_own(job) ? kind::own_job : kind::other_job,
+    keep({job.start_ns, end_ns, facts_.jobs.ownership.is_own(job) ? kind::own_job : kind::other_job,
           job.estimated ? edge::estimated : edge::exact, static_cast<std::uint32_t>(lane),
           static_cast<std::uint32_t>(job.tid), job.client_id});
   }

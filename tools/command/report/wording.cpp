@@ -112,7 +112,8 @@ void add_phases(const findings& found, std::vector<std::string>& paragraphs) {
   std::vector<const phase*> shown;
   shown.reserve(found.phases.size());
   for (const phase& part : found.phases) shown.push_back(&part);
-  std::ranges::stable_sort(shown, std::greater{}, &phase::length_ns);
+  std::ranges::sort(shown, std::greater{},
+                    [](const phase* part) { return std::pair{part->length_ns, part->first}; });
   shown.resize(std::min(shown.size(), most));
   std::ranges::sort(shown);
   paragraphs.back() +=
