@@ -62,6 +62,17 @@ TEST_CASE_FIXTURE(paced_run, "play after a quick menu is not slow, and its hitch
   CHECK_CONTAINS(summary, "it ran at 500.0 fps. Typical frames are CPU-bound in `update`");
 }
 
+TEST_CASE_FIXTURE(paced_run, "a short scene of few frames is a phase, wherever it begins") {
+  for (int lead = 0; lead < 250; lead += 50) {
+    frames(1000 + lead, 2ms);
+    frames(60, 58ms);
+  }
+  frames(1000, 2ms);
+  finish();
+  CHECK(slow() == 0);
+  CHECK(report.at("phases").size() == 11);
+}
+
 TEST_CASE_FIXTURE(paced_run, "a brief slowdown is slow, and a gradual one is not") {
   for (int step = 0; step < 100; ++step) {
     frames(30, 8ms + step * 120us);
@@ -99,6 +110,36 @@ TEST_CASE_FIXTURE(paced_run, "a pause is left out of the frame rate, and a long 
   }
   REQUIRE(report.at("pauses").size() == 1);
   CHECK_CONTAINS(summary, "It paused for 30.0 s in frame 601");
+}
+
+TEST_CASE_FIXTURE(paced_run, "a freeze is no pause") {
+  frames(100, 20ms);
+  {
+    GPUTAP_FRAME();
+    SUBCASE("in a wait for the GPU") {
+      GPUTAP_SCOPE("wait for GPU");
+      gpu.machine().sleep(30s);
+    }
+    SUBCASE("in a scope") {
+      GPUTAP_SCOPE("load level");
+      gpu.machine().sleep(3s);
+    }
+    SUBCASE("without a CPU") { gpu.machine().preempt(3s); }
+  }
+  frames(100, 20ms);
+  frames(1, 3s);  // Nothing tells whether the last frame's thread ran.
+  finish();
+  CHECK(slow() == 2);
+  CHECK(report.at("pauses").empty());
+}
+
+TEST_CASE_FIXTURE(paced_run, "a hitch in every fourth frame is no burst") {
+  for (int i = 0; i < 40; ++i) {
+    frames(3, 16ms);
+    frames(1, 60ms);
+  }
+  finish();
+  CHECK(slow() == 40);
 }
 
 TEST_CASE_FIXTURE(paced_run, "hitches that come at a fixed period are said to") {

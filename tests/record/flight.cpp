@@ -104,6 +104,17 @@ TEST_CASE_FIXTURE(flight_rig, "a multiple of the median passes over what nobody 
   CHECK(run.triggers().triggers[0].value == 40e6);
 }
 
+TEST_CASE_FIXTURE(flight_rig, "play after a quick menu triggers only as it begins") {
+  flight = {.times_median = 2};
+  recording run{options};
+  frames(1000, 2ms);
+  frames(40, 16ms);
+  frames(1, 50ms);
+  frames(200, 16ms);
+  REQUIRE(run.stop());
+  CHECK(run.triggers().count == 16 + 1);
+}
+
 TEST_CASE_FIXTURE(flight_rig, "a hang is saved once, as it goes on, with its open scopes") {
   flight.hang = 300ms;
   recording run{options};

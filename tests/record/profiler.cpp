@@ -34,6 +34,14 @@ int in_child(const std::function<int()>& body) {
   return WEXITSTATUS(status);
 }
 
+TEST_CASE_FIXTURE(rig, "a process that has blanked its arguments keeps the kernel's name") {
+  char blank = '\0';
+  char* const name = std::exchange(program_invocation_short_name, &blank);
+  recording run{in_virtual_time};
+  program_invocation_short_name = name;
+  CHECK(stop(run).info.process + "\n" == read_file("/proc/self/comm"));
+}
+
 TEST_CASE_FIXTURE(rig, "a start that fails says why, and what to do") {
   CHECK(refusal_of({.output = folder / "none/run.gputap"}) ==
         "open " + folder / "none/run.gputap" +

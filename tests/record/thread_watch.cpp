@@ -56,6 +56,44 @@ TEST_CASE_FIXTURE(rig,
   CHECK(looks.between(before_pause_ns, pause_ns) <= 30);
 }
 
+TEST_CASE("looks that cost much grow rare") {
+  constexpr std::uint64_t cost_ns = 5'000'000;
+  constexpr std::uint64_t length_ns = 100 * detail::ns_per_second;
+  detail::overdue_watch watch;
+  std::uint64_t spent_ns = 0;
+  // Each second has 50 frames of 10 ms, and one of 500.
+  for (std::uint64_t now_ns = 1; now_ns < length_ns; now_ns += 1'000'000) {
+    const std::uint64_t into_ns = now_ns % detail::ns_per_second;
+    const std::uint64_t frame = std::min<std::uint64_t>(into_ns / 10'000'000, 50);
+    const detail::overdue_watch::frames_so_far frames{
+        now_ns / detail::ns_per_second * 51 + frame + 1, into_ns - frame * 10'000'000, 10'000'000};
+    if (watch.step(now_ns, frames) == detail::overdue_watch::look::none) continue;
+    watch.charge(now_ns, cost_ns);
+    spent_ns += cost_ns;
+  }
+  CHECK(spent_ns > length_ns / 200);
+  CHECK(spent_ns < length_ns / 90);
+}
+
+TEST_CASE("a thread with descriptors of its own opens each thread's files once") {
+  std::jthread{[] {
+    const detail::own_descriptor_table own;
+    const std::optional<int> first = detail::own_descriptor_table::take_spare_number();
+    if (!first) return skip("this kernel gives a thread no descriptors of its own");
+    detail::task_files files;
+    detail::task_files::slot kept;
+    const std::string text{files.text_of(getpid(), "comm", kept)};
+    CHECK_FALSE(text.empty());
+    CHECK(kept == *first - 1);
+    CHECK(files.text_of(getpid(), "no such file", kept) == text);
+    files.release(kept);
+    CHECK(files.text_of(getpid(), "stat", kept).starts_with(std::to_string(getpid())));
+    CHECK(kept == *first - 1);
+    for (int round = 0; round < 2; ++round)
+      CHECK(std::ranges::count(files.thread_ids(), gettid()) == 1);
+  }}.join();
+}
+
 TEST_CASE("a system call tells what a thread waits for") {
   using enum thread_activity;
   const auto in_call = [](long number, const char* arguments = " 0x3 0x0") {
@@ -63,7 +101,8 @@ TEST_CASE("a system call tells what a thread waits for") {
   };
   CHECK(detail::activity_in("running") == runnable);
   CHECK(detail::activity_in("") == unknown);
-  CHECK(in_call(SYS_futex) == lock);
+  CHECK(in_call(SYS_futex, " 0x7f10 0x80 0x0 0x0 0x0") == lock);
+  CHECK(in_call(SYS_futex, " 0x7f10 0x89 0x0 0x7ffd20 0x0") == timed_lock);
   CHECK(in_call(SYS_clock_nanosleep) == sleep);
   CHECK(in_call(SYS_pselect6, " 0x0 0x0") == sleep);
   CHECK(in_call(SYS_pselect6) == event);
@@ -84,16 +123,15 @@ TEST_CASE("a real thread that reads a pipe is seen to wait for an event, and lat
     const auto found = std::ranges::find(all, "pipe) R eader", &thread_status::name);
     return found == all.end() ? thread_status{} : *found;
   };
-  detail::thread_reader threads;
+  std::optional<detail::thread_reader> threads;
   thread_status seen;
   for (int tries = 0; tries < 2000 && seen.activity != thread_activity::event; ++tries) {
     std::this_thread::sleep_for(5ms);
-    threads = {};
-    seen = find_in(threads.read(1, /*finds_new=*/true));
+    seen = find_in(threads.emplace().read(1, /*finds_new=*/true));
   }
   CHECK(seen.activity == thread_activity::event);
   CHECK(seen.times.running_ns > 0);
-  CHECK(find_in(threads.read(10 * detail::ns_per_second, /*finds_new=*/true)).tid == 0);
+  CHECK(find_in(threads.value().read(10 * detail::ns_per_second, /*finds_new=*/true)).tid == 0);
   close(ends[1]);
 }
 

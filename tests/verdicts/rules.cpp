@@ -377,13 +377,27 @@ TEST_CASE_FIXTURE(swapping_app, "a whole-frame span of a slow frame") {
 }
 
 TEST_CASE_FIXTURE(swapping_app, "steady frames are not called paced while the GPU may be full") {
-  // It may be a limiter that sleeps, or a driver that waits for the GPU in a draw call.
+  // It may be a limiter that sleeps, or a driver that waits for the GPU in a draw call. Only a look
+  // at the thread tells.
   draw = [&](int /*frame*/) {
     context.submit({.work = 10us});
     gpu.machine().sleep(7ms);
     context.submit({.work = 10us});
   };
+  CHECK(run().frame(50).cause == frame_cause::paced);
+  sources = {};
+  options.clock.threads = {};
   CHECK(run().frame(50).missing == missing_data::passes);
+}
+
+TEST_CASE_FIXTURE(steady_app, "even frames are not paced if their thread is starved") {
+  in_wait = [&](int frame) {
+    gpu.machine().preempt(20ms);
+    gpu.machine().sleep(frame == 100 ? 20ms : 2ms);
+  };
+  const judged capture = run();
+  CHECK(capture.frame(50).cause == frame_cause::cpu_starved);
+  CHECK(capture.worst().missing == missing_data::display);
 }
 
 TEST_CASE_FIXTURE(swapping_app, "a frame of no length has no cause") {

@@ -20,6 +20,7 @@ struct helper_and_game {
                                      {3, "streamer", {0, 0}, thread_activity::lock}};
   thread_status& game = threads[1];
   thread_status& streamer = threads[3];
+  std::chrono::microseconds unevenness = 100us;
 
   // The helper sleeps meanwhile. A runnable `game` runs, unless it is starved.
   void pass(std::chrono::microseconds length, thread_activity activity, bool is_starved = false) {
@@ -43,7 +44,7 @@ struct helper_and_game {
       const recording recorded{options};
       for (int frame = 1; frame <= 300; ++frame) {
         GPUTAP_FRAME();
-        pass(7ms + frame % 7 * 100us, thread_activity::runnable);
+        pass(7ms + frame % 7 * unevenness, thread_activity::runnable);
         if (frame == 100) hitch();
         GPUTAP_SCOPE("present");
         gpu.advance(100us);
@@ -83,6 +84,17 @@ TEST_CASE_FIXTURE(helper_and_game, "a wait is followed past a thread that only w
 TEST_CASE_FIXTURE(helper_and_game, "a helper's wait is not blamed on a thread that always sleeps") {
   CHECK(run([&] { pass(40ms, thread_activity::lock); }).worst().missing ==
         detail::missing_data::other_threads);
+}
+
+TEST_CASE_FIXTURE(helper_and_game, "a long freeze on another thread is no pause") {
+  CHECK(run([&] { pass(2500ms, thread_activity::runnable); }).all().pauses.empty());
+  CHECK(run([&] { pass(2500ms, thread_activity::event); }).all().pauses.size() == 1);
+}
+
+TEST_CASE_FIXTURE(helper_and_game, "a limiter's timed wait is not for a thread that always runs") {
+  unevenness = {};
+  threads[0].activity = thread_activity::timed_lock;
+  CHECK(run([] {}).frame(200).cause == frame_cause::paced);
 }
 
 TEST_CASE("a wait for a job names the worker's scope") {

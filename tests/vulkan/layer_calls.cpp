@@ -198,8 +198,8 @@ class layered_app {
     PROVIDE(vkWaitForFences, time_out);
     PROVIDE(vkGetEventStatus,
             [](auto...) { return self->answers_poll() ? VK_EVENT_SET : VK_EVENT_RESET; });
-    PROVIDE(vkGetSemaphoreCounterValue, [](auto, auto, auto* value) {
-      *value = self->answers_poll() ? 8 : 7;
+    PROVIDE(vkGetSemaphoreCounterValue, [](auto, auto semaphore, auto* value) {
+      *value = (self->answers_poll() ? 8 : 7) + std::bit_cast<std::uint64_t>(semaphore);
       return VK_SUCCESS;
     });
     PROVIDE(vkWaitForPresentKHR, [](auto, auto, auto id, auto timeout_ns) {
@@ -376,6 +376,20 @@ TEST_CASE("a loop that polls is one wait, whichever call it asks with") {
   CHECK(lengths_us == "400 400 400 400 1004 ");
 }
 
+TEST_CASE("a loop that polls two timeline semaphores in turn is a wait") {
+  layered_app app;
+  const auto value_of = [&](std::uint64_t semaphore) {
+    std::uint64_t value = 0;
+    app.find<PFN_vkGetSemaphoreCounterValue>("vkGetSemaphoreCounterValue")(
+        app.device, std::bit_cast<VkSemaphore>(semaphore), &value);
+    return value - semaphore;
+  };
+  app.polls_left = 40;
+  while (value_of(100) != 8 && value_of(200) != 8) {
+  }
+  CHECK(app.finish().named("wait for GPU").size() == 1);
+}
+
 TEST_CASE("an app's own scope around a present or a wait of that name counts once") {
   layered_app app;
   const VkSemaphoreWaitInfo gates{};
@@ -402,9 +416,10 @@ TEST_CASE("an app's own scope around a present or a wait of that name counts onc
   }
   const span_list found = app.finish();
   CHECK(found.outline() ==
-        "..wait for GPU 0-700\n.present 0-700\n...backend 2100-2150\n..backend 1400-2150\n"
+        "..wait for GPU 0-700\n.present 0-700\n....backend 2100-2150\n...wait for GPU "
+        "1400-2150\n..backend 1400-2150\n"
         ".wait for GPU 700-2150\n.wait for GPU 2150-2850\nframe 0-2850\n");
-  CHECK(found.named("backend").at(1).self_ns == 700);
+  CHECK(found.named("backend").at(1).self_ns == 0);  // The wait inside it is not its own work.
   CHECK(found.named("wait for GPU").at(1).self_ns == 700);
   CHECK(found.losses.empty());
 }

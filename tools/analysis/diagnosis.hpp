@@ -3,6 +3,7 @@
 #pragma once
 
 #include <analysis/summary.hpp>
+#include <analysis/verdict/pauses.hpp>
 #include <analysis/verdict/slow_frame.hpp>
 #include <analysis/verdict/usual_frame.hpp>
 
@@ -55,8 +56,10 @@ class diagnosis {
     const frame_row row = frames()[index];
     frame_verdict out{row.number, row.end_ns - row.begin_ns, row.is_slow};
     const std::optional<thread_split> split = facts_->split(index, row);
-    if (!split || !facts_->usual(index).split) {
+    if (!split) {
       out.missing = missing_data::thread_times;
+    } else if (frames().is_longer(index) && !facts_->usual(index).split) {
+      out.missing = missing_data::typical_frames;
     } else if (facts_->scopes.lost_events(index)) {
       out.missing = missing_data::events;
     } else if (frames().is_longer(index)) {
@@ -64,7 +67,10 @@ class diagnosis {
     } else {
       usual_frame_judge{*facts_, index, row, *split, out}.judge();
     }
-    if (!out.culprit.empty()) out.culprit.thread = facts_->info.threads[row.thread].name;
+    if (!out.culprit.empty()) {
+      out.culprit.thread = facts_->info.threads[row.thread].name;
+      out.culprit.tid = facts_->tid_of(index);
+    }
     if (facts_->gpu.is_in_software()) allow_for_software(out);
     return out;
   }
@@ -148,25 +154,12 @@ class diagnosis {
       const frame_row row = frames()[i];
       if (row.time_ns() < threshold::pause_ns ||
           std::ranges::count(facts_->info.triggers, row.number, &captured_trigger::frame) != 0 ||
-          !was_idle(i, row))
+          !was_idle(*facts_, i))
         continue;
       facts_->frames.call_pause(i);
       pauses.push_back(i);
     }
     if (!pauses.empty()) measure_times(pauses, frames().stream, summary.frames);
-  }
-
-  bool was_idle(std::size_t index, const frame_row& row) const {
-    const double most_ns = threshold::most_work_in_pause * row.time_ns();
-    if (static_cast<double>(row.spent.running_ns.value_or(UINT64_MAX)) > most_ns ||
-        facts_->gpu.behind_ns(index, row.begin_ns, row.end_ns) > most_ns)
-      return false;
-    const frame_verdict why = verdict(index);
-    const culprit& last = why.culprit.waited_for ? *why.culprit.waited_for : why.culprit;
-    const bool is_stall = last.activity == "file" ||
-                          (!last.scope.empty() && row.time_ns() < threshold::pause_in_scope_ns);
-    return why.cause == frame_cause::paced || (why.cause == frame_cause::blocked && !is_stall) ||
-           (why.cause == frame_cause::inconclusive && why.missing != missing_data::events);
   }
 
   // Such a renderer has no jobs, clients or clock.

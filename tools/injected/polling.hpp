@@ -70,6 +70,9 @@ class poll_watch {
   bool is_following(std::uint64_t subject) const noexcept {
     return loop_.asks != 0 && loop_.subject == subject;
   }
+  bool is_following_another(std::uint64_t subject) const noexcept {
+    return loop_.asks != 0 && loop_.subject != subject;
+  }
 
  private:
   static constexpr std::uint64_t fewest_asks = 4;

@@ -83,9 +83,9 @@ VKAPI_ATTR VkResult VKAPI_CALL get_semaphore_value(VkDevice device, VkSemaphore 
   const auto subject = std::bit_cast<std::uint64_t>(semaphore);
   poll_with(subject, [&] {
     code = call(device, semaphore, value);
-    if (code != VK_SUCCESS) return true;
-    return std::exchange(latest, *value) != *value &&
-           injected::poll_watch::of_this_thread().is_following(subject);
+    const injected::poll_watch& watch = injected::poll_watch::of_this_thread();
+    if (code != VK_SUCCESS || watch.is_following_another(subject)) return true;
+    return std::exchange(latest, *value) != *value && watch.is_following(subject);
   });
   return code;
 }

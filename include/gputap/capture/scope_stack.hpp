@@ -17,8 +17,8 @@ struct scope_origin {
 
 // A scope is known by its offset: where its begin lay in the ring.
 //
-// A wait inside a wait of the same name is that wait seen twice, as when an app's scope `present`
-// holds the swap that `gputap record` hooks. Only the outer one is played.
+// A wait directly inside a wait of the same name is that wait seen twice, as when an app's scope
+// `present` holds the swap that `gputap record` hooks. Only the outer one is played.
 template <class Visitor>
 class scope_stack {
  public:
@@ -40,7 +40,8 @@ class scope_stack {
     top.scope.frame = frame;
     top.scope.begin_ns = now_ns;
     top.outer_wait = wait_;
-    if (origin.is_wait && std::exchange(wait_, origin.name) == origin.name) [[unlikely]] {
+    wait_ = origin.is_wait ? origin.name : no_wait;
+    if (origin.is_wait && wait_ == top.outer_wait) [[unlikely]] {
       top.is_repeat = true;
       ++repeats_;
       return;
@@ -215,7 +216,7 @@ class scope_stack {
   std::vector<entry> open_;
   std::unordered_map<std::uint32_t, std::size_t> depths_;  // Of the first `indexed_`, by offset.
   std::size_t indexed_ = 0;
-  std::uint32_t wait_ = no_wait;         // The name of the innermost open wait.
+  std::uint32_t wait_ = no_wait;         // The name of the innermost scope, if that is a wait.
   std::uint32_t repeats_ = 0;            // How many of the open scopes are not played.
   std::uint64_t pushed_out_ = 0;         // Lost to a full stack, and their ends are yet to come.
   std::size_t around_unseen_frame_ = 0;  // How many scopes; 0 once it has ended.

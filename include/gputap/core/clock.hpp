@@ -20,12 +20,13 @@ struct thread_times {
 // What a thread is doing at one instant. Values are only ever appended.
 enum class thread_activity : std::uint8_t {
   unknown,
-  runnable,  // Running, or waiting for a CPU.
-  lock,      // Waiting for another thread.
-  sleep,     // Waiting for a time.
-  file,      // Waiting for storage, in a call or a page fault.
-  event,     // Waiting for a socket, a pipe, a child or a signal.
-  driver,    // Waiting in an ioctl.
+  runnable,    // Running, or waiting for a CPU.
+  lock,        // Waiting for another thread.
+  sleep,       // Waiting for a time.
+  file,        // Waiting for storage, in a call or a page fault.
+  event,       // Waiting for a socket, a pipe, a child or a signal.
+  driver,      // Waiting in an ioctl.
+  timed_lock,  // Waiting for another thread, or for a time if that comes first.
 };
 
 // One thread of the process, at one instant. Members are only ever appended.

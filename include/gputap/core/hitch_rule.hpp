@@ -21,11 +21,12 @@ struct usual_pace {
   std::size_t burst = 1;  // How many presents come together, as with frame generation.
 };
 
-// How many frames make one burst: a long one and some short ones, over and over. 1 if they do not.
+// How many frames make one burst: a long one and some that take next to no time, over and over. 1
+// if they do not. A long frame among ordinary ones is a hitch, however regular.
 inline std::size_t burst_length(std::span<const double> times_ns) noexcept {
   constexpr std::size_t longest_burst = 4;
   constexpr std::size_t fewest_bursts = 3;
-  constexpr double least_contrast = 1.3;
+  constexpr double least_contrast = 3;
   constexpr double least_regular_share = 0.8;
   for (std::size_t length = 2; length <= longest_burst; ++length) {
     const std::size_t bursts = times_ns.size() / length;
@@ -34,7 +35,9 @@ inline std::size_t burst_length(std::span<const double> times_ns) noexcept {
     for (std::size_t i = 0; i < bursts; ++i) {
       const std::span<const double> burst = times_ns.subspan(i * length, length);
       const auto longest = std::max_element(burst.begin(), burst.end());
-      const auto is_long = [&](double ns) { return least_contrast * ns >= *longest; };
+      const auto is_long = [&](double ns) {
+        return ns >= std::min(least_noticed_ns, *longest / least_contrast);
+      };
       const bool stands_out = std::count_if(burst.begin(), burst.end(), is_long) == 1;
       const std::ptrdiff_t place = stands_out ? longest - burst.begin() : -1;
       if (stands_out && (i == 0 || place == latest_place)) ++regular;

@@ -5,6 +5,7 @@
 #include <gputap/hosted/environment_settings.hpp>
 #include <gputap/hosted/output_files.hpp>
 #include <gputap/hosted/planned_trace.hpp>
+#include <gputap/os/process.hpp>
 #include <gputap/profiler.hpp>
 #include <gputap/record/session/start.hpp>
 
@@ -71,7 +72,7 @@ class hosted_recording {
   }
 
   static std::string expand(const std::string& pattern) {
-    return expand_output(pattern, ::getpid(), program_invocation_short_name).value_or("");
+    return expand_output(pattern, ::getpid(), own_process_name()).value_or("");
   }
 
   // An `exec` keeps the process's id, and maybe its name, but must not replace its earlier files.

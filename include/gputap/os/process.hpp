@@ -1,9 +1,16 @@
-// What /proc/PID/stat says of a process.
+// What /proc/PID says of a process.
 #pragma once
 
 #include <gputap/os/files.hpp>
+#include <gputap/os/linux_kernel.hpp>
 
 namespace gputap::inline v2::detail {
+
+// Wine rewrites its arguments, which blanks the C library's name, and gives the kernel the game's.
+inline std::string own_process_name() {
+  if (program_invocation_short_name[0] != '\0') return program_invocation_short_name;
+  return read_attribute(linux_kernel{}, "/proc/self/comm").value_or("");
+}
 
 struct process_status {
   char state = 0;

@@ -30,7 +30,8 @@ class own_descriptor_table {
     ::getrlimit(RLIMIT_NOFILE, &limit);
     const long last = static_cast<long>(std::min(limit.rlim_cur, usual_limit)) - left_free;
     const long filler = ::syscall(SYS_openat, AT_FDCWD, "/", O_PATH | O_CLOEXEC);
-    for (long fd = filler; fd >= 0 && fd < last;) fd = ::syscall(SYS_dup, filler);
+    for (long fd = filler; fd >= 0 && fd < last; fd = ::syscall(SYS_dup, filler))
+      highest_spare() = static_cast<int>(fd);
     has_filler_at_0() = filler == 0;
   }
 
@@ -48,7 +49,20 @@ class own_descriptor_table {
     if (std::exchange(has_filler_at_0(), false)) close_range(0, 0, 0);
   }
 
+  // A filler's number, which the caller may put a file of its own on. The lowest stay as they are.
+  // There is none on a thread that shares the app's table.
+  static std::optional<int> take_spare_number() noexcept {
+    constexpr int lowest_spare = 256;
+    if (highest_spare() < lowest_spare) return std::nullopt;
+    return highest_spare()--;
+  }
+
  private:
+  static int& highest_spare() noexcept {
+    static thread_local int number = 0;
+    return number;
+  }
+
   static bool& has_filler_at_0() noexcept {
     static thread_local bool has = false;
     return has;

@@ -1,12 +1,8 @@
 // Looks at the process's other threads through /proc, which disturbs none of them.
 #pragma once
 
-#include <gputap/core/text.hpp>
-#include <gputap/os/files.hpp>
-#include <gputap/os/linux_kernel.hpp>
 #include <gputap/os/scheduler_statistics.hpp>
-
-#include <sys/syscall.h>
+#include <gputap/os/task_files.hpp>
 
 namespace gputap::inline v2::detail {
 
@@ -19,7 +15,9 @@ inline thread_activity activity_in(std::string_view call) {
   if (!number) return first == "running" ? thread_activity::runnable : thread_activity::unknown;
   switch (*number) {
     case SYS_futex:
-    case futex_waitv: return thread_activity::lock;
+    case futex_waitv:  // The fourth argument of each is its time-out.
+      for (int skipped = 0; skipped < 3; ++skipped) take_until(call, ' ');
+      return call.starts_with("0x0 ") ? thread_activity::lock : thread_activity::timed_lock;
     case SYS_nanosleep:
     case SYS_clock_nanosleep: return thread_activity::sleep;
     case SYS_ioctl: return thread_activity::driver;
@@ -32,9 +30,12 @@ inline thread_activity activity_in(std::string_view call) {
   }
 }
 
-// For one thread at a time. It opens files, and keeps none open.
+// For the thread that makes it.
 class thread_reader {
  public:
+  // False once the app may have forbidden it.
+  bool may_read() const noexcept { return files_.may_read(); }
+
   // Those that have run lately, but for gputap's. Only with `finds_new` does it list them afresh.
   std::vector<thread_status> read(std::uint64_t now_ns, bool finds_new) {
     if (finds_new) find_threads();
@@ -53,21 +54,40 @@ class thread_reader {
     std::uint64_t ran_ns = 0;  // When it was last seen to have run.
     std::uint32_t sightings = 0;
     bool is_ours = false;
+    task_files::slot stat{};
+    task_files::slot schedstat{};
+    task_files::slot call{};
   };
 
+  // The known threads that are left come first, in the same order.
   void find_threads() {
-    std::vector<std::string> names;
-    linux_kernel::list_directory("/proc/self/task", names);
     std::vector<known_thread> found;
-    // The kernel lists threads in the order in which they began, so the known ones come first.
     auto next = threads_.begin();
-    for (const std::string& name : names) {
-      const std::int32_t tid = parse_number<std::int32_t>(name).value_or(0);
-      if (tid == 0) continue;
-      while (next != threads_.end() && next->status.tid != tid) ++next;
+    const auto forget_until = [&](std::int32_t tid) {
+      for (; next != threads_.end() && next->status.tid != tid; ++next) {
+        for (task_files::slot* const kept : {&next->stat, &next->schedstat, &next->call})
+          files_.release(*kept);
+      }
+    };
+    for (const std::int32_t tid : files_.thread_ids()) {
+      forget_until(tid);
       found.push_back(next != threads_.end() ? std::move(*next++) : known_thread{{.tid = tid}});
     }
+    forget_until(0);
     threads_ = std::move(found);
+  }
+
+  // Reads its name, and returns its state's letter. The file begins "TID (NAME) STATE".
+  char read_stat(known_thread& thread) {
+    thread_status& status = thread.status;
+    const std::string_view fields = files_.text_of(status.tid, "stat", thread.stat);
+    const std::size_t open = fields.find('(');
+    const std::size_t close = fields.rfind(") ");
+    if (close == std::string_view::npos || open > close || close + 2 >= fields.size()) return '?';
+    status.name = fields.substr(open + 1, close - open - 1);
+    thread.is_ours =
+        status.tid != ::getpid() && (status.name == "gputap" || status.name.starts_with("gputap "));
+    return fields[close + 2];
   }
 
   // False if it has ended, or has long been idle.
@@ -81,33 +101,23 @@ class thread_reader {
       thread.ran_ns = now_ns;
       // A thread names itself soon after it starts, so its name is read ever more rarely.
       ++thread.sightings;
-      if ((thread.sightings & (thread.sightings - 1)) == 0) status.name = text_of(status, "/comm");
-      thread.is_ours = status.tid != ::getpid() &&
-                       (status.name == "gputap" || status.name.starts_with("gputap "));
-      status.times.run_queue_ns = run_queue_in(text_of(status, "/schedstat"));
+      if ((thread.sightings & (thread.sightings - 1)) == 0) read_stat(thread);
+      status.times.run_queue_ns =
+          run_queue_in(files_.text_of(status.tid, "schedstat", thread.schedstat));
     }
     if (thread.is_ours || now_ns - thread.ran_ns > idle_after_ns) return false;
-    status.activity = activity_in(text_of(status, "/syscall"));
+    status.activity = activity_in(files_.text_of(status.tid, "syscall", thread.call));
     if (status.activity == thread_activity::file) {
       // Only a wait for storage cannot be interrupted, which makes its state D.
-      const std::string_view fields = text_of(status, "/stat");
-      const std::string_view state = fields.substr(fields.rfind(')') + 1);
-      if (state.starts_with(" R")) status.activity = thread_activity::runnable;
-      if (state.starts_with(" S")) status.activity = thread_activity::event;
+      const char state = read_stat(thread);
+      if (state == 'R') status.activity = thread_activity::runnable;
+      if (state == 'S') status.activity = thread_activity::event;
     }
     return true;
   }
 
-  // The start of one of its files, which is valid until the next call. Empty if it cannot be read.
-  std::string_view text_of(const thread_status& thread, std::string_view file) {
-    const std::string path = concat("/proc/self/task/", std::to_string(thread.tid), file);
-    const descriptor opened{linux_kernel{}, linux_kernel::open(path.c_str(), O_RDONLY)};
-    const long size = opened ? linux_kernel::read(opened.get(), text_.data(), text_.size()) : 0;
-    return trim({text_.data(), static_cast<std::size_t>(std::max(size, 0L))});
-  }
-
+  task_files files_;
   std::vector<known_thread> threads_;
-  std::array<char, 80> text_{};
 };
 
 }  // namespace gputap::inline v2::detail

@@ -221,7 +221,8 @@ struct frame_facts {
           return std::abs(usual.time_ns * hz / 1e9 - 1) <= threshold::display_rate_error;
         });
     const bool is_even = spread <= threshold::even;
-    usual.is_steady = stretch.baseline.size() >= threshold::fewest_steady_frames &&
+    usual.is_steady = medians.starved_ns < threshold::most_starved_if_steady * usual.time_ns &&
+                      stretch.baseline.size() >= threshold::fewest_steady_frames &&
                       (usual.is_display_rate || is_even);
     // Locked to a display, the GPU's work can end at the same moment in each period by chance.
     usual.waits_end_with_gpu = !(usual.is_display_rate && is_even) &&

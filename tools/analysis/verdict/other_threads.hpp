@@ -9,7 +9,8 @@ namespace gputap::inline v2::detail {
 inline std::string_view activity_of(const thread_shares& thread) {
   if (thread.in(thread_activity::sleep) >= threshold::explains) return "sleep";
   if (thread.in(thread_activity::file) >= threshold::explains) return "file";
-  return thread.in(thread_activity::lock) >= threshold::explains ? "lock" : "";
+  const double in_locks = thread.in(thread_activity::lock) + thread.in(thread_activity::timed_lock);
+  return in_locks >= threshold::explains ? "lock" : "";
 }
 
 // Fills in what the scope tells. It may be null.
@@ -25,7 +26,6 @@ struct suspect {
   thread_shares late{};
   thread_shares usual{};
   frame_cause cause{};
-  double share = 0;  // Of the overtime.
 
   bool is_always_busy() const noexcept {
     return cause == frame_cause::cpu_bound && usual.busy() >= threshold::thread_full;
@@ -88,22 +88,26 @@ class other_threads {
     }
     const std::string name = facts_.threads.name(who.late.tid);
     out.cause = who.cause;
-    cite(scope, {.activity = activity_of(who.late), .thread = name}, wait, out);
+    cite(scope, {.activity = activity_of(who.late), .thread = name, .tid = who.late.tid}, wait,
+         out);
     out.subject = scope != nullptr ? facts_.info.names[scope->name] : name;
     out.add("waiting for thread", wait_ns, std::nullopt, name);
-    out.add_note(concat("While the frame was overdue, that thread ",
-                        who.cause == frame_cause::cpu_bound     ? "ran"
-                        : who.cause == frame_cause::cpu_starved ? "waited for a CPU"
-                                                                : "slept",
-                        " for ", std::to_string(std::lround(100 * who.share)), "% of the time"));
+    const auto percent = [](double share) {
+      return std::to_string(std::lround(100 * share)) + "%";
+    };
+    out.add_note(concat("While the frame was overdue, that thread ran for ",
+                        percent(who.late.running), " of the time, and waited for a CPU for ",
+                        percent(who.late.starved)));
   }
 
   // For a frame that was not watched, so that nobody knows whether that thread ran or slept.
   void blame_scope(const scope_share& scope, const scope_share* wait, frame_verdict& out) const {
     const captured_thread& thread = facts_.info.threads[scope.thread];
     out.cause = frame_cause::blocked;
-    cite(&scope, {.thread = thread.name.empty() ? std::to_string(thread.tid) : thread.name}, wait,
-         out);
+    cite(&scope,
+         {.thread = thread.name.empty() ? std::to_string(thread.tid) : thread.name,
+          .tid = thread.tid},
+         wait, out);
     out.subject = facts_.info.names[scope.name];
   }
 
@@ -126,8 +130,7 @@ class other_threads {
     if (late.busy() >= threshold::explains ||
         (may_end_early && late.busy() - usual.busy() >= threshold::least_busy_in_overtime)) {
       const bool is_starved = late.starved - usual.starved > late.running;
-      return is_starved ? suspect{late, usual, frame_cause::cpu_starved, late.starved}
-                        : suspect{late, usual, frame_cause::cpu_bound, late.running};
+      return suspect{late, usual, is_starved ? frame_cause::cpu_starved : frame_cause::cpu_bound};
     }
     // Many threads sleep all the time. One that stops work to do so is another matter.
     const double stuck = usual.busy() >= threshold::works_on_frames
@@ -136,7 +139,7 @@ class other_threads {
     if (stuck < threshold::explains ||
         late.busy() > threshold::explains * usual.busy() + threshold::works_on_frames)
       return std::nullopt;
-    return suspect{late, usual, frame_cause::blocked, stuck};
+    return suspect{late, usual, frame_cause::blocked};
   }
 
   void cite(const scope_share* scope, culprit other, const scope_share* wait,

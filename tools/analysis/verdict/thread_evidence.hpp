@@ -30,7 +30,7 @@ struct thread_shares {
   std::int32_t tid = 0;
   double running = 0;
   double starved = 0;
-  std::array<double, static_cast<std::size_t>(thread_activity::driver) + 1> asleep{};
+  std::array<double, static_cast<std::size_t>(thread_activity::timed_lock) + 1> asleep{};
 
   double busy() const noexcept { return running + starved; }
   double in(thread_activity activity) const { return asleep[static_cast<std::size_t>(activity)]; }

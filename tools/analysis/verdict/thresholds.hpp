@@ -16,10 +16,13 @@ inline constexpr double slow_ratio = 1.3;
 inline constexpr double least_compared_ns = 500'000;
 inline constexpr double near_usual = 0.1;  // Frames this close to the usual time stand for it.
 
-// Frames are taken in blocks that have both of these. A slowdown of enough blocks is a new phase.
+// Frames are taken in blocks that have both of these. A slowdown that has both of the next two is a
+// new phase.
 inline constexpr double block_ns = 500e6;
 inline constexpr std::size_t block_frames = 16;
-inline constexpr std::size_t blocks_in_phase = 5;
+inline constexpr double phase_ns = 2.2e9;
+inline constexpr std::size_t blocks_in_phase = 2;
+inline constexpr std::size_t most_blocks_for_phase = 16;  // However much of them is hitches.
 inline constexpr double shortest_phase_ns = 1e9;  // For a phase that is quicker than those around.
 
 // A frame in which nothing happened for this long is a pause. A scope may be a real stall, though.
@@ -57,6 +60,8 @@ inline constexpr double wake_up_share = 0.03;    // Of the wait, on top of that.
 // ---- Frames are steady if half of them are this close to the median.
 
 inline constexpr std::size_t fewest_steady_frames = 10;
+// The scheduler's ticks make a starved thread's frames even too.
+inline constexpr double most_starved_if_steady = 0.25;
 inline constexpr double even = 0.005;
 inline constexpr double even_at_display_rate = 0.03;
 inline constexpr double display_rate_error = 0.003;

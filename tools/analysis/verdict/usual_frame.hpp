@@ -20,8 +20,13 @@ class usual_frame_judge {
 
   void judge() {
     if (row_.time_ns() == 0) return out_.give_up(missing_data::frame_time);
-    if (takes(split_.starved_ns - split_.starved_in_wait_ns, threshold::explains))
+    if (takes(split_.starved_ns, threshold::explains)) {
+      // A thread that polls a busy GPU loses nothing by waiting for a CPU meanwhile.
+      if (!takes(split_.starved_ns - split_.starved_in_wait_ns, threshold::explains) &&
+          takes(gpu_ns(), threshold::gpu_full))
+        return blame_gpu();
       return conclude(frame_cause::cpu_starved, "waiting for a CPU", split_.starved_ns);
+    }
     if (usual_.draws_in_calls && takes(gpu_ns(), threshold::explains)) return blame_gpu();
     if (!takes(split_.idle_ns() + split_.starved_in_wait_ns, threshold::negligible)) {
       // A thread that never rests may be spinning for the GPU, outside any scope that says so.
@@ -103,12 +108,13 @@ class usual_frame_judge {
     }
     if (busiest == nullptr) return false;
     out_.subject = facts_.threads.name(busiest->tid);
-    out_.culprit.waited_for = std::make_shared<const culprit>(culprit{.thread = out_.subject});
+    out_.culprit.waited_for =
+        std::make_shared<const culprit>(culprit{.thread = out_.subject, .tid = busiest->tid});
     const bool is_starved = busiest->starved > busiest->running;
     out_.cause = is_starved ? frame_cause::cpu_starved : frame_cause::cpu_bound;
     out_.add(is_starved ? "waiting for a CPU, thread" : "CPU time of thread",
              std::max(busiest->starved, busiest->running) * usual_.time_ns, {}, out_.subject);
-    out_.add("CPU time", split_.cpu_ns);
+    out_.add("CPU time of the frame's own thread", split_.cpu_ns);
     cite_gpu_time();
     return true;
   }
@@ -116,21 +122,25 @@ class usual_frame_judge {
   bool follow_to_display() {
     const bool has_limiter =
         std::ranges::any_of(facts_.threads.usual(index_), [&](const thread_shares& thread) {
-          return thread.running >= threshold::works_on_frames && sleeps(thread.tid);
+          return (thread.tid == facts_.tid_of(index_) ||
+                  thread.running >= threshold::works_on_frames) &&
+                 sleeps(thread.tid);
         });
-    // A helper gets its frames at uneven times, even from a thread that keeps a steady rate.
-    const bool is_helper = has_limiter && !sleeps(facts_.tid_of(index_)) &&
-                           takes(split_.blocked_ns, threshold::explains);
-    if (!usual_.is_steady && !(is_helper && has_gpu_room())) return false;
+    // A sleep in each frame is a limiter, even if frames reach the present at uneven times.
+    const bool is_limited =
+        has_limiter && has_gpu_room() && takes(split_.blocked_ns, threshold::explains);
+    if (!usual_.is_steady && !is_limited) return false;
     if (!has_gpu_room() && !usual_.is_display_rate && !has_limiter) return false;
     conclude(frame_cause::paced, "waiting or blocked", split_.idle_ns());
     return true;
   }
 
-  // Whether typical frames were seen to find it asleep until some time.
+  // Whether typical frames were seen to find it asleep until some time. If they are steady, a wait
+  // with a time-out is taken to run out.
   bool sleeps(std::int32_t tid) const {
-    return thread_evidence::of(facts_.threads.usual(index_), tid).in(thread_activity::sleep) >=
-           threshold::negligible;
+    const thread_shares thread = thread_evidence::of(facts_.threads.usual(index_), tid);
+    const double timed = usual_.is_steady ? thread.in(thread_activity::timed_lock) : 0;
+    return thread.in(thread_activity::sleep) + timed >= threshold::negligible;
   }
 
   // The figure that decides comes first, and then whichever of CPU and GPU time it is not.

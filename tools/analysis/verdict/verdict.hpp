@@ -56,6 +56,7 @@ struct culprit {
   std::string_view activity{};  // A scope's role, or what the thread slept in.
   std::string scope{};
   std::string thread{};
+  std::int32_t tid = 0;  // Threads may share a name.
   std::string pass{};
   std::string client{};
   std::shared_ptr<const culprit> waited_for{};  // What the thread that it waited for was doing.
@@ -69,6 +70,7 @@ struct culprit {
 // What would settle a verdict.
 namespace missing_data {
 inline constexpr std::string_view thread_times = "the CPU time of the frame's thread";
+inline constexpr std::string_view typical_frames = "some typical frames nearby, to compare it with";
 inline constexpr std::string_view run_queue =
     "the thread's run-queue time, which needs a kernel with CONFIG_SCHED_INFO";
 inline constexpr std::string_view other_threads =

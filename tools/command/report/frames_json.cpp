@@ -26,6 +26,7 @@ json culprit_row(const detail::culprit& culprit) {
   row["activity"] = text_or_null(culprit.activity);
   row["scope"] = text_or_null(culprit.scope);
   row["thread"] = text_or_null(culprit.thread);
+  row["tid"] = culprit.tid;
   row["pass"] = text_or_null(culprit.pass);
   row["client"] = text_or_null(culprit.client);
   row["waited_for"] = culprit.waited_for ? culprit_row(*culprit.waited_for) : json(nullptr);

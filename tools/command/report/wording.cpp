@@ -286,7 +286,8 @@ std::string cause_with_subject(const frame_verdict& verdict) {
     const bool is_known = verdict.cause != frame_cause::blocked || !other->activity.empty();
     return detail::concat(cause, is_known ? "" : ", waiting for work",
                           other->scope.empty() ? "" : " in " + quoted_name(other->scope),
-                          " on thread ", quoted_name(other->thread));
+                          " on thread ", quoted_name(other->thread),
+                          fmt::format(" ({})", other->tid));
   }
   if (verdict.subject.empty()) return std::string{cause};
   return detail::concat(cause, verdict.cause == frame_cause::other_client ? ", " : " in ",

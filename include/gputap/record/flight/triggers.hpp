@@ -40,6 +40,7 @@ class trigger_watch {
             ns_between(stream.latest.ticks, std::max(next.ticks, stream.latest.end_ticks));
         stream.recent_ns[stream.judged++ % recent_frames] = frame_ns;
         judge(stream, stream.latest.number, frame_ns, end_ns);
+        follow_change_of_pace(stream, frame_ns);
       }
       stream.latest = next;
     }
@@ -108,6 +109,7 @@ class trigger_watch {
  private:
   static constexpr std::size_t recent_frames = 120;
   static constexpr std::size_t fewest_for_median = 30;
+  static constexpr std::size_t frames_in_new_pace = 16;
   static constexpr std::size_t most_streams = 16;
 
   struct stream_history {
@@ -115,6 +117,7 @@ class trigger_watch {
     std::uint64_t judged = 0;
     std::array<double, recent_frames> recent_ns{};
     double median_ns = 0;  // 0 until there are enough.
+    std::size_t slow_in_a_row = 0;
   };
 
   double ns_between(std::uint64_t from_ticks, std::uint64_t to_ticks) const noexcept {
@@ -186,6 +189,20 @@ class trigger_watch {
     const auto known =
         std::span{recent}.first(std::min<std::uint64_t>(stream.judged, recent_frames));
     stream.median_ns = pace_of(known).frame_ns;
+  }
+
+  // A run of slow frames has been caught by its first few. If it goes on, it is the new pace.
+  void follow_change_of_pace(stream_history& stream, double frame_ns) const {
+    if (options_.times_median == 0 || stream.median_ns == 0) return;
+    const bool is_slow = frame_ns > hitch_above_ns(stream.median_ns, options_.times_median);
+    stream.slow_in_a_row = is_slow ? stream.slow_in_a_row + 1 : 0;
+    if (stream.slow_in_a_row < frames_in_new_pace) return;
+    std::array<double, frames_in_new_pace> latest_ns{};
+    for (std::size_t i = 0; i < latest_ns.size(); ++i)
+      latest_ns[i] = stream.recent_ns[(stream.judged - 1 - i) % recent_frames];
+    stream.median_ns = pace_of(latest_ns).frame_ns;
+    stream.recent_ns.fill(stream.median_ns);
+    stream.slow_in_a_row = 0;
   }
 
   // `usual_ns` is the median to go by, if that is not the stream's.

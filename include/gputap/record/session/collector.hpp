@@ -5,6 +5,7 @@
 
 #include <gputap/os/hardware.hpp>
 #include <gputap/os/linux_kernel.hpp>
+#include <gputap/os/process.hpp>
 #include <gputap/record/flight/flight_recorder.hpp>
 #include <gputap/record/options.hpp>
 #include <gputap/record/rings/session_claim.hpp>
@@ -25,7 +26,7 @@ struct hosting_options {
 inline capture_info describe_process(bool is_simulated) {
   capture_info info{.version = capture_version,
                     .pid = ::getpid(),
-                    .process = program_invocation_short_name,
+                    .process = own_process_name(),
                     .simulated = is_simulated,
                     .started_unix_ns = clock_ns(CLOCK_REALTIME)};
   if (!is_simulated) {

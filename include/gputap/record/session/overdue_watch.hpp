@@ -36,6 +36,10 @@ class overdue_watch {
     learn(now_ns, frames);
     const bool has_ended = watched_ != 0 && watched_ != frames.count;
     if (has_ended) watched_ = 0;
+    if (paid_until_ns_ > now_ns + most_debt_ns) {
+      due_ns_ = paid_until_ns_ - most_debt_ns;
+      return look::none;
+    }
     if (limit_ns_ != 0 && frames.latest_age_ns >= limit_ns_) return look_at_overdue(now_ns, frames);
 
     const std::uint64_t least_wait_ns = now_ns < alert_until_ns_ ? alert_poll_ns : calm_poll_ns;
@@ -103,10 +107,6 @@ class overdue_watch {
   // The looks grow further apart, so that a frame of any length takes few.
   look look_at_overdue(std::uint64_t now_ns, const frames_so_far& frames) noexcept {
     const bool is_first = watched_ != frames.count;
-    if (is_first && paid_until_ns_ > now_ns + most_debt_ns) {
-      due_ns_ = now_ns + calm_poll_ns;
-      return look::none;
-    }
     if (is_first) {
       watched_ = frames.count;
       first_look_ns_ = now_ns;

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <gputap/capture/thread_snapshot.hpp>
-#include <gputap/os/sandbox.hpp>
 #include <gputap/os/thread_reader.hpp>
 #include <gputap/record/rings/frame_beat.hpp>
 #include <gputap/record/rings/tick_clock.hpp>
@@ -15,12 +14,12 @@ namespace gputap::inline v2::detail {
 class thread_log {
  public:
   explicit thread_log(const virtual_clock& clock) : simulated_threads_{clock.threads} {
-    if (!clock.now_ns) sandbox_.emplace();
+    if (!clock.now_ns) reader_.emplace();
   }
 
   // Returns when the next step is due.
   std::uint64_t step(const tick_clock& clock, frame_beat& beat, std::uint64_t frames) {
-    if (!sandbox_ && !simulated_threads_) return UINT64_MAX;
+    if (!reader_ && !simulated_threads_) return UINT64_MAX;
     const auto ns_in = [&](std::uint64_t ticks) {
       return static_cast<std::uint64_t>(static_cast<double>(ticks) * clock.ns_per_tick());
     };
@@ -31,12 +30,12 @@ class thread_log {
                              ns_in(now.ticks - std::min(now.ticks, latest_ticks)),
                              ns_in(beat.take_longest_gap())});
     if (look == overdue_watch::look::none) return watch_.due_ns();
-    if (!sandbox_) {
+    if (!reader_) {
       unwritten_ += encode_record(thread_snapshot{now.ns, simulated_threads_()});
-    } else if (sandbox_->may_open_files()) {
+    } else if (reader_->may_read()) {
       const std::uint64_t before_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
       unwritten_ += encode_record(
-          thread_snapshot{now.ns, reader_.read(now.ns, look != overdue_watch::look::again)});
+          thread_snapshot{now.ns, reader_->read(now.ns, look != overdue_watch::look::again)});
       watch_.charge(now.ns, clock_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns);
     }
     return watch_.due_ns();
@@ -65,9 +64,8 @@ class thread_log {
 
  private:
   std::function<std::vector<thread_status>()> simulated_threads_;
-  std::optional<sandbox_watch> sandbox_;  // Empty on a virtual clock.
   overdue_watch watch_;
-  thread_reader reader_;
+  std::optional<thread_reader> reader_;  // Empty on a virtual clock.
   std::string unwritten_;
 };
 

@@ -1,0 +1,34 @@
+// Tells a frame in which the app had nothing to do from one in which it was stuck.
+#pragma once
+
+#include <analysis/verdict/frame_facts.hpp>
+
+namespace gputap::inline v2::detail {
+
+// Whatever is not known speaks against it.
+inline bool was_idle(const frame_facts& facts, std::size_t index) {
+  const frame_row row = facts.frames[index];
+  const double most_ns = threshold::most_work_in_pause * row.time_ns();
+  const std::optional<thread_split> own = facts.split(index, row);
+  if (!own || facts.scopes.lost_events(index) ||
+      own->working_ns + own->starved_ns + own->gpu_wait_ns > most_ns ||
+      facts.gpu.behind_ns(index, row.begin_ns, row.end_ns) > most_ns)
+    return false;
+
+  // An app that is hidden waits in its present, and its other threads wait for that one.
+  const auto is_stall = [&](const scope_share& scope) {
+    return scope.name != 0 && scope.role != scope_role::present && scope.ns > most_ns &&
+           row.time_ns() < threshold::pause_in_scope_ns;
+  };
+  const auto is_working = [&](const thread_shares& thread) {
+    const double usual = thread_evidence::of(facts.threads.usual(index), thread.tid).busy();
+    const bool never_rests = usual >= threshold::thread_full && own->present_ns > most_ns;
+    return thread.in(thread_activity::file) > threshold::explains ||
+           (thread.busy() > threshold::explains && !never_rests &&
+            thread.tid != facts.tid_of(index));
+  };
+  return std::ranges::none_of(facts.scopes.in(index), is_stall) &&
+         std::ranges::none_of(facts.threads.in_overtime(index), is_working);
+}
+
+}  // namespace gputap::inline v2::detail
