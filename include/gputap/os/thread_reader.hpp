@@ -46,6 +46,12 @@ class thread_reader {
     return active;
   }
 
+  // With those that have long been idle.
+  std::vector<thread_status> read_all(std::uint64_t now_ns) {
+    for (known_thread& thread : threads_) thread.ran_ns = now_ns;
+    return read(now_ns, /*finds_new=*/true);
+  }
+
  private:
   static constexpr std::uint64_t idle_after_ns = 2 * ns_per_second;
 

@@ -42,11 +42,10 @@ class thread_log {
   }
 
   // Whether that thread waits for an event, and no other runs or waits for storage or a driver.
-  bool is_idle(std::int32_t tid, std::uint64_t now_ns) const {
+  bool is_idle(std::int32_t tid, std::uint64_t now_ns) {
     std::vector<thread_status> all;
-    if (!sandbox_ && simulated_threads_) all = simulated_threads_();
-    // A new reader leaves out no thread for having long been idle.
-    if (sandbox_ && sandbox_->may_open_files()) all = thread_reader{}.read(now_ns, true);
+    if (!reader_ && simulated_threads_) all = simulated_threads_();
+    if (reader_ && reader_->may_read()) all = reader_->read_all(now_ns);
     using enum thread_activity;
     bool awaits_event = false;
     for (const thread_status& thread : all) {
