@@ -136,7 +136,7 @@ TEST_CASE("a real thread that reads a pipe is seen to wait for an event, and lat
 }
 
 TEST_CASE("a real thread is idle in poll, and not while it waits for a lock") {
-  const detail::thread_log log{{}};
+  detail::thread_log log{{}};
   std::array<int, 2> ends{};
   REQUIRE(pipe(ends.data()) == 0);
   std::mutex mutex;

@@ -20,7 +20,8 @@ const KINDS = [
   ['warning', 'the ring was full'],
 ];
 const EDGES = [
-  '', 'placed only roughly', 'never ended', 'its end was lost', 'began earlier', 'may hold idle time',
+  '', 'placed only roughly', 'never ended', 'its end was lost', 'began earlier',
+  'may hold idle time',
 ];
 const UPPER_BOUND = 5;
 
@@ -121,9 +122,9 @@ export function makeTimeline(card, time) {
       x >= across.pixel(begin) - 1 && x <= across.pixel(begin + length) + 1);
     if (!found) return '';
     const [begin, length, name, kind, edge] = found.slice;
-    const time = edge === UPPER_BOUND ? `at most ${formatTime(length)}` :
+    const lasted = edge === UPPER_BOUND ? `at most ${formatTime(length)}` :
       formatTime(edge > 1 ? NaN : length);
-    return [`${card.names[name]}: ${time}`,
+    return [`${card.names[name]}: ${lasted}`,
       `${KINDS[kind][1]}, at ${formatTime(begin)}`, EDGES[edge]].join('\n').trim();
   });
   const note = `${counted(leftOut, 'slice')} left out: the shortest, and any that have no room.`;
