@@ -96,6 +96,18 @@ class thread_reader {
     return fields[close + 2];
   }
 
+  // Under an emulator, /proc has the host's numbers. This thread's own call shows whether it does.
+  bool knows_calls() {
+    if (!knows_calls_) {
+      task_files::slot kept;
+      const auto tid = static_cast<std::int32_t>(::syscall(SYS_gettid));
+      std::string_view call = files_.text_of(tid, "syscall", kept);
+      knows_calls_ = parse_number<long>(take_until(call, ' ')) == SYS_preadv;
+      files_.release(kept);
+    }
+    return knows_calls_.value_or(false);
+  }
+
   // False if it has ended, or has long been idle.
   bool update(known_thread& thread, std::uint64_t now_ns) {
     thread_status& status = thread.status;
@@ -113,6 +125,8 @@ class thread_reader {
     }
     if (thread.is_ours || now_ns - thread.ran_ns > idle_after_ns) return false;
     status.activity = activity_in(files_.text_of(status.tid, "syscall", thread.call));
+    if (status.activity != thread_activity::runnable && !knows_calls())
+      status.activity = thread_activity::unknown;
     if (status.activity == thread_activity::file) {
       // Only a wait for storage cannot be interrupted, which makes its state D.
       const char state = read_stat(thread);
@@ -123,6 +137,7 @@ class thread_reader {
   }
 
   task_files files_;
+  std::optional<bool> knows_calls_;
   std::vector<known_thread> threads_;
 };
 
