@@ -3,6 +3,7 @@
 #pragma once
 
 #include <gputap/analysis/frame_stream.hpp>
+#include <gputap/capture/ring_records.hpp>
 
 #include <algorithm>
 #include <map>
@@ -84,8 +85,8 @@ class frame_index_builder : public skimming_visitor {
     }
     thread.open = {start.frame,
                    start.time_ns,
-                   start.times.running_ns.value_or(UINT64_MAX) + 1,
-                   start.times.run_queue_ns.value_or(UINT64_MAX) + 1,
+                   stored_time(start.times.running_ns),
+                   stored_time(start.times.run_queue_ns),
                    0,
                    start.thread};
   }

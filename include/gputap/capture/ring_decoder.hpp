@@ -77,9 +77,7 @@ class ring_decoder {
   bool is_site(std::uint64_t site) const noexcept { return site != 0 && site < names_.size(); }
 
   scope_origin origin_of(std::uint32_t site) const noexcept {
-    const scope_role role = catalog_.info.sites[site].role;
-    return {thread_, names_[site], site,
-            role == scope_role::gpu_wait || role == scope_role::present};
+    return {thread_, names_[site], site, is_wait(catalog_.info.sites[site].role)};
   }
 
   // Of the short records, only the end of a frame's scope matters to a skimming visitor. A scope
@@ -151,10 +149,6 @@ class ring_decoder {
   bool is_timed(std::uint64_t first, word_view body, std::size_t fewest_words) noexcept {
     advance_to(first);
     return has_thread_ && body.size() >= fewest_words;
-  }
-
-  static std::optional<std::uint64_t> time_in(std::uint64_t stored) noexcept {
-    return stored == 0 ? std::nullopt : std::optional{stored - 1};
   }
 
   bool end_frame([[maybe_unused]] const frame_end_body& body) {

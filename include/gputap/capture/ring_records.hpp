@@ -11,6 +11,7 @@
 #include <array>
 #include <bit>
 #include <cstring>
+#include <optional>
 
 namespace gputap::inline v2::detail {
 
@@ -56,12 +57,20 @@ auto words_of(const Body& body) noexcept {
   return std::bit_cast<std::array<std::uint64_t, word_count<Body>>>(body);
 }
 
+// A time that may be unknown is stored as nanoseconds plus 1, so that 0 is unknown.
+constexpr std::uint64_t stored_time(std::optional<std::uint64_t> ns) noexcept {
+  return ns ? *ns + 1 : 0;
+}
+constexpr std::optional<std::uint64_t> time_in(std::uint64_t stored) noexcept {
+  return stored == 0 ? std::nullopt : std::optional{stored - 1};
+}
+
 // A frame's boundary. It also begins the frame's scope, which ends as any other does.
 struct frame_body {
   static constexpr word::record_type type = word::record_type::frame;
 
   std::uint64_t number = 0;
-  // The thread's totals so far, each as nanoseconds plus 1, so that 0 is unknown.
+  // The thread's totals so far, each a `stored_time`.
   std::uint64_t running = 0;
   std::uint64_t run_queue = 0;
   std::uint32_t stream_site = 0;  // 0 for the thread's own sequence, which has no name.

@@ -8,6 +8,11 @@
 
 namespace gputap::inline v2::detail {
 
+// Whether a thread in such a scope is waiting for the GPU or the display.
+constexpr bool is_wait(scope_role role) {
+  return role == scope_role::gpu_wait || role == scope_role::present;
+}
+
 struct scope_origin {
   std::uint32_t thread;
   std::uint32_t name;

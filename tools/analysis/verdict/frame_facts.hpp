@@ -133,6 +133,13 @@ struct frame_facts {
     return info.threads[frames.stream.thread(index)].tid;
   }
 
+  // Adds the scope's time in that frame to the evidence, unless it is null or has no name.
+  void cite_scope(std::size_t index, std::string_view what, const scope_share* scope,
+                  frame_verdict& verdict) const {
+    if (scope == nullptr || scope->name == 0) return;
+    verdict.add(what, scope->ns, scopes.typical_ns(index, *scope), info.names[scope->name]);
+  }
+
   // Whether the scope's longest part ended just as some frame's GPU work did.
   bool ends_with_gpu_work(std::size_t index, const scope_share& scope) const {
     const auto length_ns = static_cast<double>(scope.longest_end_ns - scope.longest_begin_ns);

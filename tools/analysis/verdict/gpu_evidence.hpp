@@ -8,6 +8,12 @@
 
 namespace gputap::inline v2::detail {
 
+inline double overlap_ns(std::uint64_t begin_ns, std::uint64_t end_ns, std::uint64_t from_ns,
+                         std::uint64_t to_ns) noexcept {
+  const std::uint64_t last_ns = std::min(end_ns, to_ns);
+  return static_cast<double>(last_ns - std::min(last_ns, std::max(begin_ns, from_ns)));
+}
+
 // The work that one frame issued, which may run during later ones.
 struct frame_work {
   // Timestamps keep running while the GPU waits for commands. Where it may have, the first counts
@@ -41,7 +47,7 @@ struct pass_share {
   std::uint32_t name = 0;
   double ns = 0;
   double typical_ns = 0;
-  std::uint32_t queue = 0;  // These two are of its longest span in the frame.
+  std::uint32_t queue = 0;  // These four are of its longest span in the frame.
   std::uint64_t issued_ns = 0;
   std::uint64_t begin_ns = 0;
   std::uint64_t end_ns = 0;
@@ -168,12 +174,6 @@ class gpu_evidence {
 
   static constexpr std::uint8_t exact_pass = 1, idle_in_pass = 2, exact_whole_frame = 4;
 
-  static double overlap_ns(std::uint64_t begin_ns, std::uint64_t end_ns, std::uint64_t from_ns,
-                           std::uint64_t to_ns) noexcept {
-    const std::uint64_t last_ns = std::min(end_ns, to_ns);
-    return static_cast<double>(last_ns - std::min(last_ns, std::max(begin_ns, from_ns)));
-  }
-
   // Spans nest, so what the latest one has covered is left out.
   void add_unframed(const captured_gpu_span& span) {
     if (span.may_hold_idle) return;
@@ -278,7 +278,7 @@ class gpu_evidence {
   const frame_table& frames_;
   const scope_evidence& scopes_;
   const job_evidence& jobs_;
-  std::vector<std::uint8_t> span_kinds_;  // These four are by frame.
+  std::vector<std::uint8_t> span_kinds_;  // These two are by frame.
   packed_table<1> unframed_ns_;
   std::unordered_map<std::size_t, std::pair<double, std::uint32_t>> longest_unframed_;
   std::uint64_t unframed_until_ns_ = 0;

@@ -101,9 +101,7 @@ class late_gpu_work {
           std::min(late.working_ns + late.starved_ns + late.blocked_ns,
                    static_cast<double>(row_.begin_ns - std::min(row_.begin_ns, work->ready_ns)));
       const double more_work_ns = work->busy_ns - *usual_.gpu_ns;
-      const auto here_ns =
-          static_cast<double>(std::min(work->done_ns, row_.end_ns) -
-                              std::min(std::max(work->ready_ns, row_.begin_ns), work->done_ns));
+      const double here_ns = overlap_ns(work->ready_ns, work->done_ns, row_.begin_ns, row_.end_ns);
       const double more_held_up_ns =
           std::min(work->held_up_ns() - idle_ns - usual_.held_up_ns, here_ns);
       const double growth_ns = std::min(more_work_ns + std::max(more_held_up_ns, 0.0), here_ns);

@@ -144,14 +144,8 @@ class other_threads {
 
   void cite(const scope_share* scope, culprit other, const scope_share* wait,
             frame_verdict& out) const {
-    if (scope != nullptr) {
-      out.add("scope", scope->ns, facts_.scopes.typical_ns(index_, *scope),
-              facts_.info.names[scope->name]);
-    }
-    if (wait != nullptr && wait->name != 0) {
-      out.add("waiting in scope", wait->ns, facts_.scopes.typical_ns(index_, *wait),
-              facts_.info.names[wait->name]);
-    }
+    facts_.cite_scope(index_, "scope", scope, out);
+    facts_.cite_scope(index_, "waiting in scope", wait, out);
     out.culprit = culprit_in(facts_.info, wait, {.activity = "lock"});
     out.culprit.waited_for =
         std::make_shared<const culprit>(culprit_in(facts_.info, scope, std::move(other)));

@@ -2,13 +2,9 @@
 #pragma once
 
 #include <analysis/verdict/frame_table.hpp>
+#include <gputap/capture/scope_stack.hpp>
 
 namespace gputap::inline v2::detail {
-
-// Whether a thread in such a scope is waiting for the GPU or the display.
-constexpr bool is_wait(scope_role role) {
-  return role == scope_role::gpu_wait || role == scope_role::present;
-}
 
 struct scope_share {
   std::uint32_t name = 0;  // 0 for the time outside every scope.

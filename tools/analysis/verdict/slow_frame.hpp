@@ -143,7 +143,7 @@ class slow_frame_judge {
       late_ns += std::exchange(left_.gpu_wait_ns, 0);
     add(party::gpu, late_ns, [this, wait = is_in_scope ? scope_ : nullptr] {
       gpu_.blame();
-      cite_scope("waiting in scope", wait);
+      facts_.cite_scope(index_, "waiting in scope", wait, out_);
     });
     // What is left must be in another scope, if the GPU accounts for this one.
     if (is_in_scope && scope_ != nullptr &&
@@ -252,16 +252,10 @@ class slow_frame_judge {
 
   // ---- The verdict for each charge.
 
-  void cite_scope(std::string_view what, const scope_share* scope) {
-    if (scope == nullptr || scope->name == 0) return;
-    out_.add(what, scope->ns, facts_.scopes.typical_ns(index_, *scope),
-             facts_.info.names[scope->name]);
-  }
-
   void name_scope(const scope_share* scope, std::string_view activity = {}) {
     out_.culprit = culprit_in(facts_.info, scope, {.activity = activity});
     out_.subject = out_.culprit.scope;
-    cite_scope("scope", scope);
+    facts_.cite_scope(index_, "scope", scope, out_);
   }
 
   void cite_waits() {

@@ -94,10 +94,10 @@ class usual_frame_judge {
   // The thread that begins frames may be a mere helper, or may wait for workers or for its driver.
   bool follow_to_thread() {
     if (usual_.is_display_rate || sleeps(facts_.tid_of(index_))) return false;
+    if (!takes(split_.idle_ns(), threshold::works_on_frames)) return false;
     const thread_shares* busiest = nullptr;
     for (const thread_shares& thread : facts_.threads.usual(index_)) {
-      if (!takes(split_.idle_ns(), threshold::works_on_frames) ||
-          thread.tid == facts_.tid_of(index_) ||
+      if (thread.tid == facts_.tid_of(index_) ||
           (busiest != nullptr && thread.busy() <= busiest->busy()))
         continue;
       const thread_role role = facts_.threads.role(thread.tid);

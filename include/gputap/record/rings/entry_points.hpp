@@ -92,8 +92,8 @@ inline scope_token begin_frame(recorder_table* table, thread_slot* slot,
     if (body.number == 0) return;
     ring.open_frame.store(body.number, std::memory_order_relaxed);
     const thread_times times = ring.times();
-    body.running = times.running_ns.value_or(UINT64_MAX) + 1;
-    body.run_queue = times.run_queue_ns.value_or(UINT64_MAX) + 1;
+    body.running = stored_time(times.running_ns);
+    body.run_queue = stored_time(times.run_queue_ns);
     const std::uint64_t now = ring.ticks();
     ring.beat().note_frame(now);
     if (!is_presented(static_cast<frame_stream_kind>(body.stream_kind)))
@@ -110,9 +110,8 @@ inline void note_times_at_end(scope_token frame) noexcept {
   pooled_ring* const ring = callers_ring(frame);
   if (ring == nullptr || guard.is_reentry() || !ring->beat().hops()) return;
   const thread_times times = ring->times();
-  ring->write_record_if_room(ring->ticks(),
-                             frame_end_body{times.running_ns.value_or(UINT64_MAX) + 1,
-                                            times.run_queue_ns.value_or(UINT64_MAX) + 1});
+  ring->write_record_if_room(ring->ticks(), frame_end_body{stored_time(times.running_ns),
+                                                           stored_time(times.run_queue_ns)});
 }
 
 inline void end_frame(scope_token frame) noexcept {
