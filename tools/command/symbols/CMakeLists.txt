@@ -1,0 +1,8 @@
+# Reads ELF files, with elfutils. That is under the LGPL, so it is linked dynamically.
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(LIBDW REQUIRED IMPORTED_TARGET libdw libelf)
+
+add_library(gputap_command_symbols STATIC)
+gputap_add_joined(gputap_command_symbols symbols module_file.cpp)
+target_link_libraries(gputap_command_symbols PUBLIC gputap_analysis fmt::fmt PkgConfig::LIBDW)
+target_link_libraries(gputap_command PRIVATE gputap_command_symbols)

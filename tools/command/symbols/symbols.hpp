@@ -1,0 +1,21 @@
+// Names the places in a module: the function, its inlined callees, and their files and lines.
+#pragma once
+
+#include "module_file.hpp"
+
+#include <gputap/capture/stacks.hpp>
+
+namespace gputap::command {
+
+// Where to look for a module's debug file, besides the system's folder and beside the module.
+struct symbol_search {
+  std::vector<std::string> folders{};
+  bool may_download = false;  // From the servers of DEBUGINFOD_URLS.
+};
+
+// Sets the `locations` of those places that it can name, and leaves the others as they are. `file`
+// is null if the module's own file is not at hand, when a debug file alone may do.
+void name_places(const detail::code_module& module, const module_file* file,
+                 std::span<detail::code_place* const> places, const symbol_search& search);
+
+}  // namespace gputap::command
