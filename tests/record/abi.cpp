@@ -83,6 +83,7 @@ ENTRY(15, give_sample, void(table*, text, size, const u64*, size));
 ENTRY(16, add_records, void(table*, u32, text, size));
 ENTRY(17, trigger, void(table*));
 ENTRY(18, extend_scope, void(table*, thread_slot*, const given_name*, u64));
+ENTRY(19, alert, void(table*));
 #undef ENTRY
 
 static_assert(session_state::idle == 0 && session_state::unknown == u64{1} << 61 &&

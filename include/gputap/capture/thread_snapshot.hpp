@@ -18,6 +18,7 @@ struct record_kind<thread_status> {
   static void fields(auto& io, auto& thread) {
     io(thread.tid, thread.name, thread.times.running_ns, thread.times.run_queue_ns,
        thread.activity);
+    io.appended(thread.kernel_ns, thread.page_faults);
   }
 };
 

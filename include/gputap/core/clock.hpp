@@ -35,6 +35,8 @@ struct thread_status {
   std::string name{};
   thread_times times{};
   thread_activity activity = thread_activity::unknown;
+  std::optional<std::uint64_t> kernel_ns{};  // Of its running time, to the scheduler's tick.
+  std::optional<std::uint64_t> page_faults{};
 };
 
 // Replaces real time in a profiler. A default-constructed one means real time. Members are only

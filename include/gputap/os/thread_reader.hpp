@@ -30,6 +30,16 @@ inline thread_activity activity_in(std::string_view call) {
   }
 }
 
+// The kernel counts the first two by the scheduler's tick, and the last exactly.
+enum class cpu_time : std::uint8_t { user_and_kernel, user, running };
+
+// The clock of one of this process's threads, numbered as the kernel does.
+inline clockid_t thread_clock(std::int32_t tid, cpu_time kind = cpu_time::running) {
+  constexpr std::uint32_t of_thread = 4;
+  return static_cast<clockid_t>(~static_cast<std::uint32_t>(tid) << 3 | of_thread |
+                                static_cast<std::uint32_t>(kind));
+}
+
 // For the thread that makes it.
 class thread_reader {
  public:
@@ -50,6 +60,15 @@ class thread_reader {
   std::vector<thread_status> read_all(std::uint64_t now_ns) {
     for (known_thread& thread : threads_) thread.ran_ns = now_ns;
     return read(now_ns, /*finds_new=*/true);
+  }
+
+  // What `activity_in` takes, as it is now. Empty if it cannot be known, and valid until the next
+  // call of any member.
+  std::string_view system_call(std::int32_t tid) {
+    const auto found = std::find_if(threads_.begin(), threads_.end(),
+                                    [&](const known_thread& one) { return one.status.tid == tid; });
+    if (found == threads_.end() || !knows_calls()) return {};
+    return files_.text_of(tid, "syscall", found->call);
   }
 
  private:
@@ -83,7 +102,8 @@ class thread_reader {
     threads_ = std::move(found);
   }
 
-  // Reads its name, and returns its state's letter. The file begins "TID (NAME) STATE".
+  // Reads its name and its faults, and returns its state's letter. The file begins
+  // "TID (NAME) STATE", and the 7th and 9th numbers after that are the minor and major faults.
   char read_stat(known_thread& thread) {
     thread_status& status = thread.status;
     const std::string_view fields = files_.text_of(status.tid, "stat", thread.stat);
@@ -93,6 +113,11 @@ class thread_reader {
     status.name = fields.substr(open + 1, close - open - 1);
     thread.is_ours =
         status.tid != ::getpid() && (status.name == "gputap" || status.name.starts_with("gputap "));
+    std::string_view rest = fields.substr(close + 2);
+    std::array<std::optional<std::uint64_t>, 10> numbers{};
+    for (auto& number : numbers) number = parse_number<std::uint64_t>(take_until(rest, ' '));
+    const auto [minor, major] = std::pair{numbers[7], numbers[9]};
+    if (minor && major && !rest.empty()) status.page_faults = *minor + *major;
     return fields[close + 2];
   }
 
@@ -111,15 +136,19 @@ class thread_reader {
   // False if it has ended, or has long been idle.
   bool update(known_thread& thread, std::uint64_t now_ns) {
     thread_status& status = thread.status;
-    // This is how the kernel numbers a thread's CPU clock.
-    const auto clock = static_cast<clockid_t>(~static_cast<std::uint32_t>(status.tid) << 3 | 6U);
-    const std::uint64_t running_ns = clock_ns(clock);
+    const std::uint64_t running_ns = clock_ns(thread_clock(status.tid));
     if (running_ns == 0) return false;
     if (std::exchange(status.times.running_ns, running_ns) != running_ns) {
       thread.ran_ns = now_ns;
+      // In this order, a tick between the two reads cannot count as the kernel's.
+      const std::uint64_t both_ns = clock_ns(thread_clock(status.tid, cpu_time::user_and_kernel));
+      const std::uint64_t user_ns = clock_ns(thread_clock(status.tid, cpu_time::user));
+      const std::uint64_t kernel_ns = both_ns - std::min(both_ns, user_ns);
+      const bool was_in_kernel = status.kernel_ns < kernel_ns;
+      if (was_in_kernel) status.kernel_ns = kernel_ns;
       // A thread names itself soon after it starts, so its name is read ever more rarely.
       ++thread.sightings;
-      if ((thread.sightings & (thread.sightings - 1)) == 0) read_stat(thread);
+      if (was_in_kernel || (thread.sightings & (thread.sightings - 1)) == 0) read_stat(thread);
       status.times.run_queue_ns =
           run_queue_in(files_.text_of(status.tid, "schedstat", thread.schedstat));
     }

@@ -261,6 +261,8 @@ inline void extend_scope(recorder_table* table, thread_slot* slot, const given_n
   });
 }
 
+inline void alert(recorder_table* table) noexcept { self(table).alert(); }
+
 inline recorder_table table() noexcept {
   return {sizeof(recorder_table),
           begin,
@@ -280,7 +282,8 @@ inline recorder_table table() noexcept {
           give_sample,
           add_records,
           trigger,
-          extend_scope};
+          extend_scope,
+          alert};
 }
 
 }  // namespace gputap::inline v2::detail::entry

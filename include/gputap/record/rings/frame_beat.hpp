@@ -32,11 +32,16 @@ class frame_beat {
   // Whether one thread has ever begun a frame after another's.
   bool hops() const noexcept { return hops_.load(std::memory_order_relaxed); }
 
+  // Whether something else keeps an eye on the frames, and wakes the thread when one is late.
+  void note_alert() noexcept { is_alerted_.store(true, std::memory_order_relaxed); }
+  bool is_alerted() const noexcept { return is_alerted_.load(std::memory_order_relaxed); }
+
  private:
   std::atomic<std::uint64_t> latest_ticks_{0};
   std::atomic<std::uint64_t> longest_gap_{0};
   std::atomic<const void*> latest_thread_{nullptr};
   std::atomic<bool> hops_{false};
+  std::atomic<bool> is_alerted_{false};
 };
 
 }  // namespace gputap::inline v2::detail

@@ -259,6 +259,13 @@ class recorder : public recorder_table {
     directory_->queue({{type, 0, std::string{records}}});
   }
 
+  void alert() noexcept {
+    const locked lock{mutex_};
+    if (state_ == session_state::idle) return;
+    memory_->beat.note_alert();
+    memory_->bells->collector.ring();
+  }
+
   // A fiber took the scope to another thread, which may not write to its ring.
   void note_end_elsewhere(pooled_ring& ring, std::uint64_t key) noexcept {
     if (state_ != session_state::of(key)) return;

@@ -160,6 +160,9 @@ struct recorder_table {
   // began. If it overlaps the previous such scope, that one grows instead.
   void (*extend_scope)(recorder_table*, thread_slot*, const given_name*,
                        uint64_t length_ns) noexcept;
+  // Has the profiler check at once whether a frame is overdue. From the first call on, it leaves it
+  // to the caller to notice when one may be, and no longer wakes to look.
+  void (*alert)(recorder_table*) noexcept;
 };
 
 // One module's knowledge of the process.

@@ -28,6 +28,13 @@ GPUTAP_DETAIL_LOCAL inline void extend_scope(const given_name& name,
   }
 }
 
+// As `recorder_table::alert` describes.
+GPUTAP_DETAIL_LOCAL inline void alert_profiler() noexcept {
+  recorder_table* const recorder = active_recorder();
+  if (recorder != nullptr && recorder->size > offsetof(recorder_table, alert))
+    recorder->alert(recorder);
+}
+
 // Adds a record of any kind that has a chunk of its own to the running profiler's capture. It takes
 // a lock and allocates, so it suits what happens a few times a frame.
 template <class Record>

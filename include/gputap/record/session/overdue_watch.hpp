@@ -11,7 +11,7 @@
 #pragma GCC visibility push(hidden)
 namespace gputap::inline v2::detail {
 
-// The app's threads never wake it, so it has to poll. Not thread-safe.
+// The app's threads never wake it, so it has to poll unless it is alerted. Not thread-safe.
 class overdue_watch {
  public:
   enum class look : std::uint8_t {
@@ -25,6 +25,7 @@ class overdue_watch {
     std::uint64_t count = 0;
     std::uint64_t latest_age_ns = 0;   // Since the latest began.
     std::uint64_t longest_gap_ns = 0;  // Between two, since the previous step.
+    bool is_alerted = false;           // A step is made whenever a frame is about to be overdue.
   };
 
   // Returns what to do now.
@@ -42,9 +43,14 @@ class overdue_watch {
     }
     if (limit_ns_ != 0 && frames.latest_age_ns >= limit_ns_) return look_at_overdue(now_ns, frames);
 
-    const std::uint64_t least_wait_ns = now_ns < alert_until_ns_ ? alert_poll_ns : calm_poll_ns;
-    due_ns_ =
-        now_ns + std::max(least_wait_ns, limit_ns_ - std::min(limit_ns_, frames.latest_age_ns));
+    const std::uint64_t left_ns = limit_ns_ - std::min(limit_ns_, frames.latest_age_ns);
+    const std::uint64_t least_wait_ns = now_ns < wary_until_ns_ ? wary_poll_ns : calm_poll_ns;
+    due_ns_ = now_ns + std::max(least_wait_ns, left_ns);
+    if (frames.is_alerted) {
+      const bool is_late =
+          limit_ns_ != 0 && static_cast<double>(frames.latest_age_ns) > late_ratio * usual_ns_;
+      due_ns_ = is_late ? now_ns + left_ns : UINT64_MAX;
+    }
     const bool is_routine = now_ns >= next_routine_ns_;
     if (is_routine) {
       routine_period_ns_ = std::min(2 * routine_period_ns_, longest_period_ns);
@@ -69,8 +75,8 @@ class overdue_watch {
   // unseen. Hitches come in groups, so after one, and at the start, every frame is checked for a
   // while.
   static constexpr std::uint64_t calm_poll_ns = 25'000'000;
-  static constexpr std::uint64_t alert_poll_ns = 4'000'000;
-  static constexpr std::uint64_t alert_for_ns = 5 * ns_per_second;
+  static constexpr std::uint64_t wary_poll_ns = 4'000'000;
+  static constexpr std::uint64_t wary_for_ns = 5 * ns_per_second;
 
   static constexpr std::uint64_t shortest_period_ns = 2'000'000;
   // Not a whole second, or each look would fall at the same point of a frame.
@@ -80,16 +86,18 @@ class overdue_watch {
 
   // Earlier than the report calls a frame slow, so that two looks fit into a short hitch.
   static constexpr double overdue_ratio = 1.2;
+  // An alert comes later than this, but the frames that are usual here may be others.
+  static constexpr double late_ratio = 0.9;
   static constexpr std::uint64_t frames_per_gap = 4;
 
   // What is usual is the median of the longest gaps among a few frames each. So frames that come in
   // bursts, or from two windows, are not overdue.
   void learn(std::uint64_t now_ns, const frames_so_far& frames) noexcept {
-    if (alert_until_ns_ == 0) alert_until_ns_ = now_ns + alert_for_ns;
+    if (wary_until_ns_ == 0) wary_until_ns_ = now_ns + wary_for_ns;
     if (usual_ns_ != 0 &&
         static_cast<double>(frames.longest_gap_ns) > hitch_above_ns(usual_ns_, overdue_ratio)) {
       saw_hitch_ = true;
-      alert_until_ns_ = now_ns + alert_for_ns;
+      wary_until_ns_ = now_ns + wary_for_ns;
     }
     longest_gap_ns_ = std::max(longest_gap_ns_, frames.longest_gap_ns);
     if (frames.count < counted_ + frames_per_gap) return;
@@ -119,7 +127,7 @@ class overdue_watch {
   }
 
   std::uint64_t due_ns_ = UINT64_MAX;
-  std::uint64_t alert_until_ns_ = 0;
+  std::uint64_t wary_until_ns_ = 0;
   std::uint64_t next_routine_ns_ = 0;
   std::uint64_t routine_period_ns_ = calm_poll_ns;
   std::uint64_t paid_until_ns_ = 0;
