@@ -53,10 +53,19 @@ module_file::module_file(std::string path, int fd) : path_{std::move(path)}, fd_
 }
 
 std::unique_ptr<module_file> module_file::open(const std::string& path, std::string_view build_id) {
+  std::unique_ptr<module_file> file = open_any(path);
+  if (file == nullptr || build_id_of(file->elf_) != build_id) return nullptr;
+  return file;
+}
+
+std::unique_ptr<module_file> module_file::open_any(const std::string& path) {
+  // Merely to open a device or a pipe may have an effect.
+  std::error_code failure;
+  if (path != vdso_path && !std::filesystem::is_regular_file(path, failure)) return nullptr;
   const int fd =
       path == vdso_path ? copy_vdso() : linux_kernel::open(path.c_str(), O_RDONLY | O_NONBLOCK);
   std::unique_ptr<module_file> file{new module_file{path, fd}};
-  if (elf_kind(file->elf_) != ELF_K_ELF || build_id_of(file->elf_) != build_id) return nullptr;
+  if (elf_kind(file->elf_) != ELF_K_ELF) return nullptr;
   return file;
 }
 
@@ -72,11 +81,15 @@ bool module_file::is_unchanged() const {
          now.st_mtim.tv_nsec == status_.st_mtim.tv_nsec;
 }
 
+std::string hexadecimal(const void* bytes, std::size_t size) {
+  const std::span all{static_cast<const unsigned char*>(bytes), size};
+  return fmt::format("{:02x}", fmt::join(all, ""));
+}
+
 std::string build_id_of(Elf* elf) {
   const void* bytes = nullptr;
   const ssize_t size = std::max<ssize_t>(dwelf_elf_gnu_build_id(elf, &bytes), 0);
-  const std::span id{static_cast<const unsigned char*>(bytes), static_cast<std::size_t>(size)};
-  return fmt::format("{:02x}", fmt::join(id, ""));
+  return hexadecimal(bytes, static_cast<std::size_t>(size));
 }
 
 std::string without_home(std::string_view path) {

@@ -19,6 +19,7 @@ class module_file {
  public:
   // Null unless it is an ELF file with that build id, which is in hexadecimal and may be empty.
   static std::unique_ptr<module_file> open(const std::string& path, std::string_view build_id);
+  static std::unique_ptr<module_file> open_any(const std::string& path);  // Whatever its build id.
 
   module_file(const module_file&) = delete;
   module_file& operator=(const module_file&) = delete;
@@ -40,6 +41,7 @@ class module_file {
   Elf* elf_ = nullptr;
 };
 
+std::string hexadecimal(const void* bytes, std::size_t size);
 std::string build_id_of(Elf* elf);  // In hexadecimal. Empty if it has none.
 
 // The path with "~" for the home folder, as captures store it, and the other way round.

@@ -5,12 +5,17 @@
 
 #include <gputap/capture/stacks.hpp>
 
+#include <map>
+
 namespace gputap::command {
 
 // Where to look for a module's debug file, besides the system's folder and beside the module.
 struct symbol_search {
   std::vector<std::string> folders{};
   bool may_download = false;  // From the servers of DEBUGINFOD_URLS.
+
+  // The ELF files in the folders, by build id. They are listed once, when they are first needed.
+  mutable std::optional<std::multimap<std::string, std::string>> files{};
 };
 
 // Sets the `locations` of those places that it can name, and leaves the others as they are. `file`
