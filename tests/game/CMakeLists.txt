@@ -13,35 +13,46 @@ if(NOT (GLES3_INCLUDE_DIR AND XLIB_INCLUDE_DIR AND VULKAN_INCLUDE_DIR AND EGL_LI
   return()
 endif()
 
-set(shader ${CMAKE_CURRENT_BINARY_DIR}/shaders/game_pass.h)
-set(compile_shader ${GLSLANG_PROGRAM} -V --quiet --vn game_pass_code -o ${shader}
-                   ${CMAKE_CURRENT_SOURCE_DIR}/pass.comp)
-add_custom_command(OUTPUT ${shader} COMMAND ${compile_shader} DEPENDS pass.comp VERBATIM)
-if(NOT EXISTS ${shader})  # A linter reads the sources without building them.
-  file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/shaders)
-  execute_process(COMMAND ${compile_shader})
-endif()
+file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/shaders)
+set(shaders)
+foreach(name pass material)
+  set(shader ${CMAKE_CURRENT_BINARY_DIR}/shaders/game_${name}.h)
+  set(compile_shader ${GLSLANG_PROGRAM} -V --quiet --vn game_${name}_code -o ${shader}
+                     ${CMAKE_CURRENT_SOURCE_DIR}/${name}.comp)
+  add_custom_command(OUTPUT ${shader} COMMAND ${compile_shader} DEPENDS ${name}.comp VERBATIM)
+  if(NOT EXISTS ${shader})  # A linter reads the sources without building them.
+    execute_process(COMMAND ${compile_shader})
+  endif()
+  list(APPEND shaders ${shader})
+endforeach()
 
-# Nothing here needs speed, and unoptimised functions are never merged or cloned under other names.
 add_library(game-loop OBJECT main.cpp)
-target_compile_features(game-loop PUBLIC cxx_std_20)
-target_compile_options(game-loop PUBLIC -O0)
-target_include_directories(game-loop SYSTEM PUBLIC ${XLIB_INCLUDE_DIR})
-target_link_libraries(game-loop PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 
 # There is a program for each API, so that a machine needs only one of their libraries.
 add_executable(game-gl gl_renderer.cpp)
-target_include_directories(game-gl SYSTEM PRIVATE ${GLES3_INCLUDE_DIR})
-target_link_libraries(game-gl PRIVATE game-loop ${EGL_LIBRARY} ${GLES_LIBRARY})
-
-add_executable(game-vulkan vulkan_renderer.cpp ${shader})
+add_executable(game-vulkan vulkan_renderer.cpp ${shaders})
 target_include_directories(game-vulkan SYSTEM PRIVATE
   ${VULKAN_INCLUDE_DIR} ${CMAKE_CURRENT_BINARY_DIR}/shaders)
+target_link_libraries(game-gl PRIVATE game-loop)
 target_link_libraries(game-vulkan PRIVATE game-loop ${VULKAN_LIBRARY})
 
-# An option of its own also keeps the game from the precompiled header, which includes gputap.
-foreach(target game-loop game-gl game-vulkan)
-  target_compile_options(${target} PRIVATE -fno-omit-frame-pointer)
+# The same sources with frame pointers, which a linter need not read again.
+add_executable(game-gl-fp main.cpp gl_renderer.cpp)
+set_target_properties(game-gl-fp PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+
+foreach(target game-gl game-gl-fp)
+  target_include_directories(${target} SYSTEM PRIVATE ${GLES3_INCLUDE_DIR})
+  target_link_libraries(${target} PRIVATE ${EGL_LIBRARY} ${GLES_LIBRARY})
+endforeach()
+
+# They are built as games are. Options of their own also keep them from the precompiled header,
+# which includes gputap.
+foreach(target game-loop game-gl game-vulkan game-gl-fp)
+  target_compile_features(${target} PRIVATE cxx_std_20)
+  target_compile_options(${target} PRIVATE -O2 -g
+    $<IF:$<STREQUAL:${target},game-gl-fp>,-fno-omit-frame-pointer,-fomit-frame-pointer>)
+  target_include_directories(${target} SYSTEM PRIVATE ${XLIB_INCLUDE_DIR})
+  target_link_libraries(${target} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 endforeach()
 
 add_executable(gputap-test-gpu check/main.cpp)
@@ -49,7 +60,7 @@ target_compile_features(gputap-test-gpu PRIVATE cxx_std_20)
 target_compile_options(gputap-test-gpu PRIVATE -O0)
 target_include_directories(gputap-test-gpu PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(gputap-test-gpu PRIVATE nlohmann_json::nlohmann_json Threads::Threads)
-add_dependencies(gputap-test-gpu gputap_command game-gl game-vulkan)
+add_dependencies(gputap-test-gpu gputap_command game-gl game-gl-fp game-vulkan)
 
 gputap_add_test(game SOURCES game_test.cpp LIBS nlohmann_json::nlohmann_json)
 set_tests_properties(game PROPERTIES LABELS outside)

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "calibration.hpp"
-#include "job_thread.hpp"
 #include "truth.hpp"
 #include "work.hpp"
 
@@ -13,7 +12,7 @@ class frame_loop {
   explicit frame_loop(const options& chosen) : chosen_{chosen} {
     log_.chosen = chosen;
     if (chosen.threads != thread_layout::one) {
-      drawer_ = std::make_unique<job_thread>(drawer_name());
+      drawer_ = std::make_unique<job_thread>(name_of(chosen.threads, layout_names));
     }
     for (std::uint32_t i = 0; i < chosen.workers; ++i) workers_.emplace_back("worker");
     on_drawer([this] {
@@ -54,11 +53,6 @@ class frame_loop {
   static constexpr std::int64_t long_ns = 8 * millisecond, short_ns = 2 * millisecond;
   static constexpr std::int64_t limited_ns = 12 * millisecond;
 
-  const char* drawer_name() const {
-    if (chosen_.threads == thread_layout::one) return "main";
-    return name_of(chosen_.threads, layout_names);
-  }
-
   // Runs a job on the thread that draws, which may be this one.
   std::future<void> on_drawer(std::function<void()> job) {
     if (drawer_) return drawer_->post(std::move(job));
@@ -69,17 +63,24 @@ class frame_loop {
 
   void prepare() {
     log_.frames.resize(frames_for(chosen_));
-    log_.hitches = plan_hitches(chosen_, !log_.device.is_software);
-    const auto plants = [&](hitch_cause cause) {
-      return std::ranges::count(log_.hitches, cause, &hitch::cause) != 0;
+    log_.hitches = plan_hitches(chosen_, log_.device);
+    const auto count = [&](hitch_cause cause) {
+      return static_cast<std::size_t>(std::ranges::count(log_.hitches, cause, &hitch::cause));
     };
+    const auto plants = [&](hitch_cause cause) { return count(cause) != 0; };
+    if (plants(hitch_cause::slow_read) || plants(hitch_cause::cached_read)) files_.install();
     on_drawer([&] {
+      gpu_->link_unused_materials(count(hitch_cause::draw_compile) * most_new_materials);
+      if (plants(hitch_cause::upload)) {
+        pixels_.assign(std::size_t{texture_side} * texture_side, 0xff80'4020);
+        gpu_->upload(pixels_);  // The first one also makes the texture.
+      }
       const std::int64_t frame_ns = chosen_.steady == steady_state::gpu ? long_ns : short_ns;
       const double work = work_for(*gpu_, frame_ns, 4096);
       log_.pass_work = work / pass_names.size();
-      log_.hitch_work = work * least_hitch_ns / static_cast<double>(frame_ns);
+      log_.hitch_work = work * least_large_ns / static_cast<double>(frame_ns);
       if (plants(hitch_cause::heavy_pass)) {
-        log_.hitch_work = work_for(*gpu_, least_hitch_ns, log_.hitch_work);
+        log_.hitch_work = work_for(*gpu_, least_large_ns, log_.hitch_work);
       }
     }).get();
     if (plants(hitch_cause::other_process)) {
@@ -88,89 +89,88 @@ class frame_loop {
     }
   }
 
-  // Calls `cause_it` if the frame has such a hitch, and logs what that took. It gives the culprit.
-  void plant(std::uint32_t frame, hitch_cause cause, const char* thread, std::uint32_t place,
-             std::uint32_t places, const std::function<const char*(const hitch&)>& cause_it) {
+  // Causes the frame's hitch if it belongs here, and logs what that took.
+  void plant(std::uint32_t frame, frame_spot spot, std::uint32_t worker = 0) {
     const auto found = std::ranges::lower_bound(log_.hitches, frame, {}, &hitch::frame);
-    if (found == log_.hitches.end() || found->frame != frame || found->cause != cause) return;
-    if (found->place % places != place) return;
-    found->thread = thread;
+    if (found == log_.hitches.end() || found->frame != frame || found->spot != spot) return;
+    if (spot == frame_spot::job && found->place % chosen_.workers != worker) return;
+    found->thread = thread_name();
     found->tid = gettid();
-    found->begin_ns = now_ns();
-    const std::int64_t cpu_ns = now_ns(CLOCK_THREAD_CPUTIME_ID);
-    found->culprit = cause_it(*found);
-    found->cpu_ns = now_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
-    found->end_ns = now_ns();
+    const thread_times before = thread_times::now();
+    found->done = cause(*found);
+    found->spent = thread_times::now() - before;
+    found->begin_ns = before.wall_ns;
   }
 
-  // These fall on the main thread, whose place is 0, or on a render thread.
-  void plant_cpu_hitches(std::uint32_t frame, const char* thread, std::uint32_t place) {
-    const std::uint32_t places = chosen_.threads == thread_layout::render ? 2 : 1;
-    plant(frame, hitch_cause::cpu_work, thread, place, places,
-          [](const hitch& one) { return collect_garbage(one.size_ns); });
-    plant(frame, hitch_cause::sleep, thread, place, places,
-          [](const hitch& one) { return wait_for_asset(one.size_ns); });
-    plant(frame, hitch_cause::starved, thread, place, places,
-          [this](const hitch& one) { return share_cpu(spinners_, one.size_ns); });
+  deed cause(const hitch& one) {
+    const std::int64_t size_ns = one.size_ns;
+    const pass_load heavy = pass_load::of(
+        log_.pass_work + log_.hitch_work * static_cast<double>(size_ns) / least_large_ns);
+    switch (one.cause) {
+      case hitch_cause::cpu_work: return collect_garbage(size_ns);
+      case hitch_cause::sleep: return wait_for_asset(size_ns);
+      case hitch_cause::readback: return take_screenshots(*gpu_, size_ns);
+      case hitch_cause::starved: return share_cpu(spinners_, size_ns);
+      case hitch_cause::slow_job: return find_long_path(size_ns);
+      case hitch_cause::slow_read: return stream_music(files_, size_ns);
+      case hitch_cause::cached_read: return load_level(files_, size_ns);
+      case hitch_cause::lock: return look_up_asset(loader_, size_ns);
+      case hitch_cause::page_faults: return grow_heap(size_ns);
+      case hitch_cause::compile: return load_materials(*gpu_, size_ns);
+      case hitch_cause::draw_compile: return draw_new_materials(*gpu_, size_ns);
+      case hitch_cause::upload: return upload_textures(*gpu_, pixels_, size_ns);
+      case hitch_cause::heavy_pass:
+        load_[one.place % load_.size()] = heavy;
+        return {.gpu_work = pass_names[one.place % load_.size()]};
+      case hitch_cause::other_process:
+        rival_.tell({0, 0, heavy});
+        return {.gpu_work = "gpu-neighbour"};
+    }
+    return {};
   }
 
   void update(std::uint32_t frame) {
+    plant(frame, frame_spot::before_update);
     std::vector<std::future<void>> jobs(workers_.size());
     for (std::uint32_t i = 0; i < jobs.size(); ++i) {
       jobs[i] = workers_[i].post([this, frame, i] {
         animate_crowd(short_ns / 4);
-        plant(frame, hitch_cause::slow_job, "worker", i, chosen_.workers,
-              [](const hitch& one) { return find_long_path(one.size_ns); });
+        plant(frame, frame_spot::job, i);
       });
     }
     simulate_world(chosen_.steady == steady_state::cpu ? long_ns : short_ns);
-    plant_cpu_hitches(frame, "main", 0);
+    plant(frame, frame_spot::after_update);
     for (std::future<void>& job : jobs) job.get();
   }
 
   void render(std::uint32_t frame) {
-    if (chosen_.threads == thread_layout::render) {
-      build_draw_lists(short_ns / 2);
-      plant_cpu_hitches(frame, "render", 1);
-    }
+    if (chosen_.threads == thread_layout::render) build_draw_lists(short_ns / 2);
     if (chosen_.threads != thread_layout::present && waits_on_fences(chosen_) &&
         frame > chosen_.in_flight) {
       gpu_->wait_for(frame - chosen_.in_flight);
     }
-    frame_load load;
-    load.fill(pass_load::of(log_.pass_work));
-    plant_gpu_hitches(frame, load);
-    gpu_->draw(frame, load);
+    load_.fill(pass_load::of(log_.pass_work));
+    plant(frame, frame_spot::before_draw);
+    gpu_->draw(frame, load_);
     if (chosen_.wait == wait_kind::finish) gpu_->finish();
+    plant(frame, frame_spot::before_present);
     log_.frames[frame - 1].present_begin_ns = now_ns();
     gpu_->present(frame);
     log_.frames[frame - 1].present_end_ns = now_ns();
+    plant(frame + 1, frame_spot::start);
   }
 
-  void plant_gpu_hitches(std::uint32_t frame, frame_load& load) {
-    const auto load_of = [this](const hitch& one) {
-      const double extra = log_.hitch_work * static_cast<double>(one.size_ns) / least_hitch_ns;
-      return pass_load::of(log_.pass_work + extra);
-    };
-    plant(frame, hitch_cause::readback, drawer_name(), 0, 1,
-          [&](const hitch& one) { return take_screenshots(*gpu_, one.size_ns); });
-    plant(frame, hitch_cause::heavy_pass, drawer_name(), 0, 1, [&](const hitch& one) {
-      load[one.place % load.size()] = load_of(one);
-      return pass_names[one.place % load.size()];
-    });
-    plant(frame, hitch_cause::other_process, drawer_name(), 0, 1, [&](const hitch& one) {
-      rival_.tell({0, 0, load_of(one)});
-      return "gpu-neighbour";
-    });
-  }
-
-  // The neighbours come first, since they fork.
+  // The neighbours and the files come first, since they fork.
   std::array<neighbour, 4> spinners_{cpu_neighbour(), cpu_neighbour(), cpu_neighbour(),
                                      cpu_neighbour()};
   neighbour rival_ = gpu_neighbour();
+  assets files_;
   options chosen_;
   truth log_;
   std::unique_ptr<renderer> gpu_;
+  frame_load load_;
+  std::vector<std::uint32_t> pixels_;
+  job_thread loader_{"loader"};
   std::unique_ptr<job_thread> drawer_;
   std::deque<job_thread> workers_;
 };

@@ -15,13 +15,24 @@ json verdict_of(const char* cause, const json& subject = nullptr) {
   return {{"cause", cause}, {"subject", subject}, {"slow", true}, {"time_ns", 50 * millisecond}};
 }
 
+// A hitch of 50 ms, all of it CPU time, on the thread 7.
+json hitch_of(hitch_cause planted) {
+  json hitch = json::parse(R"({"slow_frame": 20, "begin_ns": 0, "end_ns": 50, "cpu_ns": 50,
+    "queued_ns": 0, "thread": "render", "tid": 7, "function": "game::planted", "calls": [],
+    "path": null, "holder_function": "game::hold", "holder_thread": "loader", "holder_tid": 8,
+    "holder_cpu_ns": 50})");
+  hitch["cause"] = game::name_of(planted, game::cause_names);
+  return hitch;
+}
+
 score score_of(hitch_cause planted, const json& verdict) {
-  return game::check::judge(planted, 50.0 * millisecond, verdict);
+  return game::check::judge(hitch_of(planted), 50.0 * millisecond, verdict);
 }
 
 TEST_CASE("each planted cause has one right verdict") {
-  const std::array right{"cpu_bound",   "blocked",   "gpu_bound",   "gpu_bound",
-                         "cpu_starved", "cpu_bound", "other_client"};
+  const std::array right{"cpu_bound", "blocked",      "gpu_bound", "gpu_bound", "cpu_starved",
+                         "cpu_bound", "other_client", "blocked",   "cpu_bound", "cpu_bound",
+                         "cpu_bound", "cpu_bound",    "cpu_bound", "cpu_bound"};
   static_assert(right.size() == game::cause_names.size());
   for (std::size_t i = 0; i < right.size(); ++i) {
     const auto planted = static_cast<hitch_cause>(i);
@@ -34,6 +45,108 @@ TEST_CASE("each planted cause has one right verdict") {
     CHECK(score_of(planted, nullptr) == score::inconclusive);
   }
   CHECK(score_of(hitch_cause::readback, verdict_of("blocked", "glReadPixels")) == score::right);
+}
+
+TEST_CASE("the game's clocks say whether a driver worked or slept") {
+  json hitch = hitch_of(hitch_cause::compile);
+  hitch["cpu_ns"] = 10;
+  CHECK(game::check::can_be_judged(hitch));
+  CHECK(game::check::explains(hitch, verdict_of("blocked")));
+  CHECK_FALSE(game::check::explains(hitch, verdict_of("cpu_bound")));
+  hitch["queued_ns"] = 30;
+  CHECK_FALSE(game::check::can_be_judged(hitch));
+
+  CHECK_FALSE(game::check::can_be_judged(hitch_of(hitch_cause::slow_read)));
+  json lock = hitch_of(hitch_cause::lock);
+  lock["cpu_ns"] = 0;
+  CHECK(game::check::can_be_judged(lock));
+  lock["holder_cpu_ns"] = 20;
+  CHECK_FALSE(game::check::can_be_judged(lock));
+}
+
+// A culprit with the planted function and thread, after a merge patch, in which null removes a key.
+json culprit_with(const std::string& changes) {
+  json culprit = json::parse(R"({"thread": "render", "tid": 7, "function": "game::helper",
+    "stack": ["memcpy", "game::helper", "game::planted", "main"]})");
+  culprit.merge_patch(json::parse(changes));
+  return culprit;
+}
+
+game::check::culprit_score judged(const json& hitch, const json& culprit) {
+  return game::check::judge_culprit(hitch, {{"culprit", culprit}}, "/home/ann");
+}
+
+using culprit_cases = std::vector<std::pair<std::string, score>>;
+
+void check_culprits(const json& hitch, const culprit_cases& cases) {
+  for (const auto& one : cases) {
+    INFO(one.first);
+    CHECK(judged(hitch, culprit_with(one.first)).outcome == one.second);
+  }
+}
+
+TEST_CASE("a culprit is right if it has the planted function and thread, and nothing false") {
+  const json hitch = hitch_of(hitch_cause::cpu_work);
+  check_culprits(hitch, {{"{}", score::right},
+                         {R"({"function": "game::planted"})", score::right},
+                         {R"({"function": null, "thread": null})", score::right},
+                         {R"({"function": null, "stack": null})", score::inconclusive},
+                         {R"({"function": null, "stack": []})", score::inconclusive},
+                         {R"({"tid": null})", score::inconclusive},
+                         {R"({"stack": null})", score::wrong},
+                         {R"({"stack": ["game::helper", "main"]})", score::wrong},
+                         {R"({"function": "main"})", score::wrong},
+                         {R"({"tid": 9})", score::wrong},
+                         {R"({"tid": 9, "function": null, "stack": null})", score::wrong},
+                         {R"({"thread": "worker"})", score::wrong},
+                         {R"({"activity": "sleep"})", score::wrong},
+                         {R"({"call": "read"})", score::wrong},
+                         {R"({"path": "/a"})", score::wrong},
+                         {R"({"waited_for": {"tid": 9}})", score::wrong}});
+  CHECK(judged(hitch, nullptr).outcome == score::inconclusive);
+  CHECK(game::check::judge_culprit(hitch, nullptr, "").outcome == score::inconclusive);
+}
+
+TEST_CASE("the planted thread's culprit may be anywhere in the chain") {
+  const json hitch = hitch_of(hitch_cause::slow_job);
+  json chain = json::parse(R"({"tid": 5, "activity": "lock", "stack": ["game::wait"],
+                               "waited_for": {"tid": 6, "waited_for": null}})");
+  CHECK(judged(hitch, chain).outcome == score::wrong);
+  chain["waited_for"]["waited_for"] = culprit_with("{}");
+  CHECK(judged(hitch, chain).outcome == score::right);
+}
+
+TEST_CASE("a read's activity, call and path must be true where they are given") {
+  json hitch = hitch_of(hitch_cause::slow_read);
+  hitch["calls"] = {"read"};
+  hitch["path"] = "/home/ann/music.pak";
+  const std::string whole = R"({"activity": "file", "call": "read", "path": "~/music.pak"})";
+  check_culprits(hitch, {{"{}", score::right},
+                         {whole, score::right},
+                         {R"({"path": "/home/ann/music.pak"})", score::right},
+                         {R"({"path": "~/level.pak"})", score::wrong},
+                         {R"({"call": "futex"})", score::wrong},
+                         {R"({"activity": "lock"})", score::wrong}});
+  CHECK(judged(hitch, culprit_with(whole)).has_activity);
+  CHECK(judged(hitch, culprit_with(whole)).has_path);
+  CHECK_FALSE(judged(hitch, culprit_with("{}")).has_activity);
+  CHECK_FALSE(judged(hitch, culprit_with("{}")).has_path);
+}
+
+TEST_CASE("a lock needs its holder, and a driver may wait only for threads of its own") {
+  const std::string holder =
+      R"("waited_for": {"tid": 8, "thread": "loader", "stack": ["game::hold"]})";
+  check_culprits(hitch_of(hitch_cause::lock),
+                 {{"{" + holder + "}", score::right},
+                  {"{}", score::inconclusive},
+                  {R"({"waited_for": {"tid": 8}})", score::inconclusive},
+                  {R"({"stack": null, "function": null, )" + holder + "}", score::inconclusive},
+                  {R"({"stack": ["game::helper"], )" + holder + "}", score::wrong},
+                  {R"({"waited_for": {"tid": 9, "stack": ["game::hold"]}})", score::wrong},
+                  {R"({"waited_for": {"tid": 8, "stack": ["game::other"]}})", score::wrong}});
+  check_culprits(hitch_of(hitch_cause::compile),
+                 {{R"({"waited_for": {"tid": 9, "stack": ["libdriver.so+0x10"]}})", score::right},
+                  {"{" + holder + "}", score::wrong}});
 }
 
 TEST_CASE("a hitch that is missed or mistimed is wrong, whatever its cause") {
@@ -73,7 +186,7 @@ TEST_CASE("the game finds the frame that a hitch made slow, and one that made no
   CHECK(slow_frame(23, 3 * millisecond) == 0);
   CHECK(slow_frame(30, 40 * millisecond) == 0);
 
-  json hitch{{"cause", "cpu_work"}, {"slow_frame", 20}, {"begin_ns", 0}, {"end_ns", 50}};
+  json hitch = hitch_of(hitch_cause::cpu_work);
   hitch["cpu_ns"] = 45;
   CHECK(game::check::can_be_judged(hitch));
   hitch["cpu_ns"] = 20;
@@ -138,37 +251,58 @@ TEST_CASE("the game runs in each shape, and record finds each of its frames") {
   }
 }
 
-TEST_CASE("the checker prints a table of what it planted") {
+TEST_CASE("the checker prints a table of what it planted, and keeps its captures") {
+  const scratch_folder folder;
   const std::optional<outcome> ran =
-      under_xvfb({}, "gputap-test-gpu --api vulkan --shape workers --hitches 2");
+      under_xvfb(folder, "gputap-test-gpu --api vulkan --shape workers --hitches 2 --keep kept");
   if (!ran) return;
   INFO(ran->err);
+  CHECK_CONTAINS(ran->out, "with perf_event_open forbidden");
+  CHECK(contains(ran->out, "as user 0,") == contains(ran->out, "It stays root, since"));
   CHECK_CONTAINS(ran->out, "| Vulkan | workers | 2 |");
   CHECK_CONTAINS(ran->out, "| All | 2 |");
+  CHECK_CONTAINS(ran->out, "| Culprit of |");
+  CHECK_CONTAINS(read_file(folder / "kept/vulkan-workers.jsonl"), R"("type":"hitch")");
+  CHECK(shell(folder, "gputap report kept/vulkan-workers.gputap").status == 0);
   // On a busy machine both hitches may be left out, and then nothing is judged.
-  const int status = contains(ran->out, "That meets")    ? 0
-                     : contains(ran->out, "That misses") ? 1
-                                                         : 2;
+  const int status = contains(ran->out, "That misses")  ? 1
+                     : contains(ran->out, "That meets") ? 0
+                                                        : 2;
   CHECK(ran->status == status);
 }
 
 // A neighbour's load on the machine adds causes that the game does not know of, so it gets a second
 // try. The rules were tuned on other seeds.
-TEST_CASE("the verdicts meet their target in every shape" * doctest::test_suite("serial") *
+TEST_CASE("causes and culprits meet their target in every shape" * doctest::test_suite("serial") *
           doctest::skip()) {
-  const std::optional<outcome> ran =
-      under_xvfb({},
-                 "unset LP_NUM_THREADS; gputap-test-gpu --hitches 108 --seed 901 || "
-                 "gputap-test-gpu --hitches 108 --seed 902");
-  if (!ran) return;
-  std::cout << ran->out;
-  CHECK_MESSAGE(ran->status == 0, ran->err);
+  std::optional<outcome> ran;
+  const auto has_passed = [&] { return ran && ran->status == 0 && !contains(ran->out, "too few"); };
+  for (int seed = 901; seed <= 902 && !has_passed(); ++seed) {
+    ran = under_xvfb({}, "unset LP_NUM_THREADS; gputap-test-gpu --seed " + std::to_string(seed));
+    if (!ran) return;
+    std::cout << ran->out;
+  }
+  CHECK_MESSAGE(has_passed(), (ran ? ran->err : ""));
+}
+
+TEST_CASE("a slow read sleeps on a disk and on tmpfs, and leaves no file behind") {
+  for (const std::string parent : {"/var/tmp", "/dev/shm"}) {
+    const outcome ran = shell({}, std::string{software} + "export TMPDIR=$(mktemp -d -p " + parent +
+                                      ") && game-gl --steady cpu --hitches 1 --cause slow_read | "
+                                      "grep '\"hitch\"' && rmdir $TMPDIR");
+    REQUIRE_MESSAGE(ran.status == 0, ran.err);
+    const json hitch = json::parse(ran.out);
+    CHECK_CONTAINS(hitch.at("path").get<std::string>(), "/music.");
+    CHECK(2 * hitch.at("cpu_ns").get<std::int64_t>() <
+          hitch.at("end_ns").get<std::int64_t>() - hitch.at("begin_ns").get<std::int64_t>());
+  }
 }
 
 TEST_CASE("with no display, it plants every cause on softpipe and says what it cannot run") {
   const scratch_folder folder;
   std::string script = std::string{software} + "GALLIUM_DRIVER=softpipe game-gl --steady cpu " +
-                       "--threads render --workers 1 --hitches 7";
+                       "--threads render --workers 1 --hitches " +
+                       std::to_string(game::cause_names.size());
   for (const char* cause : game::cause_names) script.append(" --cause ").append(cause);
   const outcome ran = shell(folder, script);
   REQUIRE_MESSAGE(ran.status == 0, ran.err);

@@ -3,6 +3,8 @@
 
 #include <GLES2/gl2ext.h>
 
+#include <random>
+
 #include "egl_surface.hpp"
 
 namespace game {
@@ -23,14 +25,30 @@ void main() {
 
 std::string gl_text(GLenum name) { return reinterpret_cast<const char*>(glGetString(name)); }
 
-GLuint link_program() {
+// Its constants are random whatever the seed, since the driver's cache outlives a run.
+std::string new_material(int steps) {
+  std::string source = R"(#version 300 es
+precision highp float;
+out vec4 colour;
+void main() {
+  float value = gl_FragCoord.x;
+)";
+  std::minstd_rand random{std::random_device{}()};
+  for (int i = 0; i < steps; ++i) {
+    source += "  value = fract(value * value + 0." + std::to_string(random()) + ");\n";
+  }
+  return source + "  colour = vec4(value);\n}";
+}
+
+GLuint link_program(const char* fragment) {
   const GLuint program = glCreateProgram();
-  for (const auto& [stage, source] : {std::pair{GL_VERTEX_SHADER, vertex_source},
-                                      std::pair{GL_FRAGMENT_SHADER, fragment_source}}) {
+  for (const auto& [stage, source] :
+       {std::pair{GL_VERTEX_SHADER, vertex_source}, std::pair{GL_FRAGMENT_SHADER, fragment}}) {
     const GLuint shader = glCreateShader(static_cast<GLenum>(stage));
     glShaderSource(shader, 1, &source, nullptr);
     glCompileShader(shader);
     glAttachShader(program, shader);
+    glDeleteShader(shader);  // It lasts as long as the program.
   }
   glLinkProgram(program);
   GLint linked = 0;
@@ -54,9 +72,9 @@ class gl_renderer final : public renderer {
     }
     if (extensions.find("GL_EXT_disjoint_timer_query") != std::string::npos) make_stamps(frames);
 
-    const GLuint program = link_program();
-    glUseProgram(program);
-    rounds_ = glGetUniformLocation(program, "rounds");
+    program_ = link_program(fragment_source);
+    glUseProgram(program_);
+    rounds_ = glGetUniformLocation(program_, "rounds");
     GLuint pixels = 0;
     glGenRenderbuffers(1, &pixels);
     glBindRenderbuffer(GL_RENDERBUFFER, pixels);
@@ -70,8 +88,12 @@ class gl_renderer final : public renderer {
   }
 
   device_facts facts() const override {
-    return {"GL", gl_text(GL_RENDERER), gl_text(GL_VERSION),
-            surface_.has_window() ? "X window" : "pbuffer", is_software_};
+    return {"GL",
+            gl_text(GL_RENDERER),
+            gl_text(GL_VERSION),
+            surface_.has_window() ? "X window" : "pbuffer",
+            is_software_,
+            true};
   }
 
   void run_alone(pass_load load) override {
@@ -122,9 +144,41 @@ class gl_renderer final : public renderer {
 
   void finish() override { glFinish(); }
 
-  void read_back() override {
+  call_names read_back() override {
     glBindFramebuffer(GL_FRAMEBUFFER, target_);
     glReadPixels(0, 0, target_side, target_side, GL_RGBA, GL_UNSIGNED_BYTE, copy_.data());
+    return {"glReadPixels"};
+  }
+
+  // A driver that compiles on other threads waits for them when it is asked for the result.
+  call_names compile_material() override {
+    glDeleteProgram(link_program(new_material(128).c_str()));
+    return {"glCompileShader", "glLinkProgram", "glGetProgramiv"};
+  }
+
+  void link_unused_materials(std::size_t count) override {
+    while (unused_.size() < count) unused_.push_back(link_program(new_material(4).c_str()));
+  }
+
+  call_names draw_unused_material() override {
+    glBindFramebuffer(GL_FRAMEBUFFER, target_);
+    glViewport(0, 0, 1, 1);
+    glUseProgram(unused_.back());
+    unused_.pop_back();
+    glDrawArrays(GL_TRIANGLES, 0, 3);
+    glUseProgram(program_);
+    return {"glDrawArrays"};
+  }
+
+  call_names upload(std::span<const std::uint32_t> pixels) override {
+    if (texture_ == 0) {
+      glGenTextures(1, &texture_);
+      glBindTexture(GL_TEXTURE_2D, texture_);
+      glTexStorage2D(GL_TEXTURE_2D, 1, GL_RGBA8, texture_side, texture_side);
+    }
+    glTexSubImage2D(GL_TEXTURE_2D, 0, 0, 0, texture_side, texture_side, GL_RGBA, GL_UNSIGNED_BYTE,
+                    pixels.data());
+    return {"glTexSubImage2D"};
   }
 
   std::vector<std::optional<gpu_interval>> gpu_intervals() override {
@@ -183,7 +237,8 @@ class gl_renderer final : public renderer {
   options chosen_;
   egl_surface surface_;
   bool is_software_ = false;
-  GLuint target_ = 0;
+  GLuint program_ = 0, target_ = 0, texture_ = 0;
+  std::vector<GLuint> unused_;
   GLint rounds_ = -1;
   std::vector<GLsync> fences_;
   std::vector<EGLSync> egl_fences_;

@@ -22,9 +22,32 @@ inline constexpr std::array wait_names{"fence", "poll", "finish", "swap"};
 enum class thread_layout { one, render, present };
 inline constexpr std::array layout_names{"one", "render", "present"};
 
-enum class hitch_cause { cpu_work, sleep, heavy_pass, readback, starved, slow_job, other_process };
-inline constexpr std::array cause_names{"cpu_work", "sleep",    "heavy_pass",   "readback",
-                                        "starved",  "slow_job", "other_process"};
+enum class hitch_cause {
+  cpu_work,
+  sleep,
+  heavy_pass,
+  readback,
+  starved,
+  slow_job,
+  other_process,
+  slow_read,
+  cached_read,
+  lock,
+  page_faults,
+  compile,
+  draw_compile,
+  upload
+};
+inline constexpr std::array cause_names{"cpu_work",     "sleep",    "heavy_pass",    "readback",
+                                        "starved",      "slow_job", "other_process", "slow_read",
+                                        "cached_read",  "lock",     "page_faults",   "compile",
+                                        "draw_compile", "upload"};
+
+// Its time passes in calls of GL or Vulkan.
+inline bool calls_driver(hitch_cause cause) {
+  using enum hitch_cause;
+  return cause == readback || cause == compile || cause == draw_compile || cause == upload;
+}
 
 template <class Enum>
 const char* name_of(Enum value, std::span<const char* const> names) {
@@ -35,9 +58,10 @@ const char* name_of(Enum value, std::span<const char* const> names) {
 inline constexpr int cannot_run_status = 3;
 
 inline constexpr const char* game_usage = R"(Options:
-  --seed N          decides the hitches: their causes, frames, threads and sizes (1)
+  --seed N          decides the hitches: their causes, frames, places and sizes (1)
   --hitches N       how many to plant (12)
   --cause NAME      plant only this; may be repeated. cpu_work, sleep, heavy_pass, readback, starved,
+                    slow_read, cached_read, lock, page_faults, compile, draw_compile (GL), upload,
                     slow_job (with workers) or other_process (by default, on hardware only)
   --frames N        run for at least this many frames
   --steady NAME     what sets the frame rate: cpu, gpu or limited (gpu)

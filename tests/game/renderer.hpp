@@ -14,7 +14,7 @@ struct cannot_run : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-inline constexpr std::uint32_t target_side = 1024, window_side = 128;
+inline constexpr std::uint32_t target_side = 1024, window_side = 128, texture_side = 2048;
 inline constexpr std::array pass_names{"scene", "particles"};
 
 // A pass runs a shader's loop over a square. Work is pixels times rounds; the square grows first,
@@ -33,7 +33,11 @@ using frame_load = std::array<pass_load, pass_names.size()>;
 struct device_facts {
   std::string api, device, driver, surface;
   bool is_software = false;
+  bool compiles_in_draws = false;  // The API lets a driver put a compile off until then.
 };
+
+// The calls in which a piece of work may spend its time.
+using call_names = std::vector<const char*>;
 
 // On the GPU's own clock.
 struct gpu_interval {
@@ -55,7 +59,14 @@ class renderer {
   virtual void wait_for(std::uint32_t frame) = 0;
   virtual void finish() = 0;
   // Copies part of the target to the CPU, and waits for it.
-  virtual void read_back() = 0;
+  virtual call_names read_back() = 0;
+  // Compiles a shader that no cache has seen, and discards it.
+  virtual call_names compile_material() = 0;
+  // Compiles and links such shaders, each for one call of draw_unused_material.
+  virtual void link_unused_materials(std::size_t count) = 0;
+  virtual call_names draw_unused_material() = 0;
+  // Gives the driver a square of texture_side.
+  virtual call_names upload(std::span<const std::uint32_t> pixels) = 0;
   // Waits for the GPU, and gives each frame's interval if it is known.
   virtual std::vector<std::optional<gpu_interval>> gpu_intervals() = 0;
 };

@@ -17,7 +17,7 @@ struct frame_times {
 struct truth {
   options chosen;
   device_facts device;
-  double pass_work = 0, hitch_work = 0;  // Of a usual pass, and of least_hitch_ns.
+  double pass_work = 0, hitch_work = 0;  // Of a usual pass, and of least_large_ns.
   std::vector<hitch> hitches;
   std::vector<frame_times> frames;
   std::vector<std::optional<gpu_interval>> gpu;
@@ -63,10 +63,16 @@ class json_line {
       out_ << "null";
     } else if constexpr (std::is_arithmetic_v<Value>) {
       out_ << value;
+    } else if constexpr (std::is_same_v<Value, call_names>) {
+      out_ << '[';
+      for (std::size_t i = 0; i < value.size(); ++i)
+        out_ << (i == 0 ? "\"" : ",\"") << value[i] << '"';
+      out_ << ']';
     } else {
       out_ << '"';
       for (const char one : std::string_view{value}) {
-        out_ << (one < ' ' || one > '~' || one == '"' || one == '\\' ? '?' : one);
+        if (one == '"' || one == '\\') out_ << '\\';
+        out_ << (static_cast<unsigned char>(one) < ' ' ? '?' : one);
       }
       out_ << '"';
     }
@@ -76,6 +82,25 @@ class json_line {
  private:
   std::ostream& out_;
 };
+
+inline void write_hitch(std::ostream& out, const hitch& one, std::optional<std::uint32_t> slow) {
+  json_line line{out, "hitch"};
+  const auto name = [&](const char* key, const std::string& prefix, const char* value) {
+    line(key, value != nullptr ? prefix + value : "", value != nullptr);
+  };
+  line("cause", name_of(one.cause, cause_names))("frame", one.frame)("size_ns", one.size_ns);
+  line("spot", name_of(one.spot, spot_names))("thread", one.thread)("tid", one.tid);
+  name("function", "game::", one.done.function);
+  name("gpu_work", "", one.done.gpu_work);
+  line("calls", one.done.calls)("path", one.done.path, !one.done.path.empty());
+  if (const lock_holder& holder = one.done.holder; holder.tid != 0) {
+    name("holder_function", "game::", holder.function);
+    line("holder_thread", holder.thread)("holder_tid", holder.tid)("holder_cpu_ns", holder.cpu_ns);
+  }
+  line("begin_ns", one.begin_ns)("end_ns", one.begin_ns + one.spent.wall_ns);
+  line("cpu_ns", one.spent.cpu_ns)("queued_ns", one.spent.queued_ns);
+  line("slow_frame", slow.value_or(0), slow.has_value());
+}
 
 inline void write_truth(std::ostream& out, const truth& log) {
   const options& chosen = log.chosen;
@@ -98,14 +123,7 @@ inline void write_truth(std::ostream& out, const truth& log) {
     line("gpu_begin_ns", gpu ? gpu->begin_ns : 0, gpu.has_value());
     line("gpu_end_ns", gpu ? gpu->end_ns : 0, gpu.has_value());
   }
-  for (const hitch& one : log.hitches) {
-    const std::optional<std::uint32_t> slow = slow_frame_of(log.frames, one.frame);
-    json_line line{out, "hitch"};
-    line("cause", name_of(one.cause, cause_names))("frame", one.frame)("size_ns", one.size_ns);
-    line("culprit", one.culprit)("thread", one.thread)("tid", one.tid);
-    line("begin_ns", one.begin_ns)("end_ns", one.end_ns)("cpu_ns", one.cpu_ns);
-    line("slow_frame", slow.value_or(0), slow.has_value());
-  }
+  for (const hitch& one : log.hitches) write_hitch(out, one, slow_frame_of(log.frames, one.frame));
 }
 
 }  // namespace game

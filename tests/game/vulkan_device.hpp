@@ -71,6 +71,17 @@ class vulkan_device {
     return object;
   }
 
+  // The first of those memory types, given as bits, that has a wanted property.
+  std::uint32_t memory_type(std::uint32_t types, VkMemoryPropertyFlags wanted) const {
+    VkPhysicalDeviceMemoryProperties memory{};
+    vkGetPhysicalDeviceMemoryProperties(gpu, &memory);
+    for (std::uint32_t type = 0; type < memory.memoryTypeCount; ++type) {
+      if ((types >> type & 1) != 0 && (memory.memoryTypes[type].propertyFlags & wanted) != 0)
+        return type;
+    }
+    throw std::runtime_error{"the device has no memory type for a buffer"};
+  }
+
   // Null if the instance lacks that extension.
   template <class Function>
   Function function(std::string_view extension, const char* name) const {
@@ -78,7 +89,7 @@ class vulkan_device {
     return reinterpret_cast<Function>(vkGetInstanceProcAddr(instance_, name));
   }
 
-  device_facts facts{"Vulkan", "", "", "", false};
+  device_facts facts{"Vulkan", "", "", "", false, false};
   VkPhysicalDevice gpu{};
   VkDevice handle{};
   VkQueue queue{};

@@ -3,7 +3,9 @@
 
 #include "vulkan_device.hpp"
 
-#include <game_pass.h>  // It is generated, and includes nothing itself.
+// These are generated, and include nothing themselves.
+#include <game_material.h>
+#include <game_pass.h>
 
 namespace game {
 
@@ -47,6 +49,12 @@ class vulkan_passes {
     barrier(commands, nullptr);
   }
 
+  void compile_material(VkDevice device, std::uint32_t variant) const {
+    const VkSpecializationMapEntry entry{0, 0, sizeof variant};
+    const VkSpecializationInfo constants{1, &entry, sizeof variant, &variant};
+    vkDestroyPipeline(device, compile(device, material_, &constants), nullptr);
+  }
+
   // Leaves a swapchain's image ready to present.
   static void paint(VkCommandBuffer commands, VkImage image, float shade) {
     auto change = info_of<VkImageMemoryBarrier>(VK_STRUCTURE_TYPE_IMAGE_MEMORY_BARRIER);
@@ -84,18 +92,34 @@ class vulkan_passes {
     VkBuffer buffer = device.make(vkCreateBuffer, vkDestroyBuffer, info);
     VkMemoryRequirements needs{};
     vkGetBufferMemoryRequirements(device.handle, buffer, &needs);
-    VkPhysicalDeviceMemoryProperties memory{};
-    vkGetPhysicalDeviceMemoryProperties(device.gpu, &memory);
-    for (std::uint32_t type = 0; type < memory.memoryTypeCount; ++type) {
-      if ((needs.memoryTypeBits >> type & 1) == 0) continue;
-      if ((memory.memoryTypes[type].propertyFlags & wanted) == 0) continue;
-      const VkMemoryAllocateInfo request{VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, nullptr,
-                                         needs.size, type};
-      VkDeviceMemory bytes = device.make(vkAllocateMemory, vkFreeMemory, request);
-      require(vkBindBufferMemory(device.handle, buffer, bytes, 0), "vkBindBufferMemory");
-      return buffer;
-    }
-    throw std::runtime_error{"the device has no memory type for a buffer"};
+    const VkMemoryAllocateInfo request{VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, nullptr, needs.size,
+                                       device.memory_type(needs.memoryTypeBits, wanted)};
+    VkDeviceMemory bytes = device.make(vkAllocateMemory, vkFreeMemory, request);
+    require(vkBindBufferMemory(device.handle, buffer, bytes, 0), "vkBindBufferMemory");
+    return buffer;
+  }
+
+  static VkShaderModule make_shader(vulkan_device& device, std::span<const std::uint32_t> code) {
+    auto info = info_of<VkShaderModuleCreateInfo>(VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO);
+    info.codeSize = code.size_bytes();
+    info.pCode = code.data();
+    return device.make(vkCreateShaderModule, vkDestroyShaderModule, info);
+  }
+
+  VkPipeline compile(VkDevice device, VkShaderModule shader,
+                     const VkSpecializationInfo* constants) const {
+    auto info =
+        info_of<VkComputePipelineCreateInfo>(VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO);
+    info.stage.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO;
+    info.stage.stage = VK_SHADER_STAGE_COMPUTE_BIT;
+    info.stage.module = shader;
+    info.stage.pName = "main";
+    info.stage.pSpecializationInfo = constants;
+    info.layout = layout_;
+    VkPipeline pipeline{};
+    require(vkCreateComputePipelines(device, {}, 1, &info, nullptr, &pipeline),
+            "vkCreateComputePipelines");
+    return pipeline;
   }
 
   void make_pipeline(vulkan_device& device, VkDescriptorSetLayout bindings) {
@@ -107,18 +131,8 @@ class vulkan_passes {
     layout.pPushConstantRanges = &constants;
     layout_ = device.make(vkCreatePipelineLayout, vkDestroyPipelineLayout, layout);
 
-    auto code = info_of<VkShaderModuleCreateInfo>(VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO);
-    code.codeSize = sizeof game_pass_code;
-    code.pCode = game_pass_code;
-    auto info =
-        info_of<VkComputePipelineCreateInfo>(VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO);
-    info.stage.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO;
-    info.stage.stage = VK_SHADER_STAGE_COMPUTE_BIT;
-    info.stage.module = device.make(vkCreateShaderModule, vkDestroyShaderModule, code);
-    info.stage.pName = "main";
-    info.layout = layout_;
-    require(vkCreateComputePipelines(device.handle, {}, 1, &info, nullptr, &pipeline_),
-            "vkCreateComputePipelines");
+    material_ = make_shader(device, game_material_code);
+    pipeline_ = compile(device.handle, make_shader(device, game_pass_code), nullptr);
     device.undo.add([handle = device.handle, pipeline = pipeline_] {
       vkDestroyPipeline(handle, pipeline, nullptr);
     });
@@ -146,6 +160,7 @@ class vulkan_passes {
   PFN_vkCmdBeginDebugUtilsLabelEXT push_label_;
   PFN_vkCmdEndDebugUtilsLabelEXT pop_label_;
   VkPipelineLayout layout_{};
+  VkShaderModule material_{};
   VkPipeline pipeline_{};
   VkDescriptorSet set_{};
 };

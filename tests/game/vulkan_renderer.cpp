@@ -1,4 +1,7 @@
 // The game's frames in Vulkan.
+#include <cstring>
+#include <random>
+
 #include "vulkan_passes.hpp"
 
 namespace game {
@@ -73,10 +76,37 @@ class vulkan_renderer final : public renderer {
 
   void finish() override { require(vkQueueWaitIdle(device_.queue), "vkQueueWaitIdle"); }
 
-  void read_back() override {
+  call_names read_back() override {
     begin(alone_);
     passes_.copy_to_host(alone_.commands);
     submit_alone();
+    return {"vkQueueSubmit", "vkWaitForFences"};
+  }
+
+  // The variant is random whatever the seed, since the driver's cache outlives a run.
+  call_names compile_material() override {
+    passes_.compile_material(device_.handle, std::random_device{}());
+    return {"vkCreateComputePipelines"};
+  }
+
+  void link_unused_materials(std::size_t count) override {
+    if (count != 0) throw cannot_run{no_late_compile};
+  }
+  call_names draw_unused_material() override { throw cannot_run{no_late_compile}; }
+
+  // It fills new staging memory. The GPU's copy from there would be no hitch of the CPU's.
+  call_names upload(std::span<const std::uint32_t> pixels) override {
+    const VkMemoryAllocateInfo request{
+        VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, nullptr, pixels.size_bytes(),
+        device_.memory_type(UINT32_MAX, VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT)};
+    VkDeviceMemory memory{};
+    require(vkAllocateMemory(device_.handle, &request, nullptr, &memory), "vkAllocateMemory");
+    void* mapped = nullptr;
+    const VkResult result = vkMapMemory(device_.handle, memory, 0, VK_WHOLE_SIZE, 0, &mapped);
+    if (result == VK_SUCCESS) std::memcpy(mapped, pixels.data(), pixels.size_bytes());
+    vkFreeMemory(device_.handle, memory, nullptr);
+    require(result, "vkMapMemory");
+    return {"vkAllocateMemory", "vkMapMemory", "vkFreeMemory"};
   }
 
   std::vector<std::optional<gpu_interval>> gpu_intervals() override {
@@ -104,6 +134,8 @@ class vulkan_renderer final : public renderer {
   }
 
  private:
+  static constexpr const char* no_late_compile = "in Vulkan, recording a draw compiles nothing";
+
   struct batch {
     VkCommandBuffer commands{};
     VkFence done{};

@@ -2,27 +2,32 @@
 #include <future>
 #include <iostream>
 
+#include "ordinary_user.hpp"
 #include "tables.hpp"
 
 namespace game::check {
 namespace {
 
 constexpr const char* usage = R"(Usage: gputap-test-gpu [OPTIONS]
-It needs gputap, game-gl and game-vulkan in its own folder, and ../lib and ../share.
+It needs gputap, game-gl, game-gl-fp and game-vulkan in its own folder, and ../lib and ../share.
   --seed N       decides the hitches, and each shape's steady state (1)
-  --hitches N    plant at least this many in all (240)
+  --hitches N    plant at least this many in all (288)
   --api NAME     only gl, or only vulkan
   --shape NAME   only fence-1, fence-2, fence-3, poll, finish, swap, render-thread, present-thread
                  or workers
-  --keep FOLDER  leave the captures and the game's logs there, and name each verdict that is not right
-The exit status is 1 if under 95% are right or over 1% wrong, and 2 if a run failed or none was judged.
+  --keep FOLDER  leave the captures and the game's logs there
+  --rights NAME  ordinary: forbid perf, and do not record as root; or mine: change nothing (ordinary)
+Each cause or culprit that is not right gets a line on standard error. The exit status is 1 if under
+95% of either are right or over 1% wrong, and 2 if a run failed or none was judged.
 )";
 
 constexpr std::array api_names{"gl", "vulkan"};
+constexpr std::array rights_names{"ordinary", "mine"};
 
 struct request {
-  std::uint32_t seed = 1, hitches = 240;
+  std::uint32_t seed = 1, hitches = 288;
   std::string api, shape_name, keep;
+  bool is_ordinary = true;
 };
 
 request parse_request(std::span<char* const> words) {
@@ -42,6 +47,8 @@ request parse_request(std::span<char* const> words) {
       }
     } else if (given.flag == "--keep") {
       asked.keep = given.text();
+    } else if (given.flag == "--rights") {
+      asked.is_ordinary = given.choice<std::size_t>(rights_names) == 0;
     } else {
       throw std::invalid_argument{"there is no option " + given.flag};
     }
@@ -51,11 +58,8 @@ request parse_request(std::span<char* const> words) {
 
 class checker {
  public:
-  explicit checker(request asked) : asked_{std::move(asked)}, folder_{asked_.keep} {
-    if (!folder_.empty()) {
-      std::filesystem::create_directories(folder_);
-      return;
-    }
+  explicit checker(request asked) : asked_{std::move(asked)} {
+    if (!asked_.keep.empty()) std::filesystem::create_directories(asked_.keep);
     folder_ = std::filesystem::temp_directory_path() / "gputap-test-gpu-XXXXXX";
     if (mkdtemp(folder_.data()) == nullptr) {
       throw std::system_error{errno, std::generic_category(), "make " + folder_};
@@ -65,10 +69,29 @@ class checker {
   checker& operator=(const checker&) = delete;
   ~checker() {
     std::error_code ignored;
-    if (asked_.keep.empty()) std::filesystem::remove_all(folder_, ignored);
+    std::filesystem::remove_all(folder_, ignored);
   }
 
   int check() {
+    run_all();
+    found_.print(std::cout, asked_.seed);
+    if (!asked_.keep.empty()) keep_files();
+    if (has_failed_ || found_.causes().judged() == 0) return 2;
+    const bool names_culprits = found_.culprits().judged() == 0 || found_.culprits().passes();
+    return found_.causes().passes() && names_culprits ? 0 : 1;
+  }
+
+ private:
+  void run_all() {
+    std::optional<ordinary_user> user;
+    std::string rights = "with its own rights";
+    if (asked_.is_ordinary) {
+      rights = forbid_perf() ? "with perf_event_open forbidden by a seccomp filter"
+                             : "with perf_event_open left as it was, since seccomp failed";
+      const std::string& why_root = user.emplace(bin_ / "gputap", folder_).why_root();
+      if (!why_root.empty()) rights += ". It stays root, since " + why_root;
+    }
+    std::cout << "Recorded as user " << geteuid() << ", " << rights << ".\n\n" << std::flush;
     const std::vector<variant> runnable = find_runnable();
     for (const variant& one : runnable) {
       const std::size_t hitches = (asked_.hitches + runnable.size() - 1) / runnable.size();
@@ -77,12 +100,19 @@ class checker {
     if (!runnable.empty() && !ask_nvidia_smi().empty()) {
       attempt("counters", [&] { compare_with_vendor(runnable.front()); });
     }
-    found_.print(std::cout, asked_.seed);
-    if (has_failed_ || found_.all().judged() == 0) return 2;
-    return found_.all().passes() ? 0 : 1;
   }
 
- private:
+  // They are copied, since the user who recorded them may be unable to write there.
+  void keep_files() const {
+    for (const auto& entry : std::filesystem::directory_iterator{folder_}) {
+      const std::filesystem::path& file = entry.path();
+      if (entry.is_symlink() || (file.extension() != ".gputap" && file.extension() != ".jsonl"))
+        continue;
+      std::filesystem::copy_file(file, asked_.keep / file.filename(),
+                                 std::filesystem::copy_options::overwrite_existing);
+    }
+  }
+
   struct variant {
     std::string name, shape_name;
     std::vector<std::string> command;
@@ -94,8 +124,11 @@ class checker {
     std::uint32_t index = 0;
     for (const std::string api : api_names) {
       for (const shape& one : shapes) {
+        // Two runs have frame pointers, one of them with a second thread.
+        const bool has_pointers = api == "gl" && (one.name == "fence-2" || one.name == "workers");
+        const std::string program = "game-" + api + (has_pointers ? "-fp" : "");
         const variant next{api + "-" + one.name, one.name,
-                           std::vector<std::string>{bin_ / ("game-" + api)} + one.flags, index++};
+                           std::vector<std::string>{bin_ / program} + one.flags, index++};
         if (!asked_.api.empty() && asked_.api != api) continue;
         if (!asked_.shape_name.empty() && asked_.shape_name != one.name) continue;
         const finished probe = run_program(next.command + std::vector<std::string>{"--probe"});
@@ -132,11 +165,23 @@ class checker {
                                          "--steady",  steady_names[turn % steady_names.size()]};
     const trial ran{bin_ / "gputap", one.command + flags, folder_ + "/" + one.name};
     found_.add(one.shape_name, ran);
-    for (const judged_hitch& hitch : ran.hitches) {
-      if (asked_.keep.empty() || hitch.verdict.is_null() || hitch.outcome == score::right) continue;
-      std::cerr << "  " << hitch.truth.at("cause") << " was called " << hitch.verdict.at("cause")
-                << " in gputap's frame " << hitch.verdict.at("frame") << '\n';
-    }
+    for (const judged_hitch& hitch : ran.hitches) print_faults(one.name, hitch);
+  }
+
+  void print_faults(const std::string& run, const judged_hitch& hitch) const {
+    const auto print = [&](const char* key, score outcome, const char* undecided) {
+      if (outcome == score::right || outcome == score::left_out) return;
+      const auto text = [&](const char* name) { return hitch.truth.at(name).get<std::string>(); };
+      std::cerr << "  seed " << asked_.seed << ", " << run << ", gputap's frame "
+                << hitch.truth.at("slow_frame").get<int>() - 1 << ": " << text("cause") << " of "
+                << hitch.truth.at("size_ns").get<int>() / 1'000'000 << " ms at " << text("spot")
+                << " on " << text("thread") << " (" << hitch.truth.at("tid") << "): " << key << ' '
+                << (outcome == score::wrong ? "wrong" : undecided) << ": "
+                << stated(hitch.verdict, key)
+                << (stated(hitch.verdict, "slow") == false ? ", and not called slow\n" : "\n");
+    };
+    print("cause", hitch.outcome, "inconclusive");
+    print("culprit", hitch.culprit.outcome, "unnamed");
   }
 
   // This has a run of its own, since asking nvidia-smi would disturb the hitches.

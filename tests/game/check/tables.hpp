@@ -19,6 +19,9 @@ class tables {
       of_shape.add(one.outcome);
       by_cause_[cause_of(one.truth)].add(one.outcome);
       all_.add(one.outcome);
+      if (!has_culprit(cause_of(one.truth))) continue;
+      culprits_by_cause_[cause_of(one.truth)].add(one);
+      culprits_.add(one);
     }
     const json& typical = ran.report.at("verdicts").at("typical");
     shape_rows_ += row({text("api"), shape_name, counts(of_shape), text("steady"),
@@ -39,7 +42,8 @@ class tables {
     list.append(list.empty() ? "" : ", ").append(what);
   }
 
-  const tally& all() const { return all_; }
+  const tally& causes() const { return all_; }
+  const tally& culprits() const { return culprits_.scores; }
 
   void print(std::ostream& out, std::uint32_t seed) const {
     constexpr const char* heads = "Planted | Left out | Right | Inconclusive | Wrong";
@@ -49,7 +53,14 @@ class tables {
     for (const auto& [cause, count] : by_cause_) {
       out << row({name_of(cause, cause_names), counts(count)});
     }
-    out << row({"All", counts(all_)}) << '\n'
+    out << row({"All", counts(all_)}) << '\n';
+    out << row({"Culprit of | Planted | Left out | Right | Unnamed | Wrong | With activity | With "
+                "path"})
+        << "|---|--:|--:|--:|--:|--:|--:|--:|\n";
+    for (const auto& [cause, count] : culprits_by_cause_) {
+      out << row({name_of(cause, cause_names), counts(count)});
+    }
+    out << row({"All", counts(culprits_)}) << '\n'
         << row({"API", "Shape", heads, "Steady state", "Typical verdict",
                 "Median GPU ms: game, gputap", "A heavy frame's: game, gputap"})
         << "|---|---|--:|--:|--:|--:|--:|---|---|--:|--:|\n"
@@ -63,16 +74,39 @@ class tables {
     }
     for (const auto& [reason, list] : not_run_)
       out << "Not run: " << list << ": " << reason << "\n\n";
-    if (all_.judged() == 0) return;
-    const double percent = 100.0 / all_.judged();
-    out << "Seed " << seed << ": of " << all_.judged() << " hitches, "
-        << figure(all_[score::right], percent) << "% are right and "
-        << figure(all_[score::wrong], percent) << "% wrong. That "
-        << (all_.passes() ? "meets" : "misses") << " the target of " << least_right_percent
-        << "% and " << most_wrong_percent << "%.\n";
+    print_score(out, seed, "causes", all_);
+    print_score(out, seed, "culprits", culprits_.scores);
   }
 
  private:
+  struct culprit_tally {
+    tally scores;
+    int activities = 0, paths = 0;
+    int due_activities = 0, due_paths = 0;  // How many of those that were judged have one.
+
+    void add(const judged_hitch& one) {
+      scores.add(one.culprit.outcome);
+      if (one.culprit.outcome == score::left_out) return;
+      activities += one.culprit.has_activity ? 1 : 0;
+      paths += one.culprit.has_path ? 1 : 0;
+      due_activities += activities_of(cause_of(one.truth)).empty() ? 0 : 1;
+      due_paths += one.truth.at("path").is_null() ? 0 : 1;
+    }
+  };
+
+  static void print_score(std::ostream& out, std::uint32_t seed, const char* what,
+                          const tally& count) {
+    if (count.judged() == 0) return;
+    const double percent = 100.0 / count.judged();
+    out << "Seed " << seed << ", " << what << ": of " << count.judged() << " hitches, "
+        << figure(count[score::right], percent) << "% are right and "
+        << figure(count[score::wrong], percent) << "% wrong. That "
+        << (count.passes() ? "meets" : "misses") << " the target of " << least_right_percent
+        << "% and " << most_wrong_percent << "%";
+    if (count.judged() < least_judged) out << ", on too few hitches: it asks for " << least_judged;
+    out << ".\n";
+  }
+
   static std::string row(const std::vector<std::string>& cells) {
     std::string line = "|";
     for (const std::string& cell : cells) line.append(" ").append(cell).append(" |");
@@ -85,6 +119,14 @@ class tables {
       cells.append(" | ").append(std::to_string(count[one]));
     }
     return cells;
+  }
+
+  static std::string counts(const culprit_tally& count) {
+    const auto share = [](int given, int due) {
+      return due == 0 ? "" : std::to_string(given) + " of " + std::to_string(due);
+    };
+    return counts(count.scores) + " | " + share(count.activities, count.due_activities) + " | " +
+           share(count.paths, count.due_paths);
   }
 
   static std::string figure(std::optional<double> value, double scale) {
@@ -104,6 +146,8 @@ class tables {
   std::map<std::string, std::string> not_run_;
   std::string shape_rows_, counter_rows_;
   tally all_;
+  std::map<hitch_cause, culprit_tally> culprits_by_cause_;
+  culprit_tally culprits_;
 };
 
 }  // namespace game::check

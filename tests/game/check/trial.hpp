@@ -5,7 +5,7 @@
 #include <fstream>
 #include <optional>
 
-#include "judge.hpp"
+#include "culprits.hpp"
 #include "process.hpp"
 
 namespace game::check {
@@ -36,6 +36,7 @@ inline std::vector<std::string> operator+(std::vector<std::string> words,
 struct judged_hitch {
   json truth, verdict;
   score outcome = score::left_out;
+  culprit_score culprit{};
 };
 
 // The GPU time of the same frames, by the game's timestamps and by gputap's.
@@ -118,7 +119,10 @@ class trial {
     if (!can_be_judged(one.truth)) return;
     const std::size_t slow = one.truth.at("slow_frame");
     one.verdict = reported_frame(slow).at("verdict");
-    one.outcome = judge(cause, frames.at(slow - 1).at("time_ns"), one.verdict);
+    one.outcome = judge(one.truth, frames.at(slow - 1).at("time_ns"), one.verdict);
+    const char* home = std::getenv("HOME");
+    if (has_culprit(cause))
+      one.culprit = judge_culprit(one.truth, one.verdict, home != nullptr ? home : "");
   }
 
   std::string gputap_, capture_;
