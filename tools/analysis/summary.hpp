@@ -5,6 +5,7 @@
 
 #include <analysis/clients.hpp>
 #include <analysis/counters.hpp>
+#include <analysis/driver_calls.hpp>
 #include <analysis/engines.hpp>
 #include <analysis/frames.hpp>
 #include <analysis/gpu_passes.hpp>
@@ -35,10 +36,13 @@ struct capture_summary {
   gpu_frames_summary gpu_frames{};
   std::vector<frame_summary> other_streams{};
   std::size_t streams_left_out = 0;  // The smallest, where there are very many.
+  std::vector<driver_call_summary> driver_calls{};
 };
 
 class summary_visitor : public capture_visitor {
  public:
+  using detail_records = record_list<driver_call, call_totals>;
+
   // It fills `gpu_times`, which the verdicts use too.
   summary_visitor(const capture_info& info, const frame_index& index, frame_gpu_times& gpu_times)
       : info_{info},
@@ -72,6 +76,8 @@ class summary_visitor : public capture_visitor {
   void job(const gpu_job& one) { jobs_.add(one); }
   void jobs_lost(std::uint64_t /*time_ns*/) { ++job_gaps_; }
   void client(const client_event& event) { clients_.add(event); }
+  void called(const driver_call& call) { calls_.add(call); }
+  void called(const call_totals& totals) { calls_.add(totals); }
   void gpu_span(const captured_gpu_span& span) {
     gpu_passes_.add(span);
     gpu_times_.add(index_.in_main_stream(span));
@@ -100,7 +106,8 @@ class summary_visitor : public capture_visitor {
             gpu_passes_.finish(info_),
             summarize_gpu_frames(gpu_times_),
             {frames_.begin() + 1, frames_.end()},
-            index_.streams_left_out};
+            index_.streams_left_out,
+            calls_.finish()};
   }
 
  private:
@@ -123,6 +130,7 @@ class summary_visitor : public capture_visitor {
   std::vector<one_shot_summary> one_shots_;
   client_summarizer clients_;
   gpu_pass_summarizer gpu_passes_;
+  driver_call_summarizer calls_;
   frame_gpu_times& gpu_times_;
 };
 

@@ -100,6 +100,20 @@ json gpu_pass_row(const capture_info& info, const detail::gpu_pass_summary& pass
   return row;
 }
 
+json driver_call_row(const detail::driver_call_summary& calls) {
+  json row;
+  row["name"] = calls.name;
+  row["kind"] = to_string(calls.kind);
+  row["count"] = calls.count;
+  row["long"] = calls.long_count;
+  row["total_ns"] = calls.total_ns;
+  row["max_ns"] = or_null(calls.longest_ns);
+  row["max_object"] = calls.longest_object.empty() ? json(nullptr) : json(calls.longest_object);
+  row["bytes"] = or_null(calls.bytes);
+  row["unknown_bytes"] = calls.unknown_bytes;
+  return row;
+}
+
 json counter_row(const detail::counter_summary& one) {
   json row;
   add_counter(row, *one.counter);
@@ -246,6 +260,7 @@ void print_json_report(std::ostream& out, const findings& found,
     }
     return row;
   });
+  report.list("driver_calls", summary.driver_calls, driver_call_row);
   report.member("gpu_frames", gpu_frames_row(summary.gpu_frames));
   report.list("gpu_passes", summary.gpu_passes,
               [&](const detail::gpu_pass_summary& pass) { return gpu_pass_row(info, pass); });

@@ -2,6 +2,7 @@
 
 #include "tables/clients.hpp"
 #include "tables/counters.hpp"
+#include "tables/driver_calls.hpp"
 #include "tables/frames.hpp"
 #include "tables/gpu_spans.hpp"
 #include "tables/jobs.hpp"
@@ -16,6 +17,7 @@ void draw_report_tables(const table_context& report) {
   frames_table(report);
   scopes_table(report);
   unfinished_scopes_table(report);
+  driver_calls_table(report);
   gpu_frames_table(report);
   gpu_passes_table(report);
   counters_table(report);
