@@ -3,7 +3,7 @@ if(NOT TARGET gputap_vulkan_layer)
   return()
 endif()
 
-gputap_add_test(vulkan SOURCES faults.cpp layer_calls.cpp
+gputap_add_test(vulkan SOURCES driver_calls.cpp faults.cpp layer_calls.cpp
   LIBS gputap_test_recording gputap::mock ${CMAKE_DL_LIBS})
 add_dependencies(test-vulkan gputap_vulkan_layer)
 target_compile_definitions(test-vulkan PRIVATE LAYER="$<TARGET_FILE:gputap_vulkan_layer>")

@@ -1,7 +1,7 @@
 // The frames of an app's windows or swapchains, each of which is a stream of its own.
 #pragma once
 
-#include "recording.hpp"
+#include "call_log.hpp"
 
 #include <gputap/record/scopes/profiler_calls.hpp>
 #include <gputap/scope.hpp>
@@ -64,6 +64,7 @@ class frame_streams {
   auto in_frame(std::uint64_t window, Call call) {
     std::string name;
     preserving_errno([&] { name = name_of(window); });
+    call_log::get().record_totals();
     const frame_id before = current_frame();
     const detail::frame frame{Kind, detail::dynamic_name(name)};
     const frame_id now = current_frame();

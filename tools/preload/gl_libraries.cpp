@@ -45,13 +45,15 @@ void tell_of_refusal() {
 // False if it had been done already.
 bool redirect_exports(const loaded_module& library) {
   bool has_changed = false;
-  for (const hook& each : all_hooks()) {
-    library.for_each_export(each.name, [&](const loaded_module::symbol& exported) {
-      void* const real = library.function_of(exported);
-      if (!library.holds(real)) return;
-      if (!library.redirect(exported, each.stand_in_for(real))) tell_of_refusal();
-      has_changed |= library.function_of(exported) != real;
-    });
+  for (const std::span<const hook> table : hook_tables()) {
+    for (const hook& each : table) {
+      library.for_each_export(each.name, [&](const loaded_module::symbol& exported) {
+        void* const real = library.function_of(exported);
+        if (!library.holds(real)) return;
+        if (!library.redirect(exported, each.stand_in_for(real))) tell_of_refusal();
+        has_changed |= library.function_of(exported) != real;
+      });
+    }
   }
   return has_changed;
 }

@@ -16,8 +16,6 @@
 namespace gputap::preload {
 namespace {
 
-std::atomic<const watcher*> loaded_watcher{nullptr};
-
 // An app with scopes of its own may record before it has a context, or never have one.
 void start_early_for_scopes() {
   bool has_scopes = false;
@@ -38,8 +36,6 @@ void start_early_for_scopes() {
 }
 
 }  // namespace
-
-const watcher* watcher_if_loaded() { return loaded_watcher.load(std::memory_order_acquire); }
 
 // Threads may race here, and come to the same answer.
 const watcher* load_watcher() {

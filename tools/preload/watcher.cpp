@@ -5,6 +5,7 @@
 #include "../injected/frame_streams.hpp"
 #include "../injected/polling.hpp"
 #include "frame_timer.hpp"
+#include "gl_labels.hpp"
 
 #include <map>
 #include <mutex>
@@ -88,7 +89,23 @@ class watched_process {
     return context = std::make_shared<watched_context>(handle, library, number);
   }
 
+  void note_labels(void* handle, label_form form) {
+    const std::lock_guard lock{mutex_};
+    labelling_[handle] = form;
+  }
+
+  // Empty unless the app has labelled something in that context.
+  std::optional<label_form> label_form_of(void* handle) {
+    const std::lock_guard lock{mutex_};
+    const auto found = labelling_.find(handle);
+    return found == labelling_.end() ? std::nullopt : std::optional{found->second};
+  }
+
   void forget(void* handle) {
+    {
+      const std::lock_guard lock{mutex_};
+      labelling_.erase(handle);
+    }
     const context_pointer context = find(handle);
     if (context == nullptr) return;
     const std::scoped_lock lock{mutex_, context->mutex};
@@ -102,6 +119,7 @@ class watched_process {
   std::mutex mutex_;
   std::map<void*, context_pointer> contexts_;
   std::set<unsigned> numbers_;
+  std::map<void*, label_form> labelling_;
 };
 
 watched_process& process() { return detail::process_local<watched_process>(); }
@@ -110,17 +128,30 @@ struct watched_thread {
   context_pointer context;                    // The current one, if it has swapped.
   std::map<void*, window_library> libraries;  // By the function that was called.
   unsigned long long unloads = 0;
+  void* current = nullptr;  // The current context's handle, even if it has not swapped.
+  gl_labels labels;
+  void* labels_found_for = nullptr;  // The function that made a context current.
 
   // The app may have unloaded one GL library, and gone on to another.
   void forget_unloaded_libraries() {
     const unsigned long long now = finder->count_unloads();
     if (std::exchange(unloads, now) == now) return;
     libraries.clear();
+    labels_found_for = nullptr;
     if (context != nullptr && !context->library.is_loaded()) process().forget(context->handle);
   }
 
   const window_library& library_of(const held_call& call) {
     return libraries.try_emplace(call.function, call).first->second;
+  }
+
+  // `call` has succeeded, so this is a time at which EGL may be called.
+  void set_current(const held_call& call, void* handle) {
+    current = handle;
+    if (handle == nullptr || std::exchange(labels_found_for, call.function) == call.function)
+      return;
+    const frame_timer::address_loader load = library_of(call).loader();
+    labels = load == nullptr ? gl_labels{} : gl_labels{load};
   }
 };
 
@@ -210,6 +241,7 @@ void make_current(const held_call& call, void* context) {
   preserving_errno([&] {
     this_watched_thread().forget_unloaded_libraries();
     this_watched_thread().context = process().find(context);
+    this_watched_thread().set_current(call, context);
   });
 }
 
@@ -244,7 +276,61 @@ void poll_call(bool (*ask)(void*), void* with, timed_function* function, std::ui
                                               [&] { return ask(with); });
 }
 
-void start_recording() { preserving_errno(injected::start_recording); }
+void app_labels_objects(label_form form) {
+  if (thread_state == nullptr || thread_state->current == nullptr) return;
+  preserving_errno([&] { process().note_labels(thread_state->current, form); });
+}
+
+std::string label_of(gl_object object) {
+  if (thread_state == nullptr) return {};
+  const std::optional<label_form> form = process().label_form_of(thread_state->current);
+  return form ? thread_state->labels.of(object, *form) : std::string{};
+}
+
+// Not inlined, so that the functions which have as many arguments share it.
+template <class... Words>
+[[gnu::noinline]] gl_word time_driver_call(injected::driver_function& function, bool is_scope,
+                                           injected::call_bytes bytes, gl_object object,
+                                           gl_word (*real)(Words...), Words... arguments) {
+  const outermost_call outermost;
+  if (!outermost) return real(arguments...);
+  gl_word result = 0;
+  const auto make = [&] {
+    std::optional<detail::scope> timed;
+    if (is_scope) timed.emplace(function.site, function.name, injected::origin_of(function));
+    result = real(arguments...);
+  };
+  injected::time_driver_call(function, bytes, make, [object] { return label_of(object); });
+  return result;
+}
+
+template <std::size_t Index, class... Words>
+gl_word count_call(Words... arguments, gl_word (*real)(Words...)) {
+  constexpr gl_call call = gl_calls[Index];
+  constexpr std::array kinds = kinds_of(call.work);
+  static constinit injected::driver_function functions[]{{call.name, kinds[0]},
+                                                         {call.name, kinds[1]}};
+  const gl_word words[]{arguments...};
+  const gl_arguments<Index> given{words};
+  return time_driver_call(functions[given.kind() == kinds[0] ? 0 : 1],
+                          call.work == gl_work::readback, given.bytes(), given.object(), real,
+                          arguments...);
+}
+
+template <std::size_t Index, std::size_t... Places>
+auto counter_for(std::index_sequence<Places...> /*of_arguments*/) {
+  using counter = gl_word (*)(gl_word_at<Places>..., gl_word (*)(gl_word_at<Places>...));
+  const counter count = count_call<Index, gl_word_at<Places>...>;
+  return reinterpret_cast<void (*)()>(count);
+}
+
+template <std::size_t... Indices>
+auto counters_for(std::index_sequence<Indices...> /*all*/) {
+  static_assert(2 * sizeof...(Indices) <= injected::most_driver_functions);
+  return std::array{counter_for<Indices>(argument_places<Indices>{})...};
+}
+
+void start_recording() { injected::start_recording_calls(); }
 
 // Closing a display destroys its contexts unseen, and a new one may get an old one's address.
 void context_created(void* context) {
@@ -278,10 +364,20 @@ void surface_destroyed(std::uintptr_t surface) { windows::get().forget(surface);
 const gputap::preload::watcher* gputap_gl_watcher(
     const gputap::preload::library_finder* libraries) {
   using namespace gputap::preload;
-  static constexpr watcher table{
-      swap,           make_current,  destroy_context,   time_call,         time_if_it_waits,
-      poll_call,      read_disjoint, surface_destroyed, app_names_queries, context_created,
-      start_recording};
+  static const std::array counters = counters_for(std::make_index_sequence<gl_calls.size()>{});
+  static const watcher table{swap,
+                             make_current,
+                             destroy_context,
+                             time_call,
+                             time_if_it_waits,
+                             poll_call,
+                             read_disjoint,
+                             counters.data(),
+                             app_labels_objects,
+                             surface_destroyed,
+                             app_names_queries,
+                             context_created,
+                             start_recording};
   static std::once_flag once;
   std::call_once(once, [&] {
     finder = libraries;

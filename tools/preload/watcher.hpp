@@ -10,6 +10,9 @@ namespace gputap::preload {
 
 enum class window_system : std::uint8_t { glx, egl };
 
+// KHR_debug's functions have a suffix in OpenGL ES before 3.2.
+enum class label_form : std::uint8_t { core, khr };
+
 // A call of the app's, not yet made.
 struct held_call {
   window_system system;
@@ -47,6 +50,10 @@ struct watcher {
   // `read` gives the driver's flag. Returns what the app would have read on its own.
   bool (*read_disjoint)(bool (*read)(void* with), void* with);
 
+  // One for each of `gl_calls`, which takes its arguments and then the real function, and calls it.
+  void (*const* counted_calls)();
+
+  void (*app_labels_objects)(label_form form);
   void (*surface_destroyed)(std::uintptr_t surface);
   void (*app_names_queries)(const std::uint32_t* names, std::int32_t count);
 

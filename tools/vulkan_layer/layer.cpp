@@ -1,4 +1,5 @@
 // VK_LAYER_GPUTAP_record: how it joins the loader's chains, and follows instances and devices.
+#include "counted_calls.hpp"
 #include "timed_calls.hpp"
 #include "waits.hpp"
 
@@ -95,8 +96,8 @@ std::optional<calibration> missing_calibration(const instance_state& instance,
   return std::nullopt;
 }
 
-device_calls find_calls(const detail::vulkan_finder<VkDevice>& find) {
-  device_calls next;
+// `next.counted` has its size.
+void find_calls(const detail::vulkan_finder<VkDevice>& find, device_calls& next) {
   find(next.destroy, "vkDestroyDevice");
   find(next.get_queue, "vkGetDeviceQueue");
   find(next.get_queue2, "vkGetDeviceQueue2");
@@ -104,7 +105,6 @@ device_calls find_calls(const detail::vulkan_finder<VkDevice>& find) {
   find(next.submit2, "vkQueueSubmit2");
   find(next.submit2_khr, "vkQueueSubmit2KHR");
   find(next.present, "vkQueuePresentKHR");
-  find(next.destroy_swapchain, "vkDestroySwapchainKHR");
   find(next.acquire, "vkAcquireNextImageKHR");
   find(next.acquire2, "vkAcquireNextImage2KHR");
   find(next.wait_for_present, "vkWaitForPresentKHR");
@@ -122,7 +122,10 @@ device_calls find_calls(const detail::vulkan_finder<VkDevice>& find) {
   find(next.wait_semaphores_khr, "vkWaitSemaphoresKHR");
   find(next.queue_wait_idle, "vkQueueWaitIdle");
   find(next.device_wait_idle, "vkDeviceWaitIdle");
-  return next;
+  find(next.set_name, set_name_function);
+  find(next.destroy_shader, "vkDestroyShaderModule");
+  for (std::size_t i = 0; i < counted_call_count; ++i)
+    find(next.counted[i], counted_hooks()[i].name);
 }
 
 bool enables_host_query_reset(const VkDeviceCreateInfo& info) {
@@ -163,6 +166,7 @@ VKAPI_ATTR VkResult VKAPI_CALL create_device(VkPhysicalDevice physical,
   VkDeviceCreateInfo widened = *info;
   const bool is_prepared = ran_without_throwing([&] {
     state = std::make_unique<device_state>();
+    state->next.counted.resize(counted_call_count);
     state->refusal = check_device(*info);
     const std::optional<calibration> added = missing_calibration(instance, physical, *info);
     if (!added) return;
@@ -184,7 +188,11 @@ VKAPI_ATTR VkResult VKAPI_CALL create_device(VkPhysicalDevice physical,
                   below.pfnNextGetDeviceProcAddr,
                   data == nullptr ? nullptr : data->u.pfnSetDeviceLoaderData};
   state->below.queue.host_query_reset = enables_host_query_reset(*info);
-  state->next = find_calls({below.pfnNextGetDeviceProcAddr, *device});
+  find_calls({below.pfnNextGetDeviceProcAddr, *device}, state->next);
+  if (state->next.set_name == nullptr) {
+    detail::vulkan_finder<VkInstance>{below.pfnNextGetInstanceProcAddr, instance.handle}(
+        state->next.set_name, set_name_function);
+  }
   state->draws_for_gl = instance.draws_for_gl;
   state->number = ++devices_made;
   const PFN_vkDestroyDevice destroy = state->next.destroy;
@@ -192,7 +200,7 @@ VKAPI_ATTR VkResult VKAPI_CALL create_device(VkPhysicalDevice physical,
     destroy(*device, allocator);
     return VK_ERROR_OUT_OF_HOST_MEMORY;
   }
-  injected::start_recording();
+  injected::start_recording_calls();
   return code;
 }
 
@@ -200,6 +208,7 @@ VKAPI_ATTR void VKAPI_CALL destroy_device(VkDevice device, const VkAllocationCal
   if (device == VK_NULL_HANDLE) return;
   const std::unique_ptr<device_state> state = devices().take(device);
   state->each_timer(&submit_timer::close);
+  injected::call_log::get().record_totals();
   state->next.destroy(device, allocator);
 }
 
@@ -222,7 +231,8 @@ PFN_vkVoidFunction device_stand_in(std::string_view name) {
       {"vkQueueSubmit2", as<PFN_vkQueueSubmit2>(submit<VkSubmitInfo2, &next::submit2>)},
       {"vkQueueSubmit2KHR", as<PFN_vkQueueSubmit2>(submit<VkSubmitInfo2, &next::submit2_khr>)},
       {"vkQueuePresentKHR", as<PFN_vkQueuePresentKHR>(present)},
-      {"vkDestroySwapchainKHR", as<PFN_vkDestroySwapchainKHR>(destroy_swapchain)},
+      {set_name_function, as<PFN_vkSetDebugUtilsObjectNameEXT>(set_object_name)},
+      {"vkDestroyShaderModule", as<PFN_vkDestroyShaderModule>(destroy_shader)},
       {"vkAcquireNextImageKHR", as<PFN_vkAcquireNextImageKHR>(acquire<&next::acquire>)},
       {"vkAcquireNextImage2KHR", as<PFN_vkAcquireNextImage2KHR>(acquire<&next::acquire2>)},
       {"vkWaitForPresentKHR", as<PFN_vkWaitForPresentKHR>(wait_for_present)},
@@ -247,6 +257,9 @@ PFN_vkVoidFunction device_stand_in(std::string_view name) {
   for (const auto& [known, function] : stand_ins) {
     if (known == name) return function;
   }
+  for (const counted_hook& each : counted_hooks()) {
+    if (each.name == name) return each.stand_in;
+  }
   return nullptr;
 }
 
@@ -269,7 +282,9 @@ VKAPI_ATTR PFN_vkVoidFunction VKAPI_CALL get_instance_proc_addr(VkInstance insta
   if (wanted == "vkDestroyInstance") return as<PFN_vkDestroyInstance>(destroy_instance);
   if (wanted == "vkCreateDevice") return as<PFN_vkCreateDevice>(create_device);
   if (instance == VK_NULL_HANDLE) return nullptr;
-  return instances().of(instance).get_proc_addr(instance, name);
+  const PFN_vkVoidFunction below = instances().of(instance).get_proc_addr(instance, name);
+  // It belongs to an instance's extension, so the loader asks here.
+  return below != nullptr && wanted == set_name_function ? device_stand_in(name) : below;
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 // What the layer knows of an app's instances, devices and queues.
 #pragma once
 
+#include "object_labels.hpp"
 #include "submit_timer.hpp"
 
 #include <functional>
@@ -26,7 +27,6 @@ struct device_calls {
   PFN_vkQueueSubmit2 submit2 = nullptr;
   PFN_vkQueueSubmit2 submit2_khr = nullptr;
   PFN_vkQueuePresentKHR present = nullptr;
-  PFN_vkDestroySwapchainKHR destroy_swapchain = nullptr;
   PFN_vkAcquireNextImageKHR acquire = nullptr;
   PFN_vkAcquireNextImage2KHR acquire2 = nullptr;
   PFN_vkWaitForPresentKHR wait_for_present = nullptr;
@@ -44,17 +44,30 @@ struct device_calls {
   PFN_vkWaitSemaphores wait_semaphores_khr = nullptr;
   PFN_vkQueueWaitIdle queue_wait_idle = nullptr;
   PFN_vkDeviceWaitIdle device_wait_idle = nullptr;
+  PFN_vkSetDebugUtilsObjectNameEXT set_name = nullptr;
+  PFN_vkDestroyShaderModule destroy_shader = nullptr;
+  std::vector<PFN_vkVoidFunction> counted;  // In the order of `counted_calls`.
 };
 
 class device_state {
  public:
   queue_below below;
   device_calls next;
-  // Zink submits and presents a frame's work during the next, so frames and GPU time are GL's.
+  object_labels labels;
+  // Zink submits and presents a frame's work during the next, so frames and GPU time are GL's. So
+  // are driver calls, which would otherwise count twice.
   bool draws_for_gl = false;
   unsigned number = 0;           // Counts the process's devices from 1.
   result<> refusal;              // Why none of its queues is timed, if so.
   std::string added_function{};  // Of an extension that the layer enabled, and the app did not.
+
+  // As `injected::time_driver_call`.
+  template <class Make, class Label>
+  void time_call(injected::driver_function& function, injected::call_bytes bytes, Make make,
+                 const Label& label) const {
+    if (draws_for_gl) return make();
+    injected::time_driver_call(function, bytes, make, label);
+  }
 
   void add_queue(VkQueue queue, std::uint32_t family, std::uint32_t index) {
     const std::lock_guard lock{mutex_};
@@ -105,11 +118,18 @@ class registry {
   void add(const void* handle, std::unique_ptr<State> state) {
     const std::lock_guard lock{mutex_};
     states_[key_of(handle)] = std::move(state);
+    ++additions;
   }
 
+  // A thread mostly asks about the same object again, which then takes no lock.
   State& of(const void* handle) {
-    const std::shared_lock lock{mutex_};
-    return *states_.find(key_of(handle))->second;
+    static constinit thread_local found_state latest;
+    const found_state wanted{key_of(handle), additions.load(std::memory_order_relaxed)};
+    if (latest.key != wanted.key || latest.additions != wanted.additions) [[unlikely]] {
+      const std::shared_lock lock{mutex_};
+      latest = {wanted.key, wanted.additions, states_.find(wanted.key)->second.get()};
+    }
+    return *latest.state;
   }
 
   std::unique_ptr<State> take(const void* handle) {
@@ -118,6 +138,14 @@ class registry {
   }
 
  private:
+  struct found_state {
+    const void* key = nullptr;
+    std::uint64_t additions = 0;  // A new object may have an old one's key.
+    State* state = nullptr;
+  };
+
+  static inline std::atomic<std::uint64_t> additions{0};
+
   static const void* key_of(const void* handle) { return *static_cast<void* const*>(handle); }
 
   std::shared_mutex mutex_;

@@ -120,10 +120,4 @@ VKAPI_ATTR Result VKAPI_CALL change_fences(VkDevice device, Arguments... argumen
   return (state.next.*Next)(device, arguments...);
 }
 
-inline VKAPI_ATTR void VKAPI_CALL destroy_swapchain(VkDevice device, VkSwapchainKHR swapchain,
-                                                    const VkAllocationCallbacks* allocator) {
-  swapchains::get().forget(key_of(swapchain));
-  devices().of(device).next.destroy_swapchain(device, swapchain, allocator);
-}
-
 }  // namespace gputap::vulkan_layer

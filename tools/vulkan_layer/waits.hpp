@@ -97,7 +97,14 @@ inline VKAPI_ATTR VkResult VKAPI_CALL get_query_results(VkDevice device, VkQuery
                                                         VkQueryResultFlags flags) {
   constexpr auto next = &device_calls::get_query_results;
   if ((flags & VK_QUERY_RESULT_WAIT_BIT) != 0) {
-    return wait<next>(device, pool, first, count, size, data, stride, flags);
+    static constinit injected::driver_function function{"vkGetQueryPoolResults",
+                                                        injected::call_kind::readback};
+    VkResult code = VK_SUCCESS;
+    devices().of(device).time_call(
+        function, size,
+        [&] { code = wait<next>(device, pool, first, count, size, data, stride, flags); },
+        [] { return std::string{}; });
+    return code;
   }
   const std::uint64_t query = std::bit_cast<std::uint64_t>(pool) ^ std::uint64_t{first} << 48;
   return poll_call<next>(query, device, pool, first, count, size, data, stride, flags);
