@@ -18,7 +18,7 @@ target_link_libraries(gputap_analysis INTERFACE gputap::core)
 
 # A subcommand is a file here, a line in subcommands.hpp and an entry in main.cpp. A file goes in
 # the group whose headers it shares. No subcommand includes another's folder: what several need is
-# a file in command/, or in command/monitor/ or command/process/.
+# a file in command/, or in command/monitor/, command/process/ or command/symbols/.
 add_executable(gputap_command command/command_line.cpp)
 gputap_add_joined(gputap_command captures
   command/export.cpp
@@ -61,6 +61,9 @@ gputap_add_joined(gputap_command record
   command/record/summary.cpp
   command/record/trigger_table.cpp
   command/recover.cpp)
+gputap_add_joined(gputap_command symbolize
+  command/symbolize.cpp
+  command/symbolize/place_table.cpp)
 gputap_add_joined(gputap_command process
   command/main.cpp
   command/output.cpp

@@ -8,9 +8,9 @@
 int main(int argc, char** argv) {
   using namespace gputap::command;
   try {
-    const std::array subcommands{make_record(),   make_report(),  make_compare(), make_export(),
-                                 make_events(),   make_top(),     make_list(),    make_stat(),
-                                 make_snapshot(), make_recover(), make_serve()};
+    const std::array subcommands{make_record(),   make_report(),  make_compare(),   make_export(),
+                                 make_events(),   make_top(),     make_list(),      make_stat(),
+                                 make_snapshot(), make_recover(), make_symbolize(), make_serve()};
     const gputap::result<int> status = run_command_line(subcommands, argc, argv);
     if (status) return *status;
     print_error(status.error());

@@ -9,6 +9,7 @@ std::unique_ptr<subcommand> make_record();
 std::unique_ptr<subcommand> make_recover();
 std::unique_ptr<subcommand> make_report();
 std::unique_ptr<subcommand> make_serve();
+std::unique_ptr<subcommand> make_symbolize();
 std::unique_ptr<subcommand> make_compare();
 std::unique_ptr<subcommand> make_export();
 std::unique_ptr<subcommand> make_events();

@@ -15,8 +15,9 @@ set(CPACK_VERBATIM_VARIABLES ON)
 
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION devel)
-# The shared libraries are found by dpkg-shlibdeps. These are what the headers include.
+# The shared libraries are found by dpkg-shlibdeps. These are what the headers include, and what
+# `symbolize --download` loads.
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "nlohmann-json3-dev (>= 3.10), libprotozero-dev")
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libpugixml-dev (>= 1.11), libvulkan-dev")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libpugixml-dev (>= 1.11), libvulkan-dev, libdebuginfod1")
 include(CPack)

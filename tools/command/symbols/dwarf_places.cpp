@@ -4,7 +4,6 @@
 
 #include <dwarf.h>
 
-#include <filesystem>
 #include <map>
 
 namespace gputap::command {
@@ -34,13 +33,28 @@ std::optional<Dwarf_Word> number_of(Dwarf_Die entry, unsigned attribute) {
   return number;
 }
 
+// With -gsplit-dwarf a unit keeps its lines, and leaves its functions to a .dwo file. libdw checks
+// that file's id, but would wait for ever on a pipe.
+Dwarf_Die with_functions(Dwarf_Die unit, const std::filesystem::path& folder) {
+  std::string_view name = text_of(unit, DW_AT_dwo_name);
+  if (name.empty()) name = text_of(unit, DW_AT_GNU_dwo_name);
+  if (name.empty()) return unit;
+  for (const auto& path : {folder / name, folder / text_of(unit, DW_AT_comp_dir) / name}) {
+    std::error_code failure;
+    if (std::filesystem::is_other(path, failure)) return unit;
+  }
+  Dwarf_Die split{};
+  dwarf_cu_info(unit.cu, nullptr, nullptr, nullptr, &split, nullptr, nullptr, nullptr);
+  return split.addr == nullptr ? unit : split;
+}
+
 // Describes the addresses in one compilation unit.
 class unit_search {
  public:
   unit_search(Dwarf_Die unit, const wanted_addresses& wanted) : unit_{unit}, wanted_{wanted} {}
 
   // Leaves alone what an earlier unit has described.
-  void describe(std::vector<described_place>& places) {
+  void describe(const std::filesystem::path& folder, std::vector<described_place>& places) {
     for_each_range(unit_, [&](std::uint64_t begin, std::uint64_t end) {
       if (!wanted_.is_code(begin) && begin < end) discarded_end_ = std::max(discarded_end_, end);
       const position_range held = wanted_.within(begin, end);
@@ -48,10 +62,12 @@ class unit_search {
         if (places[at].locations.empty()) calls_.try_emplace(at);
       }
     });
+    if (calls_.empty()) return;
+    const Dwarf_Die top = with_functions(unit_, folder);
     // Types are most of a unit, and few functions are defined inside them.
     for (const bool is_thorough : {false, true}) {
       if (std::ranges::any_of(calls_, [](const auto& one) { return one.second.empty(); }))
-        find_functions(unit_, is_thorough, 0);
+        find_functions(top, is_thorough, 0);
     }
     for (const auto& [at, calls] : calls_) places[at] = place_of(wanted_[at], calls);
   }
@@ -148,15 +164,16 @@ class unit_search {
 }  // namespace
 
 // Clang writes no table of the units' addresses, so each unit is asked for its own.
-std::vector<described_place> describe_places(std::span<const std::uint64_t> addresses,
-                                             Dwarf* dwarf) {
+std::vector<described_place> describe_places(std::span<const std::uint64_t> addresses, Dwarf* dwarf,
+                                             const std::filesystem::path& folder) {
   const wanted_addresses wanted{addresses, dwarf_getelf(dwarf)};
   std::vector<described_place> places(addresses.size());
   std::uint8_t type = 0;
   Dwarf_Die unit;
   for (Dwarf_CU* at = nullptr;
        dwarf_get_units(dwarf, at, &at, nullptr, &type, &unit, nullptr) == 0;) {
-    if (type == DW_UT_compile || type == DW_UT_skeleton) unit_search{unit, wanted}.describe(places);
+    if (type == DW_UT_compile || type == DW_UT_skeleton)
+      unit_search{unit, wanted}.describe(folder, places);
   }
   return places;
 }

@@ -7,6 +7,8 @@
 
 #include <elfutils/libdw.h>
 
+#include <filesystem>
+
 namespace gputap::command {
 
 struct described_place {
@@ -15,8 +17,9 @@ struct described_place {
   std::string symbol{};  // Of the last of those.
 };
 
-// One for each address. Each unit that holds any is read once, and no other is.
-std::vector<described_place> describe_places(std::span<const std::uint64_t> addresses,
-                                             Dwarf* dwarf);
+// One for each address. Each unit that holds any is read once, and no other is. `folder` is
+// where the file really is.
+std::vector<described_place> describe_places(std::span<const std::uint64_t> addresses, Dwarf* dwarf,
+                                             const std::filesystem::path& folder);
 
 }  // namespace gputap::command

@@ -16,6 +16,15 @@ using symbol_lists = std::vector<std::vector<function_symbol>>;
 // A linker may fold thousands of small functions into one.
 constexpr std::size_t most_aliases = 64;
 
+// Empty if zeros follow it. They are a hole in the file, which may have taken the name's end.
+std::string_view name_at(Elf* elf, std::size_t table, std::size_t offset) {
+  const char* const text = elf_strptr(elf, table, offset);
+  if (text == nullptr) return {};
+  const std::string_view name = text;
+  const char* const next = elf_strptr(elf, table, offset + name.size() + 1);
+  return next != nullptr && *next == '\0' ? std::string_view{} : name;
+}
+
 void add_symbols(Elf* elf, const wanted_addresses& wanted, symbol_lists& found) {
   GElf_Ehdr header{};
   // On 32-bit Arm an address's lowest bit marks Thumb code.
@@ -30,8 +39,7 @@ void add_symbols(Elf* elf, const wanted_addresses& wanted, symbol_lists& found) 
       const std::uint64_t begin = symbol.st_value & ~mark;
       const position_range held = wanted.within(begin, begin + symbol.st_size);
       for (std::size_t at = held.begin; at < held.end; ++at) {
-        const char* const text = elf_strptr(elf, table.header.sh_link, symbol.st_name);
-        const std::string_view name = text == nullptr ? "" : text;
+        const std::string_view name = name_at(elf, table.header.sh_link, symbol.st_name);
         if (name.empty() || found[at].size() == most_aliases) continue;
         found[at].push_back({.name = std::string{without_suffixes(name)},
                              .size = symbol.st_size,

@@ -17,6 +17,15 @@ namespace {
 constexpr std::size_t longest_function_name = 256;
 constexpr std::size_t longest_file_name = 1024;
 
+// Zeros among the strings show that part of the file was never written, and cut a name short.
+bool has_hole_in_strings(const elf_section& section) {
+  const bool holds_strings = section.name == ".debug_str" || section.name == ".debug_line_str";
+  const Elf_Data* const data = holds_strings ? elf_getdata(section.handle, nullptr) : nullptr;
+  constexpr std::array<char, 8> hole{};
+  return data != nullptr && data->d_buf != nullptr &&
+         ::memmem(data->d_buf, data->d_size, hole.data(), hole.size()) != nullptr;
+}
+
 // A reader of its own for a file, so that all that it has read is freed with it.
 class open_dwarf {
  public:
@@ -31,6 +40,7 @@ class open_dwarf {
       }
     }
     dwarf_.reset(dwarf_begin_elf(elf(), DWARF_C_READ, nullptr));
+    if (dwarf_ && std::ranges::any_of(sections_of(elf()), has_hole_in_strings)) dwarf_.reset();
   }
 
   Elf* elf() const { return elf_.get(); }
@@ -45,20 +55,20 @@ class open_dwarf {
 std::vector<described_place> describe_with_shared_part(std::span<const std::uint64_t> addresses,
                                                        const module_file& file, Dwarf* dwarf,
                                                        const symbol_search& search) {
+  std::error_code failure;
+  const auto folder = std::filesystem::canonical(file.path(), failure).parent_path();
   const char* name = nullptr;
   const void* id = nullptr;
   const ssize_t id_size = dwelf_dwarf_gnu_debugaltlink(dwarf, &name, &id);
-  if (id_size == 0) return describe_places(addresses, dwarf);
+  if (id_size == 0) return describe_places(addresses, dwarf, folder);
   if (id_size < 0) return {};
-  std::error_code failure;
-  const auto path = std::filesystem::canonical(file.path(), failure).parent_path() / name;
   std::vector<described_place> places;
-  find_debug_files(hexadecimal(id, static_cast<std::size_t>(id_size)), {path}, search,
+  find_debug_files(hexadecimal(id, static_cast<std::size_t>(id_size)), {folder / name}, search,
                    [&](const module_file& shared_file) {
                      const open_dwarf shared{shared_file};
                      if (shared.dwarf() == nullptr || !shared_file.is_unchanged()) return false;
                      dwarf_setalt(dwarf, shared.dwarf());
-                     places = describe_places(addresses, dwarf);
+                     places = describe_places(addresses, dwarf, folder);
                      return true;
                    });
   return places;
