@@ -51,6 +51,7 @@ TEST_CASE("a symbol gives its qualified name alone") {
 TEST_CASE("a name from debug information is shortened likewise") {
   CHECK(command::readable_name("each<(lambda at /a.cpp:1:2)>") == "each<...>");
   CHECK(command::readable_name("fixed<(1 > 2)>::run") == "fixed<...>::run");
+  CHECK(command::readable_name("map<fn(u8) -> bool>") == "map<...>");
   CHECK(command::readable_name("open<int") == "open<int");
 }
 

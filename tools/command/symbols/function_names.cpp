@@ -26,9 +26,10 @@ void replace_all(std::string& text, std::string_view from, std::string_view to) 
     text.replace(at, from.size(), to);
 }
 
-// The length of the word that starts `text`, or else 1. An operator's sign is part of its word, so
-// that it is not taken for a bracket.
+// The length of the word that starts `text`, or else 1. An operator's sign is part of its word, and
+// an arrow is one token, so that neither is taken for a bracket.
 std::size_t token_size(std::string_view text) {
+  if (text.starts_with("->")) return 2;
   const auto is_in_word = [](unsigned char letter) {
     return std::isalnum(letter) != 0 || letter == '_' || letter == '$' || letter >= 0x80;
   };
