@@ -101,7 +101,7 @@ class call_log {
     if (now_ns == 0) return;
     const bool is_real = before_ns <= now_ns && now_ns <= detail::monotonic_ns();
     const pthread_key_t key = thread_key();
-    const std::lock_guard lock{mutex_};
+    const locked lock{mutex_};
     thread_calls*& own = thread_calls::own;
     if (own == nullptr) {
       pthread_setspecific(key, own = &threads_.emplace_back());
@@ -116,7 +116,7 @@ class call_log {
   }
 
   std::uint32_t number_of(driver_function& function) {
-    const std::lock_guard lock{mutex_};
+    const locked lock{mutex_};
     numbered_functions& all = functions();
     if (function.number == 0) {
       all.by_number.at(all.count + 1) = &function;
@@ -126,17 +126,18 @@ class call_log {
   }
 
   std::uint64_t to_ns(const thread_calls& thread, std::uint64_t ticks) {
-    const std::lock_guard lock{mutex_};
+    const locked lock{mutex_};
     return scaled(ticks, ns_per_tick(thread));
   }
 
   // Records the short calls that have ended since the last time, if there are any.
   void record_totals() noexcept {
+    if (locked::is_held) return;
     preserving_errno([&] {
       detail::call_totals gained;
       {
         const std::uint64_t session = detail::current_session();
-        const std::lock_guard lock{mutex_};
+        const locked lock{mutex_};
         for (thread_calls& thread : threads_) {
           if (thread.session_ == session) take_gains(thread, gained);
         }
@@ -146,6 +147,26 @@ class call_log {
   }
 
  private:
+  // An app may call `exit` in a signal handler, on a thread that has the lock.
+  class locked {
+   public:
+    explicit locked(std::mutex& mutex) : mutex_{mutex} {
+      is_held = true;
+      mutex_.lock();
+    }
+    locked(const locked&) = delete;
+    locked& operator=(const locked&) = delete;
+    ~locked() {
+      mutex_.unlock();
+      is_held = false;
+    }
+
+    static inline constinit thread_local bool is_held = false;
+
+   private:
+    std::mutex& mutex_;
+  };
+
   // A forked child keeps these, as it keeps the numbers in the functions.
   struct numbered_functions {
     std::array<const driver_function*, most_driver_functions + 1> by_number{};
@@ -171,7 +192,7 @@ class call_log {
   void leave() noexcept {
     record_totals();
     const thread_calls* const own = std::exchange(thread_calls::own, nullptr);
-    const std::lock_guard lock{mutex_};
+    const locked lock{mutex_};
     threads_.remove_if([&](const thread_calls& thread) { return &thread == own; });
   }
 
