@@ -2,6 +2,7 @@
 #include <set>
 
 #include "command/run_command.hpp"
+#include "support/call_list.hpp"
 #include "vulkan/span_list.hpp"
 
 namespace gputap::test {
@@ -43,6 +44,15 @@ TEST_CASE("a validation message would be noticed") {
   const outcome ran = shell(folder, detail::concat(validated, layered, "'" PROBE "' hazard"));
   CHECK_FALSE(is_clean(ran));
   CHECK_CONTAINS(ran.out + ran.err, "SYNC-HAZARD");
+}
+
+TEST_CASE("an object's name reaches the layer through the loader") {
+  const scratch_folder folder;
+  if (!has_tools(folder)) return;
+  run_cleanly(folder, detail::concat(layered, "'" PROBE "' names"));
+  const call_list got{folder / "run.gputap"};
+  CHECK(got.sum("vkAllocateMemory", detail::call_kind::allocate).bytes == 4096);
+  CHECK(got.sum("vkFreeMemory", detail::call_kind::allocate).longest_object == "staging");
 }
 
 TEST_CASE("four times the work takes four times the GPU time, which agrees with the wall clock") {

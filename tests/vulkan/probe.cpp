@@ -1,6 +1,7 @@
 // An app that does what the example and vkcube do not. The layer's profiler records it.
 #include <gputap/graphics/vulkan.hpp>
 
+#include <bit>
 #include <thread>
 
 #include "../support/sandbox.hpp"
@@ -83,6 +84,48 @@ bool submit_in_sandbox(const example::compute_device& gpu, bool on_all_threads) 
   return true;
 }
 
+// It names some memory, and its own allocator holds up the call that frees that.
+void free_named_memory() {
+  const char* const extension = VK_EXT_DEBUG_UTILS_EXTENSION_NAME;
+  const VkInstanceCreateInfo with_names{
+      VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO, nullptr, 0, nullptr, 0, nullptr, 1, &extension};
+  VkInstance instance = VK_NULL_HANDLE;
+  must(vkCreateInstance(&with_names, nullptr, &instance), "make an instance");
+  std::uint32_t count = 1;
+  VkPhysicalDevice physical = VK_NULL_HANDLE;
+  vkEnumeratePhysicalDevices(instance, &count, &physical);
+  const float priority = 1;
+  const VkDeviceQueueCreateInfo queue{
+      VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO, nullptr, 0, 0, 1, &priority};
+  auto wanted = example::info<VkDeviceCreateInfo>(VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO);
+  wanted.queueCreateInfoCount = 1;
+  wanted.pQueueCreateInfos = &queue;
+  VkDevice device = VK_NULL_HANDLE;
+  must(vkCreateDevice(physical, &wanted, nullptr, &device), "make a device");
+
+  VkAllocationCallbacks slow{};
+  slow.pfnAllocation = [](void*, std::size_t size, auto...) { return std::malloc(size); };
+  slow.pfnReallocation = [](void*, void* old, std::size_t size, auto...) {
+    return std::realloc(old, size);
+  };
+  slow.pfnFree = [](void*, void* freed) {
+    std::this_thread::sleep_for(std::chrono::milliseconds{2});
+    std::free(freed);
+  };
+  const VkMemoryAllocateInfo size{VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, nullptr, 4096, 0};
+  VkDeviceMemory memory = VK_NULL_HANDLE;
+  must(vkAllocateMemory(device, &size, &slow, &memory), "allocate memory");
+  const VkDebugUtilsObjectNameInfoEXT name{VK_STRUCTURE_TYPE_DEBUG_UTILS_OBJECT_NAME_INFO_EXT,
+                                           nullptr, VK_OBJECT_TYPE_DEVICE_MEMORY,
+                                           std::bit_cast<std::uint64_t>(memory), "staging"};
+  must(reinterpret_cast<PFN_vkSetDebugUtilsObjectNameEXT>(
+           vkGetInstanceProcAddr(instance, "vkSetDebugUtilsObjectNameEXT"))(device, &name),
+       "name the memory");
+  vkFreeMemory(device, memory, &slow);
+  vkDestroyDevice(device, nullptr);
+  vkDestroyInstance(instance, nullptr);
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -91,6 +134,10 @@ int main(int argc, char** argv) {
   }
   if (argc > 1 && std::string_view{argv[1]} == "poll") {
     submit_and_poll(example::compute_device{});
+    return 0;
+  }
+  if (argc > 1 && std::string_view{argv[1]} == "names") {
+    free_named_memory();
     return 0;
   }
   if (argc > 1) {  // A hazard that only synchronization validation finds.

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <map>
+#include <tuple>
 
 namespace gputap::inline v2::detail {
 
@@ -41,7 +42,9 @@ class driver_call_summarizer {
     std::vector<driver_call_summary> out;
     out.reserve(functions_.size());
     for (auto& [key, calls] : functions_) out.push_back(std::move(calls));
-    std::ranges::stable_sort(out, std::greater{}, &driver_call_summary::total_ns);
+    std::ranges::sort(out, [](const driver_call_summary& a, const driver_call_summary& b) {
+      return std::tie(b.total_ns, a.name, a.kind) < std::tie(a.total_ns, b.name, b.kind);
+    });
     return out;
   }
 
