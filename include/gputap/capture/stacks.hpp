@@ -65,11 +65,20 @@ struct stack_sample {
   std::string path{};      // Its file, with "~" for the home folder.
 };
 
+// A process that ran while one of the app's threads waited for a CPU. It may be the app itself.
+struct cpu_user {
+  std::int32_t pid = 0;
+  std::string name{};
+  double cpus = 0;  // How many it kept busy.
+};
+
 // A time for which the capture has the samples of running threads.
 struct sampled_span {
   std::uint64_t begin_ns = 0;
   std::uint64_t end_ns = 0;
   std::optional<std::uint64_t> watched_from_ns{};  // From then on, of sleeping threads too.
+  std::optional<std::uint64_t> cpu_hz{};           // Of the CPU that the frame began on.
+  std::vector<cpu_user> cpu_users{};               // The busiest few, if a thread was starved.
 };
 
 template <>
@@ -112,9 +121,16 @@ struct record_kind<stack_sample> {
 };
 
 template <>
+struct record_kind<cpu_user> {
+  static void fields(auto& io, auto& one) { io(one.pid, one.name, one.cpus); }
+};
+
+template <>
 struct record_kind<sampled_span> {
   static constexpr chunk_type type{four_letters("STSP")};
-  static void fields(auto& io, auto& one) { io(one.begin_ns, one.end_ns, one.watched_from_ns); }
+  static void fields(auto& io, auto& one) {
+    io(one.begin_ns, one.end_ns, one.watched_from_ns, one.cpu_hz, one.cpu_users);
+  }
   static bool is_valid(const sampled_span& one) { return one.begin_ns <= one.end_ns; }
   static bool play(auto& visitor, const sampled_span& one) { return visitor.stacks(one); }
 };

@@ -1,0 +1,188 @@
+// Keeps the exchange's list of the process's modules up to date. A library may be unloaded and
+// another take its place, so each entry says for which times it is certain.
+#pragma once
+
+#include "exchange.hpp"
+#include "stack_bounds.hpp"
+
+#include <link.h>
+#include <pthread.h>
+#include <sys/auxv.h>
+
+#include <mutex>
+
+namespace gputap::stacks {
+
+// For the sampler's thread.
+class module_list {
+ public:
+  explicit module_list(exchange& shared) : shared_{shared} {}
+
+  void update(std::uint64_t now_ns) {
+    const listing now = list();
+    if (!now.modules.empty()) replace(now, now_ns);
+    for (loaded_range& known : entries()) {
+      if (!known.is_gone) known.until_ns = now_ns;
+    }
+    updated_ns_ = now_ns;
+  }
+
+  // Code that the loader does not know of, such as Wine's, goes by the file that is mapped there.
+  void add_file_at(std::uint64_t address, std::uint64_t now_ns) {
+    const auto holds_it = [&](const loaded_range& one) {
+      return !one.is_gone && address_range{one.begin, one.end}.holds(address);
+    };
+    if (now_ns < next_search_ns_ || std::ranges::any_of(entries(), holds_it)) return;
+    const memory_map map = memory_map::of_this_process();
+    const auto [path, range] = map.file_at(address);
+    // A JIT compiler's code has no file, and comes again and again.
+    if (path.empty()) next_search_ns_ = now_ns + search_period_ns;
+    if (!path.empty()) add({range.begin, range, std::string{path}}, updated_before_ns_, now_ns);
+  }
+
+ private:
+  static constexpr std::uint64_t search_period_ns = 10 * detail::ns_per_second;
+
+  struct module {
+    std::uint64_t bias = 0;
+    address_range range{};
+    std::string path{};
+    std::string build_id{};
+    bool is_program = false;
+    bool is_permanent = false;
+
+    bool is(const loaded_range& known) const {
+      return known.bias == bias && known.begin == range.begin && known.end == range.end &&
+             known.build_id.view() == build_id;
+    }
+  };
+
+  struct listing {
+    unsigned long long loads = 0;
+    unsigned long long unloads = 0;
+    std::vector<module> modules{};  // Empty if nothing has changed.
+  };
+
+  std::span<loaded_range> entries() const { return {shared_.modules.data(), shared_.module_count}; }
+
+  // A child that was forked while this thread held the loader's lock could never load a library.
+  static std::mutex& fork_lock() {
+    static std::mutex mutex;
+    static const int once =
+        ::pthread_atfork([] { mutex.lock(); }, [] { mutex.unlock(); }, [] { mutex.unlock(); });
+    static_cast<void>(once);
+    return mutex;
+  }
+
+  listing list() const {
+    listing found{loads_, unloads_};
+    const std::lock_guard lock{fork_lock()};
+    ::dl_iterate_phdr(
+        [](dl_phdr_info* info, std::size_t /*size*/, void* context) {
+          listing& all = *static_cast<listing*>(context);
+          if (all.modules.empty() && all.loads == info->dlpi_adds && all.unloads == info->dlpi_subs)
+            return 1;
+          all.loads = info->dlpi_adds;
+          all.unloads = info->dlpi_subs;
+          all.modules.push_back(describe(*info));
+          // The loader lists itself after the program's own libraries, and before any later one.
+          if (info->dlpi_addr == ::getauxval(AT_BASE)) {
+            for (module& earlier : all.modules) earlier.is_permanent = true;
+          }
+          return 0;
+        },
+        &found);
+    if (!found.modules.empty()) found.modules.front().is_program = true;
+    return found;
+  }
+
+  static module describe(const dl_phdr_info& info) {
+    module one{info.dlpi_addr, {UINT64_MAX, 0}, info.dlpi_name};
+    for (const ElfW(Phdr) & segment : std::span{info.dlpi_phdr, info.dlpi_phnum}) {
+      const std::uint64_t begin = info.dlpi_addr + segment.p_vaddr;
+      if (segment.p_type == PT_NOTE && one.build_id.empty()) {
+        // NOLINTNEXTLINE(performance-no-int-to-ptr)
+        one.build_id = build_id_in({reinterpret_cast<const char*>(begin), segment.p_memsz});
+      }
+      if (segment.p_type != PT_LOAD) continue;
+      one.range = {std::min(one.range.begin, begin),
+                   std::max<std::uint64_t>(one.range.end, begin + segment.p_memsz)};
+    }
+    return one;
+  }
+
+  static std::string build_id_in(std::string_view notes) {
+    const auto padded = [](std::size_t size) { return (size + 3) / 4 * 4; };
+    std::string digits;
+    for (ElfW(Nhdr) note{}; notes.size() >= sizeof note && digits.empty();) {
+      notes.copy(reinterpret_cast<char*>(&note), sizeof note);
+      const std::size_t contents = sizeof note + padded(note.n_namesz);
+      if (contents + padded(note.n_descsz) > notes.size()) break;
+      if (note.n_type == NT_GNU_BUILD_ID && notes.substr(sizeof note).starts_with("GNU")) {
+        for (const unsigned char byte : notes.substr(contents, note.n_descsz))
+          digits += {"0123456789abcdef"[byte >> 4], "0123456789abcdef"[byte & 15]};
+      }
+      notes.remove_prefix(contents + padded(note.n_descsz));
+    }
+    return digits;
+  }
+
+  void replace(const listing& now, std::uint64_t now_ns) {
+    std::vector<address_range> vacated;
+    for (loaded_range& known : entries()) {
+      const auto is_same = [&](const module& one) { return one.is(known); };
+      if (known.is_gone || std::ranges::any_of(now.modules, is_same)) continue;
+      known.is_gone = true;
+      vacated.push_back({known.begin, known.end});
+    }
+    // A module that came and went between two updates may have been anywhere.
+    const bool missed_none = updated_ns_ != 0 && now.unloads - unloads_ <= vacated.size();
+    for (const module& one : now.modules) {
+      const auto is_known = [&](const loaded_range& known) {
+        return !known.is_gone && one.is(known);
+      };
+      const auto overlaps = [&](const address_range& old) {
+        return old.begin < one.range.end && one.range.begin < old.end;
+      };
+      if (std::ranges::any_of(entries(), is_known)) continue;
+      add(one, missed_none && std::ranges::none_of(vacated, overlaps) ? updated_ns_ : now_ns,
+          now_ns);
+    }
+    loads_ = now.loads;
+    unloads_ = now.unloads;
+    updated_before_ns_ = now_ns;
+  }
+
+  static std::string path_of(const module& one) {
+    if (one.range.holds(::getauxval(AT_SYSINFO_EHDR))) return "[vdso]";
+    if (one.path.starts_with('/')) return one.path;
+    std::string found;
+    linux_kernel::readlink(one.is_program ? "/proc/self/exe" : "/proc/self/cwd", found);
+    return one.is_program ? found : detail::concat(found, "/", one.path);
+  }
+
+  void add(const module& one, std::uint64_t since_ns, std::uint64_t now_ns) {
+    if (shared_.module_count == most_modules) return;
+    loaded_range& added = shared_.modules[shared_.module_count];
+    added.bias = one.bias;
+    added.begin = one.range.begin;
+    added.end = one.range.end;
+    added.since_ns = since_ns;
+    added.listed_unix_ns = detail::clock_ns(CLOCK_REALTIME);
+    added.until_ns = now_ns;
+    added.is_program = one.is_program;
+    added.is_permanent = one.is_permanent || one.is_program;
+    added.build_id.set(one.build_id);
+    added.path.set(path_of(one));
+    ++shared_.module_count;
+  }
+
+  exchange& shared_;
+  unsigned long long loads_ = 0;
+  unsigned long long unloads_ = 0;
+  std::uint64_t updated_ns_ = 0;
+  std::uint64_t updated_before_ns_ = 0;  // When the loader's list last changed.
+  std::uint64_t next_search_ns_ = 0;
+};
+
+}  // namespace gputap::stacks
