@@ -23,6 +23,7 @@ add_executable(gputap_command command/command_line.cpp)
 gputap_add_joined(gputap_command captures
   command/export.cpp
   command/report.cpp
+  command/report/culprit_wording.cpp
   command/report/findings.cpp
   command/report/frames_json.cpp
   command/report/frames_text.cpp
@@ -58,6 +59,10 @@ gputap_add_joined(gputap_command record
   command/record/limits.cpp
   command/record/logs.cpp
   command/record/run_folders.cpp
+  command/record/stacks/process_stacks.cpp
+  command/record/stacks/stack_collector.cpp
+  command/record/stacks/unwind.cpp
+  command/record/stacks/unwind_table.cpp
   command/record/summary.cpp
   command/record/trigger_table.cpp
   command/recover.cpp)
@@ -96,5 +101,6 @@ add_subdirectory(command/report/page)
 add_subdirectory(command/serve)
 add_subdirectory(command/symbols)
 add_subdirectory(command/top)
+add_subdirectory(stacks)
 add_subdirectory(preload)
 add_subdirectory(vulkan_layer)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <analysis/summary.hpp>
+#include <analysis/verdict/culprit_search.hpp>
 #include <analysis/verdict/pauses.hpp>
 #include <analysis/verdict/slow_frame.hpp>
 #include <analysis/verdict/usual_frame.hpp>
@@ -55,6 +56,7 @@ class diagnosis {
   frame_verdict verdict(std::size_t index) const {
     const frame_row row = frames()[index];
     frame_verdict out{row.number, row.end_ns - row.begin_ns, row.is_slow};
+    if (frames().is_longer(index)) out.usual_ns = frames().usual_ns(index);
     const std::optional<thread_split> split = facts_->split(index, row);
     if (!split) {
       out.missing = missing_data::thread_times;
@@ -63,7 +65,9 @@ class diagnosis {
     } else if (facts_->scopes.lost_events(index)) {
       out.missing = missing_data::events;
     } else if (frames().is_longer(index)) {
-      slow_frame_judge{*facts_, index, *split, facts_->growth(index).value_or(*split), out}.judge();
+      const thread_split growth = facts_->growth(index).value_or(*split);
+      slow_frame_judge{*facts_, index, *split, growth, out}.judge();
+      culprit_search{*facts_, index, growth, out}.search();
     } else {
       usual_frame_judge{*facts_, index, row, *split, out}.judge();
     }
@@ -92,7 +96,8 @@ class diagnosis {
     explicit second_pass(frame_facts& facts)
         : summary_visitor{facts.info, facts.all_frames, facts.gpu.times}, facts_{facts} {}
 
-    using detail_records = record_list<thread_snapshot, driver_call, call_totals>;
+    using detail_records = record_list<thread_snapshot, driver_call, call_totals, code_module,
+                                       code_place, call_stack, stack_sample, sampled_span>;
 
     // Flattened, since in a large file the compiler stops inlining before it gets to these.
     [[gnu::flatten]] void scope_begin(const captured_scope& scope) {
@@ -132,6 +137,11 @@ class diagnosis {
     }
     void usage(const usage_interval& interval) { facts_.sampled.add(interval); }
     void threads(const thread_snapshot& snapshot) { facts_.threads.add(snapshot); }
+    void called(const auto& calls) {
+      summary_visitor::called(calls);
+      facts_.calls.add(calls);
+    }
+    bool stacks(const auto& record) { return facts_.stacks.add(record); }
 
     std::vector<captured_scope> open_at_end;
 

@@ -6,6 +6,7 @@
 #include "record/environment.hpp"
 #include "record/follow.hpp"
 #include "record/game.hpp"
+#include "record/stacks/stack_collector.hpp"
 #include "record/summary.hpp"
 #include "subcommands.hpp"
 
@@ -27,7 +28,8 @@ struct record_plan {
 };
 
 // docs/environment.md lists what the library reads.
-std::vector<record_setting> settings_for(const record_plan& plan, const capture_folder& folder) {
+std::vector<record_setting> settings_for(const record_plan& plan, const capture_folder& folder,
+                                         const stack_collector& stacks) {
   const auto unless_zero = [](auto number, const char* unit = "") {
     return number == 0 ? "" : std::to_string(number) + unit;
   };
@@ -37,6 +39,7 @@ std::vector<record_setting> settings_for(const record_plan& plan, const capture_
       {"GPUTAP_CRASH_RING", folder.ring_pattern()},
       {"GPUTAP_CRASH_RING_OPTIONAL", "1"},
       {"GPUTAP_LOG", folder.log_pattern()},
+      {"GPUTAP_STACKS", stacks.setting()},
       {"GPUTAP_OTHER_CLIENTS", "1"},
       {"GPUTAP_SLOW", plan.slow},
       {"GPUTAP_HANG", plan.hang},
@@ -59,8 +62,8 @@ result<> check_events(const std::vector<std::string>& names) {
 
 // Only a capture that has frames, and was written without a failure, may replace an existing file.
 // Any other may still hold counters.
-result<> move_captures(capture_folder& folder, std::string_view process, record_summary& summary) {
-  folder_contents contents = folder.look(/*even_unfinished=*/true);
+result<> move_captures(capture_folder& folder, folder_contents contents, std::string_view process,
+                       record_summary& summary) {
   summary.problems.insert(summary.problems.end(), contents.unreadable.begin(),
                           contents.unreadable.end());
   put_game_first(contents.captures, process);
@@ -185,6 +188,7 @@ class record_command final : public subcommand {
               "Save only the frames around those slower than 20ms, or 2x the median", "LIMIT"},
              {"--hang", &hang_,
               "Save only the frames before one that has not ended after this long", "TIME"},
+             {"--no-stacks", &no_stacks_, "Sample no call stacks"},
              {"--json", &json_, "Print the summary as one line of JSON"}},
             &command_};
   }
@@ -199,7 +203,9 @@ class record_command final : public subcommand {
     if (const result<> opened = folder.open(path_, /*replaces=*/!plan->is_flight()); !opened) {
       return opened.error();
     }
-    if (const result<> set = set_recording_environment(settings_for(*plan, folder), folders);
+    stack_collector stacks{no_stacks_ ? std::filesystem::path{} : folder.place_for_stacks()};
+    if (const result<> set =
+            set_recording_environment(settings_for(*plan, folder, stacks), folders);
         !set) {
       return set.error();
     }
@@ -208,6 +214,7 @@ class record_command final : public subcommand {
       print_error(started.error());
       return started.error().code == std::errc::no_such_file_or_directory ? 127 : 126;
     }
+    stacks.start();
 
     record_summary summary{command_};
     summary.reached_limit = follow(family, folder, plan->limits, plan->is_flight());
@@ -215,7 +222,11 @@ class record_command final : public subcommand {
     std::vector<process_log> logs = read_logs(folder.logs());
     summary.problems = settle_endings(folder, family, summary.reached_limit, logs);
     add_failures(logs, folder, summary);
-    if (const result<> moved = move_captures(folder, plan->limits.process, summary); !moved)
+    folder_contents contents = folder.look(/*even_unfinished=*/true);
+    std::ranges::move(stacks.add_to(contents.captures), std::back_inserter(summary.problems));
+    if (const result<> moved =
+            move_captures(folder, std::move(contents), plan->limits.process, summary);
+        !moved)
       return moved.error();
     summary.triggers = list_triggers(logs, summary.captures);
     explain_captures(*plan, family.killed_by(), logs, summary);
@@ -281,6 +292,7 @@ class record_command final : public subcommand {
   std::optional<std::string> one_shot_;
   std::optional<std::string> slow_;
   std::optional<std::string> hang_;
+  bool no_stacks_ = false;
   bool json_ = false;
 };
 

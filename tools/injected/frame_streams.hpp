@@ -22,6 +22,7 @@ class frame_streams {
   template <class Call>
   auto present(std::uint64_t window, Call call) {
     return in_frame(window, [&] {
+      gputap_stacks_frame();
       preserving_errno(detail::follow_frame);
       GPUTAP_SCOPE_AS("present", present);
       return call();

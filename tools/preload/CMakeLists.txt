@@ -12,6 +12,7 @@ target_link_options(gputap_preload PRIVATE
 # What that loads into a process that uses GL, or has scopes.
 add_library(gputap_gl_watcher MODULE watcher.cpp)
 target_link_libraries(gputap_gl_watcher PRIVATE gputap_compiled_unsanitized)
+gputap_use_stacks(gputap_gl_watcher)
 target_link_options(gputap_gl_watcher PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/watcher.map)
 

@@ -60,10 +60,13 @@ struct raw_sample {
   registers at;
   std::uint32_t stack_bytes;  // Copied from `at.sp` upwards.
   std::int32_t descriptor;    // Of a running thread: the first argument of the call that it left.
+  std::int32_t holder;
   fixed_text<16> thread;
-  fixed_text<24> call;  // These two are of a sleeping thread.
-  fixed_text<16> activity;
+  fixed_text<48> call;      // Of all but a running thread.
+  fixed_text<16> activity;  // Of a sleeping thread.
   fixed_text<384> path;
+  fixed_text<64> code_file;  // The name of a file that is mapped at `at.pc`, but is no module.
+  std::uint64_t code_begin;
 };
 
 struct slot {

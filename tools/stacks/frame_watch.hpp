@@ -243,7 +243,7 @@ class frame_watch {
       if (one.state != slot_state::ready || !is_wanted()) continue;
       if (!one.change(slot_state::ready, slot_state::held)) continue;
       if (sample.descriptor >= 0) sample.path.set(files_.target_in(sample, sample_period_ns));
-      if (reader_.may_read()) modules_.add_file_at(sample.at.pc, span.end_ns);
+      if (reader_.may_read()) modules_.describe_foreign_code(sample, span.end_ns);
       one.state = is_wanted() ? slot_state::wanted : slot_state::ready;
     }
     span.begin_ns = std::clamp<std::uint64_t>(

@@ -27,21 +27,23 @@ class module_list {
     updated_ns_ = now_ns;
   }
 
-  // Code that the loader does not know of, such as Wine's, goes by the file that is mapped there.
-  void add_file_at(std::uint64_t address, std::uint64_t now_ns) {
+  // For code that the loader does not know of, such as Wine's, notes the file that is mapped there.
+  void describe_foreign_code(raw_sample& sample, std::uint64_t now_ns) {
     const auto holds_it = [&](const loaded_range& one) {
-      return !one.is_gone && address_range{one.begin, one.end}.holds(address);
+      return !one.is_gone && address_range{one.begin, one.end}.holds(sample.at.pc);
     };
-    if (now_ns < next_search_ns_ || std::ranges::any_of(entries(), holds_it)) return;
-    const memory_map map = memory_map::of_this_process();
-    const auto [path, range] = map.file_at(address);
-    // A JIT compiler's code has no file, and comes again and again.
-    if (path.empty()) next_search_ns_ = now_ns + search_period_ns;
-    if (!path.empty()) add({range.begin, range, std::string{path}}, updated_before_ns_, now_ns);
+    if (std::ranges::any_of(entries(), holds_it)) return;
+    if (!map_ || now_ns > mapped_ns_ + oldest_map_ns) {
+      map_ = memory_map::of_this_process();
+      mapped_ns_ = now_ns;
+    }
+    const auto [path, range] = map_->file_at(sample.at.pc);
+    sample.code_file.set(path.substr(path.rfind('/') + 1));
+    sample.code_begin = range.begin;
   }
 
  private:
-  static constexpr std::uint64_t search_period_ns = 10 * detail::ns_per_second;
+  static constexpr std::uint64_t oldest_map_ns = 2 * detail::ns_per_second;
 
   struct module {
     std::uint64_t bias = 0;
@@ -150,7 +152,6 @@ class module_list {
     }
     loads_ = now.loads;
     unloads_ = now.unloads;
-    updated_before_ns_ = now_ns;
   }
 
   static std::string path_of(const module& one) {
@@ -181,8 +182,8 @@ class module_list {
   unsigned long long loads_ = 0;
   unsigned long long unloads_ = 0;
   std::uint64_t updated_ns_ = 0;
-  std::uint64_t updated_before_ns_ = 0;  // When the loader's list last changed.
-  std::uint64_t next_search_ns_ = 0;
+  std::optional<memory_map> map_;
+  std::uint64_t mapped_ns_ = 0;
 };
 
 }  // namespace gputap::stacks

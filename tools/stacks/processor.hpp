@@ -21,14 +21,16 @@ struct kernel_version {
 struct register_numbers {
   int frame_pointer = -1;
   int sp = -1;
+  int pc = -1;
   int link = -1;
 };
 
 #if defined(__x86_64__)
 
 inline constexpr bool is_supported = true;
+inline constexpr bool is_x86 = true;
 inline constexpr kernel_version first_safe_kernel{5, 10};
-inline constexpr register_numbers dwarf{6, 7};
+inline constexpr register_numbers dwarf{6, 7, 16};
 inline constexpr std::uint64_t address_bits = ~std::uint64_t{0};
 
 inline registers registers_in(const ucontext_t& context) {
@@ -62,8 +64,9 @@ inline void copy_stack(std::byte* to, std::uint64_t from, std::size_t size) {
 #elif defined(__aarch64__)
 
 inline constexpr bool is_supported = true;
+inline constexpr bool is_x86 = false;
 inline constexpr kernel_version first_safe_kernel{5, 16};
-inline constexpr register_numbers dwarf{29, 31, 30};
+inline constexpr register_numbers dwarf{29, 31, -1, 30};
 inline constexpr std::uint64_t address_bits = (std::uint64_t{1} << 48) - 1;  // Without a signature.
 
 inline registers registers_in(const ucontext_t& context) {
@@ -94,6 +97,7 @@ inline void copy_stack(std::byte* to, std::uint64_t from, std::size_t size) {
 #else
 
 inline constexpr bool is_supported = false;
+inline constexpr bool is_x86 = false;
 inline constexpr kernel_version first_safe_kernel{};
 inline constexpr register_numbers dwarf{};
 inline constexpr std::uint64_t address_bits = 0;

@@ -58,12 +58,16 @@ class running_threads {
   }
 
   // For a thread that this does not know yet, it does nothing.
-  [[gnu::noinline]] void sample_here(std::int32_t tid, std::uint64_t begin_ns,
+  [[gnu::noinline]] void sample_here(std::int32_t tid, const char* call, std::uint64_t begin_ns,
                                      std::uint64_t end_ns) noexcept {
-    if (const sampled_thread* const thread = find(tid)) {
-      take_sample(*thread, detail::sample_kind::driver_call, begin_ns, end_ns,
-                  processor::registers_here(), -1);
-    }
+    const sampled_thread* const thread = find(tid);
+    slot* const taken = thread == nullptr
+                            ? nullptr
+                            : take_sample(*thread, begin_ns, end_ns, processor::registers_here());
+    if (taken == nullptr) return;
+    taken->sample.kind = detail::sample_kind::driver_call;
+    taken->sample.call.set(call);
+    taken->state = slot_state::ready;
   }
 
  private:
@@ -109,31 +113,35 @@ class running_threads {
     if (interrupted.uc_stack.ss_size == 0 && thread.signal_stack)
       interrupted.uc_stack = {thread.signal_stack.data() + guard_bytes, 0, signal_stack_bytes};
     const std::uint64_t now_ns = handler_now_ns();
-    take_sample(thread, detail::sample_kind::running,
-                now_ns - std::min(now_ns, expiries * sample_period_ns), now_ns,
-                processor::registers_in(interrupted), processor::argument_of_call(interrupted));
+    slot* const taken = take_sample(thread, now_ns - std::min(now_ns, expiries * sample_period_ns),
+                                    now_ns, processor::registers_in(interrupted));
+    if (taken == nullptr) return;
+    taken->sample.descriptor = processor::argument_of_call(interrupted);
+    taken->state = slot_state::ready;
   }
 
-  static void take_sample(const sampled_thread& thread, detail::sample_kind kind,
-                          std::uint64_t begin_ns, std::uint64_t end_ns, const registers& at,
-                          std::int32_t descriptor) noexcept {
+  // The slot is still held. Null if there was none.
+  static slot* take_sample(const sampled_thread& thread, std::uint64_t begin_ns,
+                           std::uint64_t end_ns, const registers& at) noexcept {
     slot* const into = thread.shared->take_slot(end_ns);
-    if (into == nullptr) return;
+    if (into == nullptr) return nullptr;
     raw_sample& sample = into->sample;
-    sample.kind = kind;
+    sample.kind = detail::sample_kind::running;
     sample.tid = thread.tid;
     sample.begin_ns = begin_ns;
     sample.end_ns = end_ns;
     sample.at = at;
-    sample.descriptor = descriptor;
+    sample.descriptor = -1;
+    sample.holder = 0;
     sample.thread = thread.name;
-    sample.call.bytes[0] = sample.activity.bytes[0] = sample.path.bytes[0] = '\0';
+    sample.call.bytes[0] = sample.activity.bytes[0] = '\0';
+    sample.path.bytes[0] = sample.code_file.bytes[0] = '\0';
     sample.stack_bytes = static_cast<std::uint32_t>(
         thread.stack.holds(at.sp)
             ? std::min<std::uint64_t>(thread.stack.end - at.sp, copied_stack_bytes)
             : 0);
     processor::copy_stack(thread.shared->stack_of(*into), at.sp, sample.stack_bytes);
-    into->state = slot_state::ready;
+    return into;
   }
 
   sampled_thread* find(std::int32_t tid) noexcept {

@@ -87,8 +87,8 @@ class sampler : timer_target {
     alarm_.set(frames_.limit_ns());
   }
 
-  void note_call(std::uint64_t begin_ns, std::uint64_t end_ns) noexcept {
-    if (!is_resting_) watch_.running.sample_here(own_tid(), begin_ns, end_ns);
+  void note_call(const char* name, std::uint64_t begin_ns, std::uint64_t end_ns) noexcept {
+    if (!is_resting_) watch_.running.sample_here(own_tid(), name, begin_ns, end_ns);
   }
 
  private:
@@ -192,6 +192,6 @@ void gputap_stacks_frame() noexcept {
   if (auto* const running = state().running.load()) quietly([&] { running->note_frame(); });
 }
 
-void gputap_stacks_call(std::uint64_t begin_ns, std::uint64_t end_ns) noexcept {
-  if (auto* const running = state().running.load()) running->note_call(begin_ns, end_ns);
+void gputap_stacks_call(const char* name, std::uint64_t begin_ns, std::uint64_t end_ns) noexcept {
+  if (auto* const running = state().running.load()) running->note_call(name, begin_ns, end_ns);
 }

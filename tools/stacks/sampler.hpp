@@ -14,7 +14,7 @@ void gputap_stacks_start() noexcept;
 // A frame begins on this thread.
 void gputap_stacks_frame() noexcept;
 
-// This thread is returning from a driver call that had those times.
-void gputap_stacks_call(std::uint64_t begin_ns, std::uint64_t end_ns) noexcept;
+// This thread is returning from a driver call of that name and those times.
+void gputap_stacks_call(const char* name, std::uint64_t begin_ns, std::uint64_t end_ns) noexcept;
 }
 #pragma GCC visibility pop

@@ -7,6 +7,8 @@
 
 #include <gputap/os/thread_reader.hpp>
 
+#include <linux/futex.h>
+
 #include <map>
 
 namespace gputap::stacks {
@@ -100,11 +102,26 @@ class sleeping_threads {
     if (!is_torn) sleeps_[thread.tid] = {into, thread.times.running_ns.value_or(0)};
   }
 
+  // glibc's mutex is a word that is 2 while threads wait for it, a count, and its owner's id. Other
+  // things wait on a 2 as well, so the id must be that of a thread here.
+  static std::int32_t holder_of(std::span<const std::uint64_t> futex_arguments) {
+    struct {
+      std::int32_t state, count, owner;
+    } mutex{};
+    const auto operation = static_cast<int>(futex_arguments[1]) & FUTEX_CMD_MASK;
+    if (operation != FUTEX_WAIT || static_cast<std::uint32_t>(futex_arguments[2]) != 2) return 0;
+    read_memory(&mutex, futex_arguments[0], sizeof mutex);
+    const bool is_thread = mutex.state == 2 && mutex.owner > 0 &&
+                           detail::clock_ns(detail::thread_clock(mutex.owner)) != 0;
+    return is_thread ? mutex.owner : 0;
+  }
+
   static void describe(const system_call& call, std::span<const std::uint64_t> arguments,
                        raw_sample& sample) {
     std::string target;
     if (call.subject == call_subject::descriptor) target = target_of(arguments[0]);
     sample.call.set(call.name);
+    if (call.number == SYS_futex) sample.holder = holder_of(arguments);
     sample.activity.set(activity_on(call, target));
     if (target.starts_with('/')) sample.path.set(target);
     if (call.subject != call_subject::path && call.subject != call_subject::path_at) return;

@@ -7,6 +7,7 @@ endif()
 add_library(gputap_vulkan_layer MODULE layer.cpp)
 target_include_directories(gputap_vulkan_layer SYSTEM PRIVATE ${VULKAN_INCLUDE_DIR})
 target_link_libraries(gputap_vulkan_layer PRIVATE gputap_compiled_unsanitized)
+gputap_use_stacks(gputap_vulkan_layer)
 set_target_properties(gputap_vulkan_layer PROPERTIES
   OUTPUT_NAME gputap_vulkan
   LIBRARY_OUTPUT_DIRECTORY $<1:${PROJECT_BINARY_DIR}/lib/gputap>

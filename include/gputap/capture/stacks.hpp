@@ -60,9 +60,10 @@ struct stack_sample {
   std::uint64_t begin_ns = 0;
   std::uint64_t end_ns = 0;
   std::uint32_t stack = 0;
-  std::string call{};      // The system call that it was in, if any.
-  std::string activity{};  // What that call does, in the words of a culprit.
-  std::string path{};      // Its file, with "~" for the home folder.
+  std::string call{};       // The system call that it was in, if any.
+  std::string activity{};   // What that call does, in the words of a culprit.
+  std::string path{};       // Its file, with "~" for the home folder.
+  std::int32_t holder = 0;  // The thread that holds the mutex that it waits for, if that is known.
 };
 
 // A process that ran while one of the app's threads waited for a CPU. It may be the app itself.
@@ -114,7 +115,7 @@ struct record_kind<stack_sample> {
   static constexpr chunk_type type{four_letters("STSM")};
   static void fields(auto& io, auto& one) {
     io(one.tid, one.thread, one.kind, one.begin_ns, one.end_ns, one.stack, one.call, one.activity,
-       one.path);
+       one.path, one.holder);
   }
   static bool is_valid(const stack_sample& one) { return one.begin_ns <= one.end_ns; }
   static bool play(auto& visitor, const stack_sample& one) { return visitor.stacks(one); }

@@ -1,8 +1,10 @@
 // All the evidence of a capture, and what typical frames look like in it.
 #pragma once
 
+#include <analysis/verdict/call_evidence.hpp>
 #include <analysis/verdict/gpu_evidence.hpp>
 #include <analysis/verdict/sampled_evidence.hpp>
+#include <analysis/verdict/stack_evidence.hpp>
 #include <analysis/verdict/thread_evidence.hpp>
 #include <analysis/verdict/verdict.hpp>
 #include <gputap/analysis/frame_index.hpp>
@@ -74,6 +76,8 @@ struct frame_facts {
   frame_table frames;
   scope_evidence scopes{info, frames};
   thread_evidence threads{frames};
+  call_evidence calls{frames};
+  stack_evidence stacks{frames};
   job_evidence jobs;
   gpu_evidence gpu{frames, scopes, jobs};
   sampled_evidence sampled{info};
@@ -81,6 +85,8 @@ struct frame_facts {
   void finish() {
     scopes.finish();
     threads.finish();
+    calls.finish();
+    stacks.finish();
     jobs.finish();
     gpu.finish();
     sampled.finish(frames);

@@ -18,6 +18,12 @@ inline double median_of(std::vector<double>& values, std::size_t count) {
 }
 inline double median_of(std::vector<double> values) { return median_of(values, values.size()); }
 
+inline double overlap_ns(std::uint64_t begin_ns, std::uint64_t end_ns, std::uint64_t from_ns,
+                         std::uint64_t to_ns) noexcept {
+  const std::uint64_t last_ns = std::min(end_ns, to_ns);
+  return static_cast<double>(last_ns - std::min(last_ns, std::max(begin_ns, from_ns)));
+}
+
 struct frame_row : indexed_frame {
   bool is_slow = false;
 };

@@ -8,12 +8,6 @@
 
 namespace gputap::inline v2::detail {
 
-inline double overlap_ns(std::uint64_t begin_ns, std::uint64_t end_ns, std::uint64_t from_ns,
-                         std::uint64_t to_ns) noexcept {
-  const std::uint64_t last_ns = std::min(end_ns, to_ns);
-  return static_cast<double>(last_ns - std::min(last_ns, std::max(begin_ns, from_ns)));
-}
-
 // The work that one frame issued, which may run during later ones.
 struct frame_work {
   // Timestamps keep running while the GPU waits for commands. Where it may have, the first counts

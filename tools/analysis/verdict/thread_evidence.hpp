@@ -38,6 +38,13 @@ struct thread_shares {
   double asleep_by_itself() const { return in(thread_activity::sleep) + in(thread_activity::file); }
 };
 
+// What a thread did in the kernel.
+struct kernel_work {
+  double ns = 0;
+  double page_faults = 0;
+  double within_ns = 0;  // The time in which it did that.
+};
+
 class thread_evidence {
  public:
   explicit thread_evidence(const frame_table& frames) : frames_{frames} {}
@@ -48,6 +55,7 @@ class thread_evidence {
     const std::optional<std::size_t> index = frames_.stream.at_time(before_.time_ns);
     if (index && frames_.is_longer(*index)) add_overtime(*index, now);
     if (index) add_usual(frames_.stretch_of(*index), now);
+    add_kernel_work(now);
     before_ = now;
   }
 
@@ -81,6 +89,16 @@ class thread_evidence {
     auto found = usual_.lower_bound(frames_.stretch_of(frame));
     if (found == usual_.end() && !usual_.empty()) --found;
     return found == usual_.end() ? std::span<const thread_shares>{} : found->second.threads;
+  }
+
+  // Between the snapshots on both sides of a longer frame, and in typical frames nearby.
+  kernel_work kernel_work_in(std::size_t frame, std::int32_t tid) const {
+    const auto found = kernel_in_frame_.find({frame, tid});
+    return found == kernel_in_frame_.end() ? kernel_work{} : found->second;
+  }
+  kernel_work usual_kernel_work(std::size_t frame, std::int32_t tid) const {
+    const auto found = kernel_in_stretch_.find({frames_.stretch_of(frame), tid});
+    return found == kernel_in_stretch_.end() ? kernel_work{} : found->second;
   }
 
   // All 0 for a thread that is not among them, since that one was idle.
@@ -166,6 +184,28 @@ class thread_evidence {
     });
   }
 
+  // Work that may belong to either of two longer frames counts for neither.
+  void add_kernel_work(const thread_snapshot& now) {
+    std::vector<std::size_t> longer;
+    std::optional<std::size_t> any;
+    frames_.stream.for_each_overlap(
+        before_.time_ns, now.time_ns, [&](std::size_t at, double /*ns*/) {
+          any = at;
+          if (frames_.is_longer(at) && (longer.empty() || frames_.is_slow(at))) {
+            if (!longer.empty() && !frames_.is_slow(longer[0])) longer.clear();
+            longer.push_back(at);
+          }
+        });
+    if (!any || longer.size() > 1) return;
+    for_each_thread(now, [&](const thread_status& before, const thread_status& after) {
+      kernel_work& sum = longer.empty() ? kernel_in_stretch_[{frames_.stretch_of(*any), before.tid}]
+                                        : kernel_in_frame_[{longer[0], before.tid}];
+      sum.ns += growth(before.kernel_ns, after.kernel_ns);
+      sum.page_faults += growth(before.page_faults, after.page_faults);
+      sum.within_ns += growth(before_.time_ns, now.time_ns);
+    });
+  }
+
   void add_usual(std::size_t stretch, const thread_snapshot& now) {
     const double ns = growth(before_.time_ns, now.time_ns);
     if (ns == 0 || now.time_ns > frames_[frames_.size() - 1].end_ns ||
@@ -185,8 +225,10 @@ class thread_evidence {
   const frame_table& frames_;
   thread_snapshot before_;
   std::map<std::int32_t, std::string> names_;
-  std::map<std::size_t, watch> overtime_;  // By frame.
-  std::map<std::size_t, watch> usual_;     // By stretch.
+  std::map<std::size_t, watch> overtime_;                                        // By frame.
+  std::map<std::size_t, watch> usual_;                                           // By stretch.
+  std::map<std::pair<std::size_t, std::int32_t>, kernel_work> kernel_in_frame_;  // And by thread.
+  std::map<std::pair<std::size_t, std::int32_t>, kernel_work> kernel_in_stretch_;
 };
 
 }  // namespace gputap::inline v2::detail

@@ -50,6 +50,18 @@ inline constexpr double least_busy_in_overtime = 0.25;
 // A thread that usually takes this share of a CPU has a part in each frame.
 inline constexpr double works_on_frames = 0.1;
 
+// ---- Stacks and driver calls.
+
+// What a function or a kind of call must have grown by, of the time to be explained, to be named.
+inline constexpr double names_function = 0.4;
+// A running thread's samples may be out by one, and by this many times the root of the usual count.
+inline constexpr double sample_ns = 4'000'000;
+inline constexpr double sampling_errors = 1.5;
+// A driver that spends this share of its time in its shader compiler is compiling.
+inline constexpr double compiling = 1.0 / 3;
+inline constexpr double longest_page_fault_ns = 500'000;  // On average, even with huge pages.
+inline constexpr double slower_cpu = 0.75;                // Of its usual clock.
+
 // ---- A wait ends with some work if it ends this soon before or after that does.
 
 inline constexpr double clock_error_ns = 50'000;

@@ -1,6 +1,9 @@
 // What a frame's time went on, and the figures that show it. docs/slow-frames.md has the rules.
 #pragma once
 
+#include <gputap/capture/stacks.hpp>
+
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <memory>
@@ -51,6 +54,36 @@ struct evidence {
   std::optional<double> typical_ns{};
 };
 
+// One function of a call stack. It may have been inlined into the next.
+struct stack_frame {
+  std::string function{};  // "module+0x1a40", which is where it begins, if it has no name.
+  std::string module{};    // Its file's name. Empty for code in no file.
+  std::string file{};
+  std::uint32_t line = 0;
+  module_owner owner = module_owner::nobody;
+  bool has_name = false;
+  bool is_own = false;  // The app's code, and not a template of the standard library.
+};
+
+// What stacks and driver calls tell of a culprit. What is not known is empty.
+struct culprit_detail {
+  std::string call{};  // Into the driver, or the kernel.
+  std::string path{};
+  std::vector<stack_frame> stack{};  // Innermost first.
+  std::string origin{};              // The outermost function that typical frames are never in.
+  std::optional<double> ns{};        // The frame's time there.
+  bool is_sampled = false;           // So that time is an estimate.
+  std::optional<std::uint64_t> calls{};
+  std::optional<std::uint64_t> bytes{};
+  std::string object{};  // The app's label for what the longest call worked on.
+
+  // The innermost of the app's own. Null if there is none.
+  const stack_frame* own_frame() const {
+    const auto found = std::ranges::find_if(stack, &stack_frame::is_own);
+    return found == stack.end() ? nullptr : &*found;
+  }
+};
+
 // The most specific thing that is known of a cause. What is not known is empty.
 struct culprit {
   std::string_view activity{};  // A scope's role, or what the thread slept in.
@@ -59,11 +92,19 @@ struct culprit {
   std::int32_t tid = 0;  // Threads may share a name.
   std::string pass{};
   std::string client{};
+  std::shared_ptr<const culprit_detail> detail{};
   std::shared_ptr<const culprit> waited_for{};  // What the thread that it waited for was doing.
 
   bool empty() const noexcept {
     return activity.empty() && scope.empty() && thread.empty() && pass.empty() && client.empty() &&
-           waited_for == nullptr;
+           detail == nullptr && waited_for == nullptr;
+  }
+
+  // The end of the chain of waits.
+  const culprit& last() const noexcept {
+    const culprit* at = this;
+    while (at->waited_for != nullptr) at = at->waited_for.get();
+    return *at;
   }
 };
 
@@ -100,6 +141,7 @@ struct frame_verdict {
   std::uint64_t frame = 0;
   std::uint64_t time_ns = 0;
   bool is_slow = false;
+  double usual_ns = 0;  // Of the frames nearby, if it is longer than those.
   // That of its extra time if it is longer than the frames nearby, and otherwise of all its time.
   frame_cause cause = frame_cause::inconclusive;
   std::string subject{};  // The scope, thread, pass or client to blame. Empty if there is no one.

@@ -16,17 +16,6 @@ constexpr const char* log_extension = ".log";
 constexpr const char* ring_extension = ".ring";
 constexpr const char* capture_folder_stem = ".gputap-record-";
 
-// A profiler locks its file until it finishes, or its process dies.
-bool is_being_written(const fs::path& path) {
-  const int fd = ::open64(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  if (fd < 0) return false;
-  struct flock whole_file{};
-  whole_file.l_type = F_RDLCK;
-  const bool is_locked = ::fcntl(fd, F_GETLK, &whole_file) == 0 && whole_file.l_type != F_UNLCK;
-  ::close(fd);
-  return is_locked;
-}
-
 std::vector<fs::path> ring_folder_stems() {
   std::vector<fs::path> stems;
   for (const char* const parent :
@@ -36,7 +25,7 @@ std::vector<fs::path> ring_folder_stems() {
   return stems;
 }
 
-// A ring takes 44 MiB, and the app may need some too.
+// A ring takes 44 MiB and a process's stacks 9, and the app may need some too.
 bool has_room_for_rings(const fs::path& folder) {
   constexpr std::uintmax_t least_room = 56 << 20;
   std::error_code failure;
@@ -159,6 +148,10 @@ std::string capture_folder::ring_pattern() const {
 
 std::string capture_folder::log_pattern() const {
   return pattern_in(memory_folder_, log_extension);
+}
+
+fs::path capture_folder::place_for_stacks() const {
+  return memory_folder_ == folder_ ? fs::path{} : memory_folder_;
 }
 
 std::vector<fs::path> capture_folder::logs() const {

@@ -33,6 +33,8 @@ class capture_folder {
   std::string output_pattern() const;  // For GPUTAP_OUTPUT.
   std::string ring_pattern() const;    // For GPUTAP_CRASH_RING; empty if there is no place for one.
   std::string log_pattern() const;     // For GPUTAP_LOG.
+  // A folder that is not on any disk. Empty if there is none.
+  std::filesystem::path place_for_stacks() const;
   bool output_exists() const;
 
   std::vector<std::filesystem::path> logs() const;

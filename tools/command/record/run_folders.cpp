@@ -59,6 +59,16 @@ void clear_if_dead(const fs::path& folder, const folder_rescue& rescue) {
 
 }  // namespace
 
+bool is_being_written(const fs::path& path) {
+  const int fd = ::open64(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  if (fd < 0) return false;
+  struct flock whole_file{};
+  whole_file.l_type = F_RDLCK;
+  const bool is_locked = ::fcntl(fd, F_GETLK, &whole_file) == 0 && whole_file.l_type != F_UNLCK;
+  ::close(fd);
+  return is_locked;
+}
+
 std::vector<fs::path> files_in(const fs::path& folder) {
   std::vector<fs::path> paths;
   for (const std::string& name : detail::directory_names(linux_kernel{}, folder)) {

@@ -15,6 +15,9 @@ namespace gputap::command {
 // All but the tag.
 std::vector<std::filesystem::path> files_in(const std::filesystem::path& folder);
 
+// A profiler locks its files until it finishes, or its process dies.
+bool is_being_written(const std::filesystem::path& path);
+
 class run_folders {
  public:
   run_folders() = default;

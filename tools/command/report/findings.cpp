@@ -43,12 +43,50 @@ void find_typical_verdict(const findings& found, phase& part) {
   });
 }
 
+// Two slow frames are one problem if this is the same. It goes by the end of the chain of waits,
+// and by the outermost function that is new, since samples fall on different ones inside that. A
+// compile is the same problem wherever it is made.
+std::string problem_key(const frame_verdict& verdict) {
+  const detail::culprit& last = verdict.culprit.last();
+  const bool is_compile = last.activity == "compile";
+  std::string_view function;
+  if (last.detail != nullptr && !is_compile) {
+    const detail::stack_frame* const own = last.detail->own_frame();
+    function = last.detail->origin;
+    if (function.empty() && own != nullptr) function = own->function;
+    if (function.empty() && !last.detail->stack.empty())
+      function = last.detail->stack.front().module;
+  }
+  if (is_compile && last.detail != nullptr) return "compile";
+  // A function may run in one frame and wait in the next.
+  const std::string_view cause = function.empty() ? detail::words_for(verdict.cause).key : "";
+  const std::string_view subject = function.empty() ? verdict.subject : last.scope;
+  const std::array<std::string, 4> parts{std::string{cause}, std::string{subject},
+                                         std::string{function}, last.client};
+  return detail::join(parts, std::string_view{"", 1});
+}
+
+// Puts those that cost most first, and has the streaks follow.
+void rank_problems(findings& found) {
+  std::vector<std::size_t> order(found.problems.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater{},
+                           [&](std::size_t at) { return found.problems[at].lost_ns; });
+  std::vector<problem> ranked;
+  std::vector<std::size_t> ranks(order.size());
+  for (const std::size_t at : order) {
+    ranks[at] = ranked.size();
+    ranked.push_back(std::move(found.problems[at]));
+  }
+  found.problems = std::move(ranked);
+  for (slow_streak& streak : found.streaks) streak.problem = ranks[streak.problem];
+}
+
 // The streaks are in order of time.
 std::vector<repeating_hitch> find_repeating(const findings& found) {
   const detail::frame_table& table = found.diagnosis.frames();
-  std::map<std::pair<frame_cause, std::string_view>, std::vector<const slow_streak*>> kinds;
-  for (const slow_streak& streak : found.streaks)
-    kinds[{streak.verdict.cause, streak.verdict.subject}].push_back(&streak);
+  std::map<std::size_t, std::vector<const slow_streak*>> kinds;
+  for (const slow_streak& streak : found.streaks) kinds[streak.problem].push_back(&streak);
   std::vector<repeating_hitch> repeating;
   for (const auto& [kind, streaks] : kinds) {
     std::vector<std::uint64_t> times_ns;
@@ -75,6 +113,7 @@ findings::findings(const capture_info& of, const detail::diagnosis& from)
       phases{phases_of(from.frames())} {
   for (std::size_t i = 0; i < counts.size(); ++i) counts[i].cause = static_cast<frame_cause>(i);
   std::array<std::optional<std::size_t>, detail::causes.size()> latest_streaks;
+  std::map<std::string, std::size_t> problem_numbers;
   for (std::size_t i = 0; i < causes.size(); ++i) {
     if (!from.frames().stream.time_ns(i)) continue;
     frame_verdict verdict = from.verdict(i);
@@ -85,11 +124,20 @@ findings::findings(const capture_info& of, const detail::diagnosis& from)
     ++(verdict.is_slow ? slow_frames : other_frames);
     if (!verdict.is_slow) continue;
 
+    const std::size_t number =
+        problem_numbers.try_emplace(problem_key(verdict), problems.size()).first->second;
+    problem& its_problem = number == problems.size() ? problems.emplace_back() : problems[number];
+    ++its_problem.frames;
+    its_problem.lost_ns += static_cast<double>(verdict.time_ns) - verdict.usual_ns;
+    if (verdict.time_ns > its_problem.worst.time_ns) its_problem.worst = verdict;
+
     std::optional<std::size_t>& latest = latest_streaks[slot_of(verdict.cause)];
     const auto continues = [&](const slow_streak& streak) {
-      const std::string& blamed = streak.verdict.subject;
+      const auto is_vague = [](const frame_verdict& one) {
+        return one.subject.empty() && one.culprit.last().detail == nullptr;
+      };
       return verdict.frame - streak.last <= farthest_neighbor &&
-             (blamed == verdict.subject || blamed.empty() || verdict.subject.empty());
+             (streak.problem == number || is_vague(streak.verdict) || is_vague(verdict));
     };
     if (!latest || !continues(streaks[*latest])) {
       latest = streaks.size();
@@ -100,8 +148,10 @@ findings::findings(const capture_info& of, const detail::diagnosis& from)
     ++streak.frames;
     if (verdict.time_ns <= streak.verdict.time_ns) continue;
     streak.index = i;
+    streak.problem = number;
     streak.verdict = std::move(verdict);
   }
+  rank_problems(*this);
   repeating = find_repeating(*this);
   std::ranges::sort(streaks, [](const slow_streak& a, const slow_streak& b) {
     return std::pair{b.verdict.time_ns, a.index} < std::pair{a.verdict.time_ns, b.index};
@@ -118,19 +168,19 @@ double findings::slow_above_ns() const {
 }
 
 std::vector<slow_streak> findings::worst(std::size_t count) const {
-  auto unseen = static_cast<std::size_t>(
-      std::ranges::count_if(counts, [](const cause_count& one) { return one.slow != 0; }));
-  std::array<bool, detail::causes.size()> seen{};
-  std::vector<slow_streak> chosen;
-  for (const slow_streak& streak : streaks) {
-    if (chosen.size() == count) break;
-    if (!std::exchange(seen[slot_of(streak.verdict.cause)], true)) {
-      --unseen;
-    } else if (chosen.size() + unseen >= count) {
-      continue;
+  std::set<std::size_t> positions;
+  const auto add_first_of_each = [&](auto kind_of) {
+    std::set<std::size_t> seen;
+    for (std::size_t at = 0; at < streaks.size() && positions.size() < count; ++at) {
+      if (seen.insert(kind_of(at)).second) positions.insert(at);
     }
-    chosen.push_back(streak);
-  }
+  };
+  add_first_of_each([&](std::size_t at) { return slot_of(streaks[at].verdict.cause); });
+  add_first_of_each([&](std::size_t at) { return std::min(streaks[at].problem, most_problems); });
+  add_first_of_each([](std::size_t at) { return at; });
+  std::vector<slow_streak> chosen;
+  chosen.reserve(positions.size());
+  for (const std::size_t at : positions) chosen.push_back(streaks[at]);
   return chosen;
 }
 
@@ -193,6 +243,11 @@ frame_detail::frame_detail(const findings& found, std::size_t position)
     scopes.push_back({"scope", found.info.names[scope.name], scope.ns,
                       if_known(has_baseline, facts.scopes.typical_ns(index, scope))});
   }
+  for (const detail::call_share& share : facts.calls.in(index)) {
+    calls.push_back({"calls of", share.total.name, static_cast<double>(share.total.ns),
+                     if_known(has_baseline, share.typical_ns)});
+  }
+  stacks = stacks_in(facts, index);
   for (const detail::pass_share& pass : facts.gpu.passes(index)) {
     passes.push_back(
         {"pass", found.info.names[pass.name], pass.ns, if_known(has_usual, pass.typical_ns)});

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "phases.hpp"
+#include "thread_stacks.hpp"
 
 #include <analysis/diagnosis.hpp>
 
@@ -10,16 +11,24 @@ namespace gputap::command {
 using detail::frame_cause;
 using detail::frame_verdict;
 
-// Slow frames with one cause, each close behind the last.
+// All the slow frames that have one culprit.
+struct problem {
+  frame_verdict worst{};
+  std::uint64_t frames = 0;
+  double lost_ns = 0;  // Beyond the time of the frames nearby.
+};
+
+// Slow frames of one problem, each close behind the last.
 struct slow_streak {
   std::size_t index = 0;  // Of the slowest, as is the verdict.
   frame_verdict verdict{};
   std::uint64_t first = 0;  // Frame numbers.
   std::uint64_t last = 0;
   std::uint64_t frames = 0;
+  std::size_t problem = 0;  // Its rank.
 };
 
-// Streaks with one cause and subject that come at a fixed period.
+// Streaks of one problem that come at a fixed period.
 struct repeating_hitch {
   frame_verdict worst{};
   std::size_t count = 0;
@@ -35,7 +44,8 @@ struct cause_count {
 struct findings {
   findings(const capture_info& of, const detail::diagnosis& from);
 
-  // The slowest streaks, slowest first. Each cause has its worst among them, if `count` allows.
+  // The slowest streaks, slowest first. Each cause, and each problem that the report lists, has its
+  // worst among them, if `count` allows.
   std::vector<slow_streak> worst(std::size_t count) const;
 
   // Whether the capture ends in a crash, or in a hang that was still going on.
@@ -55,11 +65,13 @@ struct findings {
   std::uint64_t slow_frames = 0;
   std::uint64_t other_frames = 0;  // That have a time, and are no pause.
   std::vector<phase> phases;
+  std::vector<problem> problems;  // Those that cost most come first.
   std::vector<slow_streak> streaks;
   std::vector<repeating_hitch> repeating;  // The worst first.
 };
 
 inline constexpr std::size_t most_worst_frames = 10;
+inline constexpr std::size_t most_problems = 6;
 
 // All that is known of one frame, each figure beside its typical value.
 struct frame_detail {
@@ -72,6 +84,8 @@ struct frame_detail {
   std::vector<detail::evidence> gpu;
   std::vector<detail::evidence> scopes;  // Self times on the frame's thread, the longest few.
   std::vector<detail::evidence> passes;
+  std::vector<detail::evidence> calls;  // Into the driver, on any thread.
+  std::vector<thread_stack> stacks;     // The longest first.
 };
 
 }  // namespace gputap::command

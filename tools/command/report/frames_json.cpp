@@ -19,7 +19,49 @@ json evidence_list(std::span<const detail::evidence> figures) {
   return list;
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): as deep as the chain of waits, which is two.
+template <class Number>
+json number_or_null(std::optional<Number> number) {
+  return number ? json(*number) : json(nullptr);
+}
+
+// Without a frame of the app's own, only the module of the innermost is given.
+void add_place(json& row, const detail::stack_frame* frame,
+               std::string_view otherwise_module = {}) {
+  const detail::stack_frame place = frame != nullptr ? *frame : detail::stack_frame{};
+  row["function"] = text_or_null(place.function);
+  row["module"] = text_or_null(frame != nullptr ? place.module : otherwise_module);
+  row["file"] = text_or_null(place.file);
+  row["line"] = place.line == 0 ? json(nullptr) : json(place.line);
+}
+
+void add_detail(json& row, const detail::culprit_detail& known) {
+  row["call"] = text_or_null(known.call);
+  row["path"] = text_or_null(known.path);
+  add_place(row, known.own_frame(),
+            known.stack.empty() ? std::string_view{} : known.stack.front().module);
+  json& stack = row["stack"];
+  for (const detail::stack_frame& frame : known.stack) stack.push_back(frame.function);
+  row["ns"] = known.ns ? json(std::llround(*known.ns)) : json(nullptr);
+  row["sampled"] = known.is_sampled;
+  row["calls"] = number_or_null(known.calls);
+  row["bytes"] = number_or_null(known.bytes);
+  row["object"] = text_or_null(known.object);
+}
+
+json stack_row(const thread_stack& stack) {
+  json row;
+  row["thread"] = text_or_null(stack.thread);
+  row["tid"] = stack.tid;
+  row["state"] = stack.is_asleep ? "asleep" : "running";
+  row["activity"] = text_or_null(stack.activity);
+  row["call"] = text_or_null(stack.call);
+  row["path"] = text_or_null(stack.path);
+  json& frames = row["frames"] = json::array();
+  for (const detail::stack_frame& frame : stack.frames) add_place(frames.emplace_back(), &frame);
+  return row;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): as deep as the chain of waits, which is short.
 json culprit_row(const detail::culprit& culprit) {
   if (culprit.empty()) return nullptr;
   json row;
@@ -29,6 +71,7 @@ json culprit_row(const detail::culprit& culprit) {
   row["tid"] = culprit.tid;
   row["pass"] = text_or_null(culprit.pass);
   row["client"] = text_or_null(culprit.client);
+  add_detail(row, culprit.detail ? *culprit.detail : detail::culprit_detail{});
   row["waited_for"] = culprit.waited_for ? culprit_row(*culprit.waited_for) : json(nullptr);
   return row;
 }
@@ -37,6 +80,7 @@ json verdict_row(const frame_verdict& verdict) {
   json row;
   row["frame"] = verdict.frame;
   row["time_ns"] = verdict.time_ns;
+  row["usual_ns"] = verdict.usual_ns > 0 ? json(std::llround(verdict.usual_ns)) : json(nullptr);
   row["slow"] = verdict.is_slow;
   row["cause"] = detail::words_for(verdict.cause).key;
   row["subject"] = text_or_null(verdict.subject);
@@ -125,6 +169,10 @@ json frame_row_in_detail(const findings& found, const frame_detail& frame) {
   row["scopes"] = evidence_list(frame.scopes);
   row["gpu"] = evidence_list(frame.gpu);
   row["passes"] = evidence_list(frame.passes);
+  row["calls"] = evidence_list(frame.calls);
+  json& stacks = row["stacks"] = json::array();
+  for (const thread_stack& stack : frame.stacks)
+    stacks.emplace_back(stack_row(stack))["ns"] = std::llround(stack.ns);
   return row;
 }
 
@@ -137,6 +185,14 @@ void add_verdicts(document& report, const findings& found, const std::optional<f
               [&](const captured_trigger& one) { return trigger_row(found, one); });
   report.list("open_at_end", found.diagnosis.open_at_end,
               [&](const captured_scope& one) { return open_scope_row(found, one); });
+  report.list(
+      "stacks_at_end",
+      found.ends_stuck() ? last_stacks(found.diagnosis.facts()) : std::vector<thread_stack>{},
+      [&](const thread_stack& stack) {
+        json row = stack_row(stack);
+        row["seen_ns"] = found.time_into(stack.seen_ns);
+        return row;
+      });
   report.member("verdicts", verdicts_row(found));
   report.list("phases",
               std::span{found.phases}.first(found.causes.empty() ? 0 : found.phases.size()),
@@ -144,6 +200,13 @@ void add_verdicts(document& report, const findings& found, const std::optional<f
   report.list("pauses", found.diagnosis.pauses,
               [&](std::size_t index) { return verdict_row(found.diagnosis.verdict(index)); });
   report.list("repeating_hitches", found.repeating, repeating_row);
+  report.list("culprits", found.problems, [](const problem& one) {
+    json row;
+    row["lost_ns"] = std::llround(one.lost_ns);
+    row["frames"] = one.frames;
+    row["worst"] = verdict_row(one.worst);
+    return row;
+  });
   report.list("worst_frames", found.worst(all_rows ? found.streaks.size() : most_worst_frames),
               [](const slow_streak& streak) {
                 json row = verdict_row(streak.verdict);

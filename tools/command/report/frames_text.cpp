@@ -1,6 +1,7 @@
 // The text that the report leads with, and the text on one frame.
 #include "../layout.hpp"
 #include "../units.hpp"
+#include "culprit_wording.hpp"
 #include "render.hpp"
 #include "wording.hpp"
 
@@ -15,10 +16,12 @@ void print_heading(std::ostream& out, const findings& found) {
 }
 
 void print_verdict(std::ostream& out, const frame_verdict& verdict, std::size_t indent) {
+  const std::string usually =
+      verdict.usual_ns > 0 ? fmt::format(" (usually {:.2f})", verdict.usual_ns / 1e6) : "";
   print_paragraph(
       out,
-      fmt::format("Frame {} took {}: {}", verdict.frame,
-                  milliseconds(static_cast<double>(verdict.time_ns)), cause_with_subject(verdict)),
+      fmt::format("Frame {} took {}{}: {}", verdict.frame,
+                  milliseconds(static_cast<double>(verdict.time_ns)), usually, headline(verdict)),
       indent, 4);
   for (const std::string& line : reasons(verdict)) print_paragraph(out, line, indent + 2, 2);
 }
@@ -32,7 +35,7 @@ void print_against_typical(std::ostream& out, std::string title,
     // In hundredths of a millisecond, so that no change is "-0.00".
     const auto change =
         static_cast<double>(std::llround((one.ns - one.typical_ns.value_or(0)) / 1e4));
-    const bool is_named = one.what == "scope" || one.what == "pass";
+    const bool is_named = !one.name.empty();
     rows.add_row({is_named ? one.name : std::string{one.what}, milliseconds(one.ns),
                   milliseconds(one.typical_ns),
                   one.typical_ns ? fmt::format("{:+.2f} ms", change / 100) : unknown_text});
@@ -41,6 +44,47 @@ void print_against_typical(std::ostream& out, std::string title,
   rows.print(out);
   if (count < figures.size())
     out << "  ... and " << format_count(figures.size() - count) << " more; --all shows them.\n";
+}
+
+void print_problems(std::ostream& out, const findings& found, bool all_rows) {
+  const std::size_t count =
+      all_rows ? found.problems.size() : std::min(found.problems.size(), most_problems);
+  out << "\nProblems, by the time that they cost\n";
+  for (std::size_t rank = 0; rank < count; ++rank) {
+    const problem& one = found.problems[rank];
+    const std::string culprit = name_of(one.worst.culprit);
+    print_paragraph(
+        out,
+        fmt::format("{}. {} in {}, {}frame {}: {}", rank + 1, format_duration(one.lost_ns),
+                    format_count(one.frames, "frame"), one.frames > 1 ? "the worst being " : "",
+                    one.worst.frame, culprit.empty() ? cause_with_subject(one.worst) : culprit),
+        2, 3);
+  }
+  if (count == found.problems.size()) return;
+  double rest_ns = 0;
+  for (const problem& one : std::span{found.problems}.subspan(count)) rest_ns += one.lost_ns;
+  out << fmt::format("  ... and {} more, which cost {}; --all shows them.\n",
+                     format_count(found.problems.size() - count), format_duration(rest_ns));
+}
+
+void print_stacks(std::ostream& out, std::span<const thread_stack> stacks, bool all_rows) {
+  constexpr std::size_t most_stacks = 6;
+  constexpr std::size_t most_frames = 12;
+  if (stacks.empty()) return;
+  out << "\nIts stacks, by their share of the samples\n";
+  const std::size_t count = all_rows ? stacks.size() : std::min(stacks.size(), most_stacks);
+  for (const thread_stack& one : stacks.first(count)) {
+    print_paragraph(out,
+                    fmt::format("~{:.0f} ms in thread {} {}, {}", one.ns / 1e6, one.tid,
+                                quoted_name(one.thread), state_of(one)),
+                    2, 2);
+    const std::vector<std::string> lines = lines_of(one.frames, all_rows);
+    const std::size_t shown = all_rows ? lines.size() : std::min(lines.size(), most_frames);
+    for (const std::string& line : std::span{lines}.first(shown)) print_paragraph(out, line, 6, 2);
+    if (shown < lines.size()) out << "      ...\n";
+  }
+  if (count < stacks.size())
+    out << "  ... and " << format_count(stacks.size() - count) << " more; --all shows them.\n";
 }
 
 }  // namespace
@@ -52,6 +96,7 @@ void print_lead(std::ostream& out, const findings& found, bool all_rows) {
   for (const std::string& paragraph : summary) print_paragraph(out, paragraph);
   if (found.streaks.empty()) return;
 
+  if (found.slow_frames > 1) print_problems(out, found, all_rows);
   out << "\nWorst frames\n";
   std::uint64_t left_out = found.slow_frames;
   for (const slow_streak& streak :
@@ -89,8 +134,10 @@ void print_frame_report(std::ostream& out, const findings& found, const frame_de
   print_paragraph(out, place);
   print_against_typical(out, "Its thread", frame.thread, all_rows);
   print_against_typical(out, "Its longest scopes, by self time", frame.scopes, all_rows);
+  print_against_typical(out, "Its driver calls", frame.calls, all_rows);
   print_against_typical(out, "Its GPU work", frame.gpu, all_rows);
   print_against_typical(out, "Its GPU passes", frame.passes, all_rows);
+  print_stacks(out, frame.stacks, all_rows);
 }
 
 }  // namespace gputap::command

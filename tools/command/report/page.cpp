@@ -173,7 +173,7 @@ json frame_card(const findings& found, std::size_t index, std::span<const slow_s
   if (streak != worst.end() && streak->frames > 1) lines.push_back(describe_streak(*streak));
   json card;
   card["index"] = index;
-  card["cause"] = frame.verdict ? page_text(cause_with_subject(*frame.verdict)) : "";
+  card["cause"] = frame.verdict ? page_text(headline(*frame.verdict)) : "";
   card["subject"] = frame.verdict ? page_text(frame.verdict->subject) : "";
   card["reasons"] = page_lines(lines);
   return card;

@@ -1,13 +1,12 @@
 #include "wording.hpp"
 
 #include "../units.hpp"
+#include "culprit_wording.hpp"
 
 #include <fmt/core.h>
 
 namespace gputap::command {
 namespace {
-
-std::string quoted_name(std::string_view name) { return "`" + shortened(name, 60) + "`"; }
 
 std::string listed(std::vector<std::string> parts) {
   if (parts.size() < 2) return detail::join(parts, "");
@@ -88,6 +87,22 @@ void add_open_scopes(const findings& found, std::vector<std::string>& paragraphs
   }
 }
 
+void add_last_stacks(const findings& found, std::vector<std::string>& paragraphs) {
+  constexpr std::size_t most_threads = 8;
+  const std::vector<thread_stack> last = last_stacks(found.diagnosis.facts());
+  for (const thread_stack& one : std::span{last}.first(std::min(last.size(), most_threads))) {
+    paragraphs.push_back(fmt::format(
+        "Thread {} {} was last seen {} before the end, {}.", one.tid, quoted_name(one.thread),
+        format_duration(
+            static_cast<double>(found.info.end_ns - std::min(found.info.end_ns, one.seen_ns))),
+        tell_of(one)));
+  }
+  if (last.size() > most_threads) {
+    paragraphs.push_back(fmt::format("--json gives the stacks of {}.",
+                                     format_count(last.size() - most_threads, "more thread")));
+  }
+}
+
 // It begins with a space, unless it is empty.
 std::string typical_sentence(const phase& part) {
   if (!part.typical) return {};
@@ -146,8 +161,11 @@ std::string repeating_sentences(const findings& found) {
   std::string text;
   for (const repeating_hitch& hitch :
        std::span{found.repeating}.first(std::min(found.repeating.size(), most))) {
-    text += fmt::format(" {} that are {} come every {}.", format_count(hitch.count) + " hitches",
-                        cause_with_subject(hitch.worst), format_duration(hitch.period_ns));
+    const std::string culprit = name_of(hitch.worst.culprit);
+    text += fmt::format(
+        " {} hitches {} come every {}.", format_count(hitch.count),
+        culprit.empty() ? "that are " + cause_with_subject(hitch.worst) : "from " + culprit,
+        format_duration(hitch.period_ns));
   }
   return text;
 }
@@ -212,6 +230,8 @@ std::string shortened(std::string_view name, std::size_t longest) {
   return detail::concat(name.substr(0, size), size < name.size() ? "..." : "");
 }
 
+std::string quoted_name(std::string_view name) { return "`" + shortened(name, 60) + "`"; }
+
 std::string duration(std::optional<std::uint64_t> ns) {
   return ns ? format_duration(static_cast<double>(*ns)) : unknown_text;
 }
@@ -257,7 +277,10 @@ std::string capture_line(const findings& found) {
 std::vector<std::string> plain_summary(const findings& found) {
   std::vector<std::string> paragraphs;
   if (!found.info.triggers.empty()) paragraphs.push_back(why_saved(found));
-  if (found.ends_stuck()) add_open_scopes(found, paragraphs);
+  if (found.ends_stuck()) {
+    add_open_scopes(found, paragraphs);
+    add_last_stacks(found, paragraphs);
+  }
   const detail::frame_summary& frames = found.diagnosis.summary.frames;
   if (!frames.times || !frames.fps) return paragraphs;
   paragraphs.push_back(fmt::format("It ran at {} fps, and the median frame took {}.",
@@ -282,7 +305,8 @@ std::vector<std::string> plain_summary(const findings& found) {
 
 std::string cause_with_subject(const frame_verdict& verdict) {
   const std::string_view cause = detail::words_for(verdict.cause).text;
-  if (const std::shared_ptr<const detail::culprit>& other = verdict.culprit.waited_for) {
+  if (verdict.culprit.waited_for != nullptr) {
+    const detail::culprit* const other = &verdict.culprit.last();
     const bool is_known = verdict.cause != frame_cause::blocked || !other->activity.empty();
     return detail::concat(cause, is_known ? "" : ", waiting for work",
                           other->scope.empty() ? "" : " in " + quoted_name(other->scope),
@@ -294,9 +318,17 @@ std::string cause_with_subject(const frame_verdict& verdict) {
                         quoted_name(verdict.subject));
 }
 
+std::string headline(const frame_verdict& verdict) {
+  const std::vector<std::string> story = tell_of(verdict.culprit);
+  return story.empty() ? cause_with_subject(verdict) : story.front();
+}
+
 std::vector<std::string> reasons(const frame_verdict& verdict) {
-  std::vector<std::string> lines;
-  lines.reserve(verdict.evidence.size());
+  std::vector<std::string> lines = tell_of(verdict.culprit);
+  if (!lines.empty()) {
+    lines.erase(lines.begin());
+    lines.push_back("verdict: " + cause_with_subject(verdict));
+  }
   for (const detail::evidence& one : verdict.evidence) {
     lines.push_back(
         detail::concat(figure_name(one), ": ", milliseconds(one.ns),

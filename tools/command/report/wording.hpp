@@ -8,6 +8,8 @@ namespace gputap::command {
 // Cuts a name after about `longest` bytes, between characters, and adds "..." if it did.
 std::string shortened(std::string_view name, std::size_t longest);
 
+std::string quoted_name(std::string_view name);  // In backticks, and shortened.
+
 std::string duration(std::optional<std::uint64_t> ns);  // In the unit that suits it.
 std::string frame_rate(std::optional<double> fps);
 std::string milliseconds(std::optional<double> ns);  // Always as "12.34 ms", for easy comparison.
@@ -23,7 +25,11 @@ std::vector<std::string> plain_summary(const findings& found);
 
 std::string cause_with_subject(const frame_verdict& verdict);  // "CPU-bound in `physics`"
 
-// A line for each piece of the verdict's evidence, for its note, and for what would settle it.
+// The culprit, where driver calls or stacks tell of one, and otherwise the cause.
+std::string headline(const frame_verdict& verdict);
+
+// A line for each further place in the culprit's stack and chain of waits, for each piece of the
+// verdict's evidence, for its note, and for what would settle it.
 std::vector<std::string> reasons(const frame_verdict& verdict);
 
 std::string describe_streak(const slow_streak& streak);  // Empty for one frame alone.

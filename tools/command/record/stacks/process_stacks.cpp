@@ -1,0 +1,259 @@
+#include "process_stacks.hpp"
+
+#include "../../symbols/symbols.hpp"
+#include "module_owner.hpp"
+
+#include <stacks/system_calls.hpp>
+
+#include <set>
+
+namespace gputap::command {
+namespace {
+
+using detail::sample_kind;
+using detail::stack_sample;
+using stacks::slot_state;
+
+// These bound the memory. They hold about a million samples.
+constexpr std::size_t sample_block_bytes = std::size_t{1} << 20;
+constexpr std::size_t most_sample_blocks = 64;
+
+// Gives the numbers of a few of `all`, in the order in which they are first asked for.
+template <class Record>
+class renumbering {
+ public:
+  explicit renumbering(std::vector<Record>& kept) : kept_{kept} {}
+
+  template <class Make>
+  std::uint32_t operator()(std::uint32_t old, Make make) {
+    if (const auto found = numbers_.find(old); found != numbers_.end()) return found->second;
+    kept_.push_back(make());
+    return numbers_[old] = static_cast<std::uint32_t>(kept_.size() - 1);
+  }
+
+ private:
+  std::vector<Record>& kept_;
+  std::unordered_map<std::uint32_t, std::uint32_t> numbers_;
+};
+
+}  // namespace
+
+std::unique_ptr<process_stacks> process_stacks::open(const std::string& path) {
+  const detail::descriptor file{linux_kernel{}, linux_kernel::open(path.c_str(), O_RDWR)};
+  struct stat64 status{};
+  if (!file || ::fstat64(file.get(), &status) != 0 || status.st_size != sizeof(stacks::exchange))
+    return nullptr;
+  detail::mapping memory{sizeof(stacks::exchange), file.get(), 0};
+  if (!memory || reinterpret_cast<stacks::exchange*>(memory.data())->pid == 0) return nullptr;
+  return std::unique_ptr<process_stacks>{new process_stacks{std::move(memory)}};
+}
+
+process_stacks::process_stacks(detail::mapping memory)
+    : memory_{std::move(memory)}, pid_{shared().pid}, started_ns_{shared().started_ns} {}
+
+void process_stacks::take_wanted_samples() {
+  if (memory_) take_samples({slot_state::wanted}, /*was_asked_for=*/true);
+}
+
+void process_stacks::take_all_samples() {
+  if (!memory_) return;
+  take_samples({slot_state::wanted, slot_state::pinned}, /*was_asked_for=*/true);
+  take_samples({slot_state::ready}, /*was_asked_for=*/false);
+  module_of_range_.clear();
+  memory_ = {};
+}
+
+void process_stacks::take_samples(std::initializer_list<slot_state> states, bool was_asked_for) {
+  bool has_checked_files = false;
+  for (stacks::slot& slot : shared().slots) {
+    const slot_state state = slot.state;
+    if (std::ranges::count(states, state) == 0 || !slot.change(state, slot_state::held)) continue;
+    if (!std::exchange(has_checked_files, true)) {
+      for (known_module& module : modules_) {
+        if (module.table != nullptr && !module.file->is_unchanged()) module.table = nullptr;
+      }
+    }
+    // The app can write anything here, so sizes are checked on a copy.
+    const stacks::raw_sample raw = slot.sample;
+    const std::size_t size = std::min<std::size_t>(raw.stack_bytes, stacks::copied_stack_bytes);
+    const stack_sample sample = unwind_sample(raw, {shared().stack_of(slot), size});
+    slot.state = slot_state::free;
+    if (sample.begin_ns > sample.end_ns) continue;
+    latest_ns_ = std::max(latest_ns_, sample.end_ns);
+    if (samples_.empty() || samples_.back().size() >= sample_block_bytes) samples_.emplace_back();
+    (was_asked_for ? samples_.back() : unasked_samples_) += detail::encode_record(sample);
+  }
+  for (; samples_.size() > most_sample_blocks; samples_.pop_front()) {
+    detail::decode_records<stack_sample>(samples_.front(), [&](const stack_sample& one) {
+      dropped_until_ns_ = std::max(dropped_until_ns_, one.end_ns);
+      return true;
+    });
+  }
+}
+
+stack_sample process_stacks::unwind_sample(const stacks::raw_sample& raw,
+                                           std::span<const std::byte> memory) {
+  const bool is_asleep = raw.kind == sample_kind::asleep;
+  const std::uint64_t taken_ns = is_asleep ? raw.begin_ns : raw.end_ns;
+  unwound_stack unwound = unwind(raw.at, !is_asleep, memory,
+                                 [&](std::uint64_t address) { return find(address, taken_ns); });
+  if (unwound.frames.empty()) {
+    const std::string_view file = raw.code_file.view();
+    unwound.frames.push_back({module_named(file), file.empty() ? 0 : raw.at.pc - raw.code_begin});
+  }
+  std::vector<std::uint32_t> places;
+  for (const code_address& in : unwound.frames) {
+    if (!modules_[in.module].is_gputaps) places.push_back(place_for(in));
+  }
+  const auto [known, is_new] = stack_numbers_.try_emplace(places, stacks_.size());
+  if (is_new) stacks_.push_back({std::move(places), unwound.is_whole});
+  return {raw.tid,
+          std::string{raw.thread.view()},
+          raw.kind,
+          raw.begin_ns,
+          raw.end_ns,
+          known->second,
+          std::string{raw.call.view()},
+          std::string{raw.activity.view()},
+          without_home(raw.path.view()),
+          raw.holder};
+}
+
+std::optional<code_address> process_stacks::find(std::uint64_t address, std::uint64_t time_ns) {
+  const std::size_t count = std::min<std::size_t>(shared().module_count, stacks::most_modules);
+  for (const stacks::loaded_range& range : std::span{shared().modules}.first(count)) {
+    if (address < range.begin || address >= range.end || time_ns < range.since_ns) continue;
+    const std::uint32_t number = module_for(range);
+    known_module& module = modules_[number];
+    // Just before a crash, the app may have replaced a library of its own unseen.
+    const bool stays =
+        !range.is_gone && (range.is_permanent || module.record.owner != detail::module_owner::app);
+    if (time_ns <= range.until_ns || stays)
+      return code_address{number, address - range.bias, module.table.get()};
+  }
+  return std::nullopt;
+}
+
+std::uint32_t process_stacks::module_for(const stacks::loaded_range& range) {
+  const auto [known, is_new] = module_of_range_.try_emplace(&range, modules_.size());
+  if (!is_new) return known->second;
+  const std::string path{range.path.view()};
+  known_module& module = modules_.emplace_back();
+  module.record = {without_home(path), std::string{range.build_id.view()},
+                   owner_of(path, shared().modules.front().path.view())};
+  module.is_gputaps = is_gputaps_module(path);
+  module.file = module_file::open(path, module.record.build_id);
+  // With no build id, a file that is newer than the listing may not be the one that was loaded.
+  if (module.file != nullptr && module.record.build_id.empty() && path != vdso_path &&
+      module.file->changed_unix_ns() > range.listed_unix_ns)
+    module.file = nullptr;
+  if (module.file != nullptr) module.table = std::make_unique<unwind_table>(*module.file);
+  return known->second;
+}
+
+// For code in no ELF file. The name may be empty.
+std::uint32_t process_stacks::module_named(std::string_view name) {
+  const auto found = std::ranges::find_if(modules_, [&](const known_module& one) {
+    return one.record.owner == detail::module_owner::nobody && one.record.path == name;
+  });
+  const auto number = static_cast<std::uint32_t>(found - modules_.begin());
+  if (found == modules_.end()) modules_.push_back({{std::string{name}}});
+  return number;
+}
+
+std::uint32_t process_stacks::place_for(const code_address& in) {
+  const auto [known, is_new] = place_numbers_.try_emplace({in.module, in.address}, places_.size());
+  if (is_new) {
+    const auto function = in.table == nullptr ? std::nullopt : in.table->function_at(in.address);
+    places_.push_back({in.module, in.address, function.value_or(in.address)});
+  }
+  return known->second;
+}
+
+bool process_stacks::has_samples_in(const capture_window& window) const {
+  return started_ns_ <= window.end_ns && latest_ns_ >= window.begin_ns;
+}
+
+template <class Visit>
+void process_stacks::for_each_sample(const capture_window& window, Visit visit) const {
+  // After a crash, the last samples are later than the last event.
+  const std::uint64_t end_ns = window.ends_suddenly ? UINT64_MAX : window.end_ns;
+  const auto visit_if_inside = [&](const stack_sample& one) {
+    if (one.end_ns >= window.begin_ns && one.begin_ns <= end_ns) visit(one);
+    return true;
+  };
+  for (const std::string& block : samples_)
+    detail::decode_records<stack_sample>(block, visit_if_inside);
+  if (window.ends_suddenly) detail::decode_records<stack_sample>(unasked_samples_, visit_if_inside);
+}
+
+void process_stacks::name_places_in(std::span<const capture_window> windows) {
+  std::vector<bool> is_used(stacks_.size());
+  for (const capture_window& window : windows)
+    for_each_sample(window, [&](const stack_sample& one) { is_used[one.stack] = true; });
+  std::map<std::uint32_t, std::set<detail::code_place*>> by_module;
+  for (std::size_t i = 0; i < stacks_.size(); ++i) {
+    if (!is_used[i]) continue;
+    for (const std::uint32_t place : stacks_[i].places)
+      by_module[places_[place].module].insert(&places_[place]);
+  }
+  for (const auto& [number, places] : by_module) {
+    const known_module& module = modules_[number];
+    if (module.record.owner == detail::module_owner::nobody) continue;
+    name_places(module.record, module.file.get(), std::vector(places.begin(), places.end()), {});
+  }
+}
+
+// A running thread's sample comes once the call has returned, so only the C library's function
+// tells which it was.
+void process_stacks::name_system_call(stack_sample& sample) const {
+  constexpr std::size_t most_wrappers = 3;
+  const std::string target = std::exchange(sample.path, {});
+  const std::span all{stacks_[sample.stack].places};
+  for (const std::uint32_t number : all.first(std::min(all.size(), most_wrappers))) {
+    const detail::code_place& place = places_[number];
+    if (!modules_[place.module].record.name().starts_with("libc.so")) return;
+    const stacks::system_call* const call =
+        place.locations.empty() ? nullptr
+                                : stacks::system_call_made_by(place.locations.back().function);
+    if (call == nullptr) continue;
+    const bool has_target = call->subject == stacks::call_subject::descriptor;
+    sample.call = call->name;
+    sample.activity = activity_on(*call, has_target ? target : "");
+    if (has_target && (target.starts_with('/') || target.starts_with('~'))) sample.path = target;
+    return;
+  }
+}
+
+stack_records process_stacks::records_in(const capture_window& window) const {
+  stack_records out;
+  out.lacks_oldest = dropped_until_ns_ >= window.begin_ns;
+  renumbering module_number{out.modules};
+  renumbering place_number{out.places};
+  renumbering stack_number{out.stacks};
+  const auto copy_place = [&](std::uint32_t old) {
+    detail::code_place place = places_[old];
+    place.module = module_number(place.module, [&] { return modules_[place.module].record; });
+    return place;
+  };
+  for_each_sample(window, [&](stack_sample sample) {
+    if (sample.kind == sample_kind::running) name_system_call(sample);
+    sample.stack = stack_number(sample.stack, [&] {
+      detail::call_stack stack = stacks_[sample.stack];
+      for (std::uint32_t& place : stack.places)
+        place = place_number(place, [&] { return copy_place(place); });
+      return stack;
+    });
+    out.samples += detail::encode_record(sample);
+  });
+  return out;
+}
+
+std::vector<stack_records> process_stacks::records_for(std::span<const capture_window> windows) {
+  name_places_in(windows);
+  std::vector<stack_records> all;
+  for (const capture_window& window : windows) all.push_back(records_in(window));
+  return all;
+}
+
+}  // namespace gputap::command

@@ -1,0 +1,158 @@
+#include "unwind.hpp"
+
+#include <stacks/processor.hpp>
+
+#include <dwarf.h>
+
+namespace gputap::command {
+namespace {
+
+namespace processor = stacks::processor;
+using word = std::optional<std::uint64_t>;
+
+constexpr std::size_t deepest_stack = 128;
+
+// The registers in one function, and the stack that they point into.
+struct machine {
+  std::uint64_t pc;
+  std::uint64_t sp;
+  word frame_pointer;
+  word link;
+  std::uint64_t memory_begin;
+  std::span<const std::byte> memory;
+
+  word read(word address) const {
+    std::uint64_t value = 0;
+    if (!address || memory.size() < sizeof value ||
+        *address - memory_begin > memory.size() - sizeof value)
+      return std::nullopt;
+    std::memcpy(&value, &memory[*address - memory_begin], sizeof value);
+    return value;
+  }
+
+  word in_register(std::uint64_t number) const {
+    const auto is = [&](int known) { return std::cmp_equal(number, known); };
+    if (is(processor::dwarf.sp)) return sp;
+    if (is(processor::dwarf.pc)) return pc;
+    if (is(processor::dwarf.link)) return link;
+    return is(processor::dwarf.frame_pointer) ? frame_pointer : std::nullopt;
+  }
+
+  // Knows the operations that compilers, linkers and the C library put in unwind tables.
+  word evaluate(std::span<const Dwarf_Op> steps, word frame_address = {}) const {
+    std::vector<std::uint64_t> values;
+    const auto pop = [&] {
+      const word top = values.empty() ? word{} : values.back();
+      if (top) values.pop_back();
+      return top;
+    };
+    const auto plus = [](word base, std::uint64_t offset) { return base ? *base + offset : base; };
+    for (const Dwarf_Op& step : steps) {
+      word next;
+      if (step.atom >= DW_OP_breg0 && step.atom <= DW_OP_breg31) {
+        next = plus(in_register(step.atom - DW_OP_breg0), step.number);
+      } else if (step.atom >= DW_OP_lit0 && step.atom <= DW_OP_lit31) {
+        next = step.atom - DW_OP_lit0;
+      } else if (step.atom == DW_OP_bregx) {
+        next = plus(in_register(step.number), step.number2);
+      } else if (step.atom == DW_OP_call_frame_cfa) {
+        next = frame_address;
+      } else if (step.atom == DW_OP_plus_uconst) {
+        next = plus(pop(), step.number);
+      } else if (step.atom == DW_OP_deref) {
+        next = read(pop());
+      } else if (const word right = pop(), left = pop(); left && right) {
+        if (step.atom == DW_OP_plus) next = *left + *right;
+        if (step.atom == DW_OP_and) next = *left & *right;
+        if (step.atom == DW_OP_ge) next = *left >= *right ? 1 : 0;
+        if (step.atom == DW_OP_shl && *right < 64) next = *left << *right;
+      }
+      if (!next) return std::nullopt;
+      values.push_back(*next);
+    }
+    return pop();
+  }
+
+  word restore(const unwind_rule::saved_register& saved, word now, word frame_address) const {
+    return saved.is_unchanged ? now : read(evaluate(saved.place, frame_address));
+  }
+};
+
+// The bytes by which an x86 function's first `sub $N, %rsp` makes room for its variables.
+std::uint64_t room_for_variables(const code_address& in) {
+  constexpr std::uint64_t longest_prologue = 160;
+  const word start = in.table->function_at(in.address);
+  if (!start) return 0;
+  const std::string code =
+      in.table->bytes_at(*start, std::min(in.address - *start, longest_prologue));
+  const std::size_t small = code.find("\x48\x83\xec");
+  const std::size_t large = code.find("\x48\x81\xec");
+  if (small == large) return 0;
+  detail::field_reader operand{std::string_view{code}.substr(std::min(small, large) + 3)};
+  std::uint8_t byte = 0;
+  std::uint32_t wide = 0;
+  static_cast<void>(small < large ? operand(byte) : operand(wide));
+  return byte + std::uint64_t{wide};
+}
+
+// The kernel does not show a sleeping thread's frame pointer. It points just below the function's
+// return address, which lies above the variables and a few saved registers and arguments. Among the
+// variables there may be stale return addresses, so the search begins after them.
+word find_frame_pointer(const machine& now, const code_address& in, const address_lookup& find) {
+  constexpr std::uint64_t most_pushed_bytes = 12 * 8;
+  if (!processor::is_x86) return std::nullopt;
+  const std::uint64_t first = (now.sp + room_for_variables(in) + 15) / 16 * 16;
+  for (std::uint64_t candidate = first; candidate <= first + most_pushed_bytes; candidate += 16) {
+    const word returns_to = now.read(candidate + 8);
+    const std::optional<code_address> caller = returns_to ? find(*returns_to - 1) : std::nullopt;
+    if (caller && caller->table != nullptr && caller->table->ends_call(caller->address) &&
+        caller->table->rule_at(caller->address) != nullptr)
+      return candidate;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+unwound_stack unwind(const stacks::registers& start, bool has_all_registers,
+                     std::span<const std::byte> memory, const address_lookup& find) {
+  machine now{start.pc, start.sp, start.frame_pointer, start.link, start.sp, memory};
+  if (!has_all_registers) now.frame_pointer = now.link = std::nullopt;
+  unwound_stack out;
+  std::optional<std::size_t> certain;  // How many frames rest on no guess, if some do.
+  for (bool is_caller = false; out.frames.size() < deepest_stack;) {
+    const std::optional<code_address> in = find(now.pc - (is_caller ? 1 : 0));
+    const unwind_rule* const rule =
+        in && in->table != nullptr ? in->table->rule_at(in->address) : nullptr;
+    // On a corrupt stack, any number may stand where a return address should.
+    const bool is_plausible = !is_caller || !in || in->table == nullptr ||
+                              (rule != nullptr && rule->is_signal_frame) ||
+                              in->table->ends_call(in->address);
+    if (!in || !is_plausible) break;
+    out.frames.push_back(*in);
+    if (rule == nullptr) break;
+    const unwind_rule::saved_register& returns = rule->return_address;
+    out.is_whole = !returns.is_unchanged && returns.place.empty();
+    if (out.is_whole) return out;
+
+    word frame_address = now.evaluate(rule->frame_address);
+    if (!frame_address && !now.frame_pointer) {
+      certain = certain.value_or(out.frames.size());
+      now.frame_pointer = find_frame_pointer(now, *in, find);
+      frame_address = now.evaluate(rule->frame_address);
+    }
+    const word returns_to = now.restore(returns, now.link, frame_address);
+    if (!frame_address || !returns_to) return out;  // As at the end of the copy.
+    if (*frame_address < now.sp + (is_caller ? 1 : 0)) break;
+    now.frame_pointer = now.restore(rule->frame_pointer, now.frame_pointer, frame_address);
+    now.link = std::nullopt;
+    now.sp = *frame_address;
+    now.pc = *returns_to & processor::address_bits;
+    is_caller = !rule->is_signal_frame;
+  }
+  // A guess that leads astray may have been wrong.
+  if (certain && out.frames.size() < deepest_stack) out.frames.resize(*certain);
+  return out;
+}
+
+}  // namespace gputap::command

@@ -1,0 +1,34 @@
+// Turns a copy of a thread's stack into the instructions that it was in and called from. It goes by
+// the unwind tables alone, and stops where they do, so it needs no frame pointers and never
+// wanders through a JIT compiler's code.
+#pragma once
+
+#include "unwind_table.hpp"
+
+#include <stacks/exchange.hpp>
+
+#include <functional>
+
+namespace gputap::command {
+
+// An instruction, as its module's file has it.
+struct code_address {
+  std::uint32_t module = 0;
+  std::uint64_t address = 0;
+  unwind_table* table = nullptr;  // Null if the file cannot be read.
+};
+
+// Empty for an address that is in no module.
+using address_lookup = std::function<std::optional<code_address>(std::uint64_t)>;
+
+struct unwound_stack {
+  std::vector<code_address> frames;  // Innermost first. A caller's is within its call.
+  bool is_whole = false;
+};
+
+// `memory` is the stack from `start.sp` upwards. Without `has_all_registers`, only the program
+// counter and the stack pointer are known.
+unwound_stack unwind(const stacks::registers& start, bool has_all_registers,
+                     std::span<const std::byte> memory, const address_lookup& find);
+
+}  // namespace gputap::command
