@@ -4,6 +4,7 @@
 #include <gputap/capture/stacks.hpp>
 #include <gputap/os/files.hpp>
 #include <gputap/os/linux_kernel.hpp>
+#include <gputap/os/thread_reader.hpp>
 
 namespace gputap::stacks {
 
@@ -18,8 +19,8 @@ class cpu_census {
     }
   }
 
-  // The busiest since this was made, busiest first.
-  std::vector<detail::cpu_user> busiest() const {
+  // The busiest since this was made, busiest first. None once files may not be opened.
+  std::vector<detail::cpu_user> busiest(const detail::thread_reader& reader) const {
     const auto elapsed_ns = static_cast<double>(detail::monotonic_ns() - made_ns_);
     std::vector<detail::cpu_user> users;
     for (const auto& [pid, before_ns] : running_ns_) {
@@ -31,6 +32,7 @@ class cpu_census {
     users.resize(std::min(users.size(), most_users));
     for (detail::cpu_user& user : users) {
       const std::string path = detail::concat("/proc/", std::to_string(user.pid), "/comm");
+      if (!reader.may_read()) return {};
       user.name = detail::read_attribute(linux_kernel{}, path).value_or("");
     }
     return users;

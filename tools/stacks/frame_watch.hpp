@@ -75,9 +75,10 @@ class frame_watch {
 
   bool take_has_handed_over() { return std::exchange(has_handed_over_, false); }
 
-  // Whether any thread is left but the first, which has ended, and gputap's.
+  // Whether any thread is left but the first, which has ended, and gputap's. False if that
+  // cannot be known, since the sampler's thread must not keep the process alive.
   bool has_other_threads(std::uint64_t now_ns) {
-    return !reader_.may_read() ||
+    return reader_.may_read() &&
            std::ranges::any_of(reader_.read_all(now_ns),
                                [](const thread_status& one) { return one.tid != ::getpid(); });
   }
@@ -127,7 +128,7 @@ class frame_watch {
     sleeping_.finish(end_ns);
     hand_over(ended.from_ns,
               {0, end_ns, ended.first_look_ns, ended.cpu_hz,
-               ended.census ? ended.census->busiest() : std::vector<detail::cpu_user>{}});
+               ended.census ? ended.census->busiest(reader_) : std::vector<detail::cpu_user>{}});
     files_.clear();
     running.sample_only(key_threads_);
   }
@@ -165,6 +166,10 @@ class frame_watch {
     }
   }
 
+  bool is_key(std::int32_t tid) const {
+    return tid == place_.tid || std::ranges::count(key_threads_, tid) != 0;
+  }
+
   void look(std::uint64_t now_ns) {
     watch& current = *watch_;  // NOLINT(bugprone-unchecked-optional-access)
     const std::uint64_t watched_ns = now_ns - current.first_look_ns;
@@ -177,14 +182,15 @@ class frame_watch {
     std::vector<thread_status> asleep;
     for (const progress& one : all) {
       const thread_activity in = one.now->activity;
-      const bool matters = is_hang || std::ranges::count(key_threads_, one.now->tid) != 0 ||
-                           one.now->tid == place_.tid || in == thread_activity::file ||
+      const bool matters = is_hang || is_key(one.now->tid) || in == thread_activity::file ||
                            (is_late && one.ran_ns != 0 && in != thread_activity::lock);
       if (matters && in != thread_activity::runnable) asleep.push_back(*one.now);
     }
+    // There is room for only so many.
+    std::ranges::stable_partition(asleep,
+                                  [&](const thread_status& one) { return is_key(one.tid); });
     sleeping_.look(now_ns, asleep, reader_);
 
-    running.update(threads);
     if (!is_late && watched_ns == 0) {
       key_threads_ = {::getpid()};
       if (place_.tid != 0 && place_.tid != ::getpid()) key_threads_.push_back(place_.tid);
@@ -192,6 +198,7 @@ class frame_watch {
     }
     if (watched_ns == 0) sampled_ = key_threads_;
     if (is_late) add_busiest(all, most_sampled, sampled_);
+    running.update(threads, sampled_, reader_);
     running.sample_only(sampled_);
     if (is_late) look_at_busy_threads(all, now_ns, current);
 
@@ -212,12 +219,12 @@ class frame_watch {
       return one.was_in_kernel && one.now->activity == thread_activity::runnable;
     };
     const auto is_starved = [&](const progress& one) {
-      return one.stayed_runnable && 2 * one.ran_ns < now_ns - looked_ns_ &&
-             std::ranges::count(key_threads_, one.now->tid) != 0;
+      return one.stayed_runnable && 2 * one.ran_ns < now_ns - looked_ns_ && is_key(one.now->tid);
     };
-    if (std::ranges::any_of(threads, is_in_kernel)) files_.look(now_ns);
+    const auto in_kernel = std::ranges::find_if(threads, is_in_kernel);
+    if (in_kernel != threads.end() && reader_.may_read()) files_.look(now_ns, in_kernel->now->tid);
     if (!current.census && now_ns != current.first_look_ns &&
-        std::ranges::any_of(threads, is_starved))
+        std::ranges::any_of(threads, is_starved) && reader_.may_read())
       current.census.emplace();
   }
 
@@ -243,7 +250,7 @@ class frame_watch {
       if (one.state != slot_state::ready || !is_wanted()) continue;
       if (!one.change(slot_state::ready, slot_state::held)) continue;
       if (sample.descriptor >= 0) sample.path.set(files_.target_in(sample, sample_period_ns));
-      if (reader_.may_read()) modules_.describe_foreign_code(sample, span.end_ns);
+      modules_.describe_foreign_code(sample, span.end_ns);
       one.state = is_wanted() ? slot_state::wanted : slot_state::ready;
     }
     span.begin_ns = std::clamp<std::uint64_t>(
@@ -257,7 +264,7 @@ class frame_watch {
   exchange& shared_;
   frame_clock& frames_;
   detail::thread_reader reader_;
-  module_list modules_{shared_};
+  module_list modules_{shared_, reader_};
   sleeping_threads sleeping_{shared_};
   open_files files_;
 

@@ -5,6 +5,8 @@
 #include "exchange.hpp"
 #include "stack_bounds.hpp"
 
+#include <gputap/os/thread_reader.hpp>
+
 #include <link.h>
 #include <pthread.h>
 #include <sys/auxv.h>
@@ -16,15 +18,18 @@ namespace gputap::stacks {
 // For the sampler's thread.
 class module_list {
  public:
-  explicit module_list(exchange& shared) : shared_{shared} {}
+  module_list(exchange& shared, const detail::thread_reader& reader)
+      : shared_{shared}, reader_{reader} {}
 
+  // `now_ns` is a time before the call.
   void update(std::uint64_t now_ns) {
     const listing now = list();
-    if (!now.modules.empty()) replace(now, now_ns);
+    const std::uint64_t listed_ns = detail::monotonic_ns();
+    if (!now.modules.empty()) replace(now, listed_ns);
     for (loaded_range& known : entries()) {
       if (!known.is_gone) known.until_ns = now_ns;
     }
-    updated_ns_ = now_ns;
+    updated_ns_ = listed_ns;
   }
 
   // For code that the loader does not know of, such as Wine's, notes the file that is mapped there.
@@ -33,11 +38,11 @@ class module_list {
       return !one.is_gone && address_range{one.begin, one.end}.holds(sample.at.pc);
     };
     if (std::ranges::any_of(entries(), holds_it)) return;
-    if (!map_ || now_ns > mapped_ns_ + oldest_map_ns) {
-      map_ = memory_map::of_this_process();
-      mapped_ns_ = now_ns;
-    }
-    const auto [path, range] = map_->file_at(sample.at.pc);
+    const bool is_newer = map_ && sample.end_ns > mapped_ns_ && !map_->is_mapped(sample.at.pc);
+    if (is_newer || now_ns > mapped_ns_ + oldest_map_ns) map_.reset();
+    const auto [path, range] = map().file_at(sample.at.pc);
+    // A library may have taken the place of whatever ran there.
+    if (path.ends_with(".so") || path.find(".so.") != std::string_view::npos) return;
     sample.code_file.set(path.substr(path.rfind('/') + 1));
     sample.code_begin = range.begin;
   }
@@ -53,7 +58,7 @@ class module_list {
     bool is_program = false;
     bool is_permanent = false;
 
-    bool is(const loaded_range& known) const {
+    bool looks_like(const loaded_range& known) const {
       return known.bias == bias && known.begin == range.begin && known.end == range.end &&
              known.build_id.view() == build_id;
     }
@@ -66,6 +71,13 @@ class module_list {
   };
 
   std::span<loaded_range> entries() const { return {shared_.modules.data(), shared_.module_count}; }
+
+  // Empty once files may not be opened.
+  const memory_map& map() {
+    if (map_) return *map_;
+    mapped_ns_ = detail::monotonic_ns();
+    return map_.emplace(reader_.may_read() ? memory_map::of_this_process() : memory_map{""});
+  }
 
   // A child that was forked while this thread held the loader's lock could never load a library.
   static std::mutex& fork_lock() {
@@ -130,39 +142,56 @@ class module_list {
   }
 
   void replace(const listing& now, std::uint64_t now_ns) {
+    map_.reset();
     std::vector<address_range> vacated;
-    for (loaded_range& known : entries()) {
-      const auto is_same = [&](const module& one) { return one.is(known); };
-      if (known.is_gone || std::ranges::any_of(now.modules, is_same)) continue;
+    const auto vacate = [&](loaded_range& known) {
       known.is_gone = true;
       vacated.push_back({known.begin, known.end});
+    };
+    for (loaded_range& known : entries()) {
+      const auto is_same = [&](const module& one) { return one.looks_like(known); };
+      if (!known.is_gone && std::ranges::none_of(now.modules, is_same)) vacate(known);
     }
     // A module that came and went between two updates may have been anywhere.
-    const bool missed_none = updated_ns_ != 0 && now.unloads - unloads_ <= vacated.size();
+    const std::uint64_t unloads = updated_ns_ == 0 ? 0 : now.unloads - unloads_;
+    const std::uint64_t missed = unloads - std::min<std::uint64_t>(unloads, vacated.size());
+    const bool missed_none = updated_ns_ != 0 && missed == 0;
+    loads_ = now.loads;
+    unloads_ = now.unloads;
+    // One that looks the same may also have been unloaded, which puts it at the list's end. With a
+    // build id, that matters only if another came and went too.
+    std::uint64_t doubted = 0;
+    for (auto one = now.modules.rbegin(); one != now.modules.rend() && doubted < missed; ++one) {
+      const auto known = std::ranges::find_if(entries(), [&](const loaded_range& each) {
+        return !each.is_gone && !each.is_permanent && one->looks_like(each);
+      });
+      if (known == entries().end()) continue;
+      if (++doubted < missed || one->build_id.empty()) vacate(*known);
+    }
     for (const module& one : now.modules) {
       const auto is_known = [&](const loaded_range& known) {
-        return !known.is_gone && one.is(known);
+        return !known.is_gone && one.looks_like(known);
       };
       const auto overlaps = [&](const address_range& old) {
         return old.begin < one.range.end && one.range.begin < old.end;
       };
       if (std::ranges::any_of(entries(), is_known)) continue;
-      add(one, missed_none && std::ranges::none_of(vacated, overlaps) ? updated_ns_ : now_ns,
-          now_ns);
+      add(one, missed_none && std::ranges::none_of(vacated, overlaps) ? updated_ns_ : now_ns);
     }
-    loads_ = now.loads;
-    unloads_ = now.unloads;
   }
 
-  static std::string path_of(const module& one) {
+  // The loader's path may be relative to a folder that the app has left, or lead to a newer file,
+  // which only a build id would show. The kernel's is absolute, and says if the file was deleted.
+  std::string path_of(const module& one) {
     if (one.range.holds(::getauxval(AT_SYSINFO_EHDR))) return "[vdso]";
-    if (one.path.starts_with('/')) return one.path;
-    std::string found;
-    linux_kernel::readlink(one.is_program ? "/proc/self/exe" : "/proc/self/cwd", found);
-    return one.is_program ? found : detail::concat(found, "/", one.path);
+    if (one.path.starts_with('/') && !one.build_id.empty()) return one.path;
+    std::string found{map().file_at(one.range.begin).first};
+    if (!one.is_program && list().unloads != unloads_) found.clear();  // It may be another's now.
+    if (found.empty() && one.is_program) linux_kernel::readlink("/proc/thread-self/exe", found);
+    return found.empty() ? one.path.substr(one.path.rfind('/') + 1) + " (unknown)" : found;
   }
 
-  void add(const module& one, std::uint64_t since_ns, std::uint64_t now_ns) {
+  void add(const module& one, std::uint64_t since_ns) {
     if (shared_.module_count == most_modules) return;
     loaded_range& added = shared_.modules[shared_.module_count];
     added.bias = one.bias;
@@ -170,7 +199,6 @@ class module_list {
     added.end = one.range.end;
     added.since_ns = since_ns;
     added.listed_unix_ns = detail::clock_ns(CLOCK_REALTIME);
-    added.until_ns = now_ns;
     added.is_program = one.is_program;
     added.is_permanent = one.is_permanent || one.is_program;
     added.build_id.set(one.build_id);
@@ -179,6 +207,7 @@ class module_list {
   }
 
   exchange& shared_;
+  const detail::thread_reader& reader_;
   unsigned long long loads_ = 0;
   unsigned long long unloads_ = 0;
   std::uint64_t updated_ns_ = 0;

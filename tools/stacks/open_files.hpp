@@ -13,15 +13,15 @@ namespace gputap::stacks {
 
 class open_files {
  public:
-  void look(std::uint64_t now_ns) {
+  void look(std::uint64_t now_ns, std::int32_t tid) {
     std::vector<std::string> numbers;
-    linux_kernel::list_directory("/proc/self/fd", numbers);
+    linux_kernel::list_directory(descriptors_of(tid).c_str(), numbers);
     if (numbers.size() > most_descriptors) return;
     if (looks_.size() == most_looks) looks_.pop_front();
     listing& now = looks_.emplace_back(listing{now_ns});
     for (const std::string& number : numbers) {
       const std::uint32_t descriptor = detail::parse_number<std::uint32_t>(number).value_or(0);
-      now.targets.emplace(descriptor, target_of(descriptor));
+      now.targets.emplace(descriptor, target_of(tid, descriptor));
     }
   }
 

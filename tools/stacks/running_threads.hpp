@@ -22,8 +22,10 @@ class running_threads {
  public:
   explicit running_threads(exchange& shared) : shared_{shared} {}
 
-  // Call it with the threads that have run lately. It forgets those that have ended.
-  void update(std::span<const thread_status> active) {
+  // Call it with the threads that have run lately. It forgets those that have ended. Some room is
+  // kept for those in `wanted`, however many others there are.
+  void update(std::span<const thread_status> active, std::span<const std::int32_t> wanted,
+              const detail::thread_reader& reader) {
     for (sampled_thread& thread : threads_) {
       if (thread.tid == 0 || detail::clock_ns(detail::thread_clock(thread.tid)) != 0) continue;
       thread.timer.reset();
@@ -38,6 +40,9 @@ class running_threads {
       }
       sampled_thread* const added = find(0);
       if (added == nullptr) return;
+      if (added >= &threads_[most_unwanted] && std::ranges::count(wanted, status.tid) == 0)
+        continue;
+      if (!reader.may_read()) return;
       if (!map) map = memory_map::of_this_process();
       added->shared = &shared_;
       added->stack = map->stack_of(status.tid);
@@ -72,6 +77,7 @@ class running_threads {
 
  private:
   static constexpr std::size_t most_threads = 256;
+  static constexpr std::size_t most_unwanted = 160;
   static constexpr std::size_t signal_stack_bytes = std::size_t{256} << 10;
   static constexpr std::size_t guard_bytes = std::size_t{64} << 10;
 

@@ -67,8 +67,11 @@ class sampler : timer_target {
     if (watch_.take_has_handed_over()) linux_kernel::write(bell_.get(), "!", 1);
     if (std::exchange(checked_s_, now_ns / detail::ns_per_second) !=
             now_ns / detail::ns_per_second &&
-        has_first_thread_ended() && !watch_.has_other_threads(now_ns))
+        has_first_thread_ended() && !watch_.has_other_threads(now_ns)) {
+      is_resting_ = true;
+      watch_.rest(now_ns);
       return std::nullopt;
+    }
     watch_.charge(now_ns, detail::clock_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns);
     return due_ns - std::min(due_ns, detail::monotonic_ns());
   }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "exchange.hpp"
+#include "own_memory.hpp"
 #include "system_calls.hpp"
 
 #include <gputap/os/thread_reader.hpp>
@@ -13,10 +14,15 @@
 
 namespace gputap::stacks {
 
+// /proc/self/fd is empty once the first thread has ended.
+inline std::string descriptors_of(std::int32_t tid) {
+  return detail::concat("/proc/self/task/", std::to_string(tid), "/fd/");
+}
+
 // What /proc says that one of the app's descriptors is. Empty if it is not open.
-inline std::string target_of(std::uint64_t descriptor) {
+inline std::string target_of(std::int32_t tid, std::uint64_t descriptor) {
   std::string target;
-  linux_kernel::readlink(("/proc/self/fd/" + std::to_string(descriptor)).c_str(), target);
+  linux_kernel::readlink((descriptors_of(tid) + std::to_string(descriptor)).c_str(), target);
   return target;
 }
 
@@ -61,15 +67,6 @@ class sleeping_threads {
 
   static bool has_run(std::int32_t tid, std::optional<std::uint64_t> since_running_ns) {
     return detail::clock_ns(detail::thread_clock(tid)) != since_running_ns;
-  }
-
-  // It stops at the first page that is not mapped. Returns how many bytes it has read.
-  static std::size_t read_memory(void* to, std::uint64_t from, std::size_t size) {
-    const iovec local{to, size};
-    const iovec remote{reinterpret_cast<void*>(from), size};  // NOLINT(performance-no-int-to-ptr)
-    // A bare call, since a sanitizer in the app would check the bytes.
-    const long got = ::syscall(SYS_process_vm_readv, ::getpid(), &local, 1, &remote, 1, 0);
-    return static_cast<std::size_t>(std::max(got, 0L));
   }
 
   // `text` is the call's number, its six arguments, and the two registers. Outside a call, as in a
@@ -119,7 +116,7 @@ class sleeping_threads {
   static void describe(const system_call& call, std::span<const std::uint64_t> arguments,
                        raw_sample& sample) {
     std::string target;
-    if (call.subject == call_subject::descriptor) target = target_of(arguments[0]);
+    if (call.subject == call_subject::descriptor) target = target_of(sample.tid, arguments[0]);
     sample.call.set(call.name);
     if (call.number == SYS_futex) sample.holder = holder_of(arguments);
     sample.activity.set(activity_on(call, target));

@@ -2,6 +2,8 @@
 // copy it with no system call and no risk of a fault. A fiber's stack has no such guarantee.
 #pragma once
 
+#include "own_memory.hpp"
+
 #include <gputap/core/text.hpp>
 #include <gputap/os/files.hpp>
 #include <gputap/os/linux_kernel.hpp>
@@ -24,7 +26,7 @@ class memory_map {
   static memory_map of_this_process() {
     constexpr std::size_t longest = std::size_t{16} << 20;
     std::string text;
-    detail::read_file(linux_kernel{}, "/proc/self/maps", text, longest);
+    detail::read_file(linux_kernel{}, "/proc/thread-self/maps", text, longest);
     return memory_map{text};
   }
 
@@ -43,17 +45,24 @@ class memory_map {
 
   // Empty if it cannot be known.
   address_range stack_of(std::int32_t tid) const {
-    if (tid == ::getpid()) return first_threads_stack();
     // glibc puts a thread's descriptor at the top of its stack, and tells the kernel of a list that
-    // is in there. Only a guard below shows that the whole area is that stack.
+    // is in there.
     std::uintptr_t list = 0;
     std::size_t size = 0;
-    if (::syscall(SYS_get_robust_list, tid, &list, &size) != 0) return {};
+    ::syscall(SYS_get_robust_list, tid, &list, &size);
     const auto found = find(list);
+    if (found != areas_.end()) {
+      if (const address_range noted = stack_noted_after(list, found->range); noted.end != 0)
+        return noted;
+    }
+    if (tid == ::getpid()) return first_threads_stack();
+    // Failing that, a guard below shows that the whole area is that stack.
     if (found == areas_.end() || found == areas_.begin()) return {};
     const bool is_guarded = found[-1].is_guard && found[-1].range.end == found->range.begin;
     return is_guarded ? address_range{found->range.begin, list} : address_range{};
   }
+
+  bool is_mapped(std::uint64_t address) const { return find(address) != areas_.end(); }
 
   // The file that is mapped there, and where. Empty if there is none.
   std::pair<std::string_view, address_range> file_at(std::uint64_t address) const {
@@ -80,6 +89,21 @@ class memory_map {
 
   std::vector<area>::const_iterator find(std::uint64_t address) const {
     return std::ranges::find_if(areas_, [&](const area& one) { return one.range.holds(address); });
+  }
+
+  // Further on in the descriptor are the stack's address, its size and its guard's. Their place
+  // differs between versions, but no other three words describe a block that holds the descriptor.
+  // The map alone cannot tell: a stack may have no guard, and from glibc 2.42 on none shows there.
+  static address_range stack_noted_after(std::uint64_t list, const address_range& area) {
+    std::array<std::uint64_t, 192> words{};
+    const std::size_t count = read_memory(words.data(), list, sizeof words) / sizeof words[0];
+    for (std::size_t i = 0; i + 2 < count; ++i) {
+      const auto [block, size, guard] = std::array{words[i], words[i + 1], words[i + 2]};
+      const bool holds_list = block < list && size > list - block && size <= area.end - block;
+      if (holds_list && block != 0 && size < block && guard < list - block)
+        return {std::max(block + guard, area.begin), list};
+    }
+    return {};
   }
 
   // It grows on demand, into room that the kernel keeps free for it.

@@ -25,7 +25,14 @@ struct kernel_action {
 };
 
 signal_handler c_librarys_handler = nullptr;
-decltype(&clock_gettime) c_librarys_clock = nullptr;
+
+// It is found as this library loads. Later, the thread that waits for the sampler to start may hold
+// the loader's lock, as a library's constructor does.
+const auto c_librarys_clock = [] {
+  void* const c_library = ::dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD);
+  return reinterpret_cast<decltype(&clock_gettime)>(
+      c_library == nullptr ? nullptr : ::dlsym(c_library, "clock_gettime"));
+}();
 
 void handle(int number, siginfo_t* info, void* context) {
   if (info->si_code != SI_TIMER) return c_librarys_handler(number, info, context);
@@ -49,10 +56,6 @@ bool install_timer_handler() {
   kernel_action action{};
   if (!exchange_action(nullptr, &action) || (action.flags & SA_SIGINFO) == 0) return false;
   if (action.handler == handle) return true;  // As in a forked child.
-  void* const c_library = ::dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD);
-  if (c_library == nullptr) return false;
-  c_librarys_clock =
-      reinterpret_cast<decltype(&clock_gettime)>(::dlsym(c_library, "clock_gettime"));
   c_librarys_handler = action.handler;
   action = {handle, action.flags | SA_ONSTACK | SA_RESTART, action.restorer, ~std::uint64_t{0}};
   return c_librarys_clock != nullptr && exchange_action(&action, nullptr);

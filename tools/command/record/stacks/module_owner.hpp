@@ -6,6 +6,7 @@
 
 #include <fnmatch.h>
 
+#include <algorithm>
 #include <filesystem>
 
 namespace gputap::command {
@@ -35,15 +36,17 @@ inline detail::module_owner owner_of(const std::filesystem::path& path,
   if (matches_any(name, {"\\[vdso\\]", "ld-*", "libc.so*", "libm.so*", "libpthread*", "libstdc++*",
                          "libc++*", "libgcc_s*", "libasan*", "libtsan*", "libSDL*"}))
     return system;
-  if (!matches_any(path, {"/usr/lib*", "/lib*", "/usr/local/lib*", "/run/host/*", "/nix/store/*",
-                          "*/steam-runtime*/*", "*/pressure-vessel/*"}))
+  if (!matches_any(path, {"/usr/lib*", "/lib/*", "/lib[0-9]*", "/usr/local/lib*", "/run/host/*",
+                          "/nix/store/*", "*/steam-runtime*/*", "*/pressure-vessel/*"}))
     return app;
   // A packaged app's libraries lie among the system's, and bear its name, as liblove does.
   const std::string stem = program.filename().native().substr(
       0, program.filename().native().find_first_of("-_.0123456789"));
-  const bool bears_name = stem.size() >= 3 && (name.starts_with("lib" + stem) ||
-                                               path.native().find("/" + stem) != std::string::npos);
-  return bears_name ? app : system;
+  const auto bears_name = [&](const std::filesystem::path& part) {
+    const std::string pattern = stem + "[-_.0-9]*";
+    return part == stem || matches_any(part, {pattern.c_str(), ("lib" + stem + "*").c_str()});
+  };
+  return stem.size() >= 3 && std::ranges::any_of(path, bears_name) ? app : system;
 }
 
 }  // namespace gputap::command

@@ -143,6 +143,11 @@ std::uint32_t process_stacks::module_for(const stacks::loaded_range& range) {
                    owner_of(path, shared().modules.front().path.view())};
   module.is_gputaps = is_gputaps_module(path);
   module.file = module_file::open(path, module.record.build_id);
+  // In a container, such as Steam's, the path means something else.
+  if (module.file == nullptr && !module.record.build_id.empty() && path.starts_with('/')) {
+    module.file = module_file::open(detail::concat("/proc/", std::to_string(pid_), "/root", path),
+                                    module.record.build_id);
+  }
   // With no build id, a file that is newer than the listing may not be the one that was loaded.
   if (module.file != nullptr && module.record.build_id.empty() && path != vdso_path &&
       module.file->changed_unix_ns() > range.listed_unix_ns)

@@ -78,38 +78,73 @@ struct machine {
   }
 };
 
-// The bytes by which an x86 function's first `sub $N, %rsp` makes room for its variables.
-std::uint64_t room_for_variables(const code_address& in) {
-  constexpr std::uint64_t longest_prologue = 160;
-  const word start = in.table->function_at(in.address);
-  if (!start) return 0;
-  const std::string code =
-      in.table->bytes_at(*start, std::min(in.address - *start, longest_prologue));
-  const std::size_t small = code.find("\x48\x83\xec");
+bool has_instruction(std::string_view code, std::string_view opcode, std::string_view operands) {
+  for (std::size_t at = code.find(opcode); at != code.npos; at = code.find(opcode, at + 1)) {
+    if (code.substr(at + opcode.size(), 1).find_first_of(operands) == 0) return true;
+  }
+  return false;
+}
+
+// The bytes by which an x86 function makes room for its variables, from its code so far. Empty if
+// that is not one fixed amount.
+word room_for_variables(std::string_view code) {
+  constexpr std::size_t longest_prologue = 160;
+  constexpr std::string_view to_sp = "\xc4\xcc\xd4\xdc\xf4\xfc";  // From any register but rbp.
+  const std::size_t begin = code.find("\x48\x89\xe5");            // mov %rsp, %rbp
+  if (begin == code.npos) return std::nullopt;
+  code.remove_prefix(begin);
+  for (const std::string_view sub_or_mov : {"\x48\x29", "\x4c\x29", "\x48\x89", "\x4c\x89"}) {
+    if (has_instruction(code, sub_or_mov, to_sp)) return std::nullopt;
+  }
+  if (has_instruction(code, "\x48\x83", "\xe4") || has_instruction(code, "\x48\x81", "\xe4"))
+    return std::nullopt;  // and $N, %rsp
+  code = code.substr(0, longest_prologue);
+  const std::size_t small = code.find("\x48\x83\xec");  // sub $N, %rsp
   const std::size_t large = code.find("\x48\x81\xec");
+  if (code.find("\x48\x83\xc4\x80") < std::min(small, large)) return 128;  // add $-128, %rsp
   if (small == large) return 0;
-  detail::field_reader operand{std::string_view{code}.substr(std::min(small, large) + 3)};
+  detail::field_reader operand{code.substr(std::min(small, large) + 3)};
   std::uint8_t byte = 0;
   std::uint32_t wide = 0;
   static_cast<void>(small < large ? operand(byte) : operand(wide));
-  return byte + std::uint64_t{wide};
+  constexpr std::uint32_t probed_page = 4096;  // A larger frame may be made one page at a time.
+  return wide == probed_page ? word{} : byte + std::uint64_t{wide};
+}
+
+// Whether the instruction that ends there is a direct call of that address.
+bool calls(const code_address& caller, std::uint64_t target) {
+  const std::string code = caller.table->bytes_at(caller.address - 4, 5);
+  std::uint8_t opcode = 0;
+  std::int32_t offset = 0;
+  return detail::field_reader{code}(opcode, offset) && opcode == 0xe8 &&
+         caller.address + 1 + static_cast<std::uint64_t>(offset) == target;
 }
 
 // The kernel does not show a sleeping thread's frame pointer. It points just below the function's
 // return address, which lies above the variables and a few saved registers and arguments. Among the
-// variables there may be stale return addresses, so the search begins after them.
+// variables there may be stale return addresses, so the search begins after them. If their size is
+// not known, the return address must be the only one that follows a call of this very function.
 word find_frame_pointer(const machine& now, const code_address& in, const address_lookup& find) {
-  constexpr std::uint64_t most_pushed_bytes = 12 * 8;
-  if (!processor::is_x86) return std::nullopt;
-  const std::uint64_t first = (now.sp + room_for_variables(in) + 15) / 16 * 16;
-  for (std::uint64_t candidate = first; candidate <= first + most_pushed_bytes; candidate += 16) {
-    const word returns_to = now.read(candidate + 8);
+  constexpr std::uint64_t most_pushed_bytes = std::uint64_t{12} * 8;
+  constexpr std::uint64_t longest_function = 64 << 10;
+  const word start = processor::is_x86 ? in.table->function_at(in.address) : word{};
+  if (!start) return std::nullopt;
+  const word room = room_for_variables(
+      in.table->bytes_at(*start, std::min(in.address - *start, longest_function)));
+  const std::uint64_t first = (now.sp + room.value_or(0) + 15) / 16 * 16;
+  word found;
+  for (std::uint64_t above = 0; above <= (room ? most_pushed_bytes : now.memory.size());
+       above += 16) {
+    const word returns_to = now.read(first + above + 8);
     const std::optional<code_address> caller = returns_to ? find(*returns_to - 1) : std::nullopt;
-    if (caller && caller->table != nullptr && caller->table->ends_call(caller->address) &&
-        caller->table->rule_at(caller->address) != nullptr)
-      return candidate;
+    if (!caller || caller->table == nullptr || !caller->table->ends_call(caller->address) ||
+        caller->table->rule_at(caller->address) == nullptr)
+      continue;
+    if (room) return first + above;
+    if (caller->table != in.table || !calls(*caller, *start)) continue;
+    if (std::exchange(found, first + above)) return std::nullopt;
   }
-  return std::nullopt;
+  return found;
 }
 
 }  // namespace

@@ -32,6 +32,18 @@ std::optional<unwind_rule> read_rule(Dwarf_CFI* tables, std::uint64_t address) {
   return rule;
 }
 
+// Of the x86 call through a register or memory that begins with these two or more bytes, or else 0.
+std::size_t indirect_call_size(std::string_view code) {
+  const auto byte = [&](std::size_t at) { return static_cast<std::uint8_t>(code[at]); };
+  if (byte(0) != 0xff || (byte(1) >> 3 & 7) != 2) return 0;
+  const int mode = byte(1) >> 6;
+  if (mode == 3) return 2;
+  const bool has_index = (byte(1) & 7) == 4;
+  if (has_index && code.size() < 3) return 0;
+  const bool has_no_base = mode == 0 && (byte(has_index ? 2 : 1) & 7) == 5;
+  return (has_index ? 3U : 2U) + (mode == 2 || has_no_base ? 4U : mode == 1 ? 1U : 0U);
+}
+
 }  // namespace
 
 unwind_table::unwind_table(const module_file& file)
@@ -75,7 +87,7 @@ std::optional<std::uint64_t> unwind_table::function_at(std::uint64_t address) {
   return after[-1];
 }
 
-// On x86 that is E8 and an offset, or FF with a 2 in the middle of its next byte. On Arm it is BL,
+// On x86 that is E8 and an offset, or an indirect call. On Arm it is BL,
 // or BLR and its signed forms.
 bool unwind_table::ends_call(std::uint64_t address) {
   constexpr std::size_t longest = 7;
@@ -89,7 +101,7 @@ bool unwind_table::ends_call(std::uint64_t address) {
   if (!stacks::processor::is_x86)
     return is_call = back(1) >> 2 == 0x25 || (back(1) >> 1 == 0x6b && back(2) == 0x3f);
   for (std::size_t length = 2; length <= longest; ++length)
-    is_call |= back(length) == 0xff && (back(length - 1) >> 3 & 7) == 2;
+    is_call |= length == indirect_call_size(std::string_view{bytes}.substr(longest - length));
   return is_call |= back(5) == 0xe8;
 }
 
