@@ -26,13 +26,16 @@ class culprit_search {
     } else if (out_.cause == frame_cause::cpu_bound) {
       describe(own, sample_kind::running, std::min(growth_.working_ns, extra_ns_));
     } else if (out_.cause == frame_cause::blocked) {
-      follow_holders(own,
-                     describe(own, sample_kind::asleep, std::min(growth_.blocked_ns, extra_ns_)));
+      follow_holders(own, describe(own, sample_kind::asleep, blocked_ns()));
+      if (own.activity == "lock" && own.waited_for == nullptr) follow_to_changed_thread();
     } else if (out_.cause == frame_cause::gpu_bound) {
       if (!describe_calls(own, extra_ns_)) describe_new_wait(own);
     } else if (out_.cause == frame_cause::inconclusive) {
       settle();
     }
+    if (own.detail != nullptr && out_.cause == frame_cause::blocked && own.activity != "driver" &&
+        own.waited_for == nullptr)
+      out_.note.clear();  // It doubted what the thread had waited for.
     if (out_.cause == frame_cause::cpu_starved) name_cpu_users();
     if (out_.cause == frame_cause::cpu_bound || out_.cause == frame_cause::cpu_starved)
       note_cpu_clock();
@@ -40,6 +43,8 @@ class culprit_search {
 
  private:
   static constexpr std::size_t most_waits = 4;  // In a chain.
+
+  double blocked_ns() const { return std::min(growth_.blocked_ns, extra_ns_); }
 
   // ---- One thread.
 
@@ -54,11 +59,12 @@ class culprit_search {
     if (!grown) return 0;
     culprit_detail detail{.stack = grown->frames,
                           .origin = grown->origin,
-                          .ns = std::min(grown->ns(), row_.time_ns()),
+                          .ns = std::min(grown->ns(), most_ns(who.tid, kind)),
                           .is_sampled = true};
     const auto is_in = [&](module_owner owner) {
-      return grown->ns_where([&](const stack_sample& one) { return has_called(one, owner); }) /
-             grown->ns();
+      return grown->ns_where([&](const stack_sample& one) {
+        return has_called(one, owner) && !is_in_timed_call(one);
+      }) / grown->ns();
     };
     if (is_in(module_owner::driver) > threshold::explains) {
       // How a driver waits, or gets its memory, is no concern of the app's.
@@ -76,6 +82,22 @@ class culprit_search {
     }
     who.detail = std::make_shared<const culprit_detail>(std::move(detail));
     return grown->mostly(&stack_sample::holder);
+  }
+
+  // Samples may overshoot what the kernel has measured.
+  double most_ns(std::int32_t tid, sample_kind kind) const {
+    const std::optional<thread_split> own = facts_.split(index_);
+    if (!own || tid != facts_.tid_of(index_)) return row_.time_ns();
+    return kind == sample_kind::running ? own->cpu_ns
+                                        : row_.time_ns() - own->cpu_ns - own->starved_ns;
+  }
+
+  // Such a call's time is known exactly, and `describe_calls` has found it to be too short.
+  bool is_in_timed_call(const stack_sample& sample) const {
+    const auto calls = facts_.stacks.of(sample.tid, sample_kind::driver_call);
+    const std::uint64_t taken_ns = stack_evidence::taken_ns(sample);
+    const auto found = std::ranges::lower_bound(calls, taken_ns, {}, &stack_sample::end_ns);
+    return found != calls.end() && found->begin_ns <= taken_ns;
   }
 
   static double total_ns(std::span<const sample_share> samples) {
@@ -96,8 +118,7 @@ class culprit_search {
   }
 
   bool is_in_wait_scope(const stack_sample& sample) const {
-    const std::uint64_t taken_ns =
-        sample.kind == sample_kind::asleep ? sample.begin_ns : sample.end_ns;
+    const std::uint64_t taken_ns = stack_evidence::taken_ns(sample);
     const auto holds_it = [&](const scope_share& scope) {
       return is_wait(scope.role) && facts_.info.threads[scope.thread].tid == sample.tid &&
              taken_ns >= scope.longest_begin_ns && taken_ns <= scope.longest_end_ns;
@@ -154,8 +175,9 @@ class culprit_search {
     for (const call_share& share : facts_.calls.in(index_)) {
       if (share.total.tid != who.tid || share.total.kind != most->first) continue;
       if (who.scope == share.total.name) who.scope.clear();  // That is the hook's, not the app's.
-      if (share.growth_ns() >= threshold::negligible * most->second &&
-          share.total.name != out_.subject)
+      std::erase_if(out_.evidence,
+                    [&](const evidence& one) { return one.name == share.total.name; });
+      if (share.growth_ns() >= threshold::negligible * most->second)
         out_.add("calls of", static_cast<double>(share.total.ns), share.typical_ns,
                  share.total.name);
       if (!detail.call.empty()) continue;
@@ -246,6 +268,42 @@ class culprit_search {
     waiter.waited_for = std::make_shared<const culprit>(std::move(next));
   }
 
+  // A condition variable does not say whom it waits for, and the account can tell only from the
+  // frame's overtime. Samples cover more. So look for a thread that did something new, and either
+  // works in every frame or was done as the wait was.
+  void follow_to_changed_thread() {
+    const std::vector<sample_share> waits = samples_of(out_.culprit.tid, sample_kind::asleep);
+    if (waits.empty()) return;
+    const stack_sample& wait = *std::ranges::max_element(waits, {}, &sample_share::ns)->sample;
+    std::int32_t changed = 0;
+    double most_ns = threshold::explains * blocked_ns();
+    for (const auto& [tid, name] : facts_.stacks.threads()) {
+      if (tid == out_.culprit.tid) continue;
+      const bool works_on_frames = thread_evidence::of(facts_.threads.usual(index_), tid).running >=
+                                   threshold::works_on_frames;
+      for (const sample_kind kind : {sample_kind::running, sample_kind::asleep}) {
+        const auto grown =
+            stack_growth{facts_.stacks, index_, samples_of(tid, kind)}.find(blocked_ns());
+        if (!grown || grown->origin.empty() || grown->ns() < most_ns) continue;
+        const bool is_idle = grown->mostly(&stack_sample::activity) == "lock" &&
+                             grown->mostly(&stack_sample::holder) == 0;
+        const bool ends_wait =
+            kind == sample_kind::running && ends_with(*grown->samples.back().sample, wait);
+        if (is_idle || (!works_on_frames && !ends_wait)) continue;
+        changed = tid;
+        most_ns = grown->ns();
+      }
+    }
+    follow_holders(out_.culprit, changed);
+  }
+
+  // A sleep's end is known only to the next look, and the looks grow further apart.
+  static bool ends_with(const stack_sample& work, const stack_sample& wait) {
+    const double slack_ns =
+        2 * threshold::sample_ns + static_cast<double>(wait.end_ns - wait.begin_ns) / 3;
+    return work.end_ns <= wait.end_ns && static_cast<double>(wait.end_ns - work.end_ns) <= slack_ns;
+  }
+
   void follow_wait() {
     culprit& own = out_.culprit;
     const double wait_ns = std::min(extra_ns_, std::max(growth_.blocked_ns, growth_.waiting_ns()));
@@ -276,13 +334,15 @@ class culprit_search {
     if (growth_.blocked_ns < threshold::explains * extra_ns_) return;
     culprit own{.tid = facts_.tid_of(index_)};
     const std::int32_t holder = describe(own, sample_kind::asleep, growth_.blocked_ns);
-    if (own.detail == nullptr || own.activity == "driver" || own.activity == "event" ||
-        (own.activity == "lock" && holder == 0))
-      return;
+    if (own.detail == nullptr || own.activity == "driver" || own.activity == "event") return;
+    const frame_verdict unsettled = out_;
     out_.cause = frame_cause::blocked;
     out_.missing = {};
     out_.culprit = std::move(own);
     follow_holders(out_.culprit, holder);
+    if (out_.culprit.activity != "lock" || out_.culprit.waited_for != nullptr) return;
+    follow_to_changed_thread();
+    if (out_.culprit.waited_for == nullptr) out_ = unsettled;
   }
 
   // ---- The CPU.

@@ -60,7 +60,10 @@ class stack_evidence {
     usual_clock_hz_ = median_of(std::move(usual_clocks_hz_));
   }
 
-  bool empty() const noexcept { return samples_.empty(); }
+  // When the thread had that stack for certain.
+  static std::uint64_t taken_ns(const stack_sample& sample) noexcept {
+    return sample.kind == sample_kind::asleep ? sample.begin_ns : sample.end_ns;
+  }
 
   // By thread id. Only those that have samples.
   const std::map<std::int32_t, std::string>& threads() const noexcept { return names_; }
@@ -145,14 +148,13 @@ class stack_evidence {
   }
 
   void add_usual(const stack_sample& sample) {
-    const bool is_asleep = sample.kind == sample_kind::asleep;
-    const std::uint64_t taken_ns = is_asleep ? sample.begin_ns : sample.end_ns;
+    const std::uint64_t taken_ns = stack_evidence::taken_ns(sample);
     const std::optional<std::size_t> frame = frames_.stream.at_time(taken_ns);
     const auto span = std::ranges::lower_bound(spans_, taken_ns, {}, &sampled_span::end_ns);
     if (sample.kind == sample_kind::driver_call || !frame || !is_typical(*frame) ||
         !frames_[*frame].has_time || span == spans_.end() || span->begin_ns > taken_ns)
       return;
-    if (is_asleep) usual_sleeps_.insert(sample.stack);
+    if (sample.kind == sample_kind::asleep) usual_sleeps_.insert(sample.stack);
     for (const std::uint32_t function : table.functions(sample.stack)) {
       usual_ns_[{frames_.stretch_of(*frame), sample.tid, sample.kind, function}] +=
           static_cast<double>(sample.end_ns - sample.begin_ns);

@@ -37,6 +37,8 @@ class stack_table {
   bool add(const call_stack& stack) {
     if (stack.places.size() > deepest) return false;
     stacks_.push_back(stack.places);
+    // The first function of every thread is the C library's start-up code, wherever that lies.
+    if (stack.is_whole && stack.places.size() > 1) stacks_.back().pop_back();
     return std::ranges::all_of(stack.places,
                                [&](std::uint32_t one) { return one < places_.size(); });
   }
@@ -87,8 +89,8 @@ class stack_table {
 
   static bool is_standard_library(const source_location& at) {
     return at.function.starts_with("std::") || at.function.starts_with("__gnu_cxx::") ||
-           at.function.starts_with("gputap::") || at.function == "_start" ||
-           at.file.starts_with("/usr/include/") || at.file.starts_with("/usr/lib/");
+           at.function.starts_with("gputap::") || at.file.starts_with("/usr/include/") ||
+           at.file.starts_with("/usr/lib/");
   }
 
   entry add_frame(const code_module& module, const source_location& at, bool has_name) {

@@ -5,6 +5,8 @@
 
 #include <fmt/core.h>
 
+#include <ranges>
+
 namespace gputap::command {
 namespace {
 
@@ -50,18 +52,24 @@ bool is_template_of_library(const stack_frame& frame) {
   return frame.owner == detail::module_owner::app && !frame.is_own;
 }
 
-// The library that the app had called: by the function that it called, if that has a name. Empty if
-// it was in its own code.
+bool is_runtime(const stack_frame& frame) {
+  return !frame.is_own &&
+         (frame.module.starts_with("libc.so") || frame.module.starts_with("libstdc++") ||
+          frame.module == "[vdso]" || is_template_of_library(frame));
+}
+
+// Where it was inside the libraries that the app had called. Empty if it was in its own code. Of
+// the C and C++ libraries, only the function that was called is of interest.
 std::string library_in(std::span<const stack_frame> stack) {
-  const auto own = std::ranges::find_if(stack, &stack_frame::is_own);
-  if (own == stack.end()) {
-    if (stack.empty()) return {};
-    return stack.front().has_name || stack.front().module.empty() ? place_of(stack.front())
-                                                                  : stack.front().module;
-  }
-  for (auto at = own; at != stack.begin();) {
-    if (is_template_of_library(*--at)) continue;
-    return at->has_name || at->module.empty() ? place_of(*at) : at->module;
+  const std::span inside{stack.begin(), std::ranges::find_if(stack, &stack_frame::is_own)};
+  const auto library = std::ranges::find_if_not(inside, is_runtime);
+  const auto named = std::find_if(library, inside.end(), [](const stack_frame& one) {
+    return one.has_name && !is_runtime(one);
+  });
+  if (named != inside.end()) return place_of(*named);
+  if (library != inside.end()) return library->module.empty() ? library->function : library->module;
+  for (const stack_frame& frame : inside | std::views::reverse) {
+    if (!is_template_of_library(frame)) return frame.has_name ? place_of(frame) : frame.module;
   }
   return {};
 }
@@ -124,7 +132,7 @@ void tell_of_thread(const detail::culprit& culprit, const std::string& lead,
   if (known.calls) {
     line += fmt::format(", {:.1f} ms in {} of {}", known.ns.value_or(0) / 1e6,
                         format_count(*known.calls, "call"), known.call);
-    if (known.bytes) line += " for " + format_quantity(static_cast<double>(*known.bytes), "B");
+    if (known.bytes) line += " for " + format_quantity(static_cast<double>(*known.bytes), "bytes");
     if (!known.object.empty())
       line += fmt::format(", {}on {}", *known.calls > 1 ? "the longest " : "",
                           quoted_name(known.object));
@@ -192,6 +200,11 @@ std::string tell_of(const thread_stack& stack) {
 }
 
 std::vector<std::string> lines_of(std::span<const stack_frame> frames, bool is_whole) {
+  if (!is_whole && std::ranges::any_of(frames, &stack_frame::is_own)) {
+    while (is_runtime(frames[0]) && is_runtime(frames[1]) && !is_template_of_library(frames[1]))
+      frames = frames.subspan(1);
+    while (!frames.back().is_own) frames = frames.first(frames.size() - 1);
+  }
   std::vector<std::string> lines;
   for (const stack_frame& frame : frames) {
     if (!is_whole && is_template_of_library(frame)) continue;

@@ -15,8 +15,8 @@ std::string name_of(const detail::culprit& culprit);
 std::string state_of(const thread_stack& stack);  // "asleep in read of ~/save.dat"
 std::string tell_of(const thread_stack& stack);   // That, and where it was called from.
 
-// A line for each function. Unless `is_whole`, it leaves out the standard library's templates, and
-// gives one line to a run of functions that have no names and are not the app's.
+// A line for each function. Unless `is_whole`, it leaves out the insides of the C and C++
+// libraries, and gives one line to a run of functions that have no names and are not the app's.
 std::vector<std::string> lines_of(std::span<const detail::stack_frame> frames, bool is_whole);
 
 }  // namespace gputap::command

@@ -49,20 +49,27 @@ void find_typical_verdict(const findings& found, phase& part) {
 std::string problem_key(const frame_verdict& verdict) {
   const detail::culprit& last = verdict.culprit.last();
   const bool is_compile = last.activity == "compile";
-  std::string_view function;
-  if (last.detail != nullptr && !is_compile) {
+  std::string function;
+  if (last.detail != nullptr && !is_compile) function = last.detail->origin;
+  if (last.detail != nullptr && !is_compile && function.empty()) {
+    const std::vector<detail::stack_frame>& stack = last.detail->stack;
     const detail::stack_frame* const own = last.detail->own_frame();
-    function = last.detail->origin;
-    if (function.empty() && own != nullptr) function = own->function;
-    if (function.empty() && !last.detail->stack.empty())
-      function = last.detail->stack.front().module;
+    // An interpreter's scripts all run under one function of the app's.
+    const detail::stack_frame* const callee = stack.empty() || own == stack.data() ? nullptr
+                                              : own == nullptr                     ? stack.data()
+                                                                                   : own - 1;
+    function = detail::concat(
+        own == nullptr ? "" : own->function, last.activity,
+        callee == nullptr || callee->module.starts_with("libc.so") || callee->module == "[vdso]"
+            ? ""
+            : callee->module);
   }
   if (is_compile && last.detail != nullptr) return "compile";
   // A function may run in one frame and wait in the next.
   const std::string_view cause = function.empty() ? detail::words_for(verdict.cause).key : "";
   const std::string_view subject = function.empty() ? verdict.subject : last.scope;
-  const std::array<std::string, 4> parts{std::string{cause}, std::string{subject},
-                                         std::string{function}, last.client};
+  const std::array<std::string, 4> parts{std::string{cause}, std::string{subject}, function,
+                                         last.client};
   return detail::join(parts, std::string_view{"", 1});
 }
 

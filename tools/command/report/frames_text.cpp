@@ -67,6 +67,22 @@ void print_problems(std::ostream& out, const findings& found, bool all_rows) {
                      format_count(found.problems.size() - count), format_duration(rest_ns));
 }
 
+void print_missing_names(std::ostream& out, const findings& found) {
+  std::set<std::string> modules;
+  for (const problem& one :
+       std::span{found.problems}.first(std::min(found.problems.size(), most_problems))) {
+    const std::shared_ptr<const detail::culprit_detail>& known = one.worst.culprit.last().detail;
+    const detail::stack_frame* const own = known == nullptr ? nullptr : known->own_frame();
+    if (own != nullptr && !own->has_name) modules.insert(own->module);
+  }
+  if (modules.empty()) return;
+  print_paragraph(
+      out,
+      fmt::format("No symbols were found for {}. `gputap symbolize` adds them from debug files.",
+                  detail::join(std::vector(modules.begin(), modules.end()), ", ")),
+      2);
+}
+
 void print_stacks(std::ostream& out, std::span<const thread_stack> stacks, bool all_rows) {
   constexpr std::size_t most_stacks = 6;
   constexpr std::size_t most_frames = 12;
@@ -108,6 +124,7 @@ void print_lead(std::ostream& out, const findings& found, bool all_rows) {
   if (left_out != 0)
     out << "  ... and " << format_count(left_out, "more slow frame") << "; --all shows them.\n";
   out << "  --frame N details a frame.\n";
+  print_missing_names(out, found);
 }
 
 void print_frame_report(std::ostream& out, const findings& found, const frame_detail& frame,
