@@ -16,7 +16,7 @@ target_link_libraries(bench-compiled-out PRIVATE gputap::mock)
 
 # What these measure is inlined into them, and could be compiled otherwise in a larger file.
 add_executable(gputap-bench frame_workload.cpp harness.cpp regions.cpp scopes.cpp)
-gputap_add_joined(gputap-bench runners captures.cpp driver_calls.cpp frames.cpp hitches.cpp
+gputap_add_joined(gputap-bench runners captures.cpp driver_calls.cpp frames.cpp stacks.cpp hitches.cpp
   long_captures.cpp main.cpp peers.cpp record.cpp)
 gputap_add_joined(gputap-bench sources broker.cpp clients.cpp dumps.cpp one_shot.cpp tracepoints.cpp)
 target_link_libraries(gputap-bench PRIVATE
@@ -50,19 +50,21 @@ find_package(X11 REQUIRED)
 find_package(Vulkan REQUIRED)
 add_executable(bench-swaps swaps.cpp)
 add_executable(bench-paced-swaps paced_swaps.cpp)
+add_executable(bench-busy-frames busy_frames.cpp)
 add_executable(bench-calls calls.cpp)
 target_link_libraries(bench-calls PRIVATE gputap::core Vulkan::Vulkan)
-foreach(app bench-calls bench-swaps bench-paced-swaps)
+foreach(app bench-busy-frames bench-calls bench-swaps bench-paced-swaps)
   set_target_properties(${app} PROPERTIES
     CXX_STANDARD 20 RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   target_link_libraries(${app} PRIVATE OpenGL::OpenGL OpenGL::GLX OpenGL::EGL X11::X11)
 endforeach()
 target_compile_definitions(gputap-bench PRIVATE
+  GPUTAP_BUSY_FRAMES="$<TARGET_FILE:bench-busy-frames>"
   GPUTAP_CALLS="$<TARGET_FILE:bench-calls>"
   GPUTAP_SWAPS="$<TARGET_FILE:bench-swaps>"
   GPUTAP_PACED_SWAPS="$<TARGET_FILE:bench-paced-swaps>"
   GPUTAP_NVIDIA_MACHINE="$<TARGET_FILE:nvidia_machine>")
-add_dependencies(gputap-bench bench-calls bench-swaps bench-paced-swaps nvidia_machine)
+add_dependencies(gputap-bench bench-busy-frames bench-calls bench-swaps bench-paced-swaps nvidia_machine)
 
 # add_peer(NAME LIBRARY SOURCES...) makes the program bench-NAME, which gputap-bench runs.
 function(add_peer name library)

@@ -79,6 +79,8 @@ inline constexpr row rows[] = {
     {"gputap export, memory for a million GPU spans", "spans/1M/export_memory", "MB"},
     {"  for 10 million", "spans/10M/export_memory", "x a million's", 1.5, "spans/1M/export_memory"},
     {"gputap record at 60 frames/s, stand-in NVML", "record/nvidia/at_60_hz", "% of a core", 0.5},
+    {"  with 8 ms of work a frame, which is sampled", "record/stacks/steady", "% of a core", 0.5},
+    {"A hitch of 40 ms, lengthened by gputap record", "record/stacks/hitch", "%", 3},
     {"A short GL call, added by gputap record", "record/call/gl", "x floor", 1.5},
     {"A short Vulkan call, added by gputap record", "record/call/vulkan", "x floor", 1.5},
     {"Empty frame on softpipe", "record/softpipe/alone", "us"},

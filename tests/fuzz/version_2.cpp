@@ -1,10 +1,13 @@
 // Every later gputap must read the capture of version 2 as these tests say. It is the capture of
 // version 1, encoded again from docs/capture-format.md by other code than reads it, with what
-// version 2 adds: sites, a frame stream, spans that may hold idle time and a snapshot of threads.
+// version 2 adds: sites, a frame stream, spans that may hold idle time, a snapshot of threads,
+// driver calls and stacks.
 #include "chunks.hpp"
 #include "story.hpp"
 
+#include <gputap/capture/driver_calls.hpp>
 #include <gputap/capture/history.hpp>
+#include <gputap/capture/stacks.hpp>
 #include <gputap/capture/thread_snapshot.hpp>
 
 #include <set>
@@ -62,6 +65,59 @@ TEST_CASE("its snapshot of threads reads as it always has") {
   CHECK(thread.activity == thread_activity::file);
 }
 
+// Keeps the first record of each kind.
+template <class... Records>
+struct first_records : capture_visitor {
+  using detail_records = detail::record_list<Records...>;
+  template <class Record>
+  bool stacks(const Record& record) {
+    std::get<std::vector<Record>>(seen).push_back(record);
+    return true;
+  }
+  void called(const auto& record) { stacks(record); }
+  template <class Record>
+  const Record& first() const {
+    return std::get<std::vector<Record>>(seen).at(0);
+  }
+
+  std::tuple<std::vector<Records>...> seen;
+};
+
+TEST_CASE("its driver calls and stacks read as they always have") {
+  using namespace detail;
+  constexpr std::uint64_t start_ns = 5'000'000'000;
+  first_records<driver_call, call_totals, sampled_span, code_module, code_place, call_stack,
+                stack_sample>
+      all;
+  REQUIRE(capture::open(GPUTAP_DATA "/capture/version-2.gputap")->visit(all));
+  const auto& call = all.first<driver_call>();
+  CHECK(std::tie(call.tid, call.name, call.kind, call.begin_ns, call.end_ns, call.bytes,
+                 call.object) == std::tuple{101, "glLinkProgram", call_kind::compile,
+                                            start_ns + 1000, start_ns + 9000, std::nullopt, "sky"});
+  CHECK(all.first<call_totals>().time_ns == start_ns + 10'000);
+  const call_total& total = all.first<call_totals>().totals.at(0);
+  CHECK(std::tie(total.tid, total.name, total.kind, total.count, total.ns, total.bytes) ==
+        std::tuple{101, "glBufferSubData", call_kind::upload, 3U, 900U, 4096U});
+  const auto& span = all.first<sampled_span>();
+  CHECK(std::tie(span.begin_ns, span.end_ns, span.watched_from_ns, span.cpu_hz) ==
+        std::tuple{start_ns, start_ns + 30'000, start_ns + 12'000, 3'000'000'000U});
+  const cpu_user& user = span.cpu_users.at(0);
+  CHECK(std::tie(user.pid, user.name, user.cpus) == std::tuple{55, "make", 1.5});
+  const auto& module = all.first<code_module>();
+  CHECK(std::tie(module.path, module.build_id, module.owner) ==
+        std::tuple{"~/game", "c0ffee", module_owner::app});
+  const auto& place = all.first<code_place>();
+  const source_location& outer = place.locations.at(1);
+  CHECK(std::tie(place.module, place.address, place.function_address, outer.function, outer.file,
+                 outer.line) == std::tuple{0U, 0x1234U, 0x1200U, "get", "~/cache.cpp", 31U});
+  CHECK(all.first<call_stack>().places == std::vector<std::uint32_t>{0, 1});
+  const auto& one = all.first<stack_sample>();
+  CHECK(std::tie(one.tid, one.thread, one.kind, one.begin_ns, one.end_ns, one.call, one.activity,
+                 one.path, one.holder) == std::tuple{101, "main", sample_kind::asleep,
+                                                     start_ns + 12'000, start_ns + 20'000, "futex",
+                                                     "lock", "~/a", 102});
+}
+
 TEST_CASE("the code, the manual and the fixtures have the same types of chunk") {
   const auto in_code = [](std::string_view header) {
     return types_in(detail::concat("include/gputap/capture/", header), "four_letters(\"", '"');
@@ -73,7 +129,8 @@ TEST_CASE("the code, the manual and the fixtures have the same types of chunk") 
   CHECK(in_capture.erase("test") == 1);
   std::set<std::string> defined = in_code("format.hpp");
   defined.merge(in_code("records.hpp"));
-  defined.merge(in_code("thread_snapshot.hpp"));
+  for (const char* const header : {"thread_snapshot.hpp", "driver_calls.hpp", "stacks.hpp"})
+    defined.merge(in_code(header));
   CHECK(in_capture == defined);
 
   const std::set<std::string> in_history = in_code("history.hpp");

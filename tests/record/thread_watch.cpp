@@ -75,6 +75,22 @@ TEST_CASE("looks that cost much grow rare") {
   CHECK(spent_ns < length_ns / 90);
 }
 
+TEST_CASE("a watch that is alerted does not poll, and still sees a late frame become overdue") {
+  constexpr std::uint64_t ms = 1'000'000;
+  detail::overdue_watch watch;
+  std::uint64_t frame = 0;
+  while (++frame < 400) {
+    const std::uint64_t now_ns = frame * 10 * ms + ms;
+    watch.step(now_ns, {frame, ms, 10 * ms, /*is_alerted=*/true});
+  }
+  const std::uint64_t begin_ns = frame * 10 * ms;
+  CHECK(watch.due_ns() > begin_ns + 25 * ms);
+  watch.step(begin_ns + 11 * ms, {frame, 11 * ms, 10 * ms, /*is_alerted=*/true});
+  CHECK(watch.due_ns() == begin_ns + 12 * ms);
+  CHECK(watch.step(watch.due_ns(), {frame, 12 * ms, 0, true}) ==
+        detail::overdue_watch::look::first);
+}
+
 TEST_CASE("a thread with descriptors of its own opens each thread's files once") {
   std::jthread{[] {
     const detail::own_descriptor_table own;

@@ -72,6 +72,12 @@ class crafted_capture {
                                   .stream_site = stream.empty() ? 0 : id(stream),
                                   .stream_kind = static_cast<std::uint32_t>(kind)});
   }
+  // With its thread's totals so far.
+  void begin_frame(std::uint64_t ns, std::uint64_t number, std::uint64_t running_ns,
+                   std::uint64_t run_queue_ns) {
+    offsets_[0].push_back(next_offset_ + 8);
+    record(ns, detail::frame_body{number, running_ns + 1, run_queue_ns + 1});
+  }
   void end_frame(std::uint64_t ns) { end_innermost(ns, 0); }
 
   void scope(std::uint64_t begin_ns, std::uint64_t end_ns, std::string_view name) {

@@ -5,6 +5,7 @@
 #include <analysis/verdict/stack_evidence.hpp>
 
 #include <cmath>
+#include <ranges>
 
 namespace gputap::inline v2::detail {
 
@@ -12,6 +13,7 @@ struct grown_stack {
   std::vector<stack_frame> frames;  // From the innermost function that grew.
   std::string origin;               // As in `culprit_detail`.
   // Those that were in the innermost of the app's own functions, or else in the innermost of all.
+  // Where that one is always there, only those that came through the callers that grew.
   std::vector<sample_share> samples;
 
   double ns() const {
@@ -123,10 +125,17 @@ class stack_growth {
   // It leaves out those callers that only a few of the function's samples had.
   grown_stack describe(std::span<const entry> entries, std::uint32_t function) const {
     grown_stack out;
+    const auto origin = std::ranges::find_if(entries | std::views::reverse, [&](const entry& one) {
+                          return table_[one].is_own && has_grown(one) &&
+                                 functions_.at(one.function).typical_ns == 0;
+                        }).base();
+    const std::uint32_t through = origin == entries.begin() ? function : origin[-1].function;
+    if (origin != entries.begin()) out.origin = table_[origin[-1]].function;
     std::map<std::uint32_t, double> shared_ns;
     for (const sample_share& one : samples_) {
       const std::vector<std::uint32_t> all = table_.functions(one.sample->stack);
-      if (!std::ranges::binary_search(all, function)) continue;
+      if (!std::ranges::binary_search(all, function) || !std::ranges::binary_search(all, through))
+        continue;
       out.samples.push_back(one);
       for (const std::uint32_t other : all) shared_ns[other] += one.ns;
     }
@@ -138,8 +147,6 @@ class stack_growth {
           (is_inside ? frame.is_own : 2 * shared_ns[one.function] < shared_ns[function]))
         continue;
       out.frames.push_back(frame);
-      const function_time& time = functions_.at(one.function);
-      if (frame.is_own && has_grown(one) && time.typical_ns == 0) out.origin = frame.function;
     }
     return out;
   }
