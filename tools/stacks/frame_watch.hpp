@@ -153,7 +153,8 @@ class frame_watch {
                      now.kernel_ns.value_or(0) > before.kernel_ns.value_or(0),
                      now.activity == thread_activity::runnable && before.activity == now.activity});
     }
-    std::ranges::stable_sort(all, std::greater{}, &progress::ran_ns);
+    std::ranges::sort(all, std::greater{},
+                      [](const progress& one) { return std::pair{one.ran_ns, -one.now->tid}; });
     return all;
   }
 
@@ -187,8 +188,7 @@ class frame_watch {
       if (matters && in != thread_activity::runnable) asleep.push_back(*one.now);
     }
     // There is room for only so many.
-    std::ranges::stable_partition(asleep,
-                                  [&](const thread_status& one) { return is_key(one.tid); });
+    std::ranges::partition(asleep, [&](const thread_status& one) { return is_key(one.tid); });
     sleeping_.look(now_ns, asleep, reader_);
 
     if (!is_late && watched_ns == 0) {

@@ -133,8 +133,8 @@ class module_list {
       const std::size_t contents = sizeof note + padded(note.n_namesz);
       if (contents + padded(note.n_descsz) > notes.size()) break;
       if (note.n_type == NT_GNU_BUILD_ID && notes.substr(sizeof note).starts_with("GNU")) {
-        for (const unsigned char byte : notes.substr(contents, note.n_descsz))
-          digits += {"0123456789abcdef"[byte >> 4], "0123456789abcdef"[byte & 15]};
+        for (const char byte : notes.substr(contents, note.n_descsz))
+          digits += {"0123456789abcdef"[byte >> 4 & 15], "0123456789abcdef"[byte & 15]};
       }
       notes.remove_prefix(contents + padded(note.n_descsz));
     }
@@ -142,6 +142,8 @@ class module_list {
   }
 
   void replace(const listing& now, std::uint64_t now_ns) {
+    // Before the map is read, and by the clock that stamps files.
+    listed_unix_ns_ = detail::clock_ns(CLOCK_REALTIME_COARSE);
     map_.reset();
     std::vector<address_range> vacated;
     const auto vacate = [&](loaded_range& known) {
@@ -198,7 +200,7 @@ class module_list {
     added.begin = one.range.begin;
     added.end = one.range.end;
     added.since_ns = since_ns;
-    added.listed_unix_ns = detail::clock_ns(CLOCK_REALTIME);
+    added.listed_unix_ns = listed_unix_ns_;
     added.is_program = one.is_program;
     added.is_permanent = one.is_permanent || one.is_program;
     added.build_id.set(one.build_id);
@@ -211,6 +213,7 @@ class module_list {
   unsigned long long loads_ = 0;
   unsigned long long unloads_ = 0;
   std::uint64_t updated_ns_ = 0;
+  std::uint64_t listed_unix_ns_ = 0;
   std::optional<memory_map> map_;
   std::uint64_t mapped_ns_ = 0;
 };

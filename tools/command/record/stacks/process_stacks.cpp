@@ -38,18 +38,21 @@ class renumbering {
 
 }  // namespace
 
-std::unique_ptr<process_stacks> process_stacks::open(const std::string& path) {
+std::unique_ptr<process_stacks> process_stacks::open(const std::string& path, module_files& files) {
   const detail::descriptor file{linux_kernel{}, linux_kernel::open(path.c_str(), O_RDWR)};
   struct stat64 status{};
   if (!file || ::fstat64(file.get(), &status) != 0 || status.st_size != sizeof(stacks::exchange))
     return nullptr;
   detail::mapping memory{sizeof(stacks::exchange), file.get(), 0};
   if (!memory || reinterpret_cast<stacks::exchange*>(memory.data())->pid == 0) return nullptr;
-  return std::unique_ptr<process_stacks>{new process_stacks{std::move(memory)}};
+  return std::unique_ptr<process_stacks>{new process_stacks{std::move(memory), files}};
 }
 
-process_stacks::process_stacks(detail::mapping memory)
-    : memory_{std::move(memory)}, pid_{shared().pid}, started_ns_{shared().started_ns} {}
+process_stacks::process_stacks(detail::mapping memory, module_files& files)
+    : memory_{std::move(memory)},
+      files_{files},
+      pid_{shared().pid},
+      started_ns_{shared().started_ns} {}
 
 void process_stacks::take_wanted_samples() {
   if (memory_) take_samples({slot_state::wanted}, /*was_asked_for=*/true);
@@ -60,6 +63,7 @@ void process_stacks::take_all_samples() {
   take_samples({slot_state::wanted, slot_state::pinned}, /*was_asked_for=*/true);
   take_samples({slot_state::ready}, /*was_asked_for=*/false);
   module_of_range_.clear();
+  for (known_module& module : modules_) module.table = nullptr;
   memory_ = {};
 }
 
@@ -142,15 +146,15 @@ std::uint32_t process_stacks::module_for(const stacks::loaded_range& range) {
   module.record = {without_home(path), std::string{range.build_id.view()},
                    owner_of(path, shared().modules.front().path.view())};
   module.is_gputaps = is_gputaps_module(path);
-  module.file = module_file::open(path, module.record.build_id);
+  module.file = files_.open(path, module.record.build_id);
   // In a container, such as Steam's, the path means something else.
   if (module.file == nullptr && !module.record.build_id.empty() && path.starts_with('/')) {
-    module.file = module_file::open(detail::concat("/proc/", std::to_string(pid_), "/root", path),
-                                    module.record.build_id);
+    module.file = files_.open(detail::concat("/proc/", std::to_string(pid_), "/root", path),
+                              module.record.build_id);
   }
   // With no build id, a file that is newer than the listing may not be the one that was loaded.
   if (module.file != nullptr && module.record.build_id.empty() && path != vdso_path &&
-      module.file->changed_unix_ns() > range.listed_unix_ns)
+      module.file->changed_unix_ns() >= range.listed_unix_ns)
     module.file = nullptr;
   if (module.file != nullptr) module.table = std::make_unique<unwind_table>(*module.file);
   return known->second;

@@ -2,6 +2,7 @@
 // stack's memory.
 #pragma once
 
+#include "module_files.hpp"
 #include "unwind.hpp"
 
 #include <gputap/os/mapping.hpp>
@@ -31,7 +32,7 @@ struct capture_window {
 class process_stacks {
  public:
   // Null while the process has not finished making the file.
-  static std::unique_ptr<process_stacks> open(const std::string& path);
+  static std::unique_ptr<process_stacks> open(const std::string& path, module_files& files);
 
   void take_wanted_samples();
   void take_all_samples();  // It takes no more after this.
@@ -46,11 +47,11 @@ class process_stacks {
   struct known_module {
     detail::code_module record;
     bool is_gputaps = false;
-    std::unique_ptr<module_file> file{};
+    std::shared_ptr<const module_file> file{};
     std::unique_ptr<unwind_table> table{};
   };
 
-  explicit process_stacks(detail::mapping memory);
+  process_stacks(detail::mapping memory, module_files& files);
 
   stacks::exchange& shared() const { return *reinterpret_cast<stacks::exchange*>(memory_.data()); }
   void take_samples(std::initializer_list<stacks::slot_state> states, bool was_asked_for);
@@ -68,6 +69,7 @@ class process_stacks {
   stack_records records_in(const capture_window& window) const;
 
   detail::mapping memory_;
+  module_files& files_;
   int pid_;
   std::uint64_t started_ns_;
   std::uint64_t latest_ns_ = 0;

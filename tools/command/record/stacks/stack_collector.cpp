@@ -105,7 +105,7 @@ void stack_collector::take_samples(bool is_last_chance) {
     if (path.extension() != stacks::exchange_extension) continue;
     const bool has_ended = !is_being_written(path);
     std::unique_ptr<process_stacks>& process = processes_[path];
-    if (process == nullptr) process = process_stacks::open(path);
+    if (process == nullptr) process = process_stacks::open(path, files_);
     if (process == nullptr) continue;
     process->take_wanted_samples();
     if (!is_last_chance && (!has_ended || is_being_written(path))) continue;

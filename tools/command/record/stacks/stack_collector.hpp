@@ -32,6 +32,7 @@ class stack_collector {
   detail::descriptor<linux_kernel> bell_;
   std::atomic<bool> is_stopping_{false};
   std::thread thread_;
+  module_files files_;
   std::map<std::filesystem::path, std::unique_ptr<process_stacks>> processes_;
 };
 
