@@ -34,13 +34,17 @@ TEST_CASE_FIXTURE(sampled_run, "a capture of a slow frame has its culprit") {
   CHECK_MESSAGE(named >= 1, reports.out);
 }
 
+TEST_CASE_FIXTURE(sampled_run, "the report of one frame has its stacks") {
+  if (!can_run("awkward")) return;
+  sample("-- awkward sleep");
+  // Which is after 30 steady ones.
+  CHECK_CONTAINS(report("--frame 31 run.gputap").at("frame").at("stacks").dump(), "in_caller");
+}
+
 TEST_CASE_FIXTURE(sampled_run, "a hang shows where each thread was") {
   if (!can_run("awkward")) return;
-  last = run(R"sh(gputap record -o run.gputap --hang 800ms -- sh -c '
-                    awkward deadlock &
-                    until test -s "$(ls .gputap-record-*/*.gputap 2>/dev/null)"; do sleep 0.05; done
-                    sleep 0.3; kill $!; wait')sh");
-  const nlohmann::json found = report("run-1.gputap");
+  sample("--hang 1s -- awkward hang");
+  const nlohmann::json found = report("$(ls run*.gputap | tail -n 1)");
   INFO(found.at("stacks_at_end").dump());
   REQUIRE(ending_in(found, "in_lock").size() == 1);
   CHECK(ending_in(found, "in_lock")[0].at("activity") == "lock");

@@ -44,6 +44,15 @@ TEST_CASE_FIXTURE(sampled_run, "a library with a relative path is found after a 
   check_chain("plugin", "in_red");
 }
 
+TEST_CASE_FIXTURE(sampled_run, "a program in a container is named from its own files") {
+  if (!can_run("awkward")) return;
+  run("mkdir inside");
+  const std::string enter = "unshare -rm sh -c 'mount --bind " APPS_FOLDER " inside && exec ";
+  if (shell(folder, enter + "true'").status != 0) return skip("it needs user namespaces");
+  sample("-- " + enter + "inside/awkward calls'");
+  check_chain("asleep", "in_sleep in_caller");
+}
+
 TEST_CASE_FIXTURE(sampled_run, "a stripped program gives offsets, which can be named later") {
   if (!can_run("awkward") || !can_run("objcopy")) return;
   run("mkdir debug && objcopy --only-keep-debug " APPS_FOLDER

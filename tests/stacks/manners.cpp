@@ -6,9 +6,10 @@ namespace {
 
 TEST_CASE_FIXTURE(sampled_run, "no call is interrupted, and no signal is lost") {
   if (!can_run("awkward")) return;
-  sample("-- awkward waits signals reset");
+  sample("-- awkward waits signals small-stack reset");
   check_chain("waits", "in_waits");
-  for (const char* const name : {"signals", "on-no-stack", "on-own-stack", "reset", "blocked"})
+  for (const char* const name :
+       {"signals", "on-no-stack", "on-own-stack", "small-stack", "reset", "blocked"})
     check_chain(name, "in_spin");
 }
 
@@ -55,6 +56,15 @@ TEST_CASE_FIXTURE(sampled_run, "after main calls pthread_exit, stacks are whole 
     });
     CHECK_MESSAGE(is_whole, std::string{name});
   }
+}
+
+TEST_CASE_FIXTURE(sampled_run, "many processes do not use up the command's descriptors") {
+  if (!can_run("awkward")) return;
+  sample(
+      "-- sh -c 'ulimit -Sn 1024; for i in 1 2 3 4 5 6 7 8; do awkward draw; done; awkward spin'",
+      "ulimit -Sn 48;");
+  CHECK(captures.size() == 9);
+  check_chain("spin", "in_spin");
 }
 
 TEST_CASE_FIXTURE(sampled_run, "a library may draw from its constructor") {

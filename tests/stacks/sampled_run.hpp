@@ -55,8 +55,8 @@ struct sampled_run : recording {
   // Also checks that nothing is left in memory.
   void sample(const std::string& rest, const std::string& environment = "", int status = 0) {
     const std::size_t program = rest.find("-- ") + 3;
-    last = run("rm -f run*.gputap; ASAN_OPTIONS=\"$ASAN_OPTIONS:detect_leaks=0\" " + environment +
-                   " gputap record -o run.gputap " + rest.substr(0, program) +
+    last = run("rm -f run*.gputap; export ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0; " +
+                   environment + " gputap record -o run.gputap " + rest.substr(0, program) +
                    R"(sh -c 'echo "$GPUTAP_STACKS" >place; exec "$@"' sh )" + rest.substr(program),
                status);
     CHECK(run(R"sh(test -e "$(cat place)" || echo gone)sh").out == "gone\n");

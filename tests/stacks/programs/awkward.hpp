@@ -10,11 +10,19 @@
 
 namespace gputap::test {
 
-// Make one at namespace scope. "NAME:TEXT" on the command line gives it an argument.
 struct mode {
   mode(const char* name, void (*run)());
 };
 
+// The function's body follows it.
+#define MODE(name) MODE_AT(name, __LINE__)
+#define MODE_AT(name, line) MODE_NUMBERED(name, line)
+#define MODE_NUMBERED(name, line)           \
+  void run_##line();                        \
+  const mode mode_##line{name, run_##line}; \
+  void run_##line()
+
+// Of the current mode, if it was given as "NAME:ARGUMENT".
 const char* argument();
 
 // The first call makes the window.

@@ -28,50 +28,48 @@ class plugin {
 void run_command(const char* command) { expect(std::system(command) == 0, "its command succeeds"); }
 
 // The two take turns at one address, some turns being too short for any look to see them.
-const mode swaps{"swap", [] {
-                   const std::string red = std::string{"./libred"} + argument() + ".so";
-                   const std::string tan = std::string{"./libtan"} + argument() + ".so";
-                   void (*address)(std::uint64_t) = nullptr;
-                   const auto turn = [&](const char* name, const std::string& path,
-                                         std::uint64_t ms) {
-                     const plugin loaded{path};
-                     if (std::exchange(address, loaded.work) == loaded.work)
-                       mark("same-address", [] {});
-                     mark(name, [&] { loaded.work(ms); });
-                   };
-                   hitch("swap", [&] {
-                     turn("red", red, hitch_ms);
-                     turn("tan", tan, hitch_ms);
-                     for (int i = 0; i < 8; ++i) {
-                       turn("red", red, 30);
-                       turn("tan", tan, 10);
-                     }
-                   });
-                 }};
+MODE("swap") {
+  const std::string red = std::string{"./libred"} + argument() + ".so";
+  const std::string tan = std::string{"./libtan"} + argument() + ".so";
+  void (*address)(std::uint64_t) = nullptr;
+  const auto turn = [&](const char* name, const std::string& path, std::uint64_t ms) {
+    const plugin loaded{path};
+    if (std::exchange(address, loaded.work) == loaded.work) mark("same-address", [] {});
+    mark(name, [&] { loaded.work(ms); });
+  };
+  hitch("swap", [&] {
+    turn("red", red, hitch_ms);
+    turn("tan", tan, hitch_ms);
+    for (int i = 0; i < 8; ++i) {
+      turn("red", red, 30);
+      turn("tan", tan, 10);
+    }
+  });
+}
 
 // Each of these runs a command at a different point in the life of libplugin.so.
-const mode before{"before-use", [] {
-                    draw_frames(1);
-                    const plugin loaded{"./libplugin.so"};
-                    run_command(argument());
-                    hitch("plugin", [&] { loaded.work(hitch_ms); });
-                  }};
+MODE("before-use") {
+  draw_frames(1);
+  const plugin loaded{"./libplugin.so"};
+  run_command(argument());
+  hitch("plugin", [&] { loaded.work(hitch_ms); });
+}
 
-const mode after{"after-use", [] {
-                   {
-                     const plugin loaded{"./libplugin.so"};
-                     hitch("plugin", [&] { loaded.work(hitch_ms); });
-                   }
-                   run_command(argument());
-                 }};
+MODE("after-use") {
+  {
+    const plugin loaded{"./libplugin.so"};
+    hitch("plugin", [&] { loaded.work(hitch_ms); });
+  }
+  run_command(argument());
+}
 
-const mode wanders{"chdir", [] {
-                     const plugin loaded{"./libplugin.so"};
-                     expect(chdir(argument()) == 0, "the folder exists");
-                     hitch("plugin", [&] { loaded.work(hitch_ms); });
-                   }};
+MODE("chdir") {
+  const plugin loaded{"./libplugin.so"};
+  expect(chdir(argument()) == 0, "the folder exists");
+  hitch("plugin", [&] { loaded.work(hitch_ms); });
+}
 
-const mode loads{"load", [] { expect(dlopen(argument(), RTLD_NOW) != nullptr, "it loads"); }};
+MODE("load") { expect(dlopen(argument(), RTLD_NOW) != nullptr, "it loads"); }
 
 }  // namespace
 }  // namespace gputap::test

@@ -17,7 +17,8 @@ std::map<std::string, void (*)()>& modes() {
 const char* current_argument = "";
 const window* screen = nullptr;
 
-const mode spins{"spin", [] { hitch("spin", in_spin); }};
+MODE("draw") { draw_frames(1); }
+MODE("spin") { hitch("spin", in_spin); }
 
 }  // namespace
 

@@ -10,6 +10,7 @@
 #include <semaphore.h>
 #include <spawn.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 
 #include <array>
@@ -45,26 +46,25 @@ void expect_success_of(pid_t child) {
   expect(waitpid(child, &status, 0) == child && status == 0, "its child succeeds");
 }
 
-const mode waits{
-    "waits", [] {
-      std::array<int, 2> ends{};
-      sem_t semaphore{};
-      expect(pipe(ends.data()) == 0 && sem_init(&semaphore, 0, 0) == 0, "it gets a pipe");
-      std::thread reader{[&] {
-        static std::array<char, 1 << 20> block;
-        for (ssize_t total = 0, got = 0; (got = read(ends[0], block.data(), block.size())) != 0;) {
-          expect(got > 0, "a read is not interrupted");
-          total += got;
-          for (; total >= std::ssize(block); total -= std::ssize(block)) sem_post(&semaphore);
-        }
-      }};
-      const int events = epoll_create1(0);
-      hitch("waits", [&] {
-        for (int i = 0; i < 100; ++i) in_waits(events, ends[1], semaphore);
-      });
-      close(ends[1]);
-      reader.join();
-    }};
+MODE("waits") {
+  std::array<int, 2> ends{};
+  sem_t semaphore{};
+  expect(pipe(ends.data()) == 0 && sem_init(&semaphore, 0, 0) == 0, "it gets a pipe");
+  std::thread reader{[&] {
+    static std::array<char, 1 << 20> block;
+    for (ssize_t total = 0, got = 0; (got = read(ends[0], block.data(), block.size())) != 0;) {
+      expect(got > 0, "a read is not interrupted");
+      total += got;
+      for (; total >= std::ssize(block); total -= std::ssize(block)) sem_post(&semaphore);
+    }
+  }};
+  const int events = epoll_create1(0);
+  hitch("waits", [&] {
+    for (int i = 0; i < 100; ++i) in_waits(events, ends[1], semaphore);
+  });
+  close(ends[1]);
+  reader.join();
+}
 
 std::atomic<int> signals_handled{0};
 
@@ -97,177 +97,183 @@ std::vector<std::uintptr_t> signal_state() {
 }
 
 // The driver sets handlers of its own, so the test compares this between two runs.
-const mode lists_signals{"list-signals", [] {
-                           hitch("spin", in_spin);
-                           std::ofstream out{argument()};
-                           for (const std::uintptr_t value : signal_state())
-                             out << (value > UINT32_MAX ? 2 : value) << ' ';
-                         }};
+MODE("list-signals") {
+  hitch("spin", in_spin);
+  std::ofstream out{argument()};
+  for (const std::uintptr_t value : signal_state()) out << (value > UINT32_MAX ? 2 : value) << ' ';
+}
 
-const mode signals{"signals", [] {
-                     constexpr int count = 100;
-                     const auto send = [] {
-                       signals_handled = 0;
-                       std::thread sender{[target = pthread_self()] {
-                         for (int i = 0; i < count; ++i) pthread_sigqueue(target, SIGRTMIN, {});
-                       }};
-                       in_spin();
-                       sender.join();
-                       sched_yield();
-                       expect(signals_handled == count, "every signal arrives");
-                     };
-                     count_signals(SIGRTMIN, 0);
-                     hitch("signals", send);
-                     count_signals(SIGRTMIN, SA_ONSTACK);
-                     hitch("on-no-stack", send);
+MODE("signals") {
+  constexpr int count = 100;
+  const auto send = [] {
+    signals_handled = 0;
+    std::thread sender{[target = pthread_self()] {
+      for (int i = 0; i < count; ++i) pthread_sigqueue(target, SIGRTMIN, {});
+    }};
+    in_spin();
+    sender.join();
+    sched_yield();
+    expect(signals_handled == count, "every signal arrives");
+  };
+  count_signals(SIGRTMIN, 0);
+  hitch("signals", send);
+  count_signals(SIGRTMIN, SA_ONSTACK);
+  hitch("on-no-stack", send);
 
-                     static std::array<char, 32 << 10> memory;
-                     const stack_t own{memory.data(), 0, memory.size()};
-                     expect(sigaltstack(&own, nullptr) == 0, "it can set a signal stack");
-                     hitch("on-own-stack", send);
-                     stack_t now{};
-                     expect(sigaltstack(nullptr, &now) == 0 && now.ss_sp == own.ss_sp,
-                            "its signal stack stays");
-                   }};
+  static std::array<char, 32 << 10> memory;
+  const stack_t own{memory.data(), 0, memory.size()};
+  expect(sigaltstack(&own, nullptr) == 0, "it can set a signal stack");
+  hitch("on-own-stack", send);
+  stack_t now{};
+  expect(sigaltstack(nullptr, &now) == 0 && now.ss_sp == own.ss_sp, "its signal stack stays");
+}
 
-const mode resets{"reset", [] {
-                    draw_frames(1);
-                    for (int number = 1; number < NSIG; ++number) std::signal(number, SIG_DFL);
-                    hitch("reset", in_spin);
-                    sigset_t all{};
-                    sigset_t before{};
-                    sigfillset(&all);
-                    pthread_sigmask(SIG_SETMASK, &all, &before);
-                    const std::vector<std::uintptr_t> state = signal_state();
-                    hitch("blocked", in_spin);
-                    expect(signal_state() == state, "its signals are as it left them");
-                    pthread_sigmask(SIG_SETMASK, &before, nullptr);
-                  }};
+// Of the size that SIGSTKSZ long had, with a guard below.
+MODE("small-stack") {
+  constexpr std::size_t size = 8192;
+  auto* const memory =
+      static_cast<char*>(mmap(nullptr, 2 * size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  const stack_t own{memory + size, 0, size};
+  expect(mprotect(own.ss_sp, size, PROT_READ | PROT_WRITE) == 0 && sigaltstack(&own, nullptr) == 0,
+         "it can set a signal stack");
+  hitch("small-stack", in_spin);
+}
+
+MODE("reset") {
+  draw_frames(1);
+  for (int number = 1; number < NSIG; ++number) std::signal(number, SIG_DFL);
+  hitch("reset", in_spin);
+  sigset_t all{};
+  sigset_t before{};
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  const std::vector<std::uintptr_t> state = signal_state();
+  hitch("blocked", in_spin);
+  expect(signal_state() == state, "its signals are as it left them");
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+}
 
 // Each call has glibc signal every thread, and wait for them all.
-const mode ids{"ids", [] {
-                 hitch("ids", [] {
-                   std::atomic<bool> is_over{false};
-                   std::thread worker{[&] {
-                     in_spin();
-                     is_over = true;
-                   }};
-                   for (; !is_over; spin(1))
-                     expect(setgid(getgid()) == 0 && setuid(getuid()) == 0, "it can set its ids");
-                   worker.join();
-                 });
-               }};
-
-const mode cancels{"cancel", [] {
-                     hitch("cancel", [] {
-                       pthread_t thread{};
-                       const auto run = [](void* /*unused*/) -> void* {
-                         in_spin();
-                         pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, nullptr);
-                         for (;;) keep(nullptr);
-                       };
-                       pthread_create(&thread, nullptr, run, nullptr);
-                       spin(2 * hitch_ms);
-                       pthread_cancel(thread);
-                       void* result = nullptr;
-                       expect(pthread_join(thread, &result) == 0 && result == PTHREAD_CANCELED,
-                              "it is cancelled");
-                     });
-                   }};
-
-const mode children{
-    "children", [] {
-      hitch("children", [] {
-        for (int i = 0; i < 20; ++i) {
-          spin(3);
-          std::array<char, 5> name{"true"};
-          const std::array<char*, 2> words{name.data()};
-          pid_t child = fork();
-          if (child == 0) {
-            spin(5);
-            if (i % 2 == 0) execvp(words[0], words.data());
-            _exit(0);
-          }
-          expect_success_of(child);
-          expect(posix_spawnp(&child, words[0], nullptr, nullptr, words.data(), environ) == 0,
-                 "it can spawn");
-          expect_success_of(child);
-        }
-      });
+MODE("ids") {
+  hitch("ids", [] {
+    std::atomic<bool> is_over{false};
+    std::thread worker{[&] {
+      in_spin();
+      is_over = true;
     }};
+    for (; !is_over; spin(1))
+      expect(setgid(getgid()) == 0 && setuid(getuid()) == 0, "it can set its ids");
+    worker.join();
+  });
+}
+
+MODE("cancel") {
+  hitch("cancel", [] {
+    pthread_t thread{};
+    const auto run = [](void* /*unused*/) -> void* {
+      in_spin();
+      pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, nullptr);
+      for (;;) keep(nullptr);
+    };
+    pthread_create(&thread, nullptr, run, nullptr);
+    spin(2 * hitch_ms);
+    pthread_cancel(thread);
+    void* result = nullptr;
+    expect(pthread_join(thread, &result) == 0 && result == PTHREAD_CANCELED, "it is cancelled");
+  });
+}
+
+MODE("children") {
+  hitch("children", [] {
+    for (int i = 0; i < 20; ++i) {
+      spin(3);
+      std::array<char, 5> name{"true"};
+      const std::array<char*, 2> words{name.data()};
+      pid_t child = fork();
+      if (child == 0) {
+        spin(5);
+        if (i % 2 == 0) execvp(words[0], words.data());
+        _exit(0);
+      }
+      expect_success_of(child);
+      expect(posix_spawnp(&child, words[0], nullptr, nullptr, words.data(), environ) == 0,
+             "it can spawn");
+      expect_success_of(child);
+    }
+  });
+}
 
 // Mesa's threads are not inherited, so this needs LP_NUM_THREADS=0.
-const mode forks{"fork", [] {
-                   draw_frames(1);
-                   const pid_t child = fork();
-                   if (child != 0) return expect_success_of(child);
-                   forget_window();
-                   hitch("child", in_spin);
-                   std::exit(0);
-                 }};
+MODE("fork") {
+  draw_frames(1);
+  const pid_t child = fork();
+  if (child != 0) return expect_success_of(child);
+  forget_window();
+  hitch("child", in_spin);
+  std::exit(0);
+}
 
-const mode execs{"exec", [] {
-                   hitch("before-exec", in_spin);
-                   execl("/proc/self/exe", "awkward", argument(), nullptr);
-                   expect(false, "exec succeeds");
-                 }};
+MODE("exec") {
+  hitch("before-exec", in_spin);
+  execl("/proc/self/exe", "awkward", argument(), nullptr);
+  expect(false, "exec succeeds");
+}
 
 // Nor do they end, so this needs the same, and no shader cache.
-const mode leaves{"pthread-exit", [] {
-                    std::thread{[first = pthread_self()] {
-                      pthread_join(first, nullptr);
-                      hitch("orphan", in_spin);
-                      hitch("orphan-asleep", [] { nap(2 * hitch_ms); });
-                    }}.detach();
-                    pthread_exit(nullptr);
-                  }};
+MODE("pthread-exit") {
+  std::thread{[first = pthread_self()] {
+    pthread_join(first, nullptr);
+    hitch("orphan", in_spin);
+    hitch("orphan-asleep", [] { nap(2 * hitch_ms); });
+  }}.detach();
+  pthread_exit(nullptr);
+}
 
 // It can draw no more after this.
-const mode closes{"close-all", [] {
-                    draw_frames(10);
-                    closefrom(STDERR_FILENO + 1);
-                    mark("closed", in_spin);
-                    _exit(0);
-                  }};
+MODE("close-all") {
+  draw_frames(10);
+  closefrom(STDERR_FILENO + 1);
+  mark("closed", in_spin);
+  _exit(0);
+}
 
 // More threads than CPUs, so that the sampler wants to know who has those.
-const mode sandboxes{"seccomp", [] {
-                       hitch("starved", [] {
-                         cpu_set_t one{};
-                         CPU_SET(static_cast<std::size_t>(sched_getcpu()), &one);
-                         sched_setaffinity(0, sizeof one, &one);
-                         std::array<std::thread, 3> rivals;
-                         for (std::thread& rival : rivals) rival = std::thread{[] { spin(60); }};
-                         spin(40);
-                         expect(forbid_opening(/*on_all_threads=*/true), "it can install a filter");
-                         for (std::thread& rival : rivals) rival.join();
-                       });
-                       hitch("sandboxed", in_spin);
-                     }};
+MODE("seccomp") {
+  hitch("starved", [] {
+    cpu_set_t one{};
+    CPU_SET(static_cast<std::size_t>(sched_getcpu()), &one);
+    sched_setaffinity(0, sizeof one, &one);
+    std::array<std::thread, 3> rivals;
+    for (std::thread& rival : rivals) rival = std::thread{[] { spin(60); }};
+    spin(40);
+    expect(forbid_opening(/*on_all_threads=*/true), "it can install a filter");
+    for (std::thread& rival : rivals) rival.join();
+  });
+  hitch("sandboxed", in_spin);
+}
 
-const mode hides{"private", [] { prctl(PR_SET_DUMPABLE, 0); }};
+MODE("private") { prctl(PR_SET_DUMPABLE, 0); }
 
 // Writes the names of its threads, whose handler the kernel has for signal 33, and its signal
 // stack.
-const mode inspects{
-    "inspect", [] {
-      hitch("spin", in_spin);
-      std::ofstream out{argument()};
-      DIR* const tasks = opendir("/proc/self/task");
-      expect(tasks != nullptr, "it can list its threads");
-      while (const dirent* const task = readdir(tasks)) {
-        std::ifstream name{std::string{"/proc/self/task/"} + task->d_name + "/comm"};
-        if (task->d_name[0] != '.') out << name.rdbuf();
-      }
-      closedir(tasks);
-      std::array<void*, 4> action{};
-      Dl_info owner{};
-      syscall(SYS_rt_sigaction, 33, nullptr, action.data(), 8);
-      if (dladdr(action[0], &owner) != 0) out << "handler in " << owner.dli_fname << '\n';
-      stack_t stack{};
-      sigaltstack(nullptr, &stack);
-      out << "signal stack of " << stack.ss_size << '\n';
-    }};
+MODE("inspect") {
+  hitch("spin", in_spin);
+  std::ofstream out{argument()};
+  DIR* const tasks = opendir("/proc/self/task");
+  expect(tasks != nullptr, "it can list its threads");
+  while (const dirent* const task = readdir(tasks)) {
+    std::ifstream name{std::string{"/proc/self/task/"} + task->d_name + "/comm"};
+    if (task->d_name[0] != '.') out << name.rdbuf();
+  }
+  closedir(tasks);
+  std::array<void*, 4> action{};
+  Dl_info owner{};
+  syscall(SYS_rt_sigaction, 33, nullptr, action.data(), 8);
+  if (dladdr(action[0], &owner) != 0) out << "handler in " << owner.dli_fname << '\n';
+  stack_t stack{};
+  sigaltstack(nullptr, &stack);
+  out << "signal stack of " << stack.ss_size << '\n';
+}
 
 }  // namespace
 }  // namespace gputap::test

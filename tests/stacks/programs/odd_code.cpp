@@ -125,111 +125,116 @@ void spin_on_thread(const pthread_attr_t& settings) {
   pthread_join(thread, nullptr);
 }
 
-const mode calls{"calls", [] {
-                   hitch("running", [] { in_caller(in_spin); });
-                   hitch("asleep", [] { in_caller(in_sleep); });
-                 }};
+MODE("calls") {
+  hitch("running", [] { in_caller(in_spin); });
+  hitch("asleep", [] { in_caller(in_sleep); });
+}
 
-const mode sleeps{"sleep", [] { hitch("asleep", [] { in_caller(in_sleep); }); }};
+MODE("sleep") {
+  hitch("asleep", [] { in_caller(in_sleep); });
+}
 
-const mode jit{"jit", [] {
-                 void* const code = mmap(nullptr, page, PROT_READ | PROT_WRITE,
-                                         MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-                 std::memcpy(code, loop_code.data(), loop_code.size());
-                 mprotect(code, page, PROT_READ | PROT_EXEC);
-                 hitch("jit", [&] { in_bare_caller(reinterpret_cast<bare_loop>(code)); });
-               }};
+MODE("jit") {
+  void* const code =
+      mmap(nullptr, page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  std::memcpy(code, loop_code.data(), loop_code.size());
+  mprotect(code, page, PROT_READ | PROT_EXEC);
+  hitch("jit", [&] { in_bare_caller(reinterpret_cast<bare_loop>(code)); });
+}
 
-const mode foreign{
-    "foreign", [] {
-      const int file = open("game.exe", O_RDWR | O_CREAT, 0700);
-      expect(
-          write(file, "MZ", 2) == 2 && pwrite(file, loop_code.data(), loop_code.size(), 0x100) > 0,
-          "it can write a file");
-      auto* const code =
-          static_cast<char*>(mmap(nullptr, page, PROT_READ | PROT_EXEC, MAP_PRIVATE, file, 0));
-      hitch("foreign", [&] { in_bare_caller(reinterpret_cast<bare_loop>(code + 0x100)); });
-    }};
+MODE("foreign") {
+  const int file = open("game.exe", O_RDWR | O_CREAT, 0700);
+  expect(write(file, "MZ", 2) == 2 && pwrite(file, loop_code.data(), loop_code.size(), 0x100) > 0,
+         "it can write a file");
+  auto* const code =
+      static_cast<char*>(mmap(nullptr, page, PROT_READ | PROT_EXEC, MAP_PRIVATE, file, 0));
+  hitch("foreign", [&] { in_bare_caller(reinterpret_cast<bare_loop>(code + 0x100)); });
+}
 
-const mode fibers{"fibers", [] {
-                    hitch("fiber", run_fiber);
-                    hitch("worker's-fiber", [] { std::thread{run_fiber}.join(); });
-                  }};
+MODE("fibers") {
+  hitch("fiber", run_fiber);
+  hitch("worker's-fiber", [] { std::thread{run_fiber}.join(); });
+}
 
-const mode huge{"huge", [] {
-                  hitch("recursion", [] { in_recursion(20'000); });
-                  hitch("huge-frame", [] { in_caller(in_huge_frame); });
-                }};
+MODE("huge") {
+  hitch("recursion", [] { in_recursion(20'000); });
+  hitch("huge-frame", [] { in_caller(in_huge_frame); });
+}
 
-const mode corrupt{"corrupt", [] {
-                     hitch("smashed", [] { in_caller(in_smashed); });
-                     hitch("lost-stack", [] { in_bare_caller(in_lost_stack); });
-                   }};
+MODE("corrupt") {
+  hitch("smashed", [] { in_caller(in_smashed); });
+  hitch("lost-stack", [] { in_bare_caller(in_lost_stack); });
+}
 
 // From glibc 2.42 on, no thread's guard shows in the memory map.
-const mode workers{"workers", [] {
-                     pthread_attr_t settings{};
-                     pthread_attr_init(&settings);
-                     hitch("worker", [&] { spin_on_thread(settings); });
-                     pthread_attr_setguardsize(&settings, 0);
-                     pthread_attr_setstacksize(&settings, 100 * page);
-                     hitch("unguarded", [&] { spin_on_thread(settings); });
-                     alignas(page) static std::array<char, 100 * page> stack;
-                     pthread_attr_setstack(&settings, stack.data(), stack.size());
-                     hitch("given-stack", [&] { spin_on_thread(settings); });
-                   }};
+MODE("workers") {
+  pthread_attr_t settings{};
+  pthread_attr_init(&settings);
+  hitch("worker", [&] { spin_on_thread(settings); });
+  pthread_attr_setguardsize(&settings, 0);
+  pthread_attr_setstacksize(&settings, 100 * page);
+  hitch("unguarded", [&] { spin_on_thread(settings); });
+  alignas(page) static std::array<char, 100 * page> stack;
+  pthread_attr_setstack(&settings, stack.data(), stack.size());
+  hitch("given-stack", [&] { spin_on_thread(settings); });
+}
 
-const mode crowd{"crowd", [] {
-                   draw_frames(1);
-                   std::mutex gate;
-                   std::vector<std::thread> threads(500);
-                   gate.lock();
-                   for (std::thread& one : threads)
-                     one = std::thread{[&] { const std::lock_guard pass{gate}; }};
-                   hitch("crowd", [] { in_caller(in_spin); });
-                   hitch("crowd's-worker", [] {
-                     std::thread{[] {
-                       for (int i = 0; i < 3; ++i) in_spin();
-                     }}.join();
-                   });
-                   gate.unlock();
-                   for (std::thread& one : threads) one.join();
-                 }};
+MODE("crowd") {
+  draw_frames(1);
+  std::mutex gate;
+  std::vector<std::thread> threads(500);
+  gate.lock();
+  for (std::thread& one : threads) one = std::thread{[&] { const std::lock_guard pass{gate}; }};
+  hitch("crowd", [] { in_caller(in_spin); });
+  hitch("crowd's-worker", [] {
+    std::thread{[] {
+      for (int i = 0; i < 3; ++i) in_spin();
+    }}.join();
+  });
+  gate.unlock();
+  for (std::thread& one : threads) one.join();
+}
 
-const mode secret{"secret", [] { hitch("secret", in_secret); }};
+MODE("secret") { hitch("secret", in_secret); }
 
-const mode reads{"fifo", [] {
-                   const int fifo = open(argument(), O_RDWR);
-                   hitch("fifo", [&] {
-                     std::thread writer{[&] {
-                       nap(2 * hitch_ms);
-                       expect(write(fifo, "!", 1) == 1, "it can write to the FIFO");
-                     }};
-                     in_fifo_read(fifo);
-                     writer.join();
-                   });
-                 }};
+MODE("fifo") {
+  const int fifo = open(argument(), O_RDWR);
+  hitch("fifo", [&] {
+    std::thread writer{[&] {
+      nap(2 * hitch_ms);
+      expect(write(fifo, "!", 1) == 1, "it can write to the FIFO");
+    }};
+    in_fifo_read(fifo);
+    writer.join();
+  });
+}
 
-const mode deadlock{"deadlock", [] {
-                      static std::mutex mutex;
-                      std::atomic<bool> is_held{false};
-                      std::thread{[&] {
-                        pthread_setname_np(pthread_self(), "holder");
-                        mutex.lock();
-                        is_held = true;
-                        for (;;) in_sleep();
-                      }}.detach();
-                      while (!is_held) draw_frames(20);
-                      in_lock(mutex);
-                    }};
+MODE("hang") {
+  std::mutex mutex;
+  std::atomic<bool> is_held{false};
+  std::atomic<bool> is_wanted{false};
+  std::thread holder{[&] {
+    pthread_setname_np(pthread_self(), "holder");
+    mutex.lock();
+    is_held = true;
+    while (!is_wanted) nap(10);
+    for (int i = 0; i < 9; ++i) in_sleep();
+    mutex.unlock();
+  }};
+  while (!is_held) nap(1);
+  draw_frames(20);
+  is_wanted = true;
+  in_lock(mutex);
+  holder.join();
+}
 
-const mode crash{"crash", [] {
-                   draw_frames(20);
-                   in_caller([] {
-                     in_spin();
-                     __builtin_trap();
-                   });
-                 }};
+MODE("crash") {
+  draw_frames(20);
+  in_caller([] {
+    in_spin();
+    __builtin_trap();
+  });
+}
 
 }  // namespace
 }  // namespace gputap::test
