@@ -99,7 +99,7 @@ TEST_CASE_FIXTURE(sampled_run,
   sample("-- awkward-asan calls workers");
   CHECK_FALSE(contains(last.err, "Sanitizer"));
   check_chain("running", "in_spin in_caller");
-  check_chain("asleep", "in_sleep in_caller");
+  CHECK_CONTAINS(chains("asleep"), "in_sleep");  // Its frame may be of no fixed size.
   check_chain("worker", "in_spin in_caller");
 }
 
