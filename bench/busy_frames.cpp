@@ -1,34 +1,42 @@
 // An app that works for 8 ms in each of 60 frames a second. bench-busy-frames SECONDS HITCH_MS adds
 // a hitch of that much work to every 20th frame. It prints, in nanoseconds: the time that passed,
-// the CPU time of its other threads and its parent, the time that its own work was interrupted for,
-// and the part of that in the frames with hitches. Last comes the number of those.
+// the CPU time of its other threads and its parent, what brief interruptions took of its own work,
+// and what all interruptions took of the median frame with a hitch. Last comes the number of those.
 #include "others_cpu.hpp"
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <thread>
 #include <utility>
+#include <vector>
 
 namespace {
 
 using gputap::bench::read_ns;
 
-// Spins until it has had that much time to itself, and returns how much it lost meanwhile. A game's
-// stack is deep, so this one is too.
-[[gnu::noinline]] long long work_for(long long ns) {
+struct lost_time {
+  long long ns = 0;
+  long long brief_ns = 0;  // As to a signal's handler. The rest went to other threads.
+};
+
+// Spins until it has had that much time to itself. A game's stack is deep, so this one is too.
+[[gnu::noinline]] lost_time work_for(long long ns) {
   constexpr long long longest_turn_ns = 400;
+  constexpr long long longest_brief_ns = 50'000;
   std::array<volatile char, 16 << 10> locals{};
-  long long lost_ns = 0;
+  lost_time lost{locals[0]};
   for (long long before = read_ns(CLOCK_MONOTONIC); ns > 0;) {
     const long long now = read_ns(CLOCK_MONOTONIC);
     const long long turn_ns = now - std::exchange(before, now);
-    if (turn_ns > longest_turn_ns) {
-      lost_ns += turn_ns;
-    } else {
+    if (turn_ns <= longest_turn_ns) {
       ns -= turn_ns;
+      continue;
     }
+    lost.ns += turn_ns;
+    if (turn_ns <= longest_brief_ns) lost.brief_ns += turn_ns;
   }
-  return lost_ns + locals[0];
+  return lost;
 }
 
 }  // namespace
@@ -40,23 +48,25 @@ int main(int argc, char** argv) {
   const long frames = 60 * std::strtol(argv[1], nullptr, 10);
   const long long hitch_ns = 1'000'000LL * std::strtol(argv[2], nullptr, 10);
   const gputap::test::window shown{"glx"};
-  long long from_ns = 0, others_ns = 0, lost_ns = 0, lost_in_hitches_ns = 0, hitches = 0;
+  long long from_ns = 0, others_ns = 0, brief_ns = 0;
+  std::vector<long long> hitches_ns;
   for (long frame = -warm_up_frames; frame < frames; ++frame) {
     const auto due = steady_clock::now() + std::chrono::nanoseconds{1'000'000'000 / 60};
     if (frame == 0) {
       from_ns = read_ns(CLOCK_MONOTONIC);
       others_ns = gputap::bench::others_cpu_ns();
-      lost_ns = 0;
+      brief_ns = 0;
     }
     const bool has_hitch = frame > 0 && frame % 20 == 0 && hitch_ns != 0;
-    const long long lost_now_ns = work_for(8'000'000 + (has_hitch ? hitch_ns : 0));
-    lost_ns += lost_now_ns;
-    lost_in_hitches_ns += has_hitch ? lost_now_ns : 0;
-    hitches += has_hitch ? 1 : 0;
+    const lost_time lost = work_for(8'000'000 + (has_hitch ? hitch_ns : 0));
+    brief_ns += lost.brief_ns;
+    if (has_hitch) hitches_ns.push_back(lost.ns);
     glClear(GL_COLOR_BUFFER_BIT);
     std::this_thread::sleep_until(due);
     shown.swap();
   }
-  std::printf("took %lld %lld %lld %lld %lld\n", read_ns(CLOCK_MONOTONIC) - from_ns,
-              gputap::bench::others_cpu_ns() - others_ns, lost_ns, lost_in_hitches_ns, hitches);
+  std::ranges::sort(hitches_ns);
+  std::printf("took %lld %lld %lld %lld %zu\n", read_ns(CLOCK_MONOTONIC) - from_ns,
+              gputap::bench::others_cpu_ns() - others_ns, brief_ns,
+              hitches_ns.empty() ? 0 : hitches_ns[hitches_ns.size() / 2], hitches_ns.size());
 }

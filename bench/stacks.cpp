@@ -11,7 +11,7 @@ namespace gputap::bench {
 namespace {
 
 struct busy_run {
-  double wall_ns = 0, others_ns = 0, lost_ns = 0, lost_in_hitches_ns = 0, hitches = 0;
+  double wall_ns = 0, others_ns = 0, brief_ns = 0, in_hitch_ns = 0, hitches = 0;
 };
 
 struct sampled_time : capture_visitor {
@@ -35,7 +35,7 @@ busy_run run_busy_frames(bool under_record, int seconds, int hitch_ms) {
   std::istringstream numbers{output.substr(std::min(output.find("took "), output.size()))};
   std::string word;
   busy_run run;
-  if (!(numbers >> word >> run.wall_ns >> run.others_ns >> run.lost_ns >> run.lost_in_hitches_ns >>
+  if (!(numbers >> word >> run.wall_ns >> run.others_ns >> run.brief_ns >> run.in_hitch_ns >>
         run.hitches))
     throw std::runtime_error{"no times: " + output};
   if (!under_record) return run;
@@ -49,7 +49,7 @@ busy_run run_busy_frames(bool under_record, int seconds, int hitch_ms) {
 outcome steady_frames() {
   const busy_run alone = run_busy_frames(false, 8, 0);
   const busy_run recorded = run_busy_frames(true, 8, 0);
-  const double ns = recorded.others_ns + std::max(recorded.lost_ns - alone.lost_ns, 0.0);
+  const double ns = recorded.others_ns + std::max(recorded.brief_ns - alone.brief_ns, 0.0);
   return {ns, 100 * ns / recorded.wall_ns};
 }
 
@@ -57,7 +57,7 @@ outcome sampled_hitch() {
   constexpr int hitch_ms = 40;
   const busy_run alone = run_busy_frames(false, 4, hitch_ms);
   const busy_run recorded = run_busy_frames(true, 4, hitch_ms);
-  const double ns = (recorded.lost_in_hitches_ns - alone.lost_in_hitches_ns) / recorded.hitches;
+  const double ns = recorded.in_hitch_ns - alone.in_hitch_ns;
   return {std::abs(ns), 100 * ns / (hitch_ms * 1e6)};
 }
 

@@ -109,9 +109,9 @@ TEST_CASE("an inconclusive frame names what would settle it, and a lost one is r
   }
   file.finish();
   const scratch_folder folder;
-  CHECK_CONTAINS(
-      report_words(folder, file.path()),
-      "Frame 2 took 40.00 ms: inconclusive To settle it: the CPU time of the frame's thread");
+  CHECK_CONTAINS(report_words(folder, file.path()),
+                 "Frame 2 took 40.00 ms (usually 10.00): inconclusive To settle it: the CPU time "
+                 "of the frame's thread");
   CHECK_CONTAINS(report_words(folder, file.path() + " --frame 5"), "Its time is unknown");
   CHECK(report_data(folder, file.path() + " --frame 5").at("frame").at("verdict").is_null());
   check_refused(folder, "gputap report --frame 6 " + file.path(), "that frame was lost");
