@@ -29,15 +29,18 @@ class chain_library {
   }
 
   command::unwound_stack unwind(const stack_copy& stack, bool has_all_registers) {
-    const auto find = [&](std::uint64_t address) -> std::optional<command::code_address> {
+    // An exact copy, so that a sanitizer sees any read beyond it.
+    const std::vector<std::byte> memory(stack.bytes.data(), stack.bytes.data() + stack.size);
+    return command::unwind({stack.pc, stack.sp, stack.frame_pointer, 0}, has_all_registers, memory,
+                           lookup());
+  }
+
+  command::address_lookup lookup() {
+    return [this](std::uint64_t address) -> std::optional<command::code_address> {
       const std::uint64_t offset = address - map_->l_addr;
       if (table_.bytes_at(offset, 1).empty()) return std::nullopt;
       return command::code_address{0, offset, &table_};
     };
-    // An exact copy, so that a sanitizer sees any read beyond it.
-    const std::vector<std::byte> memory(stack.bytes.data(), stack.bytes.data() + stack.size);
-    return command::unwind({stack.pc, stack.sp, stack.frame_pointer, 0}, has_all_registers, memory,
-                           find);
   }
 
   // Innermost first, without their prefix.
@@ -73,6 +76,21 @@ TEST_CASE("callers are found, with all registers or without, and stale frames ar
             (has_all ? "library growing middle outer " : "library growing "));
     }
   }
+}
+
+TEST_CASE("the callers of generated code are found by the first return address that is plausible") {
+  chain_library library{"chain"};
+  const std::unique_ptr<stack_copy> stack = library.copy(chain::plain);
+  const std::vector<command::code_address> truth = library.unwind(*stack, true).frames;
+  const auto callers_if = [&](std::size_t count) {
+    return command::unwind_callers(
+               stack->sp, std::span{stack->bytes}.first(stack->size), library.lookup(),
+               [&](const command::unwound_stack& one) { return one.frames.size() == count; })
+        .frames;
+  };
+  CHECK(std::ranges::equal(callers_if(truth.size() - 1), std::span{truth}.subspan(1), {},
+                           &command::code_address::address, &command::code_address::address));
+  CHECK(callers_if(100).empty());
 }
 
 TEST_CASE("a deep stack is cut, and is not whole") {

@@ -54,7 +54,9 @@ class call_evidence {
         share.typical_ns = typical.near(frame, number_of(share.total));
     }
     for (auto& [frame, shares] : by_frame_)
-      std::ranges::stable_sort(shares, std::greater{}, &call_share::growth_ns);
+      std::ranges::sort(shares, {}, [](const call_share& one) {
+        return std::tuple{-one.growth_ns(), one.total.tid, std::string_view{one.total.name}};
+      });
   }
 
   // Of a detailed frame. Those that grew most come first.

@@ -355,7 +355,8 @@ class culprit_search {
         by_name[user.pid == facts_.info.pid ? "" : user.name] += user.cpus;
     }
     std::vector<std::pair<std::string, double>> users{by_name.begin(), by_name.end()};
-    std::ranges::stable_sort(users, std::greater{}, [](const auto& each) { return each.second; });
+    std::ranges::sort(users, std::greater{},
+                      [](const auto& each) { return std::tie(each.second, each.first); });
     std::vector<std::string> parts;
     for (const auto& [name, cpus] :
          std::span{users}.first(std::min<std::size_t>(users.size(), 3))) {

@@ -77,8 +77,8 @@ std::string problem_key(const frame_verdict& verdict) {
 void rank_problems(findings& found) {
   std::vector<std::size_t> order(found.problems.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater{},
-                           [&](std::size_t at) { return found.problems[at].lost_ns; });
+  std::ranges::sort(order, {},
+                    [&](std::size_t at) { return std::pair{-found.problems[at].lost_ns, at}; });
   std::vector<problem> ranked;
   std::vector<std::size_t> ranks(order.size());
   for (const std::size_t at : order) {

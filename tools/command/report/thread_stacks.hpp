@@ -61,10 +61,11 @@ inline std::vector<thread_stack> stacks_in(const detail::frame_facts& facts, std
       }
     }
   }
-  std::ranges::stable_sort(all, std::greater{}, [&](const thread_stack& one) {
+  std::ranges::sort(all, std::greater{}, [&](const thread_stack& one) {
     const bool is_long =
         one.ns >= detail::threshold::works_on_frames * facts.frames[index].time_ns();
-    return std::tuple{is_long, one.tid == facts.tid_of(index), !one.is_asleep, one.ns};
+    return std::tuple{is_long, one.tid == facts.tid_of(index), !one.is_asleep, one.ns, one.seen_ns,
+                      one.tid};
   });
   return all;
 }
@@ -84,9 +85,9 @@ inline std::vector<thread_stack> last_stacks(const detail::frame_facts& facts) {
     if (last != nullptr) all.push_back(thread_stack::of(*last, facts.stacks.table));
   }
   const std::int32_t own = facts.frames.size() == 0 ? 0 : facts.tid_of(facts.frames.size() - 1);
-  std::ranges::stable_sort(all, std::greater{}, [&](const thread_stack& one) {
+  std::ranges::sort(all, std::greater{}, [&](const thread_stack& one) {
     const bool is_apps = std::ranges::any_of(one.frames, &detail::stack_frame::is_own);
-    return std::tuple{one.tid == own, is_apps, one.seen_ns};
+    return std::tuple{one.tid == own, is_apps, one.seen_ns, ~one.tid};
   });
   return all;
 }

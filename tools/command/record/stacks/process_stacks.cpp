@@ -99,11 +99,17 @@ stack_sample process_stacks::unwind_sample(const stacks::raw_sample& raw,
                                            std::span<const std::byte> memory) {
   const bool is_asleep = raw.kind == sample_kind::asleep;
   const std::uint64_t taken_ns = is_asleep ? raw.begin_ns : raw.end_ns;
-  unwound_stack unwound = unwind(raw.at, !is_asleep, memory,
-                                 [&](std::uint64_t address) { return find(address, taken_ns); });
+  const auto lookup = [&](std::uint64_t address) { return find(address, taken_ns); };
+  unwound_stack unwound = unwind(raw.at, !is_asleep, memory, lookup);
   if (unwound.frames.empty()) {
     const std::string_view file = raw.code_file.view();
-    unwound.frames.push_back({module_named(file), file.empty() ? 0 : raw.at.pc - raw.code_begin});
+    if (file.empty()) {
+      unwound = unwind_callers(raw.at.sp, memory, lookup, [&](const unwound_stack& callers) {
+        return is_call_of_driver(callers);
+      });
+    }
+    unwound.frames.insert(unwound.frames.begin(),
+                          {module_named(file), file.empty() ? 0 : raw.at.pc - raw.code_begin});
   }
   std::vector<std::uint32_t> places;
   for (const code_address& in : unwound.frames) {
@@ -121,6 +127,19 @@ stack_sample process_stacks::unwind_sample(const stacks::raw_sample& raw,
           std::string{raw.activity.view()},
           without_home(raw.path.view()),
           raw.holder};
+}
+
+// A software renderer runs its shaders on the app's thread. Its own frames are deep enough that a
+// stale one among them changes nothing about the app's.
+bool process_stacks::is_call_of_driver(const unwound_stack& callers) const {
+  constexpr std::size_t fewest_frames = 8;
+  const auto belongs_to = [&](detail::module_owner owner) {
+    return
+        [this, owner](const code_address& in) { return modules_[in.module].record.owner == owner; };
+  };
+  return (callers.is_whole || callers.frames.size() >= fewest_frames) &&
+         belongs_to(detail::module_owner::driver)(callers.frames.front()) &&
+         std::ranges::any_of(callers.frames, belongs_to(detail::module_owner::app));
 }
 
 std::optional<code_address> process_stacks::find(std::uint64_t address, std::uint64_t time_ns) {

@@ -57,6 +57,7 @@ class process_stacks {
   void take_samples(std::initializer_list<stacks::slot_state> states, bool was_asked_for);
   detail::stack_sample unwind_sample(const stacks::raw_sample& raw,
                                      std::span<const std::byte> memory);
+  bool is_call_of_driver(const unwound_stack& callers) const;
   std::optional<code_address> find(std::uint64_t address, std::uint64_t time_ns);
   std::uint32_t module_for(const stacks::loaded_range& range);
   std::uint32_t module_named(std::string_view name);

@@ -190,4 +190,20 @@ unwound_stack unwind(const stacks::registers& start, bool has_all_registers,
   return out;
 }
 
+unwound_stack unwind_callers(std::uint64_t sp, std::span<const std::byte> memory,
+                             const address_lookup& find,
+                             const std::function<bool(const unwound_stack&)>& plausible) {
+  constexpr std::size_t largest_frame = 8 << 10;
+  const machine now{0, sp, {}, {}, sp, memory};
+  for (std::size_t above = 8; above <= std::min(largest_frame, memory.size()); above += 8) {
+    const std::uint64_t call = now.read(sp + above - 8).value_or(0) - 1;
+    // A call leaves the stack aligned.
+    const std::optional<code_address> in = (sp + above) % 16 == 0 ? find(call) : std::nullopt;
+    if (!in || in->table == nullptr || !in->table->ends_call(in->address)) continue;
+    unwound_stack callers = unwind({call, sp + above, 0, 0}, false, memory.subspan(above), find);
+    if (plausible(callers)) return callers;
+  }
+  return {};
+}
+
 }  // namespace gputap::command

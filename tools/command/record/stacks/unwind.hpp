@@ -1,6 +1,5 @@
 // Turns a copy of a thread's stack into the instructions that it was in and called from. It goes by
-// the unwind tables alone, and stops where they do, so it needs no frame pointers and never
-// wanders through a JIT compiler's code.
+// the unwind tables alone, and stops where they do, so it needs no frame pointers.
 #pragma once
 
 #include "unwind_table.hpp"
@@ -30,5 +29,13 @@ struct unwound_stack {
 // counter and the stack pointer are known.
 unwound_stack unwind(const stacks::registers& start, bool has_all_registers,
                      std::span<const std::byte> memory, const address_lookup& find);
+
+// For a thread in generated code, which has no tables. It unwinds from the first return address on
+// the stack that gives callers that are `plausible`, and is empty if none does. A stale address can
+// add a function that has already returned, so that test must admit only first frames whose names
+// do not matter.
+unwound_stack unwind_callers(std::uint64_t sp, std::span<const std::byte> memory,
+                             const address_lookup& find,
+                             const std::function<bool(const unwound_stack&)>& plausible);
 
 }  // namespace gputap::command
