@@ -76,6 +76,31 @@ TEST_CASE_FIXTURE(hitching_game, "samples that cannot account for a hitch name n
   CHECK(culprit().is_null());
 }
 
+TEST_CASE_FIXTURE(hitching_game, "hitches that are too short for their own samples share them") {
+  const char* own = "particles<main";
+  SUBCASE("and are named") {}
+  SUBCASE("unless this frame's disagree") { own = "other<main"; }
+  play(100, [&](std::uint64_t frame) {
+    if (frame < 46 || frame > 53) return;
+    run(4, frame == 50 ? own : "particles<main");
+    run_unsampled(2);
+  });
+  if (own[0] == 'o') {
+    CHECK(culprit().is_null());
+  } else {
+    CHECK(culprit()["function"] == "particles");
+    CHECK(verdict()["note"] == "Its stack is from the samples of 8 such frames");
+  }
+}
+
+TEST_CASE_FIXTURE(hitching_game, "work that grew all over is not blamed on main") {
+  hitch([&] {
+    for (const char* const function : {"a", "b", "c", "d", "e"})
+      run(8, detail::concat(function, "<main"));
+  });
+  CHECK(culprit().is_null());
+}
+
 TEST_CASE_FIXTURE(hitching_game, "a library that grew through many callers goes to their caller") {
   hitch([&] {
     for (const char* const caller : {"a", "b", "c", "d", "e"})

@@ -42,10 +42,13 @@ struct grown_stack {
 
 class stack_growth {
  public:
-  // The samples are of one thread, and of one kind.
-  stack_growth(const stack_evidence& stacks, std::size_t frame, std::vector<sample_share> samples)
-      : table_{stacks.table}, samples_{std::move(samples)} {
-    for (const sample_share& one : samples_) {
+  // The samples are of one thread, and of one kind. They may be of several frames near `frame`, and
+  // times are then those of the mean one.
+  stack_growth(const stack_evidence& stacks, std::size_t frame, std::vector<sample_share> samples,
+               std::size_t frames = 1)
+      : table_{stacks.table}, samples_{std::move(samples)}, frames_{static_cast<double>(frames)} {
+    for (sample_share& one : samples_) {
+      one.ns /= frames_;
       for (const std::uint32_t function : table_.functions(one.sample->stack)) {
         const auto [found, is_new] = functions_.try_emplace(function);
         function_time& time = found->second;
@@ -62,16 +65,18 @@ class stack_growth {
     }
   }
 
-  // Empty unless some function accounts for enough of `wanted_ns`.
-  std::optional<grown_stack> find(double wanted_ns) {
+  // Empty unless some function accounts for enough of `wanted_ns`. No function can usually take
+  // more than `most_typical_ns`, whatever a few samples say.
+  std::optional<grown_stack> find(double wanted_ns, double most_typical_ns = HUGE_VAL) {
     if (samples_.empty()) return std::nullopt;
     const bool is_running = samples_.front().sample->kind == sample_kind::running;
     for (auto& [function, time] : functions_) {
+      time.typical_ns = std::min(time.typical_ns, most_typical_ns);
       const double noise_ns =
-          is_running
-              ? threshold::sample_ns * (1 + threshold::sampling_errors *
-                                                std::sqrt(time.typical_ns / threshold::sample_ns))
-              : time.typical_ns;
+          is_running ? threshold::sample_ns / frames_ +
+                           threshold::sampling_errors *
+                               std::sqrt(threshold::sample_ns * time.typical_ns / frames_)
+                     : threshold::longer_sleep * time.typical_ns;
       time.has_grown =
           time.is_certain &&
           time.ns - time.typical_ns > std::max(threshold::names_function * wanted_ns, noise_ns);
@@ -79,6 +84,11 @@ class stack_growth {
     const std::vector<entry> best = best_stack();
     auto first = std::ranges::find_if(best, [&](const entry& one) { return has_grown(one); });
     if (first == best.end()) return std::nullopt;
+    // To name a function that the thread is always in, for work all over it, would say nothing.
+    const double always_ns = functions_.at(best.back().function).typical_ns;
+    if (first != best.begin() && always_ns > 0 &&
+        functions_.at(first->function).typical_ns >= always_ns)
+      return std::nullopt;
     // A library's function may have grown through many of the app's, none of which did.
     const auto own = std::find_if(
         first, best.end(), [&](const entry& one) { return table_[one].is_own && has_grown(one); });
@@ -153,6 +163,7 @@ class stack_growth {
 
   const stack_table& table_;
   std::vector<sample_share> samples_;
+  double frames_;
   std::map<std::uint32_t, function_time> functions_;
 };
 

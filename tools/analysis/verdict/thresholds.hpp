@@ -57,6 +57,10 @@ inline constexpr double names_function = 0.4;
 // A running thread's samples may be out by one, and by this many times the root of the usual count.
 inline constexpr double sample_ns = 4'000'000;
 inline constexpr double sampling_errors = 1.5;
+// A short hitch has too few samples, so it is taken together with others like it nearby.
+inline constexpr std::size_t most_pooled_frames = 24;
+inline constexpr std::size_t farthest_pooled_frame = 256;
+inline constexpr double longer_sleep = 0.25;  // By this share, a usual sleep has really grown.
 // A driver that spends this share of its time in its shader compiler is compiling.
 inline constexpr double compiling = 1.0 / 3;
 inline constexpr double longest_page_fault_ns = 500'000;  // On average, even with huge pages.
