@@ -76,7 +76,9 @@ TEST_CASE("a frame's limit ignores a hitch, follows quicker frames soon, and slo
   CHECK(limit_after(2, 100) == 20 * ms);
   CHECK(limit_after(600, 25) == 28 * ms);
   CHECK(clock.count() - clock.oldest() + 1 == 480);
+  CHECK(clock.watch_after_ns() == 28 * ms);
   CHECK(limit_after(1, 500) == 28 * ms);
+  CHECK(clock.watch_after_ns() == 28 * ms / 3);
   CHECK(clock.time_ns(clock.count() - 1) == 500 * ms);
   CHECK(limit_after(30, 50) == 28 * ms);
   CHECK(limit_after(200, 50) == 56 * ms);

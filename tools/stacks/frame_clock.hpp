@@ -9,7 +9,7 @@
 
 namespace gputap::stacks {
 
-// `note_frame` and `limit_ns` are for any thread, and the rest for the sampler's. Frames count from
+// `learn` is for the sampler's thread, and the rest for any. Frames count from
 // 1, over all windows.
 class frame_clock {
  public:
@@ -19,6 +19,18 @@ class frame_clock {
   }
 
   std::uint64_t limit_ns() const noexcept { return limit_ns_.load(std::memory_order_relaxed); }
+
+  // How far into the latest frame to begin watching it. A sleep can be seen only while it lasts,
+  // and slow frames come in runs, so those just after one are watched from early on.
+  std::uint64_t watch_after_ns() const noexcept {
+    const std::uint64_t latest = count();
+    for (std::uint64_t back = 1; back <= wary_frames && back < latest && may_be_wary; ++back) {
+      if (time_ns(latest - back) > limit_ns() + limit_ns() / 8) return limit_ns() / 3;
+    }
+    return limit_ns();
+  }
+
+  std::atomic<bool> may_be_wary{true};
 
   std::uint64_t count() const noexcept { return count_; }
   std::uint64_t oldest() const noexcept { return count() - std::min(count(), most_kept) + 1; }
@@ -55,6 +67,7 @@ class frame_clock {
   static constexpr std::size_t fewest_remembered = 80;
   static constexpr std::size_t recent_frames = 32;
   static constexpr std::size_t fewest_frames = 4;
+  static constexpr std::uint64_t wary_frames = 4;
 
   // Well before the report calls a frame slow, since a sleep can be seen only while it lasts.
   static constexpr double late_share = 0.12;

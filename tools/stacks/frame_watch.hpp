@@ -33,12 +33,14 @@ class frame_watch {
     modules_.update(now_ns);
     const std::uint64_t frame = frames_.count();
     const bool is_late = frame != 0 && now_ns >= frames_.begin_ns(frame) + frames_.limit_ns();
+    const bool is_wanted =
+        frame != 0 && now_ns >= frames_.begin_ns(frame) + frames_.watch_after_ns();
     if (watch_ && watch_->frame != 0 && watch_->frame != frame) {
       finish_watch(frame - watch_->frame < frames_.count() - frames_.oldest() + 1
                        ? frames_.begin_ns(watch_->frame + 1)
                        : now_ns);
     }
-    if (watch_ && watch_->frame == 0 && (is_late || now_ns >= watch_->until_ns))
+    if (watch_ && watch_->frame == 0 && (is_wanted || now_ns >= watch_->until_ns))
       finish_watch(now_ns);
     if (!watch_) hand_over_late_frames(frame);
     if (now_ns >= next_learn_ns_) {
@@ -50,13 +52,19 @@ class frame_watch {
     if (is_news || (frame != 0 && !std::exchange(has_alerted_, true))) detail::alert_profiler();
 
     const bool may_look = now_ns + most_debt_ns >= paid_until_ns_ && reader_.may_read();
-    if (!watch_ && may_look && (is_late || now_ns >= next_routine_ns_))
-      begin_watch(now_ns, is_late ? frame : 0);
+    if (!watch_ && may_look && (is_wanted || now_ns >= next_routine_ns_))
+      begin_watch(now_ns, is_wanted ? frame : 0);
+    // Most of the budget is kept for frames that are really late.
+    frames_.may_be_wary = now_ns + most_debt_ns / 3 >= paid_until_ns_;
     if (watch_ && !reader_.may_read()) finish_watch(now_ns);
     if (watch_ && now_ns >= watch_->next_look_ns) look(now_ns);
     if (watch_) return watch_->next_look_ns;
     if (is_late) hand_over(frames_.begin_ns(frame), {.end_ns = now_ns});
-    const std::uint64_t idle_until_ns = now_ns + (is_late ? longest_busy_gap_ns : longest_gap_ns);
+    std::uint64_t idle_until_ns = now_ns + (is_late ? longest_busy_gap_ns : longest_gap_ns);
+    // The frame's timer may have gone off early, for a watch that was not made.
+    if (frame != 0 && !is_late && now_ns >= frames_.begin_ns(frame) + frames_.limit_ns() / 3 &&
+        !frames_.may_be_wary)
+      idle_until_ns = frames_.begin_ns(frame) + frames_.limit_ns();
     return may_look ? std::min(idle_until_ns, next_routine_ns_) : idle_until_ns;
   }
 

@@ -87,7 +87,7 @@ class sampler : timer_target {
     armed_ns_.store(now_ns, std::memory_order_relaxed);
     frame_tid_.store(own_tid(), std::memory_order_relaxed);
     frame_cpu_.store(::sched_getcpu(), std::memory_order_relaxed);
-    alarm_.set(frames_.limit_ns());
+    alarm_.set(frames_.watch_after_ns());
   }
 
   void note_call(const char* name, std::uint64_t begin_ns, std::uint64_t end_ns) noexcept {

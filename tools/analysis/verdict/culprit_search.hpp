@@ -24,16 +24,16 @@ class culprit_search {
     } else if (out_.cause == frame_cause::cpu_bound) {
       thread_.describe(own, sample_kind::running, std::min(growth_.working_ns, extra_ns_));
     } else if (out_.cause == frame_cause::blocked) {
+      const std::string doubt = std::exchange(out_.note, {});  // About what it waited for.
       follow_holders(own, thread_.describe(own, sample_kind::asleep, blocked_ns()));
+      const bool is_settled = own.detail != nullptr && own.activity != "driver";
+      if (!is_settled && !doubt.empty()) out_.add_note(doubt);
       if (own.activity == "lock" && own.waited_for == nullptr) follow_to_changed_thread();
     } else if (out_.cause == frame_cause::gpu_bound) {
       if (!thread_.describe_calls(own, extra_ns_)) thread_.describe_new_wait(own, extra_ns_);
     } else if (out_.cause == frame_cause::inconclusive) {
       settle();
     }
-    if (own.detail != nullptr && out_.cause == frame_cause::blocked && own.activity != "driver" &&
-        own.waited_for == nullptr)
-      out_.note.clear();  // It doubted what the thread had waited for.
     if (out_.cause == frame_cause::cpu_starved) name_cpu_users();
     if (out_.cause == frame_cause::cpu_bound || out_.cause == frame_cause::cpu_starved)
       note_cpu_clock();

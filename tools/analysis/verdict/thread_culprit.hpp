@@ -25,12 +25,9 @@ class thread_culprit {
     // Most threads are sampled only once the frame is late.
     const bool is_own = who.tid == facts_.tid_of(index_);
     if (!is_own) wanted_ns = std::min(wanted_ns, total_ns(samples));
-    const std::optional<thread_split>& usual = facts_.usual(index_).split;
-    const bool knows_usual_sleep = is_own && usual && kind == sample_kind::asleep;
     std::optional<grown_stack> grown = stack_growth{facts_.stacks, index_, std::move(samples)}.find(
-        wanted_ns, knows_usual_sleep ? std::max(usual->blocked_ns, 1.0) : HUGE_VAL);
-    if (!grown && kind == sample_kind::running && is_own)
-      grown = grown_in_like_frames(who.tid, wanted_ns);
+        wanted_ns, is_own ? most_typical_ns(kind) : HUGE_VAL);
+    if (!grown && is_own) grown = grown_in_like_frames(who.tid, kind, wanted_ns);
     if (!grown) return 0;
     culprit_detail detail{.stack = grown->frames,
                           .origin = grown->origin,
@@ -136,9 +133,16 @@ class thread_culprit {
   }
 
  private:
-  // From the nearest slow frames in which the thread also ran for longer. This frame's own samples
-  // must agree.
-  std::optional<grown_stack> grown_in_like_frames(std::int32_t tid, double wanted_ns) const {
+  // Of the frame's own thread. Few ordinary frames are watched, but all are measured.
+  double most_typical_ns(sample_kind kind) const {
+    const std::optional<thread_split>& usual = facts_.usual(index_).split;
+    return usual && kind == sample_kind::asleep ? std::max(usual->blocked_ns, 1.0) : HUGE_VAL;
+  }
+
+  // From the nearest slow frames in which the thread also ran, or slept, for that much longer. This
+  // frame's own samples must agree.
+  std::optional<grown_stack> grown_in_like_frames(std::int32_t tid, sample_kind kind,
+                                                  double wanted_ns) const {
     std::vector<sample_share> samples;
     std::size_t count = 0;
     double growth_ns = 0;
@@ -149,9 +153,10 @@ class thread_culprit {
       if (at >= facts_.frames.size() || !facts_.frames.is_slow(at) ||
           facts_.frames.stretch_of(at) != facts_.frames.stretch_of(index_))
         continue;
-      const double more_ns = facts_.growth(at).value_or(thread_split{}).working_ns;
+      const thread_split more = facts_.growth(at).value_or(thread_split{});
+      const double more_ns = kind == sample_kind::running ? more.working_ns : more.blocked_ns;
       if (more_ns < wanted_ns / 2 || more_ns > 2 * wanted_ns) continue;
-      std::ranges::copy(thread_culprit{facts_, at, out_}.samples_of(tid, sample_kind::running),
+      std::ranges::copy(thread_culprit{facts_, at, out_}.samples_of(tid, kind),
                         std::back_inserter(samples));
       growth_ns += more_ns;
       ++count;
@@ -159,11 +164,17 @@ class thread_culprit {
     if (count < 2) return std::nullopt;
     std::optional<grown_stack> grown =
         stack_growth{facts_.stacks, index_, std::move(samples), count}.find(
-            growth_ns / static_cast<double>(count));
-    const auto is_here = [&](const stack_sample& one) {
-      return one.end_ns > row_.begin_ns && one.end_ns <= row_.end_ns;
-    };
-    if (!grown || grown->ns_where(is_here) == 0) return std::nullopt;
+            growth_ns / static_cast<double>(count), most_typical_ns(kind));
+    if (!grown) return std::nullopt;
+    // The time is the mean frame's, but the call and the path must be this one's.
+    const double mean_ns = grown->ns();
+    std::erase_if(grown->samples, [&](const sample_share& one) {
+      const std::uint64_t taken_ns = stack_evidence::taken_ns(*one.sample);
+      return taken_ns <= row_.begin_ns || taken_ns > row_.end_ns;
+    });
+    if (grown->samples.empty()) return std::nullopt;
+    const double scale = mean_ns / grown->ns();
+    for (sample_share& one : grown->samples) one.ns *= scale;
     out_.add_note(
         concat("Its stack is from the samples of ", std::to_string(count), " such frames"));
     return grown;
