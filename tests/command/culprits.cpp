@@ -204,7 +204,7 @@ TEST_CASE_FIXTURE(hitching_game, "a thread that goes on working after a wait did
 TEST_CASE_FIXTURE(hitching_game, "time in the kernel goes to page faults if there were many") {
   std::uint64_t faults = 0;
   SUBCASE("many") { faults = 9000; }
-  SUBCASE("none") {}
+  SUBCASE("few") { faults = 40; }
   const auto snapshot = [&](std::uint64_t kernel_ns, std::uint64_t count) {
     made.add(detail::thread_snapshot{crafted_capture::start_ns + now_ns,
                                      {{crafted_capture::pid,
@@ -220,7 +220,7 @@ TEST_CASE_FIXTURE(hitching_game, "time in the kernel goes to page faults if ther
     snapshot(20 * ms, faults);
   });
   CHECK(culprit()["function"] == "grow");
-  CHECK(culprit()["activity"] == (faults == 0 ? json{} : json("page_faults")));
+  CHECK(culprit()["activity"] == (faults < 100 ? json{} : json("page_faults")));
 }
 
 TEST_CASE_FIXTURE(hitching_game,

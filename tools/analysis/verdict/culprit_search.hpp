@@ -110,6 +110,18 @@ class culprit_search {
     return work.end_ns <= wait.end_ns && static_cast<double>(wait.end_ns - work.end_ns) <= slack_ns;
   }
 
+  // A thread that was seen running once the frame was late may have spent the start of it asleep.
+  // If it was sampled before the frame too, its samples cover all of its work.
+  bool ran_no_more(std::int32_t tid, double wait_ns) const {
+    if (index_ == 0 || facts_.frames.is_longer(index_ - 1) ||
+        facts_.stacks.in(index_ - 1, tid, sample_kind::running).empty())
+      return false;
+    const double usual_ns = thread_evidence::of(facts_.threads.usual(index_), tid).running *
+                            facts_.usual(index_).time_ns;
+    return total_ns(facts_.stacks.in(index_, tid, sample_kind::running)) - usual_ns <
+           threshold::names_scope * wait_ns;
+  }
+
   void follow_wait() {
     culprit& own = out_.culprit;
     const double wait_ns = std::min(extra_ns_, std::max(growth_.blocked_ns, growth_.waiting_ns()));
@@ -120,6 +132,9 @@ class culprit_search {
     follow_holders(
         other, thread_.describe(other, ran ? sample_kind::running : sample_kind::asleep, wait_ns),
         2);
+    if (out_.cause == frame_cause::cpu_bound && other.detail == nullptr && other.scope.empty() &&
+        ran_no_more(other.tid, wait_ns))
+      return out_.give_up(missing_data::unseen_wait);
     // A third thread that waited for the other's mutex all the while stands between the two.
     for (const auto& [tid, name] : facts_.stacks.threads()) {
       std::vector<sample_share> waits = facts_.stacks.in(index_, tid, sample_kind::asleep);

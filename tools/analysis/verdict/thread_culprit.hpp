@@ -45,12 +45,13 @@ class thread_culprit {
       else if (who.scope.empty() || who.activity.empty())
         who.activity = "driver";
     } else if (const std::string_view activity = grown->mostly(&stack_sample::activity);
-               !activity.empty()) {
+               kind == sample_kind::running && (activity.empty() || activity == "allocate") &&
+               had_page_faults(who.tid, wanted_ns)) {
+      who.activity = "page_faults";  // They are counted, whereas samples may favour one call.
+    } else if (!activity.empty()) {
       who.activity = activity;
       detail.call = grown->mostly(&stack_sample::call);
       detail.path = grown->mostly(&stack_sample::path);
-    } else if (kind == sample_kind::running && had_page_faults(who.tid, wanted_ns)) {
-      who.activity = "page_faults";
     }
     who.detail = std::make_shared<const culprit_detail>(std::move(detail));
     return grown->mostly(&stack_sample::holder);
@@ -224,7 +225,7 @@ class thread_culprit {
     const double more_ns = now.ns - scale * usual.ns;
     const double more_faults = now.page_faults - scale * usual.page_faults;
     return more_ns >= threshold::names_function * wanted_ns &&
-           more_faults > scale * usual.page_faults &&
+           more_faults > std::max(scale * usual.page_faults, threshold::fewest_page_faults) &&
            more_faults * threshold::longest_page_fault_ns >= more_ns;
   }
 

@@ -63,7 +63,8 @@ inline constexpr std::size_t farthest_pooled_frame = 256;
 inline constexpr double longer_sleep = 0.25;  // By this share, a usual sleep has really grown.
 // A driver that spends this share of its time in its shader compiler is compiling.
 inline constexpr double compiling = 1.0 / 3;
-inline constexpr double longest_page_fault_ns = 500'000;  // On average, even with huge pages.
+inline constexpr double fewest_page_faults = 100;
+inline constexpr double longest_page_fault_ns = 200'000;  // On average, even with huge pages.
 inline constexpr double slower_cpu = 0.75;                // Of its usual clock.
 
 // ---- A wait ends with some work if it ends this soon before or after that does.

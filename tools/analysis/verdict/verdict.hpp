@@ -116,6 +116,8 @@ inline constexpr std::string_view run_queue =
     "the thread's run-queue time, which needs a kernel with CONFIG_SCHED_INFO";
 inline constexpr std::string_view other_threads =
     "scopes on the thread that this one waits for, since no other was seen to hold it up";
+inline constexpr std::string_view unseen_wait =
+    "scopes on the thread that this one waits for, which lost its time before the frame was late";
 inline constexpr std::string_view events = "the events that were lost; raise `ring_bytes`";
 inline constexpr std::string_view gpu_times = "GPU scopes, or job spans (`gpu.jobs`)";
 inline constexpr std::string_view passes = "GPU scopes for each pass, or job spans (`gpu.jobs`)";
