@@ -116,6 +116,15 @@ TEST_CASE_FIXTURE(hitching_game, "code without symbols goes by its module and of
   CHECK_CONTAINS(words(), "No symbols were found for game. `gputap symbolize`");
 }
 
+TEST_CASE_FIXTURE(hitching_game, "code that is in no ELF file goes by its module alone") {
+  hitch([&] {
+    for (const char* const offset : {"0x10", "0x2345", "0x900", "0x7000"})
+      run(4, detail::concat(offset, "@game.exe"));
+  });
+  CHECK(culprit()["module"] == "game.exe");
+  CHECK(culprit()["function"].is_null());
+}
+
 TEST_CASE_FIXTURE(hitching_game, "a driver that runs its compiler inside a draw is compiling") {
   hitch([&] {
     run(16, "0x10@libLLVM-15.so<0x20@swrast_dri.so<draw<main");

@@ -116,6 +116,7 @@ class sampled_game {
   static detail::code_module module_named(std::string_view name) {
     using enum detail::module_owner;
     if (name.empty()) return {"~/game", "", app};
+    if (name.ends_with(".exe")) return {std::string{name}, "", nobody};
     return {detail::concat("/usr/lib/", name), "",
             name.starts_with("libLLVM") ? shader_compiler
             : name.ends_with("_dri.so") ? driver

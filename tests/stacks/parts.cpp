@@ -17,9 +17,13 @@ TEST_CASE("a memory map gives the file at an address, from its first part") {
       "2000-3000 r-xp 00001000 08:01 7      /games/My Game.exe\n"
       "3000-4000 rwxp 00000000 00:00 0 \n"
       "5000-6000 rw-p 00000000 00:00 0      [heap]\n"
+      "9000-a000 r--p 00000000 08:01 8      /games/ENGINE.DLL\n"
+      "a000-c000 r-xp 00000000 00:00 0 \n"
       "garbage\n7000-"};
   CHECK(map.file_at(0x2fff).first == "/games/My Game.exe");
   CHECK(map.file_at(0x2fff).second.begin == 0x1000);
+  CHECK(map.file_at(0xb000).first == "/games/ENGINE.DLL");
+  CHECK(map.file_at(0xb000).second.begin == 0x9000);
   for (const std::uint64_t address : {0x0U, 0x3000U, 0x4800U, 0x5000U, 0x7000U})
     CHECK(map.file_at(address).first.empty());
   CHECK(map.stack_of(getpid()).end == 0);

@@ -8,6 +8,7 @@
 #include <gputap/os/files.hpp>
 #include <gputap/os/linux_kernel.hpp>
 
+#include <fnmatch.h>
 #include <sys/resource.h>
 
 #include <charconv>
@@ -66,8 +67,14 @@ class memory_map {
 
   // The file that is mapped there, and where. Empty if there is none.
   std::pair<std::string_view, address_range> file_at(std::uint64_t address) const {
-    const auto found = find(address);
-    if (found == areas_.end() || !found->path.starts_with('/')) return {};
+    auto found = find(address);
+    if (found == areas_.end()) return {};
+    // Where a Windows file's sections are not on page boundaries, Wine maps only its header, and
+    // copies the code to just after that.
+    if (found->path.empty() && found != areas_.begin() && is_windows_header(found - 1) &&
+        found[-1].range.end == found->range.begin)
+      --found;
+    if (!found->path.starts_with('/')) return {};
     address_range whole = found->range;
     for (auto at = found; at != areas_.begin() && at[-1].path == found->path; --at)
       whole.begin = at[-1].range.begin;
@@ -85,6 +92,12 @@ class memory_map {
     std::uint64_t value = 0;
     std::from_chars(digits.data(), digits.data() + digits.size(), value, 16);
     return value;
+  }
+
+  bool is_windows_header(std::vector<area>::const_iterator one) const {
+    const bool is_first_part = one == areas_.begin() || one[-1].path != one->path;
+    return is_first_part && (::fnmatch("/*.exe", one->path.c_str(), FNM_CASEFOLD) == 0 ||
+                             ::fnmatch("/*.dll", one->path.c_str(), FNM_CASEFOLD) == 0);
   }
 
   std::vector<area>::const_iterator find(std::uint64_t address) const {

@@ -98,7 +98,9 @@ class stack_table {
         stack_frame{at.function.substr(0, longest_name), std::string{name_of(module)},
                     at.file.substr(0, longest_name), at.line, module.owner, has_name,
                     module.owner == module_owner::app && !is_standard_library(at)});
-    return {functions_.try_emplace({frame.module, frame.function}, functions_.size()).first->second,
+    // Without unwind tables nothing says where a function begins, so all of the module is one.
+    const std::string function = module.owner == module_owner::nobody ? "" : frame.function;
+    return {functions_.try_emplace({frame.module, function}, functions_.size()).first->second,
             static_cast<std::uint32_t>(frames_.size() - 1)};
   }
 

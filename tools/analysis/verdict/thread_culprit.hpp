@@ -48,6 +48,9 @@ class thread_culprit {
                kind == sample_kind::running && (activity.empty() || activity == "allocate") &&
                had_page_faults(who.tid, wanted_ns)) {
       who.activity = "page_faults";  // They are counted, whereas samples may favour one call.
+      if (const stack_frame* const own = detail.own_frame(); own != nullptr && !activity.empty())
+        detail.stack.erase(detail.stack.begin(),
+                           detail.stack.begin() + (own - detail.stack.data()));
     } else if (!activity.empty()) {
       who.activity = activity;
       detail.call = grown->mostly(&stack_sample::call);
