@@ -184,6 +184,35 @@ TEST_CASE_FIXTURE(hitching_game, "a read that was over by then is not blamed on 
   CHECK_FALSE(contains(culprit().dump(), "limit"));
 }
 
+TEST_CASE_FIXTURE(hitching_game,
+                  "the first sleep that is seen is not given a usual one before it") {
+  play(100, [&](std::uint64_t frame) {
+    sleep(10, "poll@libc.so.6<wait_for_input<main", {.call = "poll", .activity = "event"});
+    if (frame != 50) return;
+    sleep(8, "nanosleep@libc.so.6<nap<main", {.call = "nanosleep", .activity = "sleep"});
+    sleep(16, "nanosleep@libc.so.6<stall<main", {.call = "nanosleep", .activity = "sleep"});
+  });
+  CHECK(culprit()["function"] == "stall");
+  CHECK(culprit()["ns"] == 16 * ms);
+}
+
+TEST_CASE_FIXTURE(hitching_game, "a library's function is given only its own time") {
+  hitch([&] {
+    run(24, "memset@libc.so.6<load<main");
+    run(16, "load<main");
+  });
+  CHECK_CONTAINS(words(), "running for about 24 ms in memset (libc.so.6) from load");
+}
+
+TEST_CASE_FIXTURE(hitching_game, "a starved frame still names its own extra work") {
+  hitch([&] {
+    run(24, "find_path<main");
+    starve(36);
+  });
+  CHECK(verdict()["cause"] == "cpu_starved");
+  CHECK(culprit()["function"] == "find_path");
+}
+
 TEST_CASE_FIXTURE(hitching_game, "a wait for a lock leads to the thread that ended it") {
   std::int32_t holder = 0;
   SUBCASE("a mutex says who holds it") { holder = loader_tid; }
@@ -214,6 +243,8 @@ TEST_CASE_FIXTURE(hitching_game, "time in the kernel goes to page faults if ther
   std::uint64_t faults = 0;
   SUBCASE("many") { faults = 9000; }
   SUBCASE("few") { faults = 40; }
+  std::uint64_t elsewhere_ms = 0;
+  SUBCASE("but another function may have taken them") { faults = 9000, elsewhere_ms = 20; }
   const auto snapshot = [&](std::uint64_t kernel_ns, std::uint64_t count) {
     made.add(detail::thread_snapshot{crafted_capture::start_ns + now_ns,
                                      {{crafted_capture::pid,
@@ -226,10 +257,12 @@ TEST_CASE_FIXTURE(hitching_game, "time in the kernel goes to page faults if ther
   hitch([&] {
     snapshot(0, 0);
     run(24, "grow<main");
+    run(elsewhere_ms, "other<main");
     snapshot(20 * ms, faults);
   });
   CHECK(culprit()["function"] == "grow");
-  CHECK(culprit()["activity"] == (faults < 100 ? json{} : json("page_faults")));
+  CHECK(culprit()["activity"] ==
+        (faults < 100 || elsewhere_ms != 0 ? json{} : json("page_faults")));
 }
 
 TEST_CASE_FIXTURE(hitching_game,
@@ -243,19 +276,22 @@ TEST_CASE_FIXTURE(hitching_game,
   });
   CHECK(verdict()["cause"] == "cpu_starved");
   CHECK(culprit()["client"] == "cc1plus");
-  CHECK_CONTAINS(
-      words(),
-      "The CPUs went to `cc1plus` (110% of a CPU), the app's own threads (90% of a CPU). "
-      "The CPU's clock was at 800 MHz, and is typically at 3600.");
+  CHECK_CONTAINS(words(),
+                 "The CPUs went to `cc1plus` (at least 110% of a CPU), the app's own threads (at "
+                 "least 90% of a CPU). "
+                 "The CPU's clock was at 800 MHz, and is typically at 3600.");
 }
 
 TEST_CASE_FIXTURE(hitching_game,
                   "hundreds of hitches read as a few problems, by the time that they cost") {
   play(3000, [&](std::uint64_t frame) {
-    if (frame % 30 == 5) run(12, frame % 60 == 5 ? "mark<collect<main" : "sweep<collect<main");
+    if (frame % 30 == 5) {
+      run(frame % 60 == 5 ? 8 : 4, "mark<collect<on_event<main");
+      run(frame % 60 == 5 ? 4 : 8, "sweep<collect<on_event<main");
+    }
     if (frame % 30 == 15)
       call(20, "glLinkProgram", detail::call_kind::compile, frame % 60 == 15 ? "a<main" : "b<main");
-    if (frame % 30 == 25) run(frame == 25 ? 100 : 8, "find_path<main");
+    if (frame % 30 == 25) run(frame == 25 ? 100 : 8, "find_path<on_event<main");
   });
   const json problems = json::parse(report("--json"))["culprits"];
   REQUIRE(problems.size() == 3);

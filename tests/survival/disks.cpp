@@ -55,7 +55,10 @@ struct disk_host : host {
       result<profiler> started = profiler::start(in_real_time, counting_source{});
       limit.reset();
       if (started) {
-        CHECK_FALSE(stop(*started).info.damage);
+        // The profiler's thread may have written more before the limit was lifted.
+        const result<> stopped = started->stop();
+        if (stopped) CHECK_FALSE(played{path}.info.damage);
+        if (!stopped) CHECK((resource == RLIMIT_FSIZE && stopped.error().code == expected));
         return failures;
       }
       CHECK((started.error().code == expected || contains(started.error().cause, "open files")));

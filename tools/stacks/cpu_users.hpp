@@ -21,11 +21,10 @@ class cpu_census {
 
   // The busiest since this was made, busiest first. None once files may not be opened.
   std::vector<detail::cpu_user> busiest(const detail::thread_reader& reader) const {
-    const auto elapsed_ns = static_cast<double>(detail::monotonic_ns() - made_ns_);
     std::vector<detail::cpu_user> users;
     for (const auto& [pid, before_ns] : running_ns_) {
-      const double cpus =
-          static_cast<double>(std::max(running_ns_of(pid), before_ns) - before_ns) / elapsed_ns;
+      const auto ran_ns = static_cast<double>(std::max(running_ns_of(pid), before_ns) - before_ns);
+      const double cpus = ran_ns / static_cast<double>(detail::monotonic_ns() - made_ns_ + lag_ns);
       if (before_ns != 0 && cpus >= least_cpus) users.push_back({pid, {}, cpus});
     }
     std::ranges::sort(users, std::greater{}, &detail::cpu_user::cpus);
@@ -39,6 +38,9 @@ class cpu_census {
   }
 
  private:
+  // Another process's clock is up to a tick behind. Allowing for that makes each share a lower
+  // bound.
+  static constexpr std::uint64_t lag_ns = 4'000'000;
   static constexpr double least_cpus = 0.05;
   static constexpr std::size_t most_users = 8;
 

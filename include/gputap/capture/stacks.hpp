@@ -124,6 +124,7 @@ struct record_kind<stack_sample> {
 template <>
 struct record_kind<cpu_user> {
   static void fields(auto& io, auto& one) { io(one.pid, one.name, one.cpus); }
+  static bool is_valid(const cpu_user& one) { return one.cpus >= 0 && one.cpus <= UINT16_MAX; }
 };
 
 template <>

@@ -34,6 +34,9 @@ class culprit_search {
     } else if (out_.cause == frame_cause::inconclusive) {
       settle();
     }
+    const bool is_mixed =
+        out_.cause == frame_cause::cpu_starved || out_.cause == frame_cause::inconclusive;
+    if (is_mixed && own.empty()) name_largest_part();
     if (out_.cause == frame_cause::cpu_starved) name_cpu_users();
     if (out_.cause == frame_cause::cpu_bound || out_.cause == frame_cause::cpu_starved)
       note_cpu_clock();
@@ -66,11 +69,37 @@ class culprit_search {
     if (!is_known && next.waited_for == nullptr) {
       if (next.detail != nullptr) out_.cause = ran ? frame_cause::cpu_bound : frame_cause::blocked;
       out_.subject = next.thread;
-      out_.note.clear();
-      std::erase_if(out_.evidence,
-                    [](const evidence& one) { return one.what == "waiting for thread"; });
+      forget_other_thread();
     }
     waiter.waited_for = std::make_shared<const culprit>(std::move(next));
+  }
+
+  bool works_on_frames(std::int32_t tid) const {
+    return thread_evidence::of(facts_.threads.usual(index_), tid).running >=
+           threshold::works_on_frames;
+  }
+
+  // Whether it was still at the same work in the second frame after, so that nobody waited for it.
+  bool goes_on(const culprit& other) const {
+    if (other.detail == nullptr || other.detail->own_frame() == nullptr ||
+        works_on_frames(other.tid) || index_ + 2 >= facts_.frames.size() ||
+        facts_.frames.is_longer(index_ + 1) || facts_.frames.is_longer(index_ + 2))
+      return false;
+    const auto is_same_work = [&](const sample_share& one) {
+      const std::vector<stack_frame> later = facts_.stacks.table.frames(one.sample->stack);
+      return std::ranges::all_of(other.detail->stack, [&](const stack_frame& frame) {
+        return !frame.is_own ||
+               std::ranges::count(later, frame.function, &stack_frame::function) != 0;
+      });
+    };
+    return std::ranges::any_of(facts_.stacks.in(index_ + 2, other.tid, sample_kind::running),
+                               is_same_work);
+  }
+
+  void forget_other_thread() {
+    out_.note.clear();
+    std::erase_if(out_.evidence,
+                  [](const evidence& one) { return one.what == "waiting for thread"; });
   }
 
   // A condition variable does not say whom it waits for, and the account can tell only from the
@@ -83,10 +112,8 @@ class culprit_search {
     const stack_sample& wait = *std::ranges::max_element(waits, {}, &sample_share::ns)->sample;
     std::int32_t changed = 0;
     double most_ns = threshold::explains * blocked_ns();
-    for (const auto& [tid, name] : facts_.stacks.threads()) {
+    for (const std::int32_t tid : facts_.stacks.threads_in(index_)) {
       if (tid == out_.culprit.tid) continue;
-      const bool works_on_frames = thread_evidence::of(facts_.threads.usual(index_), tid).running >=
-                                   threshold::works_on_frames;
       for (const sample_kind kind : {sample_kind::running, sample_kind::asleep}) {
         const auto grown =
             stack_growth{facts_.stacks, index_, thread_.samples_of(tid, kind)}.find(blocked_ns());
@@ -95,7 +122,7 @@ class culprit_search {
                              grown->mostly(&stack_sample::holder) == 0;
         const bool ends_wait =
             kind == sample_kind::running && ends_with(*grown->samples.back().sample, wait);
-        if (is_idle || (!works_on_frames && !ends_wait)) continue;
+        if (is_idle || (!works_on_frames(tid) && !ends_wait)) continue;
         changed = tid;
         most_ns = grown->ns();
       }
@@ -135,8 +162,15 @@ class culprit_search {
     if (out_.cause == frame_cause::cpu_bound && other.detail == nullptr && other.scope.empty() &&
         ran_no_more(other.tid, wait_ns))
       return out_.give_up(missing_data::unseen_wait);
+    if (own.detail != nullptr && goes_on(other)) {
+      forget_other_thread();
+      out_.cause = frame_cause::blocked;
+      out_.subject = own.scope;
+      own.waited_for = nullptr;
+      return;
+    }
     // A third thread that waited for the other's mutex all the while stands between the two.
-    for (const auto& [tid, name] : facts_.stacks.threads()) {
+    for (const std::int32_t tid : facts_.stacks.threads_in(index_)) {
       std::vector<sample_share> waits = facts_.stacks.in(index_, tid, sample_kind::asleep);
       std::erase_if(waits,
                     [&](const sample_share& one) { return one.sample->holder != other.tid; });
@@ -167,6 +201,18 @@ class culprit_search {
     if (out_.culprit.waited_for == nullptr) out_ = unsettled;
   }
 
+  // Where the frame was starved too, or no one cause explains half, its own part is still worth
+  // knowing.
+  void name_largest_part() {
+    const bool ran = growth_.working_ns >= growth_.blocked_ns;
+    const double part_ns = ran ? growth_.working_ns : growth_.blocked_ns;
+    if (part_ns < threshold::names_scope * extra_ns_ || part_ns < 2 * threshold::sample_ns) return;
+    thread_.describe(out_.culprit, ran ? sample_kind::running : sample_kind::asleep, part_ns);
+    if (out_.culprit.empty() || part_ns >= threshold::explains * extra_ns_) return;
+    out_.missing = {};
+    out_.add_note("That is under half of the extra time");
+  }
+
   // ---- The CPU.
 
   void name_cpu_users() {
@@ -182,8 +228,9 @@ class culprit_search {
     std::vector<std::string> parts;
     for (const auto& [name, cpus] :
          std::span{users}.first(std::min<std::size_t>(users.size(), 3))) {
-      parts.push_back(concat(name.empty() ? "the app's own threads" : "`" + name + "`", " (",
-                             std::to_string(std::lround(100 * cpus)), "% of a CPU)"));
+      parts.push_back(concat(name.empty() ? "the app's own threads" : "`" + name + "`",
+                             " (at least ", std::to_string(std::lround(100 * cpus)),
+                             "% of a CPU)"));
     }
     if (users.empty()) return;
     out_.add_note("The CPUs went to " + join(parts, ", "));

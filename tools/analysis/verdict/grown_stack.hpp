@@ -11,6 +11,7 @@ namespace gputap::inline v2::detail {
 
 struct grown_stack {
   std::vector<stack_frame> frames;  // From the innermost function that grew.
+  double innermost_ns = 0;          // In the first of those.
   std::string origin;               // As in `culprit_detail`.
   // Those that were in the innermost of the app's own functions, or else in the innermost of all.
   // Where that one is always there, only those that came through the callers that grew.
@@ -135,12 +136,18 @@ class stack_growth {
   // It leaves out those callers that only a few of the function's samples had.
   grown_stack describe(std::span<const entry> entries, std::uint32_t function) const {
     grown_stack out;
-    const auto origin = std::ranges::find_if(entries | std::views::reverse, [&](const entry& one) {
-                          return table_[one].is_own && has_grown(one) &&
-                                 functions_.at(one.function).typical_ns == 0;
-                        }).base();
-    const std::uint32_t through = origin == entries.begin() ? function : origin[-1].function;
-    if (origin != entries.begin()) out.origin = table_[origin[-1]].function;
+    // The innermost new function that has nearly all the time of the outermost. That one may only
+    // dispatch, and samples fall on different ones further in.
+    std::uint32_t through = function;
+    double new_ns = 0;
+    for (const entry& one : entries | std::views::reverse) {
+      const function_time& time = functions_.at(one.function);
+      if (!table_[one].is_own || !time.has_grown || time.typical_ns != 0) continue;
+      if (new_ns == 0) new_ns = time.ns;
+      if (time.ns < threshold::nearly_exact * new_ns) continue;
+      through = one.function;
+      out.origin = table_[one].function;
+    }
     std::map<std::uint32_t, double> shared_ns;
     for (const sample_share& one : samples_) {
       const std::vector<std::uint32_t> all = table_.functions(one.sample->stack);
@@ -156,6 +163,7 @@ class stack_growth {
       if (!has_grown(one) &&
           (is_inside ? frame.is_own : 2 * shared_ns[one.function] < shared_ns[function]))
         continue;
+      if (out.frames.empty()) out.innermost_ns = shared_ns[one.function];
       out.frames.push_back(frame);
     }
     return out;

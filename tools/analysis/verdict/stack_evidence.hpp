@@ -56,6 +56,13 @@ class stack_evidence {
       before = &sample;
       names_[sample.tid] = sample.thread;
       add_usual(sample);
+      frames_.stream.for_each_overlap(
+          sample.begin_ns, sample.end_ns, [&](std::size_t frame, double /*ns*/) {
+            std::vector<std::int32_t>* const tids =
+                frames_.is_detailed(frame) ? &threads_in_[frame] : nullptr;
+            if (tids != nullptr && (tids->empty() || tids->back() != sample.tid))
+              tids->push_back(sample.tid);
+          });
     }
     usual_clock_hz_ = median_of(std::move(usual_clocks_hz_));
   }
@@ -67,6 +74,12 @@ class stack_evidence {
 
   // By thread id. Only those that have samples.
   const std::map<std::int32_t, std::string>& threads() const noexcept { return names_; }
+
+  // Those that have samples in a detailed frame.
+  std::span<const std::int32_t> threads_in(std::size_t frame) const {
+    const auto found = threads_in_.find(frame);
+    return found == threads_in_.end() ? std::span<const std::int32_t>{} : found->second;
+  }
 
   // Oldest first.
   std::span<const stack_sample> of(std::int32_t tid, sample_kind kind) const {
@@ -165,6 +178,7 @@ class stack_evidence {
   std::vector<sampled_span> spans_;
   std::vector<stack_sample> samples_;  // By thread, kind and time, once finished.
   std::map<std::int32_t, std::string> names_;
+  std::unordered_map<std::size_t, std::vector<std::int32_t>> threads_in_;  // By frame.
 
   std::map<std::pair<std::size_t, sample_kind>, double> covered_ns_;  // By stretch.
   std::map<std::tuple<std::size_t, std::int32_t, sample_kind, std::uint32_t>, double> usual_ns_;

@@ -31,7 +31,7 @@ class thread_culprit {
     if (!grown) return 0;
     culprit_detail detail{.stack = grown->frames,
                           .origin = grown->origin,
-                          .ns = std::min(grown->ns(), most_ns(who.tid, kind)),
+                          .ns = grown->innermost_ns,
                           .is_sampled = true};
     const auto is_in = [&](module_owner owner) {
       return grown->ns_where([&](const stack_sample& one) {
@@ -40,22 +40,26 @@ class thread_culprit {
     };
     if (is_in(module_owner::driver) > threshold::explains) {
       // How a driver waits, or gets its memory, is no concern of the app's.
+      detail.ns = grown->ns();
       if (is_in(module_owner::shader_compiler) >= threshold::compiling)
         who.activity = "compile";
       else if (who.scope.empty() || who.activity.empty())
         who.activity = "driver";
     } else if (const std::string_view activity = grown->mostly(&stack_sample::activity);
                kind == sample_kind::running && (activity.empty() || activity == "allocate") &&
-               had_page_faults(who.tid, wanted_ns)) {
+               had_page_faults(who.tid, wanted_ns, grown->ns())) {
       who.activity = "page_faults";  // They are counted, whereas samples may favour one call.
-      if (const stack_frame* const own = detail.own_frame(); own != nullptr && !activity.empty())
+      if (const stack_frame* const own = detail.own_frame(); own != nullptr && !activity.empty()) {
         detail.stack.erase(detail.stack.begin(),
                            detail.stack.begin() + (own - detail.stack.data()));
+        detail.ns = grown->ns();
+      }
     } else if (!activity.empty()) {
       who.activity = activity;
       detail.call = grown->mostly(&stack_sample::call);
       detail.path = grown->mostly(&stack_sample::path);
     }
+    detail.ns = std::min(detail.ns.value_or(0), most_ns(who.tid, kind));
     who.detail = std::make_shared<const culprit_detail>(std::move(detail));
     return grown->mostly(&stack_sample::holder);
   }
@@ -111,25 +115,10 @@ class thread_culprit {
         .stack = grown->frames, .origin = grown->origin, .ns = grown->ns(), .is_sampled = true});
   }
 
-  // Outside waits for the GPU and the display. Sleeps are watched only once a frame is late, so an
-  // unusual one that was under way by then is taken to have begun when the thread last ran. So is
-  // one in the driver, since an earlier delay would have given the GPU time to catch up.
+  // Outside waits for the GPU and the display.
   std::vector<sample_share> samples_of(std::int32_t tid, sample_kind kind) const {
     std::vector<sample_share> samples = facts_.stacks.in(index_, tid, kind);
-    if (kind == sample_kind::asleep && !samples.empty()) {
-      sample_share& first = samples.front();
-      std::uint64_t since_ns = row_.begin_ns;
-      for (const sample_share& ran : facts_.stacks.in(index_, tid, sample_kind::running)) {
-        if (ran.sample->end_ns <= first.sample->begin_ns) since_ns = ran.sample->end_ns;
-      }
-      const bool was_first_look =
-          std::ranges::count(facts_.stacks.spans_in(index_), first.sample->begin_ns,
-                             &sampled_span::watched_from_ns) != 0;
-      if (was_first_look && (!facts_.stacks.is_usual_sleep(*first.sample) ||
-                             has_called(*first.sample, module_owner::driver)))
-        first.ns += static_cast<double>(first.sample->begin_ns -
-                                        std::min(since_ns, first.sample->begin_ns));
-    }
+    if (kind == sample_kind::asleep && !samples.empty()) samples.front().ns += unseen_ns(samples);
     std::erase_if(samples, [&](const sample_share& one) {
       return one.ns <= 0 || is_in_wait_scope(*one.sample);
     });
@@ -137,6 +126,34 @@ class thread_culprit {
   }
 
  private:
+  // Sleeps are watched only once a frame is late. An unusual one that was under way by then is
+  // taken to have begun when the thread last ran, unless that is more than the frame lost. So is
+  // one in the driver, since an earlier delay would have given the GPU time to catch up.
+  double unseen_ns(std::span<const sample_share> sleeps) const {
+    const stack_sample& first = *sleeps.front().sample;
+    const bool is_usual = facts_.stacks.is_usual_sleep(first);
+    if (std::ranges::count(facts_.stacks.spans_in(index_), first.begin_ns,
+                           &sampled_span::watched_from_ns) == 0 ||
+        (is_usual && !has_called(first, module_owner::driver)))
+      return 0;
+    const std::span<const stack_sample> ran = facts_.stacks.of(first.tid, sample_kind::running);
+    const auto later = std::ranges::upper_bound(ran, first.begin_ns, {}, &stack_sample::end_ns);
+    // Another thread may have begun only just before.
+    if (later == ran.begin() && first.tid != facts_.tid_of(index_)) return 0;
+    const std::uint64_t since_ns =
+        std::max(row_.begin_ns, later == ran.begin() ? 0 : later[-1].end_ns);
+    const std::optional<thread_split> split =
+        is_usual ? facts_.split(index_) : facts_.growth(index_);
+    double left_ns = split.value_or(thread_split{}).blocked_ns;
+    for (const sample_share& one : sleeps) {
+      if ((is_usual || !facts_.stacks.is_usual_sleep(*one.sample)) &&
+          !is_in_wait_scope(*one.sample))
+        left_ns -= one.ns;
+    }
+    return std::clamp(left_ns, 0.0,
+                      overlap_ns(since_ns, first.begin_ns, row_.begin_ns, UINT64_MAX));
+  }
+
   // Of the frame's own thread. Few ordinary frames are watched, but all are measured.
   double most_typical_ns(sample_kind kind) const {
     const std::optional<thread_split>& usual = facts_.usual(index_).split;
@@ -221,13 +238,15 @@ class thread_culprit {
            std::ranges::any_of(facts_.scopes.beside(index_), holds_it);
   }
 
-  bool had_page_faults(std::int32_t tid, double wanted_ns) const {
+  // Faults are counted for the whole thread, so they must be more than all its other work explains.
+  bool had_page_faults(std::int32_t tid, double wanted_ns, double in_stack_ns) const {
     const kernel_work now = facts_.threads.kernel_work_in(index_, tid);
     const kernel_work usual = facts_.threads.usual_kernel_work(index_, tid);
     const double scale = usual.within_ns > 0 ? now.within_ns / usual.within_ns : 0;
     const double more_ns = now.ns - scale * usual.ns;
     const double more_faults = now.page_faults - scale * usual.page_faults;
-    return more_ns >= threshold::names_function * wanted_ns &&
+    return more_ns - std::max(0.0, wanted_ns - in_stack_ns) >=
+               threshold::names_function * std::min(wanted_ns, in_stack_ns) &&
            more_faults > std::max(scale * usual.page_faults, threshold::fewest_page_faults) &&
            more_faults * threshold::longest_page_fault_ns >= more_ns;
   }

@@ -70,7 +70,7 @@ struct culprit_detail {
   std::string call{};  // Into the driver, or the kernel.
   std::string path{};
   std::vector<stack_frame> stack{};  // Innermost first.
-  std::string origin{};              // The outermost function that typical frames are never in.
+  std::string origin{};              // A function that typical frames are never in, to group by.
   std::optional<double> ns{};        // The frame's time there.
   bool is_sampled = false;           // So that time is an estimate.
   std::optional<std::uint64_t> calls{};

@@ -185,6 +185,8 @@ std::string name_of(const detail::culprit& culprit) {
 }
 
 std::string state_of(const thread_stack& stack) {
+  if (stack.holder != 0)
+    return fmt::format("waiting for a mutex that thread {} holds", stack.holder);
   if (stack.activity.empty()) return stack.is_asleep ? "asleep" : "running";
   return detail::concat(action_of(stack.activity, stack.call, stack.path),
                         stack.call.empty() ? "" : " (" + stack.call + ")");

@@ -44,7 +44,7 @@ void find_typical_verdict(const findings& found, phase& part) {
 }
 
 // Two slow frames are one problem if this is the same. It goes by the end of the chain of waits,
-// and by the outermost function that is new, since samples fall on different ones inside that. A
+// and by a function that is new, since samples fall on different ones inside that. A
 // compile is the same problem wherever it is made.
 std::string problem_key(const frame_verdict& verdict) {
   const detail::culprit& last = verdict.culprit.last();

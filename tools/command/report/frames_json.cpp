@@ -56,6 +56,7 @@ json stack_row(const thread_stack& stack) {
   row["activity"] = text_or_null(stack.activity);
   row["call"] = text_or_null(stack.call);
   row["path"] = text_or_null(stack.path);
+  row["holder"] = stack.holder == 0 ? json(nullptr) : json(stack.holder);
   json& frames = row["frames"] = json::array();
   for (const detail::stack_frame& frame : stack.frames) add_place(frames.emplace_back(), &frame);
   return row;

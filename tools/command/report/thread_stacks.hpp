@@ -15,6 +15,7 @@ struct thread_stack {
   std::string path{};
   std::vector<detail::stack_frame> frames{};  // Innermost first.
   std::uint64_t seen_ns = 0;
+  std::int32_t holder = 0;  // Of the mutex that it waits for.
   double ns = 0;
 
   static thread_stack of(const detail::stack_sample& sample, const detail::stack_table& table) {
@@ -25,7 +26,8 @@ struct thread_stack {
             sample.call,
             sample.path,
             table.frames(sample.stack),
-            sample.end_ns};
+            sample.end_ns,
+            sample.holder};
   }
 };
 
@@ -57,6 +59,7 @@ inline std::vector<thread_stack> stacks_in(const detail::frame_facts& facts, std
                 .first;
         merged.frames.erase(merged.frames.begin(), differs.base());
         if (merged.call != next.call) merged.call = merged.activity = "";
+        if (merged.holder != next.holder) merged.holder = 0;
         merged.ns += one.ns;
       }
     }

@@ -91,11 +91,17 @@ void add_last_stacks(const findings& found, std::vector<std::string>& paragraphs
   constexpr std::size_t most_threads = 8;
   const std::vector<thread_stack> last = last_stacks(found.diagnosis.facts());
   for (const thread_stack& one : std::span{last}.first(std::min(last.size(), most_threads))) {
-    paragraphs.push_back(fmt::format(
-        "Thread {} {} was last seen {} before the end, {}.", one.tid, quoted_name(one.thread),
-        format_duration(
-            static_cast<double>(found.info.end_ns - std::min(found.info.end_ns, one.seen_ns))),
-        tell_of(one)));
+    const std::string when = one.seen_ns < found.info.end_ns
+                                 ? duration(found.info.end_ns - one.seen_ns) + " before the end, "
+                                 : "";
+    paragraphs.push_back(fmt::format("Thread {} {} was last seen {}{}.", one.tid,
+                                     quoted_name(one.thread), when, tell_of(one)));
+  }
+  if (!last.empty() &&
+      std::ranges::count(found.info.triggers, trigger_kind::hang, &captured_trigger::kind) == 0) {
+    paragraphs.emplace_back(
+        "Those are samples, so a thread may have moved on before the process died. A core dump "
+        "shows where it crashed.");
   }
   if (last.size() > most_threads) {
     paragraphs.push_back(fmt::format("--json gives the stacks of {}.",
@@ -313,6 +319,8 @@ std::string cause_with_subject(const frame_verdict& verdict) {
                           " on thread ", quoted_name(other->thread),
                           fmt::format(" ({})", other->tid));
   }
+  if (verdict.cause == frame_cause::cpu_starved && !verdict.culprit.client.empty())
+    return detail::concat(cause, " by ", quoted_name(verdict.culprit.client));
   if (verdict.subject.empty()) return std::string{cause};
   return detail::concat(cause, verdict.cause == frame_cause::other_client ? ", " : " in ",
                         quoted_name(verdict.subject));
