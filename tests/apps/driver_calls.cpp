@@ -67,11 +67,12 @@ TEST_CASE_FIXTURE(recording, "driver calls are counted on every thread, and long
 }
 
 template <std::size_t Index = 0>
-std::optional<std::uint64_t> gl_bytes(std::string_view name, std::vector<preload::gl_word> words) {
+std::optional<std::uint64_t> gl_bytes(std::string_view name,
+                                      const std::vector<preload::gl_word>& words) {
   if constexpr (Index == preload::gl_calls.size()) {
     throw std::invalid_argument{"no such call"};
   } else {
-    if (name != preload::gl_calls[Index].name) return gl_bytes<Index + 1>(name, std::move(words));
+    if (name != preload::gl_calls[Index].name) return gl_bytes<Index + 1>(name, words);
     REQUIRE(words.size() == preload::gl_calls[Index].arguments.size());
     return preload::gl_arguments<Index>{words.data()}.bytes();
   }

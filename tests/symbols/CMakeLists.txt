@@ -32,3 +32,8 @@ gputap_add_symbol_program(plain-discarded plain.c -g -fPIE -pie -ffunction-secti
 
 add_custom_target(symbol-programs DEPENDS ${programs})
 add_dependencies(test-symbols gputap_command symbol-programs)
+
+# Never built. It gives the linter a command for those sources.
+add_library(symbol-sources OBJECT EXCLUDE_FROM_ALL programs/game.cpp programs/plain.c)
+target_compile_features(symbol-sources PRIVATE cxx_std_20)
+target_compile_options(symbol-sources PRIVATE -w)

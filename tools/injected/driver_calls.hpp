@@ -74,7 +74,8 @@ template <class Make, class Label>
 [[gnu::always_inline]] inline void time_driver_call(driver_function& function, call_bytes bytes,
                                                     Make make, const Label& label) {
   thread_calls* thread = thread_calls::current();
-  if (thread == nullptr && (thread = join_call_log()) == nullptr) return make();
+  if (thread == nullptr) thread = join_call_log();
+  if (thread == nullptr) return make();
   const std::uint64_t* const position = thread->ring_position();
   const std::uint64_t begin = thread->ticks();
   make();

@@ -35,11 +35,12 @@ void leak(Owner owner) noexcept {
 template <class State>
 [[gnu::visibility("hidden")]] State& process_local() noexcept {
   alignas(State) static std::byte storage[sizeof(State)];
-  // Leak checkers find what the parent's object owned through this copy of its bytes.
+  // Leak checkers find what the parent's object owned through this copy of its bytes. One that is
+  // too small for a pointer owns nothing.
   alignas(State) [[gnu::used]] static std::byte inherited[sizeof(State)];
   static State* const state = [] {
     pthread_atfork(nullptr, nullptr, [] {
-      std::memcpy(inherited, storage, sizeof storage);
+      if constexpr (sizeof(State) >= sizeof(void*)) std::memcpy(inherited, storage, sizeof storage);
       new (storage) State;
     });
     return new (storage) State;

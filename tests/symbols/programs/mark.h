@@ -7,6 +7,7 @@
 #define APART __attribute__((noinline))
 #define INLINED __attribute__((always_inline)) inline
 
+/* NOLINTNEXTLINE(bugprone-reserved-identifier, readability-identifier-naming): the linker's. */
 extern const char __ehdr_start[];
 
 /* Prints a label, the line, and the caller's address as the program's file has it. */

@@ -4,10 +4,13 @@
 #define TEN(code) code code code code code code code code code code
 
 /* The linker discards it. Its lines then start at address 0, and reach over those of the others. */
+/* NOLINTNEXTLINE(bugprone-macro-repeated-side-effects) */
 void unused(volatile int* number) { TEN(TEN(TEN(TEN(++*number;)))) }
 
+/* NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): as in glibc. */
 APART void __libc_fetch(void) { MARK("aliased"); }
 void __fetch(void) __attribute__((alias("__libc_fetch")));
+/* NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming) */
 void fetch(void) __attribute__((weak, alias("__libc_fetch")));
 void fetch64(void) __attribute__((weak, alias("__libc_fetch")));
 

@@ -41,7 +41,7 @@ std::string_view doing(std::string_view activity) {
 
 // "Material::load (material.cpp:120)", or "inflate (libz.so.1)".
 std::string place_of(const stack_frame& frame) {
-  const std::string function = shortened(frame.function, 80);
+  std::string function = shortened(frame.function, 80);
   if (!frame.has_name) return function;
   if (frame.line == 0 || !frame.is_own) return fmt::format("{} ({})", function, frame.module);
   return fmt::format("{} ({}:{})", function, frame.file.substr(frame.file.rfind('/') + 1),

@@ -70,7 +70,7 @@ std::string problem_key(const frame_verdict& verdict) {
   const std::string_view subject = function.empty() ? verdict.subject : last.scope;
   const std::array<std::string, 4> parts{std::string{cause}, std::string{subject}, function,
                                          last.client};
-  return detail::join(parts, std::string_view{"", 1});
+  return detail::join(parts, std::string(1, '\0'));
 }
 
 // Puts those that cost most first, and has the streaks follow.

@@ -5,6 +5,7 @@
 #include <dwarf.h>
 
 #include <map>
+#include <ranges>
 
 namespace gputap::command {
 namespace {
@@ -115,9 +116,9 @@ class unit_search {
   described_place place_of(std::uint64_t address, const std::vector<Dwarf_Die>& calls) {
     described_place place;
     detail::source_location next = line_at(address);
-    for (auto call = calls.rbegin(); call != calls.rend(); ++call) {
-      next.function = names_.name_of(*call);
-      place.locations.push_back(std::exchange(next, line_of_call(*call)));
+    for (const Dwarf_Die& call : calls | std::views::reverse) {
+      next.function = names_.name_of(call);
+      place.locations.push_back(std::exchange(next, line_of_call(call)));
     }
     if (!calls.empty()) {
       place.symbol = symbol_of(calls.front());

@@ -17,7 +17,8 @@ class module_files {
     if (is_good && !build_id.empty() && known->path() == path) return known;
     std::shared_ptr<const module_file> found = module_file::open(path, build_id);
     if (found == nullptr) return is_good && !build_id.empty() ? known : nullptr;
-    return is_good && is_same_file(*known, *found) ? known : known = std::move(found);
+    if (!is_good || !is_same_file(*known, *found)) known = std::move(found);
+    return known;
   }
 
  private:
