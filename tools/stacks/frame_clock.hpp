@@ -14,7 +14,7 @@ namespace gputap::stacks {
 class frame_clock {
  public:
   void note_frame(std::uint64_t now_ns) noexcept {
-    begins_ns_[++begun_ % begins_ns_.size()].store(now_ns, std::memory_order_relaxed);
+    begins_ns_[slot_of(++begun_)].store(now_ns, std::memory_order_relaxed);
     ++count_;
   }
 
@@ -35,7 +35,7 @@ class frame_clock {
   std::uint64_t count() const noexcept { return count_; }
   std::uint64_t oldest() const noexcept { return count() - std::min(count(), most_kept) + 1; }
   std::uint64_t begin_ns(std::uint64_t frame) const noexcept {
-    return begins_ns_[frame % begins_ns_.size()].load(std::memory_order_relaxed);
+    return begins_ns_[slot_of(frame)].load(std::memory_order_relaxed);
   }
   // Of a frame that has ended. Two threads may note theirs out of order.
   std::uint64_t time_ns(std::uint64_t frame) const noexcept {
@@ -72,6 +72,10 @@ class frame_clock {
   // Well before the report calls a frame slow, since a sleep can be seen only while it lasts.
   static constexpr double late_share = 0.12;
   static constexpr double least_late_ns = detail::least_noticed_ns / 2;
+
+  std::size_t slot_of(std::uint64_t frame) const noexcept {
+    return static_cast<std::size_t>(frame % begins_ns_.size());
+  }
 
   std::array<std::atomic<std::uint64_t>, 512> begins_ns_{};
   std::atomic<std::uint64_t> begun_{0};
