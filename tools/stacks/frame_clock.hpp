@@ -67,7 +67,7 @@ class frame_clock {
   static constexpr std::size_t fewest_remembered = 80;
   static constexpr std::size_t recent_frames = 32;
   static constexpr std::size_t fewest_frames = 4;
-  static constexpr std::uint64_t wary_frames = 4;
+  static constexpr std::uint64_t wary_frames = 12;
 
   // Well before the report calls a frame slow, since a sleep can be seen only while it lasts.
   static constexpr double late_share = 0.12;

@@ -102,6 +102,7 @@ class frame_watch {
   static constexpr std::uint64_t longest_routine_period_ns = 3'993'700'000;
   static constexpr std::uint64_t longest_routine_watch_ns = 40'000'000;
   static constexpr std::uint64_t looks_in_routine = 6;
+  static constexpr std::uint64_t looks_when_early = 4;
   // The samples from this long before a watch are kept too.
   static constexpr std::uint64_t lead_ns = 200'000'000;
   static constexpr std::uint64_t hang_ns = 200'000'000;  // From here on, every thread matters.
@@ -118,13 +119,13 @@ class frame_watch {
     std::uint64_t first_look_ns = 0;
     std::uint64_t next_look_ns = 0;
     std::optional<std::uint64_t> cpu_hz{};
+    bool has_read_clock = false;
     std::optional<cpu_census> census{};
   };
 
   void begin_watch(std::uint64_t now_ns, std::uint64_t late_frame) {
     watch_ = {late_frame, now_ns + std::min(frames_.limit_ns(), longest_routine_watch_ns),
               late_frame != 0 ? frames_.begin_ns(late_frame) : now_ns, now_ns, now_ns};
-    if (place_.cpu >= 0) watch_->cpu_hz = frequency_of(place_.cpu);
     if (late_frame != 0) return;
     routine_period_ns_ = std::min(2 * routine_period_ns_, longest_routine_period_ns);
     next_routine_ns_ = now_ns + routine_period_ns_;
@@ -184,8 +185,16 @@ class frame_watch {
     const std::uint64_t watched_ns = now_ns - current.first_look_ns;
     const bool is_late = current.frame != 0;
     const bool is_hang = watched_ns >= hang_ns;
+    // Until a frame is past its limit, only its sleeps would be missed, so the look does less.
+    const bool is_early = is_late && now_ns < current.from_ns + frames_.limit_ns();
+    if (!is_early && !std::exchange(current.has_read_clock, true) && has_clock_ &&
+        place_.cpu >= 0) {
+      current.cpu_hz = frequency_of(place_.cpu);
+      has_clock_ = current.cpu_hz.has_value();
+    }
     std::vector<thread_status> threads =
-        is_hang ? reader_.read_all(now_ns) : reader_.read(now_ns, is_late || watched_ns == 0);
+        is_hang ? reader_.read_all(now_ns)
+                : reader_.read(now_ns, is_late ? !is_early : watched_ns == 0);
     const std::vector<progress> all = progress_of(threads);
 
     std::vector<thread_status> asleep;
@@ -208,10 +217,12 @@ class frame_watch {
     if (is_late) add_busiest(all, most_sampled, sampled_);
     running.update(threads, sampled_, reader_);
     running.sample_only(sampled_);
-    if (is_late) look_at_busy_threads(all, now_ns, current);
+    if (is_late && !is_early) look_at_busy_threads(all, now_ns, current);
 
     const bool is_busy = !all.empty() && all.front().ran_ns * 20 > now_ns - looked_ns_;
-    const std::uint64_t gap_ns = is_late ? watched_ns / 3 : frames_.limit_ns() / looks_in_routine;
+    const std::uint64_t gap_ns = is_early  ? frames_.limit_ns() / looks_when_early
+                                 : is_late ? watched_ns / 3
+                                           : frames_.limit_ns() / looks_in_routine;
     current.next_look_ns = now_ns + std::clamp(gap_ns, shortest_gap_ns,
                                                is_busy ? longest_busy_gap_ns : longest_gap_ns);
     if (!is_late) current.next_look_ns = std::min(current.next_look_ns, current.until_ns);
@@ -286,6 +297,7 @@ class frame_watch {
   std::uint64_t unchecked_ = 1;  // The first frame that may be late, and not handed over.
   std::uint64_t handed_until_ns_ = 0;
   bool has_handed_over_ = false;
+  bool has_clock_ = true;  // Until the CPU is found to give no frequency.
   std::uint64_t alerted_frame_ = 0;
   bool has_alerted_ = false;
 

@@ -162,7 +162,10 @@ class culprit_search {
     if (out_.cause == frame_cause::cpu_bound && other.detail == nullptr && other.scope.empty() &&
         ran_no_more(other.tid, wait_ns))
       return out_.give_up(missing_data::unseen_wait);
-    if (own.detail != nullptr && goes_on(other)) {
+    const bool slept_by_itself = own.activity == "sleep" || own.activity == "file";
+    const bool explains_wait =
+        own.detail != nullptr && own.detail->ns >= threshold::explains * wait_ns;
+    if (own.detail != nullptr && ((slept_by_itself && explains_wait) || goes_on(other))) {
       forget_other_thread();
       out_.cause = frame_cause::blocked;
       out_.subject = own.scope;
