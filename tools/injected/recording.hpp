@@ -2,23 +2,15 @@
 #pragma once
 
 #include "../stacks/sampler.hpp"
+#include "preserving_errno.hpp"
 
 #include <gputap/hosted/holds.hpp>
 #include <gputap/os/fork.hpp>
 
-#include <cerrno>
 #include <cstdio>
 #include <mutex>
 
 namespace gputap::injected {
-
-// For work beside a call of the app's. Running out of memory costs only the measurement.
-template <class Action>
-void preserving_errno(Action action) {
-  const int apps_errno = errno;
-  detail::ran_without_throwing(action);
-  errno = apps_errno;
-}
 
 // The first call in each process takes a hold that lasts until it exits, or says why it cannot.
 inline void start_recording() noexcept {

@@ -2,6 +2,7 @@
 // off only when a frame is late, and steady frames wake nobody.
 #include "sampler.hpp"
 
+#include "../injected/preserving_errno.hpp"
 #include "frame_watch.hpp"
 
 #include <gputap/os/doorbell.hpp>
@@ -164,24 +165,17 @@ void run(const std::string& folder, std::promise<void>& is_ready) {
   for (; wait_ns; step()) own->wait(*wait_ns);
 }
 
-template <class Action>
-void quietly(Action action) noexcept {
-  const int apps_errno = errno;
-  detail::ran_without_throwing(action);
-  errno = apps_errno;
-}
-
 }  // namespace
 }  // namespace gputap::stacks
 
-using gputap::stacks::quietly;
+using gputap::injected::preserving_errno;
 using gputap::stacks::state;
 
 void gputap_stacks_start() noexcept {
   const char* const folder = ::secure_getenv("GPUTAP_STACKS");
   if (folder == nullptr || folder[0] == '\0' || gputap::detail::active_recorder() == nullptr)
     return;
-  quietly([&] {
+  preserving_errno([&] {
     std::call_once(state().started, [&] {
       const auto is_ready = std::make_shared<std::promise<void>>();
       const gputap::detail::profiler_thread detached{
@@ -192,7 +186,8 @@ void gputap_stacks_start() noexcept {
 }
 
 void gputap_stacks_frame() noexcept {
-  if (auto* const running = state().running.load()) quietly([&] { running->note_frame(); });
+  if (auto* const running = state().running.load())
+    preserving_errno([&] { running->note_frame(); });
 }
 
 void gputap_stacks_call(const char* name, std::uint64_t begin_ns, std::uint64_t end_ns) noexcept {

@@ -17,15 +17,13 @@ struct grown_stack {
   // Where that one is always there, only those that came through the callers that grew.
   std::vector<sample_share> samples;
 
-  double ns() const {
-    return ns_where([](const stack_sample& /*any*/) { return true; });
-  }
+  double ns() const { return total_ns(samples); }
 
   template <class Predicate>
   double ns_where(Predicate holds) const {
-    double total_ns = 0;
-    for (const sample_share& one : samples) total_ns += holds(*one.sample) ? one.ns : 0;
-    return total_ns;
+    double sum_ns = 0;
+    for (const sample_share& one : samples) sum_ns += holds(*one.sample) ? one.ns : 0;
+    return sum_ns;
   }
 
   // The value of that member for over half of the time, or else an empty one.

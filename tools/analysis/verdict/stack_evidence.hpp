@@ -14,6 +14,12 @@ struct sample_share {
   double ns = 0;
 };
 
+inline double total_ns(std::span<const sample_share> samples) {
+  double ns = 0;
+  for (const sample_share& one : samples) ns += one.ns;
+  return ns;
+}
+
 class stack_evidence {
  public:
   explicit stack_evidence(const frame_table& frames) : frames_{frames} {}

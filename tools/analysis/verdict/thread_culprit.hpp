@@ -6,12 +6,6 @@
 
 namespace gputap::inline v2::detail {
 
-inline double total_ns(std::span<const sample_share> samples) {
-  double ns = 0;
-  for (const sample_share& one : samples) ns += one.ns;
-  return ns;
-}
-
 // Each `describe` fills in a culprit whose `tid` is set, and adds its evidence to the verdict.
 class thread_culprit {
  public:

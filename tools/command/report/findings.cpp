@@ -43,28 +43,26 @@ void find_typical_verdict(const findings& found, phase& part) {
   });
 }
 
-// Two slow frames are one problem if this is the same. It goes by the end of the chain of waits,
-// and by a function that is new, since samples fall on different ones inside that. A
+// The function that a stack is grouped by. A new one is best, since samples fall on different ones
+// inside it. An interpreter's scripts all run under one function of the app's, so otherwise the
+// library that was called counts too.
+std::string function_key(const detail::culprit_detail& known, std::string_view activity) {
+  if (!known.origin.empty()) return known.origin;
+  const detail::stack_frame* const own = known.own_frame();
+  std::string_view library;
+  if (!known.stack.empty() && own != known.stack.data())
+    library = own == nullptr ? known.stack.front().module : own[-1].module;
+  if (library.starts_with("libc.so") || library == "[vdso]") library = {};
+  return detail::concat(own == nullptr ? "" : own->function, activity, library);
+}
+
+// Two slow frames are one problem if this is the same. It goes by the end of the chain of waits. A
 // compile is the same problem wherever it is made.
 std::string problem_key(const frame_verdict& verdict) {
   const detail::culprit& last = verdict.culprit.last();
-  const bool is_compile = last.activity == "compile";
-  std::string function;
-  if (last.detail != nullptr && !is_compile) function = last.detail->origin;
-  if (last.detail != nullptr && !is_compile && function.empty()) {
-    const std::vector<detail::stack_frame>& stack = last.detail->stack;
-    const detail::stack_frame* const own = last.detail->own_frame();
-    // An interpreter's scripts all run under one function of the app's.
-    const detail::stack_frame* const callee = stack.empty() || own == stack.data() ? nullptr
-                                              : own == nullptr                     ? stack.data()
-                                                                                   : own - 1;
-    function = detail::concat(
-        own == nullptr ? "" : own->function, last.activity,
-        callee == nullptr || callee->module.starts_with("libc.so") || callee->module == "[vdso]"
-            ? ""
-            : callee->module);
-  }
-  if (is_compile && last.detail != nullptr) return "compile";
+  if (last.detail != nullptr && last.activity == "compile") return "compile";
+  const std::string function =
+      last.detail == nullptr ? "" : function_key(*last.detail, last.activity);
   // A function may run in one frame and wait in the next.
   const std::string_view cause = function.empty() ? detail::words_for(verdict.cause).key : "";
   const std::string_view subject = function.empty() ? verdict.subject : last.scope;
