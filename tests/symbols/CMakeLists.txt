@@ -16,7 +16,7 @@ function(gputap_add_symbol_program name source)
     set(compiler ${CMAKE_C_COMPILER})
   endif()
   add_custom_command(OUTPUT ${program} DEPENDS ${sources}/${source} ${sources}/mark.h VERBATIM
-    COMMAND ${compiler} -O2 -w -Wl,--build-id ${ARGN} ${sources}/${source} -o ${program})
+    COMMAND ${compiler} -O2 -w -Wl,--build-id ${ARGN} ${sources}/${source} -o programs/${name})
   set(programs ${programs} ${program} PARENT_SCOPE)
 endfunction()
 
@@ -29,6 +29,13 @@ gputap_add_symbol_program(game-symbols game.cpp)
 gputap_add_symbol_program(plain plain.c -g -rdynamic)
 gputap_add_symbol_program(plain-no-id plain.c -g -Wl,--build-id=none)
 gputap_add_symbol_program(plain-discarded plain.c -g -fPIE -pie -ffunction-sections -Wl,--gc-sections)
+
+# These are for damaging. Their bytes, and so what a seed does to them, are the same in any checkout.
+set(no_paths -ffile-prefix-map=${sources}=. -fdebug-prefix-map=${CMAKE_CURRENT_BINARY_DIR}=.)
+gputap_add_symbol_program(fixed-game game.cpp -gdwarf-5 -fPIE -pie ${no_paths})
+gputap_add_symbol_program(fixed-game-compressed game.cpp -g -gz -O0 ${no_paths})
+gputap_add_symbol_program(fixed-plain plain.c -gdwarf-5 ${no_paths})
+gputap_add_symbol_program(fixed-plain-split plain.c -gdwarf-5 -gsplit-dwarf ${no_paths})
 
 add_custom_target(symbol-programs DEPENDS ${programs})
 add_dependencies(test-symbols gputap_command symbol-programs)

@@ -1,7 +1,7 @@
 // Names from separate debug files, and from files that are wrong, damaged or changed.
 #include "marked_program.hpp"
 
-#include <command/symbols/elf_sections.hpp>
+#include <command/symbols/open_dwarf.hpp>
 
 #include <random>
 
@@ -31,6 +31,14 @@ void change_build_id(const std::string& path) {
   const GElf_Shdr note = section_header(path, ".note.gnu.build-id");
   std::string bytes = read_file(path);
   bytes[note.sh_offset + note.sh_size - 1] ^= 1;
+  write_file(path, bytes);
+}
+
+// Its last string then has no end.
+void change_last_byte(const std::string& path, std::string_view name) {
+  const GElf_Shdr section = section_header(path, name);
+  std::string bytes = read_file(path);
+  bytes[section.sh_offset + section.sh_size - 1] = 'x';
   write_file(path, bytes);
 }
 
@@ -131,7 +139,7 @@ TEST_CASE(
 }
 
 TEST_CASE("a debug file that is cut short or has a hole gives fewer names, and no wrong one") {
-  const marked_program app{"game-compressed"};
+  const marked_program app{"fixed-game-compressed"};
   const auto truth = app.places(app.open().get(), {});
   app.move_symbols_to("debug/file");
   const std::string whole = read_file(app.folder / "debug/file");
@@ -160,7 +168,7 @@ TEST_CASE("a debug file that is cut short or has a hole gives fewer names, and n
 }
 
 TEST_CASE("a name that a hole has cut short is not given") {
-  const marked_program app{"plain"};
+  const marked_program app{"fixed-plain"};
   std::string bytes = read_file(app.folder / "app");
   std::string expected;
   SUBCASE("in the debug information") {
@@ -177,8 +185,49 @@ TEST_CASE("a name that a hole has cut short is not given") {
   CHECK(app.text_at("inlined") == expected);
 }
 
+TEST_CASE("debug information whose last string has no end is refused") {
+  for (const std::string section : {".debug_str", ".debug_line_str"}) {
+    INFO(section);
+    const marked_program app{"fixed-plain"};
+    REQUIRE(app.text_at("inlined") == plain_inlined(app));
+    change_last_byte(app.folder / "app", section);
+    CHECK(app.text_at("inlined") == "hidden");
+  }
+}
+
+TEST_CASE("a .dwo file whose last string has no end is refused") {
+  for (const std::string section : {".debug_str.dwo", ".debug_info.dwo"}) {
+    INFO(section);
+    const marked_program app{"fixed-plain-split"};
+    std::string split = app.run("mkdir programs; cp " GPUTAP_SYMBOL_PROGRAMS
+                                "/fixed-plain-split*.dwo programs; ls programs/*");
+    split.pop_back();
+    REQUIRE(app.text_at("inlined") == plain_inlined(app));
+    change_last_byte(app.folder / split, section);
+    CHECK(app.text_at("inlined") == "hidden");
+  }
+}
+
+TEST_CASE("zeros follow each section that libdw reads") {
+  for (const std::string name : {"game", "game-compressed"}) {
+    const marked_program app{name};
+    const auto file = app.open();
+    const command::open_dwarf opened{*file};
+    int padded = 0;
+    for (const command::elf_section& section : command::sections_of(opened.elf())) {
+      if (!section.name.starts_with(".debug_") || section.header.sh_type == SHT_NOBITS) continue;
+      INFO(name, " ", section.name);
+      const Elf_Data& data = *elf_getdata(section.handle, nullptr);
+      const std::string zeros(command::open_dwarf::padding, '\0');
+      CHECK(std::string(static_cast<const char*>(data.d_buf) + data.d_size, zeros.size()) == zeros);
+      ++padded;
+    }
+    CHECK(padded >= 4);
+  }
+}
+
 TEST_CASE("no changed byte of a debug file is a crash or a hang") {
-  const marked_program app{"game"};
+  const marked_program app{"fixed-game"};
   app.move_symbols_to("debug/file");
   const std::string whole = read_file(app.folder / "debug/file");
   std::mt19937 random{1};

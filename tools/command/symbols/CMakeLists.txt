@@ -11,6 +11,7 @@ gputap_add_joined(gputap_command_symbols symbols
   elf_sections.cpp
   function_names.cpp
   module_file.cpp
+  open_dwarf.cpp
   symbol_tables.cpp
   symbols.cpp)
 target_link_libraries(gputap_command_symbols PUBLIC gputap_analysis fmt::fmt PkgConfig::LIBDW

@@ -1,6 +1,7 @@
 #include "dwarf_places.hpp"
 
 #include "dwarf_names.hpp"
+#include "open_dwarf.hpp"
 
 #include <dwarf.h>
 
@@ -46,7 +47,7 @@ Dwarf_Die with_functions(Dwarf_Die unit, const std::filesystem::path& folder) {
   }
   Dwarf_Die split{};
   dwarf_cu_info(unit.cu, nullptr, nullptr, nullptr, &split, nullptr, nullptr, nullptr);
-  return split.addr == nullptr ? unit : split;
+  return split.addr != nullptr && has_whole_strings(dwarf_cu_getdwarf(split.cu)) ? split : unit;
 }
 
 // Describes the addresses in one compilation unit.

@@ -5,6 +5,7 @@
 #include "debug_files.hpp"
 #include "dwarf_places.hpp"
 #include "function_names.hpp"
+#include "open_dwarf.hpp"
 #include "symbol_tables.hpp"
 
 #include <elfutils/libdwelf.h>
@@ -16,40 +17,6 @@ namespace {
 
 constexpr std::size_t longest_function_name = 256;
 constexpr std::size_t longest_file_name = 1024;
-
-// Zeros among the strings show that part of the file was never written, and cut a name short.
-bool has_hole_in_strings(const elf_section& section) {
-  const bool holds_strings = section.name == ".debug_str" || section.name == ".debug_line_str";
-  const Elf_Data* const data = holds_strings ? elf_getdata(section.handle, nullptr) : nullptr;
-  constexpr std::array<char, 8> hole{};
-  return data != nullptr && data->d_buf != nullptr &&
-         ::memmem(data->d_buf, data->d_size, hole.data(), hole.size()) != nullptr;
-}
-
-// A reader of its own for a file, so that all that it has read is freed with it.
-class open_dwarf {
- public:
-  explicit open_dwarf(const module_file& file)
-      : elf_{elf_begin(file.fd(), ELF_C_READ, nullptr), elf_end} {
-    // libdw reads and unpacks every section that it knows, unless it has no contents.
-    for (elf_section& section : sections_of(elf())) {
-      for (const char* const unused : {"debug_loc", "debug_mac", "debug_frame", "debug_pub"}) {
-        if (section.name.find(unused) == std::string_view::npos) continue;
-        section.header.sh_type = SHT_NOBITS;
-        gelf_update_shdr(section.handle, &section.header);
-      }
-    }
-    dwarf_.reset(dwarf_begin_elf(elf(), DWARF_C_READ, nullptr));
-    if (dwarf_ && std::ranges::any_of(sections_of(elf()), has_hole_in_strings)) dwarf_.reset();
-  }
-
-  Elf* elf() const { return elf_.get(); }
-  Dwarf* dwarf() const { return dwarf_.get(); }  // Null if it has none.
-
- private:
-  elf_handle elf_;
-  std::unique_ptr<Dwarf, int (*)(Dwarf*)> dwarf_{nullptr, dwarf_end};
-};
 
 // dwz moves what several debug files share into one more. libdw would take any file of its name.
 std::vector<described_place> describe_with_shared_part(std::span<const std::uint64_t> addresses,
