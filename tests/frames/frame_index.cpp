@@ -118,6 +118,25 @@ TEST_CASE_FIXTURE(crafted_frames, "a last present that is already long has a tim
   CHECK(outline() == "1:100 2:600 ");
 }
 
+TEST_CASE_FIXTURE(crafted_frames, "a last frame that hangs after its scope has no time") {
+  frame_stream_kind kind = window;
+  SUBCASE("a long present") {}
+  SUBCASE("the app's own frame") { kind = frame_stream_kind::thread; }
+  thread(1, "main");
+  frame(1, 0, 90, kind, "game");
+  frame(2, 100, 700, kind, "game");
+  add(captured_trigger{trigger_kind::hang, 2, start_ns + 5000, 4900, 4000});
+  CHECK(outline() == "1:100 2:? ");
+}
+
+TEST_CASE_FIXTURE(crafted_frames, "a last frame that gets over a hang in its scope has a time") {
+  thread(1, "main");
+  frame(1, 0, 90);
+  frame(2, 100, 7000);
+  add(captured_trigger{trigger_kind::hang, 2, start_ns + 5000, 4900, 4000});
+  CHECK(outline() == "1:100 2:6900 ");
+}
+
 TEST_CASE_FIXTURE(crafted_frames, "a stream's last frame has no time if a later frame was lost") {
   thread(1, "main");
   frame(1, 0, 90, named, "game");

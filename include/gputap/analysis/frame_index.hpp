@@ -120,8 +120,8 @@ class frame_index_builder : public skimming_visitor {
     });
     frame_index index{{}};
     for (frame_stream_builder& builder : builders) {
-      frame_stream stream =
-          builder.finish(latest >= info_.frames_begun ? unbroken_since : UINT64_MAX);
+      frame_stream stream = builder.finish(
+          latest >= info_.frames_begun ? unbroken_since : UINT64_MAX, info_.triggers);
       if (stream.empty() || (only_presented && !is_presented(stream.kind))) continue;
       index.streams.push_back(std::move(stream));
     }

@@ -179,9 +179,14 @@ class frame_stream_builder {
   }
 
   // No frame has been lost from `unbroken_since` to the end of the capture.
-  frame_stream finish(std::uint64_t unbroken_since) {
+  frame_stream finish(std::uint64_t unbroken_since,
+                      std::span<const captured_trigger> triggers = {}) {
     flush(0);
-    if (latest_number_ >= unbroken_since && last_.scope_length != 0)
+    const bool hangs_after_scope = std::ranges::any_of(triggers, [&](const captured_trigger& one) {
+      return one.kind == trigger_kind::hang && one.frame == last_.number &&
+             one.time_ns > last_.scope_end_ns();
+    });
+    if (latest_number_ >= unbroken_since && last_.scope_length != 0 && !hangs_after_scope)
       time_last_frame(last_.scope_length - 1);
     return std::move(stream_);
   }
