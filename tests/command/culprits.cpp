@@ -303,6 +303,29 @@ TEST_CASE_FIXTURE(hitching_game,
   CHECK_CONTAINS(words(), "Frame 5 took 24.00 ms");  // Each problem has a place among the worst.
 }
 
+TEST_CASE_FIXTURE(hitching_game, "hitches in functions that call one another are one problem") {
+  play(600, [&](std::uint64_t frame) {
+    if (frame % 30 != 5) return;
+    run(12, "step<interpret<on_script<main");
+    run(12, frame % 90 == 5 ? "step<interpret<on_script<main" : "look_up<interpret<on_script<main");
+  });
+  const json problems = json::parse(report("--json"))["culprits"];
+  REQUIRE(problems.size() == 1);
+  CHECK(problems[0]["frames"] == 20);
+  CHECK(problems[0]["lost_ns"] == 480 * ms);
+}
+
+TEST_CASE_FIXTURE(hitching_game, "one frame with two problems does not make one of them") {
+  play(600, [&](std::uint64_t frame) {
+    if (frame % 30 == 5 || frame == 50) run(20, "collect<on_event<main");
+    if (frame % 30 == 15 || frame == 50) run(20, "find_path<on_event<main");
+  });
+  const json problems = json::parse(report("--json"))["culprits"];
+  REQUIRE(problems.size() == 2);
+  CHECK(problems[0]["frames"] == 21);
+  CHECK(problems[1]["frames"] == 20);
+}
+
 TEST_CASE_FIXTURE(hitching_game, "a frame in detail has its stacks") {
   hitch([&] {
     run(12, "0x10@swrast_dri.so<0x20@swrast_dri.so<0x30@swrast_dri.so<draw<main");

@@ -56,13 +56,8 @@ std::string function_key(const detail::culprit_detail& known, std::string_view a
   return detail::concat(own == nullptr ? "" : own->function, activity, library);
 }
 
-// Two slow frames are one problem if this is the same. It goes by the end of the chain of waits. A
-// compile is the same problem wherever it is made.
-std::string problem_key(const frame_verdict& verdict) {
+std::string key_in(const frame_verdict& verdict, const std::string& function) {
   const detail::culprit& last = verdict.culprit.last();
-  if (last.detail != nullptr && last.activity == "compile") return "compile";
-  const std::string function =
-      last.detail == nullptr ? "" : function_key(*last.detail, last.activity);
   // A function may run in one frame and wait in the next.
   const std::string_view cause = function.empty() ? detail::words_for(verdict.cause).key : "";
   const std::string_view subject = function.empty() ? verdict.subject : last.scope;
@@ -71,7 +66,55 @@ std::string problem_key(const frame_verdict& verdict) {
   return detail::join(parts, std::string(1, '\0'));
 }
 
-// Puts those that cost most first, and has the streaks follow.
+// Two slow frames are one problem if this is the same. It goes by the end of the chain of waits. A
+// compile is the same problem wherever it is made.
+std::string problem_key(const frame_verdict& verdict) {
+  const detail::culprit& last = verdict.culprit.last();
+  if (last.detail != nullptr && last.activity == "compile") return "compile";
+  return key_in(verdict, last.detail == nullptr ? "" : function_key(*last.detail, last.activity));
+}
+
+// Null unless the problem goes by a function that typical frames are never in.
+const detail::culprit_detail* with_origin(const problem& one) {
+  const detail::culprit& last = one.worst.culprit.last();
+  const bool has_one = last.detail != nullptr && !last.detail->origin.empty();
+  return has_one && last.activity != "compile" ? last.detail.get() : nullptr;
+}
+
+// Chance decides how deep a frame's samples agree, so hitches that are alike may go by functions of
+// which one calls the other. Each problem joins the commonest of those that it is so tied to. So a
+// rare frame that is in two callees of one dispatcher does not make one problem of them.
+void merge_problems(findings& found, const std::map<std::string, std::size_t>& numbers) {
+  std::vector<problem>& all = found.problems;
+  std::vector<std::size_t> joined(all.size());
+  std::iota(joined.begin(), joined.end(), 0);
+  const auto offer = [&](std::size_t to, std::size_t other) {
+    if (std::pair{all[other].frames, other} > std::pair{all[joined[to]].frames, joined[to]})
+      joined[to] = other;
+  };
+  for (std::size_t at = 0; at < all.size(); ++at) {
+    const detail::culprit_detail* const known = with_origin(all[at]);
+    if (known == nullptr) continue;
+    for (const detail::stack_frame& frame : known->stack) {
+      const auto other = numbers.find(key_in(all[at].worst, frame.function));
+      if (other == numbers.end() || with_origin(all[other->second]) == nullptr) continue;
+      offer(at, other->second);
+      offer(other->second, at);
+    }
+  }
+  for (std::size_t at = 0; at < all.size(); ++at) {
+    while (joined[joined[at]] != joined[at]) joined[at] = joined[joined[at]];
+    if (joined[at] == at) continue;
+    problem part = std::exchange(all[at], {});
+    problem& whole = all[joined[at]];
+    whole.frames += part.frames;
+    whole.lost_ns += part.lost_ns;
+    if (part.worst.time_ns > whole.worst.time_ns) whole.worst = std::move(part.worst);
+  }
+  for (slow_streak& streak : found.streaks) streak.problem = joined[streak.problem];
+}
+
+// Puts those that cost most first, drops those that were merged, and has the streaks follow.
 void rank_problems(findings& found) {
   std::vector<std::size_t> order(found.problems.size());
   std::iota(order.begin(), order.end(), 0);
@@ -80,6 +123,7 @@ void rank_problems(findings& found) {
   std::vector<problem> ranked;
   std::vector<std::size_t> ranks(order.size());
   for (const std::size_t at : order) {
+    if (found.problems[at].frames == 0) continue;
     ranks[at] = ranked.size();
     ranked.push_back(std::move(found.problems[at]));
   }
@@ -156,6 +200,7 @@ findings::findings(const capture_info& of, const detail::diagnosis& from)
     streak.problem = number;
     streak.verdict = std::move(verdict);
   }
+  merge_problems(*this, problem_numbers);
   rank_problems(*this);
   repeating = find_repeating(*this);
   std::ranges::sort(streaks, [](const slow_streak& a, const slow_streak& b) {
