@@ -91,6 +91,24 @@ TEST_CASE("a watch that is alerted does not poll, and still sees a late frame be
         detail::overdue_watch::look::first);
 }
 
+TEST_CASE("a watch polls again once the alerts have stopped") {
+  constexpr std::uint64_t ms = 1'000'000;
+  constexpr std::uint64_t lasts_ns = detail::overdue_watch::alert_lasts_ns;
+  detail::overdue_watch watch;
+  std::uint64_t now_ns = 10 * ms;
+  const auto steps_in = [&](std::uint64_t length_ns) {
+    int steps = 0;
+    for (const std::uint64_t end_ns = now_ns + length_ns; now_ns < end_ns; ++steps) {
+      now_ns = std::min(watch.due_ns(), end_ns);
+      watch.step(now_ns, {now_ns / (10 * ms), ms, 10 * ms});
+    }
+    return steps;
+  };
+  watch.step(now_ns, {1, ms, 10 * ms, /*is_alerted=*/true});
+  CHECK(steps_in(lasts_ns) < 12);
+  CHECK(steps_in(lasts_ns) > 100);
+}
+
 TEST_CASE("a thread with descriptors of its own opens each thread's files once") {
   std::jthread{[] {
     const detail::own_descriptor_table own;

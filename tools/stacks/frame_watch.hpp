@@ -12,13 +12,15 @@
 #include "sleeping_threads.hpp"
 
 #include <gputap/record/scopes/profiler_calls.hpp>
+#include <gputap/record/session/overdue_watch.hpp>
 
 namespace gputap::stacks {
 
-// Where the latest frame began.
+// Where the latest frame began, and when its timer goes off.
 struct frame_place {
   std::int32_t tid = 0;
   int cpu = -1;
+  std::uint64_t alarm_ns = 0;
 };
 
 // For the sampler's thread. It is never destroyed.
@@ -49,7 +51,10 @@ class frame_watch {
     }
     // The profiler's own thread then need not poll.
     const bool is_news = is_late && std::exchange(alerted_frame_, frame) != frame;
-    if (is_news || (frame != 0 && !std::exchange(has_alerted_, true))) detail::alert_profiler();
+    if (is_news || (frame != 0 && now_ns >= next_alert_ns_)) {
+      detail::alert_profiler();
+      next_alert_ns_ = now_ns + alert_period_ns;
+    }
 
     const bool may_look = now_ns + most_debt_ns >= paid_until_ns_ && reader_.may_read();
     if (!watch_ && may_look && (is_wanted || now_ns >= next_routine_ns_))
@@ -61,10 +66,10 @@ class frame_watch {
     if (watch_) return watch_->next_look_ns;
     if (is_late) hand_over(frames_.begin_ns(frame), {.end_ns = now_ns});
     std::uint64_t idle_until_ns = now_ns + (is_late ? longest_busy_gap_ns : longest_gap_ns);
-    // The frame's timer may have gone off early, for a watch that was not made.
-    if (frame != 0 && !is_late && now_ns >= frames_.begin_ns(frame) + frames_.limit_ns() / 3 &&
-        !frames_.may_be_wary)
-      idle_until_ns = frames_.begin_ns(frame) + frames_.limit_ns();
+    // The timer may have gone off early: for a watch that was not made, for a quick frame just
+    // before, or by a limit that has since risen.
+    if (frame != 0 && !is_late && now_ns >= place.alarm_ns)
+      idle_until_ns = std::min(idle_until_ns, frames_.begin_ns(frame) + frames_.limit_ns());
     return may_look ? std::min(idle_until_ns, next_routine_ns_) : idle_until_ns;
   }
 
@@ -78,7 +83,7 @@ class frame_watch {
     if (watch_) finish_watch(now_ns);
     running.sample_only({});
     next_routine_ns_ = 0;
-    has_alerted_ = false;
+    next_alert_ns_ = 0;
   }
 
   bool take_has_handed_over() { return std::exchange(has_handed_over_, false); }
@@ -97,6 +102,8 @@ class frame_watch {
   static constexpr std::uint64_t shortest_gap_ns = 2'000'000;
   static constexpr std::uint64_t longest_busy_gap_ns = 50'000'000;  // The ring must not wrap.
   static constexpr std::uint64_t longest_gap_ns = detail::ns_per_second;
+  static constexpr std::uint64_t alert_period_ns = 2 * detail::ns_per_second;
+  static_assert(alert_period_ns + longest_gap_ns < detail::overdue_watch::alert_lasts_ns);
   static constexpr std::uint64_t learn_period_ns = 100'000'000;
   // Not a whole number of frames at any usual rate.
   static constexpr std::uint64_t longest_routine_period_ns = 3'993'700'000;
@@ -299,7 +306,7 @@ class frame_watch {
   bool has_handed_over_ = false;
   bool has_clock_ = true;  // Until the CPU is found to give no frequency.
   std::uint64_t alerted_frame_ = 0;
-  bool has_alerted_ = false;
+  std::uint64_t next_alert_ns_ = 0;
 
   std::uint64_t next_learn_ns_ = 0;
   std::uint64_t next_routine_ns_ = 0;

@@ -63,7 +63,7 @@ class sampler : timer_target {
     if (is_resting_) {
       watch_.rest(now_ns);
     } else {
-      due_ns = watch_.step(now_ns, {frame_tid_, frame_cpu_});
+      due_ns = watch_.step(now_ns, {frame_tid_, frame_cpu_, alarm_ns_});
     }
     if (watch_.take_has_handed_over()) linux_kernel::write(bell_.get(), "!", 1);
     if (std::exchange(checked_s_, now_ns / detail::ns_per_second) !=
@@ -88,7 +88,9 @@ class sampler : timer_target {
     armed_ns_.store(now_ns, std::memory_order_relaxed);
     frame_tid_.store(own_tid(), std::memory_order_relaxed);
     frame_cpu_.store(::sched_getcpu(), std::memory_order_relaxed);
-    alarm_.set(frames_.watch_after_ns());
+    const std::uint64_t delay_ns = frames_.watch_after_ns();
+    alarm_ns_.store(now_ns + delay_ns, std::memory_order_relaxed);
+    alarm_.set(delay_ns);
   }
 
   void note_call(const char* name, std::uint64_t begin_ns, std::uint64_t end_ns) noexcept {
@@ -125,6 +127,7 @@ class sampler : timer_target {
   detail::doorbell wake_;
   thread_timer alarm_{CLOCK_MONOTONIC, own_tid(), *this};
   std::atomic<std::uint64_t> armed_ns_{0};
+  std::atomic<std::uint64_t> alarm_ns_{0};
   std::atomic<std::int32_t> frame_tid_{0};
   std::atomic<int> frame_cpu_{-1};
   std::atomic<bool> is_resting_{false};

@@ -32,9 +32,10 @@ class frame_beat {
   // Whether one thread has ever begun a frame after another's.
   bool hops() const noexcept { return hops_.load(std::memory_order_relaxed); }
 
-  // Whether something else keeps an eye on the frames, and wakes the thread when one is late.
+  // Something else keeps an eye on the frames. It wakes the thread when one is late, and now and
+  // then to show that it still does.
   void note_alert() noexcept { is_alerted_.store(true, std::memory_order_relaxed); }
-  bool is_alerted() const noexcept { return is_alerted_.load(std::memory_order_relaxed); }
+  bool take_alert() noexcept { return is_alerted_.exchange(false, std::memory_order_relaxed); }
 
  private:
   std::atomic<std::uint64_t> latest_ticks_{0};

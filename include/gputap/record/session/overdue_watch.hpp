@@ -25,11 +25,15 @@ class overdue_watch {
     std::uint64_t count = 0;
     std::uint64_t latest_age_ns = 0;   // Since the latest began.
     std::uint64_t longest_gap_ns = 0;  // Between two, since the previous step.
-    bool is_alerted = false;           // A step is made whenever a frame is about to be overdue.
+    bool is_alerted = false;           // Since the previous step.
   };
+
+  // For this long after an alert, it relies on another whenever a frame is about to be overdue.
+  static constexpr std::uint64_t alert_lasts_ns = 4 * ns_per_second;
 
   // Returns what to do now.
   look step(std::uint64_t now_ns, const frames_so_far& frames) noexcept {
+    if (frames.is_alerted) alerted_until_ns_ = now_ns + alert_lasts_ns;
     if (frames.count == 0) {
       due_ns_ = UINT64_MAX;
       return look::none;
@@ -46,7 +50,7 @@ class overdue_watch {
     const std::uint64_t left_ns = limit_ns_ - std::min(limit_ns_, frames.latest_age_ns);
     const std::uint64_t least_wait_ns = now_ns < wary_until_ns_ ? wary_poll_ns : calm_poll_ns;
     due_ns_ = now_ns + std::max(least_wait_ns, left_ns);
-    if (frames.is_alerted) {
+    if (now_ns < alerted_until_ns_) {
       const bool is_late =
           limit_ns_ != 0 && static_cast<double>(frames.latest_age_ns) > late_ratio * usual_ns_;
       due_ns_ = is_late ? now_ns + left_ns : UINT64_MAX;
@@ -128,6 +132,7 @@ class overdue_watch {
 
   std::uint64_t due_ns_ = UINT64_MAX;
   std::uint64_t wary_until_ns_ = 0;
+  std::uint64_t alerted_until_ns_ = 0;
   std::uint64_t next_routine_ns_ = 0;
   std::uint64_t routine_period_ns_ = calm_poll_ns;
   std::uint64_t paid_until_ns_ = 0;

@@ -28,7 +28,7 @@ class thread_log {
     const overdue_watch::look look =
         watch_.step(now.ns, {latest_ticks == 0 ? 0 : frames,
                              ns_in(now.ticks - std::min(now.ticks, latest_ticks)),
-                             ns_in(beat.take_longest_gap()), beat.is_alerted()});
+                             ns_in(beat.take_longest_gap()), beat.take_alert()});
     if (look == overdue_watch::look::none) return watch_.due_ns();
     if (!reader_) {
       unwritten_ += encode_record(thread_snapshot{now.ns, simulated_threads_()});
