@@ -37,6 +37,8 @@ struct given_name { detail::name_site* site; const char* text; std::size_t size;
 struct given_stream { detail::given_name name; u32 kind; };
 struct span_token { u64 state, id, frame, issued_ticks, issued_ns; u32 name, queue; };
 struct span_result { u64 begin_ns, end_ns; u32 failure, flags; };
+struct given_pass { text name; size name_size; u64 begin_ns, end_ns; u32 depth, flags, known; bool is_timed; u64 counts[4]; };
+struct given_passes { const detail::given_pass* passes; size count; text counters; size counters_size; u64 untimed, ignored_labels; };
 struct module_slot { u64 state; table* recorder; u32 last_session, claimed; const hosted_table* hosted; };
 }  // namespace frozen
 
@@ -53,6 +55,11 @@ SAME(span_token, issued_ticks); SAME(span_token, issued_ns); SAME(span_token, na
 SAME(span_token, queue);
 SAME(span_result, begin_ns); SAME(span_result, end_ns); SAME(span_result, failure);
 SAME(span_result, flags);
+SAME(given_pass, name); SAME(given_pass, name_size); SAME(given_pass, begin_ns); SAME(given_pass, end_ns);
+SAME(given_pass, depth); SAME(given_pass, flags); SAME(given_pass, known); SAME(given_pass, is_timed);
+SAME(given_pass, counts);
+SAME(given_passes, passes); SAME(given_passes, count); SAME(given_passes, counters);
+SAME(given_passes, counters_size); SAME(given_passes, untimed); SAME(given_passes, ignored_labels);
 SAME(module_slot, state); SAME(module_slot, recorder); SAME(module_slot, last_session);
 SAME(module_slot, claimed); SAME(module_slot, hosted);
 // clang-format on
@@ -84,6 +91,10 @@ ENTRY(16, add_records, void(table*, u32, text, size));
 ENTRY(17, trigger, void(table*));
 ENTRY(18, extend_scope, void(table*, thread_slot*, const given_name*, u64));
 ENTRY(19, alert, void(table*));
+ENTRY(20, finish_measured_span,
+      void(table*, thread_slot*, const span_token*, const span_result*, text, size, const void*,
+           size));
+ENTRY(21, add_passes, void(table*, thread_slot*, const span_token*, const given_passes*));
 #undef ENTRY
 
 static_assert(session_state::idle == 0 && session_state::unknown == u64{1} << 61 &&
@@ -91,7 +102,8 @@ static_assert(session_state::idle == 0 && session_state::unknown == u64{1} << 61
 static_assert(word::begin == 0 && word::end == 1 && word::mark == 2 && word::site_shift == 2);
 static_assert(span_flag::roughly_placed == 1 && span_flag::whole_frame == 2 &&
               span_flag::in_software == 4 && span_flag::wrapper == 8 &&
-              span_flag::may_hold_idle == 16);
+              span_flag::may_hold_idle == 16 && span_flag::named_by_app == 32 &&
+              span_flag::group == 64);
 static_assert(static_cast<int>(scope_role::present) == 2 &&
               static_cast<int>(scope_role::sleep) == 9 &&
               static_cast<int>(frame_stream_kind::swapchain) == 3);

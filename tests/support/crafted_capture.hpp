@@ -137,9 +137,37 @@ class crafted_capture {
             detail::span_result outcome) {
     const detail::span_issue_body issue{detail::word::from_halves(thread_, ++spans_), id(name),
                                         id("GL"), frame, start_ns + ns};
-    record(ns, issue);
+    record(ns, latest_span_ = issue);
     record(ns, detail::span_result_body{issue, start_ns + outcome.begin_ns,
                                         start_ns + outcome.end_ns, outcome.failure, outcome.flags});
+  }
+
+  struct found_pass {
+    std::string_view name;
+    std::uint64_t begin_ns = 0;
+    std::uint64_t end_ns = 0;
+    std::uint16_t flags = detail::span_flag::named_by_app;
+    std::vector<std::uint64_t> counts{};  // Of the first counters of the set.
+    std::string_view parent{};
+    std::uint16_t depth = 0;
+  };
+
+  // What `gputap record` found inside the latest `pass`, collected at `ns`.
+  void passes_inside(std::uint64_t ns, const std::vector<found_pass>& passes,
+                     std::uint32_t set = 0) {
+    std::vector<std::uint64_t> body;
+    const auto append = [&](const auto& words) {
+      body.insert(body.end(), words.begin(), words.end());
+    };
+    append(detail::words_of(detail::passes_body{latest_span_, set}));
+    for (const found_pass& one : passes) {
+      const auto known = static_cast<std::uint16_t>((1U << one.counts.size()) - 1);
+      append(detail::words_of(detail::pass_words{
+          id(one.name), one.parent.empty() ? 0 : id(one.parent), start_ns + one.begin_ns,
+          start_ns + one.end_ns, one.flags, one.depth, known, known}));
+      append(one.counts);
+    }
+    write_record(type::gpu_passes, ns, body);
   }
 
   // For a capture that is longer than `length_ns`.
@@ -226,6 +254,7 @@ class crafted_capture {
   std::uint32_t sets_ = 0;
   std::uint32_t thread_ = 0;
   std::uint32_t spans_ = 0;
+  detail::span_issue_body latest_span_{};
 };
 
 // A sample that has a reading.

@@ -23,6 +23,7 @@ struct record_plan {
   std::uint64_t one_shot_frame = 0;
   std::string slow{};
   std::string hang{};
+  std::string passes{};  // For GPUTAP_PASSES.
 
   bool is_flight() const { return !slow.empty() || !hang.empty(); }
 };
@@ -40,6 +41,7 @@ std::vector<record_setting> settings_for(const record_plan& plan, const capture_
       {"GPUTAP_CRASH_RING_OPTIONAL", "1"},
       {"GPUTAP_LOG", folder.log_pattern()},
       {"GPUTAP_STACKS", stacks.setting()},
+      {"GPUTAP_PASSES", plan.passes},
       {"GPUTAP_OTHER_CLIENTS", "1"},
       {"GPUTAP_SLOW", plan.slow},
       {"GPUTAP_HANG", plan.hang},
@@ -189,6 +191,8 @@ class record_command final : public subcommand {
              {"--hang", &hang_,
               "Save only the frames before one that has not ended after this long", "TIME"},
              {"--no-stacks", &no_stacks_, "Sample no call stacks"},
+             {"--no-passes", &no_passes_, "Time whole frames and submissions, and no passes"},
+             {"--no-statistics", &no_statistics_, "Count no vertices or fragments for passes"},
              {"--json", &json_, "Print the summary as one line of JSON"}},
             &command_};
   }
@@ -272,7 +276,10 @@ class record_command final : public subcommand {
                        {*frames, *duration, process_.value_or("")},
                        *traced,
                        slow_.value_or(""),
-                       hang_.value_or("")};
+                       hang_.value_or(""),
+                       no_passes_       ? "off"
+                       : no_statistics_ ? "times"
+                                        : ""};
   }
 
   // Standard output is the command's.
@@ -293,6 +300,8 @@ class record_command final : public subcommand {
   std::optional<std::string> slow_;
   std::optional<std::string> hang_;
   bool no_stacks_ = false;
+  bool no_passes_ = false;
+  bool no_statistics_ = false;
   bool json_ = false;
 };
 

@@ -20,13 +20,24 @@
 
 namespace gputap::inline v2 {
 
-enum class lost_item : std::uint8_t { scope, frame, mark, plot, measurement, name, gpu_span };
+enum class lost_item : std::uint8_t {
+  scope,
+  frame,
+  mark,
+  plot,
+  measurement,
+  name,
+  gpu_span,
+  gpu_pass
+};
 
 enum class loss_cause : std::uint8_t {
   ring_full,       // The thread recorded faster than its ring was emptied.
   no_ring,         // There were more threads than `max_threads`, or no memory for a ring.
   not_nested,      // It outlived the scope around it, or ended on another thread.
   too_many_names,  // Run-time names outgrew `max_name_bytes`. Their events bear a stand-in name.
+  untimed,         // A pass found no query, or ran in a way that cannot be timed.
+  passing_label,   // A label's text was new, and so had those of too many before it been.
 };
 
 struct loss {
@@ -126,6 +137,13 @@ struct captured_gap {
   std::uint64_t events = 0;  // How many scopes, frames, marks and so on were dropped.
 };
 
+// One counter of a measurement that was recorded on a scope, or on a GPU span.
+struct captured_value {
+  std::uint32_t set = 0;
+  std::uint32_t counter = 0;  // Its position in that set.
+  counter_value value{};
+};
+
 // A stretch of one GPU queue's time, from timestamps that the GPU wrote.
 struct captured_gpu_span {
   std::uint32_t thread = 0;  // The one that issued it, at `issued_ns`.
@@ -145,13 +163,18 @@ struct captured_gpu_span {
       false;  // The GPU may have been idle for part of it, so its length is a bound.
 
   std::uint64_t id = 0;  // No other span of the capture has it.
+
+  // What was counted while it ran. They last only as long as the call that gives the span.
+  std::span<const captured_value> values{};
 };
 
-// One counter of a measurement that was recorded on a scope.
-struct captured_value {
-  std::uint32_t set = 0;
-  std::uint32_t counter = 0;  // Its position in that set.
-  counter_value value{};
+// A pass that `gputap record` found inside a wrapper. It always has times. Its thread, queue,
+// frame, `issued_ns` and `id` are the wrapper's.
+struct captured_gpu_pass : captured_gpu_span {
+  std::uint32_t parent = 0;      // The name of the innermost label around it, or 0.
+  std::uint32_t depth = 0;       // How many labels are around it.
+  bool is_group = false;         // It is a label around other passes, and so holds their time.
+  bool is_named_by_app = false;  // Otherwise its name describes its kind, size and formats.
 };
 
 namespace detail {
@@ -191,6 +214,10 @@ struct capture_visitor {
   // Once for each that was issued, in no stated order.
   void gpu_span(const captured_gpu_span& /*span*/) {}
 
+  // Each label comes before what it holds. A frame's GPU time is that of its spans alone, since
+  // these lie inside them. One that has the name of a GPU scope of the app's own is left out.
+  void gpu_pass(const captured_gpu_pass& /*pass*/) {}
+
   // Its counters are those of `set`.
   void one_shot(std::uint32_t /*set*/, const one_shot_trace& /*trace*/) {}
 
@@ -211,6 +238,7 @@ constexpr std::string_view to_string(lost_item item) {
     case lost_item::measurement: return "measurement";
     case lost_item::name: return "name";
     case lost_item::gpu_span: return "GPU span";
+    case lost_item::gpu_pass: return "GPU pass";
   }
   return "unknown";
 }
@@ -221,6 +249,8 @@ constexpr std::string_view to_string(loss_cause cause) {
     case loss_cause::no_ring: return "no ring";
     case loss_cause::not_nested: return "not nested";
     case loss_cause::too_many_names: return "too many names";
+    case loss_cause::untimed: return "not timed";
+    case loss_cause::passing_label: return "ever new labels";
   }
   return "unknown";
 }

@@ -40,7 +40,8 @@ enum class record_type : uint32_t {
   gpu_issue,
   gpu_result,
   resumed,
-  frame_end
+  frame_end,
+  gpu_passes
 };
 
 constexpr uint32_t low_half(uint64_t value) { return static_cast<uint32_t>(value); }
@@ -75,6 +76,8 @@ inline constexpr uint32_t whole_frame = 2;     // It spans its frame, and so is 
 inline constexpr uint32_t in_software = 4;     // The CPU did the drawing.
 inline constexpr uint32_t wrapper = 8;         // It is no pass, but holds whatever passes ran.
 inline constexpr uint32_t may_hold_idle = 16;  // The GPU may have been idle for part of it.
+inline constexpr uint32_t named_by_app = 32;   // Only of a pass: its name is no description.
+inline constexpr uint32_t group = 64;          // Only of a pass: it is a label around others.
 }  // namespace span_flag
 
 }  // namespace detail

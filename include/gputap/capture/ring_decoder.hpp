@@ -139,8 +139,8 @@ class ring_decoder {
       case measurement: return is_timed(first, body, 1) && (skims || measured(body));
       case resumed: return is_timed(first, body, 1) && (skims || resume(offset, body[0]));
       case gpu_issue: return is_timed(first, body, 4) && issued(body.as<span_issue_body>());
-      case gpu_result:
-        return is_timed(first, body, 7) && spans_.finished(body.as<span_result_body>());
+      case gpu_result: return is_timed(first, body, 7) && finished(body);
+      case gpu_passes: return is_timed(first, body, 5) && spans_.passes(body);
     }
     return true;  // A later version's.
   }
@@ -213,18 +213,31 @@ class ring_decoder {
     return true;
   }
 
-  bool measured(word_view body) {
+  bool take_values(std::uint32_t set, word_view rest) {
     constexpr std::size_t value_size = word_count<value_words>;
-    const auto [set, scope_offset] = body.as<measurement_body>();
     if (set >= catalog_.info.counter_sets.size()) return false;
     const std::size_t counters = catalog_.info.counter_sets[set].size();
-    if ((body.size() - 1) / value_size > counters) return false;
+    if (rest.size() / value_size > counters) return false;
     values_.clear();
-    for (word_view rest = body.from(1); rest.size() >= value_size; rest = rest.from(value_size)) {
+    for (; rest.size() >= value_size; rest = rest.from(value_size)) {
       const auto value = rest.as<value_words>();
       if (value.counter >= counters) return false;
       values_.push_back({set, value.counter, value.decode()});
     }
+    return true;
+  }
+
+  bool finished(word_view body) {
+    const word_view measure = body.from(word_count<span_result_body>);
+    values_.clear();
+    const bool has_values = measure.size() > word_count<value_words>;
+    if (has_values && !take_values(word::low_half(measure[0]), measure.from(1))) return false;
+    return spans_.finished(body.as<span_result_body>(), values_);
+  }
+
+  bool measured(word_view body) {
+    const auto [set, scope_offset] = body.as<measurement_body>();
+    if (!take_values(set, body.from(1))) return false;
     if (const captured_scope* const scope = stack_.unwind_to(scope_offset, now_ns_)) {
       visitor_.measured(*scope, std::span{std::as_const(values_)});
     } else {

@@ -111,7 +111,8 @@ struct span_issue_body {
   std::uint64_t issued_ticks = 0;
 };
 
-// It repeats the issue, and so stands by itself in a capture that starts between the two.
+// It repeats the issue, and so stands by itself in a capture that starts between the two. If the
+// span was measured, a word with the counter set follows, and one `value_words` for each counter.
 struct span_result_body {
   static constexpr word::record_type type = word::record_type::gpu_result;
 
@@ -120,6 +121,26 @@ struct span_result_body {
   std::uint64_t end_ns = 0;
   std::uint32_t failure = 0;  // 0 if the times hold, or else 1 more than a `gpu_span_failure`.
   std::uint32_t flags = 0;    // Of `span_flag`.
+};
+
+// The head of some of a wrapper's passes. A `pass_words` for each follows.
+struct passes_body {
+  static constexpr word::record_type type = word::record_type::gpu_passes;
+
+  span_issue_body wrapper{};
+  std::uint64_t set = 0;  // Of the counts, if there are any.
+};
+
+// One pass. A word follows for each bit of `stored`; a count that is only `known` is 0.
+struct pass_words {
+  std::uint32_t site = 0;
+  std::uint32_t parent_site = 0;
+  std::uint64_t begin_ns = 0;
+  std::uint64_t end_ns = 0;
+  std::uint16_t flags = 0;  // Of `span_flag`.
+  std::uint16_t depth = 0;
+  std::uint16_t known = 0;  // These two have a bit for each position in the set.
+  std::uint16_t stored = 0;
 };
 
 // The head of a measurement. One `value_words` for each of its counters follows.

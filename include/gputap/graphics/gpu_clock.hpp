@@ -43,6 +43,10 @@ class gpu_clock {
 
   bool is_in_software() const noexcept { return format_.in_software; }
 
+  double ns_between(std::uint64_t from_ticks, std::uint64_t to_ticks) const noexcept {
+    return length_ns({from_ticks, to_ticks});
+  }
+
   bool wants_calibration(std::uint64_t now_ns) const noexcept {
     return now_ns >= next_due_ns_ || has_gone_back(now_ns);
   }

@@ -29,7 +29,25 @@ struct query_answer {
   std::uint64_t end_ticks = 0;
 };
 
-// None of these may wait for the GPU.
+// Where a span lies on the profiler's clock, and so where any timestamp inside it does.
+struct span_placement {
+  const span_token& span;
+  span_result outcome;
+  std::uint64_t begin_ticks;
+  const gpu_clock& clock;
+
+  // Empty if it lies outside the span.
+  std::optional<std::uint64_t> ns_at(std::uint64_t ticks) const noexcept {
+    const double after_ns = clock.ns_between(begin_ticks, ticks);
+    const std::uint64_t length_ns = outcome.end_ns - outcome.begin_ns;
+    if (outcome.failure != 0 || after_ns > static_cast<double>(length_ns + 1)) return std::nullopt;
+    return outcome.begin_ns +
+           std::min(length_ns, static_cast<std::uint64_t>(std::llround(after_ns)));
+  }
+};
+
+// None of these may wait for the GPU. Queries that have `placed(slot, span_placement)` are told of
+// each span as it is reported, before its slot is recycled.
 template <class Queries>
 concept timestamp_queries = requires(Queries& queries, std::uint32_t slot) {
   { queries.read(slot) } -> std::same_as<query_answer>;
@@ -234,7 +252,13 @@ class span_tracker {
       const std::uint32_t flags =
           slot.flags | (placed.is_rough ? span_flag::roughly_placed : 0) |
           (may_hold_idle(slot, work, placed) ? span_flag::may_hold_idle : 0);
-      slot.span.detail_finish_with({placed.begin_ns, placed.end_ns, failure, flags});
+      const span_placement placement{slot.span.detail_token(),
+                                     {placed.begin_ns, placed.end_ns, failure, flags},
+                                     work.begin_ticks,
+                                     clock_};
+      if constexpr (requires { queries.placed(0U, placement); })
+        queries.placed(static_cast<std::uint32_t>(&slot - slots_.data()), placement);
+      slot.span.detail_finish_with(placement.outcome);
     });
     for (const std::uint32_t number : answered_) free_slot(queries, number);
     answered_.clear();

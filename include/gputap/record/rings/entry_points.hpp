@@ -1,8 +1,7 @@
 // The recorder's side of the table that scopes call.
 #pragma once
 
-#include <gputap/capture/ring_records.hpp>
-#include <gputap/record/rings/recorder.hpp>
+#include <gputap/record/rings/gpu_entry_points.hpp>
 
 #pragma GCC visibility push(hidden)
 namespace gputap::inline v2::detail::entry {
@@ -10,37 +9,10 @@ namespace gputap::inline v2::detail::entry {
 // Stands for the offset of a frame whose begin was dropped. Real offsets are multiples of 4.
 inline constexpr std::uint32_t dropped_frame = 2;
 
-inline recorder& self(recorder_table* table) noexcept { return *static_cast<recorder*>(table); }
-
 // Null for a scope of an earlier session, and for one that began on another thread.
 inline pooled_ring* callers_ring(scope_token scope) noexcept {
   auto* const ring = static_cast<pooled_ring*>(scope.ring);
   return ring->is_callers(session_state::of(scope.key)) ? ring : nullptr;
-}
-
-// Runs `record(state, ring)` if a session is on. With no ring or no memory, counts `item` as lost.
-template <class Record>
-void with_ring(recorder& owner, thread_slot& slot, std::optional<lost_item> item,
-               Record record) noexcept {
-  const std::uint64_t state = owner.state();
-  const reentry_guard guard;
-  if (state == session_state::idle || guard.is_reentry()) return;
-  try {
-    if (pooled_ring* const ring = owner.ring_for(state, slot)) return record(state, *ring);
-  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): counted below.
-  }
-  if (!item || owner.state() != state) return;
-  if (item == lost_item::frame && !owner.next_frame()) return;
-  owner.count_ringless(*item);
-}
-
-// Runs `record(ring, key)`. The name is looked up first, so that its cost is outside the event.
-template <class Record>
-void with_name(recorder_table* table, thread_slot* slot, const given_name* name, lost_item item,
-               Record record) noexcept {
-  with_ring(self(table), *slot, item, [&](std::uint64_t state, pooled_ring& ring) {
-    if (const auto key = self(table).key_for(state, ring, *name)) record(ring, *key);
-  });
 }
 
 inline void end_as(scope_token scope, importance rank) noexcept {
@@ -193,38 +165,6 @@ inline void one_shot(recorder_table* table, const char* counters, std::size_t co
   }
 }
 
-inline span_issue_body issue_of(const span_token& span) noexcept {
-  return {span.id, span.name, span.queue, span.frame, span.issued_ticks};
-}
-
-inline void issue_span(recorder_table* table, thread_slot* slot, const given_name* name,
-                       const given_name* queue, std::uint64_t frame, span_token* out) noexcept {
-  *out = {};
-  with_name(table, slot, name, lost_item::gpu_span, [&](pooled_ring& ring, std::uint64_t key) {
-    const std::uint64_t state = session_state::of(key);
-    const std::optional<std::uint64_t> queue_key = self(table).key_for(state, ring, *queue);
-    if (!queue_key) return;
-    const span_token span{state,
-                          word::from_halves(ring.thread(), ring.spans_issued++),
-                          frame,
-                          ring.ticks(),
-                          ring.now_ns(),
-                          word::site_of(key),
-                          word::site_of(*queue_key)};
-    if (ring.write_record(lost_item::gpu_span, span.issued_ticks, issue_of(span))) *out = span;
-  });
-}
-
-inline void finish_span(recorder_table* table, thread_slot* slot, const span_token* span,
-                        const span_result* outcome) noexcept {
-  with_ring(self(table), *slot, std::nullopt, [&](std::uint64_t state, pooled_ring& ring) {
-    if (state != span->state) return;
-    ring.write_record_if_room(ring.ticks(),
-                              span_result_body{issue_of(*span), outcome->begin_ns, outcome->end_ns,
-                                               outcome->failure, outcome->flags});
-  });
-}
-
 inline std::uint64_t read_clock(recorder_table* table, thread_slot* slot) noexcept {
   std::uint64_t now = 0;
   with_ring(self(table), *slot, std::nullopt,
@@ -283,7 +223,9 @@ inline recorder_table table() noexcept {
           add_records,
           trigger,
           extend_scope,
-          alert};
+          alert,
+          finish_measured_span,
+          add_passes};
 }
 
 }  // namespace gputap::inline v2::detail::entry

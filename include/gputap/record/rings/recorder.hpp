@@ -58,6 +58,8 @@ class recorder : public recorder_table {
     max_threads_ = options.max_threads;
     ringless_.reset();
     unnamed_ = 0;
+    untimed_passes_ = 0;
+    ignored_labels_ = 0;
     frames_ = 0;
     max_frames_ = options.max_frames == 0 ? UINT64_MAX : options.max_frames;
     out_of_rings_ = false;
@@ -82,6 +84,8 @@ class recorder : public recorder_table {
     }
     ringless_.report(loss_cause::no_ring, out.totals.losses);
     add_loss(out.totals.losses, {lost_item::name, loss_cause::too_many_names, unnamed_});
+    add_loss(out.totals.losses, {lost_item::gpu_pass, loss_cause::untimed, untimed_passes_});
+    add_loss(out.totals.losses, {lost_item::name, loss_cause::passing_label, ignored_labels_});
     out.totals.frames_begun = latest_frame();
     directory_->take_definitions(out.definitions);
   }
@@ -175,6 +179,11 @@ class recorder : public recorder_table {
   }
 
   void count_ringless(lost_item item) noexcept { ringless_.add(item); }
+
+  void count_left_out(std::uint64_t passes, std::uint64_t labels) noexcept {
+    if (passes != 0) untimed_passes_ += passes;
+    if (labels != 0) ignored_labels_ += labels;
+  }
 
   // The caller's ring, of whichever session, or null.
   pooled_ring* held_ring() const noexcept {
@@ -347,6 +356,8 @@ class recorder : public recorder_table {
   alignas(64) std::atomic<std::uint64_t> frames_{0};
   std::atomic<std::uint64_t> max_frames_{UINT64_MAX};
   drop_counts ringless_;
+  std::atomic<std::uint64_t> untimed_passes_{0};
+  std::atomic<std::uint64_t> ignored_labels_{0};
 
   std::mutex mutex_;  // For all below, and for each ring's place in the pool.
   std::optional<reentry_guard> forking_;

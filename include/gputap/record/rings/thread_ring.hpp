@@ -39,7 +39,7 @@ class drop_counts {
   }
 
  private:
-  std::array<std::atomic<std::uint64_t>, static_cast<std::size_t>(lost_item::gpu_span) + 1>
+  std::array<std::atomic<std::uint64_t>, static_cast<std::size_t>(lost_item::gpu_pass) + 1>
       counts_{};
 };
 
@@ -124,9 +124,16 @@ class alignas(64) thread_ring : public ring_head {
   // For a record that completes an earlier one. The reader sees by itself that it is missing.
   template <class Body>
   void write_record_if_room(std::uint64_t now, const Body& body) noexcept {
+    write_if_room(now, Body::type, words_of(body), importance::outer);
+  }
+
+  // False if there was none. Nothing is counted, and no gap is recorded.
+  bool write_if_room(std::uint64_t now, word::record_type type, std::span<const std::uint64_t> body,
+                     importance rank) noexcept {
     write_growing();
-    if (!make_room(importance::outer, word_count<Body>)) return;
-    append(now, word::long_tag(Body::type, word_count<Body>), words_of(body));
+    if (!make_room(rank, body.size())) return false;
+    append(now, word::long_tag(type, static_cast<std::uint32_t>(body.size())), body);
+    return true;
   }
 
   // An end that never finds room is counted by the reader, which has its begin.
@@ -167,7 +174,9 @@ class alignas(64) thread_ring : public ring_head {
     if (!postponed_.empty() && make_room(importance::frame)) write_postponed(ticks());
   }
 
-  void count_dropped(lost_item item) noexcept { dropped_.add(item); }
+  void count_dropped(lost_item item, std::uint64_t count = 1) noexcept {
+    dropped_.add(item, count);
+  }
 
   std::atomic<std::uint64_t> open_frame{0};  // Its number. A fiber may end it on another thread.
   scheduler_statistics statistics;

@@ -114,6 +114,31 @@ struct span_result {
   uint32_t flags;    // Of `span_flag`.
 };
 
+// A pass that was found inside a span, or a label around some. Those that it holds follow it.
+struct given_pass {
+  static constexpr uint32_t deepest = 32;
+  static constexpr size_t most_counts = 4;
+
+  const char* name;
+  size_t name_size;
+  uint64_t begin_ns;
+  uint64_t end_ns;
+  uint32_t depth;  // How many labels hold it, which is fewer than `deepest`.
+  uint32_t flags;  // Of `span_flag`.
+  uint32_t known;  // A bit for each of `counts`.
+  bool is_timed;   // Otherwise it is counted as lost, and only lends its name to those inside.
+  uint64_t counts[most_counts];
+};
+
+struct given_passes {
+  const given_pass* passes;
+  size_t count;
+  const char* counters;  // The set of the counts, encoded as in a capture.
+  size_t counters_size;
+  uint64_t untimed;  // Further passes, which are counted as lost.
+  uint64_t ignored_labels;
+};
+
 // Any thread may call any entry, with its own slot, even after the session has ended. None blocks
 // on the disk or on a source. Those that may define a name or a thread take a short lock to do so.
 struct recorder_table {
@@ -163,6 +188,13 @@ struct recorder_table {
   // Has the profiler check at once whether a frame is overdue. From the first call on, it leaves it
   // to the caller to notice when one may be, and no longer wakes to look.
   void (*alert)(recorder_table*) noexcept;
+  // As `finish_span`, with counters' values as `measure` takes them.
+  void (*finish_measured_span)(recorder_table*, thread_slot*, const span_token*, const span_result*,
+                               const char* counters, size_t counters_size, const void* values,
+                               size_t values_size) noexcept;
+  // The passes that ran inside a span. With a null token, all are counted as lost.
+  void (*add_passes)(recorder_table*, thread_slot*, const span_token*,
+                     const given_passes*) noexcept;
 };
 
 // One module's knowledge of the process.
