@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <cmath>
 #include <cstdio>
 #include <utility>
 
@@ -188,7 +189,7 @@ std::shared_ptr<fence_state> device::submit(const std::shared_ptr<context_state>
     unit->queue.push_back({.done = done,
                            .context = context,
                            .after = std::move(after),
-                           .work_left = std::min(to_ns(job.work), longest_job_ns) * options.max_mhz,
+                           .work_left = work_ns(job) * options.max_mhz,
                            .fixed_left_ns = std::min(to_ns(job.fixed), longest_job_ns),
                            .hangs = job.hangs,
                            .counts = job_counts::of(job),
@@ -207,8 +208,11 @@ void device::pin_frequency(std::optional<unsigned> mhz) {
   host.settle();
 }
 
-void device::throttle(std::optional<unsigned> mhz) {
-  for (gt& tile : gts) tile.cap_mhz = mhz;
+void device::throttle(std::optional<unsigned> mhz, clock_limit limit) {
+  for (gt& tile : gts) {
+    tile.cap_mhz = mhz;
+    tile.cap_reason = limit;
+  }
   host.settle();
 }
 
@@ -402,6 +406,25 @@ std::uint64_t device::energy_nj() const {
   std::uint64_t sum = 0;
   for (const gt& tile : gts) sum += tile.energy_nj();
   return sum;
+}
+
+std::uint64_t device::video_memory_bytes() const {
+  return std::uint64_t{options.discrete ? 16U : 4U} << 30;
+}
+
+std::uint64_t device::evicted_of(std::uint64_t bytes) const {
+  const bool evicts = options.driver == driver::amdgpu && options.discrete;
+  if (!evicts || memory.bytes <= video_memory_bytes()) return 0;
+  const double share =
+      static_cast<double>(memory.bytes - video_memory_bytes()) / static_cast<double>(memory.bytes);
+  return static_cast<std::uint64_t>(std::round(share * static_cast<double>(bytes)));
+}
+
+// What is evicted is reached over the bus, which is this much slower than video memory.
+std::uint64_t device::work_ns(const job_options& job) const {
+  constexpr std::uint64_t bus_slowdown = 20;
+  const std::uint64_t ns = std::min(to_ns(job.work), longest_job_ns);
+  return std::min(ns + (bus_slowdown - 1) * evicted_of(ns), longest_job_ns);
 }
 
 void device::add_progress(job_counts& sum, const queued_job& job) const {

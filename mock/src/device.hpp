@@ -130,7 +130,7 @@ class device {
                                       std::vector<std::shared_ptr<fence_state>> after = {},
                                       std::shared_ptr<fence_state> done = {});
   void pin_frequency(std::optional<unsigned> mhz);
-  void throttle(std::optional<unsigned> mhz);
+  void throttle(std::optional<unsigned> mhz, clock_limit limit);
   void hold_awake(unsigned gt_index, bool hold);
   void wake();                                         // The first GT, for `sleep_after`.
   void keep_awake_until(std::uint64_t until_ns);       // The first GT.
@@ -152,12 +152,16 @@ class device {
   std::uint64_t age_ns() const;
   std::uint64_t asleep_ns(unsigned gt_index) const;
   std::uint64_t energy_nj() const;
+  std::uint64_t video_memory_bytes() const;
+  // The part of so many bytes that is evicted. Only a discrete amdgpu evicts, from all alike.
+  std::uint64_t evicted_of(std::uint64_t bytes) const;
   job_counts counts() const;
   const queued_job* graphics_job() const;  // What the first render engine runs, or null.
   gpu_truth truth() const;
 
  private:
   engine* choose_engine(const job_options& job);
+  std::uint64_t work_ns(const job_options& job) const;
   void add_progress(job_counts& sum, const queued_job& job) const;
   void add_unit_times(unit_times& sum, const engine& unit, const queued_job& job) const;
   void finish_started(const engine& unit, const queued_job& job, int error);

@@ -19,6 +19,7 @@ class gt {
   // Inputs. They take effect at the next update().
   std::optional<unsigned> pinned_mhz;
   std::optional<unsigned> cap_mhz;
+  clock_limit cap_reason = clock_limit::heat;
   unsigned forcewake_holds = 0;
   std::uint64_t awake_until_ns = 0;  // While it is awake, raising this needs no update().
 
@@ -30,6 +31,11 @@ class gt {
   std::uint64_t next_event_ns() const;
 
   const gt_truth& truth() const { return truth_; }
+  // What holds the clock below the request, if anything does.
+  std::optional<clock_limit> limit() const {
+    const bool is_held = truth_.awake && truth_.frequency_mhz < truth_.requested_mhz;
+    return is_held ? std::optional{cap_reason} : std::nullopt;
+  }
   std::uint64_t power_mw() const;
   std::uint64_t energy_nj() const { return energy_.value(); }
 

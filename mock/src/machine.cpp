@@ -172,9 +172,9 @@ void gpu::pin_frequency(std::optional<unsigned> mhz) const {
   device_->pin_frequency(mhz);
 }
 
-void gpu::throttle(std::optional<unsigned> mhz) const {
+void gpu::throttle(std::optional<unsigned> mhz, clock_limit limit) const {
   const auto lock = device_->host.lock();
-  device_->throttle(mhz);
+  device_->throttle(mhz, limit);
 }
 
 gpu_truth gpu::truth() const {

@@ -43,6 +43,17 @@ TEST_CASE("totals grow by what is known, and what is unknown has no series") {
   CHECK_FALSE(contains(ledger.text(), "game"));
 }
 
+TEST_CASE("each limit that is known has a series, as has the memory's budget") {
+  serve::metrics_ledger ledger{names_all, 100};
+  command::monitoring::record look = look_of(1);
+  look.devices[0].throttles[detail::throttle_reason::heat] = {1};
+  look.devices[0].memory_budget_bytes = {4096};
+  ledger.add(look);
+  CHECK_CONTAINS(ledger.text(), R"(gputap_device_throttled{device="gpu",reason="heat"} 1)");
+  CHECK_CONTAINS(ledger.text(), R"(gputap_device_memory_budget_bytes{device="gpu"} 4096)");
+  CHECK_FALSE(contains(ledger.text(), "power"));
+}
+
 TEST_CASE("an engine's total goes on from where it was, after a time with no client") {
   serve::metrics_ledger ledger{names_all, 100};
   command::monitoring::record used = look_of(0.25);

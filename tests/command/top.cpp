@@ -275,6 +275,27 @@ TEST_CASE("top reads the counters of a GPU that comes after it has started") {
   CHECK(now.problems.empty());
 }
 
+TEST_CASE("top gives the clock's limits and video memory, live and from a snapshot") {
+  const scratch_folder folder;
+  write_file(folder / "hot.json", R"({"gpu": {"driver": "amdgpu", "discrete": true},
+    "clients": [{"memory": "3 GiB", "jobs": [{"fixed": "1h", "count": 1}]}],
+    "faults": [{"kind": "throttle", "mhz": 500, "limit": "power", "at": "1.5s"}]})");
+  const std::vector<json> records = run_json("--mock hot.json -n 2", folder);
+  CHECK(records.at(0).at("devices").at(0).at("throttle") == json::array());
+  const json& device = records.at(1).at("devices").at(0);
+  CHECK(device.at("throttle") == json::array({"power"}));
+  CHECK(device.at("video_memory_bytes").at("value") == 3 * 0x1p30);
+  CHECK(device.at("memory_budget_bytes").at("value") == 16 * 0x1p30);
+  CHECK(run_json("--mock idle -n 1").at(0).at("devices").at(0).at("throttle").is_null());
+
+  for (const std::string driver : {"amdgpu", "i915", "xe"}) {
+    const outcome ran =
+        shell(folder, detail::concat("gputap snapshot --mock hot.json --after 2s ", driver,
+                                     " --driver ", driver, " && gputap top --replay ", driver));
+    CHECK_CONTAINS(ran.out, "throttle power");
+  }
+}
+
 TEST_CASE("top says when a driver keeps no statistics") {
   const mock::gpu gpu;
   gpu.machine().add_file("/proc/77/comm", "old\n");

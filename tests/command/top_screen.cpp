@@ -93,6 +93,27 @@ TEST_CASE("a device's memory does not count buffers that may be shared twice") {
   CHECK_CONTAINS(line_with(rig{both}.screen(), "memory"), "≥120 MiB");
 }
 
+TEST_CASE("a device that has them shows its limits in words, and video memory against its budget") {
+  using enum detail::throttle_reason;
+  rig top;
+  CHECK(line_with(top.screen(), "throttle") + line_with(top.screen(), "vram") == "");
+  device_record& device = top.now.devices[0];
+  device.has_throttles = device.has_budget = true;
+  CHECK(line_with(top.screen(), "throttle") == "throttle - │");
+  CHECK(line_with(top.screen(), "vram") == "vram - of - │");
+  device.throttles[any] = {0};
+  CHECK(line_with(top.screen(), "throttle") == "throttle none │");
+  device.throttles[any] = {1};
+  CHECK(line_with(top.screen(), "throttle") == "throttle other │");
+  device.throttles[heat] = device.throttles[power] = {1};
+  CHECK(line_with(top.screen(), "throttle") == "throttle heat, power │");
+
+  device.memory_budget_bytes = {8 * 0x1p30};
+  top.now.clients[0].memory.push_back({.name = "local0", .resident_bytes = 512 << 20});
+  complete_from_clients(top.now);
+  CHECK(line_with(top.screen(), "vram") == "vram ≥512 MiB of 8.00 GiB │");
+}
+
 TEST_CASE("keys sort, and what is unknown stays last") {
   rig top;
   const auto after = [&](std::u32string_view keys) {

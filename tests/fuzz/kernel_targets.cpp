@@ -6,6 +6,7 @@
 #include <gputap/sources/gpu_jobs.hpp>
 #include <gputap/sources/gpu_memory.hpp>
 #include <gputap/sources/perf/event_meaning.hpp>
+#include <gputap/sources/sysfs/gpu_metrics.hpp>
 #include <gputap/sources/tracefs/merge.hpp>
 
 namespace gputap::fuzz {
@@ -167,6 +168,29 @@ bool sysfs_event_target(std::string_view input) {
   expect(std::isfinite(event->scale) && event->scale > 0, "a scale is a positive number");
   expect(detail::meaning_of(pmu, *event).info.scale > 0, "so is that of its counter");
   return true;
+}
+
+// Successive reads of one device's file, each as long as its header says.
+bool gpu_metrics_target(std::string_view input) {
+  detail::amdgpu::throttle_meter meter;
+  for (std::uint64_t reads = 0;; ++reads) {
+    const std::vector<std::byte> bytes = fenced(input);
+    const auto metrics = detail::amdgpu::parse_gpu_metrics(
+        {reinterpret_cast<const char*>(bytes.data()), bytes.size()}, "gpu_metrics");
+    if (!metrics) {
+      expect_clear(metrics.error());
+      return reads != 0;
+    }
+    meter.add(*metrics, reads * detail::ns_per_second);
+    const detail::throttle_state& state = meter.state();
+    expect(state[detail::throttle_reason::any] == true ||
+               std::ranges::count(state.all, std::optional{true}) == 0,
+           "a limit with a name is a limit");
+    std::uint16_t size = 0;
+    input.copy(reinterpret_cast<char*>(&size), sizeof size);
+    expect(size != 0 && size <= input.size(), "a struct lies inside its file");
+    input.remove_prefix(size);
+  }
 }
 
 }  // namespace gputap::fuzz

@@ -17,6 +17,7 @@ bool trace_page_target(std::string_view input);
 bool event_format_target(std::string_view input);
 bool fdinfo_target(std::string_view input);
 bool sysfs_event_target(std::string_view input);
+bool gpu_metrics_target(std::string_view input);
 bool broker_target(std::string_view input);
 
 struct target {
@@ -25,10 +26,10 @@ struct target {
 };
 
 inline constexpr std::array targets{
-    target{"capture", capture_target},       target{"crash_ring", crash_ring_target},
-    target{"trace_page", trace_page_target}, target{"event_format", event_format_target},
-    target{"fdinfo", fdinfo_target},         target{"sysfs_event", sysfs_event_target},
-    target{"broker", broker_target}};
+    target{"capture", capture_target},         target{"crash_ring", crash_ring_target},
+    target{"trace_page", trace_page_target},   target{"event_format", event_format_target},
+    target{"fdinfo", fdinfo_target},           target{"sysfs_event", sysfs_event_target},
+    target{"gpu_metrics", gpu_metrics_target}, target{"broker", broker_target}};
 
 inline void expect(bool holds, std::string_view promise) {
   if (!holds) throw std::logic_error{"broken promise: " + std::string{promise}};

@@ -12,7 +12,7 @@ target_compile_definitions(test-perfetto PRIVATE
   GLES_EXAMPLE="${gles_example}"
   PERFETTO_SQL="${CMAKE_CURRENT_SOURCE_DIR}/perfetto-sql")
 
-gputap_add_test(real-traces SOURCES real_traces.cpp)
+gputap_add_test(real-traces SOURCES real_sensors.cpp real_traces.cpp)
 set_tests_properties(real-traces PROPERTIES LABELS outside)
 add_dependencies(test-real-traces gputap_command)
 target_compile_definitions(test-real-traces PRIVATE

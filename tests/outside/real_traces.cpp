@@ -1,25 +1,13 @@
-// A trace and format files from real kernels. GPUTAP_TEST_DATA names the folder of their archives.
+// A trace and format files from real kernels.
 #include <gputap/sources/gpu_jobs.hpp>
 #include <gputap/sources/tracefs_stream.hpp>
 
-#include <command/run_command.hpp>
+#include "outside_data.hpp"
 
 #include <map>
 
 namespace gputap::test {
 namespace {
-
-// Skips the test if there is no data.
-bool unpack(const scratch_folder& folder, const std::string& archive) {
-  const char* const data = std::getenv("GPUTAP_TEST_DATA");
-  if (data == nullptr || *data == '\0') {
-    skip("set GPUTAP_TEST_DATA to the absolute path of the folder that holds " + archive);
-    return false;
-  }
-  const outcome ran = shell(folder, "tar -xf \"$GPUTAP_TEST_DATA\"/" + archive);
-  REQUIRE_MESSAGE(ran.status == 0, ran.err);
-  return true;
-}
 
 TEST_CASE("a replay reproduces every event of the AMD trace, byte for byte") {
   const scratch_folder folder;

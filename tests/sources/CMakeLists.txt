@@ -16,7 +16,7 @@ foreach(stand_in nvml_stand_in old_nvml_stand_in)
 endforeach()
 gputap_add_test(sensors
   SOURCES broker_link.cpp budget.cpp nvml_device.cpp nvml_snapshot.cpp nvml_usage.cpp
-          sysfs_sensors.cpp
+          sysfs_sensors.cpp throttling.cpp
   LIBS gputap::mock)
 target_include_directories(test-sensors PRIVATE ${PROJECT_SOURCE_DIR}/tools)
 add_dependencies(test-sensors nvml_stand_in old_nvml_stand_in)

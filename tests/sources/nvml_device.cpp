@@ -43,7 +43,7 @@ TEST_CASE_FIXTURE(nvidia, "NVML's figures arrive in gputap's units, under sysfs'
 TEST_CASE_FIXTURE(nvidia, "NVML is not started to list, for a typo, or by default on a laptop") {
   set_control(second, "auto");
   const std::vector<counter_info> all = source().counters();
-  CHECK(all.size() == 32);
+  CHECK(all.size() == 42);
   for (const counter_info& info : all) CHECK(info.disturbs == disturbance::wakes_device);
   CHECK_CONTAINS(refusal().message(), "would wake");
   CHECK_CONTAINS(refusal({"gpu.bsy"}).message(), "gpu.busy");
@@ -199,7 +199,8 @@ TEST_CASE_FIXTURE(nvidia, "with a real driver's costs, sampling keeps to its bud
   run.go(200s);
   CHECK(spent <= 306ms);  // 0.15%, and the reads that were paid for before.
   CHECK(spent >= 290ms);
-  CHECK(gpu(1).calls["ClockInfo"] >= 1600);
+  CHECK(gpu(1).calls["ClockInfo"] >= 1500);
+  CHECK(gpu(1).calls["ClockReasons"] >= 500);
   CHECK(gpu(1).calls["UtilizationRates"] >= 500);
   CHECK(gpu(1).calls["TotalEnergyConsumption"] <= 5);
   // The other GPU is asked only whether the process has begun to use it.

@@ -31,7 +31,8 @@ TEST_CASE_FIXTURE(nvidia_to_save, "a snapshot holds what NVML says, and what it 
   CHECK(saved.files.at("sys/bus/pci/drivers/nvidia/" + first + "/power/control") == "on\n");
   for (const char* line :
        {"0000:0a:00.0: Card A\n  nvml/busy: 0.4\n", "nvml/memory-used: 6442450944 bytes\n",
-        "nvml/power: 123.5 W\n", "process 30 (game): memory 4096 bytes, shaders 0.25, encoder 0,",
+        "nvml/power: 123.5 W\n", "gpu.throttle.heat: 0\n",
+        "process 30 (game): memory 4096 bytes, shaders 0.25, encoder 0,",
         "process 31 (not visible): memory unknown",
         "nvml/temperature of 0001:c1:00.0: this GPU does not report it"}) {
     CHECK_CONTAINS(saved.files.at("nvml.txt"), line);

@@ -1,5 +1,6 @@
 // Stands in for libnvidia-ml.so.1. It writes bytes at the documented offsets, and shares no struct
-// with gputap. With OLD_NVML it has only the functions that find GPUs and read memory.
+// with gputap. With OLD_NVML it has only the functions that find GPUs, and read memory and the
+// clock's reasons.
 #include "nvml_stand_in.hpp"
 
 #include <atomic>
@@ -27,7 +28,7 @@ void put(void* base, std::size_t offset, Value value) {
   std::memcpy(static_cast<char*>(base) + offset, &value, sizeof value);
 }
 
-// Medians, measured while a game ran.
+// Medians, measured while a game ran. The clock's reasons are taken to cost what the clock does.
 std::chrono::microseconds cost_of(std::string_view name) {
   using namespace std::chrono_literals;
   if (name == "TotalEnergyConsumption") return 2700us;
@@ -112,7 +113,14 @@ int nvmlDeviceGetMemoryInfo(fake_gpu* gpu, void* out) {
   });
 }
 
-#ifndef OLD_NVML
+#ifdef OLD_NVML
+int nvmlDeviceGetCurrentClocksThrottleReasons(fake_gpu* gpu, std::uint64_t* out) {
+  return give(gpu, "ClockReasons", out, gpu->clock_reasons);
+}
+#else
+int nvmlDeviceGetCurrentClocksEventReasons(fake_gpu* gpu, std::uint64_t* out) {
+  return give(gpu, "ClockReasons", out, gpu->clock_reasons);
+}
 int nvmlDeviceGetMemoryInfo_v2(fake_gpu* gpu, void* out) {
   return call(gpu, "MemoryInfo", [&] {
     if (*static_cast<const std::uint32_t*>(out) != 0x0200'0028) return 25;

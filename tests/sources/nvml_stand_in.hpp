@@ -31,6 +31,7 @@ struct fake_gpu {
   std::vector<fake_sample> samples{};
   std::map<std::string, int> errors{};  // By the function's name after "nvmlDeviceGet", or "*".
   std::map<std::string, int> calls{};   // By the same names.
+  std::uint64_t clock_reasons = 0;
 };
 
 struct fake_nvml {

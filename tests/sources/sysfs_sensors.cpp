@@ -1,69 +1,19 @@
 // sysfs_sensors over files written to match each driver's.
-#include <gputap/mock/machine.hpp>
-#include <gputap/sources/sysfs_sensors.hpp>
-
 #include <command/snapshot/sensor_paths.hpp>
 
-#include "core/measure.hpp"
 #include "support/support.hpp"
-
-#include <map>
+#include "sysfs_card.hpp"
 
 namespace gputap::test {
 namespace {
 
 using namespace std::chrono_literals;
-using files = std::map<std::string, std::string>;
-
-const std::string monitor = "device/hwmon/hwmon3/";
-
-struct card {
-  card(const std::string& driver, const files& contents, const mock::machine& on = mock::machine{},
-       const std::string& node = "drm/card0", const std::string& name = "0000:03:00.0")
-      : host{on}, folder{"/sys/class/" + node} {
-    host.add_link("/sys/devices/" + name + "/driver", "/sys/bus/pci/drivers/" + driver);
-    host.add_link(folder + "/device", "/sys/devices/" + name);
-    set({{"device/power/runtime_status", "active"},
-         {"device/power/control", "auto"},
-         {"device/power/autosuspend_delay_ms", "5000"}});
-    set(contents);
-  }
-
-  void set(const files& contents) const {
-    for (const auto& [path, text] : contents) {
-      host.add_file(path.starts_with('/') ? path : folder + "/" + path, text + "\n");
-    }
-  }
-  any_source open(const selection& wanted = {}) const {
-    return select(sysfs_sensors{host.kernel()}, wanted);
-  }
-  measurement second(any_source& source, const files& changes) const {
-    return measure(source, [&] {
-      host.advance(1s);
-      set(changes);
-    });
-  }
-
-  mock::machine host;
-  std::string folder;
-};
-
-const files radeon{
-    {"device/gpu_busy_percent", "37"},           {"device/mem_busy_percent", "5"},
-    {"device/mem_info_vram_used", "5000000000"}, {"device/mem_info_gtt_used", "1000"},
-    {monitor + "freq1_input", "2100000000"},     {monitor + "temp1_input", "54000"},
-    {monitor + "power1_average", "180000000"}};
 
 void check_values(const measurement& cost, const std::map<std::string, double>& expected) {
   for (const auto& entry : expected) {
     CAPTURE(entry.first);
     CHECK(value_of(cost, entry.first).value.value_or(-1) == doctest::Approx(entry.second));
   }
-}
-
-std::optional<double> sensed(any_source& source, std::string_view name,
-                             std::string_view device = {}) {
-  return value_of(measure(source, [] {}), name, device).value;
 }
 
 TEST_CASE("amdgpu's sensors") {

@@ -67,15 +67,16 @@ TEST_CASE("only the clock of a GPU that the process uses is read") {
   const detail::frame_stream stream = builder.finish(0);
   const detail::frame_table frames{stream, 0};
   for (const std::string used : {"integrated", "discrete"}) {
-    detail::sampled_evidence sampled{info};
+    detail::sampled_evidence sampled;
+    detail::clock_evidence clock{info};
     sampled.add(usage_interval{0, 100, true, {{.device = used, .own = true, .busy_ns = 50}}});
     for (const std::uint64_t ns : {10U, 20U, 30U}) {
       sample reading = level(300'000'000);
       reading.time_ns = ns;
-      sampled.add(0, {&reading, 1});
+      clock.add(0, {&reading, 1});
     }
-    sampled.finish(frames);
-    CHECK(sampled.has_clock() == (used == "integrated"));
+    clock.finish(frames, sampled.own_devices());
+    CHECK(clock.is_known() == (used == "integrated"));
   }
 }
 

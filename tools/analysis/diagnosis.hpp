@@ -129,7 +129,8 @@ class diagnosis {
     }
     void sampled(std::uint32_t set, std::span<const sample> samples) {
       summary_visitor::sampled(set, samples);
-      facts_.sampled.add(set, samples);
+      facts_.clock.add(set, samples);
+      facts_.memory.add(set, samples);
     }
     void client(const client_event& event) {
       summary_visitor::client(event);

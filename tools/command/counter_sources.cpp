@@ -37,9 +37,10 @@ bool is_cpu_event(const std::string& name) {
 
 // A universal name that nothing provides is not a misspelling.
 error explain_missing(const std::string& name, error reason) {
-  using namespace detail::universal;
-  constexpr std::array names{busy, busy_self, frequency, power, memory, memory_self};
-  if (reason.code == std::errc::no_such_file_or_directory && std::ranges::count(names, name) != 0) {
+  const bool is_universal =
+      std::ranges::count(detail::universal::names, name) != 0 ||
+      std::ranges::count(detail::throttle_counters, name, &detail::throttle_counter::name) != 0;
+  if (reason.code == std::errc::no_such_file_or_directory && is_universal) {
     reason.cause = "no GPU here provides it";
     reason.remedy = "`gputap list` says what each source lacks";
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <gputap/core/counter.hpp>
+#include <gputap/core/throttle.hpp>
 
 #include <utility>
 
@@ -24,6 +25,13 @@ inline constexpr std::string_view frequency = "gpu.frequency";
 inline constexpr std::string_view power = "gpu.power";
 inline constexpr std::string_view memory = "gpu.memory";
 inline constexpr std::string_view memory_self = "gpu.memory.self";
+inline constexpr std::string_view video_memory = "gpu.memory.video";
+inline constexpr std::string_view memory_budget = "gpu.memory.budget";
+inline constexpr std::string_view evicted_self = "gpu.memory.evicted.self";
+
+// With `throttle_counters`, these are all.
+inline constexpr std::array names{busy,        busy_self,    frequency,     power,       memory,
+                                  memory_self, video_memory, memory_budget, evicted_self};
 
 // Gives a native counter a universal name, with that name's unit and description.
 inline counter_info rename(counter_info info, std::string_view name, provider from) {
@@ -46,10 +54,23 @@ inline counter_info rename(counter_info info, std::string_view name, provider fr
     info.unit = "bytes";
     info.description = name == memory ? "Memory in use on the device, by everyone"
                                       : "Memory that this client holds";
+  } else if (name == video_memory || name == memory_budget) {
+    info.unit = "bytes";
+    info.description = name == video_memory ? "Video memory in use, by everyone"
+                                            : "Video memory that can be in use at once";
+  } else if (name == evicted_self) {
+    info.unit = "bytes";
+    info.description = "Memory of this client's that belongs in video memory, and is not there";
   } else if (name == power) {
     info.unit = "W";
     info.description = "Power drawn";
     info.coarsest = 0.1;
+  }
+  for (const throttle_counter& each : throttle_counters) {
+    if (name != each.name) continue;
+    info.unit = "";
+    info.description = each.description;
+    info.maximum = 1;
   }
   return info;
 }

@@ -27,6 +27,7 @@ struct client_step {
   bool is_unread = false;            // It was left out of this look, and has no engines.
   std::uint64_t elapsed_ns = 0;      // Since it was last read, which may be several looks ago.
   bool hides_work = false;           // It may have run work that `engines` lack, as ROCm does.
+  std::optional<std::uint64_t> evicted_bytes{};  // From video memory, at this look.
 
   // Whether `engines` hold what it did since the previous look, and nothing older.
   bool is_of(std::optional<std::uint64_t> interval_ns) const noexcept {
@@ -304,6 +305,7 @@ class drm_clients {
     step.is_unread = !found.fields;
     step.hides_work = found.holds_kfd && client.driver == "amdgpu";
     if (!found.fields) return;
+    step.evicted_bytes = found.fields->evicted_bytes;
     const std::uint64_t now_ns = report_.time_ns;
     const std::uint64_t elapsed_ns =
         past.read_ns ? now_ns - std::min(now_ns, *past.read_ns) : report_.interval_ns.value_or(0);

@@ -20,7 +20,7 @@ struct nvml_options {
   bool with_descendants = false;  // Those counters add up its descendants too.
 };
 
-// Counters such as "nvml/temperature", and all the universal ones, for every NVIDIA GPU. Starting
+// Counters such as "nvml/temperature", and most universal ones, for every NVIDIA GPU. Starting
 // NVML takes time and wakes every GPU, so they are passive, and the defaults, only where none may
 // sleep. The kernel is used for sysfs and the clock; NVML makes its own system calls. For one
 // thread at a time. A read blocks for as long as its calls to NVML take.

@@ -1,4 +1,4 @@
-// Frequency, power, temperature, load and memory from the drivers' files in sysfs.
+// Frequency, throttling, power, temperature, load and memory from the drivers' files in sysfs.
 #pragma once
 
 #include <gputap/core/select.hpp>
@@ -6,8 +6,8 @@
 
 namespace gputap::inline v2 {
 
-// Counters such as "sysfs/temperature" for every GPU in sysfs, and those of "gpu.busy",
-// "gpu.frequency", "gpu.memory" and "gpu.power" that its driver can tell. The defaults are the
+// Counters such as "sysfs/temperature" for every GPU in sysfs, and the device-wide universal ones
+// that its driver can tell. The defaults are the
 // passive ones. A sleeping card is left asleep, and its values are unknown. For one thread at a
 // time. A read is one system call for each file, in which a driver may wait for its firmware.
 // Among the defaults, a file that stalls a read is then left alone for a long time.

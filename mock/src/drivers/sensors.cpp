@@ -1,8 +1,9 @@
-// Each driver's clocks, power, temperature, load and memory in sysfs.
+// Each driver's clocks, throttling, power, temperature, load and memory in sysfs.
 #include <gputap/core/text.hpp>
 
 #include "../machine_state.hpp"
 #include "drivers.hpp"
+#include "gpu_metrics.hpp"
 
 #include <algorithm>
 #include <cerrno>
@@ -95,10 +96,16 @@ struct attributes {
   }
 
   void add(std::string_view name, reading value, when_asleep rule = when_asleep::reads) const {
-    const auto show = [&unit = gpu, read = std::move(value), rule](std::string& text) {
+    add_bytes(
+        name, [read = std::move(value)] { return concat(std::to_string(read()), "\n"); }, rule);
+  }
+
+  void add_bytes(std::string_view name, std::function<std::string()> bytes,
+                 when_asleep rule) const {
+    const auto show = [&unit = gpu, read = std::move(bytes), rule](std::string& text) {
       if (rule == when_asleep::refuses && !is_awake(unit)) return -EPERM;
       if (rule == when_asleep::wakes) unit.wake();
-      text = concat(std::to_string(read()), "\n");
+      text = read();
       return 0;
     };
     gpu.host.files.add_attribute((*this / name).folder, show);
@@ -142,12 +149,28 @@ void add_i915_clocks(const attributes& in, std::string_view prefix, std::span<co
   for (const char* which : {"min", "RPn"}) in.add_fixed(name(which), in.gpu.options.min_mhz);
 }
 
+void add_intel_limits(const attributes& in, std::string_view status, std::string_view prefix,
+                      const gt& tile) {
+  in.add(status, [&tile] { return tile.limit() ? 1U : 0U; }, when_asleep::wakes);
+  for (const auto& [name, limit] : {std::pair{"pl1", clock_limit::power},
+                                    {"thermal", clock_limit::heat},
+                                    {"vr_tdc", clock_limit::current}}) {
+    in.add(
+        concat(prefix, name), [&tile, own = limit] { return tile.limit() == own ? 1U : 0U; },
+        when_asleep::wakes);
+  }
+  for (const char* name : {"pl2", "pl4", "prochot", "ratl", "vr_thermalert"}) {
+    in.add(concat(prefix, name), [] { return 0U; }, when_asleep::wakes);
+  }
+}
+
 void add_i915(device& gpu, const attributes& root) {
   const attributes card = root / concat("drm/card", std::to_string(gpu.index));
   add_i915_clocks(card, "gt_", gpu.gts);
   for (unsigned i = 0; i < gpu.gts.size(); ++i) {
     const attributes tile = card / concat("gt/gt", std::to_string(i));
     add_i915_clocks(tile, "rps_", {&gpu.gts[i], 1});
+    add_intel_limits(tile, "throttle_reason_status", "throttle_reason_", gpu.gts[i]);
     tile.add("rc6_residency_ms", [&gpu, i] { return gpu.asleep_ns(i) / million; });
   }
   if (!gpu.options.discrete) return;
@@ -165,6 +188,7 @@ void add_xe(device& gpu, const attributes& root) {
     tile.add_fixed("freq0/rp0_freq", gpu.options.max_mhz);
     tile.add_fixed("freq0/min_freq", gpu.options.min_mhz);
     tile.add_fixed("freq0/rpn_freq", gpu.options.min_mhz);
+    add_intel_limits(tile / "freq0/throttle", "status", "reason_", gpu.gts[i]);
     tile.add("gtidle/idle_residency_ms", [&gpu, i] { return gpu.asleep_ns(i) / million; });
   }
   if (!gpu.options.discrete) return;
@@ -183,9 +207,12 @@ void add_amdgpu(device& gpu, const attributes& root) {
 
   constexpr when_asleep refuses = when_asleep::refuses;
   root.add("gpu_busy_percent", [load] { return load->busy_percent(); }, refuses);
-  root.add("mem_info_vram_used", [&gpu] { return gpu.memory.bytes; });
-  root.add_fixed("mem_info_vram_total", (gpu.options.discrete ? 16 : 4) * gibibyte);
-  root.add_fixed("mem_info_gtt_used", 0);
+  root.add_bytes(
+      "gpu_metrics", [&gpu] { return gpu_metrics(gpu, millidegrees(gpu) / 1000); }, refuses);
+  const auto evicted = [&gpu] { return gpu.evicted_of(gpu.memory.bytes); };
+  root.add("mem_info_vram_used", [&gpu, evicted] { return gpu.memory.bytes - evicted(); });
+  root.add_fixed("mem_info_vram_total", gpu.video_memory_bytes());
+  root.add("mem_info_gtt_used", evicted);
   root.add_fixed("mem_info_gtt_total", 8 * gibibyte);
 
   const attributes hwmon = root.hwmon();

@@ -72,7 +72,10 @@ class printer {
   }
 
   void region(std::string_view name, bool used, unsigned keys = active | purgeable) {
-    const region_use use = used ? memory_ : region_use{};
+    region(name, used ? memory_ : region_use{}, keys);
+  }
+
+  void region(std::string_view name, const region_use& use, unsigned keys) {
     size("drm-total-", name, use.total);
     size("drm-shared-", name, use.shared);
     if ((keys & active) != 0) size("drm-active-", name, use.active);
@@ -151,11 +154,15 @@ class printer {
 
   void amdgpu() {
     line("pasid", "", 32'768 + client_->id);
+    const region_use gtt{gpu_->evicted_of(memory_.total), gpu_->evicted_of(memory_.shared)};
+    const region_use vram{memory_.total - gtt.total, memory_.shared - gtt.shared};
     for (const std::string_view name : {"cpu", "gtt", "vram", "gds", "gws", "oa", "doorbell"}) {
-      region(name, name == "vram", purgeable);
+      region(name, name == "vram" ? vram : name == "gtt" ? gtt : region_use{}, purgeable);
     }
-    line("drm-memory-vram", "", memory_.total / 1024, " KiB");
-    text_ += "drm-memory-gtt: \t0 KiB\ndrm-memory-cpu: \t0 KiB\namd-evicted-vram:\t0 KiB\n";
+    line("drm-memory-vram", "", vram.total / 1024, " KiB");
+    text_ += concat("drm-memory-gtt: \t", std::to_string(gtt.total / 1024),
+                    " KiB\ndrm-memory-cpu: \t0 KiB\n");
+    line("amd-evicted-vram", "", gtt.total / 1024, " KiB");
     line("amd-requested-vram", "", memory_.total / 1024, " KiB");
     text_ += "amd-requested-gtt:\t0 KiB\n";
     for (const auto& [name, kind] : {std::pair{"gfx", engine_class::render},

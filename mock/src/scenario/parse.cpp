@@ -69,11 +69,15 @@ constexpr auto fault_forms = std::to_array<named<fault_form>>(
     {{"hang", {fault_kind::hang, {}, {"lasting"}}},
      {"reset", {fault_kind::reset}},
      {"unbind", {fault_kind::unbind}},
-     {"throttle", {fault_kind::throttle, "mhz", {"lasting"}}},
+     {"throttle", {fault_kind::throttle, "mhz", {"lasting", "limit"}}},
      {"pin", {fault_kind::pin, "mhz", {"lasting"}}},
      {"dip", {fault_kind::dip, "amount", {"lasting"}}},
      {"multiplex", {fault_kind::multiplex, "share", {"lasting"}}},
      {"fail", {fault_kind::fail, "call", {"lasting", "error", "count", "target"}}}});
+
+constexpr auto limit_names = std::to_array<named<clock_limit>>({{"heat", clock_limit::heat},
+                                                                {"power", clock_limit::power},
+                                                                {"current", clock_limit::current}});
 
 std::vector<named<driver>> driver_names() {
   std::vector<named<driver>> names;
@@ -219,6 +223,7 @@ reader fault_object(timed_fault& out) {
                                        {"at", duration(out.at)},
                                        {"lasting", nullable(out.lasting, duration)},
                                        {"mhz", megahertz(out.mhz)},
+                                       {"limit", one_of(out.limit, limit_names)},
                                        {"amount", duration(out.amount)},
                                        {"share", number(out.share, 1)},
                                        {"call", one_of(out.failure.call, call_names)},

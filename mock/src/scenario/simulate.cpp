@@ -108,7 +108,7 @@ class fault_player {
     const timed_fault none;
     const timed_fault& setting = latest != nullptr ? *latest : none;
     const auto mhz = latest != nullptr ? std::optional{latest->mhz} : std::nullopt;
-    if (kind == fault_kind::throttle) unit_->throttle(mhz);
+    if (kind == fault_kind::throttle) unit_->throttle(mhz, setting.limit);
     if (kind == fault_kind::pin) unit_->pin_frequency(mhz);
     if (kind == fault_kind::dip) unit_->dip_busy(to_ns(setting.amount), never);
     if (kind == fault_kind::multiplex) unit_->host.perf.multiplex(unit_->pmu_name, setting.share);

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <analysis/verdict/call_evidence.hpp>
+#include <analysis/verdict/clock_evidence.hpp>
 #include <analysis/verdict/gpu_evidence.hpp>
+#include <analysis/verdict/memory_evidence.hpp>
 #include <analysis/verdict/sampled_evidence.hpp>
 #include <analysis/verdict/stack_evidence.hpp>
 #include <analysis/verdict/thread_evidence.hpp>
@@ -80,7 +82,9 @@ struct frame_facts {
   stack_evidence stacks{frames};
   job_evidence jobs;
   gpu_evidence gpu{frames, scopes, jobs};
-  sampled_evidence sampled{info};
+  sampled_evidence sampled;
+  clock_evidence clock{info};
+  memory_evidence memory{info};
 
   void finish() {
     scopes.finish();
@@ -90,6 +94,8 @@ struct frame_facts {
     jobs.finish();
     gpu.finish();
     sampled.finish(frames);
+    clock.finish(frames, sampled.own_devices());
+    memory.finish(frames, sampled.own_devices());
     std::vector<double> spin_shares;
     spin_shares.reserve(frames.stretches.size());
     for (const frame_stretch& stretch : frames.stretches)

@@ -1,4 +1,5 @@
-// The GPU work that ran late during a slow frame, and why: its own size, the clock, or others.
+// The GPU work that ran late during a slow frame, and why: its own size, the clock, memory or
+// others.
 #pragma once
 
 #include <analysis/verdict/frame_facts.hpp>
@@ -129,7 +130,7 @@ class late_gpu_work {
     }
     out_.cause = frame_cause::other_client;
     out_.culprit.client = out_.subject;
-    if (explained_ns >= threshold::explains * delay_ns) return;
+    if (explained_ns >= threshold::explains * delay_ns || blame_memory()) return;
     out_.add("unattributed", delay_ns - std::max(explained_ns, 0.0), std::nullopt);
     out_.give_up(work_.is_from_jobs
                      ? "a trace of the scheduler's dependencies and the GPU's wake-ups"
@@ -185,26 +186,39 @@ class late_gpu_work {
            (facts_.frames.is_longer(first - 1) || facts_.frames.is_longer(first - 2));
   }
 
+  // Work waits while its buffers are moved, and runs slowly on those that are left in system
+  // memory. Returns whether it has given the verdict.
+  bool blame_memory() {
+    const memory_shortage* const shortage = facts_.memory.that_slowed(index_);
+    if (shortage == nullptr) return false;
+    out_.cause = frame_cause::memory_full;
+    out_.subject = out_.culprit.pass;
+    out_.culprit.client.clear();
+    out_.add_note(shortage->note());
+    return true;
+  }
+
   void blame_clock_or_work() {
     if (facts_.gpu.is_in_software()) return blame_own_work();
     const auto [first, last] = slow_stretch();
     const double usual_ns = usual_.gpu_ns.value_or(0);
     const std::optional<clock_reading> clock =
-        facts_.sampled.clock_within(facts_.gpu.work(first).value_or(frame_work{}).begin_ns,
-                                    facts_.gpu.work(last).value_or(frame_work{}).done_ns);
+        facts_.clock.within(facts_.gpu.work(first).value_or(frame_work{}).begin_ns,
+                            facts_.gpu.work(last).value_or(frame_work{}).done_ns);
     const double lost_ns = clock ? usual_ns * (clock->typical_hz / clock->hz - 1) : 0;
     if (clock && lost_ns >= threshold::explains * more_work_ns_) {
-      const auto mhz = [](double hz) { return std::to_string(std::llround(hz / 1e6)); };
       out_.cause = frame_cause::clocked_down;
-      out_.add_note(concat("The clock was at ", mhz(clock->hz), " MHz, and is typically at ",
-                           mhz(clock->typical_hz)));
+      out_.add_note(concat("The clock was at ", in_mhz(clock->hz), " MHz, and is typically at ",
+                           in_mhz(clock->typical_hz)));
       add_gpu_time(work_, usual_, out_);
-      if (!was_slow_before(first)) return;
+      out_.culprit.throttle = clock->throttle;
+      if (clock->is_limited() || !was_slow_before(first)) return;
       out_.note +=
           ", but it fell after frames had become slow, so it may only have followed the load";
       return out_.give_up(missing_data::fixed_clock);
     }
     blame_own_work();
+    if (blame_memory()) return;
     if (lost_ns >= doubts_own_work * more_work_ns_) return out_.give_up(missing_data::fixed_clock);
     // A slower clock, or another client's time slices, stretch every pass alike. Only more work
     // stretches one alone.
@@ -224,7 +238,7 @@ class late_gpu_work {
     }
     const bool is_hitch = ratios.size() <= 1 && last - first < longest_hitch;
     if (!clock && !is_hitch) {
-      out_.give_up(facts_.sampled.has_clock() ? missing_data::clock_samples : missing_data::clock);
+      out_.give_up(facts_.clock.is_known() ? missing_data::clock_samples : missing_data::clock);
     } else if (!sees_others) {
       out_.give_up(missing_data::clients);
     }

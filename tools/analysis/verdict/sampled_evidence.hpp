@@ -1,13 +1,13 @@
-// What the profiler sampled: other clients' engine time, and the GPU's clock. Samples are far
-// apart, so these speak of the stretch around a frame, never of the frame.
+// What the profiler sampled: other clients' engine time. Samples are far
+// apart, so they speak of the stretch around a frame, never of the frame.
 #pragma once
 
 #include <analysis/verdict/frame_table.hpp>
-#include <gputap/analysis/intervals.hpp>
-#include <gputap/core/measurement.hpp>
-#include <gputap/core/universal.hpp>
+#include <gputap/capture/contents.hpp>
 
 #include <map>
+#include <set>
+#include <utility>
 
 namespace gputap::inline v2::detail {
 
@@ -28,15 +28,8 @@ struct contention {
   bool is_estimated = false;  // So `own_ns` is too rough to set against timestamps.
 };
 
-struct clock_reading {
-  double hz = 0;
-  double typical_hz = 0;
-};
-
 class sampled_evidence {
  public:
-  explicit sampled_evidence(const capture_info& info) : info_{info}, intervals_{info} {}
-
   void add(const usage_interval& interval) {
     std::vector<usage_sample>& series = interval.estimated ? estimates_ : intervals_seen_;
     if (!series.empty() && interval.begin_ns < series.back().end_ns) return;
@@ -62,27 +55,6 @@ class sampled_evidence {
     if (event.client.id) by_id_[*event.client.id] = event.client.process;
   }
 
-  void add(std::uint32_t set, std::span<const sample> samples) {
-    const std::optional<window> interval = intervals_.next(set, samples);
-    const std::vector<counter_info>& counters = info_.counter_sets[set];
-    for (std::size_t i = 0; interval && i < counters.size(); ++i) {
-      if (counters[i].name != universal::frequency || !is_shown(counters, i)) continue;
-      // A gauge is read at the interval's end; a ratio is over all of it.
-      const std::size_t timed =
-          counters[i].terms.empty() || counters[i].terms[0].numerators.empty()
-              ? i
-              : std::min<std::size_t>(counters[i].terms[0].numerators[0], counters.size() - 1);
-      const std::uint64_t end_ns = interval->end[timed].time_ns;
-      const std::uint64_t begin_ns = timed == i ? end_ns : interval->begin[timed].time_ns;
-      // A lower bound does not show that the clock was low.
-      const counter_value seen = (*interval)[i];
-      if (const std::optional<double> hz = seen.value;
-          hz > 0 && seen.quality != quality::saturated) {
-        clocks_[counters[i].device].push_back({begin_ns, end_ns, hz.value_or(0)});
-      }
-    }
-  }
-
   void finish(const frame_table& frames) {
     for (const auto& [label, number] : clients_) {
       if (labels_.size() <= number) labels_.resize(number + 1);
@@ -102,11 +74,11 @@ class sampled_evidence {
     }
     for (std::vector<double>& values : shares)
       usual_shares_.push_back(median_of(values, usual_intervals));
-    choose_clock(frames);
   }
 
   bool has_clients() const noexcept { return !own_engines_.empty(); }
-  bool has_clock() const noexcept { return typical_hz_ != 0; }
+  // The GPUs that the process was seen to draw on.
+  const std::set<std::string>& own_devices() const noexcept { return own_devices_; }
 
   // Over the samples that enclose the stretch, and one more on each side, since drivers account for
   // a job late. Empty if they do not enclose it.
@@ -150,18 +122,6 @@ class sampled_evidence {
     return out;
   }
 
-  // The median of the samples that lie wholly within the stretch, if there are several.
-  std::optional<clock_reading> clock_within(std::uint64_t begin_ns, std::uint64_t end_ns) const {
-    constexpr std::ptrdiff_t fewest = 3;
-    constexpr std::ptrdiff_t enough = 64;
-    const auto first = std::ranges::lower_bound(clock_, begin_ns, {}, &clock_sample::begin_ns);
-    const auto count = std::ranges::upper_bound(clock_, end_ns, {}, &clock_sample::end_ns) - first;
-    if (!has_clock() || count < fewest) return std::nullopt;
-    std::vector<double> values;
-    for (std::ptrdiff_t i = 0; i < count; i += 1 + count / enough) values.push_back(first[i].hz);
-    return clock_reading{median_of(std::move(values)), typical_hz_};
-  }
-
   // Empty if no client that was seen matches.
   std::string process_of(std::int32_t tid, std::optional<std::uint64_t> client_id) const {
     if (const auto found = client_id ? by_id_.find(*client_id) : by_id_.end();
@@ -187,12 +147,6 @@ class sampled_evidence {
     std::vector<use_of_engine> uses{};
   };
 
-  struct clock_sample {
-    std::uint64_t begin_ns;
-    std::uint64_t end_ns;
-    double hz;
-  };
-
   template <class Key>
   static std::uint32_t number_in(std::map<Key, std::uint32_t>& known, const Key& key) {
     return known.try_emplace(key, static_cast<std::uint32_t>(known.size())).first->second;
@@ -208,27 +162,6 @@ class sampled_evidence {
     return totals;
   }
 
-  // Among several GPUs, only that which the process is seen to use will do. It may have no clock.
-  void choose_clock(const frame_table& frames) {
-    if (!own_devices_.empty()) {
-      std::erase_if(clocks_, [&](const auto& each) { return !own_devices_.contains(each.first); });
-    } else if (info_.gpus.find(", ") != std::string::npos) {
-      return;  // The machine has several, though it may show only one's clock.
-    }
-    if (clocks_.size() != 1) return;
-    clock_ = std::move(clocks_.begin()->second);
-    std::ranges::sort(clock_, {}, &clock_sample::end_ns);
-    std::vector<double> usual;
-    for (const clock_sample& each : clock_) {
-      const std::optional<std::size_t> frame = frames.stream.at_time(each.end_ns);
-      if (frame && !frames.is_longer(*frame)) usual.push_back(each.hz);
-    }
-    typical_hz_ = median_of(std::move(usual));
-  }
-
-  const capture_info& info_;
-  interval_tracker intervals_;
-
   std::vector<usage_sample> intervals_seen_;
   std::vector<usage_sample> estimates_;  // Until `finish` has chosen between the two.
   bool is_estimated_ = false;
@@ -240,10 +173,6 @@ class sampled_evidence {
   std::vector<double> usual_shares_;
   std::map<std::int32_t, std::string> by_pid_;
   std::map<std::uint64_t, std::string> by_id_;
-
-  std::map<std::string, std::vector<clock_sample>> clocks_;
-  std::vector<clock_sample> clock_;
-  double typical_hz_ = 0;
 };
 
 }  // namespace gputap::inline v2::detail

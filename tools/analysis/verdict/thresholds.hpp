@@ -41,6 +41,8 @@ inline constexpr double gpu_never_idle =
     0.97;                                    // A governor that follows the load leaves more room.
 inline constexpr double nearly_exact = 0.9;  // A lower bound that is this close to the upper.
 
+inline constexpr double lower_gpu_clock = 0.85;  // Of its best in the run.
+
 // A GPU that is given less to do clocks down. So another delay comes first from this share on.
 inline constexpr double outranks_gpu = 0.3;
 // With vsync, this share of a period in more work can cost a whole period.
@@ -49,6 +51,14 @@ inline constexpr double misses_refresh = 0.15;
 inline constexpr double least_busy_in_overtime = 0.25;
 // A thread that usually takes this share of a CPU has a part in each frame.
 inline constexpr double works_on_frames = 0.1;
+
+// ---- Video memory. Shares are of its budget.
+
+inline constexpr double memory_full = 0.97;
+inline constexpr double memory_with_room = 0.9;  // Below this. Drivers evict before it is full.
+inline constexpr double least_evicted = 0.005;
+inline constexpr double unusual_eviction = 4;  // Times the usual change between two samples.
+inline constexpr double farthest_memory_sample_ns = 2e9;
 
 // ---- Stacks and driver calls.
 

@@ -167,6 +167,10 @@ class usual_frame_judge {
       out_.add("pass", pass->ns, {}, out_.subject);
     }
     conclude(frame_cause::gpu_bound, work_.value_or(frame_work{}).label(), gpu_ns());
+    if (!facts_.frames.is_detailed(index_)) return;
+    if (const auto held = facts_.clock.held_down_at(row_.end_ns)) out_.add_note(*held);
+    if (const auto shortage = facts_.memory.standing_at(row_.end_ns))
+      out_.add_note(shortage->note());
   }
 
   void blame_thread(frame_cause cause, std::string_view what, double ns) {

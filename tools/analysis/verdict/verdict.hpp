@@ -23,6 +23,7 @@ enum class frame_cause : std::uint8_t {
   clocked_down,
   paced,
   inconclusive,
+  memory_full,
 };
 
 struct cause_words {
@@ -41,6 +42,7 @@ inline constexpr auto causes = std::to_array<cause_words>({
     {"clocked_down", "GPU clocked down"},
     {"paced", "paced by vsync or a limiter"},
     {"inconclusive", "inconclusive"},
+    {"memory_full", "short of video memory"},
 });
 
 constexpr const cause_words& words_for(frame_cause cause) {
@@ -94,10 +96,11 @@ struct culprit {
   std::string client{};
   std::shared_ptr<const culprit_detail> detail{};
   std::shared_ptr<const culprit> waited_for{};  // What the thread that it waited for was doing.
+  std::string_view throttle{};  // What lowered the GPU's clock: see `clock_reading`.
 
   bool empty() const noexcept {
     return activity.empty() && scope.empty() && thread.empty() && pass.empty() && client.empty() &&
-           detail == nullptr && waited_for == nullptr;
+           detail == nullptr && waited_for == nullptr && throttle.empty();
   }
 
   // The end of the chain of waits.

@@ -6,6 +6,8 @@
 #include <gputap/sources/fdinfo/memory_sum.hpp>
 
 #include <cmath>
+#include <functional>
+#include <span>
 
 namespace gputap::command::monitoring {
 namespace {
@@ -28,10 +30,21 @@ void add_client(device_record& device, const gpu_client& client) {
   }
 }
 
-figure least_memory(const record& now, const device_record& device) {
+// With only the regions that are on the card: amdgpu's and xe's "vram", and i915's "local".
+gpu_client in_video_memory(gpu_client client) {
+  std::erase_if(client.memory, [](const memory_region& region) {
+    return !region.name.starts_with("vram") && !region.name.starts_with("local");
+  });
+  return client;
+}
+
+// `part(client)` gives what counts of each.
+template <class Part>
+figure least_memory(const record& now, const device_record& device, Part part) {
   detail::memory_sum sum;
   bool is_known = false;
-  for (const gpu_client& client : now.clients) is_known |= device.has(client) && sum.add(client);
+  for (const gpu_client& client : now.clients)
+    is_known |= device.has(client) && sum.add(part(client));
   return is_known ? figure{static_cast<double>(sum.bytes()), true} : figure{};
 }
 
@@ -39,6 +52,17 @@ figure least_memory(const record& now, const device_record& device) {
 bool lists_everyone(const device_record& device) { return device.driver == nvidia_driver; }
 
 }  // namespace
+
+std::optional<std::vector<std::string>> device_record::limits() const {
+  const std::optional<double> is_limited = throttles[detail::throttle_reason::any].value;
+  if (!is_limited) return std::nullopt;
+  std::vector<std::string> words;
+  for (const detail::throttle_counter& each : std::span{detail::throttle_counters}.subspan(1)) {
+    if (throttles[each.reason].value > 0.0) words.emplace_back(each.word);
+  }
+  if (words.empty() && *is_limited > 0) words.emplace_back(detail::other_throttle);
+  return words;
+}
 
 void complete_from_clients(record& now) {
   for (const gpu_client& client : now.clients) {
@@ -50,7 +74,10 @@ void complete_from_clients(record& now) {
     add_client(*device, client);
   }
   for (device_record& device : now.devices) {
-    if (!device.memory_bytes.value) device.memory_bytes = least_memory(now, device);
+    if (!device.memory_bytes.value)
+      device.memory_bytes = least_memory(now, device, std::identity{});
+    if (device.has_budget && !device.video_memory_bytes.value)
+      device.video_memory_bytes = least_memory(now, device, in_video_memory);
     figure busiest;
     for (const engine_figure& engine : device.engines) {
       if (engine.busy.value > busiest.value) busiest = engine.busy;

@@ -4,6 +4,7 @@
 
 #include <gputap/core/clients.hpp>
 #include <gputap/core/result.hpp>
+#include <gputap/core/throttle.hpp>
 
 #include <array>
 
@@ -35,6 +36,15 @@ struct device_record {
   bool keeps_no_statistics = false;
   bool left_asleep = false;
   std::string product{};
+  figure video_memory_bytes{};
+  figure memory_budget_bytes{};
+  detail::by_throttle_reason<figure> throttles{};  // Each is 1 or 0.
+  // Whether it has those counters at all, even if they are unknown now.
+  bool has_budget = false;
+  bool has_throttles = false;
+
+  // The words for the limits that hold its clock down, which may be none. Empty if unknown.
+  std::optional<std::vector<std::string>> limits() const;
 
   bool has(const gpu_client& client) const {
     return client.device == name && (!name.empty() || client.driver == driver);

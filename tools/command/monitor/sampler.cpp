@@ -63,9 +63,23 @@ void add_engines(device_record& device, const measurement& window, const counter
   }
 }
 
+// Where a universal counter goes. Null for any other.
+figure* figure_for(device_record& device, std::string_view name) {
+  namespace universal = detail::universal;
+  if (name == universal::busy) return &device.busy;
+  if (name == universal::frequency) return &device.frequency_hz;
+  if (name == universal::power) return &device.power_w;
+  if (name == universal::memory) return &device.memory_bytes;
+  if (name == universal::video_memory) return &device.video_memory_bytes;
+  if (name == universal::memory_budget) return &device.memory_budget_bytes;
+  for (const detail::throttle_counter& each : detail::throttle_counters) {
+    if (name == each.name) return &device.throttles[each.reason];
+  }
+  return nullptr;
+}
+
 // Each figure comes from the provider of lowest precedence that has a value for it.
 void add_counters(record& now, const measurement& window) {
-  namespace universal = detail::universal;
   const std::span<const counter_info> counters = window.counters();
   std::vector<std::pair<int, std::size_t>> best_first;
   for (std::size_t i = 0; i < counters.size(); ++i) {
@@ -77,11 +91,9 @@ void add_counters(record& now, const measurement& window) {
     now.simulated |= counter.simulated;  // A broker's may be, on a real machine.
     const auto device = std::ranges::find(now.devices, counter.device, &device_record::name);
     if (device == now.devices.end()) continue;  // Unplugged, or a processor's power.
-    figure* const target = counter.name == universal::busy        ? &device->busy
-                           : counter.name == universal::frequency ? &device->frequency_hz
-                           : counter.name == universal::power     ? &device->power_w
-                           : counter.name == universal::memory    ? &device->memory_bytes
-                                                                  : nullptr;
+    figure* const target = figure_for(*device, counter.name);
+    device->has_budget |= target == &device->memory_budget_bytes;
+    device->has_throttles |= target == &device->throttles[detail::throttle_reason::any];
     if (target == nullptr || target->value) continue;
     const counter_value found = window.at(index);
     *target = {found.value, found.quality == quality::saturated,
@@ -134,9 +146,10 @@ struct sampler::sources {
           std::ranges::count(enabled, static_cast<int>(detail::provider::nvml),
                              &counter_info::precedence) == 0) {
         namespace universal = detail::universal;
-        nvidia_counters =
-            windows{select(nvml_device{kernel}, {universal::busy, universal::frequency,
-                                                 universal::power, universal::memory})};
+        nvidia_counters = windows{
+            select(nvml_device{kernel},
+                   {universal::busy, universal::frequency, universal::power, universal::memory,
+                    universal::video_memory, universal::memory_budget, "gpu.throttle*"})};
       }
     }
     const result<std::vector<nvml_gpu>> gpus = nvidia->processes();

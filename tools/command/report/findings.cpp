@@ -61,8 +61,8 @@ std::string key_in(const frame_verdict& verdict, const std::string& function) {
   // A function may run in one frame and wait in the next.
   const std::string_view cause = function.empty() ? detail::words_for(verdict.cause).key : "";
   const std::string_view subject = function.empty() ? verdict.subject : last.scope;
-  const std::array<std::string, 4> parts{std::string{cause}, std::string{subject}, function,
-                                         last.client};
+  const std::array<std::string, 5> parts{std::string{cause}, std::string{subject}, function,
+                                         last.client, std::string{last.throttle}};
   return detail::join(parts, std::string(1, '\0'));
 }
 

@@ -72,6 +72,7 @@ json culprit_row(const detail::culprit& culprit) {
   row["tid"] = culprit.tid;
   row["pass"] = text_or_null(culprit.pass);
   row["client"] = text_or_null(culprit.client);
+  row["throttle"] = text_or_null(culprit.throttle);
   add_detail(row, culprit.detail ? *culprit.detail : detail::culprit_detail{});
   row["waited_for"] = culprit.waited_for ? culprit_row(*culprit.waited_for) : json(nullptr);
   return row;

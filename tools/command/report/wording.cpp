@@ -122,9 +122,10 @@ std::string typical_sentence(const phase& part) {
   for (const detail::evidence& one : typical.evidence)
     figures.push_back(figure_name(one) + " " + milliseconds(one.ns));
   return fmt::format(
-      " {} are {} ({}).",
+      " {} are {} ({}).{}",
       share >= 0.8 ? "Typical frames" : fmt::format("Of typical frames, {:.0f}%", 100 * share),
-      cause_with_subject(typical), detail::join(figures, "; "));
+      cause_with_subject(typical), detail::join(figures, "; "),
+      typical.note.empty() ? "" : " " + typical.note + ".");
 }
 
 void add_phases(const findings& found, std::vector<std::string>& paragraphs) {
@@ -321,6 +322,8 @@ std::string cause_with_subject(const frame_verdict& verdict) {
   }
   if (verdict.cause == frame_cause::cpu_starved && !verdict.culprit.client.empty())
     return detail::concat(cause, " by ", quoted_name(verdict.culprit.client));
+  if (!verdict.culprit.throttle.empty())
+    return detail::concat(cause, " by ", detail::throttled_by(verdict.culprit.throttle));
   if (verdict.subject.empty()) return std::string{cause};
   return detail::concat(cause, verdict.cause == frame_cause::other_client ? ", " : " in ",
                         quoted_name(verdict.subject));

@@ -21,6 +21,9 @@ enum family_position : std::uint8_t {
   frequency_family,
   power_family,
   memory_family,
+  video_memory_family,
+  budget_family,
+  throttle_family,
   bound_family,
   clients_family,
   client_busy_family,
@@ -29,7 +32,7 @@ enum family_position : std::uint8_t {
   hidden_family,
 };
 
-constexpr std::array<metric_family, 14> families{{
+constexpr std::array<metric_family, 17> families{{
     {"simulated", "1 if all these figures are simulated."},
     {"device_info", "The GPU's driver and product."},
     {"device_busy_seconds_total", "Time for which the busiest kind of engine ran work."},
@@ -38,6 +41,9 @@ constexpr std::array<metric_family, 14> families{{
     {"device_frequency_hertz", "Clock frequency while awake, since the previous look."},
     {"device_power_watts", "Power drawn since the previous look."},
     {"device_memory_bytes", "Memory in use on the device."},
+    {"device_video_memory_bytes", "Video memory in use."},
+    {"device_memory_budget_bytes", "Video memory that can be in use at once."},
+    {"device_throttled", "1 while that limit holds the clock down."},
     {"device_lower_bound", "1 if the figure may be too low, as a sum over visible clients is."},
     {"device_clients", "Visible clients that have the GPU open."},
     {"client_engine_busy_seconds_total", "A client's time on a kind of engine, over its capacity."},
@@ -115,12 +121,16 @@ void metrics_ledger::add_device(const monitoring::record& look,
   set(frequency_family, own, device.frequency_hz.value);
   set(power_family, own, device.power_w.value);
   set(memory_family, own, device.memory_bytes.value);
-  if (device.busy.value) set(bound_family, with("figure", "busy"), device.busy.lower_bound ? 1 : 0);
-  if (device.frequency_hz.value) {
-    set(bound_family, with("figure", "frequency"), device.frequency_hz.lower_bound ? 1 : 0);
+  set(video_memory_family, own, device.video_memory_bytes.value);
+  set(budget_family, own, device.memory_budget_bytes.value);
+  for (const detail::throttle_counter& each : detail::throttle_counters) {
+    set(throttle_family, with("reason", each.word), device.throttles[each.reason].value);
   }
-  if (device.memory_bytes.value) {
-    set(bound_family, with("figure", "memory"), device.memory_bytes.lower_bound ? 1 : 0);
+  for (const auto& [name, figure] : {std::pair{"busy", device.busy},
+                                     {"frequency", device.frequency_hz},
+                                     {"memory", device.memory_bytes},
+                                     {"video_memory", device.video_memory_bytes}}) {
+    if (figure.value) set(bound_family, with("figure", name), figure.lower_bound ? 1 : 0);
   }
   if (device.keeps_no_statistics || device.left_asleep) return;
   const auto is_its = [&](const gpu_client& client) { return device.has(client); };

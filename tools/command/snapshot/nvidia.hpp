@@ -47,7 +47,8 @@ std::string nvml_transcript(const Kernel& kernel, const nvml_options& options,
   // Named exactly, each counter that a GPU lacks is a problem that says why.
   std::vector<std::string> names;
   for (const detail::nvml::meaning& each : detail::nvml::meanings) {
-    if (!each.description.empty()) names.emplace_back(each.name);
+    if (!each.description.empty() || read_with(each.what) == detail::nvml::quantity::throttle)
+      names.emplace_back(each.name);
   }
   any_source source = select(nvml_device<Kernel>{kernel, options}, names);
   const std::vector<counter_info>& counters = source.layout()->counters;

@@ -70,6 +70,8 @@ page draw_help(const scene& from) {
   explain(from.with.at_least, "At least: a sum of the clients that can be seen");
   explain("~", "An estimate: sampled, or of the last moment");
   explain("busy", "The busiest kind of engine's share of the time");
+  explain("throttle", "The limits on the clock. With none, the governor sets it");
+  explain("vram", "Video memory in use, and how much can be");
   explain("queue", "Jobs waiting or running, over 1, 10 and 60 s");
   return lines;
 }

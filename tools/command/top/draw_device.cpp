@@ -17,6 +17,7 @@ struct gauge {
   std::string text;
   bool known;
   const series& past;
+  double top = 0;  // Of its graph, unless a value is higher.
 };
 
 std::string queue_text(const record& now, const device_record& device) {
@@ -26,17 +27,34 @@ std::string queue_text(const record& now, const device_record& device) {
   return now.traces_jobs || now.replayed ? unknown_text : "- (see --jobs)";
 }
 
-std::array<gauge, 4> gauges_of(const scene& from, const device_record& device) {
+std::string throttle_text(const device_record& device) {
+  const std::optional<std::vector<std::string>> limits = device.limits();
+  if (!limits) return unknown_text;
+  return limits->empty() ? std::string{detail::no_throttle} : detail::join(*limits, ", ");
+}
+
+std::vector<gauge> gauges_of(const scene& from, const device_record& device) {
   const device_history& past = from.past.of(device);
   const auto of = [&](std::string_view label, const figure& amount, std::string_view unit,
                       const series& values) {
     return gauge{label, quantity_text(amount, unit, from.with), amount.value.has_value(), values};
   };
-  return {of("frequency", device.frequency_hz, "Hz", past.frequency),
-          of("power", device.power_w, "W", past.power),
-          of("memory", device.memory_bytes, "bytes", past.memory),
-          gauge{"queue", queue_text(from.now, device), device.queue_depth.has_value(),
-                past.queue_depth}};
+  std::vector<gauge> all{of("frequency", device.frequency_hz, "Hz", past.frequency)};
+  if (device.has_throttles) {
+    all.push_back(
+        {"throttle", throttle_text(device), device.limits().has_value(), past.throttle, 1});
+  }
+  all.push_back(of("power", device.power_w, "W", past.power));
+  all.push_back(of("memory", device.memory_bytes, "bytes", past.memory));
+  if (device.has_budget) {
+    gauge& video =
+        all.emplace_back(of("vram", device.video_memory_bytes, "bytes", past.video_memory));
+    video.text += " of " + quantity_text(device.memory_budget_bytes, "bytes", from.with);
+    video.top = device.memory_budget_bytes.value.value_or(0);
+  }
+  all.push_back(
+      {"queue", queue_text(from.now, device), device.queue_depth.has_value(), past.queue_depth});
+  return all;
 }
 
 line rule(const scene& from, const device_record& device) {
@@ -106,7 +124,7 @@ page draw_graphs(const scene& from, const device_record& device) {
   for (const gauge& one : gauges_of(from, device)) {
     line& drawn = lines.emplace_back().add(" ").add_left(one.label, 10);
     drawn.add_right(one.text, left - drawn.width(), one.known ? style::strong : style::faint);
-    add_axis(drawn, "").add(sparkline(one.past, 0, right, style::accent, from.with));
+    add_axis(drawn, "").add(sparkline(one.past, one.top, right, style::accent, from.with));
   }
   return lines;
 }

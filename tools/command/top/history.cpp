@@ -19,6 +19,8 @@ void history::add(const record& now) {
     push(past.frequency, device.frequency_hz.value);
     push(past.power, device.power_w.value);
     push(past.memory, device.memory_bytes.value);
+    push(past.video_memory, device.video_memory_bytes.value);
+    push(past.throttle, device.throttles[detail::throttle_reason::any].value);
     push(past.queue_depth,
          device.queue_depth ? std::optional{device.queue_depth->front()} : std::nullopt);
     for (const bool contexts : {false, true}) {

@@ -15,6 +15,8 @@ struct device_history {
   series frequency;
   series power;
   series memory;
+  series video_memory;
+  series throttle;
   series queue_depth;
 };
 

@@ -45,6 +45,9 @@ json to_json(const device_record& device) {
           {"frequency_hz", to_json(device.frequency_hz)},
           {"power_w", to_json(device.power_w)},
           {"memory_bytes", to_json(device.memory_bytes)},
+          {"video_memory_bytes", to_json(device.video_memory_bytes)},
+          {"memory_budget_bytes", to_json(device.memory_budget_bytes)},
+          {"throttle", or_null(device.limits())},
           {"queue_depth", queue},
           {"keeps_no_statistics", device.keeps_no_statistics}};
 }

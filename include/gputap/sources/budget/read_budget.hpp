@@ -59,6 +59,8 @@ class read_budget {
       opened.is_exempt |= std::ranges::count(options_.watched, counter.name) != 0;
       if (counter.name == universal::busy || counter.name == universal::frequency) {
         opened.weight = weight_of_load_and_clock;
+      } else if (counter.name == counter_of(throttle_reason::any).name) {
+        opened.weight = weight_of_throttle;
       }
     }
     return opened;
@@ -124,6 +126,8 @@ class read_budget {
 
  private:
   static constexpr double weight_of_load_and_clock = 8;
+  // A verdict on the clock takes three samples of it, and one of the reason.
+  static constexpr double weight_of_throttle = 3;
   static constexpr double price_of_sleep = 0.1;
   static constexpr double instalments = 16;
 

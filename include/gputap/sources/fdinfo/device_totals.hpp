@@ -16,11 +16,12 @@ struct known_driver {
   std::string_view name;
   std::string_view engines;
   bool omits_unused_engines = false;
+  bool tells_evictions = false;
 };
 
 inline const known_driver* find_known_driver(std::string_view name) {
   static constexpr std::array<known_driver, 7> drivers{{
-      {"amdgpu", "gfx compute dma dec enc jpeg", true},
+      {"amdgpu", "gfx compute dma dec enc jpeg", true, true},
       {"i915", "render copy video video-enhance compute"},
       {"msm", "gpu"},
       {"panfrost", "fragment vertex-tiler"},
@@ -112,6 +113,10 @@ class device_totals {
     }
     counters.push_back(universal::ratio(like, is_everyone_ ? universal::busy : universal::busy_self,
                                         provider::fdinfo, std::move(terms)));
+    if (has_evictions()) {
+      counters.push_back(universal::rename(like, universal::evicted_self, provider::fdinfo));
+      counters.back().kind = counter_kind::gauge;
+    }
     counters.push_back(universal::rename(like, universal::memory_self, provider::fdinfo));
     counters.back().kind = counter_kind::gauge;
     // Over everyone it is no one task's memory.
@@ -119,7 +124,9 @@ class device_totals {
     return counters;
   }
 
-  std::size_t counter_count() const noexcept { return named_ + places_ + 2; }
+  std::size_t counter_count() const noexcept {
+    return named_ + places_ + (has_evictions() ? 3 : 2);
+  }
 
   // The error says why engine time is unknown, if it is.
   result<> read(const client_report& report, std::span<const client_step> steps,
@@ -133,6 +140,7 @@ class device_totals {
     std::size_t new_clients = 0;
     bool tells_memory = !is_silent;
     memory_sum memory;
+    reading evicted{0};
     // With no client, 0 is true only if the device cannot be used without one.
     bool has_memory = known_ != nullptr || has_told_engines_;
     for (std::size_t i = 0; i < report.clients.size(); ++i) {
@@ -148,6 +156,8 @@ class device_totals {
       has_told_engines_ |= !client.engines.empty();
       tells_memory &= memory.add(client);
       has_memory = true;
+      evicted.value += steps[i].evicted_bytes.value_or(0);
+      if (!steps[i].evicted_bytes) evicted.quality = quality::unknown;
     }
     // A client that closed took with it the time that it used since the previous refresh.
     if (std::exchange(clients_, clients) > clients - new_clients) trust_ = quality::saturated;
@@ -168,6 +178,12 @@ class device_totals {
     if (has_memory && tells_memory) {
       out.back() = {memory.bytes(), misses_some ? quality::saturated : memory.trust()};
     }
+    if (has_evictions() && tells_memory) {
+      // A buffer that two clients share counts in both.
+      if (clients > 1) evicted.quality = std::max(evicted.quality, quality::estimated);
+      if (misses_some) evicted.quality = std::max(evicted.quality, quality::saturated);
+      out[out.size() - 2] = evicted;
+    }
     if (is_silent) return silence();
     if (hides_work && !is_everyone_ && is_used_ != true) {
       return make_error(std::errc::not_supported, "read the engine time of " + device_,
@@ -186,6 +202,10 @@ class device_totals {
     double busy_ns_each = 0;         // Divided by the capacity.
     quality trust = quality::exact;  // Of the latest step.
   };
+
+  bool has_evictions() const noexcept {
+    return !is_everyone_ && known_ != nullptr && known_->tells_evictions;
+  }
 
   bool counts(const gpu_client& client, const client_step& step) const {
     return is_device_of(client) && (!is_own_ || step.is_own);

@@ -24,6 +24,7 @@ struct fdinfo_fields {
   std::optional<std::uint64_t> client_id{};
   std::vector<engine_fields> engines{};
   std::vector<memory_region> regions{};
+  std::optional<std::uint64_t> evicted_bytes{};  // Only amdgpu tells.
   std::size_t bad_lines = 0;
 };
 
@@ -35,8 +36,7 @@ class fdinfo_parser {
     while (!text.empty()) {
       std::string_view value = take_until(text, '\n');
       const std::string_view key = take_until(value, ':');
-      if (key.starts_with("drm-") && !parser.add(key.substr(4), trim(value)))
-        ++parser.out_.bad_lines;
+      if (!parser.add_line(key, trim(value))) ++parser.out_.bad_lines;
     }
     std::erase_if(parser.out_.engines,
                   [](const engine_fields& each) { return !each.tells_busy_time(); });
@@ -62,6 +62,10 @@ class fdinfo_parser {
     return *number * found->factor;
   }
 
+  static std::optional<std::uint64_t> bytes(std::string_view text) {
+    return quantity(text, {{"", 1}, {"KiB", 1 << 10}, {"MiB", 1 << 20}, {"GiB", 1 << 30}});
+  }
+
   template <class Entry>
   static bool set(std::vector<Entry>& list, std::string_view name,
                   std::optional<std::uint64_t> Entry::* member, std::optional<std::uint64_t> value,
@@ -74,6 +78,11 @@ class fdinfo_parser {
     }
     if (replace || !((*entry).*member)) (*entry).*member = value;
     return true;
+  }
+
+  bool add_line(std::string_view key, std::string_view value) {
+    if (key == "amd-evicted-vram") return (out_.evicted_bytes = bytes(value)).has_value();
+    return !key.starts_with("drm-") || add(key.substr(4), value);
   }
 
   // Longer prefixes come before those that they start with.
@@ -106,9 +115,7 @@ class fdinfo_parser {
     }
 
     const auto region = [&](auto member, bool replace = true) {
-      return set(out_.regions, key, member,
-                 quantity(value, {{"", 1}, {"KiB", 1 << 10}, {"MiB", 1 << 20}, {"GiB", 1 << 30}}),
-                 replace);
+      return set(out_.regions, key, member, bytes(value), replace);
     };
     if (strip("total-")) return region(&memory_region::total_bytes);
     if (strip("shared-")) return region(&memory_region::shared_bytes);

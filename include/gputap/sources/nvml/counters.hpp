@@ -21,6 +21,10 @@ enum class quantity : std::uint8_t {
   temperature,
   memory_used,
   memory_total,
+  memory_budget,
+  throttle,
+  heat_throttle,
+  power_throttle,
   own_memory,
   own_busiest,
 };
@@ -29,7 +33,20 @@ enum class quantity : std::uint8_t {
 // or `busiest` is worked out from them.
 constexpr quantity read_with(quantity what) {
   if (what <= quantity::busiest) return quantity::shaders;
-  return what == quantity::memory_total ? quantity::memory_used : what;
+  if (what >= quantity::memory_used && what <= quantity::memory_budget)
+    return quantity::memory_used;
+  return what >= quantity::throttle && what <= quantity::power_throttle ? quantity::throttle : what;
+}
+
+// NVML has no reason for current.
+constexpr throttle_state decode_clock_reasons(std::uint64_t word) {
+  constexpr std::uint64_t idle = 0x1;  // That is the governor's doing.
+  constexpr std::uint64_t hardware_slowdown = 0x8;
+  constexpr std::uint64_t its_causes = 0x40 | 0x80;  // Heat, and the power brake.
+  const throttle_bits bits{.heat = 0x20 | 0x40,
+                           .power = 0x4 | 0x80,
+                           .vague = (word & its_causes) == 0 ? hardware_slowdown : 0};
+  return bits.decode(word & ~idle);
 }
 
 struct meaning {
@@ -43,7 +60,7 @@ struct meaning {
   std::string_view description;  // Empty for a universal counter.
 };
 
-inline constexpr std::array<meaning, 16> meanings{{
+inline constexpr std::array<meaning, 21> meanings{{
     {quantity::shaders, "nvml/busy", "", 0.01, 0.01, true, 1000, "Share of time that shaders ran"},
     {quantity::memory_busy, "nvml/memory-busy", "", 0.01, 0.01, true, 1000,
      "Share of time that memory was read or written"},
@@ -60,6 +77,11 @@ inline constexpr std::array<meaning, 16> meanings{{
     {quantity::frequency, universal::frequency, "", 1e6, 1e6, true, 0, ""},
     {quantity::power, universal::power, "", 1e-3, 5, true, 1000, ""},
     {quantity::memory_used, universal::memory, "", 1, 0, false, 0, ""},
+    {quantity::memory_used, universal::video_memory, "", 1, 0, false, 0, ""},
+    {quantity::memory_budget, universal::memory_budget, "", 1, 0, false, 0, ""},
+    {quantity::throttle, counter_of(throttle_reason::any).name, "", 1, 0, true, 0, ""},
+    {quantity::heat_throttle, counter_of(throttle_reason::heat).name, "", 1, 0, true, 0, ""},
+    {quantity::power_throttle, counter_of(throttle_reason::power).name, "", 1, 0, true, 0, ""},
     {quantity::own_memory, universal::memory_self, "", 1, 0, false, 0, ""},
     {quantity::own_busiest, universal::busy_self, "", 0.01, 0.01, true, 1000, ""},
 }};
@@ -167,7 +189,11 @@ class query {
         return set(what, code, percent(number));
       }
       case quantity::memory_used:
-      case quantity::memory_total: return ask_memory();
+      case quantity::memory_total:
+      case quantity::memory_budget: return ask_memory();
+      case quantity::throttle:
+      case quantity::heat_throttle:
+      case quantity::power_throttle: return ask_throttles();
       case quantity::energy: {
         std::uint64_t millijoules = 0;
         code = api_.energy(id_, &millijoules);
@@ -198,6 +224,16 @@ class query {
     }
     set(quantity::memory_used, code, memory.used);
     set(quantity::memory_total, code, memory.total);
+    set(quantity::memory_budget, code, memory.total - std::min(memory.reserved, memory.total));
+  }
+
+  void ask_throttles() {
+    std::uint64_t word = 0;
+    const status code = api_.clock_reasons(id_, &word);
+    const throttle_state holds = decode_clock_reasons(word);
+    set(quantity::throttle, code, holds[throttle_reason::any]);
+    set(quantity::heat_throttle, code, holds[throttle_reason::heat]);
+    set(quantity::power_throttle, code, holds[throttle_reason::power]);
   }
 
   void ask_busiest() {

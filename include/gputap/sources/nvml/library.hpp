@@ -118,7 +118,7 @@ struct functions {
   function<handle, memory_info*> memory;
   function<handle, memory_info_v2*> memory_v2;
   function<handle, unsigned*> power;
-  function<handle, std::uint64_t*> energy;
+  function<handle, std::uint64_t*> energy, clock_reasons;
   function<handle, int, unsigned*> clock, temperature;
   function<handle, unsigned*, process_info*> compute_processes, graphics_processes;
   function<handle, process_sample*, unsigned*, std::uint64_t> process_samples;
@@ -157,6 +157,9 @@ inline result<functions> load(const std::string& path) {
   find(api.power, "nvmlDeviceGetPowerUsage");
   find(api.energy, "nvmlDeviceGetTotalEnergyConsumption");
   find(api.clock, "nvmlDeviceGetClockInfo");
+  if (!find(api.clock_reasons, "nvmlDeviceGetCurrentClocksEventReasons")) {
+    find(api.clock_reasons, "nvmlDeviceGetCurrentClocksThrottleReasons");
+  }
   find(api.temperature, "nvmlDeviceGetTemperature");
   find(api.compute_processes, "nvmlDeviceGetComputeRunningProcesses_v3");
   find(api.graphics_processes, "nvmlDeviceGetGraphicsRunningProcesses_v3");

@@ -3,58 +3,9 @@
 
 #include <gputap/core/universal.hpp>
 #include <gputap/sources/sysfs/devices.hpp>
+#include <gputap/sources/sysfs/sensor.hpp>
 
 namespace gputap::inline v2::detail {
-
-struct sensor_file {
-  std::string path{};
-  bool restarts_autosuspend = false;  // Reading it may count as using the device.
-  bool shows_work = false;            // It is 0 while the device idles.
-};
-
-// A counter, and where its number is. A ratio has no files.
-struct sensor {
-  counter_info info{};
-  std::vector<std::size_t> files{};  // Added together.
-  std::string row{};                 // For a table: the number ends the row of this name.
-  bool zero_is_asleep = false;
-  bool is_energy = false;
-  bool takes_largest = false;  // Of its files, in place of their sum.
-};
-
-struct device_sensors {
-  drm_device device{};
-  std::string power_folder{};  // Empty without run-time power management.
-  std::vector<sensor_file> files{};
-  std::vector<sensor> sensors{};            // Ratios refer to positions in this list.
-  std::vector<std::string> markers{};       // Files whose presence changes what the sensors mean.
-  std::vector<std::string> power_limits{};  // Files of critical power, in microwatts.
-};
-
-namespace sensor_kinds {
-
-struct kind {
-  std::string_view unit;
-  double scale;
-  double resolution;
-  counter_kind counts = counter_kind::gauge;
-  bool sampled = false;
-};
-
-inline constexpr kind megahertz{"Hz", 1e6, 1e6, counter_kind::gauge, true};
-inline constexpr kind hertz{"Hz", 1, 1e6, counter_kind::gauge, true};
-inline constexpr kind megahertz_limit{"Hz", 1e6, 1e6};
-inline constexpr kind hertz_limit{"Hz", 1, 0};
-inline constexpr kind percent{"", 0.01, 0.01, counter_kind::gauge, true};
-inline constexpr kind bytes{"bytes", 1, 0};
-inline constexpr kind millidegrees{"C", 1e-3, 1, counter_kind::gauge, true};
-inline constexpr kind microwatts{"W", 1e-6, 1, counter_kind::gauge, true};
-inline constexpr kind microjoules{"J", 1e-6, 1.0 / 16384, counter_kind::total};
-inline constexpr kind milliseconds{"ns", 1e6, 1e6, counter_kind::total};
-inline constexpr kind microseconds{"ns", 1e3, 1e3, counter_kind::total};
-inline constexpr kind nanoseconds{"ns", 1, 0, counter_kind::total};
-
-}  // namespace sensor_kinds
 
 template <kernel_policy Kernel>
 class sensor_catalog {
@@ -109,11 +60,16 @@ class sensor_catalog {
     return folder_ + "/hwmon";
   }
 
+  std::size_t file_at(const std::string& path) {
+    auto file = std::ranges::find(found_.files, path, &sensor_file::path);
+    if (file == found_.files.end()) file = found_.files.insert(file, {path, reads_hardware_});
+    return static_cast<std::size_t>(file - found_.files.begin());
+  }
+
   position add(std::string_view name, const std::string& path, const sensor_kinds::kind& kind,
                std::string_view description) {
     if (!exists(path)) return std::nullopt;
-    auto file = std::ranges::find(found_.files, path, &sensor_file::path);
-    if (file == found_.files.end()) file = found_.files.insert(file, {path, reads_hardware_});
+    const std::size_t file = file_at(path);
     const auto counting = kind.sampled ? counter_class::timer_sampled : counter_class::free_running;
     // If this were nested in the sensor's braces and `files` threw, GCC 12 would destroy it twice.
     counter_info info{.device = found_.device.name,
@@ -126,8 +82,7 @@ class sensor_catalog {
                       .scale = kind.scale,
                       .resolution = kind.resolution,
                       .simulated = kernel_.simulated()};
-    found_.sensors.push_back({.info = std::move(info),
-                              .files = {static_cast<std::size_t>(file - found_.files.begin())}});
+    found_.sensors.push_back({.info = std::move(info), .files = {file}});
     return static_cast<std::uint32_t>(found_.sensors.size() - 1);
   }
 
@@ -149,6 +104,13 @@ class sensor_catalog {
     sensor alias = found_.sensors[*native];
     alias.info = universal::rename(std::move(alias.info), name, provider::sysfs);
     found_.sensors.push_back(std::move(alias));
+  }
+
+  // The sum of two native counters.
+  void add_alias(std::string_view name, position native, position other) {
+    if (!native || !other) return;
+    add_alias(name, native);
+    found_.sensors.back().files.push_back(found_.sensors[*other].files[0]);
   }
 
   void add_ratio(std::string_view name, std::vector<ratio_term> terms) {
@@ -191,10 +153,53 @@ class sensor_catalog {
     add("temperature", path, sensor_kinds::millidegrees, "Temperature in degrees Celsius");
   }
 
+  // Null if there is no such file. It is valid until the next sensor is added.
+  sensor* add_throttle(throttle_reason reason, const std::string& path) {
+    if (!add({}, path, sensor_kinds::flag, {})) return nullptr;
+    sensor& added = found_.sensors.back();
+    added.info = universal::rename(std::move(added.info), counter_of(reason).name, provider::sysfs);
+    added.reason = reason;
+    return &added;
+  }
+
+  // Both of Intel's drivers have a file for each limit, and one that says whether any holds.
+  void add_intel_throttles(const std::string& status, const std::string& prefix) {
+    using enum throttle_reason;
+    if (add_throttle(any, status) == nullptr) return;
+    for (auto [reason, names] :
+         {std::pair<throttle_reason, std::string_view>{heat, "thermal prochot ratl vr_thermalert"},
+          {current, "vr_tdc"},
+          {power, "pl1 pl2 pl4"}}) {
+      sensor* added = nullptr;
+      while (!names.empty()) {
+        const std::string path = concat(prefix, take_until(names, ' '));
+        if (!exists(path)) continue;
+        if (added == nullptr) {
+          added = add_throttle(reason, path);
+        } else {
+          added->files.push_back(file_at(path));
+          added->takes_largest = true;
+        }
+        found_.files.back().summary = file_at(status);
+      }
+    }
+  }
+
+  void add_gpu_metrics(const std::string& path) {
+    if (!exists(path)) return;
+    for (const throttle_counter& each : throttle_counters) add_throttle(each.reason, path);
+    found_.files.back().is_gpu_metrics = true;
+  }
+
+  position add_vram_total(const std::string& path) {
+    return add("vram-total", path, sensor_kinds::bytes, "Video memory fitted");
+  }
+
   void add_i915() {
     using namespace sensor_kinds;
-    reads_hardware_ = true;
     const std::string card = found_.device.folder;
+    add_alias(universal::memory_budget, add_vram_total(card + "/lmem_total_bytes"));
+    reads_hardware_ = true;
     position clock = shows_work(add_clock("frequency", card + "/gt_act_freq_mhz", megahertz));
     add("frequency-requested", card + "/gt_cur_freq_mhz", megahertz, "Requested clock frequency");
     add("frequency-max", card + "/gt_max_freq_mhz", megahertz_limit, "Highest frequency allowed");
@@ -209,6 +214,7 @@ class sensor_catalog {
       add(gt + "/idle-time", folder + "/rc6_residency_ms", milliseconds, "Time powered down");
     }
     add_alias(universal::frequency, clock);
+    add_intel_throttles(card + "/gt/gt0/throttle_reason_status", card + "/gt/gt0/throttle_reason_");
     const std::string monitor = hwmon();
     add_temperature(monitor + "/temp1_input");
     if (const position energy = add_energy("energy", monitor + "/energy1_input", "Energy used")) {
@@ -219,6 +225,8 @@ class sensor_catalog {
 
   void add_xe() {
     using namespace sensor_kinds;
+    add_alias(universal::memory_budget,
+              add_vram_total(folder_ + "/tile0/physical_vram_size_bytes"));
     reads_hardware_ = true;
     position clock;
     for (const std::string& tile : names_in(folder_, "tile")) {
@@ -236,6 +244,8 @@ class sensor_catalog {
       }
     }
     add_alias(universal::frequency, clock);
+    const std::string limits = folder_ + "/tile0/gt0/freq0/throttle/";
+    add_intel_throttles(limits + "status", limits + "reason_");
     const std::string monitor = hwmon();
     add_temperature(monitor + "/temp2_input");
     const position card = add_energy("energy", monitor + "/energy1_input", "Energy the card used");
@@ -245,34 +255,45 @@ class sensor_catalog {
     add_power_limits(monitor);
   }
 
-  void add_amdgpu() {
-    using namespace sensor_kinds;
+  void add_amdgpu_memory(bool apu) {
+    using sensor_kinds::bytes;
     const position vram =
         add("vram-used", folder_ + "/mem_info_vram_used", bytes, "Video memory in use");
     const position gtt =
         add("gtt-used", folder_ + "/mem_info_gtt_used", bytes, "System memory that the GPU uses");
-    add("vram-total", folder_ + "/mem_info_vram_total", bytes, "Video memory fitted");
-    add("gtt-total", folder_ + "/mem_info_gtt_total", bytes, "System memory that the GPU may use");
-    if (vram && gtt) {
-      add_alias(universal::memory, vram);
-      found_.sensors.back().files.push_back(found_.sensors[*gtt].files[0]);
+    const position vram_total = add_vram_total(folder_ + "/mem_info_vram_total");
+    const position gtt_total = add("gtt-total", folder_ + "/mem_info_gtt_total", bytes,
+                                   "System memory that the GPU may use");
+    add_alias(universal::memory, vram, gtt);
+    if (apu) {  // Its VRAM is only a part of system memory, and is often full at no cost.
+      add_alias(universal::video_memory, vram, gtt);
+      add_alias(universal::memory_budget, vram_total, gtt_total);
+    } else {
+      add_alias(universal::video_memory, vram);
+      add_alias(universal::memory_budget, vram_total);
     }
+  }
 
+  void add_amdgpu() {
+    using namespace sensor_kinds;
+    const std::string monitor = hwmon();
+    const bool apu = exists(monitor + "/in1_input");  // Only those have a north bridge's voltage.
+    add_amdgpu_memory(apu);
     reads_hardware_ = true;
     const position busy = shows_work(add("busy", folder_ + "/gpu_busy_percent", percent,
                                          "Recent load, as the firmware averages it"));
     const position video = shows_work(add("video-busy", folder_ + "/vcn_busy_percent", percent,
                                           "Recent load on the video engines"));
-    add_alias(universal::busy, busy);
     if (busy && video) {
-      found_.sensors.back().files.push_back(found_.sensors[*video].files[0]);
+      add_alias(universal::busy, busy, video);
       found_.sensors.back().takes_largest = true;
+    } else {
+      add_alias(universal::busy, busy);
     }
     add("memory-busy", folder_ + "/mem_busy_percent", percent, "Recent load on video memory");
-    const std::string monitor = hwmon();
     add_alias(universal::frequency, add_clock("frequency", monitor + "/freq1_input", hertz));
+    add_gpu_metrics(folder_ + "/gpu_metrics");
     add_temperature(monitor + "/temp1_input");
-    const bool apu = exists(monitor + "/in1_input");  // Only those have a north bridge's voltage.
     if (apu) found_.markers.push_back(monitor + "/in1_input");
     const position power = add("power", power_file(monitor), microwatts,
                                apu ? "Power drawn by the GPU and CPU together" : "Power drawn");

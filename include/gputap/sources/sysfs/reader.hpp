@@ -5,6 +5,7 @@
 #include <gputap/sources/budget/paced_read.hpp>
 #include <gputap/sources/sysfs/catalog.hpp>
 #include <gputap/sources/sysfs/energy_check.hpp>
+#include <gputap/sources/sysfs/gpu_metrics.hpp>
 #include <gputap/sources/sysfs/polling.hpp>
 #include <gputap/sources/sysfs/sleep.hpp>
 
@@ -33,6 +34,9 @@ class attribute_file {
     text_.assign(buffer.data(), static_cast<std::size_t>(count));
     return 0;
   }
+
+  // In place of `refresh`, where the text is known.
+  void assume(std::string_view text) { text_ = text; }
 
   const std::string& path() const noexcept { return path_; }
   std::string_view text() const noexcept { return text_; }
@@ -64,7 +68,8 @@ class sensor_reader {
         status_{kernel, listed_.power_folder + "/runtime_status"},
         guard_{listed_.device, listed_.power_folder} {
     for (const sensor_file& file : listed_.files) {
-      files_.push_back({{kernel, file.path}, paced_read{file.path}, files_.size()});
+      files_.push_back(
+          {{kernel, file.path}, paced_read{file.path}, file.summary.value_or(files_.size())});
     }
   }
 
@@ -72,8 +77,8 @@ class sensor_reader {
   void enable(std::size_t index, std::size_t position) {
     enabled_.push_back({index, position});
     for (const std::size_t file : listed_.sensors[index].files) {
-      files_[file].wanted = true;
       files_[file].leader = files_[listed_.sensors[index].files[0]].leader;
+      files_[files_[file].leader].wanted = true;
       guarded_ |= listed_.files[file].restarts_autosuspend && !listed_.power_folder.empty() &&
                   listed_.sensors[index].info.disturbs == disturbance::passive;
     }
@@ -169,10 +174,30 @@ class sensor_reader {
   void take(const Kernel& kernel, std::size_t file, power_state power, read_failures& failures) {
     const sensor_file& listed = listed_.files[file];
     open_file& each = files_[file];
+    if (listed.summary && is_zero(files_[*listed.summary])) {
+      each.file.assume("0\n");
+      each.fresh = true;
+      return;
+    }
     each.fresh = power.awake && !(power.resting && listed.restarts_autosuspend) &&
                  refresh(kernel, each.file, failures);
+    if (listed.is_gpu_metrics) take_metrics(each, power.time_ns, failures);
     each.showed_work =
         each.fresh && listed.shows_work && parse_sensor(each.file.text(), {}).value_or(0) != 0;
+  }
+
+  static bool is_zero(const open_file& each) {
+    return each.fresh && parse_sensor(each.file.text(), {}) == 0U;
+  }
+
+  void take_metrics(const open_file& from, std::uint64_t now_ns, read_failures& failures) {
+    if (from.fresh) {
+      const result<amdgpu::gpu_metrics> metrics =
+          amdgpu::parse_gpu_metrics(from.file.text(), from.file.path());
+      if (metrics) return throttles_.add(*metrics, now_ns);
+      failures.add(metrics.error());
+    }
+    throttles_ = {};
   }
 
   bool awake(const Kernel& kernel, read_failures& failures) {
@@ -233,6 +258,10 @@ class sensor_reader {
     std::uint64_t sum = 0;
     for (const std::size_t index : wanted.files) {
       if (!files_[index].fresh) return {};
+      if (listed_.files[index].is_gpu_metrics) {
+        const std::optional<bool> holds = throttles_.state()[wanted.reason];
+        return holds ? reading{*holds ? 1U : 0U, quality::estimated} : reading{};
+      }
       const attribute_file<Kernel>& file = files_[index].file;
       const std::optional<std::uint64_t> number = parse_sensor(file.text(), wanted.row);
       if (number && wanted.takes_largest) {
@@ -254,6 +283,7 @@ class sensor_reader {
   autosuspend_guard<Kernel> guard_;
   std::vector<open_file> files_;
   std::vector<delivery> enabled_;
+  amdgpu::throttle_meter throttles_;
   bool guarded_ = false;
 };
 

@@ -161,8 +161,9 @@ class gpu {
   // the governor, which looks at the load every 50 ms.
   void pin_frequency(std::optional<unsigned> mhz) const;
 
-  // Caps the actual clock, as heat does, whatever is requested. Empty lifts the cap.
-  void throttle(std::optional<unsigned> mhz) const;
+  // Caps the actual clock, whatever is requested. Empty lifts the cap. While the cap is below the
+  // request, i915, xe and amdgpu give `limit` as the reason.
+  void throttle(std::optional<unsigned> mhz, clock_limit limit = clock_limit::heat) const;
 
   gpu_truth truth() const;
   std::vector<job_record> finished_jobs() const;  // In the order they ended.

@@ -15,6 +15,9 @@ enum class driver { i915, xe, amdgpu, panfrost, msm };
 enum class engine_class { render, copy, video, video_enhance, compute };
 inline constexpr std::size_t engine_class_count = 5;
 
+// What makes the hardware cap a GPU's clock.
+enum class clock_limit { heat, power, current };
+
 // The Mali GPU behind driver::panfrost.
 struct mali_options {
   // As GET_PARAM gives it; this is a G52. An id that panfrost does not list counts like a G52.

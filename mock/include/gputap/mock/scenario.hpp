@@ -47,7 +47,7 @@ enum class fault_kind {
   hang,       // The next job to start hangs. After `lasting`, the GPU is reset.
   reset,      // gpu::reset
   unbind,     // gpu::unbind
-  throttle,   // gpu::throttle to `mhz`
+  throttle,   // gpu::throttle to `mhz`, by `limit`
   pin,        // gpu::pin_frequency at `mhz`
   dip,        // gpu::dip_busy by `amount`
   multiplex,  // machine::multiplex of the GPU's PMU, to `share`
@@ -62,6 +62,7 @@ struct timed_fault {
   std::chrono::nanoseconds amount{};
   double share = 1;
   call_fault failure{};
+  clock_limit limit = clock_limit::heat;
 };
 
 // Change any member before simulating it: `gpu.driver` and `machine.real_time`, say.
