@@ -49,6 +49,7 @@ class gl_queries {
           concat("Use a driver with ", needed, "; CPU scopes are recorded all the same"));
     }
     gl.format_.valid_bits = static_cast<unsigned>(bits);
+    gl.kind_ = kind;
     gl.reports_disjoint_ = kind.is_es;
     const bool has_sync =
         kind.is_es ? kind.version >= 30 : kind.version >= 32 || gl.has("GL_ARB_sync");
@@ -85,10 +86,11 @@ class gl_queries {
   // Where each tile writes its batch's stamps again, only a stamp that ends its batch is right.
   // A swap ends the batch by itself, and a flush before it would make the GPU store what the swap
   // lets it discard.
-  void stamp_begin(std::uint32_t slot) const {
-    stamp_(names_[2 * std::size_t{slot}], timestamp);
+  void stamp(std::uint32_t query) const {
+    stamp_(query, timestamp);
     if (stamps_each_tile_) flush_();
   }
+  void stamp_begin(std::uint32_t slot) const { stamp(names_[2 * std::size_t{slot}]); }
   void stamp_end(std::uint32_t slot, bool swap_follows) {
     stamp_(names_[2 * std::size_t{slot} + 1], timestamp);
     if (stamps_each_tile_ && !swap_follows) flush_();
@@ -143,6 +145,19 @@ class gl_queries {
     if (bound != 0) bind_buffer_(query_buffer, 0);
     action();
     if (bound != 0) bind_buffer_(query_buffer, static_cast<std::uint32_t>(bound));
+  }
+
+  // For `gputap record`, which finds the passes inside each span.
+  std::function<void(std::uint32_t, const span_placement&)> on_placed;
+  void placed(std::uint32_t slot, const span_placement& span) const {
+    if (on_placed) on_placed(slot, span);
+  }
+  bool flushes_stamps() const noexcept { return stamps_each_tile_; }
+  bool is_es() const noexcept { return kind_.is_es; }
+  // Versions are as 33 for 3.3, and 0 if none has the feature.
+  bool offers(unsigned desktop, unsigned es, std::string_view extension = {}) const {
+    const unsigned since = kind_.is_es ? es : desktop;
+    return (since != 0 && kind_.version >= since) || (!extension.empty() && has(extension));
   }
 
   void close() const {
@@ -222,6 +237,7 @@ class gl_queries {
   void (*bind_buffer_)(std::uint32_t, std::uint32_t) = nullptr;
   void (*flush_)() = nullptr;
 
+  context_kind kind_;
   timestamp_format format_;
   std::vector<std::uint32_t> names_;
   std::optional<gl_progress> progress_;  // Only where a poll blocks.

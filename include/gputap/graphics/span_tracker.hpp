@@ -29,12 +29,20 @@ struct query_answer {
   std::uint64_t end_ticks = 0;
 };
 
+// Whether a span is only an upper bound, if the GPU may have been idle for up to `idle_ns` of it.
+constexpr bool is_idle_notable(std::uint64_t idle_ns, std::uint64_t length_ns) noexcept {
+  constexpr std::uint64_t negligible_ns = 100'000;
+  constexpr std::uint64_t negligible_part = 10;
+  return std::min(length_ns, idle_ns) > std::max(negligible_ns, length_ns / negligible_part);
+}
+
 // Where a span lies on the profiler's clock, and so where any timestamp inside it does.
 struct span_placement {
   const span_token& span;
   span_result outcome;
   std::uint64_t begin_ticks;
   const gpu_clock& clock;
+  std::uint64_t end_ticks = 0;
 
   // Empty if it lies outside the span.
   std::optional<std::uint64_t> ns_at(std::uint64_t ticks) const noexcept {
@@ -184,13 +192,9 @@ class span_tracker {
   // Until a span's last command has been issued, the GPU may run out of work. One that is roughly
   // placed may have begun as soon as its first was.
   static bool may_hold_idle(const entry& slot, const timed_work& work, const placed_work& placed) {
-    constexpr std::uint64_t negligible_ns = 100'000;
-    constexpr std::uint64_t negligible_part = 10;
     const std::uint64_t begin_ns = placed.is_rough ? work.issued_ns : placed.begin_ns;
-    if (slot.last_command_ns <= begin_ns) return false;
-    const std::uint64_t length_ns = placed.end_ns - placed.begin_ns;
-    return std::min(length_ns, slot.last_command_ns - begin_ns) >
-           std::max(negligible_ns, length_ns / negligible_part);
+    return slot.last_command_ns > begin_ns &&
+           is_idle_notable(slot.last_command_ns - begin_ns, placed.end_ns - placed.begin_ns);
   }
 
   GPUTAP_DETAIL_LOCAL void report_once() noexcept {
@@ -255,7 +259,8 @@ class span_tracker {
       const span_placement placement{slot.span.detail_token(),
                                      {placed.begin_ns, placed.end_ns, failure, flags},
                                      work.begin_ticks,
-                                     clock_};
+                                     clock_,
+                                     work.end_ticks};
       if constexpr (requires { queries.placed(0U, placement); })
         queries.placed(static_cast<std::uint32_t>(&slot - slots_.data()), placement);
       slot.span.detail_finish_with(placement.outcome);
