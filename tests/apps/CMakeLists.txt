@@ -1,6 +1,6 @@
 # gputap record, on other people's apps and on small ones of our own.
 set(apps ${CMAKE_CURRENT_BINARY_DIR}/bin)
-gputap_add_test(apps SOURCES driver_calls.cpp record_test.cpp)
+gputap_add_test(apps SOURCES driver_calls.cpp passes.cpp record_test.cpp)
 set_tests_properties(apps PROPERTIES LABELS outside)
 add_dependencies(test-apps gputap_command)
 target_compile_definitions(test-apps PRIVATE
@@ -38,10 +38,13 @@ target_compile_options(scoped-app PRIVATE -O0)
 add_executable(calling-app calling_app.cpp)
 target_link_libraries(calling-app PRIVATE ${gl_libraries})
 
+add_executable(pass-app pass_app.cpp)
+target_link_libraries(pass-app PRIVATE ${gl_libraries})
+
 add_library(neighbor MODULE neighbor.cpp)
 target_link_libraries(neighbor PRIVATE ${CMAKE_DL_LIBS})
 
-set(programs app app-plugin calling-app host scoped-app neighbor)
+set(programs app app-plugin calling-app host pass-app scoped-app neighbor)
 set_target_properties(app-code ${programs} PROPERTIES CXX_STANDARD 20
   RUNTIME_OUTPUT_DIRECTORY ${apps} LIBRARY_OUTPUT_DIRECTORY ${apps})
 add_dependencies(test-apps ${programs})

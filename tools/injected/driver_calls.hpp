@@ -3,13 +3,11 @@
 #pragma once
 
 #include "call_log.hpp"
+#include "longest_label.hpp"
 
 #include <gputap/core/scope_role.hpp>
 
 namespace gputap::injected {
-
-// Longer labels are cut.
-inline constexpr std::size_t longest_label = 255;
 
 constexpr scope_role role_of(call_kind kind) {
   switch (kind) {

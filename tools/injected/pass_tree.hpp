@@ -71,9 +71,9 @@ class pass_tree {
     if (pass.may_hold_idle) added.flags |= detail::span_flag::may_hold_idle;
     const auto begin_ns = pass.begin_ticks ? wrapper_->ns_at(*pass.begin_ticks) : std::nullopt;
     const auto end_ns = pass.end_ticks ? wrapper_->ns_at(*pass.end_ticks) : std::nullopt;
-    added.is_timed = begin_ns && end_ns && *begin_ns <= *end_ns;
     added.begin_ns = begin_ns.value_or(0);
     added.end_ns = end_ns.value_or(0);
+    added.is_timed = begin_ns && end_ns && added.begin_ns <= added.end_ns;
     for (std::size_t i = 0; i < pass.counts.size(); ++i) {
       added.known |= pass.counts[i] ? 1U << i : 0;
       added.counts[i] = pass.counts[i].value_or(0);

@@ -1,5 +1,6 @@
 # What `gputap record` preloads. It needs only the C library, for which it is optimised in every build.
-add_library(gputap_preload MODULE call_hooks.cpp frame_hooks.cpp gl_libraries.cpp hooks.cpp loader.cpp)
+add_library(gputap_preload MODULE call_hooks.cpp frame_hooks.cpp gl_libraries.cpp hooks.cpp loader.cpp
+  pass_hooks.cpp)
 target_include_directories(gputap_preload PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_compile_features(gputap_preload PRIVATE cxx_std_20)
 target_compile_options(gputap_preload PRIVATE -O2 -fno-exceptions -fno-rtti)

@@ -128,6 +128,15 @@ Result use_query(Result (*real)(Arguments...), Arguments... arguments) {
   return real(arguments...);
 }
 
+// The target is the first argument, and the query the last.
+template <class... More>
+void begin_query(void (*real)(gl_enum, More...), gl_enum target, More... more) {
+  if (const watcher* const watching = watcher_if_loaded()) {
+    watching->passes.yield_query_target(target);
+  }
+  use_query<sizeof...(More)>(real, target, more...);
+}
+
 void delete_queries(void (*real)(std::int32_t, const gl_name*), std::int32_t count,
                     const gl_name* names) {
   claim_queries(names, count);
@@ -138,12 +147,7 @@ template <label_form Form>
 void label_object(void (*real)(gl_enum, gl_name, gl_int, const char*), gl_enum kind, gl_name name,
                   gl_int length, const char* label) {
   real(kind, name, length, label);
-  if (const watcher* const watching = watcher_if_loaded()) watching->app_labels_objects(Form);
-}
-
-template <auto Around>
-constexpr hook around(const char* name) {
-  return stand_ins<Around, 24>::named(name);
+  if (const watcher* const watching = watcher_if_loaded()) watching->passes.note_labels(Form);
 }
 
 // A function's name, as a template's argument.
@@ -171,6 +175,11 @@ Result time_call(Result (*real)(Arguments...), Arguments... arguments) {
 template <function_name Name, scope_role Role, class Result, class... Arguments>
 constexpr hook timed() {
   return around<time_call<Name, Role, Result, Arguments...>>(Name.text);
+}
+
+void finish(void (*real)()) {
+  if (const watcher* const watching = watcher_if_loaded()) watching->passes.note_flush();
+  time_call<"glFinish", gpu_wait>(real);
 }
 
 // `ask` makes the call, and is true unless the answer about `subject` is "not yet".
@@ -305,9 +314,9 @@ constexpr auto hooks = by_name(std::to_array<hook>({
     around<get_state<std::int32_t>>("glGetIntegerv"),
     around<get_state<std::int64_t>>("glGetInteger64v"),
     around<get_state<std::int64_t>>("glGetInteger64vEXT"),
-    around<use_query<1, void, gl_enum, gl_name>>("glBeginQuery"),
-    around<use_query<1, void, gl_enum, gl_name>>("glBeginQueryARB"),
-    around<use_query<2, void, gl_enum, std::uint32_t, gl_name>>("glBeginQueryIndexed"),
+    around<begin_query<gl_name>>("glBeginQuery"),
+    around<begin_query<gl_name>>("glBeginQueryARB"),
+    around<begin_query<std::uint32_t, gl_name>>("glBeginQueryIndexed"),
     around<use_query<0, void, gl_name, gl_enum>>("glQueryCounter"),
     around<use_query<0, unsigned char, gl_name>>("glIsQuery"),
     around<use_query<0, unsigned char, gl_name>>("glIsQueryARB"),
@@ -315,9 +324,10 @@ constexpr auto hooks = by_name(std::to_array<hook>({
     around<delete_queries>("glDeleteQueriesARB"),
     around<label_object<label_form::core>>("glObjectLabel"),
     around<label_object<label_form::khr>>("glObjectLabelKHR"),
+    around<label_object<label_form::ext>>("glLabelObjectEXT"),
 
     // Some drivers spin in these, so only a scope can tell the wait from the app's own work.
-    timed<"glFinish", gpu_wait, void>(),
+    around<finish>("glFinish"),
     timed<"glFinishFenceNV", gpu_wait, void, gl_name>(),
     timed<"glXWaitGL", gpu_wait, void>(),
     timed<"eglWaitGL", gpu_wait, egl_bool>(),

@@ -1,5 +1,7 @@
-// The GPU time of each frame of one of the app's contexts.
+// The GPU time of each frame of one of the app's contexts, and of the passes inside it.
 #pragma once
+
+#include "gl_passes.hpp"
 
 #include <gputap/graphics/gl.hpp>
 
@@ -12,30 +14,49 @@ class frame_timer {
  public:
   using address_loader = void* (*)(const char*);
 
-  frame_timer(address_loader load, std::string queue) : load_{load}, queue_{std::move(queue)} {}
+  frame_timer() = default;
+  frame_timer(const frame_timer&) = delete;
+  frame_timer& operator=(const frame_timer&) = delete;
   ~frame_timer() { abandon(); }
+
+  // Before its first frame.
+  void set_up(address_loader load, std::string queue, injected::pass_detail detail) {
+    load_ = load;
+    queue_ = std::move(queue);
+    pass_detail_ = detail;
+  }
+
+  gl_passes& passes() {
+    naming = this;
+    return passes_;
+  }
 
   // Just after a swap.
   void begin_frame() {
     if (is_abandoned_ || open_ || detail::active_recorder() == nullptr) return;
     if (get_integer_ == nullptr) learn_profile();
     if (is_compiling_list()) return;
-    beginning = this;
+    naming = this;
     if (!timer_) {
       const auto load = [this](const char* name) {
         const bool is_generator = std::string_view{name} == "glGenQueries";
         return is_generator && is_legacy_ ? reinterpret_cast<void*>(generate_names) : load_(name);
       };
       timer_.emplace(load, gl_timer_options{.queue = queue_, .max_scopes = frames_in_flight});
+      if (timer_->status()) passes_.open(load_, load, *timer_->detail_queries(), pass_detail_);
     }
     open_ = timer_->begin("whole frame", frame_id{});
+    if (open_) passes_.begin_frame(open_.slot);
   }
 
-  // Just before the next swap. A span that could not be ended in time belongs to no frame.
-  void end_frame(frame_id drawn) {
+  // Just before the next swap, of `surface`, whose size `measure` gives. A span that could not be
+  // ended in time belongs to no frame.
+  template <class Measure>
+  void end_frame(frame_id drawn, std::uintptr_t surface, Measure measure) {
     if (!timer_ || !open_) return;
     const bool was_late = std::exchange(is_late_, is_compiling_list());
     if (is_late_) return;
+    passes_.end_frame(surface, measure);
     timer_->detail_end(std::exchange(open_, {}), detail::span_flag::whole_frame,
                        was_late ? frame_id{} : drawn);
   }
@@ -47,6 +68,7 @@ class frame_timer {
   void abandon() {
     is_abandoned_ = true;
     if (timer_) timer_->abandon();
+    passes_.abandon();
     open_ = {};
   }
 
@@ -65,6 +87,7 @@ class frame_timer {
     };
     if (std::ranges::none_of(names, is_ours)) return;
     timer_.reset();
+    passes_.close();
     names_.clear();
     open_ = {};
     is_late_ = false;
@@ -125,7 +148,7 @@ class frame_timer {
 
   // The timer's glGenQueries. It passes over the low numbers, which apps make up most.
   static void generate_names(std::int32_t count, std::uint32_t* names) {
-    frame_timer& self = *beginning;
+    frame_timer& self = *naming;
     const auto generate = self.find<void(std::int32_t, std::uint32_t*)>("glGenQueries");
     std::vector<std::uint32_t> low(static_cast<std::size_t>(self.names_left_free_));
     generate(self.names_left_free_, low.data());
@@ -136,11 +159,13 @@ class frame_timer {
     std::ranges::sort(self.names_);
   }
 
-  static inline thread_local frame_timer* beginning = nullptr;
+  static inline thread_local frame_timer* naming = nullptr;  // The one that may make queries now.
 
-  address_loader load_;
+  address_loader load_ = nullptr;
   std::string queue_;
   void (*get_integer_)(std::uint32_t, std::int32_t*) = nullptr;
+  injected::pass_detail pass_detail_{};
+  gl_passes passes_;
   std::optional<gl_timer> timer_;
   gpu_scope_id open_;
   std::vector<std::uint32_t> names_;  // Sorted. Only of a legacy context.

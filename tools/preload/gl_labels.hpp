@@ -2,9 +2,11 @@
 // share an object, and when a name has gone to a new one.
 #pragma once
 
-#include "../injected/driver_calls.hpp"
+#include "../injected/longest_label.hpp"
 #include "gl_arguments.hpp"
 #include "watcher.hpp"
+
+#include <string>
 
 namespace gputap::preload {
 
@@ -17,25 +19,36 @@ class gl_labels {
       function = reinterpret_cast<Function*>(load(name));
     };
     find(get_integer_, "glGetIntegerv");
-    find(get_label_, "glGetObjectLabel");
-    find(get_label_khr_, "glGetObjectLabelKHR");
+    find(get_label_[0], "glGetObjectLabel");
+    find(get_label_[1], "glGetObjectLabelKHR");
+    find(get_label_[2], "glGetObjectLabelEXT");
     for (std::size_t i = 0; i < kinds.size(); ++i) find(exists_[i], kinds[i].test);
   }
 
-  // Empty if it has none. It raises no error: the app has used that form of KHR_debug in the
-  // current context, and has just used the object's target. A name is tested before it is asked
-  // about.
+  // Empty if it has none. It raises no error: the app has used that form of label in the current
+  // context, and has just used the object's target. A name is tested before it is asked about.
   std::string of(gl_object object, label_form form) const {
-    const auto get_label = form == label_form::core ? get_label_ : get_label_khr_;
+    label_getter* const get_label = get_label_[static_cast<std::size_t>(form)];
     if (object.letter >= 'A' && object.letter <= 'Z') object = bound_to(object);
-    if (get_label == nullptr || object.name_or_target == 0) return {};
-    for (std::size_t i = 0; i < kinds.size(); ++i) {
-      if (kinds[i].letter != object.letter || exists_[i] == nullptr ||
-          exists_[i](object.name_or_target) == 0)
+    const object_kind* const kind = get_label == nullptr ? nullptr : kind_of(object);
+    if (kind == nullptr) return {};
+    std::array<char, injected::longest_label + 1> text{};
+    get_label(form == label_form::ext ? kind->ext_identifier : kind->identifier,
+              object.name_or_target, text.size(), nullptr, text.data());
+    return text.data();
+  }
+
+  bool exists(gl_object object) const { return kind_of(object) != nullptr; }
+
+  // Its letter is 0 for a target that is not known.
+  gl_object bound_to(gl_object target) const {
+    for (const binding& each : bindings) {
+      if (each.letter != target.letter || target.name_or_target < each.first_target ||
+          target.name_or_target > each.last_target || get_integer_ == nullptr)
         continue;
-      std::array<char, injected::longest_label + 1> text{};
-      get_label(kinds[i].identifier, object.name_or_target, text.size(), nullptr, text.data());
-      return text.data();
+      std::int32_t name = 0;
+      get_integer_(each.query, &name);
+      return {static_cast<char>(each.letter - 'A' + 'a'), static_cast<std::uint32_t>(name)};
     }
     return {};
   }
@@ -44,13 +57,15 @@ class gl_labels {
   struct object_kind {
     char letter;
     std::uint32_t identifier;
+    std::uint32_t ext_identifier;
     const char* test;
   };
-  static constexpr std::array<object_kind, 5> kinds{{{'p', 0x82e2, "glIsProgram"},
-                                                     {'p', 0x82e1, "glIsShader"},
-                                                     {'b', 0x82e0, "glIsBuffer"},
-                                                     {'t', 0x1702, "glIsTexture"},
-                                                     {'r', 0x8d41, "glIsRenderbuffer"}}};
+  static constexpr std::array<object_kind, 6> kinds{{{'p', 0x82e2, 0x8b40, "glIsProgram"},
+                                                     {'p', 0x82e1, 0x8b48, "glIsShader"},
+                                                     {'b', 0x82e0, 0x9151, "glIsBuffer"},
+                                                     {'t', 0x1702, 0x1702, "glIsTexture"},
+                                                     {'r', 0x8d41, 0x8d41, "glIsRenderbuffer"},
+                                                     {'f', 0x8d40, 0x8d40, "glIsFramebuffer"}}};
 
   struct binding {
     char letter;
@@ -80,23 +95,19 @@ class gl_labels {
       {'R', 0x8d41, 0x8d41, 0x8ca7},  // RENDERBUFFER
   };
 
-  gl_object bound_to(gl_object target) const {
-    for (const binding& each : bindings) {
-      if (each.letter != target.letter || target.name_or_target < each.first_target ||
-          target.name_or_target > each.last_target || get_integer_ == nullptr)
-        continue;
-      std::int32_t name = 0;
-      get_integer_(each.query, &name);
-      return {static_cast<char>(each.letter - 'A' + 'a'), static_cast<std::uint32_t>(name)};
+  const object_kind* kind_of(gl_object object) const {
+    for (std::size_t i = 0; i < kinds.size() && object.name_or_target != 0; ++i) {
+      if (kinds[i].letter == object.letter && exists_[i] != nullptr &&
+          exists_[i](object.name_or_target) != 0)
+        return &kinds[i];
     }
-    return {};
+    return nullptr;
   }
 
   using label_getter = void(std::uint32_t, std::uint32_t, std::int32_t, std::int32_t*, char*);
 
   void (*get_integer_)(std::uint32_t, std::int32_t*) = nullptr;
-  label_getter* get_label_ = nullptr;
-  label_getter* get_label_khr_ = nullptr;
+  std::array<label_getter*, 3> get_label_{};  // By `label_form`.
   std::array<unsigned char (*)(std::uint32_t), kinds.size()> exists_{};
 };
 

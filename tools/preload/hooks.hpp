@@ -35,8 +35,11 @@ consteval std::array<hook, Size> by_name(std::array<hook, Size> hooks) {
 // Each is in order of name.
 std::span<const hook> frame_hooks();
 std::span<const hook> call_hooks();
+std::span<const hook> pass_hooks();
 
-inline std::array<std::span<const hook>, 2> hook_tables() { return {frame_hooks(), call_hooks()}; }
+inline std::array<std::span<const hook>, 3> hook_tables() {
+  return {frame_hooks(), call_hooks(), pass_hooks()};
+}
 
 // Null for a name that is not hooked.
 const hook* hook_named(const char* name);

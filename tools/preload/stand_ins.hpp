@@ -44,4 +44,10 @@ class stand_ins<Around, Capacity> {
   static inline std::array<std::atomic<void*>, Capacity> reals{};
 };
 
+// Names that are given the same `Around` share its stand-ins.
+template <auto Around>
+constexpr hook around(const char* name) {
+  return stand_ins<Around, 24>::named(name);
+}
+
 }  // namespace gputap::preload

@@ -2,6 +2,7 @@
 // after a call of the app's has failed.
 #include "watcher.hpp"
 
+#include "../injected/driver_calls.hpp"
 #include "../injected/frame_streams.hpp"
 #include "../injected/polling.hpp"
 #include "frame_timer.hpp"
@@ -31,6 +32,8 @@ class window_library {
     has_all_symbols_ = find(load_, "eglGetProcAddress", "glXGetProcAddressARB") &&
                        find(context_, "eglGetCurrentContext", "glXGetCurrentContext") &&
                        find(surface_, "eglGetCurrentSurface", "glXGetCurrentDrawable");
+    can_measure_ = find(display_, "eglGetCurrentDisplay", "glXGetCurrentDisplay") &&
+                   find(query_, "eglQuerySurface", "glXQueryDrawable");
   }
 
   frame_timer::address_loader loader() const { return load_; }
@@ -44,25 +47,39 @@ class window_library {
                    : reinterpret_cast<std::uintptr_t (*)()>(surface_)();
   }
 
+  // Of the current surface. It may ask the X server.
+  surface_size size_of(std::uintptr_t surface) const {
+    constexpr surface_size egl_questions{0x3057, 0x3056};
+    constexpr surface_size glx_questions{0x801d, 0x801e};
+    surface_size size{};
+    for (std::size_t i = 0; can_measure_ && i < size.size(); ++i) {
+      query_(display_(), surface, (is_egl_ ? egl_questions : glx_questions)[i], &size[i]);
+    }
+    return size;
+  }
+
  private:
   bool is_egl_;
   bool has_all_symbols_ = false;
+  bool can_measure_ = false;
+  void* (*display_)() = nullptr;
+  void (*query_)(void*, std::uintptr_t, std::int32_t, std::int32_t*) = nullptr;
   frame_timer::address_loader load_ = nullptr;
   void* (*context_)() = nullptr;
   void (*surface_)() = nullptr;
 };
 
-// A context that has swapped. It may move between threads, and be destroyed from any.
+// A context that has been current. It may move between threads, and be destroyed from any.
 struct watched_context {
-  watched_context(void* its_handle, const window_library& its_library, unsigned its_number)
-      : handle{its_handle},
-        library{its_library},
-        number{its_number},
-        timer{library.loader(), number == 1 ? "GL" : "GL " + std::to_string(number)} {}
+  watched_context(void* its_handle, const window_library& its_library)
+      : handle{its_handle}, library{its_library} {}
 
   void* const handle;
-  const window_library library;
-  const unsigned number;
+  window_library library;
+  unsigned number = 0;  // Its track's, once it has swapped.
+  // Its GL is built on another, as ANGLE's may be. The calls of both then reach the hooks, and
+  // the inner one's are no time to call the outer, so it gets no passes.
+  bool is_layered = false;
   std::atomic<bool> is_gone{false};
   std::mutex mutex;
   frame_timer timer;
@@ -79,33 +96,26 @@ class watched_process {
     return found == contexts_.end() ? nullptr : found->second;
   }
 
-  // It takes the first track that no living context has.
   context_pointer add(void* handle, const window_library& library) {
     const std::lock_guard lock{mutex_};
     context_pointer& context = contexts_[handle];
-    if (context != nullptr) return context;
+    if (context == nullptr) context = std::make_shared<watched_context>(handle, library);
+    return context;
+  }
+
+  // After its first swap, it takes the first track that no living context has.
+  void give_track(watched_context& context) {
+    const std::scoped_lock lock{mutex_, context.mutex};
+    if (context.is_gone) return;
     unsigned number = 1;
     while (!numbers_.insert(number).second) ++number;
-    return context = std::make_shared<watched_context>(handle, library, number);
-  }
-
-  void note_labels(void* handle, label_form form) {
-    const std::lock_guard lock{mutex_};
-    labelling_[handle] = form;
-  }
-
-  // Empty unless the app has labelled something in that context.
-  std::optional<label_form> label_form_of(void* handle) {
-    const std::lock_guard lock{mutex_};
-    const auto found = labelling_.find(handle);
-    return found == labelling_.end() ? std::nullopt : std::optional{found->second};
+    context.number = number;
+    context.timer.set_up(
+        context.library.loader(), number == 1 ? "GL" : "GL " + std::to_string(number),
+        context.is_layered ? injected::pass_detail::none : injected::wanted_pass_detail());
   }
 
   void forget(void* handle) {
-    {
-      const std::lock_guard lock{mutex_};
-      labelling_.erase(handle);
-    }
     const context_pointer context = find(handle);
     if (context == nullptr) return;
     const std::scoped_lock lock{mutex_, context->mutex};
@@ -119,16 +129,14 @@ class watched_process {
   std::mutex mutex_;
   std::map<void*, context_pointer> contexts_;
   std::set<unsigned> numbers_;
-  std::map<void*, label_form> labelling_;
 };
 
 watched_process& process() { return detail::process_local<watched_process>(); }
 
 struct watched_thread {
-  context_pointer context;                    // The current one, if it has swapped.
+  context_pointer context;                    // The current one.
   std::map<void*, window_library> libraries;  // By the function that was called.
   unsigned long long unloads = 0;
-  void* current = nullptr;  // The current context's handle, even if it has not swapped.
   gl_labels labels;
   void* labels_found_for = nullptr;  // The function that made a context current.
 
@@ -147,7 +155,7 @@ struct watched_thread {
 
   // `call` has succeeded, so this is a time at which EGL may be called.
   void set_current(const held_call& call, void* handle) {
-    current = handle;
+    context = handle == nullptr ? nullptr : process().add(handle, library_of(call));
     if (handle == nullptr || std::exchange(labels_found_for, call.function) == call.function)
       return;
     const frame_timer::address_loader load = library_of(call).loader();
@@ -202,22 +210,38 @@ bool find_drawing_context(const held_call& call, std::uintptr_t surface) {
   if (thread.context == nullptr || thread.context->handle != handle || thread.context->is_gone) {
     thread.context = process().add(handle, library);
   }
+  if (thread.context->number == 0) thread.context->library = library;
   return true;
+}
+
+// For a swap that is made inside another.
+void look_for_layers(const held_call& call) {
+  watched_thread& thread = this_watched_thread();
+  if (thread.context == nullptr || thread.context->number != 0) return;
+  void* const inner = thread.library_of(call).current_context();
+  thread.context->is_layered |= inner != nullptr && inner != thread.context->handle;
 }
 
 void swap(const held_call& call, std::uintptr_t surface) {
   const outermost_call outermost;
-  if (!outermost) return static_cast<void>(call.make(call.with));
+  if (!outermost) {
+    preserving_errno([&] { look_for_layers(call); });
+    return static_cast<void>(call.make(call.with));
+  }
   bool is_timed = false;
   preserving_errno([&] {
     is_timed = find_drawing_context(call, surface);
     if (!is_timed) return;
     const frame_id drawn = windows::get().frame_of(surface);
-    with_current_timer([&](frame_timer& timer) { timer.end_frame(drawn); });
+    const auto measure = [&] { return thread_state->context->library.size_of(surface); };
+    with_current_timer([&](frame_timer& timer) { timer.end_frame(drawn, surface, measure); });
   });
   is_timed &= windows::get().present(surface, [&] { return call.make(call.with); });
-  if (is_timed)
-    preserving_errno([] { with_current_timer([](frame_timer& timer) { timer.begin_frame(); }); });
+  if (!is_timed) return;
+  preserving_errno([] {
+    if (thread_state->context->number == 0) process().give_track(*thread_state->context);
+    with_current_timer([](frame_timer& timer) { timer.begin_frame(); });
+  });
 }
 
 // It may be the last chance to take the times of the current context.
@@ -225,7 +249,10 @@ void collect_before_leaving() {
   this_watched_thread().forget_unloaded_libraries();
   with_current_timer([](frame_timer& timer) {
     const watched_context& context = *thread_state->context;
-    if (!context.is_gone && context.library.current_context() == context.handle) timer.collect();
+    if (context.is_gone || context.number == 0) return;
+    if (context.library.current_context() != context.handle) return;
+    timer.passes().set_current(false);
+    timer.collect();
   });
 }
 
@@ -240,8 +267,8 @@ void make_current(const held_call& call, void* context) {
   if (!call.make(call.with) || !outermost) return;
   preserving_errno([&] {
     this_watched_thread().forget_unloaded_libraries();
-    this_watched_thread().context = process().find(context);
     this_watched_thread().set_current(call, context);
+    with_current_timer([](frame_timer& timer) { timer.passes().set_current(true); });
   });
 }
 
@@ -276,14 +303,36 @@ void poll_call(bool (*ask)(void*), void* with, timed_function* function, std::ui
                                               [&] { return ask(with); });
 }
 
-void app_labels_objects(label_form form) {
-  if (thread_state == nullptr || thread_state->current == nullptr) return;
-  preserving_errno([&] { process().note_labels(thread_state->current, form); });
-}
+template <auto Member>
+struct to_passes;
+
+template <class... Arguments, void (gl_passes::*Member)(Arguments...)>
+struct to_passes<Member> {
+  static void call(Arguments... arguments) {
+    if (const outermost_call outermost; outermost) {
+      preserving_errno([&] {
+        with_current_timer([&](frame_timer& timer) { (timer.passes().*Member)(arguments...); });
+      });
+    }
+  }
+};
+
+constexpr pass_watcher pass_entries{to_passes<&gl_passes::push_group>::call,
+                                    to_passes<&gl_passes::pop_group>::call,
+                                    to_passes<&gl_passes::bind_framebuffer>::call,
+                                    to_passes<&gl_passes::attach>::call,
+                                    to_passes<&gl_passes::delete_framebuffer>::call,
+                                    to_passes<&gl_passes::note_work>::call,
+                                    to_passes<&gl_passes::begin_call>::call,
+                                    to_passes<&gl_passes::end_call>::call,
+                                    to_passes<&gl_passes::note_flush>::call,
+                                    to_passes<&gl_passes::yield_query_target>::call,
+                                    to_passes<&gl_passes::set_compiling_list>::call,
+                                    to_passes<&gl_passes::note_labels>::call};
 
 std::string label_of(gl_object object) {
-  if (thread_state == nullptr) return {};
-  const std::optional<label_form> form = process().label_form_of(thread_state->current);
+  std::optional<label_form> form;
+  with_current_timer([&](frame_timer& timer) { form = timer.passes().labels_in_use(); });
   return form ? thread_state->labels.of(object, *form) : std::string{};
 }
 
@@ -312,6 +361,9 @@ gl_word count_call(Words... arguments, gl_word (*real)(Words...)) {
                                                          {call.name, kinds[1]}};
   const gl_word words[]{arguments...};
   const gl_arguments<Index> given{words};
+  if constexpr (std::string_view{"TtRr"}.find(call.arguments[0]) != std::string_view::npos) {
+    if (given.kind() == detail::call_kind::allocate) ++target_changes;
+  }
   return time_driver_call(functions[given.kind() == kinds[0] ? 0 : 1],
                           call.work == gl_work::readback, given.bytes(), given.object(), real,
                           arguments...);
@@ -373,7 +425,7 @@ const gputap::preload::watcher* gputap_gl_watcher(
                              poll_call,
                              read_disjoint,
                              counters.data(),
-                             app_labels_objects,
+                             pass_entries,
                              surface_destroyed,
                              app_names_queries,
                              context_created,

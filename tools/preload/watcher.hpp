@@ -10,8 +10,27 @@ namespace gputap::preload {
 
 enum class window_system : std::uint8_t { glx, egl };
 
-// KHR_debug's functions have a suffix in OpenGL ES before 3.2.
-enum class label_form : std::uint8_t { core, khr };
+// KHR_debug's functions have a suffix in OpenGL ES before 3.2. EXT_debug_label has its own.
+enum class label_form : std::uint8_t { core, khr, ext };
+
+enum class group_form : std::uint8_t { debug, marker };  // KHR_debug's, and EXT_debug_marker's.
+enum class pass_kind : std::uint8_t { draw, compute, blit };
+
+struct gl_image {
+  std::uint32_t target = 0;  // 0 if the call does not say.
+  std::uint32_t name = 0;
+  std::uint32_t level = 0;
+  std::uint32_t layer = 0;
+
+  bool operator==(const gl_image&) const = default;
+};
+
+struct gl_attachment {
+  bool is_by_name;
+  std::uint32_t framebuffer_or_target;
+  std::uint32_t point;
+  gl_image image;
+};
 
 // A call of the app's, not yet made.
 struct held_call {
@@ -36,6 +55,22 @@ struct library_finder {
   unsigned long long (*count_unloads)();
 };
 
+// Each passes a call of the app's on to the current context's `gl_passes`.
+struct pass_watcher {
+  void (*push_group)(group_form form, const char* text, std::int32_t length);
+  void (*pop_group)(group_form form);
+  void (*bind_framebuffer)(std::uint32_t target, std::uint32_t framebuffer);
+  void (*attach)(gl_attachment given);
+  void (*delete_framebuffer)(std::uint32_t framebuffer);
+  void (*note_work)();
+  void (*begin_call)(pass_kind kind);
+  void (*end_call)();
+  void (*note_flush)();
+  void (*yield_query_target)(std::uint32_t target);
+  void (*set_compiling_list)(bool is_compiling);
+  void (*note_labels)(label_form form);
+};
+
 struct watcher {
   // These seven make the call.
   void (*swap)(const held_call&, std::uintptr_t surface);
@@ -53,7 +88,7 @@ struct watcher {
   // One for each of `gl_calls`, which takes its arguments and then the real function, and calls it.
   void (*const* counted_calls)();
 
-  void (*app_labels_objects)(label_form form);
+  pass_watcher passes;
   void (*surface_destroyed)(std::uintptr_t surface);
   void (*app_names_queries)(const std::uint32_t* names, std::int32_t count);
 
