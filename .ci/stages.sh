@@ -21,6 +21,9 @@ run_stage() (
     "$outcome" >>"$stage_table"
 )
 
+# Prints the names of those that have failed, one a line.
+failed_stages() { sed -nE 's/( +[0-9]+ s){2}  FAILED$//p' "$stage_table"; }
+
 # Fails if any stage did.
 end_stages() {
   local rows
