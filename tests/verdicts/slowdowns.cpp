@@ -91,7 +91,7 @@ TEST_CASE_FIXTURE(app_on_card,
                   "a phase that a limit slowed for good says so in its typical frames") {
   gpu.throttle(1150, mock::clock_limit::power);
   in_update = [&](int frame) {
-    if (frame == 500) gpu.throttle(600);
+    if (frame == 500) gpu.throttle(700);  // The new pace is no display's rate.
   };
   const judged all = run(1000);
   const auto typical_note = [&](std::size_t from) {
@@ -99,7 +99,7 @@ TEST_CASE_FIXTURE(app_on_card,
     return all.all().verdict(from).note;
   };
   CHECK(typical_note(200) == "");
-  CHECK(typical_note(800) == "The clock was held at 600 MHz by heat, and is at 1150 at its best");
+  CHECK(typical_note(800) == "The clock was held at 700 MHz by heat, and is at 1150 at its best");
 }
 
 TEST_CASE_FIXTURE(app_on_card, "frames that were slow as memory overflowed say so") {

@@ -37,8 +37,7 @@ class memory_evidence {
     const level_series budget = levels_[universal::memory_budget];
     if (used_.all.empty() || budget.all.empty() || budget.all.back().value <= 0) return;
     budget_bytes_ = budget.all.back().value;
-    least_evicted_bytes_ = std::max(threshold::least_evicted * budget_bytes_,
-                                    threshold::unusual_eviction * usual_step(frames));
+    usual_step_bytes_ = usual_step(frames);
     find_shortages(frames);
   }
 
@@ -110,9 +109,13 @@ class memory_evidence {
     const level_sample* const before = evicted_.before(begin_ns);
     const double evicted = peak(evicted_, begin_ns, end_ns);
     const double used = peak(used_, begin_ns, end_ns);
+    // However long the stretch, evictions at the usual pace do not explain it.
+    const auto steps = static_cast<double>(evicted_.within(begin_ns, end_ns).size() + 1);
+    const double least =
+        steps * usual_step_bytes_ + std::max(threshold::least_evicted * budget_bytes_,
+                                             threshold::unusual_eviction * usual_step_bytes_);
     if (before == nullptr || !is_near(before->end_ns, begin_ns) ||
-        evicted - before->value < least_evicted_bytes_ ||
-        used < threshold::memory_with_room * budget_bytes_)
+        evicted - before->value < least || used < threshold::memory_with_room * budget_bytes_)
       return std::nullopt;
     return memory_shortage{used, budget_bytes_, evicted};
   }
@@ -136,7 +139,7 @@ class memory_evidence {
   level_series used_;
   level_series evicted_;
   double budget_bytes_ = 0;
-  double least_evicted_bytes_ = 0;
+  double usual_step_bytes_ = 0;
   std::vector<short_run> runs_;  // In order.
 };
 
