@@ -37,32 +37,35 @@ class compute_device {
     make_device(calibrates);
     make_buffer();
     make_pipeline();
-    const VkCommandPoolCreateInfo pool{VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO, nullptr,
-                                       VK_COMMAND_POOL_CREATE_RESET_COMMAND_BUFFER_BIT, family};
-    must(vkCreateCommandPool(device, &pool, nullptr, &pool_), "make a command pool");
+    const VkCommandPoolCreateInfo wanted{VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO, nullptr,
+                                         VK_COMMAND_POOL_CREATE_RESET_COMMAND_BUFFER_BIT, family};
+    must(vkCreateCommandPool(device, &wanted, nullptr, &pool), "make a command pool");
     const VkCommandBufferAllocateInfo one{VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO, nullptr,
-                                          pool_, VK_COMMAND_BUFFER_LEVEL_PRIMARY, 1};
+                                          pool, VK_COMMAND_BUFFER_LEVEL_PRIMARY, 1};
     must(vkAllocateCommandBuffers(device, &one, &commands), "make a command buffer");
   }
 
   compute_device(const compute_device&) = delete;
   compute_device& operator=(const compute_device&) = delete;
   ~compute_device() {
-    vkDestroyCommandPool(device, pool_, nullptr);
+    vkDestroyCommandPool(device, pool, nullptr);
     vkDestroyPipeline(device, pipeline_, nullptr);
     vkDestroyPipelineLayout(device, layout_, nullptr);
     vkDestroyDescriptorPool(device, sets_, nullptr);
     vkDestroyDescriptorSetLayout(device, set_layout_, nullptr);
     vkDestroyBuffer(device, buffer, nullptr);
-    vkFreeMemory(device, memory_, nullptr);
+    vkFreeMemory(device, memory, nullptr);
     vkDestroyDevice(device, nullptr);
     vkDestroyInstance(instance, nullptr);
   }
 
-  void begin_commands() const {
-    const VkCommandBufferBeginInfo once{VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO, nullptr,
-                                        VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT, nullptr};
-    must(vkBeginCommandBuffer(commands, &once), "begin a command buffer");
+  void begin_commands(
+      VkCommandBufferUsageFlags usage = VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT) const {
+    const auto nothing =
+        info<VkCommandBufferInheritanceInfo>(VK_STRUCTURE_TYPE_COMMAND_BUFFER_INHERITANCE_INFO);
+    const VkCommandBufferBeginInfo wanted{VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO, nullptr,
+                                          usage, &nothing};
+    must(vkBeginCommandBuffer(commands, &wanted), "begin a command buffer");
     vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline_);
     vkCmdBindDescriptorSets(commands, VK_PIPELINE_BIND_POINT_COMPUTE, layout_, 0, 1, &set_, 0,
                             nullptr);
@@ -92,6 +95,8 @@ class compute_device {
   std::uint32_t family = 0;
   VkQueue queue = VK_NULL_HANDLE;
   VkBuffer buffer = VK_NULL_HANDLE;
+  VkDeviceMemory memory = VK_NULL_HANDLE;
+  VkCommandPool pool = VK_NULL_HANDLE;
   VkCommandBuffer commands = VK_NULL_HANDLE;
 
  private:
@@ -100,6 +105,9 @@ class compute_device {
     app.apiVersion = VK_API_VERSION_1_3;
     auto wanted = info<VkInstanceCreateInfo>(VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO);
     wanted.pApplicationInfo = &app;
+    const char* const labels = VK_EXT_DEBUG_UTILS_EXTENSION_NAME;  // The loader always has it.
+    wanted.enabledExtensionCount = 1;
+    wanted.ppEnabledExtensionNames = &labels;
     must(vkCreateInstance(&wanted, nullptr, &instance), "make an instance");
     std::uint32_t count = 1;
     const VkResult listed = vkEnumeratePhysicalDevices(instance, &count, &physical_device);
@@ -159,11 +167,11 @@ class compute_device {
     must(vkCreateBuffer(device, &wanted, nullptr, &buffer), "make a buffer");
     VkMemoryRequirements needs{};
     vkGetBufferMemoryRequirements(device, buffer, &needs);
-    const VkMemoryAllocateInfo memory{
+    const VkMemoryAllocateInfo room{
         VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, nullptr, needs.size,
         static_cast<std::uint32_t>(__builtin_ctz(needs.memoryTypeBits))};
-    must(vkAllocateMemory(device, &memory, nullptr, &memory_), "allocate memory");
-    must(vkBindBufferMemory(device, buffer, memory_, 0), "bind memory");
+    must(vkAllocateMemory(device, &room, nullptr, &memory), "allocate memory");
+    must(vkBindBufferMemory(device, buffer, memory, 0), "bind memory");
   }
 
   void make_descriptor_set() {
@@ -173,9 +181,9 @@ class compute_device {
         VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO, nullptr, 0, 1, &binding};
     must(vkCreateDescriptorSetLayout(device, &layout, nullptr, &set_layout_), "lay out a set");
     const VkDescriptorPoolSize size{storage, 1};
-    const VkDescriptorPoolCreateInfo pool{
+    const VkDescriptorPoolCreateInfo room{
         VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO, nullptr, 0, 1, 1, &size};
-    must(vkCreateDescriptorPool(device, &pool, nullptr, &sets_), "make a descriptor pool");
+    must(vkCreateDescriptorPool(device, &room, nullptr, &sets_), "make a descriptor pool");
     const VkDescriptorSetAllocateInfo one{VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO, nullptr,
                                           sets_, 1, &set_layout_};
     must(vkAllocateDescriptorSets(device, &one, &set_), "make a descriptor set");
@@ -206,13 +214,11 @@ class compute_device {
     vkDestroyShaderModule(device, wanted.stage.module, nullptr);
   }
 
-  VkDeviceMemory memory_ = VK_NULL_HANDLE;
   VkDescriptorSetLayout set_layout_ = VK_NULL_HANDLE;
   VkDescriptorPool sets_ = VK_NULL_HANDLE;
   VkDescriptorSet set_ = VK_NULL_HANDLE;
   VkPipelineLayout layout_ = VK_NULL_HANDLE;
   VkPipeline pipeline_ = VK_NULL_HANDLE;
-  VkCommandPool pool_ = VK_NULL_HANDLE;
 };
 
 }  // namespace example

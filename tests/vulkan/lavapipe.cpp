@@ -103,6 +103,12 @@ TEST_CASE("the layer records each frame of vkcube, and traces one") {
     frames.insert(span.frame);
   }
   CHECK(frames.size() == 100);
+  CHECK(found.lost(lost_item::gpu_pass) == 0);
+  const auto is_the_cube = [&](const found_pass& pass) {
+    return found.info.names[pass.name].starts_with("render pass 500x500 ") &&
+           pass.counts.at("gpu.vertices") == 36 && pass.counts.at("gpu.primitives") == 12;
+  };
+  CHECK(std::ranges::count_if(found.passes, is_the_cube) == 100);
   CHECK(found.traced == decltype(found.traced){{50, 1}});
 }
 
@@ -121,6 +127,27 @@ TEST_CASE("two instances share a capture, render passes hold scopes, and waiting
   }
   CHECK(counts["Vulkan"] == 20);
   CHECK(counts["Vulkan queue 0.0 of device 2"] == 1);
+}
+
+TEST_CASE("passes of every shape are timed, and the app's results are the same as without") {
+  const scratch_folder folder;
+  if (!has_tools(folder)) return;
+  const span_list found =
+      run_cleanly(folder, detail::concat("'" SHAPES "' >without && ", layered,
+                                         "'" SHAPES "' >with && cmp with without"));
+  CHECK(read_file(folder / "with").size() > 1000);
+  CHECK(found.lost(lost_item::gpu_pass) == 0);
+  const std::string run =
+      "frame, .transfer, .simulate, .compute, .sky, .render pass 64x64 RGBA8, .render pass 32x32 "
+      "RGBA8, "
+      ".transfer #2";
+  REQUIRE(found.pass_outline() == run + ", " + run + ", " + run);
+  for (std::size_t at = 2; at < found.passes.size(); at += 8) {
+    CHECK(found.passes[at].counts.at("gpu.compute_invocations") == (3 + 5) * 64);
+    CHECK(found.passes[at + 1].counts.at("gpu.compute_invocations") == 2 * 64);
+    CHECK(found.passes[at + 2].counts.at("gpu.vertices") == 0);
+    CHECK(found.passes[at + 3].counts.empty());
+  }
 }
 
 TEST_CASE("record keeps a capture that has only GPU spans") {

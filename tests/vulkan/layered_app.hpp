@@ -6,6 +6,7 @@
 
 #include <bit>
 
+#include "batches.hpp"
 #include "support/recording.hpp"
 #include "vulkan/simulated_driver.hpp"
 #include "vulkan/span_list.hpp"
@@ -17,6 +18,9 @@ struct layered_setup {
   const char* engine = nullptr;
   bool is_cpu = false;
   bool host_query_reset = false;
+  std::uint32_t queues = 1;  // Of the family that draws.
+  const char* extension = nullptr;
+  const void* features = nullptr;  // A chain, in place of the usual one.
 };
 
 // Its driver offers calibration only under the KHR name.
@@ -25,14 +29,14 @@ class layered_app {
 
  public:
   explicit layered_app(const layered_setup& setup = {}) : driver{gpu_, {.is_cpu = setup.is_cpu}} {
-    self = this;
+    driver.dispatch_key = self = this;
     void* const library = dlopen(LAYER, RTLD_NOW | RTLD_LOCAL);
     REQUIRE(library != nullptr);
     terms_.loaderLayerInterfaceVersion = 2;
     REQUIRE(reinterpret_cast<PFN_vkNegotiateLoaderLayerInterfaceVersion>(
                 dlsym(library, "gputap_vulkan_negotiate"))(&terms_) == VK_SUCCESS);
     make_instance(setup.engine);
-    make_device(setup.gpus, setup.host_query_reset);
+    make_device(setup);
     find<PFN_vkGetDeviceQueue>("vkGetDeviceQueue")(device, 0, 0, &queue);
   }
 
@@ -79,6 +83,8 @@ class layered_app {
     CHECK(driver.live_objects == 0);
     CHECK(driver.submitted_while_pending == 0);
     CHECK(driver.misused_fences == 0);
+    CHECK(driver.stamps_without_reset == 0);
+    CHECK(driver.copies_without_result == 0);
     REQUIRE(static_cast<bool>(run_.stop()));
     return span_list{capture_path()};
   }
@@ -96,7 +102,8 @@ class layered_app {
   VkQueue queue = VK_NULL_HANDLE;
   std::vector<std::string> extensions;     // Those that the driver was asked for.
   VkPipelineStageFlags waited_stages = 0;  // Of the last batch, as the driver saw it.
-  int polls_left = 0;                      // Until the driver says "done". Each takes 100 us.
+  VkPhysicalDeviceFeatures enabled_features{};
+  int polls_left = 0;  // Until the driver says "done". Each takes 100 us.
 
   std::chrono::nanoseconds call_time{};  // Of each call that may hitch.
   int names_given = 0;
@@ -117,20 +124,27 @@ class layered_app {
             VK_SUCCESS);
   }
 
-  void make_device(std::uint32_t gpus, bool host_query_reset) {
+  void make_device(const layered_setup& setup) {
     auto features = detail::vulkan_info<VkPhysicalDeviceVulkan12Features>(
         VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES);
-    features.hostQueryReset = host_query_reset ? VK_TRUE : VK_FALSE;
-    const std::vector physical(gpus, handle<VkPhysicalDevice>());
+    features.hostQueryReset = setup.host_query_reset ? VK_TRUE : VK_FALSE;
+    const std::vector physical(setup.gpus, handle<VkPhysicalDevice>());
     const VkDeviceGroupDeviceCreateInfo group{VK_STRUCTURE_TYPE_DEVICE_GROUP_DEVICE_CREATE_INFO,
-                                              &features, gpus, physical.data()};
+                                              &features, setup.gpus, physical.data()};
     VkLayerDeviceLink below{nullptr, find_below<VkInstance>, find_below<VkDevice>};
     constexpr VkStructureType type = VK_STRUCTURE_TYPE_LOADER_DEVICE_CREATE_INFO;
-    VkLayerDeviceCreateInfo link{type, &group, VK_LAYER_LINK_INFO, {&below}};
+    VkLayerDeviceCreateInfo link{
+        type, setup.features == nullptr ? &group : setup.features, VK_LAYER_LINK_INFO, {&below}};
     VkLayerDeviceCreateInfo data{type, &link, VK_LOADER_DATA_CALLBACK, {}};
     data.u.pfnSetDeviceLoaderData = [](VkDevice, void*) { return VK_SUCCESS; };
     auto info = detail::vulkan_info<VkDeviceCreateInfo>(VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO);
     info.pNext = &data;
+    const VkDeviceQueueCreateInfo queues{
+        VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO, nullptr, 0, 0, setup.queues, nullptr};
+    info.queueCreateInfoCount = 1;
+    info.pQueueCreateInfos = &queues;
+    info.enabledExtensionCount = setup.extension == nullptr ? 0 : 1;
+    info.ppEnabledExtensionNames = &setup.extension;
     REQUIRE(in_instance<PFN_vkCreateDevice>("vkCreateDevice")(physical[0], &info, nullptr,
                                                               &device) == VK_SUCCESS);
   }
@@ -174,6 +188,11 @@ class layered_app {
     PROVIDE(vkCreateDevice, [](auto, auto* info, auto, auto* out) {
       self->extensions.assign(info->ppEnabledExtensionNames,
                               info->ppEnabledExtensionNames + info->enabledExtensionCount);
+      const auto* const chained = vulkan_layer::find_in_chain<VkPhysicalDeviceFeatures2>(
+          info->pNext, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2);
+      CHECK((chained == nullptr || info->pEnabledFeatures == nullptr));
+      if (info->pEnabledFeatures != nullptr) self->enabled_features = *info->pEnabledFeatures;
+      if (chained != nullptr) self->enabled_features = chained->features;
       *out = handle<VkDevice>();
       return VK_SUCCESS;
     });
@@ -183,7 +202,8 @@ class layered_app {
       *out = reinterpret_cast<VkQueue>(&queues[family]);
     });
     PROVIDE(vkQueueSubmit, [](auto, auto count, auto* batches, auto fence) {
-      if (count != 0) self->waited_stages = batches->pWaitDstStageMask[0];
+      if (count != 0 && batches->waitSemaphoreCount != 0)
+        self->waited_stages = batches->pWaitDstStageMask[0];
       return self->driver.submit({batches, count}, fence);
     });
     PROVIDE(vkAcquireNextImageKHR, [](auto...) { return VK_SUCCESS; });

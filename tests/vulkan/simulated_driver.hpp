@@ -7,6 +7,7 @@
 
 #include <doctest/doctest.h>
 
+#include <climits>
 #include <cstring>
 #include <deque>
 #include <map>
@@ -34,7 +35,8 @@ class simulated_driver {
     std::chrono::nanoseconds length = command_cost;
   };
   struct command_list {
-    std::vector<command> commands;
+    const void* dispatch_key = nullptr;  // A loader would put it here.
+    std::vector<command> commands{};
     std::uint32_t views = 1;
     VkCommandBufferUsageFlags usage = 0;
     std::string names{};  // Of its vkCmd calls.
@@ -56,9 +58,16 @@ class simulated_driver {
   }
   VkQueue handle(std::uint32_t family = 0) { return reinterpret_cast<VkQueue>(&engines_[family]); }
   VkCommandBuffer new_commands() {
-    return reinterpret_cast<VkCommandBuffer>(&lists_.emplace_back());
+    return reinterpret_cast<VkCommandBuffer>(&lists_.emplace_back(command_list{dispatch_key}));
   }
   static command_list& list(VkCommandBuffer commands) { return as<command_list>(commands); }
+
+  // In a statistics query, its first statistic counts `units`, its second twice that, and so on.
+  void add_work(VkCommandBuffer commands, std::chrono::nanoseconds length, std::uint64_t units) {
+    list(commands).names += "work ";
+    list(commands).commands.push_back(
+        {[=, this](std::uint64_t) { units_ += units; }, "work", length});
+  }
 
   mock::fence submit(VkCommandBuffer commands, std::uint32_t family = 0) {
     const std::lock_guard lock{mutex_};
@@ -104,7 +113,10 @@ class simulated_driver {
     return is_disabled ? nullptr : found->second;
   }
 
+  const void* dispatch_key = nullptr;
   bool is_lost = false;
+  int query_pools_left = INT_MAX;
+  int copies_without_result = 0;  // A GPU would wait for ever.
   int live_objects = 0;
   int stamps_without_reset = 0;
   int submit_calls = 0;
@@ -119,7 +131,7 @@ class simulated_driver {
 
   using function_table = std::map<std::string, PFN_vkVoidFunction>;
   using queries = std::vector<std::optional<std::uint64_t>>;
-  using memory = std::array<std::uint64_t, 512>;
+  using words = std::vector<std::uint64_t>;
 
   template <class Object, class Handle>
   static Object& as(Handle handle) {
@@ -204,6 +216,7 @@ class simulated_driver {
     });
     // A new pool holds rubbish that claims to be available.
     PROVIDE(vkCreateQueryPool, [](auto, auto* info, auto, auto* out) {
+      if (self->query_pools_left-- <= 0) return VK_ERROR_OUT_OF_DEVICE_MEMORY;
       return self->make(out, queries(info->queryCount, 77));
     });
     PROVIDE(vkResetQueryPool, [](auto, auto pool, auto first, auto count) {
@@ -237,20 +250,32 @@ class simulated_driver {
               }
               return code;
             });
-    PROVIDE(vkCmdCopyQueryPoolResults,
-            [](auto commands, auto pool, auto first, auto count, auto, auto offset, auto, auto) {
-              add(commands, "copy", [=](std::uint64_t) {
-                for (std::uint32_t i = 0; i < count; ++i) {
-                  self->mapped_.at(offset / 8 + i) = as<queries>(pool).at(first + i).value_or(0);
-                }
-              });
-            });
+    PROVIDE(vkCmdCopyQueryPoolResults, [](auto commands, auto pool, auto first, auto count, auto to,
+                                          auto offset, auto stride, auto) {
+      add(commands, "copy", [=](std::uint64_t) {
+        const std::size_t each = stride / 8;
+        for (std::size_t i = 0; i < count * each; ++i) {
+          const std::optional<std::uint64_t> found = as<queries>(pool).at(first + i / each);
+          if (!found) ++self->copies_without_result;
+          as<words>(to).at(offset / 8 + i) = found.value_or(0) * (i % each + 1);
+        }
+      });
+    });
+    PROVIDE(vkCmdBeginQuery, [](auto commands, auto pool, auto query, auto) {
+      add(commands, "count", [=](std::uint64_t) {
+        if (as<queries>(pool).at(query)) ++self->stamps_without_reset;
+        self->units_ = 0;
+      });
+    });
+    PROVIDE(vkCmdEndQuery, [](auto commands, auto pool, auto query) {
+      add(commands, "counted", [=](std::uint64_t) { as<queries>(pool).at(query) = self->units_; });
+    });
     PROVIDE(vkAllocateCommandBuffers, [](auto, auto* info, auto* out) {
       for (std::uint32_t i = 0; i < info->commandBufferCount; ++i) out[i] = self->new_commands();
       return VK_SUCCESS;
     });
     PROVIDE(vkBeginCommandBuffer, [](auto commands, auto* info) {
-      list(commands) = {.commands = {}, .usage = info->flags};
+      list(commands) = {.dispatch_key = self->dispatch_key, .usage = info->flags};
       return VK_SUCCESS;
     });
     PROVIDE(vkQueueSubmit, [](auto, auto count, auto* batches, auto fence) {
@@ -273,18 +298,61 @@ class simulated_driver {
       --self->live_objects;
     });
     PROVIDE(vkGetBufferMemoryRequirements,
-            [](auto, auto, auto* out) { *out = {sizeof(memory), 8, 1}; });
-    PROVIDE(vkMapMemory, [](auto, auto, auto, auto, auto, void** out) {
-      *out = self->mapped_.data();
+            [](auto, auto buffer, auto* out) { *out = {as<words>(buffer).size() * 8, 8, 1}; });
+    PROVIDE(vkCreateBuffer, [](auto, auto* info, auto, auto* out) {
+      return self->make(out, words(info->size / 8));
+    });
+    PROVIDE(vkAllocateMemory,
+            [](auto, auto, auto, auto* out) { return self->make(out, VkBuffer{}); });
+    PROVIDE(vkBindBufferMemory, [](auto, auto buffer, auto memory, auto) {
+      as<VkBuffer>(memory) = buffer;
+      return VK_SUCCESS;
+    });
+    PROVIDE(vkMapMemory, [](auto, auto memory, auto, auto, auto, void** out) {
+      *out = as<words>(as<VkBuffer>(memory)).data();
       return VK_SUCCESS;
     });
     PROVIDE(vkCmdPipelineBarrier,
             [](auto commands, auto...) { list(commands).names += "barrier "; });
     PROVIDE(vkEndCommandBuffer, succeed);
-    PROVIDE(vkBindBufferMemory, succeed);
     PROVIDE(vkCreateCommandPool, make_flag);
-    PROVIDE(vkCreateBuffer, make_flag);
-    PROVIDE(vkAllocateMemory, make_flag);
+    PROVIDE(vkResetCommandPool, succeed);
+    PROVIDE(vkFreeCommandBuffers, [](auto...) {});
+    PROVIDE(vkCreateImageView, make_flag);
+    PROVIDE(vkCreateImage, make_flag);
+    PROVIDE(vkCreateFramebuffer, make_flag);
+    PROVIDE(vkCreateRenderPass, make_flag);
+    PROVIDE(vkDestroyImageView, destroy);
+    PROVIDE(vkDestroyImage, destroy);
+    PROVIDE(vkDestroyFramebuffer, destroy);
+    PROVIDE(vkDestroyRenderPass, destroy);
+    const auto open_pass = [](auto commands, auto...) { list(commands).names += "{ "; };
+    const auto close_pass = [](auto commands) { list(commands).names += "} "; };
+    PROVIDE(vkCmdBeginRenderPass, open_pass);
+    PROVIDE(vkCmdBeginRendering, open_pass);
+    PROVIDE(vkCmdNextSubpass, [](auto commands, auto) { list(commands).names += "| "; });
+    PROVIDE(vkCmdEndRenderPass, close_pass);
+    PROVIDE(vkCmdEndRendering, close_pass);
+    // Each group, and each byte, takes a microsecond.
+    PROVIDE(vkCmdDispatch, [](auto commands, auto groups, auto, auto) {
+      self->add_work(commands, std::chrono::microseconds{groups}, groups);
+    });
+    PROVIDE(vkCmdFillBuffer, [](auto commands, auto, auto, auto bytes, auto) {
+      self->add_work(commands, std::chrono::microseconds{bytes}, 0);
+    });
+    PROVIDE(vkCmdExecuteCommands, [](auto commands, auto count, auto* secondaries) {
+      for (VkCommandBuffer each : std::span{secondaries, count}) {
+        list(commands).names += "( " + list(each).names + ") ";
+        std::ranges::copy(list(each).commands, std::back_inserter(list(commands).commands));
+      }
+    });
+    const auto ignore = [](auto...) {};
+    PROVIDE(vkCmdBeginDebugUtilsLabelEXT, ignore);
+    PROVIDE(vkCmdEndDebugUtilsLabelEXT, ignore);
+    PROVIDE(vkQueueBeginDebugUtilsLabelEXT, ignore);
+    PROVIDE(vkQueueEndDebugUtilsLabelEXT, ignore);
+    PROVIDE(vkGetPhysicalDeviceFeatures,
+            [](auto, auto* out) { out->pipelineStatisticsQuery = VK_TRUE; });
     PROVIDE(vkDestroyQueryPool, destroy);
     PROVIDE(vkDestroyCommandPool, destroy);
     PROVIDE(vkDestroyBuffer, destroy);
@@ -303,7 +371,7 @@ class simulated_driver {
   std::vector<std::shared_ptr<void>> objects_;
   std::vector<std::pair<mock::fence, std::function<void(std::uint64_t)>>> running_;
   mock::fence last_job_;
-  memory mapped_{};
+  std::uint64_t units_ = 0;  // Of work, since the latest statistics query began.
 };
 
 }  // namespace gputap::test

@@ -1,4 +1,4 @@
-// Copies of an app's batches with a command buffer added at each end.
+// Copies of an app's batches with command buffers added at each end.
 //
 // A semaphore holds back only the stages that its wait names, so a first timestamp could be written
 // while the work still waits. The copies' waits hold back every stage.
@@ -19,8 +19,26 @@ const Info* find_in_chain(const void* chain, VkStructureType type) {
   return reinterpret_cast<const Info*>(link);
 }
 
-inline bool has_commands(const VkSubmitInfo& batch) { return batch.commandBufferCount != 0; }
-inline bool has_commands(const VkSubmitInfo2& batch) { return batch.commandBufferInfoCount != 0; }
+inline std::span<const VkCommandBuffer> commands_of(const VkSubmitInfo& batch) {
+  return {batch.pCommandBuffers, batch.commandBufferCount};
+}
+inline std::span<const VkCommandBufferSubmitInfo> commands_of(const VkSubmitInfo2& batch) {
+  return {batch.pCommandBufferInfos, batch.commandBufferInfoCount};
+}
+
+inline VkCommandBuffer handle_of(VkCommandBuffer commands) { return commands; }
+inline VkCommandBuffer handle_of(const VkCommandBufferSubmitInfo& info) {
+  return info.commandBuffer;
+}
+
+// `last` may be null.
+struct added_commands {
+  VkCommandBuffer before;
+  VkCommandBuffer after;
+  VkCommandBuffer last;
+
+  std::uint32_t count() const noexcept { return last == VK_NULL_HANDLE ? 2 : 3; }
+};
 
 inline bool chain_allows_more(const void* chain) {
   const auto* const protection =
@@ -44,15 +62,16 @@ class batch_arrays<VkSubmitInfo> {
  public:
   // All that can throw.
   void copy(const VkSubmitInfo& batch) {
-    commands_.resize(std::size_t{batch.commandBufferCount} + 2);
+    commands_.resize(std::size_t{batch.commandBufferCount} + 3);
     std::copy_n(batch.pCommandBuffers, batch.commandBufferCount, commands_.begin() + 1);
     stages_.assign(batch.waitSemaphoreCount, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT);
   }
 
-  void wrap(VkSubmitInfo& batch, VkCommandBuffer before, VkCommandBuffer after) noexcept {
-    commands_.front() = before;
-    commands_.back() = after;
-    batch.commandBufferCount += 2;
+  void wrap(VkSubmitInfo& batch, const added_commands& added) noexcept {
+    commands_.front() = added.before;
+    commands_.rbegin()[1] = added.after;
+    commands_.back() = added.last;
+    batch.commandBufferCount += added.count();
     batch.pCommandBuffers = commands_.data();
     batch.pWaitDstStageMask = stages_.data();
   }
@@ -66,7 +85,7 @@ template <>
 class batch_arrays<VkSubmitInfo2> {
  public:
   void copy(const VkSubmitInfo2& batch) {
-    commands_.resize(std::size_t{batch.commandBufferInfoCount} + 2);
+    commands_.resize(std::size_t{batch.commandBufferInfoCount} + 3);
     std::copy_n(batch.pCommandBufferInfos, batch.commandBufferInfoCount, commands_.begin() + 1);
     const std::span waits{batch.pWaitSemaphoreInfos, batch.waitSemaphoreInfoCount};
     waits_.assign(waits.begin(), waits.end());
@@ -75,10 +94,12 @@ class batch_arrays<VkSubmitInfo2> {
     }
   }
 
-  void wrap(VkSubmitInfo2& batch, VkCommandBuffer before, VkCommandBuffer after) noexcept {
-    commands_.front() = {VK_STRUCTURE_TYPE_COMMAND_BUFFER_SUBMIT_INFO, nullptr, before, 0};
-    commands_.back() = {VK_STRUCTURE_TYPE_COMMAND_BUFFER_SUBMIT_INFO, nullptr, after, 0};
-    batch.commandBufferInfoCount += 2;
+  void wrap(VkSubmitInfo2& batch, const added_commands& added) noexcept {
+    constexpr VkStructureType type = VK_STRUCTURE_TYPE_COMMAND_BUFFER_SUBMIT_INFO;
+    commands_.front() = {type, nullptr, added.before, 0};
+    commands_.rbegin()[1] = {type, nullptr, added.after, 0};
+    commands_.back() = {type, nullptr, added.last, 0};
+    batch.commandBufferInfoCount += added.count();
     batch.pCommandBufferInfos = commands_.data();
     batch.pWaitSemaphoreInfos = waits_.data();
   }

@@ -10,8 +10,11 @@ inline constexpr const char* set_name_function = "vkSetDebugUtilsObjectNameEXT";
 inline VKAPI_ATTR VkResult VKAPI_CALL set_object_name(VkDevice device,
                                                       const VkDebugUtilsObjectNameInfoEXT* info) {
   device_state& state = devices().of(device);
-  injected::preserving_errno(
-      [&] { state.labels.set({info->objectType, info->objectHandle}, info->pObjectName); });
+  injected::preserving_errno([&] {
+    const object_id object{info->objectType, info->objectHandle};
+    state.labels.set(object, label_text(info->pObjectName));
+    state.targets.set_name(object, label_text(info->pObjectName));
+  });
   return state.next.set_name == nullptr ? VK_SUCCESS : state.next.set_name(device, info);
 }
 
@@ -190,20 +193,20 @@ VKAPI_ATTR Result VKAPI_CALL count_call(Handle handle, Arguments... arguments) {
   }
 }
 
-struct counted_hook {
+struct named_hook {
   const char* name;
   PFN_vkVoidFunction stand_in;
 };
 
 // In the order of `counted_calls`.
-inline const std::array<counted_hook, counted_call_count>& counted_hooks() {
+inline const std::array<named_hook, counted_call_count>& counted_hooks() {
   static const auto all = []<std::size_t... Indices>(std::index_sequence<Indices...> /*all*/) {
     using table = decltype(counted_calls);
     return std::array{
-        counted_hook{std::get<Indices>(counted_calls).name,
-                     reinterpret_cast<PFN_vkVoidFunction>(
-                         static_cast<typename std::tuple_element_t<Indices, table>::function>(
-                             count_call<Indices>))}...};
+        named_hook{std::get<Indices>(counted_calls).name,
+                   reinterpret_cast<PFN_vkVoidFunction>(
+                       static_cast<typename std::tuple_element_t<Indices, table>::function>(
+                           count_call<Indices>))}...};
   }(std::make_index_sequence<counted_call_count>{});
   return all;
 }

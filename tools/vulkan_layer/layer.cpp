@@ -1,5 +1,7 @@
 // VK_LAYER_GPUTAP_record: how it joins the loader's chains, and follows instances and devices.
 #include "counted_calls.hpp"
+#include "passes/pass_calls.hpp"
+#include "passes/pass_setup.hpp"
 #include "timed_calls.hpp"
 #include "waits.hpp"
 
@@ -18,13 +20,6 @@ Info* loader_entry(const void* chain, VkStructureType type, VkLayerFunction func
     entry = find_in_chain<Info>(entry->pNext, type);
   }
   return const_cast<Info*>(entry);
-}
-
-template <class Info>
-bool enables(const Info& info, std::string_view extension) {
-  return std::any_of(info.ppEnabledExtensionNames,
-                     info.ppEnabledExtensionNames + info.enabledExtensionCount,
-                     [&](const char* name) { return name == extension; });
 }
 
 VKAPI_ATTR VkResult VKAPI_CALL create_instance(const VkInstanceCreateInfo* info,
@@ -96,8 +91,22 @@ std::optional<calibration> missing_calibration(const instance_state& instance,
   return std::nullopt;
 }
 
-// `next.counted` has its size.
-void find_calls(const detail::vulkan_finder<VkDevice>& find, device_calls& next) {
+// The loader asks an instance for these, since their extension is one of its.
+bool is_of_instance(std::string_view function) {
+  return function.find("DebugUtils") != function.npos;
+}
+
+PFN_vkVoidFunction find_hook(std::span<const named_hook> hooks, std::string_view name) {
+  const auto found = std::ranges::find(hooks, name, &named_hook::name);
+  return found == hooks.end() ? nullptr : found->stand_in;
+}
+
+// `next.counted` and `next.watched` have their sizes.
+void find_calls(const queue_below& below, device_calls& next) {
+  const auto find = [&](auto& function, const char* name) {
+    if (!below.in_device()(function, name) && is_of_instance(name))
+      below.in_instance()(function, name);
+  };
   find(next.destroy, "vkDestroyDevice");
   find(next.get_queue, "vkGetDeviceQueue");
   find(next.get_queue2, "vkGetDeviceQueue2");
@@ -126,6 +135,11 @@ void find_calls(const detail::vulkan_finder<VkDevice>& find, device_calls& next)
   find(next.destroy_shader, "vkDestroyShaderModule");
   for (std::size_t i = 0; i < counted_call_count; ++i)
     find(next.counted[i], counted_hooks()[i].name);
+  // A call that is both is watched first, and then counted.
+  for (std::size_t i = 0; i < next.watched.size(); ++i) {
+    next.watched[i] = find_hook(counted_hooks(), watched_hooks()[i].name);
+    if (next.watched[i] == nullptr) find(next.watched[i], watched_hooks()[i].name);
+  }
 }
 
 bool enables_host_query_reset(const VkDeviceCreateInfo& info) {
@@ -167,6 +181,7 @@ VKAPI_ATTR VkResult VKAPI_CALL create_device(VkPhysicalDevice physical,
   const bool is_prepared = ran_without_throwing([&] {
     state = std::make_unique<device_state>();
     state->next.counted.resize(counted_call_count);
+    state->next.watched.resize(watched_hooks().size());
     state->refusal = check_device(*info);
     const std::optional<calibration> added = missing_calibration(instance, physical, *info);
     if (!added) return;
@@ -178,6 +193,12 @@ VKAPI_ATTR VkResult VKAPI_CALL create_device(VkPhysicalDevice physical,
     ++widened.enabledExtensionCount;
   });
   if (!is_prepared) return VK_ERROR_OUT_OF_HOST_MEMORY;
+  const bool finds_passes = state->refusal && !instance.draws_for_gl && wants_passes(*info);
+  std::optional<statistics_feature> statistics;
+  if (finds_passes && injected::wanted_pass_detail() == injected::pass_detail::statistics) {
+    statistics.emplace(detail::vulkan_finder<VkInstance>{instance.get_proc_addr, instance.handle},
+                       physical, widened);
+  }
   const VkResult code = create(physical, &widened, allocator, device);
   if (code != VK_SUCCESS) return code;
 
@@ -188,11 +209,11 @@ VKAPI_ATTR VkResult VKAPI_CALL create_device(VkPhysicalDevice physical,
                   below.pfnNextGetDeviceProcAddr,
                   data == nullptr ? nullptr : data->u.pfnSetDeviceLoaderData};
   state->below.queue.host_query_reset = enables_host_query_reset(*info);
-  find_calls({below.pfnNextGetDeviceProcAddr, *device}, state->next);
-  if (state->next.set_name == nullptr) {
-    detail::vulkan_finder<VkInstance>{below.pfnNextGetInstanceProcAddr, instance.handle}(
-        state->next.set_name, set_name_function);
-  }
+  find_calls(state->below, state->next);
+  ran_without_throwing([&] {
+    if (finds_passes)
+      open_passes(state->buffers, state->below, *info, statistics && statistics->is_enabled());
+  });
   state->draws_for_gl = instance.draws_for_gl;
   state->number = ++devices_made;
   const PFN_vkDestroyDevice destroy = state->next.destroy;
@@ -208,6 +229,7 @@ VKAPI_ATTR void VKAPI_CALL destroy_device(VkDevice device, const VkAllocationCal
   if (device == VK_NULL_HANDLE) return;
   const std::unique_ptr<device_state> state = devices().take(device);
   state->each_timer(&submit_timer::close);
+  state->buffers.close();
   injected::call_log::get().record_totals();
   state->next.destroy(device, allocator);
 }
@@ -257,10 +279,9 @@ PFN_vkVoidFunction device_stand_in(std::string_view name) {
   for (const auto& [known, function] : stand_ins) {
     if (known == name) return function;
   }
-  for (const counted_hook& each : counted_hooks()) {
-    if (each.name == name) return each.stand_in;
-  }
-  return nullptr;
+  const bool watches = injected::wanted_pass_detail() != injected::pass_detail::none;
+  const PFN_vkVoidFunction watcher = watches ? find_hook(watched_hooks(), name) : nullptr;
+  return watcher == nullptr ? find_hook(counted_hooks(), name) : watcher;
 }
 
 // The app finds exactly the functions that it would without the layer.
@@ -283,8 +304,9 @@ VKAPI_ATTR PFN_vkVoidFunction VKAPI_CALL get_instance_proc_addr(VkInstance insta
   if (wanted == "vkCreateDevice") return as<PFN_vkCreateDevice>(create_device);
   if (instance == VK_NULL_HANDLE) return nullptr;
   const PFN_vkVoidFunction below = instances().of(instance).get_proc_addr(instance, name);
-  // It belongs to an instance's extension, so the loader asks here.
-  return below != nullptr && wanted == set_name_function ? device_stand_in(name) : below;
+  const PFN_vkVoidFunction ours =
+      below != nullptr && is_of_instance(name) ? device_stand_in(name) : nullptr;
+  return ours == nullptr ? below : ours;
 }
 
 }  // namespace

@@ -1,13 +1,16 @@
 // The app's names for those of a device's objects that a long call may work on.
 #pragma once
 
-#include "../injected/driver_calls.hpp"
+#include "../injected/longest_label.hpp"
 
 #include <vulkan/vulkan_core.h>
 
+#include <atomic>
 #include <bit>
 #include <cstring>
 #include <map>
+#include <mutex>
+#include <string>
 
 namespace gputap::vulkan_layer {
 
@@ -23,21 +26,26 @@ object_id id_of(VkObjectType type, Handle handle) {
   return {type, std::bit_cast<std::uint64_t>(handle)};
 }
 
+// An app's label or name, which may be null, cut to the length that is kept.
+inline std::string_view label_text(const char* text) {
+  return text == nullptr ? "" : std::string_view{text, ::strnlen(text, injected::longest_label)};
+}
+
 // Thread-safe. It keeps only the types whose end the layer sees, since a handle may be used again.
 class object_labels {
  public:
   // Further objects go without, until some of these are destroyed.
   static constexpr std::size_t most_labels = 16'384;
 
-  // A null or empty text takes the label away.
-  void set(object_id object, const char* text) {
+  // An empty text takes the label away.
+  void set(object_id object, std::string_view text) {
     if (object.type != VK_OBJECT_TYPE_SHADER_MODULE &&
         object.type != VK_OBJECT_TYPE_DEVICE_MEMORY && object.type != VK_OBJECT_TYPE_SWAPCHAIN_KHR)
       return;
     const std::lock_guard lock{mutex_};
     labels_.erase(object);
-    if (text == nullptr || text[0] == '\0' || labels_.size() == most_labels) return;
-    labels_.try_emplace(object, text, ::strnlen(text, injected::longest_label));
+    if (text.empty() || labels_.size() == most_labels) return;
+    labels_.try_emplace(object, text);
     was_used_ = true;
   }
 

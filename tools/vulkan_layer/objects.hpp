@@ -1,6 +1,7 @@
 // What the layer knows of an app's instances, devices and queues.
 #pragma once
 
+#include "../injected/driver_calls.hpp"
 #include "object_labels.hpp"
 #include "submit_timer.hpp"
 
@@ -47,6 +48,7 @@ struct device_calls {
   PFN_vkSetDebugUtilsObjectNameEXT set_name = nullptr;
   PFN_vkDestroyShaderModule destroy_shader = nullptr;
   std::vector<PFN_vkVoidFunction> counted;  // In the order of `counted_calls`.
+  std::vector<PFN_vkVoidFunction> watched;  // In the order of `watched_hooks`.
 };
 
 class device_state {
@@ -54,6 +56,8 @@ class device_state {
   queue_below below;
   device_calls next;
   object_labels labels;
+  render_targets targets;
+  command_buffers buffers;
   // Zink submits and presents a frame's work during the next, so frames and GPU time are GL's. So
   // are driver calls, which would otherwise count twice.
   bool draws_for_gl = false;
@@ -86,7 +90,8 @@ class device_state {
       where.queue.family = family;
       std::string name = "Vulkan queue " + std::to_string(family) + "." + std::to_string(index);
       if (number > 1) name += " of device " + std::to_string(number);
-      timer = std::make_shared<submit_timer>(where, name, refusal);
+      timer = std::make_shared<submit_timer>(where, name, refusal,
+                                             buffers.is_open() ? &buffers : nullptr);
     }
     return timer;
   }

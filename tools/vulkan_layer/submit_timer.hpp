@@ -1,7 +1,9 @@
-// GPU time of each batch that an app submits to one queue.
+// GPU time of each batch that an app submits to one queue, and of the passes in it.
 #pragma once
 
 #include "batches.hpp"
+#include "passes/command_buffers.hpp"
+#include "passes/pass_results.hpp"
 #include "stamp_commands.hpp"
 
 #include <mutex>
@@ -9,13 +11,28 @@
 
 namespace gputap::vulkan_layer {
 
+// The queries of each slot's batch, as `span_tracker` asks for them.
+struct batch_queries : stamp_commands {
+  batch_queries(const queue_below& below, const detail::vulkan_clock& clock)
+      : stamp_commands{below, clock}, passes{below, slots} {}
+
+  void placed(std::uint32_t slot, const detail::span_placement& where) noexcept {
+    detail::ran_without_throwing([&] { passes.record(slot, where); });
+  }
+  void recycle(std::uint32_t slot) noexcept { passes.release(slot); }
+
+  pass_results passes;
+};
+
 // `submit` and `last_submitted` are for the thread that holds the queue; all else is thread-safe.
 // Nothing waits for the GPU, and no lock is held while the app's own submit runs.
 class submit_timer {
  public:
-  // `refusal` is a reason, known to the caller, to time nothing.
-  submit_timer(const queue_below& below, const std::string& name, const result<>& refusal = {})
-      : name_{name}, tracker_{0, {}, name} {
+  // `refusal` is a reason, known to the caller, to time nothing. `buffers` may be null, and
+  // otherwise lasts until `close`.
+  submit_timer(const queue_below& below, const std::string& name, const result<>& refusal = {},
+               const command_buffers* buffers = nullptr)
+      : name_{name}, buffers_{buffers}, tracker_{0, {}, name} {
     if (const result<> opened = refusal ? open(below) : refusal; !opened) {
       tracker_.disable(opened.error());
     }
@@ -56,6 +73,15 @@ class submit_timer {
     for (VkFence fence : fences) commands_->progress().let_go(fence);
   }
 
+  void push_label(std::string_view text) {
+    const std::lock_guard lock{mutex_};
+    labels_.of_queue.push(text);
+  }
+  void pop_label() {
+    const std::lock_guard lock{mutex_};
+    labels_.of_queue.pop(1);
+  }
+
   // The batches of the last `submit` that are being timed.
   std::span<const gpu_scope_id> last_submitted() const noexcept { return submitted_; }
 
@@ -76,8 +102,12 @@ class submit_timer {
     take_results();
     tracker_.fail_all(gpu_span_failure::not_collected);
     tracker_.retire();
-    if (commands_ != nullptr) commands_->close();
+    if (commands_ != nullptr) {
+      commands_->close();
+      commands_->passes.close();
+    }
     commands_.reset();
+    lists_.clear();
   }
 
  private:
@@ -90,7 +120,7 @@ class submit_timer {
                                   detail::concat(name_, " neither draws nor computes"),
                                   "Enable the feature `hostQueryReset` in the app");
     }
-    commands_ = std::make_unique<stamp_commands>(below, *clock);
+    commands_ = std::make_unique<batch_queries>(below, *clock);
     tracker_ = detail::span_tracker{stamp_commands::slots, clock->format(), name_};
     return commands_->open();
   }
@@ -109,24 +139,40 @@ class submit_timer {
     take_results();
     for (std::size_t i = 0; i < copies.batches.size(); ++i) {
       Batch& batch = copies.batches[i];
-      if (!has_commands(batch)) continue;
-      if (is_open() && !can_be_wrapped(batch)) {
-        leave_alone(frame);
-        continue;
+      if (commands_of(batch).empty()) continue;
+      lists_.clear();
+      if (buffers_ != nullptr) buffers_->find_lists(commands_of(batch), lists_);
+      VkCommandBuffer copy = VK_NULL_HANDLE;
+      if (const gpu_scope_id scope = begin_span(can_be_wrapped(batch), frame)) {
+        submitted_.push_back(scope);
+        serials_[scope.slot] = scope.serial;
+        copy = commands_->passes.prepare(scope.slot, lists_, labels_);
+        copies.arrays[i].wrap(batch,
+                              {commands_->before(scope.slot), commands_->after(scope.slot), copy});
       }
-      if (!is_open() && tracker_.status().error().code != std::errc::no_such_device) {
-        note_untimed(frame);
+      for (const shared_pass_list& list : lists_) {
+        labels_.of_commands.follow(*list);
+        if (copy == VK_NULL_HANDLE) injected::pass_tree::count_as_lost(list->passes());
       }
-      const gpu_scope_id scope = tracker_.begin("submit", frame);
-      if (!scope) continue;
-      if (const VkResult code = commands_->prepare(scope.slot); code != VK_SUCCESS) {
-        give_up(code);
-        continue;
-      }
-      serials_[scope.slot] = scope.serial;
-      copies.arrays[i].wrap(batch, commands_->before(scope.slot), commands_->after(scope.slot));
-      submitted_.push_back(scope);
     }
+    lists_.clear();
+  }
+
+  // Empty if the batch is to run untimed.
+  gpu_scope_id begin_span(bool may_be_wrapped, frame_id frame) {
+    if (is_open() && !may_be_wrapped) {
+      leave_alone(frame);
+      return {};
+    }
+    if (!is_open() && tracker_.status().error().code != std::errc::no_such_device) {
+      note_untimed(frame);
+    }
+    const gpu_scope_id scope = tracker_.begin("submit", frame);
+    if (!scope) return {};
+    const VkResult code = commands_->prepare(scope.slot);
+    if (code == VK_SUCCESS) return scope;
+    give_up(code);
+    return {};
   }
 
   // Null if the app's fence will do.
@@ -181,11 +227,14 @@ class submit_timer {
   }
 
   std::string name_;
+  const command_buffers* buffers_;
   std::mutex mutex_;
-  std::unique_ptr<stamp_commands> commands_;
+  std::unique_ptr<batch_queries> commands_;
   detail::span_tracker tracker_;
   std::array<std::uint32_t, stamp_commands::slots> serials_{};
   bool has_left_one_alone_ = false;
+  queue_labels labels_;
+  std::vector<shared_pass_list> lists_;  // Of the batch at hand.
 
   std::tuple<batch_copies<VkSubmitInfo>, batch_copies<VkSubmitInfo2>> copies_;
   std::vector<gpu_scope_id> submitted_;
