@@ -3,6 +3,8 @@
 
 #include "cells.hpp"
 
+#include <gputap/core/throttle.hpp>
+
 #include <map>
 #include <set>
 
@@ -16,6 +18,18 @@ inline table_cell counter_cell(const counter_info& counter, std::optional<double
   return lower_bound_if(
       how == quality::saturated,
       estimate_if(how == quality::estimated, figure_cell(detail::concat(text, suffix), value)));
+}
+
+// Whether a limit held at the end says little, so a throttle reason gives its share of the time.
+inline bool is_share_of_time(const detail::counter_summary& one) {
+  return one.intervals.mean() &&
+         one.counter->name.starts_with(detail::counter_of(detail::throttle_reason::any).name);
+}
+
+inline table_cell whole_run_cell(const detail::counter_summary& one) {
+  if (!is_share_of_time(one)) return counter_cell(*one.counter, one.run.value, one.run.quality);
+  const std::optional<double> mean = one.intervals.mean();
+  return estimate_if(true, figure_cell(format_share(mean), mean));
 }
 
 inline std::string name_with_device(const counter_info& counter) {
@@ -46,19 +60,19 @@ inline void counters_table(const table_context& report) {
   const auto to_row = [](const detail::counter_summary& one) {
     const counter_info& counter = *one.counter;
     const char* const rate = counter.kind == counter_kind::total ? "/s" : "";
-    return table_row{
-        {text_cell(counter.name), counter_cell(counter, one.run.value, one.run.quality),
-         counter_cell(counter, one.intervals.min(), one.interval_quality, rate),
-         counter_cell(counter, one.intervals.max(), one.interval_quality, rate),
-         figure_cell(format_share(one.known_share), one.known_share),
-         text_cell(to_string(counter.owner)), text_cell(to_string(counter.counting))},
-        counter.device.empty() ? "(no device)" : counter.device};
+    return table_row{{text_cell(counter.name), whole_run_cell(one),
+                      counter_cell(counter, one.intervals.min(), one.interval_quality, rate),
+                      counter_cell(counter, one.intervals.max(), one.interval_quality, rate),
+                      figure_cell(format_share(one.known_share), one.known_share),
+                      text_cell(to_string(counter.owner)), text_cell(to_string(counter.counting))},
+                     counter.device.empty() ? "(no device)" : counter.device};
   };
   std::set<quality> qualities;
   std::map<std::string_view, std::vector<std::string>> unknown_by_reason;
   for (const auto& one : out.set_rows(report.summary.counters, report.limits.rows, to_row)) {
     qualities.insert({one.run.quality, one.interval_quality});
-    if (!one.run.value) unknown_by_reason[one.run.why_unknown].push_back(one.counter->name);
+    if (!one.run.value && !is_share_of_time(one))
+      unknown_by_reason[one.run.why_unknown].push_back(one.counter->name);
   }
   explain_signs(out, qualities);
   for (const auto& [reason, names] : unknown_by_reason) {
