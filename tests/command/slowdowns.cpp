@@ -32,11 +32,11 @@ TEST_CASE("the report names each limit, the governor and full memory, as separat
                            "3072 MiB of the app's had been evicted"}) {
     CHECK_CONTAINS(text, part);
   }
-  // 30 frames of 18 ms, in a run of 7.7 s.
+  // 30 frames of 18 ms in a run of about 7.5 s, sampled every 100 ms.
   const std::string row = "gpu.throttle.heat ";
   const std::size_t figure = text.find('~', text.find(row));
   REQUIRE(figure != std::string::npos);
-  CHECK(std::stod(text.substr(figure + 1)) == doctest::Approx(7).epsilon(0.2));
+  CHECK(std::stod(text.substr(figure + 1)) == doctest::Approx(7.5).epsilon(0.2));
   const auto report =
       nlohmann::json::parse(shell(app.folder, "gputap report run.gputap --json").out);
   CHECK(report.at("verdicts").at("slow_by_cause").at("memory_full") == 30);

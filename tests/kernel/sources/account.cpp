@@ -11,6 +11,8 @@
 
 #include "rig.hpp"
 
+#include <atomic>
+
 namespace gputap::test {
 namespace {
 
@@ -238,15 +240,30 @@ TEST_CASE("a one-shot trace gives each batch its own job and its own idle flags"
   CHECK(trace.unflagged.value()[0].engine == "sdma0");
 }
 
+// A source that counts the times that it is read.
+struct read_count {
+  std::atomic<std::uint64_t>* reads;
+
+  static std::vector<counter_info> counters() { return {{.name = "reads"}}; }
+  static result<lease> enable(const selection& /*wanted*/) { return lease{counters()}; }
+  result<> read(std::span<reading> out) const {
+    out[0] = ++*reads;
+    return {};
+  }
+};
+
 TEST_CASE("a profiler's capture reports the frames, counters and jobs that ran") {
   const sim_module module{"i915"};
   const sim_client client;
   const scratch_folder folder;
   const std::string capture = folder / "run.gputap";
+  std::atomic<std::uint64_t> reads{0};
   result<profiler> running = profiler::start(
       {.output = capture}, compose(select(perf_pmu{}, {"i915/rcs0-busy/"}), drm_fdinfo{},
-                                   reduce(tracefs_stream{}, gpu_jobs{})));
+                                   reduce(tracefs_stream{}, gpu_jobs{}), read_count{&reads}));
   REQUIRE(running);
+  // Totals count from the first sample, and a start waits only briefly for that.
+  wait_until([&] { return reads >= 2; });
   std::uint64_t most_ns = 0;
   for (int frame = 0; frame < 20; ++frame) {
     GPUTAP_FRAME();
