@@ -15,6 +15,11 @@ target_compile_definitions(test-command PRIVATE
   GPUTAP_H100_CAPTURES="${PROJECT_SOURCE_DIR}/tests/data/h100"
   GPUTAP_VERSION="${PROJECT_VERSION}")
 
+gputap_add_test(pass-reports SOURCES passes.cpp LIBS gputap_analysis gputap::export)
+add_dependencies(test-pass-reports gputap_command)
+target_compile_definitions(test-pass-reports PRIVATE
+  GPUTAP_COMMAND_FOLDER="$<TARGET_FILE_DIR:gputap_command>")
+
 gputap_add_test(top SOURCES top.cpp top_screen.cpp LIBS gputap_command_top gputap::mock)
 add_dependencies(test-top gputap_command)
 target_compile_definitions(test-top PRIVATE

@@ -18,6 +18,7 @@ class read_trace {
   std::vector<std::string> slices;
   std::vector<std::string> values;
   std::vector<std::string> texts;  // Every string of a protobuf.
+  std::size_t arrow_ends = 0;
 
   static read_trace from_perfetto(const std::string& bytes) {
     read_trace trace;
@@ -147,6 +148,10 @@ class read_trace {
 
   void read_track_event(const message& event, std::uint64_t ns) {
     track& on = tracks_.at(std::to_string(event.numbers.at(11)));
+    if (event.has(6)) {
+      ++arrow_ends;
+      return;
+    }
     note_map notes;
     for (auto [at, end] = event.strings.equal_range(4); at != end; ++at) {
       const message note = decode(at->second);
@@ -180,6 +185,8 @@ class read_trace {
     }
     if (phase == "M") {
       (name == "process_name" ? process : threads[event.at("tid")]) = notes.at("name");
+    } else if (phase == "s" || phase == "f") {
+      ++arrow_ends;
     } else if (phase == "C") {
       const auto& [unit, value] = *notes.begin();
       values.push_back(detail::concat(name, unit == "value" ? "" : " " + unit, " ", since_start(ns),

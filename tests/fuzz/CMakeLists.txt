@@ -30,6 +30,6 @@ target_link_libraries(gputap-fuzz PRIVATE gputap_fuzz_targets)
 target_link_options(gputap-fuzz PRIVATE -fsanitize=fuzzer)
 
 gputap_add_test(files
-  SOURCES damage.cpp limits.cpp replay.cpp version_1.cpp version_2.cpp
+  SOURCES damage.cpp limits.cpp passes.cpp replay.cpp version_1.cpp version_2.cpp
   LIBS gputap_fuzz_targets)
 target_compile_definitions(test-files PRIVATE GPUTAP_DATA="${PROJECT_SOURCE_DIR}/tests/data")

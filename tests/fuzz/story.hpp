@@ -113,6 +113,13 @@ class story : public capture_visitor {
     }
     say("span", info.names[one.name], one.frame, at(one.issued_ns), info.names[one.queue],
         at(one.begin_ns), at(one.end_ns), one.roughly_placed, one.whole_frame, one.in_software);
+    say_counts(one);
+  }
+  void gpu_pass(const captured_gpu_pass& one) {
+    say("pass", info.names[one.name], one.frame, info.names[one.queue], at(one.begin_ns),
+        at(one.end_ns), info.names[one.parent], one.depth, one.is_group, one.is_named_by_app,
+        one.roughly_placed, one.in_software, one.may_hold_idle);
+    say_counts(one);
   }
   void one_shot(std::uint32_t set, const one_shot_trace& trace) {
     say("one-shot", set, trace.sequence, trace.frame, at(trace.begin_ns), at(trace.end_ns),
@@ -129,6 +136,11 @@ class story : public capture_visitor {
  private:
   static std::optional<std::uint64_t> at(std::optional<std::uint64_t> ns) {
     return ns ? std::optional{(*ns - 5'000'000'000) / 1000} : std::nullopt;
+  }
+
+  void say_counts(const captured_gpu_span& span) {
+    for (const auto& [set, counter, one] : span.values)
+      say("counted", set, counter, one.value, to_string(one.quality));
   }
 
   void define(const counter_info& one) {

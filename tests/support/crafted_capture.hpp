@@ -112,10 +112,7 @@ class crafted_capture {
                const std::vector<counter_value>& values) {
     std::vector<std::uint64_t> body{
         detail::words_of(detail::measurement_body{set, offsets_[id(scope)].back()})[0]};
-    for (std::uint32_t i = 0; i < values.size(); ++i) {
-      const auto words = detail::words_of(detail::value_words::encode(i, values[i]));
-      body.insert(body.end(), words.begin(), words.end());
-    }
+    append_values(body, values);
     write_record(type::measurement, ns, body);
   }
 
@@ -132,14 +129,20 @@ class crafted_capture {
 
   void lose_jobs(std::uint64_t ns) { add(detail::job_gap{start_ns + ns}); }
 
-  // Issued and collected at `ns`, on the queue "GL".
+  // Issued and collected at `ns`, on the queue "GL". It may have values, as in `measure`.
   void pass(std::uint64_t ns, std::uint64_t frame, std::string_view name,
-            detail::span_result outcome) {
+            detail::span_result outcome, std::uint32_t set = 0,
+            const std::vector<counter_value>& values = {}) {
     const detail::span_issue_body issue{detail::word::from_halves(thread_, ++spans_), id(name),
                                         id("GL"), frame, start_ns + ns};
     record(ns, latest_span_ = issue);
-    record(ns, detail::span_result_body{issue, start_ns + outcome.begin_ns,
-                                        start_ns + outcome.end_ns, outcome.failure, outcome.flags});
+    const auto words = detail::words_of(detail::span_result_body{issue, start_ns + outcome.begin_ns,
+                                                                 start_ns + outcome.end_ns,
+                                                                 outcome.failure, outcome.flags});
+    std::vector<std::uint64_t> body{words.begin(), words.end()};
+    if (!values.empty()) body.push_back(set);
+    append_values(body, values);
+    write_record(type::gpu_result, ns, body);
   }
 
   struct found_pass {
@@ -199,6 +202,14 @@ class crafted_capture {
   std::uint32_t id(std::string_view name) {
     if (!sites_.contains(name)) define({name});
     return sites_.find(name)->second;
+  }
+
+  static void append_values(std::vector<std::uint64_t>& body,
+                            const std::vector<counter_value>& values) {
+    for (std::uint32_t i = 0; i < values.size(); ++i) {
+      const auto words = detail::words_of(detail::value_words::encode(i, values[i]));
+      body.insert(body.end(), words.begin(), words.end());
+    }
   }
 
   void stamp(std::uint64_t ns, std::uint32_t tag) {

@@ -2,6 +2,7 @@
 // in memory that grows with the frames and not with the scopes.
 #pragma once
 
+#include <analysis/pass_frames.hpp>
 #include <analysis/summary.hpp>
 #include <analysis/verdict/culprit_search.hpp>
 #include <analysis/verdict/pauses.hpp>
@@ -118,6 +119,10 @@ class diagnosis {
     void gpu_span(const captured_gpu_span& span) {
       summary_visitor::gpu_span(span);
       facts_.gpu.add(facts_.all_frames.in_main_stream(span));
+    }
+    void gpu_pass(const captured_gpu_pass& pass) {
+      summary_visitor::gpu_pass(pass);
+      facts_.gpu.add(pass, main_frame_of(facts_.all_frames, pass));
     }
     void job(const gpu_job& one) {
       summary_visitor::job(one);

@@ -86,6 +86,7 @@ class frame_gpu_times {
     bool lost_spans = false;
     std::uint64_t dropped = 0;
     for (const loss& one : losses) {
+      if (one.item == lost_item::gpu_pass) continue;  // Dropping those leaves no gap.
       const bool is_span = one.item == lost_item::gpu_span && one.count != 0;
       if (one.cause == loss_cause::ring_full) {
         dropped += one.count;

@@ -1,10 +1,13 @@
-// GPU time for each name of span on each queue, and its spread over the frames.
+// GPU time for each span and pass on each queue, nested as the labels are, and its spread over the
+// frames.
 #pragma once
 
 #include <analysis/frame_gpu_times.hpp>
 #include <analysis/histogram.hpp>
+#include <analysis/measurements.hpp>
 
 #include <tuple>
+#include <unordered_map>
 
 namespace gputap::inline v2::detail {
 
@@ -40,6 +43,13 @@ struct gpu_pass_summary {
   bool may_hold_idle = false;
   std::optional<std::uint64_t> total_ns{};
   std::optional<duration_spread> times{};
+
+  bool is_found = false;  // By `gputap record`, inside a wrapper. These hold if they do for any.
+  bool is_group = false;
+  bool is_named_by_app = false;
+  std::vector<std::uint32_t> labels{};  // The names of those around it, outermost first.
+  std::uint64_t weight_ns = 0;          // Its total, or that of a pass inside it if that is more.
+  std::vector<measurement_summary> counters{};
 };
 
 // Of the frames of which a span was recorded.
@@ -88,10 +98,99 @@ inline gpu_frames_summary summarize_gpu_frames(const frame_gpu_times& frames) {
 
 class gpu_pass_summarizer {
  public:
+  explicit gpu_pass_summarizer(const capture_info& info) : info_{info}, counters_{info} {}
+
   void add(const captured_gpu_span& span) {
-    auto& [row, lengths] = passes_[{span.queue, span.name}];
-    row.name = span.name;
-    row.queue = span.queue;
+    const std::uint32_t at = row_for(span.queue, no_row, span.name);
+    rows_[at].row.is_named_by_app |= !span.is_wrapper;
+    count(at, span);
+  }
+
+  // A label comes before what it holds, so the latest row with its name is the one. It has none yet
+  // if it has no time, or if a GPU scope of the app's has taken its place.
+  void add(const captured_gpu_pass& pass) {
+    std::uint32_t parent = no_row;
+    if (pass.parent != 0 && rows_.size() < most_nested_rows) {
+      const auto latest = latest_labels_.find(key_of(pass.queue, pass.parent));
+      parent = latest != latest_labels_.end() ? latest->second
+                                              : row_for(pass.queue, no_row, pass.parent);
+      gpu_pass_summary& label = rows_[parent].row;
+      label.is_group = label.is_named_by_app = true;
+      if (label.labels.size() == deepest) parent = no_row;
+    }
+    const std::uint32_t at = row_for(pass.queue, parent, pass.name);
+    if (pass.is_group) latest_labels_[key_of(pass.queue, pass.name)] = at;
+    gpu_pass_summary& row = rows_[at].row;
+    row.is_found = true;
+    row.is_group |= pass.is_group;
+    row.is_named_by_app |= pass.is_named_by_app;
+    count(at, pass);
+  }
+
+  // In order of queue, then the largest total first. What a label holds follows it, in that order.
+  std::vector<gpu_pass_summary> finish() {
+    for (measurement_summary& counter : counters_.finish()) {
+      gpu_pass_summary& row = rows_[counter.scope].row;
+      const std::uint64_t unmeasured = row.count - std::min(row.count, counter.count);
+      counter.count += unmeasured;
+      counter.unknown += unmeasured;
+      counter.scope = row.name;
+      row.counters.push_back(counter);
+    }
+    std::vector<std::vector<std::uint32_t>> inside(rows_.size());
+    std::vector<std::uint32_t> outermost;
+    for (auto at = static_cast<std::uint32_t>(rows_.size()); at-- != 0;) {
+      auto& [row, lengths, parent] = rows_[at];
+      row.times = lengths.spread();
+      row.weight_ns = std::max(row.weight_ns, row.total_ns.value_or(0));
+      (parent == no_row ? outermost : inside[parent]).push_back(at);
+      if (parent == no_row) continue;
+      rows_[parent].row.weight_ns = std::max(rows_[parent].row.weight_ns, row.weight_ns);
+    }
+    std::vector<gpu_pass_summary> out;
+    out.reserve(rows_.size());
+    std::vector<std::uint32_t> pending;
+    for (push_in_order(outermost, pending); !pending.empty();) {
+      const std::uint32_t at = pending.back();
+      pending.pop_back();
+      out.push_back(std::move(rows_[at].row));
+      push_in_order(inside[at], pending);
+    }
+    return out;
+  }
+
+ private:
+  static constexpr std::uint32_t no_row = UINT32_MAX;
+  // Beyond these, passes are listed as if no label were around them.
+  static constexpr std::size_t most_nested_rows = 65'536;
+  static constexpr std::size_t deepest = 64;
+
+  struct tally {
+    gpu_pass_summary row;
+    duration_histogram lengths{};
+    std::uint32_t parent = no_row;  // An earlier row.
+  };
+
+  static std::uint64_t key_of(std::uint32_t within, std::uint32_t name) noexcept {
+    return std::uint64_t{within} << 32 | name;
+  }
+
+  std::uint32_t row_for(std::uint32_t queue, std::uint32_t parent, std::uint32_t name) {
+    const auto next = static_cast<std::uint32_t>(rows_.size());
+    const auto [entry, is_new] = parent == no_row ? outer_.try_emplace(key_of(queue, name), next)
+                                                  : inner_.try_emplace(key_of(parent, name), next);
+    if (!is_new) return entry->second;
+    gpu_pass_summary row{name, queue};
+    if (parent != no_row) {
+      row.labels = rows_[parent].row.labels;
+      row.labels.push_back(rows_[parent].row.name);
+    }
+    rows_.push_back({.row = std::move(row), .parent = parent});
+    return next;
+  }
+
+  void count(std::uint32_t at, const captured_gpu_span& span) {
+    gpu_pass_summary& row = rows_[at].row;
     row.whole_frame |= span.whole_frame;
     row.is_wrapper |= span.is_wrapper;
     row.may_hold_idle |= span.may_hold_idle;
@@ -104,28 +203,29 @@ class gpu_pass_summarizer {
     row.roughly_placed += span.roughly_placed ? 1 : 0;
     row.upper_bounds += span.may_hold_idle ? 1 : 0;
     row.total_ns = row.total_ns.value_or(0) + (span.end_ns - span.begin_ns);
-    lengths.add(span.end_ns - span.begin_ns);
+    rows_[at].lengths.add(span.end_ns - span.begin_ns);
+    counters_.add(at, span.values);
   }
 
-  // In order of queue, then the largest total first.
-  std::vector<gpu_pass_summary> finish(const capture_info& info) {
-    std::vector<gpu_pass_summary> out;
-    out.reserve(passes_.size());
-    for (auto& [key, mine] : passes_) out.emplace_back(mine.row).times = mine.lengths.spread();
-    std::sort(out.begin(), out.end(), [&](const gpu_pass_summary& a, const gpu_pass_summary& b) {
-      return std::tie(info.names[a.queue], b.total_ns, info.names[a.name]) <
-             std::tie(info.names[b.queue], a.total_ns, info.names[b.name]);
+  // So that the one to list first is on top.
+  void push_in_order(std::vector<std::uint32_t>& siblings,
+                     std::vector<std::uint32_t>& stack) const {
+    std::ranges::sort(siblings, [&](std::uint32_t first, std::uint32_t second) {
+      const gpu_pass_summary& a = rows_[first].row;
+      const gpu_pass_summary& b = rows_[second].row;
+      return std::tie(info_.names[a.queue], b.weight_ns, b.total_ns, b.is_wrapper,
+                      info_.names[a.name]) < std::tie(info_.names[b.queue], a.weight_ns, a.total_ns,
+                                                      a.is_wrapper, info_.names[b.name]);
     });
-    return out;
+    stack.insert(stack.end(), siblings.rbegin(), siblings.rend());
   }
 
- private:
-  struct tally {
-    gpu_pass_summary row;
-    duration_histogram lengths;
-  };
-
-  std::map<std::pair<std::uint32_t, std::uint32_t>, tally> passes_;
+  const capture_info& info_;
+  std::vector<tally> rows_;
+  std::unordered_map<std::uint64_t, std::uint32_t> outer_;  // These three give rows.
+  std::unordered_map<std::uint64_t, std::uint32_t> inner_;
+  std::unordered_map<std::uint64_t, std::uint32_t> latest_labels_;
+  measurement_summarizer counters_;  // By row.
 };
 
 }  // namespace gputap::inline v2::detail

@@ -29,10 +29,12 @@ class measurement_summarizer {
       : info_{info}, columns_of_set_(info.counter_sets.size()) {}
 
   void add(std::uint32_t scope, std::span<const captured_value> values) {
+    if (values.empty()) return;
+    std::map<std::size_t, measurement_summary>& rows = rows_[scope];
     for (const captured_value& one : values) {
       const std::optional<std::size_t> column = columns_of(one.set)[one.counter];
       if (!column) continue;
-      measurement_summary& row = rows_[{scope, *column}];
+      measurement_summary& row = rows[*column];
       if (row.count++ == 0) {
         row.scope = scope;
         row.counter = &info_.counter_sets[one.set][one.counter];
@@ -50,8 +52,9 @@ class measurement_summarizer {
   // A scope's rows are together, in the order that the sources list their counters.
   std::vector<measurement_summary> finish() const {
     std::vector<measurement_summary> out;
-    out.reserve(rows_.size());
-    for (const auto& entry : rows_) out.push_back(entry.second);
+    for (const auto& [scope, rows] : rows_) {
+      for (const auto& [column, row] : rows) out.push_back(row);
+    }
     return out;
   }
 
@@ -76,7 +79,7 @@ class measurement_summarizer {
   const capture_info& info_;
   std::map<counter_key, std::size_t> columns_;
   std::vector<std::vector<std::optional<std::size_t>>> columns_of_set_;
-  std::map<std::pair<std::uint32_t, std::size_t>, measurement_summary> rows_;
+  std::map<std::uint32_t, std::map<std::size_t, measurement_summary>> rows_;  // Then by column.
 };
 
 }  // namespace gputap::inline v2::detail

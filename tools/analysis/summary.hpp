@@ -51,6 +51,7 @@ class summary_visitor : public capture_visitor {
         counters_{info},
         measurements_{info},
         jobs_{info},
+        gpu_passes_{info},
         gpu_times_{gpu_times} {
     for (const frame_stream& stream : index.streams) frames_.push_back(summarize_frames(stream));
   }
@@ -82,6 +83,7 @@ class summary_visitor : public capture_visitor {
     gpu_passes_.add(span);
     gpu_times_.add(index_.in_main_stream(span));
   }
+  void gpu_pass(const captured_gpu_pass& pass) { gpu_passes_.add(pass); }
   void gap(const captured_gap& lost) { gpu_times_.add(lost); }
   void one_shot(std::uint32_t set, const one_shot_trace& trace) {
     one_shots_.push_back(summarize_one_shot(info_.counter_sets[set], trace));
@@ -103,7 +105,7 @@ class summary_visitor : public capture_visitor {
             job_gaps_,
             std::move(one_shots_),
             clients_.finish(),
-            gpu_passes_.finish(info_),
+            gpu_passes_.finish(),
             summarize_gpu_frames(gpu_times_),
             {frames_.begin() + 1, frames_.end()},
             index_.streams_left_out,

@@ -84,19 +84,22 @@ class table_walk : public capture_visitor {
   }
 
   void gpu_span(const captured_gpu_span& span) {
-    csv_row row =
-        thread_row("gpu_span", span.thread, span.failure ? span.issued_ns : span.begin_ns);
-    row.name = &names_[span.name];
-    row.device = &names_[span.queue];
-    row.frame = span.frame == 0 ? std::nullopt : std::optional{span.frame};
+    csv_row row = span_row("gpu_span", span);
     if (span.failure) {
       row.note = to_string(*span.failure);
       return write_span(row, std::nullopt, /*estimated=*/false);
     }
-    row.duration_ns = span.end_ns - span.begin_ns;
     if (span.whole_frame) row.note = "whole frame";
-    if (span.may_hold_idle) row.quality = "upper_bound";
     write_span(row, time_between(span.issued_ns, span.begin_ns), span.roughly_placed);
+    write_span_counters(row, span);
+  }
+
+  void gpu_pass(const captured_gpu_pass& pass) {
+    csv_row row = span_row("gpu_pass", pass);
+    row.depth = pass.depth;
+    if (pass.parent != 0) row.note = info_.names[pass.parent];
+    write_span(row, std::nullopt, pass.roughly_placed);
+    write_span_counters(row, pass);
   }
 
   void job(const gpu_job& one) { write_job("job", one); }
@@ -192,6 +195,25 @@ class table_walk : public capture_visitor {
     csv_row row = thread_row(kind, point.thread, point.time_ns);
     row.name = &names_[point.name];
     return row;
+  }
+
+  csv_row span_row(std::string_view kind, const captured_gpu_span& span) const {
+    csv_row row = thread_row(kind, span.thread, span.failure ? span.issued_ns : span.begin_ns);
+    row.name = &names_[span.name];
+    row.device = &names_[span.queue];
+    row.frame = span.frame == 0 ? std::nullopt : std::optional{span.frame};
+    if (span.failure) return row;
+    row.duration_ns = span.end_ns - span.begin_ns;
+    if (span.may_hold_idle) row.quality = "upper_bound";
+    return row;
+  }
+
+  void write_span_counters(csv_row row, const captured_gpu_span& span) {
+    row.kind = "gpu_counter";
+    row.note = info_.names[span.name];
+    for (const auto& [set, counter, value] : span.values) {
+      if (shown_[set][counter]) write_counter(row, info_.counter_sets[set][counter], value);
+    }
   }
 
   void write_step(std::string_view kind, std::uint32_t set, std::size_t i,

@@ -1,17 +1,18 @@
-// Lays a capture's GPU spans out on a timeline, each with an arrow from the scope that issued it.
+// Lays a capture's GPU spans out on a timeline, each with an arrow from the scope that issued it,
+// and the passes that were found inside them.
 // Spans and scopes come in no common order, so this takes three passes: `span_arrows` finds the
 // spans that can have no arrow, the walk over the scopes starts the others, and `span_tracks`
 // draws.
 #pragma once
 
 #include <gputap/capture/contents.hpp>
+#include <gputap/export/annotations.hpp>
 #include <gputap/export/timeline.hpp>
 
 #include <algorithm>
 #include <bitset>
 #include <deque>
 #include <map>
-#include <queue>
 #include <vector>
 
 namespace gputap::inline v2::detail {
@@ -62,12 +63,10 @@ template <timeline_writer Writer>
 class span_tracks : public skimming_visitor {
  public:
   span_tracks(const capture_info& info, const span_arrows& arrows, Writer& out, std::size_t deepest)
-      : info_{info}, arrows_{arrows}, out_{out}, deepest_{deepest} {}
+      : info_{info}, arrows_{arrows}, out_{out}, deepest_{deepest}, shown_{shown_counters(info)} {}
 
-  void gpu_span(const captured_gpu_span& span) {
-    waiting_.push(span);
-    if (waiting_.size() > most_waiting) draw_earliest();
-  }
+  void gpu_span(const captured_gpu_span& span) { hold(span, 0); }
+  void gpu_pass(const captured_gpu_pass& pass) { hold(pass, pass.depth + 1); }
 
   void finish() {
     while (!waiting_.empty()) draw_earliest();
@@ -87,7 +86,8 @@ class span_tracks : public skimming_visitor {
   // Results arrive only roughly in order, so this many are held back and sorted. One that is later
   // still is drawn on a lane of its own.
   static constexpr std::size_t most_waiting = 32'768;
-  static constexpr std::size_t most_lanes = 256;  // Of a queue.
+  static constexpr std::size_t most_lanes = 256;     // Of a queue.
+  static constexpr std::size_t most_counters = 256;  // Of a span.
 
   // One that has no times is drawn where it was issued.
   static std::uint64_t begin_of(const captured_gpu_span& span) noexcept {
@@ -97,11 +97,16 @@ class span_tracks : public skimming_visitor {
     return span.failure ? span.issued_ns : span.end_ns;
   }
 
+  struct held_span : captured_gpu_span {
+    std::uint32_t level = 0;  // 0 for a span. A pass has 1, and 1 more for each label around it.
+    std::vector<captured_value> counted{};  // Its `values`, which do not outlast the reader's call.
+  };
+
   // The order is by begin, with each span before those inside it.
   struct comes_after {
-    bool operator()(const captured_gpu_span& a, const captured_gpu_span& b) const noexcept {
-      return std::tuple{begin_of(a), end_of(b), a.issued_ns, a.id} >
-             std::tuple{begin_of(b), end_of(a), b.issued_ns, b.id};
+    bool operator()(const held_span& a, const held_span& b) const noexcept {
+      return std::tuple{begin_of(a), end_of(b), a.issued_ns, a.id, a.level} >
+             std::tuple{begin_of(b), end_of(a), b.issued_ns, b.id, b.level};
     }
   };
 
@@ -115,7 +120,17 @@ class span_tracks : public skimming_visitor {
     std::uint64_t drawn_until_ns = 0;  // Its latest begin or end.
   };
 
-  static std::vector<annotation> notes_of(const captured_gpu_span& span) {
+  void hold(const captured_gpu_span& span, std::uint32_t level) {
+    held_span& held = waiting_.emplace_back(held_span{span, level});
+    for (const captured_value& value : std::exchange(held.values, {})) {
+      if (shown_[value.set][value.counter] && held.counted.size() < most_counters)
+        held.counted.push_back(value);
+    }
+    std::push_heap(waiting_.begin(), waiting_.end(), comes_after{});
+    if (waiting_.size() > most_waiting) draw_earliest();
+  }
+
+  std::vector<annotation> notes_of(const held_span& span) const {
     std::vector<annotation> notes;
     if (span.frame != 0) notes.push_back({"frame", span.frame});
     if (span.failure) {
@@ -125,13 +140,16 @@ class span_tracks : public skimming_visitor {
     if (span.roughly_placed) notes.push_back({"roughly placed", "yes"});
     if (span.whole_frame) notes.push_back({"whole frame", "yes"});
     if (span.may_hold_idle) notes.push_back({"length", "upper bound: it may hold idle time"});
+    for (const captured_value& value : span.counted)
+      annotate_counter(notes, info_.counter_sets[value.set], value);
     return notes;
   }
 
   // An unknown one has another name and track, so that no query takes it for a length of 0.
   void draw_earliest() {
-    const captured_gpu_span span = waiting_.top();
-    waiting_.pop();
+    std::pop_heap(waiting_.begin(), waiting_.end(), comes_after{});
+    const held_span span = std::move(waiting_.back());
+    waiting_.pop_back();
     const bool is_unknown = span.failure.has_value();
     const auto [name, is_new] = names_.try_emplace({span.name, is_unknown});
     if (is_new) name->second = out_.add_name(text_of(span.name, is_unknown));
@@ -142,7 +160,7 @@ class span_tracks : public skimming_visitor {
     }
     lane& place = *found;
     out_.begin(place.track, begin_of(span), name->second, notes_of(span));
-    if (const std::optional<flow_id> flow = arrows_.started(span.id)) {
+    if (const std::optional<flow_id> flow = arrows_.started(span.id); flow && span.level == 0) {
       out_.flow_in(place.track, begin_of(span), *flow);
     }
     place.open.push_back({end_of(span), name->second});
@@ -182,8 +200,9 @@ class span_tracks : public skimming_visitor {
   const span_arrows& arrows_;
   Writer& out_;
   std::size_t deepest_;
+  std::vector<std::vector<bool>> shown_;
   std::uint64_t left_out_ = 0;
-  std::priority_queue<captured_gpu_span, std::deque<captured_gpu_span>, comes_after> waiting_;
+  std::deque<held_span> waiting_;  // A heap, with the earliest on top.
   std::map<name_key, name_id> names_;
   std::map<name_key, std::vector<lane>> queues_;
 };

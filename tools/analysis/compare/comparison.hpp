@@ -38,6 +38,8 @@ struct compared {
   bool gates = false;
   bool is_base_upper_bound = false;
   bool is_next_upper_bound = false;
+  pass_facts pass{};  // As the last run that has it tells, but for the work.
+  work_change work{};
 
   // Then nothing is known of its change.
   bool has_upper_bound() const noexcept { return is_base_upper_bound || is_next_upper_bound; }
@@ -48,6 +50,8 @@ struct contribution {
   metric what{};
   double more_ns = 0;  // For each frame.
   bool is_new = false;
+  pass_facts pass{};
+  work_change work{};
 };
 
 struct comparison {
@@ -73,15 +77,16 @@ inline std::string id_of(const metric& what) {
 // One metric over one side's runs.
 class side_figures {
  public:
-  side_figures(std::span<const run> runs, const metric& what) {
-    static constexpr figure nothing{estimate{0, error_bars{}}, 0, 0};
+  side_figures(std::span<const run> runs, const compared& row) {
+    static const figure nothing{estimate{0, error_bars{}}, 0, 0};
+    const metric& what = row.what;
+    const auto saw_all = row.pass.is_found ? &run::saw_all_found_passes : &run::saw_all_passes;
     for (const run& one : runs) {
       if (const auto found = one.figures.find(what); found != one.figures.end()) {
         is_present = true;
         figures_.push_back(&found->second);
-      } else if (what.kind == metric_kind::scope
-                     ? one.saw_all_scopes
-                     : what.kind == metric_kind::pass && one.saw_all_passes) {
+      } else if (what.kind == metric_kind::scope ? one.saw_all_scopes
+                                                 : what.kind == metric_kind::pass && one.*saw_all) {
         figures_.push_back(&nothing);
       }
     }
@@ -98,6 +103,17 @@ class side_figures {
       if (const std::optional<double> value = one->*which) all = {all.sum + *value, all.weight + 1};
     }
     return all.weight == 0 ? std::nullopt : std::optional{all.sum / all.weight};
+  }
+
+  // Each count that all the runs know.
+  work_counts mean(work_counts pass_facts::* which) const {
+    work_counts out;
+    for (std::size_t at = 0; at < out.size() && !figures_.empty(); ++at) {
+      double sum = 0;
+      for (const figure* one : figures_) sum += (one->pass.*which)[at].value_or(std::nan(""));
+      if (!std::isnan(sum)) out[at] = sum / static_cast<double>(figures_.size());
+    }
+    return out;
   }
 
   bool is_present = false;
@@ -121,11 +137,12 @@ class comparer {
   result<comparison> compare() && {
     if (const result<> fit = check_runs(); !fit) return fit.error();
     out_.by_runs = runs_show_spread(base_.size(), next_.size());
-    std::set<metric> metrics;
+    std::map<metric, const pass_facts*> metrics;
     for (const run* one : all_) {
-      for (const auto& each : one->figures) metrics.insert(each.first);
+      for (const auto& [what, its] : one->figures) metrics[what] = &its.pass;
     }
-    for (const metric& what : metrics) judge(out_.rows.emplace_back(compared{what}));
+    for (const auto& [what, pass] : metrics)
+      judge(out_.rows.emplace_back(compared{.what = what, .pass = *pass}));
     if (const result<> chosen = choose_gates(); !chosen) return chosen.error();
     decide();
     if (out_.outcome == finding::higher) explain();
@@ -167,12 +184,13 @@ class comparer {
   }
 
   void judge(compared& row) const {
-    const side_figures base{base_, row.what};
-    const side_figures next{next_, row.what};
+    const side_figures base{base_, row};
+    const side_figures next{next_, row};
     if (base.is_present && !base.amounts.empty()) row.base = mean_of_runs(base.amounts);
     if (next.is_present && !next.amounts.empty()) row.next = mean_of_runs(next.amounts);
     row.is_base_upper_bound = base.is_upper_bound;
     row.is_next_upper_bound = next.is_upper_bound;
+    row.work = {next.mean(&pass_facts::work), base.mean(&pass_facts::work)};
     if (!row.base || !row.next) {
       // A scope may be missing only because it was lost.
       const bool may_be_lost =
@@ -196,10 +214,15 @@ class comparer {
     row.bounds = found.bounds;
     if (found.next > found.base * (1 + wanted_.threshold)) {
       row.finding = found.significant ? finding::higher : finding::unsure;
+      row.work = work_behind(row.work, found.next, found.base);
     } else {
       const bool fell = found.significant && found.next < found.base * (1 - wanted_.threshold);
       row.finding = fell ? finding::lower : finding::same;
     }
+  }
+
+  static work_change work_behind(const work_change& counts, double next_ns, double base_ns) {
+    return base_ns > 0 ? compare_work(counts.now, counts.usual, next_ns / base_ns) : counts;
   }
 
   static bool is_judged(const compared& row) { return row.finding > finding::too_few; }
@@ -283,19 +306,43 @@ class comparer {
     if (out_.outcome == finding::same && any_lower) out_.outcome = finding::lower;
   }
 
+  // A label or a wrapper gives way to the passes inside it, if they hold most of its growth.
+  void drop_holders() {
+    std::map<std::pair<std::string, std::string>, double> inside_ns;  // By queue and label.
+    std::map<std::string, double> in_wrappers_ns;
+    for (const contribution& one : out_.causes) {
+      if (!one.pass.is_found) continue;
+      inside_ns[{one.what.place, one.pass.parent}] += one.more_ns;
+    }
+    // A label may be no cause itself, since it grew by too small a share.
+    for (const auto& [label, ns] : inside_ns)
+      in_wrappers_ns[label.first] = std::max(in_wrappers_ns[label.first], ns);
+    std::erase_if(out_.causes, [&](const contribution& one) {
+      if (one.what.kind != metric_kind::pass || one.what.name.empty()) return false;
+      const double ns = one.pass.is_wrapper ? in_wrappers_ns[one.what.place]
+                                            : inside_ns[{one.what.place, one.what.name}];
+      return ns >= threshold::most_of_growth * one.more_ns;
+    });
+  }
+
   void explain() {
     out_.causes_in_slow_frames = std::ranges::all_of(out_.rows, [](const compared& row) {
       return !row.gates || row.finding != finding::higher ||
              (row.what.kind == metric_kind::frame && row.what.name.starts_with('p'));
     });
     const auto which = out_.causes_in_slow_frames ? &figure::own_in_slow_ns : &figure::own_ns;
+    const auto work = out_.causes_in_slow_frames ? &pass_facts::work_in_slow : &pass_facts::work;
     for (const compared& row : out_.rows) {
-      const std::optional<double> base = side_figures{base_, row.what}.mean(which);
-      const std::optional<double> next = side_figures{next_, row.what}.mean(which);
+      const side_figures before{base_, row};
+      const side_figures after{next_, row};
+      const std::optional<double> base = before.mean(which);
+      const std::optional<double> next = after.mean(which);
       if (base && next && *next > *base * (1 + wanted_.threshold)) {
-        out_.causes.push_back({row.what, *next - *base, row.finding == finding::only_new});
+        out_.causes.push_back({row.what, *next - *base, row.finding == finding::only_new, row.pass,
+                               work_behind({after.mean(work), before.mean(work)}, *next, *base)});
       }
     }
+    drop_holders();
     std::ranges::sort(out_.causes, [](const contribution& a, const contribution& b) {
       return a.more_ns != b.more_ns ? a.more_ns > b.more_ns : a.what < b.what;
     });

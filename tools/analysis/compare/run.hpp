@@ -29,6 +29,7 @@ struct run {
   // Whether a scope, or a pass, that is not among the figures is known to have taken no time.
   bool saw_all_scopes = false;
   bool saw_all_passes = false;
+  bool saw_all_found_passes = false;  // Those that `gputap record` finds.
 };
 
 inline void add_frame_times(frame_list& list, run& out) {
@@ -101,6 +102,24 @@ inline void add_gpu_times(frame_list& list, const frame_gpu_times& gpu, run& out
       out.saw_all_passes ? in_passes.percentile(0.95) : figure{};
 }
 
+// A pass that could not be timed takes nothing from the others' figures, but a full ring does.
+inline void add_passes(const frame_list& list, const cost_collector& costs, run& out) {
+  std::uint64_t lost = 0;
+  std::uint64_t dropped = 0;
+  for (const loss& one : out.losses) {
+    if (one.item != lost_item::gpu_pass) continue;
+    lost += one.count;
+    dropped += one.cause == loss_cause::ring_full ? one.count : 0;
+  }
+  const auto timed =
+      static_cast<std::uint64_t>(std::ranges::count(list.frames, true, &run_frame::has_gpu_time));
+  const std::uint64_t found = costs.found_passes();
+  const bool knows_found =
+      found != 0 && timed >= fewest_frames / 2 && are_nearly_all_exact(dropped, found + dropped);
+  out.saw_all_found_passes = knows_found && are_nearly_all_exact(lost, found + lost);
+  costs.add_passes(out.figures, out.saw_all_passes, knows_found);
+}
+
 inline result<run> read_run(const std::string& path, const warm_up& skip) {
   const result<capture> opened = capture::open(path);
   if (!opened) return opened.error();
@@ -126,7 +145,7 @@ inline result<run> read_run(const std::string& path, const warm_up& skip) {
   if (!losses) return losses.error();
   out.losses = *std::move(losses);
   costs.add_scopes(out.figures, out.saw_all_scopes);
-  costs.add_passes(out.figures, out.saw_all_passes);
+  add_passes(list, costs, out);
   costs.add_engine_time(out.figures);
   costs.add_counters(out.figures);
   return out;

@@ -3,10 +3,13 @@
 #pragma once
 
 #include <analysis/compare/run_frames.hpp>
+#include <analysis/pass_frames.hpp>
+#include <analysis/pass_work.hpp>
 #include <gputap/analysis/intervals.hpp>
 #include <gputap/core/universal.hpp>
 
 #include <bitset>
+#include <numeric>
 #include <unordered_map>
 
 namespace gputap::inline v2::detail::compare {
@@ -24,6 +27,15 @@ struct metric {
   auto operator<=>(const metric&) const = default;
 };
 
+// What a pass's figure tells besides its time.
+struct pass_facts {
+  std::string parent{};   // The label around it, or around the first that had its name.
+  bool is_found = false;  // By `gputap record`, inside a wrapper.
+  bool is_wrapper = false;
+  work_counts work{};  // For each frame, and for each of the slowest 5%.
+  work_counts work_in_slow{};
+};
+
 struct figure {
   std::optional<estimate> amount{};  // Empty when unknown.
   // What explains a change: a scope's self time or a pass's time, for each frame and for each of
@@ -31,6 +43,7 @@ struct figure {
   std::optional<double> own_ns{};
   std::optional<double> own_in_slow_ns{};
   bool is_upper_bound = false;  // It may hold idle time, so it is shown and never judged.
+  pass_facts pass{};
 };
 
 using figures = std::map<metric, figure>;
@@ -43,7 +56,11 @@ constexpr bool are_nearly_all_exact(std::uint64_t upper_bounds, std::uint64_t al
 class cost_collector : public capture_visitor {
  public:
   cost_collector(const capture_info& info, const frame_list& frames)
-      : info_{info}, frames_{frames}, tracker_{info}, read_ns_(info.counter_sets.size()) {
+      : info_{info},
+        frames_{frames},
+        work_{info},
+        tracker_{info},
+        read_ns_(info.counter_sets.size()) {
     scopes_.resize(info.names.size());
     for (const std::vector<counter_info>& set : info.counter_sets) {
       std::vector<counter_tally*>& tallies = counters_by_set_.emplace_back(set.size());
@@ -74,10 +91,18 @@ class cost_collector : public capture_visitor {
 
   void gpu_span(const captured_gpu_span& span) {
     if (span.failure || span.whole_frame) return;
-    const run_frame* const frame = frames_.numbered(frames_.index.in_main_stream(span).frame);
-    if (frame == nullptr || !frame->has_gpu_time) return;
-    passes_[{span.name, span.queue}].add(frames_.block_of(*frame), *frame, span);
+    if (pass_tally* const tally = count(span, frames_.index.in_main_stream(span).frame))
+      tally->is_wrapper |= span.is_wrapper;
   }
+
+  void gpu_pass(const captured_gpu_pass& pass) {
+    ++found_passes_;
+    pass_tally* const tally = count(pass, main_frame_of(frames_.index, pass));
+    if (tally != nullptr && !std::exchange(tally->is_found, true)) tally->parent = pass.parent;
+  }
+
+  // How many passes `gputap record` found and kept.
+  std::uint64_t found_passes() const noexcept { return found_passes_; }
 
   void sampled(std::uint32_t set, std::span<const sample> samples) {
     std::uint64_t end_ns = 0;
@@ -115,11 +140,19 @@ class cost_collector : public capture_visitor {
     }
   }
 
-  void add_passes(figures& out, bool known) const {
+  void add_passes(figures& out, bool knows_spans, bool knows_found) const {
     const frame_counts counts = count_frames([](const run_frame& f) { return f.has_gpu_time; });
     for (const auto& [key, tally] : passes_) {
-      out[{metric_kind::pass, info_.names[key.first], info_.names[key.second], "ns", true}] =
-          known ? tally.over(counts) : figure{};
+      figure& pass =
+          out[{metric_kind::pass, info_.names[key.first], info_.names[key.second], "ns", true}];
+      if (tally.is_found ? knows_found : knows_spans) {
+        pass = tally.over(counts);
+        pass.pass.work = tally.work.per_frame(counts.all);
+        pass.pass.work_in_slow = tally.work_in_slow.per_frame(counts.slow);
+      }
+      if (tally.parent != 0) pass.pass.parent = info_.names[tally.parent];
+      pass.pass.is_found = tally.is_found;
+      pass.pass.is_wrapper = tally.is_wrapper;
     }
   }
 
@@ -186,6 +219,31 @@ class cost_collector : public capture_visitor {
     }
   };
 
+  struct work_tally {
+    std::array<double, statistic::count> sums{};
+    std::array<std::uint64_t, statistic::count> known{};
+    std::uint64_t spans = 0;
+
+    void add(const work_counts& counts) {
+      ++spans;
+      for (std::size_t at = 0; at < counts.size(); ++at) {
+        sums[at] += counts[at].value_or(0);
+        known[at] += counts[at] ? 1 : 0;
+      }
+    }
+
+    // The few spans that lack a count are taken to be like the others.
+    work_counts per_frame(const block_sums& frames) const {
+      const double all = std::accumulate(frames.begin(), frames.end(), 0.0);
+      work_counts out;
+      for (std::size_t at = 0; at < out.size(); ++at) {
+        if (known[at] == 0 || !are_nearly_all_exact(spans - known[at], spans)) continue;
+        out[at] = sums[at] / static_cast<double>(known[at]) * static_cast<double>(spans) / all;
+      }
+      return out;
+    }
+  };
+
   struct pass_tally {
     time_tally all{};
     time_tally exact{};
@@ -193,6 +251,11 @@ class cost_collector : public capture_visitor {
     std::uint64_t spans = 0;
     std::uint64_t upper_bounds = 0;
     double exact_ns = 0;
+    work_tally work{};
+    work_tally work_in_slow{};
+    std::uint32_t parent = 0;
+    bool is_found = false;
+    bool is_wrapper = false;
 
     void add(std::size_t part, const run_frame& frame, const captured_gpu_span& span) {
       const std::uint64_t ns = span.end_ns - span.begin_ns;
@@ -245,6 +308,18 @@ class cost_collector : public capture_visitor {
     }
   };
 
+  // Null if that frame does not count.
+  pass_tally* count(const captured_gpu_span& span, std::uint64_t number) {
+    const run_frame* const frame = frames_.numbered(number);
+    if (frame == nullptr || !frame->has_gpu_time) return nullptr;
+    pass_tally& tally = passes_[{span.name, span.queue}];
+    tally.add(frames_.block_of(*frame), *frame, span);
+    const work_counts counts = work_.counts_of(span);
+    tally.work.add(counts);
+    if (frame->is_slow) tally.work_in_slow.add(counts);
+    return &tally;
+  }
+
   static metric metric_of(const counter_info& counter) {
     const bool is_memory = counter.kind == counter_kind::gauge && counter.unit == "bytes";
     return {is_memory ? metric_kind::memory : metric_kind::counter, counter.name, counter.device,
@@ -271,6 +346,8 @@ class cost_collector : public capture_visitor {
   std::unordered_map<std::uint64_t, std::uint32_t> open_calls_;
   std::vector<std::unique_ptr<time_tally>> scopes_;
   std::map<std::pair<std::uint32_t, std::uint32_t>, pass_tally> passes_;
+  std::uint64_t found_passes_ = 0;
+  work_reader work_;
   interval_tracker tracker_;
   std::vector<std::vector<std::uint64_t>> read_ns_;  // When each counter was last read.
   std::map<metric, counter_tally> counters_;

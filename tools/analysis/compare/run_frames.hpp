@@ -128,7 +128,8 @@ class frame_finder : public frame_index_builder {
     for (const loss& one : losses) {
       const bool is_scope = one.item == lost_item::scope && one.count != 0;
       if (is_scope && one.cause == loss_cause::no_ring) return true;
-      if (one.cause != loss_cause::ring_full) continue;
+      // Dropping passes leaves no gap.
+      if (one.cause != loss_cause::ring_full || one.item == lost_item::gpu_pass) continue;
       dropped += one.count;
       dropped_scopes |= is_scope;
     }

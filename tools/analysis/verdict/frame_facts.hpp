@@ -69,7 +69,8 @@ struct frame_facts {
       : info{of},
         all_frames{std::move(all)},
         frames{all_frames.main(), wanted, budget_ns_in(of)},
-        jobs{info, frames, std::move(own_engines)} {}
+        jobs{info, frames, std::move(own_engines)},
+        passes{info, frames, wanted} {}
   frame_facts(const frame_facts&) = delete;
   frame_facts& operator=(const frame_facts&) = delete;
 
@@ -81,7 +82,8 @@ struct frame_facts {
   call_evidence calls{frames};
   stack_evidence stacks{frames};
   job_evidence jobs;
-  gpu_evidence gpu{frames, scopes, jobs};
+  pass_evidence passes;
+  gpu_evidence gpu{frames, scopes, jobs, passes};
   sampled_evidence sampled;
   clock_evidence clock{info};
   memory_evidence memory{info};
@@ -92,7 +94,7 @@ struct frame_facts {
     calls.finish();
     stacks.finish();
     jobs.finish();
-    gpu.finish();
+    passes.finish();
     sampled.finish(frames);
     clock.finish(frames, sampled.own_devices());
     memory.finish(frames, sampled.own_devices());
@@ -267,10 +269,11 @@ struct frame_facts {
 
   // Whether the frame's longest pass ended within its scope, which did little else.
   bool draws_in_calls(std::size_t index) const {
-    const std::vector<pass_share> passes = gpu.passes(index);
+    std::vector<pass_share> spans = passes.in(index);
+    std::erase_if(spans, [](const pass_share& one) { return one.is_found(); });
     return std::ranges::any_of(scopes.in(index), [&](const scope_share& scope) {
-      const auto pass = std::ranges::find(passes, scope.name, &pass_share::name);
-      return pass != passes.end() && pass->ns >= threshold::explains * passes[0].ns &&
+      const auto pass = std::ranges::find(spans, scope.name, &pass_share::name);
+      return pass != spans.end() && pass->ns >= threshold::explains * spans[0].ns &&
              scope.ns >= threshold::nearly_exact * pass->ns;
     });
   }

@@ -183,10 +183,12 @@ class typical_times {
     }
   }
 
-  double near(std::size_t frame, std::uint32_t name) const {
+  // Empty if no baseline frame nearby has the name.
+  std::optional<double> find(std::size_t frame, std::uint32_t name) const {
     const auto found = values_.find(key_of(frame, name));
-    return found == values_.end() ? 0 : found->second.front();
+    return found == values_.end() ? std::nullopt : std::optional{found->second.front()};
   }
+  double near(std::size_t frame, std::uint32_t name) const { return find(frame, name).value_or(0); }
 
  private:
   std::uint64_t key_of(std::size_t frame, std::uint32_t name) const noexcept {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <analysis/verdict/job_evidence.hpp>
+#include <analysis/verdict/pass_evidence.hpp>
 #include <analysis/verdict/scope_evidence.hpp>
 
 #include <unordered_map>
@@ -37,26 +38,15 @@ struct frame_work {
   }
 };
 
-struct pass_share {
-  std::uint32_t name = 0;
-  double ns = 0;
-  double typical_ns = 0;
-  std::uint32_t queue = 0;  // These four are of its longest span in the frame.
-  std::uint64_t issued_ns = 0;
-  std::uint64_t begin_ns = 0;
-  std::uint64_t end_ns = 0;
-  bool is_wrapper = false;
-
-  bool holds(const pass_share& other) const noexcept {
-    return queue == other.queue && issued_ns <= other.issued_ns && begin_ns <= other.begin_ns &&
-           end_ns >= other.end_ns;
-  }
-};
-
 class gpu_evidence {
  public:
-  gpu_evidence(const frame_table& frames, const scope_evidence& scopes, const job_evidence& jobs)
-      : frames_{frames}, scopes_{scopes}, jobs_{jobs}, span_kinds_(frames.size()) {}
+  gpu_evidence(const frame_table& frames, const scope_evidence& scopes, const job_evidence& jobs,
+               pass_evidence& passes)
+      : frames_{frames},
+        scopes_{scopes},
+        jobs_{jobs},
+        passes_{passes},
+        span_kinds_(frames.size()) {}
 
   frame_gpu_times times;  // The summary's pass fills it.
 
@@ -67,28 +57,13 @@ class gpu_evidence {
     if (!index) return add_unframed(span);
     if (!span.whole_frame) span_kinds_[*index] |= span.may_hold_idle ? idle_in_pass : exact_pass;
     if (span.whole_frame && !span.may_hold_idle) span_kinds_[*index] |= exact_whole_frame;
-    if (span.whole_frame || !is_near_detailed_frame(*index)) return;
-    std::vector<pass_share>& passes = passes_[*index];
-    auto pass = std::ranges::lower_bound(passes, span.name, {}, &pass_share::name);
-    if (pass == passes.end() || pass->name != span.name) pass = passes.insert(pass, {span.name});
-    pass->ns += static_cast<double>(span.end_ns - span.begin_ns);
-    if (span.end_ns - span.begin_ns < pass->end_ns - pass->begin_ns) return;
-    pass->queue = span.queue;
-    pass->issued_ns = span.issued_ns;
-    pass->begin_ns = span.begin_ns;
-    pass->end_ns = span.end_ns;
-    pass->is_wrapper = span.is_wrapper;
+    if (!span.whole_frame) passes_.add(*index, span);
   }
 
-  void finish() {
-    for (const auto& [index, passes] : passes_) {
-      if (!frames_.is_baseline(index)) continue;
-      for (const pass_share& pass : passes) typical_.add(index, pass.name, pass.ns);
-    }
-    typical_.finish([&](const frame_stretch& stretch) {
-      return static_cast<std::size_t>(std::ranges::count_if(
-          stretch.baseline, [&](std::size_t index) { return passes_.contains(index); }));
-    });
+  // It lies inside a span, and so adds nothing to a frame's GPU time.
+  void add(const captured_gpu_pass& pass, std::uint64_t frame) {
+    const std::optional<std::size_t> index = frames_.stream.numbered(frame);
+    index ? passes_.add(*index, pass) : add_unframed(pass);
   }
 
   std::optional<frame_work> work(std::size_t frame) const {
@@ -117,13 +92,15 @@ class gpu_evidence {
   }
 
   // The time during the frame of work that belongs to no frame of the capture, and the name of the
-  // longest such span in a longer frame.
+  // longest such span in a longer frame, or of the pass that takes most of that.
   double unframed_ns(std::size_t frame) const {
     return static_cast<double>(unframed_ns_.get(frame, 0));
   }
   std::uint32_t longest_unframed(std::size_t frame) const {
     const auto found = longest_unframed_.find(frame);
-    return found == longest_unframed_.end() ? 0 : found->second.second;
+    if (found == longest_unframed_.end()) return 0;
+    const auto& [span, pass] = found->second;
+    return pass.first > threshold::explains * span.first ? pass.second : span.second;
   }
 
   // Our GPU time in the stretch, with any that straddles an end counted in part.
@@ -149,24 +126,16 @@ class gpu_evidence {
 
   bool is_in_software() const noexcept { return in_software_; }
 
-  // Those of a detailed frame, or of one shortly before it. The longest first.
-  std::vector<pass_share> passes(std::size_t frame) const {
-    std::vector<pass_share> all;
-    if (const auto found = passes_.find(frame); found != passes_.end()) {
-      for (const pass_share& pass : found->second) {
-        all.emplace_back(pass).typical_ns = typical_.near(frame, pass.name);
-      }
-    }
-    std::ranges::sort(all, [](const pass_share& a, const pass_share& b) {
-      return std::pair{b.ns, a.name} < std::pair{a.ns, b.name};
-    });
-    return all;
-  }
-
  private:
   static constexpr std::size_t frames_per_subtotal = 64;
 
   static constexpr std::uint8_t exact_pass = 1, idle_in_pass = 2, exact_whole_frame = 4;
+
+  using timed_name = std::pair<double, std::uint32_t>;
+  struct unframed_names {
+    timed_name span{};
+    timed_name pass{};
+  };
 
   // Spans nest, so what the latest one has covered is left out.
   void add_unframed(const captured_gpu_span& span) {
@@ -175,16 +144,20 @@ class gpu_evidence {
     unframed_until_ns_ = std::max(unframed_until_ns_, span.end_ns);
     frames_.stream.for_each_overlap(from_ns, span.end_ns, [&](std::size_t index, double ns) {
       unframed_ns_.set(index, {unframed_ns_.get(index, 0) + static_cast<std::uint64_t>(ns)});
-      if (frames_.is_longer(index))
-        longest_unframed_[index] = std::max(longest_unframed_[index], std::pair{ns, span.name});
+      if (!frames_.is_longer(index)) return;
+      timed_name& longest = longest_unframed_[index].span;
+      longest = std::max(longest, {ns, span.name});
     });
   }
 
-  bool is_near_detailed_frame(std::size_t index) const {
-    for (std::size_t i = index; i <= index + most_in_flight && i < frames_.size(); ++i) {
-      if (frames_.is_detailed(i)) return true;
-    }
-    return false;
+  void add_unframed(const captured_gpu_pass& pass) {
+    if (pass.may_hold_idle || pass.is_group) return;
+    const std::uint32_t name = pass.is_named_by_app || pass.parent == 0 ? pass.name : pass.parent;
+    frames_.stream.for_each_overlap(pass.begin_ns, pass.end_ns, [&](std::size_t index, double ns) {
+      if (!frames_.is_longer(index)) return;
+      timed_name& longest = longest_unframed_[index].pass;
+      longest = std::max(longest, {ns, name});
+    });
   }
 
   // Without `ready_ns`, which depends on the frame before. Frames are mostly asked for in order,
@@ -272,14 +245,13 @@ class gpu_evidence {
   const frame_table& frames_;
   const scope_evidence& scopes_;
   const job_evidence& jobs_;
+  pass_evidence& passes_;
   std::vector<std::uint8_t> span_kinds_;  // These two are by frame.
   packed_table<1> unframed_ns_;
-  std::unordered_map<std::size_t, std::pair<double, std::uint32_t>> longest_unframed_;
+  std::unordered_map<std::size_t, unframed_names> longest_unframed_;
   std::uint64_t unframed_until_ns_ = 0;
   mutable std::array<std::pair<std::size_t, std::optional<frame_work>>, 8> recent_{};
   mutable std::vector<double> subtotals_ns_{0};
-  std::unordered_map<std::size_t, std::vector<pass_share>> passes_;  // Each in order of name.
-  typical_times typical_{frames_};
   bool in_software_ = false;
 };
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <analysis/verdict/frame_facts.hpp>
+#include <analysis/verdict/pass_choice.hpp>
 
 namespace gputap::inline v2::detail {
 
@@ -65,26 +66,36 @@ class late_gpu_work {
   static constexpr double doubts_own_work = 0.3;
   static constexpr double shows_time_slices = 0.6;
 
-  static constexpr double about_as_much = 0.8;
   static constexpr double least_pass_share = 0.1;  // Shorter passes are too noisy to compare.
   static constexpr double grew_alike = 0.4;
   static constexpr std::size_t longest_hitch = 3;  // In frames. A clock stays low for longer.
 
-  // Passes nest, so of those that grew about as much as any, the shortest is the one.
-  void blame_own_work() {
+  // Returns the pass that it named, or null.
+  const pass_share* blame_own_work(const pass_choice& choice) {
     out_.cause = frame_cause::gpu_bound;
-    const std::vector<pass_share> passes = facts_.gpu.passes(issuer_);
-    double most_ns = more_work_ns_ / 2;
-    for (const pass_share& pass : passes) most_ns = std::max(most_ns, pass.ns - pass.typical_ns);
-    const pass_share* grown = nullptr;
-    for (const pass_share& pass : passes) {
-      if (pass.ns - pass.typical_ns >= about_as_much * most_ns) grown = &pass;
-    }
-    if (grown != nullptr) {
-      out_.culprit.pass = out_.subject = facts_.info.names[grown->name];
-      out_.add("pass", grown->ns, grown->typical_ns, out_.subject);
-    }
+    const pass_share* const grown = choice.blame_growth(more_work_ns_, out_);
     add_gpu_time(work_, usual_, out_);
+    return grown;
+  }
+
+  bool is_long(const pass_share& pass) const {
+    return pass.typical_ns >= least_pass_share * usual_.gpu_ns.value_or(0);
+  }
+
+  // A slower clock, or another client's time slices, stretch every pass alike. Only more work
+  // stretches one alone. Passes that are too short to compare are taken together.
+  bool all_grew(std::span<const pass_share> passes, const pass_share* grown) const {
+    const double usual_ns = usual_.gpu_ns.value_or(0);
+    const auto lags = [&](double ns, double typical_ns) {
+      return typical_ns >= least_pass_share * usual_ns &&
+             (ns - typical_ns) * usual_ns < grew_alike * more_work_ns_ * typical_ns;
+    };
+    if (grown != nullptr && grown->is_found() && out_.culprit.of_pass != nullptr) {
+      const double before_ns = grown->ns - out_.culprit.of_pass->grown_ns.value_or(0);
+      if (lags(work_.most_ns - grown->ns, usual_.most_gpu_ns.value_or(0) - before_ns)) return false;
+    }
+    return std::ranges::none_of(
+        passes, [&](const pass_share& pass) { return lags(pass.ns, pass.typical_ns); });
   }
 
   // Of the work that could run during this frame, that which took most beyond its usual time.
@@ -199,7 +210,11 @@ class late_gpu_work {
   }
 
   void blame_clock_or_work() {
-    if (facts_.gpu.is_in_software()) return blame_own_work();
+    const pass_choice choice{facts_.info, facts_.passes, issuer_};
+    if (facts_.gpu.is_in_software()) {
+      blame_own_work(choice);
+      return;
+    }
     const auto [first, last] = slow_stretch();
     const double usual_ns = usual_.gpu_ns.value_or(0);
     const std::optional<clock_reading> clock =
@@ -217,26 +232,21 @@ class late_gpu_work {
           ", but it fell after frames had become slow, so it may only have followed the load";
       return out_.give_up(missing_data::fixed_clock);
     }
-    blame_own_work();
+    const pass_share* const grown = blame_own_work(choice);
     if (blame_memory()) return;
+    // Neither the clock nor another client changes a count.
+    if (out_.culprit.of_pass && out_.culprit.of_pass->work.trend == work_trend::more) return;
     if (lost_ns >= doubts_own_work * more_work_ns_) return out_.give_up(missing_data::fixed_clock);
-    // A slower clock, or another client's time slices, stretch every pass alike. Only more work
-    // stretches one alone.
-    std::vector<double> ratios;
-    for (const pass_share& pass : facts_.gpu.passes(issuer_)) {
-      if (pass.typical_ns >= least_pass_share * usual_ns)
-        ratios.push_back(pass.ns / pass.typical_ns);
-    }
-    const bool all_grew =
-        ratios.empty() || std::ranges::min(ratios) - 1 >= grew_alike * more_work_ns_ / usual_ns;
     const bool sees_others =
         work_.is_from_jobs || facts_.sampled.around(work_.ready_ns, work_.done_ns);
-    if (!all_grew) {
+    if (!all_grew(choice.passes(), grown)) {
       if (!sees_others)
         out_.add_note("These are upper bounds, since other clients were not recorded");
       return;
     }
-    const bool is_hitch = ratios.size() <= 1 && last - first < longest_hitch;
+    const auto is_telling = [&](const pass_share& pass) { return pass.is_leaf && is_long(pass); };
+    const bool is_hitch =
+        std::ranges::count_if(choice.passes(), is_telling) <= 1 && last - first < longest_hitch;
     if (!clock && !is_hitch) {
       out_.give_up(facts_.clock.is_known() ? missing_data::clock_samples : missing_data::clock);
     } else if (!sees_others) {

@@ -239,7 +239,7 @@ class slow_frame_judge {
 
   bool is_drawing() const {
     if (!usual_.draws_in_calls || scope_ == nullptr) return false;
-    return std::ranges::count(facts_.gpu.passes(index_), scope_->name, &pass_share::name) != 0;
+    return std::ranges::count(facts_.passes.in(index_), scope_->name, &pass_share::name) != 0;
   }
 
   // As when a helper presents for a game that waits on its fences.

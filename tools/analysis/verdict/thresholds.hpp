@@ -52,6 +52,15 @@ inline constexpr double least_busy_in_overtime = 0.25;
 // A thread that usually takes this share of a CPU has a part in each frame.
 inline constexpr double works_on_frames = 0.1;
 
+// ---- Passes.
+
+inline constexpr double names_pass =
+    0.4;  // What a pass must hold of the work's growth, to be named.
+inline constexpr double most_of_growth = 0.6;  // With this much of a label's, it is named instead.
+inline constexpr double same_work = 0.1;       // A count this close to its usual has not changed.
+inline constexpr double trifling_count =
+    0.001;  // Nor has one that moved by this share of them all.
+
 // ---- Video memory. Shares are of its budget.
 
 inline constexpr double memory_full = 0.97;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <analysis/verdict/frame_facts.hpp>
+#include <analysis/verdict/pass_choice.hpp>
 
 namespace gputap::inline v2::detail {
 
@@ -162,9 +163,10 @@ class usual_frame_judge {
   }
 
   void blame_gpu() {
-    if (const std::optional<pass_share> pass = main_pass()) {
-      out_.culprit.pass = out_.subject = facts_.info.names[pass->name];
-      out_.add("pass", pass->ns, {}, out_.subject);
+    // A software renderer may draw while commands are issued, so its known time says too little.
+    if (facts_.frames.is_detailed(index_)) {
+      pass_choice{facts_.info, facts_.passes, index_}.blame_main(
+          facts_.gpu.is_in_software() ? HUGE_VAL : gpu_ns(), out_);
     }
     conclude(frame_cause::gpu_bound, work_.value_or(frame_work{}).label(), gpu_ns());
     if (!facts_.frames.is_detailed(index_)) return;
@@ -185,22 +187,6 @@ class usual_frame_judge {
     conclude(cause, what, ns);
   }
   void blame_cpu() { blame_thread(frame_cause::cpu_bound, "CPU time", split_.cpu_ns); }
-
-  // The longest, or the innermost within it that takes most of its time. A wrapper, such as a
-  // submission, gives way to the passes inside it if they account for most of it.
-  std::optional<pass_share> main_pass() const {
-    if (!facts_.frames.is_detailed(index_)) return std::nullopt;
-    std::vector<pass_share> passes = facts_.gpu.passes(index_);
-    if (passes.empty()) return std::nullopt;
-    double others_ns = 0;
-    for (const pass_share& pass : std::span{passes}.subspan(1)) others_ns += pass.ns;
-    if (passes[0].is_wrapper && others_ns > passes[0].ns / 2) passes.erase(passes.begin());
-    pass_share outer = passes[0];
-    for (const pass_share& pass : passes) {
-      if (outer.holds(pass) && pass.ns > passes[0].ns / 2) outer = pass;
-    }
-    return outer;
-  }
 
   // From jobs, or else the others' share of the samples around, which holds while frames are alike.
   double others_during(const frame_work& work, std::string& client) const {

@@ -1,6 +1,7 @@
 // What a frame's time went on, and the figures that show it. docs/slow-frames.md has the rules.
 #pragma once
 
+#include <analysis/pass_work.hpp>
 #include <gputap/capture/stacks.hpp>
 
 #include <algorithm>
@@ -86,6 +87,14 @@ struct culprit_detail {
   }
 };
 
+// What is known of the pass that a culprit names.
+struct pass_detail {
+  std::optional<double> grown_ns{};  // Empty for a typical frame's main pass.
+  bool is_lower_bound = false;       // The rest may be idle time, or have run under another name.
+  bool is_new = false;               // Typical frames have no such pass.
+  work_change work{};
+};
+
 // The most specific thing that is known of a cause. What is not known is empty.
 struct culprit {
   std::string_view activity{};  // A scope's role, or what the thread slept in.
@@ -97,6 +106,7 @@ struct culprit {
   std::shared_ptr<const culprit_detail> detail{};
   std::shared_ptr<const culprit> waited_for{};  // What the thread that it waited for was doing.
   std::string_view throttle{};  // What lowered the GPU's clock: see `clock_reading`.
+  std::shared_ptr<const pass_detail> of_pass{};
 
   bool empty() const noexcept {
     return activity.empty() && scope.empty() && thread.empty() && pass.empty() && client.empty() &&

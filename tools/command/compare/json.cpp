@@ -1,5 +1,6 @@
 // Keys are only ever added; docs/compare.md lists them.
 #include "../json_rows.hpp"
+#include "../pass_work.hpp"
 #include "render.hpp"
 
 namespace gputap::command::comparing {
@@ -46,6 +47,12 @@ json named_row(const metric& what) {
   return row;
 }
 
+void add_pass(json& row, const auto& one) {
+  if (one.what.kind != metric_kind::pass) return;
+  row["label"] = one.pass.parent.empty() ? json(nullptr) : json(one.pass.parent);
+  add_work(row, one.work, "new", "base");
+}
+
 json metric_row(const compared& one) {
   json row = named_row(one.what);
   row["unit"] = one.what.unit;
@@ -60,6 +67,7 @@ json metric_row(const compared& one) {
   row["confidence"] = one.confidence;
   row["gate"] = one.gates;
   row["finding"] = finding_key(one.finding);
+  add_pass(row, one);
   return row;
 }
 
@@ -79,6 +87,7 @@ void print_json(std::ostream& out, const findings& all) {
     json row = named_row(one.what);
     row["more_ns"] = one.more_ns;
     row["frames"] = found.causes_in_slow_frames ? "slowest" : "all";
+    add_pass(row, one);
     return row;
   });
   whole.list("notes", found.notes, [](const std::string& note) { return json(note); });

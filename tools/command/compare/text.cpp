@@ -1,5 +1,6 @@
 // A comparison for people: one page, printed for a terminal or as Markdown.
 #include "../layout.hpp"
+#include "../pass_work.hpp"
 #include "../units.hpp"
 #include "render.hpp"
 
@@ -105,12 +106,27 @@ section causes_of(const comparison& found, bool every_row, quoter quote) {
               {found.causes_in_slow_frames ? "per frame of the slowest 5%" : "per frame", ""}};
   for (const contribution& one : found.causes) {
     if (!every_row && out.rows.size() == most_causes) break;
-    const std::string kind = one.what.kind == metric_kind::scope ? "scope, self time" : "GPU pass";
+    std::string kind = one.what.kind == metric_kind::scope ? "scope, self time" : "GPU pass";
+    if (!one.pass.parent.empty()) kind += " in " + quote(one.pass.parent);
+    if (const std::string work = work_phrase(one.work); !work.empty()) kind += ", with " + work;
     out.rows.push_back({label_of(one.what, quote), "+" + format_duration(one.more_ns),
                         one.is_new ? "new " + kind : kind});
   }
   out.left_out = found.causes.size() - out.rows.size();
   return out;
+}
+
+// Where there is no regression to explain, a pass that grew may still have done more work.
+void note_work(const comparison& found, quoter quote, std::vector<std::string>& notes) {
+  if (!found.causes.empty()) return;
+  std::size_t count = 0;
+  for (const compared& row : found.rows) {
+    const std::string work = work_phrase(row.work);
+    if (row.finding != finding::higher || work.empty() || ++count > most_causes) continue;
+    notes.push_back(fmt::format("{} grew by {} per frame, with {}.", label_of(row.what, quote),
+                                format_duration(row.next.value_or(0) - row.base.value_or(0)),
+                                work));
+  }
 }
 
 std::string side_text(std::string_view title, std::span<const run> runs, quoter quote) {
@@ -173,7 +189,8 @@ page page_of(const findings& all, bool every_row, quoter quote) {
   add("Counters", counter, counter);
   add("Memory", memory, peak);
   std::erase_if(out.sections, [](const section& one) { return one.rows.empty(); });
-  out.notes = {method_text(all)};
+  note_work(all.found, quote, out.notes);
+  out.notes.push_back(method_text(all));
   for (const std::string& note : all.found.notes) out.notes.push_back(quote(note));
   return out;
 }

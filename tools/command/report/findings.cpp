@@ -298,7 +298,7 @@ frame_detail::frame_detail(const findings& found, std::size_t position)
                      if_known(has_baseline, share.typical_ns)});
   }
   stacks = stacks_in(facts, index);
-  for (const detail::pass_share& pass : facts.gpu.passes(index)) {
+  for (const detail::pass_share& pass : facts.passes.in(index)) {
     passes.push_back(
         {"pass", found.info.names[pass.name], pass.ns, if_known(has_usual, pass.typical_ns)});
   }

@@ -1,5 +1,6 @@
 #include "frames_json.hpp"
 
+#include "../pass_work.hpp"
 #include "wording.hpp"
 
 namespace gputap::command {
@@ -48,6 +49,12 @@ void add_detail(json& row, const detail::culprit_detail& known) {
   row["object"] = text_or_null(known.object);
 }
 
+void add_pass_detail(json& row, const detail::pass_detail& known) {
+  row["grown_ns"] = known.grown_ns ? json(std::llround(*known.grown_ns)) : json(nullptr);
+  row["grown_is_lower_bound"] = known.is_lower_bound;
+  add_work(row, known.work, "value", "typical");
+}
+
 json stack_row(const thread_stack& stack) {
   json row;
   row["thread"] = text_or_null(stack.thread);
@@ -71,6 +78,7 @@ json culprit_row(const detail::culprit& culprit) {
   row["thread"] = text_or_null(culprit.thread);
   row["tid"] = culprit.tid;
   row["pass"] = text_or_null(culprit.pass);
+  add_pass_detail(row, culprit.of_pass ? *culprit.of_pass : detail::pass_detail{});
   row["client"] = text_or_null(culprit.client);
   row["throttle"] = text_or_null(culprit.throttle);
   add_detail(row, culprit.detail ? *culprit.detail : detail::culprit_detail{});

@@ -77,6 +77,15 @@ json gpu_frames_row(const detail::gpu_frames_summary& frames) {
   return row;
 }
 
+void add_measured(json& row, const detail::measurement_summary& one) {
+  add_counter(row, *one.counter);
+  row["count"] = one.count;
+  row["unknown"] = one.unknown;
+  row["sum"] = or_null(one.sum());
+  add_range(row, one.values);
+  row["quality"] = to_string(one.quality);
+}
+
 json gpu_pass_row(const capture_info& info, const detail::gpu_pass_summary& pass) {
   json row;
   row["name"] = info.names[pass.name];
@@ -97,6 +106,13 @@ json gpu_pass_row(const capture_info& info, const detail::gpu_pass_summary& pass
     item["count"] = count;
     item["remedy"] = detail::remedy_for(why);
   }
+  row["automatic"] = pass.is_found;
+  row["group"] = pass.is_group;
+  row["named_by_app"] = pass.is_named_by_app;
+  row["labels"] = json_array(pass.labels, [&](std::uint32_t label) { return info.names[label]; });
+  json& counters = row["counters"] = json::array();
+  for (const detail::measurement_summary& one : pass.counters)
+    add_measured(counters.emplace_back(), one);
   return row;
 }
 
@@ -133,6 +149,7 @@ json lost_row(std::span<const loss> losses) {
     row[detail::concat(to_string(item), "s")] = detail::count_lost(losses, item);
   }
   row["gpu_spans"] = detail::count_lost(losses, lost_item::gpu_span);
+  row["gpu_passes"] = detail::count_lost(losses, lost_item::gpu_pass);
   return row;
 }
 
@@ -268,12 +285,7 @@ void print_json_report(std::ostream& out, const findings& found,
   report.list("measurements", summary.measurements, [&](const detail::measurement_summary& one) {
     json row;
     row["scope"] = info.names[one.scope];
-    add_counter(row, *one.counter);
-    row["count"] = one.count;
-    row["unknown"] = one.unknown;
-    row["sum"] = or_null(one.sum());
-    add_range(row, one.values);
-    row["quality"] = to_string(one.quality);
+    add_measured(row, one);
     return row;
   });
   report.list("jobs", summary.engines, engine_row);

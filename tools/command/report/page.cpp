@@ -48,6 +48,7 @@ struct page_visitor : capture_visitor {
   void scope_end(const captured_scope& scope) { timelines.add(scope); }
   void gap(const captured_gap& lost) { timelines.add(lost); }
   void gpu_span(const captured_gpu_span& span) { timelines.add(span); }
+  void gpu_pass(const captured_gpu_pass& pass) { timelines.add(pass, pass.depth + 1); }
   void job(const gpu_job& one) { timelines.add(one); }
   void sampled(std::uint32_t set, std::span<const sample> samples) { tracks.add(set, samples); }
   void usage(const usage_interval& interval) { tracks.add(interval); }

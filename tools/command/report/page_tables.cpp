@@ -34,6 +34,16 @@ const char* page_role(const report_table& from) {
   return from.role == report_table::role::subsection ? "subsection" : "section";
 }
 
+// Sorting would part a row from those that it is nested in, so it names the nearest of them.
+std::string with_path(const table_row& row) {
+  constexpr std::size_t most = 4;
+  constexpr std::size_t longest = 40;
+  std::string path = row.within.size() > most ? "... > " : "";
+  for (const std::string_view name : std::span{row.within}.last(std::min(row.within.size(), most)))
+    path += shortened(name, longest) + " > ";
+  return path + row.cells[0].text;
+}
+
 // The groups become the second column, so that rows can be sorted across them.
 json page_table(const report_table& from) {
   const bool has_groups = !from.group_title.empty();
@@ -46,7 +56,8 @@ json page_table(const report_table& from) {
   }
   json rows = json::array();
   for (std::size_t at = 0; at < from.row_count; ++at) {
-    const table_row row = from.row(at);
+    table_row row = from.row(at);
+    if (!row.within.empty()) row.cells[0].text = with_path(row);
     json& cells = rows.emplace_back();
     for (const table_cell& cell : row.cells) {
       cells.push_back(from.columns.empty() ? json(page_sentence(cell.text)) : page_cell(cell));

@@ -63,13 +63,15 @@ class timeline_gatherer {
     keep({gap.begin_ns, gap.end_ns, kind::gap, edge::exact, gap.thread});
   }
 
-  void add(const captured_gpu_span& span) {
+  // `level` is how many are around it, as far as that is known.
+  void add(const captured_gpu_span& span, std::uint32_t level = 0) {
     if (span.failure) return;
     keep({span.begin_ns, span.end_ns, kind::gpu_span,
           span.may_hold_idle    ? edge::may_hold_idle
           : span.roughly_placed ? edge::estimated
                                 : edge::exact,
-          span.queue, span.name, span.frame});
+          span.queue, span.name, span.frame},
+         level);
   }
 
   void add(const gpu_job& job) {
@@ -112,13 +114,15 @@ class timeline_gatherer {
     });
   }
 
-  void keep(const timeline_slice& slice) {
+  // Of two with the same times the page wants the inner one first, so that gets the lower rank.
+  void keep(const timeline_slice& slice, std::uint32_t level = 0) {
     for (frame_timeline& one : timelines) {
       const std::uint64_t from = std::max(slice.begin_ns, one.begin_ns);
       const std::uint64_t to = std::min(slice.end_ns, one.end_ns);
       const bool only_touches = from == to && slice.begin_ns != slice.end_ns;
       if (from > to || only_touches) continue;
-      const std::pair rank{to - from, slice.begin_ns * 0x9e37'79b9'7f4a'7c15};
+      const std::pair rank{to - from,
+                           (slice.begin_ns * 0x9e37'79b9'7f4a'7c15 | UINT32_MAX) - level};
       if (one.by_length.size() == most_slices) {
         ++one.left_out;
         if (rank <= one.by_length.begin()->first) continue;

@@ -20,6 +20,8 @@ void draw_report_tables(const table_context& report) {
   driver_calls_table(report);
   gpu_frames_table(report);
   gpu_passes_table(report);
+  pass_statistics_table(report);
+  pass_counters_table(report);
   counters_table(report);
   measurements_table(report);
   jobs_table(report);

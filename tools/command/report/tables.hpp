@@ -29,6 +29,7 @@ inline std::string text_with_signs(table_cell cell) {
 struct table_row {
   std::vector<table_cell> cells{};  // One for each column.
   std::string group{};              // Such as a pass's queue. The rows of a group are adjacent.
+  std::vector<std::string_view> within{};  // The names of the rows that it is nested in.
 };
 
 // Any part may be missing. Without columns, each row is one cell that holds a paragraph. Without a

@@ -23,6 +23,7 @@ void print_in_columns(std::ostream& out, const report_table& from, bool whole_na
     std::vector<std::string> texts;
     texts.reserve(row.cells.size());
     for (table_cell& cell : row.cells) texts.push_back(text_with_signs(std::move(cell)));
+    texts[0].insert(0, 2 * row.within.size(), ' ');
     laid_out.add_row(std::move(texts));
   }
   laid_out.print(out);

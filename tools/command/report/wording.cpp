@@ -1,5 +1,6 @@
 #include "wording.hpp"
 
+#include "../pass_work.hpp"
 #include "../units.hpp"
 #include "culprit_wording.hpp"
 
@@ -17,6 +18,18 @@ std::string listed(std::vector<std::string> parts) {
 
 std::string figure_name(const detail::evidence& one) {
   return detail::concat(one.what, one.name.empty() ? "" : " " + quoted_name(one.name));
+}
+
+// "`lighting` grew by 6.00 ms, with 3.1 times the fragments." Empty unless a pass grew.
+std::string growth_sentence(const detail::culprit& culprit) {
+  if (culprit.of_pass == nullptr || !culprit.of_pass->grown_ns) return {};
+  const detail::pass_detail& known = *culprit.of_pass;
+  const std::string name = quoted_name(culprit.pass);
+  const std::string time = milliseconds(known.grown_ns);
+  if (known.is_new) return fmt::format("{} took {}, and typical frames lack it.", name, time);
+  const std::string work = work_phrase(known.work);
+  return fmt::format("{} grew by {}{}{}.", name, known.is_lower_bound ? "at least " : "", time,
+                     work.empty() ? "" : ", with " + work);
 }
 
 std::string trigger_reason(const findings& found, const captured_trigger& trigger) {
@@ -340,6 +353,8 @@ std::vector<std::string> reasons(const frame_verdict& verdict) {
     lines.erase(lines.begin());
     lines.push_back("verdict: " + cause_with_subject(verdict));
   }
+  if (std::string grown = growth_sentence(verdict.culprit); !grown.empty())
+    lines.push_back(std::move(grown));
   for (const detail::evidence& one : verdict.evidence) {
     lines.push_back(
         detail::concat(figure_name(one), ": ", milliseconds(one.ns),

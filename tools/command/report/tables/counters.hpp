@@ -81,12 +81,13 @@ inline void counters_table(const table_context& report) {
   report.draw(out);
 }
 
-inline void measurements_table(const table_context& report) {
-  if (report.summary.measurements.empty()) return;
+inline void draw_measurements(const table_context& report, const char* title, const char* group,
+                              const std::vector<detail::measurement_summary>& rows) {
+  if (rows.empty()) return;
   report_table out{
-      "Measured on scopes",
+      title,
       {text_column("counter"), {"count"}, {"unknown"}, {"sum"}, {"mean"}, {"min"}, {"max"}},
-      "scope"};
+      group};
   const auto to_row = [&](const detail::measurement_summary& one) {
     const auto cell = [&](std::optional<double> value) {
       return counter_cell(*one.counter, value, one.quality);
@@ -98,11 +99,15 @@ inline void measurements_table(const table_context& report) {
         report.info.names[one.scope]};
   };
   std::set<quality> qualities;
-  for (const auto& one : out.set_rows(report.summary.measurements, report.limits.rows, to_row)) {
+  for (const auto& one : out.set_rows(rows, report.limits.rows, to_row)) {
     qualities.insert(one.quality);
   }
   explain_signs(out, qualities);
   report.draw(out);
+}
+
+inline void measurements_table(const table_context& report) {
+  draw_measurements(report, "Measured on scopes", "scope", report.summary.measurements);
 }
 
 }  // namespace gputap::command
