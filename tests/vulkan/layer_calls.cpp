@@ -26,8 +26,9 @@ TEST_CASE("a batch gains only its timestamps, and stays one submission") {
     layered_app app{{.is_cpu = is_cpu}};
     for (int frame = 0; frame < 3; ++frame) app.frame();
     CHECK(app.driver.submit_calls == 3);
-    CHECK(app.driver.last_stream ==
-          (is_cpu ? "[ reset stamp ][ ][ stamp copy barrier ]" : "[ reset stamp ][ ][ stamp ]"));
+    CHECK(app.driver.last_stream == (is_cpu
+                                         ? "[ reset stamp barrier reset ][ ][ stamp copy barrier ]"
+                                         : "[ reset stamp ][ ][ stamp ]"));
     CHECK(app.finish().known() == 3);
     CHECK(app.driver.host_reads == (is_cpu ? 0 : 3));  // Lavapipe would wait in each.
   }

@@ -163,6 +163,17 @@ struct drawing_app : layered_app {
   std::vector<std::function<void()>> clean_ups;
 };
 
+TEST_CASE("only on a device that is a CPU does a barrier follow a pass's first timestamp") {
+  for (const bool is_cpu : {false, true}) {
+    drawing_app app{{.is_cpu = is_cpu}};
+    app.fill(4);
+    app.end();
+    CHECK(app.stream().starts_with("reset stamp "));
+    CHECK(app.stream().starts_with("reset stamp barrier ") == is_cpu);
+    app.results();
+  }
+}
+
 TEST_CASE("render passes, and runs of dispatches and of transfers, have their times and counts") {
   drawing_app app;
   CHECK(app.enabled_features.pipelineStatisticsQuery == VK_TRUE);

@@ -19,6 +19,14 @@ struct queue_below {
   }
 };
 
+// Once lavapipe has run a render pass, it puts a timestamp off until it next draws or waits, which
+// may be after a dispatch or a copy. Any barrier makes it wait, unless that ends its buffer. So on
+// a device that is a CPU, this follows a timestamp that begins a span. It orders nothing.
+inline void settle_stamp(PFN_vkCmdPipelineBarrier barrier, VkCommandBuffer commands) {
+  barrier(commands, VK_PIPELINE_STAGE_TOP_OF_PIPE_BIT, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, 0, 0,
+          nullptr, 0, nullptr, 0, nullptr);
+}
+
 // A command pool. Only `close` frees it.
 class own_commands {
  public:

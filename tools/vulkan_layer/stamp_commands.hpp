@@ -96,16 +96,21 @@ class stamp_commands {
            find(make_queries_, "vkCreateQueryPool") &&
            find(destroy_queries_, "vkDestroyQueryPool") &&
            find(reset_queries_, "vkCmdResetQueryPool") && find(stamp_, "vkCmdWriteTimestamp") &&
-           find(get_results_, "vkGetQueryPoolResults") && commands_.find_functions(below_) &&
-           results_.find_functions(below_) && progress_.open(find, slots);
+           find(barrier_, "vkCmdPipelineBarrier") && find(get_results_, "vkGetQueryPoolResults") &&
+           commands_.find_functions(below_) && results_.find_functions(below_) &&
+           progress_.open(find, slots);
   }
 
   VkResult record(std::uint32_t slot) {
     pair& made = pairs_[slot];
     const std::uint32_t first = 2 * slot;
     const VkResult code = commands_.fill(made.commands[0], 0, [&](VkCommandBuffer buffer) {
-      if (clock_.can_reset_queries()) reset_queries_(buffer, queries_, first, 2);
+      if (clock_.can_reset_queries())
+        reset_queries_(buffer, queries_, first, copies_results() ? 1 : 2);
       stamp_(buffer, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, queries_, first);
+      if (!copies_results()) return;
+      settle_stamp(barrier_, buffer);
+      reset_queries_(buffer, queries_, first + 1, 1);  // So that the barrier is not last.
     });
     if (code != VK_SUCCESS) return code;
     return commands_.fill(made.commands[1], 0, [&](VkCommandBuffer buffer) {
@@ -130,6 +135,7 @@ class stamp_commands {
   PFN_vkCmdResetQueryPool reset_queries_ = nullptr;
   PFN_vkResetQueryPool reset_on_host_ = nullptr;
   PFN_vkCmdWriteTimestamp stamp_ = nullptr;
+  PFN_vkCmdPipelineBarrier barrier_ = nullptr;
   PFN_vkGetQueryPoolResults get_results_ = nullptr;
 };
 

@@ -20,15 +20,17 @@ struct pass_queries {
     const auto find = below.in_device();
     has_statistics = has_statistics && find(begin, "vkCmdBeginQuery") && find(end, "vkCmdEndQuery");
     return blocks.open(below, counts_geometry) && find(reset, "vkCmdResetQueryPool") &&
-           find(stamp, "vkCmdWriteTimestamp");
+           find(stamp, "vkCmdWriteTimestamp") && find(barrier, "vkCmdPipelineBarrier");
   }
 
   query_blocks blocks;
   // Only one statistics query may be active, so this ends once the app makes a pool of them.
   std::atomic<bool> has_statistics{false};
+  bool in_software = false;
 
   PFN_vkCmdResetQueryPool reset = nullptr;
   PFN_vkCmdWriteTimestamp stamp = nullptr;
+  PFN_vkCmdPipelineBarrier barrier = nullptr;
   PFN_vkCmdBeginQuery begin = nullptr;
   PFN_vkCmdEndQuery end = nullptr;
 };
@@ -172,6 +174,7 @@ class pass_recorder {
     now_.is_timed = false;
     if (!may_time() || !reserve(query_kind::timestamp, 2)) return made_list().add_untimed(1);
     list_->begin_pass(kind, stamp(), description, name);
+    if (queries_.in_software) settle_stamp(queries_.barrier, buffer_);
     now_.is_timed = true;
   }
 

@@ -85,6 +85,7 @@ inline void open_passes(command_buffers& buffers, queue_below below, const VkDev
     const std::uint32_t family = below.queue.family = wanted.queueFamilyIndex;
     const auto clock = detail::vulkan_clock::open(below.queue, below.get_device_proc_addr);
     if (!clock || !clock->can_reset_queries()) continue;
+    buffers.queries.in_software = clock->format().in_software;
     queues.resize(std::max<std::size_t>(queues.size(), family + 1));
     queues[family] += wanted.queueCount;
   }
