@@ -18,8 +18,7 @@ constexpr std::string_view remedy_for(loss_cause cause) {
     case loss_cause::no_ring: return "Raise `max_threads`";
     case loss_cause::not_nested: return "End each scope on its own thread, innermost first";
     case loss_cause::too_many_names: return "Raise `max_name_bytes`, or use fewer distinct names";
-    case loss_cause::untimed:
-      return "The frame's GPU time still holds them. docs/passes.md says which cannot be timed";
+    case loss_cause::untimed: return "Use fewer passes, or run each command buffer once in a batch";
     case loss_cause::passing_label: return "Leave frame numbers and the like out of labels";
   }
   return "Update gputap, which does not know this cause";
