@@ -125,10 +125,9 @@ class pass_choice {
     return found;
   }
 
-  void name(const nest& found, pass_detail known, frame_verdict& out) const {
+  void name(const nest& found, const pass_detail& known, frame_verdict& out) const {
     out.culprit.pass = out.subject = info_.names[found.named->name];
-    if (!found.named->is_wrapper)
-      out.culprit.of_pass = std::make_shared<const pass_detail>(std::move(known));
+    if (!found.named->is_wrapper) out.culprit.of_pass = std::make_shared<const pass_detail>(known);
   }
 
   void name_grown(const nest& found, double own_ns, frame_verdict& out) const {
