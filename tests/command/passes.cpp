@@ -1,6 +1,7 @@
 // Passes and their statistics in the report, its verdicts and page, the exports and the comparison.
 #include "passing_app.hpp"
 #include "run_command.hpp"
+#include "sampled_game.hpp"
 
 #include <analysis/diagnosis.hpp>
 #include <export/trace_reader.hpp>
@@ -354,6 +355,39 @@ std::string pass_blamed_beside_idle_one(std::uint64_t frame, std::uint64_t more_
 TEST_CASE("a pass is not blamed for the time in which the GPU may have been idle") {
   CHECK(pass_blamed_beside_idle_one(30, 0) == "lighting");
   CHECK(pass_blamed_beside_idle_one(60, 11 * ms) == "lighting");
+}
+
+// The thread spends 40 ms more in the label "scene" of one frame. No stack means no samples.
+std::string verdict_on_drawing_thread(std::string_view stack, std::uint64_t fragments,
+                                      std::uint16_t flags = flag::named_by_app) {
+  sampled_game game;
+  const std::uint32_t set = game.made.counter_set(detail::pipeline_statistics());
+  const std::string path = game.play(100, [&](std::uint64_t frame) {
+    const std::uint64_t begin_ns = game.now_ns;
+    game.run(4, "raster@swrast_dri.so<draw<main");
+    if (frame == 60) stack.empty() ? game.run_unsampled(40) : game.run(40, stack);
+    game.made.pass(
+        begin_ns, frame, "whole frame",
+        {begin_ns, game.now_ns, 0, flag::whole_frame | flag::may_hold_idle | flag::in_software});
+    game.made.passes_inside(
+        game.now_ns,
+        {{"scene", begin_ns, game.now_ns, flags, {3, 1, frame == 60 ? fragments : 1000}}}, set);
+  });
+  const scratch_folder folder;
+  const json row =
+      json::parse(shell(folder, "gputap report --json " + path).out)["worst_frames"][0];
+  return text_at(row, "cause") + ": " + text_at(row, "subject");
+}
+
+TEST_CASE("a pass that the thread draws itself is named only if the thread was drawing") {
+  constexpr std::string_view drawing = "raster@swrast_dri.so<draw<main";
+  CHECK(verdict_on_drawing_thread(drawing, 1000) == "gpu_bound: scene");
+  CHECK(verdict_on_drawing_thread("", 11'000) == "gpu_bound: scene");
+  CHECK(verdict_on_drawing_thread("", 1000) == "cpu_bound: null");
+  CHECK(verdict_on_drawing_thread("collect_garbage<draw<main", 11'000) == "cpu_bound: null");
+  CHECK(verdict_on_drawing_thread("opt@libLLVM.so<jit@swrast_dri.so<draw<main", 1000) ==
+        "cpu_bound: null");
+  CHECK(verdict_on_drawing_thread(drawing, 1000, flag::may_hold_idle) == "cpu_bound: null");
 }
 
 TEST_CASE("a window's passes count for the frame that its whole-frame span does") {

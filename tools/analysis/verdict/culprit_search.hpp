@@ -2,6 +2,7 @@
 // already said which thread held the frame up, and whether that ran or slept.
 #pragma once
 
+#include <analysis/verdict/pass_choice.hpp>
 #include <analysis/verdict/thread_culprit.hpp>
 
 namespace gputap::inline v2::detail {
@@ -23,6 +24,7 @@ class culprit_search {
       follow_wait();
     } else if (out_.cause == frame_cause::cpu_bound) {
       thread_.describe(own, sample_kind::running, std::min(growth_.working_ns, extra_ns_));
+      if (facts_.gpu.is_in_software()) follow_to_pass();
     } else if (out_.cause == frame_cause::blocked) {
       const std::string doubt = std::exchange(out_.note, {});  // About what it waited for.
       follow_holders(own, thread_.describe(own, sample_kind::asleep, blocked_ns()));
@@ -217,6 +219,29 @@ class culprit_search {
   }
 
   // ---- The CPU.
+
+  // A software renderer may draw inside the app's calls. A pass then also holds whatever else the
+  // thread did meanwhile, so its stacks or the pass's counts must show that it was drawing.
+  void follow_to_pass() {
+    const double more_ns = std::min(growth_.working_ns, extra_ns_);
+    frame_verdict drawn;
+    const pass_share* const pass =
+        pass_choice{facts_.info, facts_.passes, index_}.blame_growth(more_ns, drawn);
+    if (pass == nullptr || !pass->is_found() || pass->may_hold_idle || !drawn.culprit.of_pass)
+      return;
+    const pass_detail& known = *drawn.culprit.of_pass;
+    const frame_row row = facts_.frames[index_];
+    const double here_ns = overlap_ns(pass->begin_ns, pass->end_ns, row.begin_ns, row.end_ns);
+    if (std::min(here_ns, known.grown_ns.value_or(0)) < threshold::explains * more_ns) return;
+    const bool has_other_culprit = out_.culprit.detail != nullptr || !out_.culprit.scope.empty();
+    if (out_.culprit.activity != "driver" &&
+        (has_other_culprit || known.work.trend != work_trend::more))
+      return;
+    out_.cause = frame_cause::gpu_bound;
+    out_.subject = std::move(drawn.subject);
+    out_.culprit = std::move(drawn.culprit);
+    out_.evidence.insert(out_.evidence.begin(), drawn.evidence.begin(), drawn.evidence.end());
+  }
 
   void name_cpu_users() {
     std::map<std::string, double> by_name;
