@@ -144,7 +144,9 @@ class frame_timer {
   }
 
   // A timestamp would go into the app's display list.
-  bool is_compiling_list() const { return is_legacy_ && integer(list_index) != 0; }
+  bool is_compiling_list() const {
+    return passes_.may_be_in_list() && is_legacy_ && integer(list_index) != 0;
+  }
 
   // The timer's glGenQueries. It passes over the low numbers, which apps make up most.
   static void generate_names(std::int32_t count, std::uint32_t* names) {

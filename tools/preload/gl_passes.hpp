@@ -142,6 +142,7 @@ class gl_passes {
     is_in_list_ = is_compiling;
     end_excluded();
   }
+  bool may_be_in_list() const { return is_in_list_; }  // Unless glNewList has failed.
 
   void note_labels(label_form form) {
     label_form_ = form;
