@@ -149,7 +149,8 @@ class scenes {
 
  private:
   void add_pixels(const target& drawn) {
-    std::vector<GLubyte> pixels(static_cast<std::size_t>(drawn.side) * 4 * drawn.side);
+    const auto side = static_cast<std::size_t>(drawn.side);
+    std::vector<GLubyte> pixels(4 * side * side);
     glBindFramebuffer(GL_READ_FRAMEBUFFER, drawn.framebuffer);
     glReadPixels(0, 0, drawn.side, drawn.side, GL_RGBA, GL_UNSIGNED_BYTE, pixels.data());
     for (const GLubyte each : pixels) hash_ = hash_ * 1'000'003 + each;
