@@ -134,7 +134,8 @@ class scenes {
         {"labels", &scenes::labels},         {"queries", &scenes::queries},
         {"unbalanced", &scenes::unbalanced}, {"thousands", &scenes::thousands},
         {"new-labels", &scenes::new_labels}, {"contexts", &scenes::contexts},
-        {"legacy", &scenes::legacy},         {"stamps", &scenes::stamps}};
+        {"legacy", &scenes::legacy},         {"stamps", &scenes::stamps},
+        {"abrupt", &scenes::groups}};
     for (frame_ = 0; frame_ <= frames; ++frame_) {
       (this->*all.at(scene))();
       expect(glGetError() == GL_NO_ERROR, "there is no GL error");
@@ -145,6 +146,7 @@ class scenes {
       glFinish();
     }
     std::printf("pixels %llx\n", static_cast<unsigned long long>(hash_));
+    if (scene == "abrupt") end_abruptly();
   }
 
  private:
@@ -154,6 +156,17 @@ class scenes {
     glBindFramebuffer(GL_READ_FRAMEBUFFER, drawn.framebuffer);
     glReadPixels(0, 0, drawn.side, drawn.side, GL_RGBA, GL_UNSIGNED_BYTE, pixels.data());
     for (const GLubyte each : pixels) hash_ = hash_ * 1'000'003 + each;
+  }
+
+  // Its context goes while it is current.
+  [[noreturn]] void end_abruptly() const {
+    if (api_ == "egl") {
+      eglTerminate(eglGetCurrentDisplay());
+      eglReleaseThread();
+    } else {
+      XCloseDisplay(glXGetCurrentDisplay());
+    }
+    std::exit(0);
   }
 
   void dispatch(int times) const {

@@ -163,6 +163,13 @@ TEST_CASE_FIXTURE(pass_recording, "each context has its own groups, and may end 
   }
 }
 
+TEST_CASE_FIXTURE(pass_recording, "a context that goes with its display or thread is left first") {
+  if (!can_run()) return;
+  in_every_context("abrupt 2", [](pass_outline& got, const auto& /*api*/, const auto& /*driver*/) {
+    CHECK(got.of(2).ends_with("menu"));  // Only leaving collects the last frame.
+  });
+}
+
 TEST_CASE_FIXTURE(pass_recording, "nothing goes into a display list, and made-up names are free") {
   if (!can_run()) return;
   pass_outline got = play("softpipe", "glx legacy 4");

@@ -64,6 +64,10 @@ Result make_current(Result (*real)(Arguments...), Arguments... arguments) {
   return through(watcher_if_loaded(), &watcher::make_current, System, context, real, arguments...);
 }
 
+egl_bool release_thread(egl_bool (*real)()) {
+  return through(watcher_if_loaded(), &watcher::make_current, egl, nullptr, real);
+}
+
 template <window_system System, class Result>
 Result destroy_context(Result (*real)(handle, handle), handle display, handle context) {
   return through(watcher_if_loaded(), &watcher::destroy_context, System, context, real, display,
@@ -75,6 +79,12 @@ egl_bool destroy_surface(egl_bool (*real)(handle, handle), handle display, handl
     watching->surface_destroyed(reinterpret_cast<std::uintptr_t>(surface));
   }
   return real(display, surface);
+}
+
+// Mesa destroys the thread's current context with its display.
+int close_display(int (*real)(handle), handle display) {
+  if (const watcher* const watching = watcher_if_loaded()) watching->display_closes(display);
+  return real(display);
 }
 
 template <class... Arguments>
@@ -297,6 +307,7 @@ constexpr auto hooks = by_name(std::to_array<hook>({
     around<make_current<glx, int, handle, drawable, drawable, handle>>("glXMakeContextCurrent"),
     around<make_current<glx, int, handle, drawable, drawable, handle>>("glXMakeCurrentReadSGI"),
     around<make_current<egl, egl_bool, handle, handle, handle, handle>>("eglMakeCurrent"),
+    around<release_thread>("eglReleaseThread"),
     around<create_context<handle, handle, handle, int>>("glXCreateContext"),
     around<create_context<handle, handle, int, handle, int>>("glXCreateNewContext"),
     around<create_context<handle, handle, int, handle, int>>("glXCreateContextWithConfigSGIX"),
@@ -306,6 +317,7 @@ constexpr auto hooks = by_name(std::to_array<hook>({
     around<destroy_context<glx, void>>("glXDestroyContext"),
     around<destroy_context<egl, egl_bool>>("eglDestroyContext"),
     around<destroy_surface>("eglDestroySurface"),
+    around<close_display>("XCloseDisplay"),
     around<get_address>("glXGetProcAddress"),
     around<get_address>("glXGetProcAddressARB"),
     around<get_address>("eglGetProcAddress"),

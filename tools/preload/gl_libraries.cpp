@@ -34,6 +34,11 @@ bool is_gl_library(const loaded_module& module) {
          !has("dlopen") && !has("dlsym");
 }
 
+// Only its XCloseDisplay is hooked.
+bool is_xlib(const loaded_module& module) {
+  return module.find("XCloseDisplay") != nullptr && module.find("XESetCloseDisplay") != nullptr;
+}
+
 void tell_of_refusal() {
   static std::atomic<bool> has_told{false};
   if (has_told.exchange(true)) return;
@@ -87,7 +92,7 @@ void search_modules() {
   if (loads_seen == 0) for_each_module(share_gmon_start);
   bool has_changed = false;
   for_each_module([&](const loaded_module& module) {
-    if (is_gl_library(module)) has_changed |= redirect_exports(module);
+    if (is_gl_library(module) || is_xlib(module)) has_changed |= redirect_exports(module);
   });
   if (has_changed) for_each_module(rebind_references);
 }

@@ -63,12 +63,13 @@ class gl_passes {
     std::exchange(frame_, nullptr)->window = timing_->names.of_window(surface, measure);
   }
 
-  // A context that is not current may be destroyed, which llvmpipe does not survive while a query
-  // is active. So none is.
+  // A context that is not current may be destroyed. llvmpipe corrupts its heap if it is still
+  // working on queries then, so none is left active, and it is waited for.
   void set_current(bool is_current) {
     if (is_away_ != is_current) return;
     is_away_ = !is_current;
     cut();
+    if (is_away_ && timing_ && timing_->finish != nullptr) timing_->finish();
   }
 
   // What follows are the app's calls, each before it is made. One that will fail changes nothing.
@@ -160,22 +161,29 @@ class gl_passes {
           queries{load_queries, gl, detail},
           names{load, gl},
           reader{gl.draws_in_calls()},
-          is_tiler{is_tiling(load)} {}
+          is_tiler{is_tiling(renderer_of(load))} {
+      if (renderer_of(load).starts_with("llvmpipe"))
+        finish = reinterpret_cast<void (*)()>(load("glFinish"));
+    }
 
     const detail::gl_queries& gl;
     gl_stretch_queries queries;
     gl_target_names names;
     pass_reader reader;
     bool is_tiler;
+    void (*finish)() = nullptr;  // Only where the context must be left idle.
   };
 
-  // Such a GPU keeps a pass's pixels on the chip, and a stamp inside it would make it store and
-  // load them. llvmpipe has tiles too, but they are in memory all along.
-  static bool is_tiling(void* (*load)(const char*)) {
+  static std::string_view renderer_of(void* (*load)(const char*)) {
     constexpr std::uint32_t renderer_name = 0x1f01;
     const char* const text =
         reinterpret_cast<const char* (*)(std::uint32_t)>(load("glGetString"))(renderer_name);
-    const std::string_view renderer = text == nullptr ? "" : text;
+    return text == nullptr ? "" : text;
+  }
+
+  // Such a GPU keeps a pass's pixels on the chip, and a stamp inside it would make it store and
+  // load them. llvmpipe has tiles too, but they are in memory all along.
+  static bool is_tiling(std::string_view renderer) {
     const auto has = [&](std::string_view word) { return renderer.find(word) != renderer.npos; };
     return renderer.starts_with("FD") ||
            std::ranges::any_of(

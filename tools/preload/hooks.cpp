@@ -29,7 +29,7 @@ void* hook::known_stand_in_for(void* real) const {
 const hook* hook_named(const char* name) {
   if (name == nullptr) return nullptr;
   const char* const unprefixed = name[0] == 'e' ? name + 1 : name;
-  if (unprefixed[0] != 'g' || unprefixed[1] != 'l') return nullptr;
+  if (name[0] != 'X' && (unprefixed[0] != 'g' || unprefixed[1] != 'l')) return nullptr;
   for (const std::span<const hook> table : hook_tables()) {
     const auto found = std::ranges::lower_bound(table, name, comes_before, &hook::name);
     if (found != table.end() && is_same(name, found->name)) return &*found;

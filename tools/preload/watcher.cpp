@@ -47,6 +47,10 @@ class window_library {
                    : reinterpret_cast<std::uintptr_t (*)()>(surface_)();
   }
 
+  bool is_current_on(void* x_display) const {
+    return !is_egl_ && display_ != nullptr && display_() == x_display;
+  }
+
   // Of the current surface. It may ask the X server.
   surface_size size_of(std::uintptr_t surface) const {
     constexpr surface_size egl_questions{0x3057, 0x3056};
@@ -279,6 +283,18 @@ void destroy_context(const held_call& call, void* context) {
   call.make(call.with);
 }
 
+void display_closes(void* display) {
+  const outermost_call outermost;
+  if (!outermost || thread_state == nullptr) return;
+  preserving_errno([&] {
+    thread_state->forget_unloaded_libraries();
+    const context_pointer context = thread_state->context;
+    if (context == nullptr || context->is_gone || !context->library.is_current_on(display)) return;
+    collect_before_leaving();
+    process().forget(context->handle);
+  });
+}
+
 void time_call(const held_call& call, timed_function* function) {
   const outermost_call outermost;
   if (!outermost) return static_cast<void>(call.make(call.with));
@@ -426,6 +442,7 @@ const gputap::preload::watcher* gputap_gl_watcher(
                              read_disjoint,
                              counters.data(),
                              pass_entries,
+                             display_closes,
                              surface_destroyed,
                              app_names_queries,
                              context_created,
