@@ -9,6 +9,8 @@
 #include <gputap/sources/sysfs/gpu_metrics.hpp>
 #include <gputap/sources/tracefs/merge.hpp>
 
+#include <cmath>
+
 namespace gputap::fuzz {
 namespace {
 
