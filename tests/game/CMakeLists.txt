@@ -13,18 +13,8 @@ if(NOT (GLES3_INCLUDE_DIR AND XLIB_INCLUDE_DIR AND VULKAN_INCLUDE_DIR AND EGL_LI
   return()
 endif()
 
-file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/shaders)
-set(shaders)
-foreach(name pass material)
-  set(shader ${CMAKE_CURRENT_BINARY_DIR}/shaders/game_${name}.h)
-  set(compile_shader ${GLSLANG_PROGRAM} -V --quiet --vn game_${name}_code -o ${shader}
-                     ${CMAKE_CURRENT_SOURCE_DIR}/${name}.comp)
-  add_custom_command(OUTPUT ${shader} COMMAND ${compile_shader} DEPENDS ${name}.comp VERBATIM)
-  if(NOT EXISTS ${shader})  # A linter reads the sources without building them.
-    execute_process(COMMAND ${compile_shader})
-  endif()
-  list(APPEND shaders ${shader})
-endforeach()
+include(shaders.cmake)
+game_shaders(shaders pass.comp material.comp corner.vert shade.frag)
 
 add_library(game-loop OBJECT main.cpp)
 
@@ -55,11 +45,12 @@ foreach(target game-loop game-gl game-vulkan game-gl-fp)
   target_link_libraries(${target} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 endforeach()
 
-add_executable(gputap-test-gpu check/main.cpp)
+add_executable(gputap-test-gpu check/main.cpp check/recorded_passes.cpp)
 target_compile_features(gputap-test-gpu PRIVATE cxx_std_20)
 target_compile_options(gputap-test-gpu PRIVATE -O0)
 target_include_directories(gputap-test-gpu PRIVATE ${PROJECT_SOURCE_DIR}/tests)
-target_link_libraries(gputap-test-gpu PRIVATE nlohmann_json::nlohmann_json Threads::Threads)
+target_link_libraries(gputap-test-gpu PRIVATE
+  gputap::core nlohmann_json::nlohmann_json Threads::Threads)
 add_dependencies(gputap-test-gpu gputap_command game-gl game-gl-fp game-vulkan)
 
 gputap_add_test(game SOURCES game_test.cpp LIBS nlohmann_json::nlohmann_json)

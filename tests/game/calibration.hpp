@@ -8,12 +8,12 @@ namespace game {
 
 // A pass's time is not in proportion to its work, so this corrects a guess until it is near. Each
 // step takes the shorter of two runs, since a busy machine or a slow clock only ever adds time.
-inline double work_for(renderer& gpu, std::int64_t wanted_ns, double work) {
+inline double work_for(renderer& gpu, std::size_t pass, std::int64_t wanted_ns, double work) {
   for (int step = 0; step < 16; ++step) {
     std::int64_t least_ns = INT64_MAX;
     for (int run = 0; run < 2; ++run) {
       const std::int64_t begin_ns = now_ns();
-      gpu.run_alone(pass_load::of(work));
+      gpu.run_alone(pass, pass_load::of(work));
       least_ns = std::min(least_ns, now_ns() - begin_ns);
     }
     const double ratio = static_cast<double>(wanted_ns) / static_cast<double>(least_ns + 1);

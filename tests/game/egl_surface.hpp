@@ -1,4 +1,4 @@
-// A current GL ES 3 context, on a window if there is a display and on a pbuffer otherwise.
+// A current context of GL ES 3 or GL 3.3, on a window if there is a display and else on a pbuffer.
 #pragma once
 
 #include <EGL/egl.h>
@@ -16,7 +16,7 @@ Function gl_function(const char* name) {
 
 class egl_surface {
  public:
-  explicit egl_surface(bool wants_window) {
+  egl_surface(bool wants_window, bool is_desktop) : is_desktop_{is_desktop} {
     if (std::optional<x_window> window = wants_window ? open_x_window(window_side) : std::nullopt) {
       has_window_ = open(EGL_PLATFORM_X11_KHR, window->display, &window->id);
       if (has_window_) return;
@@ -32,7 +32,8 @@ class egl_surface {
       if (open(EGL_PLATFORM_DEVICE_EXT, device, nullptr)) return;
     }
     if (!open(EGL_PLATFORM_SURFACELESS_MESA, nullptr, nullptr)) {
-      throw cannot_run{"EGL has no display with GL ES 3. Install the GPU's EGL driver"};
+      throw cannot_run{std::string{"EGL has no display with "} +
+                       (is_desktop ? "GL 3.3" : "GL ES 3") + ". Install the GPU's EGL driver"};
     }
   }
   egl_surface(const egl_surface&) = delete;
@@ -52,11 +53,14 @@ class egl_surface {
   bool open(EGLenum platform, void* native, Window* window) {
     display_ = eglGetPlatformDisplay(platform, native, nullptr);
     if (!eglInitialize(display_, nullptr, nullptr)) return false;
+    eglBindAPI(is_desktop_ ? EGL_OPENGL_API : EGL_OPENGL_ES_API);
+    const EGLint api = is_desktop_ ? EGL_OPENGL_BIT : EGL_OPENGL_ES3_BIT;
     const EGLint kind = window != nullptr ? EGL_WINDOW_BIT : EGL_PBUFFER_BIT;
     const std::array<EGLint, 7> wanted{
-        EGL_SURFACE_TYPE, kind, EGL_RENDERABLE_TYPE, EGL_OPENGL_ES3_BIT, EGL_RED_SIZE, 1, EGL_NONE};
+        EGL_SURFACE_TYPE, kind, EGL_RENDERABLE_TYPE, api, EGL_RED_SIZE, 1, EGL_NONE};
     const std::array<EGLint, 5> size{EGL_WIDTH, window_side, EGL_HEIGHT, window_side, EGL_NONE};
-    const std::array<EGLint, 3> version{EGL_CONTEXT_MAJOR_VERSION, 3, EGL_NONE};
+    const std::array<EGLint, 5> version{EGL_CONTEXT_MAJOR_VERSION, 3, EGL_CONTEXT_MINOR_VERSION,
+                                        is_desktop_ ? 3 : 0, EGL_NONE};
     std::array<EGLConfig, 256> configs{};
     EGLint count = 0;
     eglChooseConfig(display_, wanted.data(), configs.data(), EGLint{configs.size()}, &count);
@@ -67,7 +71,8 @@ class egl_surface {
                      : eglCreatePbufferSurface(display_, config, size.data());
       if (surface_ == EGL_NO_SURFACE) continue;
       EGLContext context = eglCreateContext(display_, config, EGL_NO_CONTEXT, version.data());
-      if (!eglMakeCurrent(display_, surface_, surface_, context)) break;
+      if (context == EGL_NO_CONTEXT || !eglMakeCurrent(display_, surface_, surface_, context))
+        break;
       eglSwapInterval(display_, 0);
       return true;
     }
@@ -75,6 +80,7 @@ class egl_surface {
     return false;
   }
 
+  bool is_desktop_;
   EGLDisplay display_ = EGL_NO_DISPLAY;
   EGLSurface surface_ = EGL_NO_SURFACE;
   bool has_window_ = false;

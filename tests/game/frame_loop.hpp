@@ -44,7 +44,7 @@ class frame_loop {
       if (chosen_.steady == steady_state::limited) limit_frame_rate(begin_ns + limited_ns);
     }
     for (std::future<void>& one : drawn) one.get();
-    on_drawer([this] { log_.gpu = gpu_->gpu_intervals(); }).get();
+    on_drawer([this] { log_.stamps_ns = gpu_->timestamps_ns(); }).get();
     return log_;
   }
 
@@ -52,6 +52,25 @@ class frame_loop {
   // What sets the frame rate takes long_ns in each frame, and the rest short_ns.
   static constexpr std::int64_t long_ns = 8 * millisecond, short_ns = 2 * millisecond;
   static constexpr std::int64_t limited_ns = 12 * millisecond;
+
+  struct pass_work {
+    double usual = 0, large = 0;  // The second takes least_large_ns.
+
+    pass_load with(std::int64_t extra_ns) const {
+      return pass_load::of(usual + large * static_cast<double>(extra_ns) / least_large_ns);
+    }
+  };
+
+  pass_work measure(std::size_t pass, bool gets_heavier) {
+    // Stamped passes are longer, so that the cost of a software driver's stamps is small beside
+    // them.
+    const std::int64_t frame_ns = (chosen_.stamps_passes ? 2 : 1) *
+                                  (chosen_.steady == steady_state::gpu ? long_ns : short_ns);
+    const double work = work_for(*gpu_, pass, frame_ns, 4096);
+    const double large = work * least_large_ns / static_cast<double>(frame_ns);
+    return {work / pass_names.size(),
+            gets_heavier ? work_for(*gpu_, pass, least_large_ns, large) : large};
+  }
 
   // Runs a job on the thread that draws, which may be this one.
   std::future<void> on_drawer(std::function<void()> job) {
@@ -63,6 +82,7 @@ class frame_loop {
 
   void prepare() {
     log_.frames.resize(frames_for(chosen_));
+    log_.loads.resize(log_.frames.size());
     log_.hitches = plan_hitches(chosen_, log_.device);
     const auto count = [&](hitch_cause cause) {
       return static_cast<std::size_t>(std::ranges::count(log_.hitches, cause, &hitch::cause));
@@ -75,16 +95,13 @@ class frame_loop {
         pixels_.assign(std::size_t{texture_side} * texture_side, 0xff80'4020);
         gpu_->upload(pixels_);  // The first one also makes the texture.
       }
-      const std::int64_t frame_ns = chosen_.steady == steady_state::gpu ? long_ns : short_ns;
-      const double work = work_for(*gpu_, frame_ns, 4096);
-      log_.pass_work = work / pass_names.size();
-      log_.hitch_work = work * least_large_ns / static_cast<double>(frame_ns);
-      if (plants(hitch_cause::heavy_pass)) {
-        log_.hitch_work = work_for(*gpu_, least_large_ns, log_.hitch_work);
+      for (std::size_t pass = 0; pass < work_.size(); ++pass) {
+        const bool is_like_first = pass != 0 && !log_.device.computes(pass);
+        work_[pass] = is_like_first ? work_[0] : measure(pass, plants(hitch_cause::heavy_pass));
       }
     }).get();
     if (plants(hitch_cause::other_process)) {
-      rival_.tell({0, 0, pass_load::of(log_.pass_work)});
+      rival_.tell({0, 0, work_[0].with(0)});
       rival_.wait_until_ready();
     }
   }
@@ -104,8 +121,7 @@ class frame_loop {
 
   deed cause(const hitch& one) {
     const std::int64_t size_ns = one.size_ns;
-    const pass_load heavy = pass_load::of(
-        log_.pass_work + log_.hitch_work * static_cast<double>(size_ns) / least_large_ns);
+    const std::size_t pass = one.place % work_.size();
     switch (one.cause) {
       case hitch_cause::cpu_work: return collect_garbage(size_ns);
       case hitch_cause::sleep: return wait_for_asset(size_ns);
@@ -120,10 +136,10 @@ class frame_loop {
       case hitch_cause::draw_compile: return draw_new_materials(*gpu_, size_ns);
       case hitch_cause::upload: return upload_textures(*gpu_, pixels_, size_ns);
       case hitch_cause::heavy_pass:
-        load_[one.place % load_.size()] = heavy;
-        return {.gpu_work = pass_names[one.place % load_.size()]};
+        log_.loads[one.frame - 1][pass] = work_[pass].with(size_ns);
+        return {.gpu_work = pass_names[pass]};
       case hitch_cause::other_process:
-        rival_.tell({0, 0, heavy});
+        rival_.tell({0, 0, work_[0].with(size_ns)});
         return {.gpu_work = "gpu-neighbour"};
     }
     return {};
@@ -149,9 +165,12 @@ class frame_loop {
         frame > chosen_.in_flight) {
       gpu_->wait_for(frame - chosen_.in_flight);
     }
-    load_.fill(pass_load::of(log_.pass_work));
+    frame_load& load = log_.loads[frame - 1];
+    std::ranges::transform(work_, load.begin(), [](const pass_work& work) { return work.with(0); });
     plant(frame, frame_spot::before_draw);
-    gpu_->draw(frame, load_);
+    // No pass has the counts of another, or its own of the frame before.
+    for (std::uint32_t i = 0; i < load.size(); ++i) load[i].triangles = 20 * (i + 1) + frame % 4;
+    gpu_->draw(frame, load);
     if (chosen_.wait == wait_kind::finish) gpu_->finish();
     plant(frame, frame_spot::before_present);
     log_.frames[frame - 1].present_begin_ns = now_ns();
@@ -168,7 +187,7 @@ class frame_loop {
   options chosen_;
   truth log_;
   std::unique_ptr<renderer> gpu_;
-  frame_load load_;
+  std::array<pass_work, pass_names.size()> work_;
   std::vector<std::uint32_t> pixels_;
   job_thread loader_{"loader"};
   std::unique_ptr<job_thread> drawer_;

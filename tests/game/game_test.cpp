@@ -3,6 +3,8 @@
 #include "game/check/tables.hpp"
 #include "game/truth.hpp"
 
+#include <regex>
+
 namespace gputap::test {
 namespace {
 
@@ -197,6 +199,57 @@ TEST_CASE("the game finds the frame that a hitch made slow, and one that made no
   CHECK_FALSE(game::check::can_be_judged(hitch));
 }
 
+TEST_CASE("a heavier pass is named only by its label, anywhere in the chain") {
+  const auto named = [](const char* culprit) {
+    return game::check::judge_heavier_pass({{"gpu_work", "scene"}},
+                                           {{"culprit", json::parse(culprit)}});
+  };
+  CHECK(named(R"({"pass": "scene"})") == score::right);
+  CHECK(named(R"({"pass": null, "waited_for": {"pass": "scene"}})") == score::right);
+  CHECK(named(R"({"pass": "particles"})") == score::wrong);
+  CHECK(named(R"({"scope": "scene"})") == score::inconclusive);
+  CHECK(named("null") == score::inconclusive);
+}
+
+TEST_CASE("a pass agrees if its median error is 5% at most, and every count is exact") {
+  using game::check::recorded_pass;
+  const recorded_pass right{"scene",
+                            0,
+                            1040,
+                            {{"gpu.vertices", 6},
+                             {"gpu.primitives", 2},
+                             {"gpu.fragments", 64},
+                             {"gpu.compute_invocations", 0}}};
+  // The first `changed` of 100 frames have `other` in place of the right pass.
+  const auto agrees = [&](const recorded_pass& other, std::uint64_t changed, bool counts = true) {
+    json truth = json::parse(R"({"name": "scene", "gpu_begin_ns": 500, "gpu_end_ns": 1500,
+      "vertices": 6, "primitives": 2, "fragments": 64, "compute_invocations": 0})");
+    std::vector<json> logged;
+    std::vector<recorded_pass> recorded;
+    for (std::uint64_t frame = 0; frame < 100; ++frame) {
+      truth["frame"] = frame + 1;
+      logged.push_back(truth);
+      recorded.emplace_back(frame < changed ? other : right).frame = frame;
+    }
+    const json run{{"device", "softpipe"}, {"has_statistics", counts}};
+    return game::check::compare_passes(run, logged, recorded).at(0).agrees();
+  };
+  CHECK(agrees({"scene", 0, 5000, right.counts}, 40));
+  CHECK_FALSE(agrees({"scene", 0, 1060, right.counts}, 60));
+  CHECK_FALSE(agrees({"scene", 0, 940, right.counts}, 60));
+  CHECK(agrees({"other"}, 5));
+  CHECK_FALSE(agrees({"other"}, 6));
+  CHECK_FALSE(agrees({"scene", 0, 1000}, 1));
+  CHECK(agrees({"scene", 0, 1000}, 100, false));
+  for (const char* name : {"gpu.fragments", "gpu.compute_invocations"}) {
+    recorded_pass miscounted = right;
+    ++miscounted.counts[name];
+    CHECK_FALSE(agrees(miscounted, 1));
+    miscounted.counts.erase(name);
+    CHECK_FALSE(agrees(miscounted, 1));
+  }
+}
+
 TEST_CASE("counters are compared with nvidia-smi's for the same GPU, where it has them") {
   const json report = json::parse(R"({"counters": [
     {"name": "gpu.power", "device": "0000:0a:00.0", "intervals": {"mean": 90}},
@@ -271,10 +324,22 @@ TEST_CASE("the checker prints a table of what it planted, and keeps its captures
   CHECK(ran->status == status);
 }
 
+// Times and verdicts are left to the test below, which has the machine to itself.
+TEST_CASE("each pass has the statistics that the game knows, on softpipe and lavapipe") {
+  const scratch_folder folder;
+  const std::optional<outcome> ran =
+      under_xvfb(folder, "gputap-test-gpu --shape passes --hitches 1");
+  if (!ran) return;
+  INFO(ran->out, ran->err);
+  const std::regex row{R"(\| (scene|particles) \| (\d\d) of 36 \|.*\| \2 of \2[ ,])"};
+  CHECK(std::distance(std::sregex_iterator{ran->out.begin(), ran->out.end(), row}, {}) == 4);
+  CHECK_CONTAINS(ran->out, "| GL | softpipe | scene |");
+}
+
 // A neighbour's load on the machine adds causes that the game does not know of, so it gets a second
 // try. The rules were tuned on other seeds.
-TEST_CASE("causes and culprits meet their target in every shape" * doctest::test_suite("serial") *
-          doctest::skip()) {
+TEST_CASE("causes, culprits and passes meet their targets in every shape" *
+          doctest::test_suite("serial") * doctest::skip()) {
   std::optional<outcome> ran;
   const auto has_passed = [&] { return ran && ran->status == 0 && !contains(ran->out, "too few"); };
   for (int seed = 901; seed <= 902 && !has_passed(); ++seed) {

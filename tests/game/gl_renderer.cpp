@@ -1,5 +1,5 @@
-// The game's frames in GL ES 3.
-#include <GLES3/gl3.h>
+// The game's frames in GL ES 3, or in what OpenGL's core profile shares with it.
+#include <GLES3/gl31.h>
 
 #include <GLES2/gl2ext.h>
 
@@ -10,8 +10,10 @@
 namespace game {
 namespace {
 
+// The first triangle is half of the viewport, so it is not clipped, and holds the lower left
+// quarter.
 constexpr const char* vertex_source = R"(#version 300 es
-void main() { gl_Position = vec4(gl_VertexID == 1 ? 3 : -1, gl_VertexID == 2 ? 3 : -1, 0, 1); })";
+void main() { gl_Position = vec4(gl_VertexID == 1 ? 1 : -1, gl_VertexID == 2 ? 1 : -1, 0, 1); })";
 
 constexpr const char* fragment_source = R"(#version 300 es
 precision highp float;
@@ -21,6 +23,19 @@ void main() {
   float value = gl_FragCoord.x + gl_FragCoord.y;
   for (highp int i = 0; i < rounds; ++i) value = fract(value * value + 0.37);
   colour = vec4(value, value, value, 0.5);
+})";
+
+constexpr const char* compute_source = R"(#version 330
+#extension GL_ARB_compute_shader : require
+#extension GL_ARB_shader_storage_buffer_object : require
+layout(local_size_x = 8, local_size_y = 8) in;
+layout(std430) buffer target { float pixels[]; };
+uniform int rounds;
+void main() {
+  uvec2 at = gl_GlobalInvocationID.xy;
+  float value = float(at.x + at.y) + 0.5;
+  for (int i = 0; i < rounds; ++i) value = fract(value * value + 0.37);
+  pixels[at.y * 8u * gl_NumWorkGroups.x + at.x] = value;
 })";
 
 std::string gl_text(GLenum name) { return reinterpret_cast<const char*>(glGetString(name)); }
@@ -40,11 +55,19 @@ void main() {
   return source + "  colour = vec4(value);\n}";
 }
 
-GLuint link_program(const char* fragment) {
+bool has_extension(std::string_view name) {
+  GLint count = 0;
+  glGetIntegerv(GL_NUM_EXTENSIONS, &count);
+  for (GLuint i = 0; i < static_cast<GLuint>(count); ++i) {
+    if (reinterpret_cast<const char*>(glGetStringi(GL_EXTENSIONS, i)) == name) return true;
+  }
+  return false;
+}
+
+GLuint link_stages(std::initializer_list<std::pair<GLenum, const char*>> stages) {
   const GLuint program = glCreateProgram();
-  for (const auto& [stage, source] :
-       {std::pair{GL_VERTEX_SHADER, vertex_source}, std::pair{GL_FRAGMENT_SHADER, fragment}}) {
-    const GLuint shader = glCreateShader(static_cast<GLenum>(stage));
+  for (const auto& [stage, source] : stages) {
+    const GLuint shader = glCreateShader(stage);
     glShaderSource(shader, 1, &source, nullptr);
     glCompileShader(shader);
     glAttachShader(program, shader);
@@ -57,55 +80,73 @@ GLuint link_program(const char* fragment) {
   return program;
 }
 
+GLuint link_program(const char* fragment) {
+  return link_stages({{GL_VERTEX_SHADER, vertex_source}, {GL_FRAGMENT_SHADER, fragment}});
+}
+
+GLuint make_target() {
+  GLuint pixels = 0, target = 0;
+  glGenRenderbuffers(1, &pixels);
+  glBindRenderbuffer(GL_RENDERBUFFER, pixels);
+  glRenderbufferStorage(GL_RENDERBUFFER, GL_RGBA8, target_side, target_side);
+  glGenFramebuffers(1, &target);
+  glBindFramebuffer(GL_FRAMEBUFFER, target);
+  glFramebufferRenderbuffer(GL_FRAMEBUFFER, GL_COLOR_ATTACHMENT0, GL_RENDERBUFFER, pixels);
+  return target;
+}
+
 class gl_renderer final : public renderer {
  public:
   gl_renderer(const options& chosen, std::uint32_t frames)
-      : chosen_{chosen}, surface_{frames != 0}, fences_(frames), egl_fences_(frames) {
+      : chosen_{chosen},
+        surface_{frames != 0, chosen.is_desktop_gl},
+        fences_(frames),
+        egl_fences_(frames) {
     if (frames != 0 && chosen.wait == wait_kind::swap && !surface_.has_window()) {
       throw cannot_run{"there is no display, and a pbuffer's swap waits for nothing"};
     }
-    const std::string device = gl_text(GL_RENDERER), extensions = gl_text(GL_EXTENSIONS);
-    is_software_ = device.find("llvmpipe") != std::string::npos || device == "softpipe";
-    if (extensions.find("GL_KHR_debug") != std::string::npos) {
-      push_label_ = gl_function<PFNGLPUSHDEBUGGROUPKHRPROC>("glPushDebugGroupKHR");
-      pop_label_ = gl_function<PFNGLPOPDEBUGGROUPKHRPROC>("glPopDebugGroupKHR");
+    facts_ = {"GL", gl_text(GL_RENDERER), gl_text(GL_VERSION),
+              surface_.has_window() ? "X window" : "pbuffer"};
+    facts_.is_software =
+        facts_.device.find("llvmpipe") != std::string::npos || facts_.device == "softpipe";
+    facts_.compiles_in_draws = true;
+    facts_.has_statistics = has_extension("GL_ARB_pipeline_statistics_query");
+    if (has_extension("GL_KHR_debug")) {
+      push_label_ = function<PFNGLPUSHDEBUGGROUPKHRPROC>("glPushDebugGroup", "KHR");
+      pop_label_ = function<PFNGLPOPDEBUGGROUPKHRPROC>("glPopDebugGroup", "KHR");
     }
-    if (extensions.find("GL_EXT_disjoint_timer_query") != std::string::npos) make_stamps(frames);
+    if (chosen.is_desktop_gl || has_extension("GL_EXT_disjoint_timer_query")) make_stamps(frames);
+    if (has_extension("GL_ARB_compute_shader") &&
+        has_extension("GL_ARB_shader_storage_buffer_object")) {
+      make_compute();
+    }
 
     program_ = link_program(fragment_source);
     glUseProgram(program_);
     rounds_ = glGetUniformLocation(program_, "rounds");
-    GLuint pixels = 0;
-    glGenRenderbuffers(1, &pixels);
-    glBindRenderbuffer(GL_RENDERBUFFER, pixels);
-    glRenderbufferStorage(GL_RENDERBUFFER, GL_RGBA8, target_side, target_side);
-    glGenFramebuffers(1, &target_);
-    glBindFramebuffer(GL_FRAMEBUFFER, target_);
-    glFramebufferRenderbuffer(GL_FRAMEBUFFER, GL_COLOR_ATTACHMENT0, GL_RENDERBUFFER, pixels);
+    GLuint no_vertices = 0;
+    glGenVertexArrays(1, &no_vertices);
+    glBindVertexArray(no_vertices);
+    std::ranges::generate(targets_, make_target);
     // Without blending, a tiler would skip a pass that the next one covers.
     glEnable(GL_BLEND);
     glBlendFunc(GL_SRC_ALPHA, GL_ONE_MINUS_SRC_ALPHA);
   }
 
-  device_facts facts() const override {
-    return {"GL",
-            gl_text(GL_RENDERER),
-            gl_text(GL_VERSION),
-            surface_.has_window() ? "X window" : "pbuffer",
-            is_software_,
-            true};
-  }
+  device_facts facts() const override { return facts_; }
 
-  void run_alone(pass_load load) override {
-    run_pass("warm up", load);
+  void run_alone(std::size_t pass, pass_load load) override {
+    run_pass("warm up", pass, load, false);
     glFinish();
   }
 
   void draw(std::uint32_t frame, const frame_load& load) override {
     if (frame == 1) was_disjoint();  // Asking clears it.
-    stamp(2 * frame - 2);
-    for (std::size_t i = 0; i < load.size(); ++i) run_pass(pass_names[i], load[i]);
-    stamp(2 * frame - 1);
+    stamp();
+    for (std::size_t i = 0; i < load.size(); ++i) {
+      run_pass(pass_names[i], i, load[i], chosen_.stamps_passes);
+    }
+    stamp();
     glBindFramebuffer(GL_FRAMEBUFFER, 0);
     glClearColor(0, static_cast<float>(frame % 256) / 512, 0.5F, 1);
     glClear(GL_COLOR_BUFFER_BIT);
@@ -145,7 +186,7 @@ class gl_renderer final : public renderer {
   void finish() override { glFinish(); }
 
   call_names read_back() override {
-    glBindFramebuffer(GL_FRAMEBUFFER, target_);
+    glBindFramebuffer(GL_FRAMEBUFFER, targets_[0]);
     glReadPixels(0, 0, target_side, target_side, GL_RGBA, GL_UNSIGNED_BYTE, copy_.data());
     return {"glReadPixels"};
   }
@@ -161,8 +202,8 @@ class gl_renderer final : public renderer {
   }
 
   call_names draw_unused_material() override {
-    glBindFramebuffer(GL_FRAMEBUFFER, target_);
-    glViewport(0, 0, 1, 1);
+    glBindFramebuffer(GL_FRAMEBUFFER, targets_[0]);
+    glViewport(0, 0, 2, 2);
     glUseProgram(unused_.back());
     unused_.pop_back();
     glDrawArrays(GL_TRIANGLES, 0, 3);
@@ -181,68 +222,102 @@ class gl_renderer final : public renderer {
     return {"glTexSubImage2D"};
   }
 
-  std::vector<std::optional<gpu_interval>> gpu_intervals() override {
+  std::vector<std::int64_t> timestamps_ns() override {
     glFinish();
     if (const GLenum error = glGetError(); error != GL_NO_ERROR) {
       throw std::runtime_error{"GL raised error " + std::to_string(error)};
     }
-    std::vector<std::optional<gpu_interval>> intervals(fences_.size());
-    if (stamps_.empty() || was_disjoint()) return intervals;
-    const auto read = gl_function<PFNGLGETQUERYOBJECTUI64VEXTPROC>("glGetQueryObjectui64vEXT");
-    const auto time_of = [&](std::size_t index) {
+    if (stamps_.empty() || was_disjoint()) return {};
+    const auto read = function<PFNGLGETQUERYOBJECTUI64VEXTPROC>("glGetQueryObjectui64v", "EXT");
+    std::vector<std::int64_t> times_ns(stamps_.size());
+    std::ranges::transform(stamps_, times_ns.begin(), [&](GLuint query) {
       GLuint64 time_ns = 0;
-      read(stamps_[index], GL_QUERY_RESULT, &time_ns);
+      read(query, GL_QUERY_RESULT, &time_ns);
       return static_cast<std::int64_t>(time_ns);
-    };
-    for (std::size_t i = 0; i < intervals.size(); ++i) {
-      intervals[i] = gpu_interval{time_of(2 * i), time_of(2 * i + 1)};
-    }
-    return intervals;
+    });
+    return times_ns;
   }
 
  private:
+  template <class Function>
+  Function function(std::string name, const char* es_suffix) const {
+    return gl_function<Function>(name.append(chosen_.is_desktop_gl ? "" : es_suffix).c_str());
+  }
+
+  void make_compute() {
+    compute_ = link_stages({{GL_COMPUTE_SHADER, compute_source}});
+    compute_rounds_ = glGetUniformLocation(compute_, "rounds");
+    GLuint results = 0;
+    glGenBuffers(1, &results);
+    glBindBufferBase(GL_SHADER_STORAGE_BUFFER, 0, results);
+    glBufferData(GL_SHADER_STORAGE_BUFFER, sizeof(float) * target_side * target_side, nullptr,
+                 GL_DYNAMIC_COPY);
+    facts_.computes_particles = true;
+  }
+
   // Each frame has queries of its own, so that none is read until the game is over.
   void make_stamps(std::uint32_t frames) {
     GLint bits = 0;
     glGetQueryiv(GL_TIMESTAMP_EXT, GL_QUERY_COUNTER_BITS_EXT, &bits);
     if (bits == 0) return;
-    write_stamp_ = gl_function<PFNGLQUERYCOUNTEREXTPROC>("glQueryCounterEXT");
-    stamps_.resize(std::size_t{2} * frames);
+    write_stamp_ = function<PFNGLQUERYCOUNTEREXTPROC>("glQueryCounter", "EXT");
+    stamps_.resize(std::size_t{stamps_per_frame(chosen_)} * frames);
     glGenQueries(static_cast<GLsizei>(stamps_.size()), stamps_.data());
   }
 
-  void stamp(std::size_t index) {
+  void stamp() {
     if (stamps_.empty()) return;
     // Among other commands, llvmpipe's stamps time only the last tile.
-    if (is_software_) glFlush();
-    write_stamp_(stamps_[index], GL_TIMESTAMP_EXT);
-    if (is_software_) glFlush();
+    if (facts_.is_software) glFlush();
+    write_stamp_(stamps_[stamped_++], GL_TIMESTAMP_EXT);
+    if (facts_.is_software) glFlush();
   }
 
   bool was_disjoint() const {
     GLint disjoint = 0;
-    if (!stamps_.empty()) glGetIntegerv(GL_GPU_DISJOINT_EXT, &disjoint);
+    if (!stamps_.empty() && !chosen_.is_desktop_gl) glGetIntegerv(GL_GPU_DISJOINT_EXT, &disjoint);
     return disjoint != 0;
   }
 
-  void run_pass(const char* name, pass_load load) const {
+  // Its timestamps are just inside its label, around all that the label holds.
+  void run_pass(const char* name, std::size_t pass, pass_load load, bool is_stamped) {
     if (push_label_ != nullptr) push_label_(GL_DEBUG_SOURCE_APPLICATION_KHR, 0, -1, name);
-    glBindFramebuffer(GL_FRAMEBUFFER, target_);
-    glViewport(0, 0, static_cast<GLsizei>(load.side), static_cast<GLsizei>(load.side));
-    glUniform1i(rounds_, static_cast<GLint>(load.rounds));
-    glDrawArrays(GL_TRIANGLES, 0, 3);
+    if (is_stamped) stamp();
+    facts_.computes(pass) ? compute_square(load) : draw_square(targets_[pass], load);
+    if (is_stamped) stamp();
     if (pop_label_ != nullptr) pop_label_();
+  }
+
+  void draw_square(GLuint target, pass_load load) const {
+    const auto side = static_cast<GLsizei>(load.side);
+    glBindFramebuffer(GL_FRAMEBUFFER, target);
+    glViewport(0, 0, 2 * side, 2 * side);
+    glScissor(0, 0, side, side);
+    glEnable(GL_SCISSOR_TEST);
+    glUniform1i(rounds_, static_cast<GLint>(load.rounds));
+    glDrawArrays(GL_TRIANGLES, 0, static_cast<GLsizei>(3 * load.triangles));
+    glDisable(GL_SCISSOR_TEST);
+  }
+
+  void compute_square(pass_load load) const {
+    glUseProgram(compute_);
+    glUniform1i(compute_rounds_, static_cast<GLint>(load.rounds));
+    glDispatchCompute(load.side / 8, load.side / 8, 1);
+    glMemoryBarrier(GL_SHADER_STORAGE_BARRIER_BIT);
+    glUseProgram(program_);
   }
 
   options chosen_;
   egl_surface surface_;
-  bool is_software_ = false;
-  GLuint program_ = 0, target_ = 0, texture_ = 0;
+  device_facts facts_;
+  std::array<GLuint, pass_names.size()> targets_{};
+  GLuint program_ = 0, compute_ = 0, texture_ = 0;
   std::vector<GLuint> unused_;
-  GLint rounds_ = -1;
+  GLint rounds_ = -1, compute_rounds_ = -1;
   std::vector<GLsync> fences_;
   std::vector<EGLSync> egl_fences_;
   std::vector<GLuint> stamps_;
+  std::size_t stamped_ = 0;
   std::vector<std::uint32_t> copy_ =
       std::vector<std::uint32_t>(std::size_t{target_side} * target_side);
   PFNGLQUERYCOUNTEREXTPROC write_stamp_ = nullptr;

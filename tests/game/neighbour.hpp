@@ -93,7 +93,7 @@ inline neighbour gpu_neighbour() {
   std::unique_ptr<renderer> gpu;  // Only the child uses it, which never leaves this call.
   return {"gpu-neighbour", [&gpu](const order& next) {
             if (!gpu) gpu = make_renderer({}, 0);
-            gpu->run_alone(next.load);
+            gpu->run_alone(0, next.load);
           }};
 }
 

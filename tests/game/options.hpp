@@ -70,6 +70,8 @@ inline constexpr const char* game_usage = R"(Options:
   --threads NAME    one; render, a thread with work of its own that draws, waits and presents; or
                     present, a helper that only submits and presents (one)
   --workers N       threads that each do a job in every frame (0)
+  --desktop-gl      use OpenGL's core profile, which has pipeline statistics, and not GL ES
+  --stamp-passes    also log each pass, with its timestamps and its counts
   --truth FILE      where the log goes (standard output)
   --probe           only find out whether this shape can run here; if not, the exit status is 3
 )";
@@ -81,7 +83,7 @@ struct options {
   wait_kind wait = wait_kind::fence;
   thread_layout threads = thread_layout::one;
   std::string truth = "/dev/stdout";
-  bool probe = false;
+  bool probe = false, is_desktop_gl = false, stamps_passes = false;
 };
 
 // One option and its value. What is wrong with either is thrown as std::invalid_argument.
@@ -148,6 +150,10 @@ inline options parse_options(std::span<char* const> words) {
     const std::string flag = words[i];
     if (flag == "--probe") {
       chosen.probe = true;
+    } else if (flag == "--desktop-gl") {
+      chosen.is_desktop_gl = true;
+    } else if (flag == "--stamp-passes") {
+      chosen.stamps_passes = true;
     } else {
       apply({flag, ++i < words.size() ? words[i] : ""}, chosen);
     }

@@ -1,12 +1,11 @@
 #version 450
-// One pass of the Vulkan game: the loop of the GL game's fragment shader, over a square.
+// The particles of the Vulkan game: the loop of the GL game's fragment shader, over a square.
 layout(local_size_x = 8, local_size_y = 8) in;
 layout(binding = 0) buffer target { float pixels[]; };
 layout(push_constant) uniform load { uint side; uint rounds; };
 
 void main() {
   uvec2 at = gl_GlobalInvocationID.xy;
-  if (at.x >= side || at.y >= side) return;
   float value = float(at.x + at.y) + 0.5;
   for (uint i = 0; i < rounds; ++i) value = fract(value * value + 0.37);
   pixels[at.y * side + at.x] = value;

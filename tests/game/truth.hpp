@@ -17,10 +17,10 @@ struct frame_times {
 struct truth {
   options chosen;
   device_facts device;
-  double pass_work = 0, hitch_work = 0;  // Of a usual pass, and of least_large_ns.
   std::vector<hitch> hitches;
   std::vector<frame_times> frames;
-  std::vector<std::optional<gpu_interval>> gpu;
+  std::vector<frame_load> loads;
+  std::vector<std::int64_t> stamps_ns;  // On the GPU's own clock. Empty if they are unknown.
 };
 
 // A frame's time runs from the last frame's call to present up to its own, so the first has none.
@@ -102,6 +102,28 @@ inline void write_hitch(std::ostream& out, const hitch& one, std::optional<std::
   line("slow_frame", slow.value_or(0), slow.has_value());
 }
 
+// `first` and `last` count among the frame's timestamps.
+inline void write_gpu_times(json_line& line, const truth& log, std::uint32_t frame,
+                            std::size_t first, std::size_t last) {
+  const std::size_t before = std::size_t{frame - 1} * stamps_per_frame(log.chosen);
+  const bool is_known = !log.stamps_ns.empty();
+  line("gpu_begin_ns", is_known ? log.stamps_ns[before + first] : 0, is_known);
+  line("gpu_end_ns", is_known ? log.stamps_ns[before + last] : 0, is_known);
+}
+
+inline void write_passes(std::ostream& out, const truth& log, std::uint32_t frame) {
+  for (std::size_t pass = 0; pass < pass_names.size(); ++pass) {
+    const pass_load load = log.loads[frame - 1][pass];
+    const bool computes = log.device.computes(pass);
+    const std::uint32_t triangles = computes ? 0 : load.triangles, pixels = load.side * load.side;
+    json_line line{out, "pass"};
+    line("frame", frame)("name", pass_names[pass]);
+    write_gpu_times(line, log, frame, 2 * pass + 1, 2 * pass + 2);
+    line("vertices", 3 * triangles)("primitives", triangles);
+    line("fragments", computes ? 0 : pixels)("compute_invocations", computes ? pixels : 0);
+  }
+}
+
 inline void write_truth(std::ostream& out, const truth& log) {
   const options& chosen = log.chosen;
   {
@@ -111,17 +133,18 @@ inline void write_truth(std::ostream& out, const truth& log) {
     line("steady", name_of(chosen.steady, steady_names))("wait", name_of(chosen.wait, wait_names));
     line("in_flight", chosen.in_flight, waits_on_fences(chosen))("workers", chosen.workers);
     line("threads", name_of(chosen.threads, layout_names))("frames", log.frames.size());
-    line("pass_work", log.pass_work)("hitch_work", log.hitch_work);
+    line("has_statistics", log.device.has_statistics);
   }
   for (std::uint32_t frame = 1; frame <= log.frames.size(); ++frame) {
     const frame_times& times = log.frames[frame - 1];
-    const std::optional<gpu_interval>& gpu = log.gpu[frame - 1];
     json_line line{out, "frame"};
     line("frame", frame)("begin_ns", times.begin_ns);
     line("present_begin_ns", times.present_begin_ns)("present_end_ns", times.present_end_ns);
     line("time_ns", frame > 1 ? time_of(log.frames, frame) : 0, frame > 1);
-    line("gpu_begin_ns", gpu ? gpu->begin_ns : 0, gpu.has_value());
-    line("gpu_end_ns", gpu ? gpu->end_ns : 0, gpu.has_value());
+    write_gpu_times(line, log, frame, 0, stamps_per_frame(chosen) - 1);
+  }
+  for (std::uint32_t frame = 1; chosen.stamps_passes && frame <= log.frames.size(); ++frame) {
+    write_passes(out, log, frame);
   }
   for (const hitch& one : log.hitches) write_hitch(out, one, slow_frame_of(log.frames, one.frame));
 }

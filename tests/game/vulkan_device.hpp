@@ -34,6 +34,16 @@ std::vector<Item> list_of(Function function, Arguments... arguments) {
   return items;
 }
 
+// Nothing after it starts until everything before it has ended.
+inline void barrier(VkCommandBuffer commands, const VkImageMemoryBarrier* image) {
+  auto memory = info_of<VkMemoryBarrier>(VK_STRUCTURE_TYPE_MEMORY_BARRIER);
+  memory.srcAccessMask = VK_ACCESS_MEMORY_WRITE_BIT;
+  memory.dstAccessMask = VK_ACCESS_MEMORY_READ_BIT | VK_ACCESS_MEMORY_WRITE_BIT;
+  vkCmdPipelineBarrier(commands, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT,
+                       VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, 0, 1, &memory, 0, nullptr,
+                       image != nullptr ? 1 : 0, image);
+}
+
 // Undoes things in reverse order, even when a constructor throws.
 class undo_list {
  public:
@@ -82,6 +92,37 @@ class vulkan_device {
     throw std::runtime_error{"the device has no memory type for a buffer"};
   }
 
+  // It lasts as long as the device.
+  VkDeviceMemory allocate(const VkMemoryRequirements& needs, VkMemoryPropertyFlags wanted) {
+    return make(vkAllocateMemory, vkFreeMemory,
+                VkMemoryAllocateInfo{VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, nullptr, needs.size,
+                                     memory_type(needs.memoryTypeBits, wanted)});
+  }
+
+  VkShaderModule make_shader(std::span<const std::uint32_t> code) {
+    auto info = info_of<VkShaderModuleCreateInfo>(VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO);
+    info.codeSize = code.size_bytes();
+    info.pCode = code.data();
+    return make(vkCreateShaderModule, vkDestroyShaderModule, info);
+  }
+
+  // Leaves a swapchain's image ready to present.
+  void paint(VkCommandBuffer commands, std::uint32_t image, float shade) const {
+    auto change = info_of<VkImageMemoryBarrier>(VK_STRUCTURE_TYPE_IMAGE_MEMORY_BARRIER);
+    change.image = images[image];
+    change.subresourceRange = {VK_IMAGE_ASPECT_COLOR_BIT, 0, 1, 0, 1};
+    change.srcQueueFamilyIndex = change.dstQueueFamilyIndex = VK_QUEUE_FAMILY_IGNORED;
+    change.srcAccessMask = change.dstAccessMask = VK_ACCESS_TRANSFER_WRITE_BIT;
+    change.newLayout = VK_IMAGE_LAYOUT_TRANSFER_DST_OPTIMAL;
+    barrier(commands, &change);
+    const VkClearColorValue colour{{0, shade, 0.5F, 1}};
+    vkCmdClearColorImage(commands, change.image, change.newLayout, &colour, 1,
+                         &change.subresourceRange);
+    change.oldLayout = change.newLayout;
+    change.newLayout = VK_IMAGE_LAYOUT_PRESENT_SRC_KHR;
+    barrier(commands, &change);
+  }
+
   // Null if the instance lacks that extension.
   template <class Function>
   Function function(std::string_view extension, const char* name) const {
@@ -89,7 +130,7 @@ class vulkan_device {
     return reinterpret_cast<Function>(vkGetInstanceProcAddr(instance_, name));
   }
 
-  device_facts facts{"Vulkan", "", "", "", false, false};
+  device_facts facts{"Vulkan", "", "", "", false, false, true};
   VkPhysicalDevice gpu{};
   VkDevice handle{};
   VkQueue queue{};
@@ -134,6 +175,9 @@ class vulkan_device {
     if (gpu == nullptr) throw cannot_run{"Vulkan has no device. Install the GPU's Vulkan driver"};
     facts.device = all.properties.deviceName;
     facts.driver = "driver " + std::to_string(all.properties.driverVersion);
+    VkPhysicalDeviceFeatures features{};
+    vkGetPhysicalDeviceFeatures(gpu, &features);
+    facts.has_statistics = features.pipelineStatisticsQuery != VK_FALSE;
     tick_ns = all.properties.limits.timestampPeriod;
     if (all.properties.apiVersion < VK_API_VERSION_1_2) return;
     auto driver = info_of<VkPhysicalDeviceDriverProperties>(

@@ -1,7 +1,7 @@
-// The commands that the Vulkan game records, and the pipeline and buffers that they need.
+// The commands that the Vulkan game records, and the compute pipeline and buffers that they need.
 #pragma once
 
-#include "vulkan_device.hpp"
+#include "vulkan_scene.hpp"
 
 // These are generated, and include nothing themselves.
 #include <game_material.h>
@@ -12,7 +12,8 @@ namespace game {
 class vulkan_passes {
  public:
   explicit vulkan_passes(vulkan_device& device)
-      : target_{make_buffer(device, VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT)},
+      : scene_{device, target_side},
+        target_{make_buffer(device, VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT)},
         copy_{make_buffer(device, VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT)},
         push_label_{device.function<PFN_vkCmdBeginDebugUtilsLabelEXT>(
             VK_EXT_DEBUG_UTILS_EXTENSION_NAME, "vkCmdBeginDebugUtilsLabelEXT")},
@@ -30,16 +31,27 @@ class vulkan_passes {
     bind_target(device, bindings);
   }
 
-  void run(VkCommandBuffer commands, const char* name, pass_load load) const {
+  // `stamp` is called just inside the label, before and after all that the label holds.
+  template <class Stamp>
+  void run(VkCommandBuffer commands, const char* name, bool computes, pass_load load,
+           Stamp stamp) const {
     auto label = info_of<VkDebugUtilsLabelEXT>(VK_STRUCTURE_TYPE_DEBUG_UTILS_LABEL_EXT);
     label.pLabelName = name;
     if (push_label_ != nullptr) push_label_(commands, &label);
-    vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline_);
-    vkCmdBindDescriptorSets(commands, VK_PIPELINE_BIND_POINT_COMPUTE, layout_, 0, 1, &set_, 0,
-                            nullptr);
-    vkCmdPushConstants(commands, layout_, VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof load, &load);
-    vkCmdDispatch(commands, (load.side + 7) / 8, (load.side + 7) / 8, 1);
+    stamp();
+    if (computes) {
+      vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline_);
+      vkCmdBindDescriptorSets(commands, VK_PIPELINE_BIND_POINT_COMPUTE, layout_, 0, 1, &set_, 0,
+                              nullptr);
+      vkCmdPushConstants(commands, layout_, VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof load, &load);
+      vkCmdDispatch(commands, load.side / 8, load.side / 8, 1);
+    } else {
+      scene_.begin(commands, load);
+      vkCmdDraw(commands, 3 * load.triangles, 1, 0, 0);
+      vkCmdEndRenderPass(commands);
+    }
     barrier(commands, nullptr);
+    stamp();
     if (pop_label_ != nullptr) pop_label_(commands);
   }
 
@@ -55,34 +67,8 @@ class vulkan_passes {
     vkDestroyPipeline(device, compile(device, material_, &constants), nullptr);
   }
 
-  // Leaves a swapchain's image ready to present.
-  static void paint(VkCommandBuffer commands, VkImage image, float shade) {
-    auto change = info_of<VkImageMemoryBarrier>(VK_STRUCTURE_TYPE_IMAGE_MEMORY_BARRIER);
-    change.image = image;
-    change.subresourceRange = {VK_IMAGE_ASPECT_COLOR_BIT, 0, 1, 0, 1};
-    change.srcQueueFamilyIndex = change.dstQueueFamilyIndex = VK_QUEUE_FAMILY_IGNORED;
-    change.srcAccessMask = change.dstAccessMask = VK_ACCESS_TRANSFER_WRITE_BIT;
-    change.newLayout = VK_IMAGE_LAYOUT_TRANSFER_DST_OPTIMAL;
-    barrier(commands, &change);
-    const VkClearColorValue colour{{0, shade, 0.5F, 1}};
-    vkCmdClearColorImage(commands, image, change.newLayout, &colour, 1, &change.subresourceRange);
-    change.oldLayout = change.newLayout;
-    change.newLayout = VK_IMAGE_LAYOUT_PRESENT_SRC_KHR;
-    barrier(commands, &change);
-  }
-
  private:
   static constexpr VkDeviceSize target_bytes = sizeof(float) * target_side * target_side;
-
-  // Nothing after it starts until everything before it has ended.
-  static void barrier(VkCommandBuffer commands, const VkImageMemoryBarrier* image) {
-    auto memory = info_of<VkMemoryBarrier>(VK_STRUCTURE_TYPE_MEMORY_BARRIER);
-    memory.srcAccessMask = VK_ACCESS_MEMORY_WRITE_BIT;
-    memory.dstAccessMask = VK_ACCESS_MEMORY_READ_BIT | VK_ACCESS_MEMORY_WRITE_BIT;
-    vkCmdPipelineBarrier(commands, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT,
-                         VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, 0, 1, &memory, 0, nullptr,
-                         image != nullptr ? 1 : 0, image);
-  }
 
   static VkBuffer make_buffer(vulkan_device& device, VkMemoryPropertyFlags wanted) {
     auto info = info_of<VkBufferCreateInfo>(VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO);
@@ -92,18 +78,9 @@ class vulkan_passes {
     VkBuffer buffer = device.make(vkCreateBuffer, vkDestroyBuffer, info);
     VkMemoryRequirements needs{};
     vkGetBufferMemoryRequirements(device.handle, buffer, &needs);
-    const VkMemoryAllocateInfo request{VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, nullptr, needs.size,
-                                       device.memory_type(needs.memoryTypeBits, wanted)};
-    VkDeviceMemory bytes = device.make(vkAllocateMemory, vkFreeMemory, request);
+    VkDeviceMemory bytes = device.allocate(needs, wanted);
     require(vkBindBufferMemory(device.handle, buffer, bytes, 0), "vkBindBufferMemory");
     return buffer;
-  }
-
-  static VkShaderModule make_shader(vulkan_device& device, std::span<const std::uint32_t> code) {
-    auto info = info_of<VkShaderModuleCreateInfo>(VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO);
-    info.codeSize = code.size_bytes();
-    info.pCode = code.data();
-    return device.make(vkCreateShaderModule, vkDestroyShaderModule, info);
   }
 
   VkPipeline compile(VkDevice device, VkShaderModule shader,
@@ -131,8 +108,8 @@ class vulkan_passes {
     layout.pPushConstantRanges = &constants;
     layout_ = device.make(vkCreatePipelineLayout, vkDestroyPipelineLayout, layout);
 
-    material_ = make_shader(device, game_material_code);
-    pipeline_ = compile(device.handle, make_shader(device, game_pass_code), nullptr);
+    material_ = device.make_shader(game_material_code);
+    pipeline_ = compile(device.handle, device.make_shader(game_pass_code), nullptr);
     device.undo.add([handle = device.handle, pipeline = pipeline_] {
       vkDestroyPipeline(handle, pipeline, nullptr);
     });
@@ -156,6 +133,7 @@ class vulkan_passes {
     vkUpdateDescriptorSets(device.handle, 1, &write, 0, nullptr);
   }
 
+  vulkan_scene scene_;
   VkBuffer target_, copy_;
   PFN_vkCmdBeginDebugUtilsLabelEXT push_label_;
   PFN_vkCmdEndDebugUtilsLabelEXT pop_label_;

@@ -10,10 +10,7 @@ namespace {
 class vulkan_renderer final : public renderer {
  public:
   vulkan_renderer(const options& chosen, std::uint32_t frames)
-      : polls_{chosen.wait == wait_kind::poll},
-        device_{frames != 0},
-        passes_{device_},
-        frames_(frames) {
+      : chosen_{chosen}, device_{frames != 0}, passes_{device_}, frames_(frames) {
     auto pool = info_of<VkCommandPoolCreateInfo>(VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO);
     pool.flags = VK_COMMAND_POOL_CREATE_RESET_COMMAND_BUFFER_BIT;
     pool.queueFamilyIndex = device_.family;
@@ -22,7 +19,7 @@ class vulkan_renderer final : public renderer {
     if (frames != 0 && device_.stamp_bits != 0) {
       auto info = info_of<VkQueryPoolCreateInfo>(VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO);
       info.queryType = VK_QUERY_TYPE_TIMESTAMP;
-      info.queryCount = 2 * frames;
+      info.queryCount = stamps_per_frame(chosen) * frames;
       stamps_ = device_.make(vkCreateQueryPool, vkDestroyQueryPool, info);
     }
     // No frame reuses another's objects, so the game waits only in the way that was asked for.
@@ -36,9 +33,9 @@ class vulkan_renderer final : public renderer {
 
   device_facts facts() const override { return device_.facts; }
 
-  void run_alone(pass_load load) override {
+  void run_alone(std::size_t pass, pass_load load) override {
     begin(alone_);
-    passes_.run(alone_.commands, "warm up", load);
+    passes_.run(alone_.commands, "warm up", device_.facts.computes(pass), load, [] {});
     submit_alone();
   }
 
@@ -48,11 +45,17 @@ class vulkan_renderer final : public renderer {
                                   &one.image),
             "vkAcquireNextImageKHR");
     begin(one);
-    stamp(one, 2 * frame - 2);
-    for (std::size_t i = 0; i < load.size(); ++i) passes_.run(one.commands, pass_names[i], load[i]);
-    vulkan_passes::paint(one.commands, device_.images[one.image],
-                         static_cast<float>(frame % 256) / 512);
-    stamp(one, 2 * frame - 1);
+    if (stamps_ != VkQueryPool{}) {
+      vkCmdResetQueryPool(one.commands, stamps_, stamped_, stamps_per_frame(chosen_));
+    }
+    stamp(one);
+    for (std::size_t i = 0; i < load.size(); ++i) {
+      passes_.run(one.commands, pass_names[i], device_.facts.computes(i), load[i], [&] {
+        if (chosen_.stamps_passes) stamp(one);
+      });
+    }
+    device_.paint(one.commands, one.image, static_cast<float>(frame % 256) / 512);
+    stamp(one);
     submit(one);
   }
 
@@ -66,7 +69,7 @@ class vulkan_renderer final : public renderer {
   }
 
   void wait_for(std::uint32_t frame) override {
-    if (!polls_) return sleep_on(frames_[frame - 1]);
+    if (chosen_.wait != wait_kind::poll) return sleep_on(frames_[frame - 1]);
     VkResult status = VK_NOT_READY;
     while (status == VK_NOT_READY) {
       status = vkGetFenceStatus(device_.handle, frames_[frame - 1].done);
@@ -109,11 +112,10 @@ class vulkan_renderer final : public renderer {
     return {"vkAllocateMemory", "vkMapMemory", "vkFreeMemory"};
   }
 
-  std::vector<std::optional<gpu_interval>> gpu_intervals() override {
+  std::vector<std::int64_t> timestamps_ns() override {
     finish();
-    std::vector<std::optional<gpu_interval>> intervals(frames_.size());
-    if (stamps_ == VkQueryPool{}) return intervals;
-    std::vector<std::uint64_t> ticks(2 * frames_.size());
+    if (stamps_ == VkQueryPool{}) return {};
+    std::vector<std::uint64_t> ticks(stamped_);
     require(
         vkGetQueryPoolResults(device_.handle, stamps_, 0, static_cast<std::uint32_t>(ticks.size()),
                               ticks.size() * sizeof ticks[0], ticks.data(), sizeof ticks[0],
@@ -122,15 +124,14 @@ class vulkan_renderer final : public renderer {
     // The counter may wrap, so times are sums of steps from the first stamp.
     const std::uint64_t mask = UINT64_MAX >> (64 - device_.stamp_bits);
     std::uint64_t last = ticks[0], elapsed = 0;
-    const auto time_of = [&](std::uint64_t tick) {
+    std::vector<std::int64_t> times_ns;
+    times_ns.reserve(ticks.size());
+    for (const std::uint64_t tick : ticks) {
       elapsed += (tick - last) & mask;
       last = tick;
-      return std::llround(static_cast<double>(elapsed) * device_.tick_ns);
-    };
-    for (std::size_t i = 0; i < intervals.size(); ++i) {
-      intervals[i] = gpu_interval{time_of(ticks[2 * i]), time_of(ticks[2 * i + 1])};
+      times_ns.push_back(std::llround(static_cast<double>(elapsed) * device_.tick_ns));
     }
-    return intervals;
+    return times_ns;
   }
 
  private:
@@ -160,10 +161,11 @@ class vulkan_renderer final : public renderer {
     require(vkBeginCommandBuffer(one.commands, &info), "vkBeginCommandBuffer");
   }
 
-  void stamp(const batch& one, std::uint32_t index) const {
+  void stamp(const batch& one) {
     if (stamps_ == VkQueryPool{}) return;
-    vkCmdResetQueryPool(one.commands, stamps_, index, 1);
-    vkCmdWriteTimestamp(one.commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, stamps_, index);
+    vkCmdWriteTimestamp(one.commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, stamps_, stamped_++);
+    // Once it has had a render pass, lavapipe puts a stamp off until it next draws or waits.
+    if (device_.facts.is_software) barrier(one.commands, nullptr);
   }
 
   void submit(const batch& one) const {
@@ -189,11 +191,12 @@ class vulkan_renderer final : public renderer {
     require(vkResetFences(device_.handle, 1, &alone_.done), "vkResetFences");
   }
 
-  bool polls_;
+  options chosen_;
   vulkan_device device_;
   vulkan_passes passes_;
   VkCommandPool pool_{};
   VkQueryPool stamps_{};
+  std::uint32_t stamped_ = 0;
   batch alone_;
   std::vector<batch> frames_;
 };

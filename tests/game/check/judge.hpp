@@ -90,9 +90,11 @@ class tally {
   int planted() const { return counts_[0] + counts_[1] + counts_[2] + counts_[3]; }
   int judged() const { return planted() - (*this)[score::left_out]; }
 
+  bool is_mostly_right() const {
+    return judged() != 0 && 100 * (*this)[score::right] >= least_right_percent * judged();
+  }
   bool passes() const {
-    return judged() != 0 && 100 * (*this)[score::right] >= least_right_percent * judged() &&
-           100 * (*this)[score::wrong] <= most_wrong_percent * judged();
+    return is_mostly_right() && 100 * (*this)[score::wrong] <= most_wrong_percent * judged();
   }
 
  private:

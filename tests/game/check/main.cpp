@@ -13,12 +13,13 @@ It needs gputap, game-gl, game-gl-fp and game-vulkan in its own folder, and ../l
   --seed N       decides the hitches, and each shape's steady state (1)
   --hitches N    plant at least this many in all (288)
   --api NAME     only gl, or only vulkan
-  --shape NAME   only fence-1, fence-2, fence-3, poll, finish, swap, render-thread, present-thread
-                 or workers
+  --shape NAME   only fence-1, fence-2, fence-3, poll, finish, swap, render-thread, present-thread,
+                 workers or passes
   --keep FOLDER  leave the captures and the game's logs there
   --rights NAME  ordinary: forbid perf, and do not record as root; or mine: change nothing (ordinary)
 Each cause or culprit that is not right gets a line on standard error. The exit status is 1 if under
-95% of either are right or over 1% wrong, and 2 if a run failed or none was judged.
+95% of either are right or over 1% wrong, if under 95% of heavier passes are named, or if a pass's
+time or statistics differ from the game's. It is 2 if a run failed or nothing was judged.
 )";
 
 constexpr std::array api_names{"gl", "vulkan"};
@@ -42,7 +43,8 @@ request parse_request(std::span<char* const> words) {
       asked.api = api_names[given.choice<std::size_t>(api_names)];
     } else if (given.flag == "--shape") {
       asked.shape_name = given.text();
-      if (std::ranges::count(shapes, asked.shape_name, &shape::name) == 0) {
+      if (asked.shape_name != passes_shape.name &&
+          std::ranges::count(shapes, asked.shape_name, &shape::name) == 0) {
         throw std::invalid_argument{"there is no shape " + asked.shape_name};
       }
     } else if (given.flag == "--keep") {
@@ -76,9 +78,8 @@ class checker {
     run_all();
     found_.print(std::cout, asked_.seed);
     if (!asked_.keep.empty()) keep_files();
-    if (has_failed_ || found_.causes().judged() == 0) return 2;
-    const bool names_culprits = found_.culprits().judged() == 0 || found_.culprits().passes();
-    return found_.causes().passes() && names_culprits ? 0 : 1;
+    if (has_failed_ || !found_.has_judged()) return 2;
+    return found_.meets_targets() ? 0 : 1;
   }
 
  private:
@@ -92,10 +93,13 @@ class checker {
       if (!why_root.empty()) rights += ". It stays root, since " + why_root;
     }
     std::cout << "Recorded as user " << geteuid() << ", " << rights << ".\n\n" << std::flush;
-    const std::vector<variant> runnable = find_runnable();
+    const std::vector<variant> runnable = runnable_among(hitch_variants());
     for (const variant& one : runnable) {
       const std::size_t hitches = (asked_.hitches + runnable.size() - 1) / runnable.size();
       attempt(one.name, [&] { judge_variant(one, hitches); });
+    }
+    for (const variant& one : runnable_among(pass_variants())) {
+      attempt(one.name, [&] { judge_passes(one); });
     }
     if (!runnable.empty() && !ask_nvidia_smi().empty()) {
       attempt("counters", [&] { compare_with_vendor(runnable.front()); });
@@ -119,30 +123,52 @@ class checker {
     std::uint32_t index = 0;  // Among all, so that a seed means the same whichever others run.
   };
 
-  std::vector<variant> find_runnable() {
-    std::vector<variant> runnable;
-    std::uint32_t index = 0;
+  std::vector<variant> hitch_variants() const {
+    std::vector<variant> all;
     for (const std::string api : api_names) {
       for (const shape& one : shapes) {
         // Two runs have frame pointers, one of them with a second thread.
         const bool has_pointers = api == "gl" && (one.name == "fence-2" || one.name == "workers");
         const std::string program = "game-" + api + (has_pointers ? "-fp" : "");
-        const variant next{api + "-" + one.name, one.name,
-                           std::vector<std::string>{bin_ / program} + one.flags, index++};
-        if (!asked_.api.empty() && asked_.api != api) continue;
-        if (!asked_.shape_name.empty() && asked_.shape_name != one.name) continue;
-        const finished probe = run_program(next.command + std::vector<std::string>{"--probe"});
-        if (probe.status == 0) {
-          runnable.push_back(next);
-          continue;
-        }
-        // The reason comes after anything that a driver printed.
-        const bool is_expected =
-            probe.status == cannot_run_status || probe.status == not_started_status;
-        found_.add_not_run(next.name, is_expected ? probe.err.substr(probe.err.rfind('\n') + 1)
-                                                  : "the game failed: " + probe.err);
-        has_failed_ |= !is_expected;
+        all.push_back({api + "-" + one.name, one.name,
+                       std::vector<std::string>{bin_ / program} + one.flags,
+                       static_cast<std::uint32_t>(all.size())});
       }
+    }
+    return all;
+  }
+
+  // Where Mesa's GL draws in software, these use softpipe, whose timestamps need no flush.
+  std::vector<variant> pass_variants() const {
+    std::vector<variant> all;
+    for (const std::string api : api_names) {
+      std::vector<std::string> command{bin_ / ("game-" + api)};
+      if (api == "gl" && std::getenv("GALLIUM_DRIVER") == nullptr) {
+        command.insert(command.begin(), {"env", "GALLIUM_DRIVER=softpipe"});
+      }
+      all.push_back({api + "-" + passes_shape.name, passes_shape.name, command + passes_shape.flags,
+                     static_cast<std::uint32_t>(api_names.size() * shapes.size() + all.size())});
+    }
+    return all;
+  }
+
+  // Of those that were asked for.
+  std::vector<variant> runnable_among(const std::vector<variant>& all) {
+    std::vector<variant> runnable;
+    for (const variant& next : all) {
+      if (!next.name.starts_with(asked_.api)) continue;
+      if (!asked_.shape_name.empty() && asked_.shape_name != next.shape_name) continue;
+      const finished probe = run_program(next.command + std::vector<std::string>{"--probe"});
+      if (probe.status == 0) {
+        runnable.push_back(next);
+        continue;
+      }
+      // The reason comes after anything that a driver printed.
+      const bool is_expected =
+          probe.status == cannot_run_status || probe.status == not_started_status;
+      found_.add_not_run(next.name, is_expected ? probe.err.substr(probe.err.rfind('\n') + 1)
+                                                : "the game failed: " + probe.err);
+      has_failed_ |= !is_expected;
     }
     return runnable;
   }
@@ -157,15 +183,26 @@ class checker {
     }
   }
 
+  trial play(const variant& one, std::size_t hitches, const char* steady) const {
+    const std::vector<std::string> flags{"--seed",    std::to_string(asked_.seed * 100 + one.index),
+                                         "--hitches", std::to_string(hitches),
+                                         "--steady",  steady};
+    trial ran{bin_ / "gputap", one.command + flags, folder_ + "/" + one.name};
+    for (const judged_hitch& hitch : ran.hitches) print_faults(one.name, hitch);
+    return ran;
+  }
+
   void judge_variant(const variant& one, std::size_t hitches) {
     // The second API starts one further on, so that a shape gets two steady states.
     const std::size_t turn = asked_.seed + one.index + one.index / shapes.size();
-    const std::vector<std::string> flags{"--seed",    std::to_string(asked_.seed * 100 + one.index),
-                                         "--hitches", std::to_string(hitches),
-                                         "--steady",  steady_names[turn % steady_names.size()]};
-    const trial ran{bin_ / "gputap", one.command + flags, folder_ + "/" + one.name};
-    found_.add(one.shape_name, ran);
-    for (const judged_hitch& hitch : ran.hitches) print_faults(one.name, hitch);
+    found_.add(one.shape_name, play(one, hitches, steady_names[turn % steady_names.size()]));
+  }
+
+  // A GPU-bound game has its longest passes, and the least idle time between timestamps.
+  void judge_passes(const variant& one) {
+    const trial ran = play(one, std::min(asked_.hitches, 12U), "gpu");
+    found_.add(ran, compare_passes(ran.run, ran.passes,
+                                   read_passes(folder_ + "/" + one.name + ".gputap")));
   }
 
   void print_faults(const std::string& run, const judged_hitch& hitch) const {
@@ -182,6 +219,7 @@ class checker {
     };
     print("cause", hitch.outcome, "inconclusive");
     print("culprit", hitch.culprit.outcome, "unnamed");
+    print("culprit", hitch.pass, "unnamed");
   }
 
   // This has a run of its own, since asking nvidia-smi would disturb the hitches.

@@ -13,7 +13,7 @@ class tables {
  public:
   void add(const std::string& shape_name, const trial& ran) {
     const auto text = [&](const char* key) { return ran.run.at(key).get<std::string>(); };
-    devices_.insert(row({text("api"), text("device"), text("driver"), text("surface")}));
+    add_device_and_heavier_passes(ran);
     tally of_shape;
     for (const judged_hitch& one : ran.hitches) {
       of_shape.add(one.outcome);
@@ -29,6 +29,18 @@ class tables {
                         both(ran.median_gpu_times()), both(ran.heavy)});
   }
 
+  // Of a run whose game has logged its passes.
+  void add(const trial& ran, const std::vector<compared_pass>& passes) {
+    add_device_and_heavier_passes(ran);
+    for (const compared_pass& one : passes) {
+      do_passes_agree_ &= one.agrees();
+      pass_rows_ +=
+          row({ran.run.at("api"), ran.run.at("device"), one.name, share(one.found, one.drawn),
+               both({one.own_ns, one.reported_ns}, 2), figure(one.median_error, 100),
+               share(one.close, one.found), statistics(one), one.agrees() ? "yes" : "no"});
+    }
+  }
+
   void add(const std::vector<compared_counter>& counters) {
     for (const compared_counter& one : counters) {
       counter_rows_ +=
@@ -42,8 +54,14 @@ class tables {
     list.append(list.empty() ? "" : ", ").append(what);
   }
 
-  const tally& causes() const { return all_; }
-  const tally& culprits() const { return culprits_.scores; }
+  bool has_judged() const { return all_.judged() + heavier_.judged() != 0 || !pass_rows_.empty(); }
+
+  // Those of which anything was judged.
+  bool meets_targets() const {
+    const auto is_met = [](const tally& count) { return count.judged() == 0 || count.passes(); };
+    return is_met(all_) && is_met(culprits_.scores) && do_passes_agree_ &&
+           (heavier_.judged() == 0 || heavier_.is_mostly_right());
+  }
 
   void print(std::ostream& out, std::uint32_t seed) const {
     constexpr const char* heads = "Planted | Left out | Right | Inconclusive | Wrong";
@@ -65,6 +83,12 @@ class tables {
                 "Median GPU ms: game, gputap", "A heavy frame's: game, gputap"})
         << "|---|---|--:|--:|--:|--:|--:|---|---|--:|--:|\n"
         << shape_rows_ << '\n';
+    if (!pass_rows_.empty()) {
+      out << row({"API | Device | Pass | Frames found | Median ms: game, gputap | Median error, %",
+                  "Within 5% | Exact statistics | Agrees"})
+          << "|---|---|---|--:|--:|--:|--:|--:|---|\n"
+          << pass_rows_ << '\n';
+    }
     if (counter_rows_.empty()) {
       out << "Counters: not compared. That needs `nvidia-smi`, and a GPU that gputap reads "
              "too.\n\n";
@@ -76,9 +100,29 @@ class tables {
       out << "Not run: " << list << ": " << reason << "\n\n";
     print_score(out, seed, "causes", all_);
     print_score(out, seed, "culprits", culprits_.scores);
+    print_pass_scores(out, seed);
   }
 
  private:
+  void add_device_and_heavier_passes(const trial& ran) {
+    const json& run = ran.run;
+    devices_.insert(row({run.at("api"), run.at("device"), run.at("driver"), run.at("surface")}));
+    for (const judged_hitch& one : ran.hitches) heavier_.add(one.pass);
+  }
+
+  void print_pass_scores(std::ostream& out, std::uint32_t seed) const {
+    if (heavier_.judged() != 0) {
+      out << "Seed " << seed
+          << ", heavier passes: " << share(heavier_[score::right], heavier_.judged())
+          << " are named, and for " << heavier_[score::wrong] << " another is. That "
+          << (heavier_.is_mostly_right() ? "meets" : "misses") << " the target of "
+          << least_right_percent << "%.\n";
+    }
+    if (pass_rows_.empty()) return;
+    out << "Passes: " << (do_passes_agree_ ? "each" : "not each") << " agrees with the game. That "
+        << (do_passes_agree_ ? "meets" : "misses") << " the target.\n";
+  }
+
   struct culprit_tally {
     tally scores;
     int activities = 0, paths = 0;
@@ -121,31 +165,39 @@ class tables {
     return cells;
   }
 
+  static std::string share(int given, int due) {
+    return due == 0 ? "" : std::to_string(given) + " of " + std::to_string(due);
+  }
+
+  static std::string statistics(const compared_pass& pass) {
+    if (!pass.has_statistics) return "not offered";
+    return share(pass.counted_right, pass.found) +
+           (pass.lacks_invocations ? ", invocations unknown" : "");
+  }
+
   static std::string counts(const culprit_tally& count) {
-    const auto share = [](int given, int due) {
-      return due == 0 ? "" : std::to_string(given) + " of " + std::to_string(due);
-    };
     return counts(count.scores) + " | " + share(count.activities, count.due_activities) + " | " +
            share(count.paths, count.due_paths);
   }
 
-  static std::string figure(std::optional<double> value, double scale) {
+  static std::string figure(std::optional<double> value, double scale, int decimals = 1) {
     if (!value) return "unknown";
     std::ostringstream text;
-    text << std::fixed << std::setprecision(1) << *value * scale;
+    text << std::fixed << std::setprecision(decimals) << *value * scale;
     return text.str();
   }
 
-  static std::string both(const gpu_times& times) {
-    return figure(times.own_ns, 1e-6) + (times.is_upper_bound ? ", <=" : ", ") +
-           figure(times.reported_ns, 1e-6);
+  static std::string both(const gpu_times& times, int decimals = 1) {
+    return figure(times.own_ns, 1e-6, decimals) + (times.is_upper_bound ? ", <=" : ", ") +
+           figure(times.reported_ns, 1e-6, decimals);
   }
 
   std::set<std::string> devices_;
   std::map<hitch_cause, tally> by_cause_;
   std::map<std::string, std::string> not_run_;
-  std::string shape_rows_, counter_rows_;
-  tally all_;
+  std::string shape_rows_, pass_rows_, counter_rows_;
+  tally all_, heavier_;
+  bool do_passes_agree_ = true;
   std::map<hitch_cause, culprit_tally> culprits_by_cause_;
   culprit_tally culprits_;
 };

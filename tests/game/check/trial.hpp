@@ -5,7 +5,7 @@
 #include <fstream>
 #include <optional>
 
-#include "culprits.hpp"
+#include "passes.hpp"
 #include "process.hpp"
 
 namespace game::check {
@@ -27,6 +27,10 @@ inline const std::vector<shape> shapes{
     {"workers", {"--workers", "2"}},
 };
 
+// Its runs compare passes. Their only hitches are heavier passes, so they count for nothing else.
+inline const shape passes_shape{"passes",
+                                {"--stamp-passes", "--desktop-gl", "--cause", "heavy_pass"}};
+
 inline std::vector<std::string> operator+(std::vector<std::string> words,
                                           const std::vector<std::string>& more) {
   words.insert(words.end(), more.begin(), more.end());
@@ -37,6 +41,7 @@ struct judged_hitch {
   json truth, verdict;
   score outcome = score::left_out;
   culprit_score culprit{};
+  score pass = score::left_out;  // Whether a heavier pass is named.
 };
 
 // The GPU time of the same frames, by the game's timestamps and by gputap's.
@@ -58,6 +63,7 @@ class trial {
       json record = json::parse(line);
       if (record.at("type") == "run") run = record;
       if (record.at("type") == "frame") frames.push_back(record);
+      if (record.at("type") == "pass") passes.push_back(record);
       if (record.at("type") == "hitch") hitches.push_back({record, {}, score::left_out});
     }
     report = json::parse(output_of({gputap_, "report", capture_, "--json"}));
@@ -73,9 +79,8 @@ class trial {
     for (const json& frame : frames) {
       if (const std::optional<double> time_ns = gpu_time_of(frame)) known.push_back(*time_ns);
     }
-    std::ranges::sort(known);
     gpu_times times;
-    if (!known.empty()) times.own_ns = known[known.size() / 2];
+    times.own_ns = median_of(known);
     const json::json_pointer median{"/gpu_frames/p50_ns"};
     if (report.contains(median) && report.at(median).is_number()) {
       times.reported_ns = report.at(median).get<double>();
@@ -85,17 +90,11 @@ class trial {
   }
 
   json run, report;
-  std::vector<json> frames;
+  std::vector<json> frames, passes;
   std::vector<judged_hitch> hitches;
   gpu_times heavy;  // Of the last frame with a heavier pass.
 
  private:
-  static std::optional<double> gpu_time_of(const json& frame) {
-    if (frame.at("gpu_end_ns").is_null()) return std::nullopt;
-    return static_cast<double>(frame.at("gpu_end_ns").get<std::int64_t>() -
-                               frame.at("gpu_begin_ns").get<std::int64_t>());
-  }
-
   // The game's frame ends with its present, and gputap's frame of that number begins there.
   json reported_frame(std::size_t frame) const {
     return json::parse(output_of({gputap_, "report", capture_, "--json", "--frame",
@@ -120,6 +119,7 @@ class trial {
     const std::size_t slow = one.truth.at("slow_frame");
     one.verdict = reported_frame(slow).at("verdict");
     one.outcome = judge(one.truth, frames.at(slow - 1).at("time_ns"), one.verdict);
+    if (cause == hitch_cause::heavy_pass) one.pass = judge_heavier_pass(one.truth, one.verdict);
     const char* home = std::getenv("HOME");
     if (has_culprit(cause))
       one.culprit = judge_culprit(one.truth, one.verdict, home != nullptr ? home : "");
