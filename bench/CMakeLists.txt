@@ -17,7 +17,7 @@ target_link_libraries(bench-compiled-out PRIVATE gputap::mock)
 # What these measure is inlined into them, and could be compiled otherwise in a larger file.
 add_executable(gputap-bench frame_workload.cpp harness.cpp regions.cpp scopes.cpp)
 gputap_add_joined(gputap-bench runners captures.cpp driver_calls.cpp frames.cpp stacks.cpp hitches.cpp
-  long_captures.cpp main.cpp peers.cpp record.cpp)
+  long_captures.cpp main.cpp passes.cpp peers.cpp record.cpp)
 gputap_add_joined(gputap-bench sources broker.cpp clients.cpp dumps.cpp one_shot.cpp tracepoints.cpp)
 target_link_libraries(gputap-bench PRIVATE
   gputap::compiled gputap::mock gputap_command_broker benchmark::benchmark bench-compiled-out ${TRACEEVENT_LIBRARY})
@@ -65,6 +65,26 @@ target_compile_definitions(gputap-bench PRIVATE
   GPUTAP_PACED_SWAPS="$<TARGET_FILE:bench-paced-swaps>"
   GPUTAP_NVIDIA_MACHINE="$<TARGET_FILE:nvidia_machine>")
 add_dependencies(gputap-bench bench-busy-frames bench-calls bench-swaps bench-paced-swaps nvidia_machine)
+
+# Frames of many passes, which are drawn as the test game's are, and drivers that do nothing.
+find_program(GLSLANG_PROGRAM NAMES glslangValidator glslang REQUIRED)
+include(../tests/game/shaders.cmake)
+game_shaders(shaders corner.vert shade.frag)
+add_executable(bench-passes passes/gl_frames.cpp passes/main.cpp passes/vulkan_frames.cpp ${shaders})
+add_library(bench-idle-gl SHARED passes/idle_gl.cpp)
+add_library(bench-idle-vulkan MODULE passes/idle_vulkan.cpp)
+set_target_properties(bench-passes bench-idle-gl bench-idle-vulkan PROPERTIES CXX_STANDARD 20
+  RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+target_include_directories(bench-passes SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/shaders)
+target_link_libraries(bench-passes PRIVATE gputap::core OpenGL::EGL Vulkan::Vulkan)
+file(GENERATE OUTPUT idle_vulkan.json CONTENT [[{"file_format_version": "1.0.0",
+  "ICD": {"library_path": "$<TARGET_FILE:bench-idle-vulkan>", "api_version": "1.2.0"}}]])
+target_compile_definitions(gputap-bench PRIVATE
+  GPUTAP_PASSES_APP="$<TARGET_FILE:bench-passes>"
+  GPUTAP_IDLE_GL="$<TARGET_FILE:bench-idle-gl>"
+  GPUTAP_IDLE_VULKAN="${CMAKE_CURRENT_BINARY_DIR}/idle_vulkan.json")
+add_dependencies(gputap-bench bench-passes bench-idle-gl bench-idle-vulkan)
 
 # add_peer(NAME LIBRARY SOURCES...) makes the program bench-NAME, which gputap-bench runs.
 function(add_peer name library)
