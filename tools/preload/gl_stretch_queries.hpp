@@ -57,15 +57,16 @@ class gl_stretch_queries {
       return;
     }
     const bool computes = gl.offers(43, 0, "GL_ARB_compute_shader");
+    const bool counts_invocations = computes && !gl.draws_in_calls();  // softpipe counts groups.
     for (std::size_t i = 0; i < detail::statistic::count; ++i) {
       std::int32_t bits = 0;
-      if (computes || counters::only(i) != counters::of_compute) {
+      if (counts_invocations || counters::only(i) != counters::of_compute) {
         describe(counters::targets[i], counter_bits, &bits);
       }
       if (bits > 0) offered_ |= counters::only(i);
     }
     if (detail == injected::pass_detail::statistics) reported_ = offered_ & counters::statistics;
-    if (!computes && reported_ != 0) reported_ |= counters::of_compute;
+    if (!counts_invocations && reported_ != 0) reported_ |= counters::of_compute;
   }
 
   // The statistics that passes get, where they were counted or cannot be other than 0.
