@@ -21,7 +21,7 @@ namespace {
 using std::chrono::steady_clock;
 
 constexpr const char* usage = R"(usage: example-gles-frames [OUTPUT [FRAMES]] [OPTION]...
-  --spin N    keep the CPU busy in frame N, for five normal frames' time
+  --spin N    keep the CPU busy in frame N, for five normal frames' time, or 10 ms if that is more
   --sleep N   sleep in frame N, for as long
   --heavy N   give the pass "smoke" a much longer shader in frame N
   --flight    save only what is around frames that take over three times the median
@@ -144,15 +144,17 @@ void hold_up(const settings& given, int frame, std::vector<steady_clock::duratio
   std::ranges::sort(times_so_far);
   const steady_clock::duration normal =
       times_so_far.empty() ? std::chrono::milliseconds{20} : times_so_far[times_so_far.size() / 2];
+  // A frame that is under 4 ms late is not slow, however quick the others are.
+  const auto delay = std::max<steady_clock::duration>(5 * normal, std::chrono::milliseconds{10});
   if (given.spin.contains(frame)) {
     GPUTAP_SCOPE("spin");
-    const auto until = steady_clock::now() + 5 * normal;
+    const auto until = steady_clock::now() + delay;
     while (steady_clock::now() < until) {
     }
   }
   if (given.sleep.contains(frame)) {
     GPUTAP_SCOPE("sleep");
-    std::this_thread::sleep_for(5 * normal);
+    std::this_thread::sleep_for(delay);
   }
 }
 
