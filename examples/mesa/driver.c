@@ -73,12 +73,13 @@ static void flush(struct toy_context* context) {
     gputap_flag_batch("batch", is_signaled, fence, free);
   }
 
-  // A hardware driver has the GPU write these two times, and finishes the span frames later.
+  // A hardware driver has the GPU write these times and counts, and finishes the span frames later.
   gputap_span span;
   gputap_issue_span(&span, "batch", "toy queue");
   const uint64_t begin_ns = now_ns();
+  const uint64_t counts[] = {context->queued_triangles, 1};
   execute(context);
-  gputap_finish_span(&span, begin_ns, now_ns());
+  gputap_finish_measured_span(&span, begin_ns, now_ns(), context->counters, counts, NULL);
 }
 
 static void swap(struct toy_context* context) {

@@ -6,15 +6,25 @@ if(NOT (VULKAN_INCLUDE_DIR AND VULKAN_LIBRARY AND GLSLANG_PROGRAM))
   return()
 endif()
 
-set(shader ${CMAKE_CURRENT_BINARY_DIR}/shaders/churn.h)
-set(compile_shader ${GLSLANG_PROGRAM} -V --quiet --vn churn_code -o ${shader}
-                   ${CMAKE_CURRENT_SOURCE_DIR}/churn.comp)
-add_custom_command(OUTPUT ${shader} COMMAND ${compile_shader} DEPENDS churn.comp VERBATIM)
-add_custom_target(example-vulkan-shaders DEPENDS ${shader})
-if(NOT EXISTS ${shader})  # A linter reads the sources without building them.
-  file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/shaders)
-  execute_process(COMMAND ${compile_shader})
-endif()
+# The target compiles each further argument, NAME.STAGE, to the array NAME_code in shaders/NAME.h.
+function(gputap_add_shaders target)
+  set(headers "")
+  foreach(file IN LISTS ARGN)
+    cmake_path(GET file STEM name)
+    set(header ${CMAKE_CURRENT_BINARY_DIR}/shaders/${name}.h)
+    set(compile ${GLSLANG_PROGRAM} -V --quiet --vn ${name}_code -o ${header}
+                ${CMAKE_CURRENT_SOURCE_DIR}/${file})
+    add_custom_command(OUTPUT ${header} COMMAND ${compile} DEPENDS ${file} VERBATIM)
+    if(NOT EXISTS ${header})  # A linter reads the sources without building them.
+      file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/shaders)
+      execute_process(COMMAND ${compile})
+    endif()
+    list(APPEND headers ${header})
+  endforeach()
+  add_custom_target(${target} DEPENDS ${headers})
+endfunction()
+
+gputap_add_shaders(example-vulkan-shaders churn.comp)
 
 add_library(example-vulkan-device INTERFACE)
 add_dependencies(example-vulkan-device example-vulkan-shaders)

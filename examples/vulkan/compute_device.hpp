@@ -32,9 +32,9 @@ class compute_device {
  public:
   static constexpr std::uint32_t most_groups = 4096;
 
-  explicit compute_device(bool calibrates = true) {
+  explicit compute_device(bool calibrates = true, const VkPhysicalDeviceFeatures& features = {}) {
     make_instance();
-    make_device(calibrates);
+    make_device(calibrates, features);
     make_buffer();
     make_pipeline();
     const VkCommandPoolCreateInfo wanted{VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO, nullptr,
@@ -125,8 +125,8 @@ class compute_device {
     return false;
   }
 
-  // Every Vulkan 1.3 device has these features.
-  void make_device(bool calibrates) {
+  // Every Vulkan 1.3 device has the features that this adds.
+  void make_device(bool calibrates, const VkPhysicalDeviceFeatures& features) {
     std::uint32_t count = 0;
     vkGetPhysicalDeviceQueueFamilyProperties(physical_device, &count, nullptr);
     std::vector<VkQueueFamilyProperties> families(count);
@@ -152,6 +152,7 @@ class compute_device {
     const char* const calibration = VK_EXT_CALIBRATED_TIMESTAMPS_EXTENSION_NAME;
     auto wanted = info<VkDeviceCreateInfo>(VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO);
     wanted.pNext = &new_in_1;
+    wanted.pEnabledFeatures = &features;
     wanted.queueCreateInfoCount = 1;
     wanted.pQueueCreateInfos = &queues;
     wanted.enabledExtensionCount = calibrates && offers(calibration) ? 1 : 0;

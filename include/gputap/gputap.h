@@ -139,6 +139,23 @@ GPUTAP_DETAIL_C_API bool gputap_issue_span(gputap_span* span, const char* name, 
 GPUTAP_DETAIL_C_API void gputap_finish_span(gputap_span* span, uint64_t begin_ns, uint64_t end_ns);
 GPUTAP_DETAIL_C_API void gputap_fail_span(gputap_span* span, gputap_span_failure why);
 
+// NOLINTBEGIN(readability-identifier-naming): C spells constants in capitals.
+typedef enum gputap_quality {
+  GPUTAP_EXACT,
+  GPUTAP_ESTIMATED,  // Scaled up from part of the span, or sampled.
+  GPUTAP_SATURATED   // A lower bound: the counter filled up, or missed some of the work.
+} gputap_quality;
+// NOLINTEND(readability-identifier-naming)
+
+// As gputap_finish_span, with one value, or GPUTAP_UNKNOWN, for each counter of the set: what a
+// total gained during the span, or a gauge's level at its end. `qualities` has one for each too, or
+// is null if all are exact. With a null set or null values, only the times are recorded. For a span
+// that is being recorded, it takes a short lock and allocates.
+GPUTAP_DETAIL_C_API void gputap_finish_measured_span(gputap_span* span, uint64_t begin_ns,
+                                                     uint64_t end_ns, const gputap_counter_set* set,
+                                                     const uint64_t* values,
+                                                     const gputap_quality* qualities);
+
 // ---- The macros
 
 // What GPUTAP_SCOPE_AS takes, as `work`, `gpu_wait` and so on. They are `gputap::scope_role`'s.

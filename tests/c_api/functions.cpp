@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "c_api/c_rig.hpp"
+#include "support/measured_spans.hpp"
 
 namespace gputap::test {
 namespace {
@@ -236,6 +237,43 @@ TEST_CASE_FIXTURE(c_rig, "a driver's GPU spans keep their frame, and end once") 
   CHECK(spans.at("forgotten").failure == gpu_span_failure::not_collected);
 }
 
+TEST_CASE_FIXTURE(c_rig, "a driver's span carries counters' values, each with its quality") {
+  const gputap_counter counters[]{{"gpu.fragments", nullptr, nullptr, GPUTAP_TOTAL},
+                                  {"heap", "bytes", nullptr, GPUTAP_GAUGE},
+                                  {"spills", nullptr, nullptr, GPUTAP_TOTAL}};
+  gputap_counter_set* const set = gputap_describe_counters("toy0", counters, 3);
+  const std::uint64_t some[]{4096, GPUTAP_UNKNOWN, 0};
+  const std::uint64_t all[]{1, 2, 3};
+  const auto no_quality = static_cast<gputap_quality>(3);
+  const gputap_quality qualities[]{GPUTAP_SATURATED, GPUTAP_ESTIMATED, no_quality};
+  const std::uint64_t start_ns = gpu.clock().now_ns();
+  const auto measure = [&](const char* name, auto... measured) {
+    gputap_span span{};
+    gputap_issue_span(&span, name, "render");
+    for (int call = 0; call < 2; ++call) {
+      gputap_finish_measured_span(&span, start_ns + 100, start_ns + 350, measured...);
+    }
+  };
+  measure("too early", set, some, nullptr);
+  recording run{in_virtual_time};
+  measure("exact", set, some, nullptr);
+  measure("rough", set, all, qualities);
+  measure("no set", nullptr, some, nullptr);
+  measure("no values", set, nullptr, qualities);
+  gputap_finish_measured_span(nullptr, 0, 0, set, some, nullptr);
+  gputap_free_counters(set);
+  const played_driver capture = stop(run);
+
+  CHECK(capture.spans.size() == 4);
+  for (const captured_gpu_span& span : capture.spans) CHECK(span.end_ns - span.begin_ns == 250);
+  CHECK(capture.losses.empty());
+  CHECK(measured_spans(path) ==
+        std::map<std::string, std::string>{{"exact", "gpu.fragments 4096, heap ?, spills 0"},
+                                           {"rough", "gpu.fragments >1, heap ~2, spills ?"},
+                                           {"no set", ""},
+                                           {"no values", ""}});
+}
+
 TEST_CASE_FIXTURE(c_rig,
                   "`max_frames` keeps that many frames, and all until the next would begin") {
   in_virtual_time.max_frames = 3;
@@ -291,6 +329,7 @@ TEST_CASE("the example builds with Meson, and an app that lacks gputap is record
   CHECK(capture.count("present") == 60);
   CHECK(capture.count("flush") == 120);
   CHECK(capture.spans.size() == 120);
+  CHECK(measured_spans(folder / "toy-app.gputap").at("batch") == "toy.triangles 40, toy.batches 1");
   CHECK(std::ranges::count_if(capture.samples, [](const std::vector<sample>& values) {
           return values.size() == 2 && values[0].value == 3000 && values[1].value == 120;
         }) == 1);

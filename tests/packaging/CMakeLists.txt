@@ -52,7 +52,7 @@ gputap_write_includes(all_headers.cpp ${headers})
 if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)  # It checks templates further than GCC does.
   # Those of docs/api.md.
   set(public ${headers})
-  list(FILTER public INCLUDE REGEX "^gputap/((sources/|mock/)?[a-z_]+|graphics/(gl|vulkan)|\
+  list(FILTER public INCLUDE REGEX "^gputap/((sources/|mock/)?[a-z_]+|graphics/(gl|vulkan)(_meter)?|\
 capture/(reader|follow|recover)|export/(perfetto|chrome_json|csv)|os/[a-z]+_kernel)\\.h(pp)?$")
   # tools/compiled/gputap.cpp and the Mesa example's gputap_c.cpp already compile these alone.
   list(REMOVE_ITEM public gputap/implementation.hpp gputap/c_implementation.hpp)

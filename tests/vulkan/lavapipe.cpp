@@ -3,6 +3,7 @@
 
 #include "command/run_command.hpp"
 #include "support/call_list.hpp"
+#include "support/measured_spans.hpp"
 #include "vulkan/span_list.hpp"
 
 namespace gputap::test {
@@ -148,6 +149,34 @@ TEST_CASE("passes of every shape are timed, and the app's results are the same a
     CHECK(found.passes[at + 2].counts.at("gpu.vertices") == 0);
     CHECK(found.passes[at + 3].counts.empty());
   }
+}
+
+TEST_CASE("measured scopes have the known counts, with no profiler and in the layer's capture") {
+  const scratch_folder folder;
+  if (!has_tools(folder)) return;
+  const auto counts = [](int triangles, int groups, const std::string& mark = "") {
+    return describe_statistics({3 * triangles, triangles, 1024 * triangles, 64 * groups}, mark);
+  };
+  const std::vector<std::pair<std::string, std::string>> known{
+      {"inside a pass", counts(2, 0)},
+      {"cannot nest",
+       "gpu.vertices ?, gpu.primitives ?, gpu.fragments ?, gpu.compute_invocations ?"},
+      {"around a pass", counts(3, 1)},
+      {"inner", counts(4, 2)},
+      {"outer", counts(5, 3)},
+      {"two views", counts(10, 0)},
+      {"no geometry", "gpu.fragments 2048, gpu.compute_invocations 64"},
+      {"paused", counts(1, 0, ">")}};
+  std::string printed;
+  for (const auto& [name, values] : known) printed += detail::concat(name, ": ", values, "\n");
+  for (const char* const environment : {"", layered}) {
+    const outcome ran = shell(folder, detail::concat(validated, environment, "'" STATISTICS "'"));
+    REQUIRE_MESSAGE(ran.status == 0, ran.err);
+    CHECK_MESSAGE(is_clean(ran), ran.out, ran.err);
+    CHECK(ran.out == printed + "the app's own: 18\n");
+  }
+  const std::map<std::string, std::string> captured = measured_spans(folder / "run.gputap");
+  for (const auto& [name, values] : known) CHECK(captured.at(name) == values);
 }
 
 TEST_CASE("record keeps a capture that has only GPU spans") {

@@ -3,8 +3,8 @@
 
 #include "../injected/pass_settings.hpp"
 
-#include <gputap/core/pipeline_statistics.hpp>
 #include <gputap/graphics/gl_queries.hpp>
+#include <gputap/graphics/gl_statistic_targets.hpp>
 
 namespace gputap::preload {
 
@@ -15,7 +15,12 @@ namespace counters {
 
 inline constexpr std::size_t any_samples = detail::statistic::count;
 inline constexpr std::size_t count = any_samples + 1;
-inline constexpr std::array<std::uint32_t, count> targets{0x82ee, 0x82ef, 0x82f4, 0x82f5, 0x8c2f};
+inline constexpr std::array<std::uint32_t, count> targets = [] {
+  std::array<std::uint32_t, count> all{};
+  std::ranges::copy(detail::gl_statistic_targets, all.begin());
+  all[any_samples] = 0x8c2f;
+  return all;
+}();
 
 constexpr counter_set only(std::size_t counter) { return 1U << counter; }
 
@@ -53,20 +58,13 @@ class gl_stretch_queries {
       offered_ = counters::only(counters::any_samples);
     }
     void (*describe)(std::uint32_t, std::uint32_t, std::int32_t*) = nullptr;
-    if (!gl.offers(46, 0, "GL_ARB_pipeline_statistics_query") || !find(describe, "glGetQueryiv")) {
-      return;
-    }
-    const bool computes = gl.offers(43, 0, "GL_ARB_compute_shader");
-    const bool counts_invocations = computes && !gl.draws_in_calls();  // softpipe counts groups.
-    for (std::size_t i = 0; i < detail::statistic::count; ++i) {
-      std::int32_t bits = 0;
-      if (counts_invocations || counters::only(i) != counters::of_compute) {
-        describe(counters::targets[i], counter_bits, &bits);
-      }
-      if (bits > 0) offered_ |= counters::only(i);
+    find(describe, "glGetQueryiv");
+    const auto bits = detail::gl_statistic_bits(gl, describe);
+    for (std::size_t i = 0; i < bits.size(); ++i) {
+      if (bits[i] != 0) offered_ |= counters::only(i);
     }
     if (detail == injected::pass_detail::statistics) reported_ = offered_ & counters::statistics;
-    if (!counts_invocations && reported_ != 0) reported_ |= counters::of_compute;
+    if (reported_ != 0 && !detail::counts_invocations(gl)) reported_ |= counters::of_compute;
   }
 
   // The statistics that passes get, where they were counted or cannot be other than 0.
@@ -121,7 +119,7 @@ class gl_stretch_queries {
   static constexpr std::size_t fewest_sets = 32;
   static constexpr std::size_t most_sets = 8192;
 
-  enum : std::uint32_t { counter_bits = 0x8864, result_value = 0x8866 };
+  static constexpr std::uint32_t result_value = 0x8866;
 
   std::uint32_t name_of(set queries, std::size_t at) const {
     return names_[queries * names_each + at];

@@ -2,7 +2,8 @@
 #pragma once
 
 #include <gputap/gputap.h>
-#include <gputap/gpu_span.hpp>
+#include <gputap/c/counters.hpp>
+#include <gputap/record/scopes/measured_span.hpp>
 
 #include <cstring>
 
@@ -32,6 +33,18 @@ inline gpu_span take_span(gputap_span* span) noexcept {
   return taken;
 }
 
+static_assert(GPUTAP_EXACT == static_cast<int>(quality::exact) &&
+              GPUTAP_ESTIMATED == static_cast<int>(quality::estimated) &&
+              GPUTAP_SATURATED == static_cast<int>(quality::saturated));
+
+// C lets an enumeration hold any number, which C++ may not load as one. Such a value is unknown.
+inline counter_value value_from_c(std::uint64_t value, const gputap_quality* given) noexcept {
+  std::underlying_type_t<gputap_quality> number = GPUTAP_EXACT;
+  if (given != nullptr) std::memcpy(&number, given, sizeof number);
+  if (value == GPUTAP_UNKNOWN || number > GPUTAP_SATURATED) return {};
+  return {.value = static_cast<double>(value), .quality = static_cast<quality>(number)};
+}
+
 // NOLINTBEGIN(misc-definitions-in-headers): one file of each module includes this.
 
 extern "C" bool gputap_issue_span(gputap_span* span, const char* name, const char* queue) {
@@ -43,6 +56,18 @@ extern "C" bool gputap_issue_span(gputap_span* span, const char* name, const cha
 
 extern "C" void gputap_finish_span(gputap_span* span, uint64_t begin_ns, uint64_t end_ns) {
   take_span(span).finish(begin_ns, end_ns);
+}
+
+extern "C" void gputap_finish_measured_span(gputap_span* span, uint64_t begin_ns, uint64_t end_ns,
+                                            const gputap_counter_set* set, const uint64_t* values,
+                                            const gputap_quality* qualities) {
+  gpu_span taken = take_span(span);
+  if (set == nullptr || values == nullptr) return taken.finish(begin_ns, end_ns);
+  finish_measured_span(taken, {begin_ns, end_ns, 0, 0}, set->encoded, [&](auto add) {
+    for (std::uint32_t i = 0; i < set->count; ++i) {
+      add(i, value_from_c(values[i], qualities == nullptr ? nullptr : &qualities[i]));
+    }
+  });
 }
 
 extern "C" void gputap_fail_span(gputap_span* span, gputap_span_failure why) {

@@ -22,7 +22,7 @@ struct gl_timer_options {
 
 // One context's timestamp queries. Like the context, it is for one thread at a time, and every
 // member needs the context current. None waits for the GPU, and none calls GL while no profiler
-// runs and no scope is waiting.
+// runs and no scope is waiting. For scopes with counters, see gl_meter.hpp.
 class gl_timer {
  public:
   // `load` gives a GL function's address for its name: eglGetProcAddress, glXGetProcAddress,
@@ -52,11 +52,7 @@ class gl_timer {
   // For scopes that overlap, or whose names vary. The name is copied. A thread that works ahead
   // passes the frame that it works for.
   gpu_scope_id begin(std::string_view name, frame_id frame = current_frame()) {
-    if (tracker_.is_new_frame(current_frame())) collect_results(/*everything=*/false);
-    if (tracker_.is_full()) collect();
-    const gpu_scope_id scope = tracker_.begin(name, frame);
-    if (scope) queries_->stamp_begin(scope.slot);
-    return scope;
+    return detail_begin(name, frame, nullptr);
   }
 
   void end(gpu_scope_id scope) { detail_end(scope, 0); }
@@ -80,7 +76,17 @@ class gl_timer {
     tracker_.retire();
   }
 
-  // gputap's own, from here on: for `gputap record`, which shares the context with an app.
+  // gputap's own, from here on: for meters, and for `gputap record`, which shares the context with
+  // an app. This one is out of line so that a scope's test for a profiler is not.
+  [[gnu::noinline]] gpu_scope_id detail_begin(std::string_view name, frame_id frame,
+                                              detail::span_rider* rider) {
+    if (tracker_.is_new_frame(current_frame())) collect_results(/*everything=*/false);
+    if (tracker_.is_full()) collect();
+    const gpu_scope_id scope = tracker_.begin(name, frame, rider);
+    if (scope) queries_->stamp_begin(scope.slot);
+    return scope;
+  }
+
   // The arguments are those of `span_tracker::end`.
   void detail_end(gpu_scope_id scope, std::uint32_t flags, std::optional<frame_id> frame = {}) {
     if (!status() || !tracker_.end(scope, flags, frame)) return;
@@ -89,6 +95,7 @@ class gl_timer {
     queries_->stamp_end(scope.slot, /*swap_follows=*/is_whole_frame);
   }
   detail::gl_queries* detail_queries() noexcept { return queries_ ? &*queries_ : nullptr; }
+  detail::span_tracker& detail_tracker() noexcept { return tracker_; }
 
  private:
   template <class Loader>
@@ -98,14 +105,7 @@ class gl_timer {
                                 "`max_scopes` is " + std::to_string(options.max_scopes),
                                 "Choose from 1 to 65536");
     }
-    const auto by_name = [&](const char* name) {
-      if constexpr (std::invocable<Loader&, const char*>) {
-        return reinterpret_cast<void*>(load(name));
-      } else {  // GLX's takes unsigned characters.
-        return reinterpret_cast<void*>(load(reinterpret_cast<const unsigned char*>(name)));
-      }
-    };
-    return detail::gl_queries::open(by_name, options.max_scopes);
+    return detail::gl_queries::open(detail::as_gl_loader(load), options.max_scopes);
   }
 
   void collect_results(bool everything) {

@@ -2,14 +2,11 @@
 // No call here raises a GL error or reads one, and any binding that it changes is put back.
 #pragma once
 
+#include <gputap/graphics/gl_features.hpp>
 #include <gputap/graphics/gl_progress.hpp>
 #include <gputap/graphics/span_tracker.hpp>
 
-#include <functional>
-
 namespace gputap::inline v2::detail {
-
-using gl_loader = std::function<void*(const char*)>;
 
 class gl_queries {
  public:
@@ -18,50 +15,38 @@ class gl_queries {
   // The context is current.
   static result<gl_queries> open(const gl_loader& load, std::uint32_t slots) {
     gl_queries gl;
-    const auto find = [&]<class Function>(Function*& function, std::string_view name,
-                                          std::string_view suffix = {}) {
-      function = reinterpret_cast<Function*>(load(concat(name, suffix).c_str()));
-      return function != nullptr;
-    };
-    const char* version = nullptr;
-    if (find(gl.get_string_, "glGetString") && find(gl.get_integer_, "glGetIntegerv")) {
-      version = gl.get_string_(version_name);
+    const gl_finder find{load};
+    const gl_features kind{find};
+    if (!kind.is_current() || !find(gl.get_integer_, "glGetIntegerv")) {
+      return gl_features::no_context(operation);
     }
-    if (version == nullptr) {
-      return refusal("no GL context is current, or the loader does not find glGetString",
-                     "Make the context current, and pass eglGetProcAddress or the like");
-    }
-    const context_kind kind = kind_of(version);
-    if (kind.version >= 30) find(gl.get_string_at_, "glGetStringi");
     const std::string_view needed =
-        kind.is_es ? "GL_EXT_disjoint_timer_query" : "GL_ARB_timer_query";
-    const std::string_view suffix = kind.is_es ? "EXT" : "";
+        kind.is_es() ? "GL_EXT_disjoint_timer_query" : "GL_ARB_timer_query";
+    const std::string_view suffix = kind.is_es() ? "EXT" : "";
     const bool has_timer =
-        ((!kind.is_es && kind.version >= 33) || gl.has(needed)) &&
-        find(gl.make_, "glGenQueries", suffix) && find(gl.delete_, "glDeleteQueries", suffix) &&
-        find(gl.stamp_, "glQueryCounter", suffix) && find(gl.describe_, "glGetQueryiv", suffix) &&
+        kind.offers(33, 0, needed) && find(gl.make_, "glGenQueries", suffix) &&
+        find(gl.delete_, "glDeleteQueries", suffix) && find(gl.stamp_, "glQueryCounter", suffix) &&
+        find(gl.describe_, "glGetQueryiv", suffix) &&
         find(gl.result_, "glGetQueryObjectui64v", suffix) && find(gl.flush_, "glFlush");
     std::int32_t bits = 0;
     if (has_timer) gl.describe_(timestamp, counter_bits, &bits);
     if (bits <= 0) {
       return refusal(
-          concat("the context (", version, ") has no timestamp queries"),
+          concat("the context (", kind.version_text(), ") has no timestamp queries"),
           concat("Use a driver with ", needed, "; CPU scopes are recorded all the same"));
     }
     gl.format_.valid_bits = static_cast<unsigned>(bits);
     gl.kind_ = kind;
-    gl.reports_disjoint_ = kind.is_es;
-    const bool has_sync =
-        kind.is_es ? kind.version >= 30 : kind.version >= 32 || gl.has("GL_ARB_sync");
+    gl.reports_disjoint_ = kind.is_es();
+    const bool has_sync = kind.offers(32, 30, kind.is_es() ? "" : "GL_ARB_sync");
     if (has_sync) find(gl.get_integer64_, "glGetInteger64v");
-    if (!kind.is_es && (kind.version >= 44 || gl.has("GL_ARB_query_buffer_object") ||
-                        gl.has("GL_AMD_query_buffer_object"))) {
+    if (!kind.is_es() && (kind.offers(44, 0, "GL_ARB_query_buffer_object") ||
+                          kind.has("GL_AMD_query_buffer_object"))) {
       find(gl.bind_buffer_, "glBindBuffer");
     }
-    const char* const drawer = gl.get_string_(renderer_name);
-    const std::string_view renderer = drawer == nullptr ? "" : drawer;
+    const std::string_view renderer = kind.renderer();
     gl.stamps_each_tile_ = stamps_each_tile(renderer);
-    gl.draws_in_calls_ = renderer.starts_with("softpipe");
+    gl.draws_in_calls_ = kind.draws_in_calls();
     gl.format_.in_software =
         renderer.starts_with("llvmpipe") || gl.draws_in_calls_ ||
         (renderer.starts_with("zink") && renderer.find("(llvmpipe") != std::string_view::npos);
@@ -153,11 +138,9 @@ class gl_queries {
     if (on_placed) on_placed(slot, span);
   }
   bool flushes_stamps() const noexcept { return stamps_each_tile_; }
-  bool is_es() const noexcept { return kind_.is_es; }
-  // Versions are as 33 for 3.3, and 0 if none has the feature.
+  bool is_es() const noexcept { return kind_.is_es(); }
   bool offers(unsigned desktop, unsigned es, std::string_view extension = {}) const {
-    const unsigned since = kind_.is_es ? es : desktop;
-    return (since != 0 && kind_.version >= since) || (!extension.empty() && has(extension));
+    return kind_.offers(desktop, es, extension);
   }
 
   void close() const {
@@ -167,10 +150,6 @@ class gl_queries {
 
  private:
   enum : std::uint32_t {
-    renderer_name = 0x1f01,
-    version_name = 0x1f02,
-    extensions = 0x1f03,
-    extension_count = 0x821d,
     counter_bits = 0x8864,
     result_value = 0x8866,
     result_available = 0x8867,
@@ -180,13 +159,10 @@ class gl_queries {
     query_buffer_binding = 0x9193,
   };
 
-  struct context_kind {
-    bool is_es = false;
-    unsigned version = 0;  // 33 for 3.3.
-  };
+  static constexpr const char* operation = "time the GPU with OpenGL";
 
   static error refusal(std::string_view cause, std::string_view remedy) {
-    return make_error(std::errc::not_supported, "time the GPU with OpenGL", cause, remedy);
+    return make_error(std::errc::not_supported, operation, cause, remedy);
   }
 
   // Mesa's Panfrost, which also drives Panthor's GPUs, and its Asahi. Other drivers get no fence:
@@ -201,32 +177,6 @@ class gl_queries {
            renderer.find("Adreno") != std::string_view::npos;
   }
 
-  static context_kind kind_of(std::string_view text) {
-    const bool is_es = text.starts_with("OpenGL ES");
-    text.remove_prefix(std::min(text.find_first_of("0123456789"), text.size()));
-    const unsigned major = parse_number<unsigned>(take_until(text, '.')).value_or(0);
-    return {is_es, 10 * major + parse_number<unsigned>(text.substr(0, 1)).value_or(0)};
-  }
-
-  bool has(std::string_view extension) const {
-    if (get_string_at_ == nullptr) {
-      const char* const list = get_string_(extensions);
-      for (std::string_view rest = list == nullptr ? "" : list; !rest.empty();) {
-        if (take_until(rest, ' ') == extension) return true;
-      }
-      return false;
-    }
-    std::int32_t count = 0;
-    get_integer_(extension_count, &count);
-    for (std::int32_t i = 0; i < count; ++i) {
-      const char* const name = get_string_at_(extensions, static_cast<std::uint32_t>(i));
-      if (name != nullptr && name == extension) return true;
-    }
-    return false;
-  }
-
-  const char* (*get_string_)(std::uint32_t) = nullptr;
-  const char* (*get_string_at_)(std::uint32_t, std::uint32_t) = nullptr;
   void (*get_integer_)(std::uint32_t, std::int32_t*) = nullptr;
   void (*get_integer64_)(std::uint32_t, std::int64_t*) = nullptr;
   void (*make_)(std::int32_t, std::uint32_t*) = nullptr;
@@ -237,7 +187,7 @@ class gl_queries {
   void (*bind_buffer_)(std::uint32_t, std::uint32_t) = nullptr;
   void (*flush_)() = nullptr;
 
-  context_kind kind_;
+  gl_features kind_;
   timestamp_format format_;
   std::vector<std::uint32_t> names_;
   std::optional<gl_progress> progress_;  // Only where a poll blocks.

@@ -108,6 +108,12 @@ class gpu_clock {
             work.issued_ns + whole(delay + length_ns(work)), is_rough};
   }
 
+  // With no profiler's clock, work has only a length, and begins at 0.
+  placed_work length_of(std::uint64_t begin_ticks, std::uint64_t end_ticks) const noexcept {
+    if (((end_ticks - begin_ticks) & mask_) > mask_ / 2) return {gpu_span_failure::implausible};
+    return {std::nullopt, 0, whole(ns_between(begin_ticks, end_ticks))};
+  }
+
  private:
   static constexpr std::uint64_t calibration_period_ns = 250'000'000;
   static constexpr std::uint64_t least_tolerance_ns = 50'000;

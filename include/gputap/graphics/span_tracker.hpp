@@ -65,6 +65,21 @@ concept timestamp_queries = requires(Queries& queries, std::uint32_t slot) {
   { Queries::finish_in_order } -> std::convertible_to<bool>;
 };
 
+// Something that rides with a scope, as its measurement does. Such a scope is timed even while no
+// profiler runs.
+class span_rider {
+ public:
+  // Asked once the scope's timestamps are in. The scope waits until this is true.
+  virtual bool is_ready(std::uint32_t slot) noexcept = 0;
+  // It may finish the span itself. Of several calls for one scope, the first counts.
+  virtual void finish(std::uint32_t slot, gpu_span& span, const span_result& outcome) noexcept = 0;
+  // The scope's commands have run, or never will.
+  virtual void release(std::uint32_t slot) noexcept = 0;
+
+ protected:
+  ~span_rider() = default;
+};
+
 // When a slot may be taken. `when_offered` is for queries that must first be made ready.
 enum class slot_reuse : std::uint8_t { at_once, when_offered };
 
@@ -103,17 +118,30 @@ class span_tracker {
   bool has_ended_scopes() const noexcept { return status_ && !ended_.empty(); }
   bool is_full() const noexcept { return free_.empty(); }
   std::size_t free_slots() const noexcept { return free_.size(); }
+  std::uint32_t slots() const noexcept { return static_cast<std::uint32_t>(slots_.size()); }
+
+  bool carries(std::uint32_t slot, const span_rider& rider) const noexcept {
+    return slots_[slot].rider == &rider;
+  }
+
+  // Its scopes go on without it.
+  void dismiss(const span_rider& rider) noexcept {
+    for (entry& slot : slots_) {
+      if (slot.rider == &rider) slot.rider = nullptr;
+    }
+  }
 
   // For a slot that has never been offered, or has been recycled since.
   void offer(std::uint32_t slot) noexcept { free_.push_back(slot); }
 
-  GPUTAP_DETAIL_LOCAL gpu_scope_id begin(std::string_view name, frame_id frame) noexcept {
+  GPUTAP_DETAIL_LOCAL gpu_scope_id begin(std::string_view name, frame_id frame,
+                                         span_rider* rider = nullptr) noexcept {
     if (!status_) {
       report_once();
       return {};
     }
     gpu_span span = gpu_span::issue(name, queue_, frame);
-    if (!span) return {};
+    if (!span && rider == nullptr) return {};
     if (free_.empty()) {
       span.fail(gpu_span_failure::out_of_queries);
       return {};
@@ -121,7 +149,7 @@ class span_tracker {
     if (++serial_ == 0) ++serial_;
     const std::uint32_t number = free_.back();
     free_.pop_back();
-    slots_[number] = {.span = span, .serial = serial_, .stage = stage::open};
+    slots_[number] = {.span = span, .rider = rider, .serial = serial_, .stage = stage::open};
     return {number, serial_};
   }
 
@@ -166,14 +194,17 @@ class span_tracker {
   // The commands that hold the slot's scope can no longer run. Collect first.
   template <timestamp_queries Queries>
   GPUTAP_DETAIL_LOCAL void drop(Queries& queries, std::uint32_t slot) noexcept {
-    if (slots_[slot].stage == stage::free) return;
-    slots_[slot].span.fail(gpu_span_failure::never_ran);
-    std::erase(ended_, slot);
-    free_slot(queries, slot);
+    if (slots_[slot].stage != stage::free) {
+      const bool ran = slots_[slot].answer.is == query_answer::state::ready;
+      fail(slots_[slot], ran ? gpu_span_failure::not_collected : gpu_span_failure::never_ran);
+      std::erase(ended_, slot);
+      free_slot(queries, slot);
+    }
+    release_rider(slot);
   }
 
   GPUTAP_DETAIL_LOCAL void fail_all(gpu_span_failure why) noexcept {
-    for (entry& slot : slots_) slot.span.fail(why);
+    for (entry& slot : slots_) fail(slot, why);
   }
 
  private:
@@ -181,6 +212,7 @@ class span_tracker {
 
   struct entry {
     gpu_span span{};
+    span_rider* rider = nullptr;  // With `when_offered`, it stays until the slot is dropped.
     frame_id ended_in{};
     std::uint64_t last_command_ns = 0;  // 0 if the GPU got all of its commands at once.
     query_answer answer{};
@@ -195,6 +227,34 @@ class span_tracker {
     const std::uint64_t begin_ns = placed.is_rough ? work.issued_ns : placed.begin_ns;
     return slot.last_command_ns > begin_ns &&
            is_idle_notable(slot.last_command_ns - begin_ns, placed.end_ns - placed.begin_ns);
+  }
+
+  static std::uint32_t code_of(std::optional<gpu_span_failure> failure) noexcept {
+    return failure ? static_cast<std::uint32_t>(*failure) + 1 : 0;
+  }
+  std::uint32_t number_of(const entry& slot) const noexcept {
+    return static_cast<std::uint32_t>(&slot - slots_.data());
+  }
+
+  GPUTAP_DETAIL_LOCAL void finish(entry& slot, const span_result& outcome) noexcept {
+    if (slot.rider != nullptr) slot.rider->finish(number_of(slot), slot.span, outcome);
+    slot.span.detail_finish_with(outcome);
+  }
+  GPUTAP_DETAIL_LOCAL void fail(entry& slot, gpu_span_failure why) noexcept {
+    finish(slot, {0, 0, code_of(why), 0});
+  }
+
+  // For a rider whose scope no profiler has recorded.
+  [[gnu::noinline]] void finish_rider(std::uint32_t number) noexcept {
+    const entry& slot = slots_[number];
+    const placed_work work = clock_.length_of(slot.answer.begin_ticks, slot.answer.end_ticks);
+    gpu_span none;
+    slot.rider->finish(number, none, {work.begin_ns, work.end_ns, code_of(work.failure), 0});
+  }
+
+  void release_rider(std::uint32_t number) noexcept {
+    span_rider* const rider = std::exchange(slots_[number].rider, nullptr);
+    if (rider != nullptr) rider->release(number);
   }
 
   GPUTAP_DETAIL_LOCAL void report_once() noexcept {
@@ -213,6 +273,7 @@ class span_tracker {
       if (!asks || (!everything && slot.ended_in == frame_)) return false;
       slot.answer = queries.read(number);
       if (slot.answer.is == query_answer::state::ready) {
+        if (slot.rider != nullptr && !slot.rider->is_ready(number)) return false;
         answered_.push_back(number);
         return true;
       }
@@ -251,29 +312,34 @@ class span_tracker {
     for_each_wanted([&](entry& /*slot*/, const timed_work& work) { clock_.learn_from(work); });
     for_each_wanted([&](entry& slot, const timed_work& work) {
       const placed_work placed = clock_.place(work);
-      const std::uint32_t failure =
-          placed.failure ? static_cast<std::uint32_t>(*placed.failure) + 1 : 0;
       const std::uint32_t flags =
           slot.flags | (placed.is_rough ? span_flag::roughly_placed : 0) |
           (may_hold_idle(slot, work, placed) ? span_flag::may_hold_idle : 0);
-      const span_placement placement{slot.span.detail_token(),
-                                     {placed.begin_ns, placed.end_ns, failure, flags},
-                                     work.begin_ticks,
-                                     clock_,
-                                     work.end_ticks};
+      const span_placement placement{
+          slot.span.detail_token(),
+          {placed.begin_ns, placed.end_ns, code_of(placed.failure), flags},
+          work.begin_ticks,
+          clock_,
+          work.end_ticks};
       if constexpr (requires { queries.placed(0U, placement); })
-        queries.placed(static_cast<std::uint32_t>(&slot - slots_.data()), placement);
-      slot.span.detail_finish_with(placement.outcome);
+        queries.placed(number_of(slot), placement);
+      finish(slot, placement.outcome);
     });
-    for (const std::uint32_t number : answered_) free_slot(queries, number);
+    for (const std::uint32_t number : answered_) {
+      if (slots_[number].rider != nullptr) finish_rider(number);
+      free_slot(queries, number);
+    }
     answered_.clear();
   }
 
   template <class Queries>
   void free_slot(Queries& queries, std::uint32_t number) noexcept {
     queries.recycle(number);
-    slots_[number] = {};
-    if (reuse_ == slot_reuse::at_once) free_.push_back(number);
+    slots_[number].span = {};
+    slots_[number].stage = stage::free;
+    if (reuse_ != slot_reuse::at_once) return;
+    release_rider(number);
+    free_.push_back(number);
   }
 
   std::string queue_;

@@ -33,7 +33,8 @@ struct vulkan_timer_options {
 // holds its scopes goes to that queue, once for each time that it is recorded.
 //
 // Destroy it before the device, once those command buffers and the submits of `reset_queries` have
-// finished, or the device is lost. That takes the last times.
+// finished, or the device is lost. That takes the last times. For scopes with counters, see
+// vulkan_meter.hpp.
 class vulkan_timer {
  public:
   explicit vulkan_timer(const vulkan_queue& queue, const vulkan_timer_options& options = {})
@@ -49,7 +50,8 @@ class vulkan_timer {
   // vkQueueSubmit on `queue`: the first time, and now and then, it does. With that, it does
   // nothing.
   void reset_queries(VkQueue queue) {
-    if (detail::active_recorder() == nullptr) return;
+    const bool is_measuring = __atomic_load_n(&has_had_meter_, __ATOMIC_RELAXED);
+    if (detail::active_recorder() == nullptr && !is_measuring) return;
     const std::lock_guard lock{mutex_};
     scopes_.reset_queries(queue);
   }
@@ -84,9 +86,18 @@ class vulkan_timer {
     scopes_.drop(commands);
   }
 
+  // gputap's own, for a meter, whose state the same lock guards.
+  template <class Action>
+  auto detail_with_scopes(Action action) {
+    const std::lock_guard lock{mutex_};
+    __atomic_store_n(&has_had_meter_, true, __ATOMIC_RELAXED);
+    return action(scopes_);
+  }
+
  private:
   mutable std::mutex mutex_;
   detail::vulkan_scopes scopes_;
+  bool has_had_meter_ = false;  // A meter needs queries even while no profiler runs.
 };
 
 namespace detail {

@@ -92,6 +92,7 @@ class vulkan_clock {
   }
 
   const timestamp_format& format() const noexcept { return format_; }
+  VkQueueFlags abilities() const noexcept { return abilities_; }
 
   // A queue that only transfers can write timestamps, but cannot reset or copy them.
   bool can_reset_queries() const noexcept {
@@ -133,6 +134,17 @@ class vulkan_clock {
   timestamp_format format_;
   PFN_vkGetCalibratedTimestampsEXT read_ = nullptr;
 };
+
+inline result<vulkan_finder<VkDevice>> device_finder(const vulkan_queue& queue) {
+  vulkan_finder<VkDevice> in_device{nullptr, queue.device};
+  if (queue.get_instance_proc_addr == nullptr || queue.instance == VK_NULL_HANDLE ||
+      queue.physical_device == VK_NULL_HANDLE || queue.device == VK_NULL_HANDLE ||
+      !vulkan_finder<VkInstance>{queue.get_instance_proc_addr, queue.instance}(
+          in_device.get, "vkGetDeviceProcAddr")) {
+    return vulkan_clock::missing_functions();
+  }
+  return in_device;
+}
 
 // A Vulkan structure that is zero but for its type.
 template <class Info>

@@ -16,7 +16,7 @@ class vulkan_scopes {
 
   vulkan_scopes(const vulkan_queue& queue, std::string name, std::uint32_t slots,
                 std::uint32_t max_views)
-      : has_views_{max_views > 1}, tracker_{0, {}, name} {
+      : max_views_{max_views}, tracker_{0, {}, name} {
     if (const result<> opened = open(queue, slots, max_views); !opened) {
       tracker_.disable(opened.error());
       return;
@@ -40,14 +40,17 @@ class vulkan_scopes {
   }
 
   const result<>& status() const noexcept { return tracker_.status(); }
+  std::uint32_t slots() const noexcept { return tracker_.slots(); }
+  std::uint32_t max_views() const noexcept { return max_views_; }
 
-  gpu_scope_id begin(VkCommandBuffer commands, std::string_view name, frame_id frame) {
+  gpu_scope_id begin(VkCommandBuffer commands, std::string_view name, frame_id frame,
+                     span_rider* rider = nullptr) {
     if (tracker_.is_new_frame(current_frame())) collect(/*everything=*/false);
     if (is_short_of_slots()) collect(/*everything=*/true);
     // The command buffer is being recorded anew, so those of its scopes that have run are over.
     if (const auto ran = find_run(commands); ran != have_run_.end()) settle(commands, ran->order);
     if (status() && tracker_.is_full()) explain_shortage();
-    const gpu_scope_id scope = tracker_.begin(name, frame);
+    const gpu_scope_id scope = tracker_.begin(name, frame, rider);
     if (!scope) return scope;
     holding& slot = slots_[scope.slot];
     slot = {.commands = commands, .order = ++order_, .awaits_reset = slot.awaits_reset};
@@ -61,6 +64,15 @@ class vulkan_scopes {
   }
 
   void drop(VkCommandBuffer commands) { settle(commands, order_); }
+
+  // The commands of its scopes have finished.
+  void dismiss(const span_rider& rider) {
+    for (std::uint32_t number = 0; number < slots_.size(); ++number) {
+      slots_[number].is_settled |= tracker_.carries(number, rider);
+    }
+    collect(/*everything=*/true);
+    tracker_.dismiss(rider);
+  }
 
   void collect(bool everything) {
     if (!tracker_.has_ended_scopes()) return;
@@ -102,7 +114,7 @@ class vulkan_scopes {
     if (saw_too_many_views_ || is == reading::device_lost) return {query_answer::state::lost};
     if (is != reading::pending) note_run(slot);
     // Views may run one after another, and nothing says how many are still to come.
-    return has_views_ && !slot.is_settled ? query_answer{} : answer;
+    return max_views_ > 1 && !slot.is_settled ? query_answer{} : answer;
   }
   void recycle(std::uint32_t number) { slots_[number].is_reported = true; }
   std::optional<std::uint64_t> clock_ticks() const { return clock_.ticks(); }
@@ -131,14 +143,9 @@ class vulkan_scopes {
       return vulkan_error(std::errc::invalid_argument,
                           "`max_views` is " + std::to_string(max_views), "Choose from 1 to 32");
     }
-    vulkan_finder<VkDevice> in_device{nullptr, queue.device};
-    if (queue.get_instance_proc_addr == nullptr || queue.instance == VK_NULL_HANDLE ||
-        queue.physical_device == VK_NULL_HANDLE || queue.device == VK_NULL_HANDLE ||
-        !vulkan_finder<VkInstance>{queue.get_instance_proc_addr, queue.instance}(
-            in_device.get, "vkGetDeviceProcAddr")) {
-      return vulkan_clock::missing_functions();
-    }
-    const result<vulkan_clock> clock = vulkan_clock::open(queue, in_device.get);
+    const result<vulkan_finder<VkDevice>> in_device = device_finder(queue);
+    if (!in_device) return in_device.error();
+    const result<vulkan_clock> clock = vulkan_clock::open(queue, in_device->get);
     if (!clock) return clock.error();
     clock_ = *clock;
     if (!queue.host_query_reset && !clock_.can_reset_queries()) {
@@ -146,7 +153,7 @@ class vulkan_scopes {
                           "a queue that neither draws nor computes cannot reset queries",
                           "Enable the feature `hostQueryReset`, and set `host_query_reset`");
     }
-    return queries_.open(queue, in_device, slots, max_views);
+    return queries_.open(queue, *in_device, slots, max_views);
   }
 
   // An app with no frames collects here. Once a millisecond is enough, however many scopes it has.
@@ -218,7 +225,7 @@ class vulkan_scopes {
             : "Call `reset_queries` before each frame, or raise `max_scopes`"));
   }
 
-  bool has_views_;
+  std::uint32_t max_views_;
   vulkan_clock clock_;
   vulkan_queries queries_;
   span_tracker tracker_;

@@ -9,8 +9,8 @@ struct batch {
 };
 
 extern struct batch* batch;
-extern bool has_heap, hung;
-extern uint64_t draws, heap_bytes, begin_ns, end_ns;
+extern bool has_heap, has_fragments, hung;
+extern uint64_t draws, heap_bytes, vertices, fragments, begin_ns, end_ns;
 
 void emit_timestamps(struct batch*);
 bool is_signaled(void*);

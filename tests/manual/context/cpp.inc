@@ -45,9 +45,16 @@ extern std::uint32_t family;
 extern VkQueue queue;
 extern VkCommandBuffer commands;
 extern VkCommandBufferBeginInfo once;
+extern VkPhysicalDeviceFeatures enabled_features;
 
 VkFence submit();
 VkFence submit_shadows();
 bool is_signaled(VkFence);
 void draw_shadows(VkCommandBuffer);
 void submit_and_present(VkCommandBuffer);
+
+void vendor_make_queries(std::uint32_t);
+void vendor_begin_query(std::uint32_t);
+void vendor_end_query(std::uint32_t);
+bool vendor_has_result(std::uint32_t);
+std::uint64_t vendor_result(std::uint32_t);
