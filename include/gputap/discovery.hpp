@@ -15,14 +15,6 @@ namespace detail {
 using full_table = default_table::with<amdgpu_description, mali_description, tracefs_description,
                                        broker_description>;
 
-// What a one-shot trace polls unless it is told otherwise.
-template <kernel_policy Kernel = linux_kernel>
-any_source one_shot_sources(const Kernel& kernel = {}) {
-  any_source all = device_sources(kernel);
-  full_table::add_defaults(all, default_set::one_shot, kernel);
-  return all;
-}
-
 }  // namespace detail
 
 // Every source, with its counters or the reason that it has none. To learn whether they are allowed

@@ -73,23 +73,27 @@ class one_shot {
 
   // Call it in the traced frame, just after submitting a batch; at any other time it costs a load
   // and a branch. `signaled()` asks the batch's fence. It is kept until the trace is finished, is
-  // called and destroyed on the polling thread, and must neither block nor throw.
+  // called and destroyed on the polling thread, and must neither block nor throw. A fence that only
+  // this thread can ask, such as a GLsync, is refused: see `problems()`. To find those, one that
+  // stays pending is also asked in this thread's `take` and GPUTAP_ONE_SHOT.
   template <class Signaled>
   void flag(std::string_view name, Signaled&& signaled) {
-    if (!signals_.takes_flags.load(std::memory_order_relaxed)) [[likely]] {
-      return;
-    }
-    if (detail::shot_recorder* const recorder = usable())
-      recorder->flag(name, std::forward<Signaled>(signaled));
+    static_assert(detail::holds<std::is_assignable_v<std::function<bool()>&, Signaled>>,
+                  "gputap: `flag` takes a function that asks a fence, from another thread. That "
+                  "thread has no GL context, so use an EGL sync in place of a GLsync");
+    detail_flag(name, std::forward<Signaled>(signaled), detail::fence_kind::apps_batch);
   }
 
   // The oldest finished trace. Never waits. It holds its buffer until it and its copies are gone.
   std::optional<one_shot_trace> take() {
     detail::shot_recorder* const recorder = usable();
-    return recorder == nullptr ? std::nullopt : recorder->take();
+    if (recorder == nullptr) return std::nullopt;
+    recorder->ask_own_fences();
+    return recorder->take();
   }
 
-  // The counters that could not be enabled, or read in the traces so far, and why.
+  // The counters that could not be enabled, or read in the traces so far, and why. Then the fence,
+  // if any, that the latest trace refused or timed out on.
   std::vector<error> problems() const {
     const detail::shot_recorder* const recorder = usable();
     return recorder == nullptr ? std::vector<error>{} : recorder->problems();
@@ -102,11 +106,21 @@ class one_shot {
   }
   bool detail_takes_flags() const noexcept { return signals_.takes_flags; }
 
+  // gputap's own: `flag`, for any kind of fence.
+  template <class Signaled>
+  void detail_flag(std::string_view name, Signaled&& signaled, detail::fence_kind kind) {
+    if (!signals_.takes_flags.load(std::memory_order_relaxed)) [[likely]] {
+      return;
+    }
+    if (detail::shot_recorder* const recorder = usable())
+      recorder->flag(name, std::forward<Signaled>(signaled), kind);
+  }
+
   // What GPUTAP_ONE_SHOT declares. Unarmed, it costs a load and a branch.
   class frame_scope {
    public:
     [[nodiscard]] explicit frame_scope(one_shot& shot) : shot_{shot} {
-      if (shot.signals_.armed.load(std::memory_order_relaxed)) [[unlikely]] {
+      if (shot.signals_.wants_frames.load(std::memory_order_relaxed)) [[unlikely]] {
         sequence_ = shot.begin_frame();
       }
     }
@@ -161,8 +175,9 @@ class one_shot {
 
   [[gnu::cold]] std::uint64_t begin_frame() {
     detail::shot_recorder* const recorder = usable();
-    const std::optional<std::uint64_t> sequence =
-        recorder == nullptr ? std::nullopt : recorder->begin_frame(current_frame().number);
+    if (recorder == nullptr) return 0;
+    recorder->ask_own_fences();
+    const std::optional<std::uint64_t> sequence = recorder->begin_frame(current_frame().number);
     if (!sequence) return 0;
     if (state_->thread) {
       state_->thread->trace_began();
@@ -180,7 +195,10 @@ class one_shot {
   }
 
   [[gnu::cold]] void end_frame(std::uint64_t sequence) {
-    if (detail::shot_recorder* const recorder = usable()) recorder->end_frame(sequence);
+    detail::shot_recorder* const recorder = usable();
+    if (recorder == nullptr) return;
+    recorder->ask_own_fences();
+    recorder->end_frame(sequence);
   }
 
   detail::shot_recorder::signals signals_;

@@ -62,6 +62,29 @@ TEST_CASE_FIXTURE(pass_recording, "unlabelled passes are named by their kind, si
   });
 }
 
+TEST_CASE_FIXTURE(recording, "a traced frame's batches are its passes, or else its whole span") {
+  if (!can_run()) return;
+  const auto batches = [&](const std::string& flags) {
+    return record(flags + " --one-shot 2 -- pass-app core groups 6", "GALLIUM_DRIVER=softpipe")
+        .traces.at(0)
+        .batches;
+  };
+  const std::vector<traced_batch> passes = batches("");
+  REQUIRE(passes.size() == 4);
+  CHECK(passes[0].name == "shadows");
+  CHECK(passes[0].label == "world");
+  CHECK(passes[0].end_ns > passes[0].begin_ns);
+  pass_counts counted;
+  for (const batch_statistic& one : passes[0].statistics) {
+    counted[one.counter->name] = static_cast<std::uint64_t>(one.value.value.value());
+  }
+  CHECK(counted == counts_of(2, 256));
+
+  const std::vector<traced_batch> wrappers = batches("--no-passes");
+  REQUIRE(wrappers.size() == 1);
+  CHECK(wrappers[0].name == "whole frame");
+}
+
 TEST_CASE_FIXTURE(pass_recording, "groups of each form name and nest their passes") {
   if (!can_run()) return;
   in_every_context("groups 2", [](pass_outline& got, const auto& api, const auto& driver) {

@@ -56,7 +56,10 @@ struct recorded : capture_visitor {
     roles[info.names[scope.name]] = info.sites[scope.site].role;
   }
   void frame_start(const captured_frame_start& start) { ++streams[info.names[start.stream]]; }
-  void one_shot(std::uint32_t /*set*/, const one_shot_trace& trace) { traced.insert(trace.frame); }
+  void one_shot(std::uint32_t /*set*/, const one_shot_trace& trace) {
+    traced.insert(trace.frame);
+    traces.push_back(trace);
+  }
   void gpu_span(const captured_gpu_span& span) {
     queues.insert(info.names[span.queue]);
     in_software &= span.failure || span.in_software;
@@ -73,6 +76,7 @@ struct recorded : capture_visitor {
   std::map<std::string, int> scopes;
   std::set<std::uint64_t> timed;
   std::multiset<std::uint64_t> traced;
+  std::vector<one_shot_trace> traces;
   std::map<std::string, int> streams;
   std::map<std::string, scope_role> roles;
   std::map<std::string, std::set<std::uint64_t>> timed_on;  // By queue.

@@ -36,6 +36,7 @@ FROZEN(hosted_table, 4, follow_frame, bool (*)() noexcept);
 FROZEN(hosted_table, 5, flag_batch, void (*)(const char*, const batch_fence*) noexcept);
 FROZEN(hosted_table, 6, finish_trace, void (*)() noexcept);
 FROZEN(hosted_table, 7, trace_object, void* (*)(std::uint64_t) noexcept);
+FROZEN(hosted_table, 8, await_work, void (*)(const batch_fence*) noexcept);
 
 #undef FROZEN
 

@@ -1,4 +1,8 @@
 // One-shot traces that the environment, or a C driver, asks for.
+#include <gputap/mock/mock.hpp>
+
+#include <preload/traced_frame.hpp>
+
 #include "c_api/environment_rig.hpp"
 
 namespace gputap::test {
@@ -89,6 +93,41 @@ TEST_CASE_FIXTURE(environment_rig, "C and C++ holders make one trace, whichever 
     CHECK(capture.traces[0].batches[0].name == "from C++");
     CHECK(capture.traces[0].batches[1].name == "batch");
   }
+}
+
+TEST_CASE_FIXTURE(environment_rig,
+                  "a traced GL frame is polled until its span has been collected") {
+  if (!in_own_process()) return;
+  set_variable("GPUTAP_ONE_SHOT", "1");
+  const mock::gpu gpu;
+  const mock::gl_context context{gpu};
+  context.make_current();
+  REQUIRE(gputap_start());
+  gl_timer timer{mock::gl_context::load};
+  preload::traced_frame traced;
+  c_calls.swap();
+  const gpu_scope_id span = timer.begin("whole frame");
+  context.submit({.fixed = std::chrono::milliseconds{1}});
+  traced.await(span);
+  timer.end(span);
+  const auto collect_in_next_frame = [&] {
+    c_calls.swap();
+    timer.collect();
+    traced.update(timer);
+  };
+  collect_in_next_frame();
+  std::this_thread::sleep_for(std::chrono::milliseconds{5});  // A trace that could end, would.
+  const std::uint64_t finished_ns = detail::monotonic_ns();
+  context.finish();
+  collect_in_next_frame();
+  gputap_stop();
+
+  const played_driver capture{path};
+  REQUIRE(capture.traces.size() == 1);
+  CHECK(capture.traces[0].cut == trace_cut::none);
+  CHECK(capture.traces[0].end_ns >= finished_ns);
+  REQUIRE(capture.traces[0].batches.size() == 1);
+  CHECK(capture.traces[0].batches[0].is_pass);
 }
 
 TEST_CASE_FIXTURE(environment_rig, "a module of another release gets no C++ object, but a trace") {

@@ -2,7 +2,7 @@ gputap_add_test(command
   SOURCES analysis.cpp changing_pace.cpp culprits.cpp driver_calls.cpp endings.cpp frame_streams.cpp
           gpu_work.cpp kept_files.cpp launchers.cpp
           live.cpp old_captures.cpp process.cpp rare_samples.cpp report_tables.cpp slow_frames.cpp
-          slowdowns.cpp
+          slowdowns.cpp traced_passes.cpp
   LIBS gputap_test_recording gputap_command_text gputap::mock nlohmann_json::nlohmann_json)
 add_executable(framed-app framed_app.cpp)
 target_link_libraries(framed-app PRIVATE gputap::gputap)

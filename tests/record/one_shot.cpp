@@ -258,6 +258,51 @@ TEST_CASE_FIXTURE(amd_rig, "overflow and time-out cut the trace, and keep what f
   CHECK(cut.cost(cut.batches.at(0))["amdgpu/graphics-pipe-busy"].value() == near(1));
   CHECK_FALSE(cut.batches.at(1).end_ns);
   CHECK_FALSE(cut.cost(cut.batches.at(1))["amdgpu/graphics-pipe-busy"]);
+  CHECK(std::ranges::count(shot.problems(), std::make_error_code(std::errc::timed_out),
+                           &error::code) == (expected == trace_cut::timeout ? 1 : 0));
+}
+
+TEST_CASE("a fence that only its own thread can ask, as a GLsync, is refused with no time-out") {
+  const mock::gpu gpu{{.driver = mock::driver::amdgpu}};
+  one_shot shot{amdgpu_idle_flags{gpu.kernel()}, {.period = 30us, .timeout = 1h}};
+  const auto has_context = [own = std::this_thread::get_id()] {
+    return std::this_thread::get_id() == own;
+  };
+  REQUIRE(shot.arm());
+  {
+    GPUTAP_ONE_SHOT(shot);
+    shot.flag("EGL", [] { return true; });
+    shot.flag("GL", has_context);
+  }
+  SUBCASE("in a later frame") {
+    while (shot.detail_is_recording()) {
+      GPUTAP_ONE_SHOT(shot);
+      std::this_thread::yield();
+    }
+  }
+  SUBCASE("in take") {}
+  std::optional<one_shot_trace> trace;
+  while (!(trace = shot.take())) std::this_thread::yield();
+  CHECK(trace->cut == trace_cut::none);
+  CHECK(trace->batches.at(0).end_ns);
+  CHECK_FALSE(trace->batches.at(1).end_ns);
+  const std::vector<error> problems = shot.problems();
+  REQUIRE(problems.size() == 1);
+  CHECK(problems[0].code == std::errc::not_supported);
+  CHECK_CONTAINS(problems[0].message(), "the batch GL");
+  CHECK_CONTAINS(problems[0].remedy, "an EGL sync in place of a GLsync");
+}
+
+TEST_CASE_FIXTURE(amd_rig, "a slow fence that the flagging thread sees signalled first is kept") {
+  one_shot shot{flags(), options};
+  REQUIRE(shot.arm());
+  {
+    GPUTAP_ONE_SHOT(shot);
+    submit(shot, {.fixed = 5'002us}).wait();  // Between two polls.
+  }
+  gpu.advance(1ms);
+  CHECK(shot.take().value().batches.at(0).end_ns);
+  CHECK(shot.problems().empty());
 }
 
 TEST_CASE_FIXTURE(amd_rig, "too many batches, and options that cannot work") {

@@ -2,6 +2,7 @@
 #include <gputap/discovery.hpp>
 #include <gputap/mock/mock.hpp>
 #include <gputap/region.hpp>
+#include <gputap/sources/budget/polled_sources.hpp>
 
 #include "core/measure.hpp"
 #include "support/support.hpp"
@@ -67,8 +68,51 @@ TEST_CASE("only a one-shot trace polls the idle flags by default") {
     return std::ranges::count(source.layout()->counters, "amdgpu/color-busy",
                               &counter_info::name) != 0;
   };
-  CHECK(has_flags(detail::one_shot_sources(gpu.kernel())));
+  CHECK(has_flags(detail::one_shot_sources(gpu.kernel()).quick));
   CHECK_FALSE(has_flags(default_sources(gpu.kernel())));
+}
+
+bool polls(const detail::polled_sources& polled, std::string_view name) {
+  return std::ranges::count(polled.quick.layout()->counters, name, &counter_info::name) != 0;
+}
+
+TEST_CASE("a source that is slow to read stays out of a one-shot trace, which says so") {
+  const mock::gpu gpu{{.driver = mock::driver::amdgpu}};
+  const detail::polled_sources all = detail::one_shot_sources(gpu.kernel());
+  CHECK(polls(all, "gpu.busy"));
+  CHECK(all.left_out.empty());
+
+  gpu.machine().delay_reads("gpu_busy_percent", std::chrono::milliseconds{3});
+  const detail::polled_sources some = detail::one_shot_sources(gpu.kernel());
+  CHECK(polls(some, "amdgpu/color-busy"));
+  CHECK_FALSE(polls(some, "gpu.busy"));
+  REQUIRE(some.left_out.size() == 1);
+  CHECK_CONTAINS(some.left_out[0].message(), "more in the one-shot trace: a read takes 3000 us");
+
+  detail::polled_sources named;
+  for (any_source& each :
+       select_anywhere({"gpu.busy", "amdgpu/depth-busy"}, gpu.kernel()).detail_split()) {
+    named.add_if_quick(share(std::move(each)), detail::slowest_named_poll_ns);
+  }
+  CHECK(polls(named, "amdgpu/depth-busy"));
+  CHECK_FALSE(polls(named, "gpu.busy"));
+  REQUIRE(named.left_out.size() == 1);
+  CHECK_CONTAINS(named.left_out[0].message(), "poll gpu.busy in the one-shot trace");
+}
+
+struct slow_fan_description : fan_description {
+  static constexpr detail::source_traits traits{.name = "slow_fan",
+                                                .cost = detail::read_cost::high};
+};
+
+TEST_CASE("a source that says that it is slow stays out too, however quick it seems") {
+  const mock::gpu gpu;
+  const detail::polled_sources polled =
+      detail::one_shot_sources<detail::source_table<slow_fan_description>>(gpu.kernel());
+  CHECK_FALSE(polls(polled, "fan/speed"));
+  REQUIRE(polled.left_out.size() == 1);
+  CHECK_CONTAINS(polled.left_out[0].message(),
+                 "poll fan/speed in the one-shot trace: a read of slow_fan");
 }
 
 TEST_CASE("a problem names its counter, and says when a default was left out to spare the GPU") {

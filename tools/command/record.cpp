@@ -170,7 +170,7 @@ void explain_captures(const record_plan& plan, std::optional<int> killed_by,
         "keeps its environment");
   } else if (plan.one_shot_frame != 0 && summary.captures.front().one_shots == 0) {
     add("trace frame " + std::to_string(plan.one_shot_frame), "the capture has no trace of it",
-        "Give --one-shot a frame that the app reaches");
+        "Give --one-shot a frame that the app reaches, a few before the recording ends");
   }
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gl_passes.hpp"
+#include "traced_frame.hpp"
 
 #include <gputap/graphics/gl.hpp>
 
@@ -47,6 +48,7 @@ class frame_timer {
     }
     open_ = timer_->begin("whole frame", frame_id{});
     if (open_) passes_.begin_frame(open_.slot);
+    traced_.update(*timer_);
   }
 
   // Just before the next swap, of `surface`, whose size `measure` gives. A span that could not be
@@ -57,16 +59,20 @@ class frame_timer {
     const bool was_late = std::exchange(is_late_, is_compiling_list());
     if (is_late_) return;
     passes_.end_frame(surface, measure);
+    traced_.await(open_);
     timer_->detail_end(std::exchange(open_, {}), detail::span_flag::whole_frame,
                        was_late ? frame_id{} : drawn);
   }
 
   void collect() {
-    if (timer_) timer_->collect();
+    if (!timer_) return;
+    timer_->collect();
+    traced_.update(*timer_);
   }
 
   void abandon() {
     is_abandoned_ = true;
+    traced_.stop_waiting();
     if (timer_) timer_->abandon();
     passes_.abandon();
     open_ = {};
@@ -86,6 +92,7 @@ class frame_timer {
       return std::ranges::binary_search(names_, name);
     };
     if (std::ranges::none_of(names, is_ours)) return;
+    traced_.stop_waiting();
     timer_.reset();
     passes_.close();
     names_.clear();
@@ -170,6 +177,7 @@ class frame_timer {
   gl_passes passes_;
   std::optional<gl_timer> timer_;
   gpu_scope_id open_;
+  traced_frame traced_;
   std::vector<std::uint32_t> names_;  // Sorted. Only of a legacy context.
   std::int32_t names_left_free_ = 1024;
   bool is_legacy_ = false;  // It has display lists, and takes made-up names.

@@ -20,20 +20,6 @@ inline std::uint64_t key_of(VkSwapchainKHR swapchain) {
 // The swapchain whose image this thread acquired last. Its batches are taken to draw to that one.
 inline thread_local std::uint64_t acquired_from = 0;
 
-// Adds a batch to the one-shot trace, which may ask about it after the device has been destroyed.
-inline void flag_batch(const std::shared_ptr<submit_timer>& timer, gpu_scope_id batch) {
-  struct fence {
-    std::shared_ptr<submit_timer> timer;
-    gpu_scope_id batch;
-  };
-  const auto signaled = [](void* context) {
-    const fence& own = *static_cast<fence*>(context);
-    return own.timer->has_finished(own.batch);
-  };
-  const auto destroy = [](void* context) { delete static_cast<fence*>(context); };
-  detail::flag_batch("submit", {signaled, destroy, new fence{timer, batch}});
-}
-
 inline VKAPI_ATTR void VKAPI_CALL get_queue(VkDevice device, std::uint32_t family,
                                             std::uint32_t index, VkQueue* queue) {
   device_state& state = devices().of(device);
@@ -63,7 +49,8 @@ VKAPI_ATTR VkResult VKAPI_CALL submit(VkQueue queue, std::uint32_t count, const 
                                       swapchains::get().frame_of(acquired_from));
   if (!detail::follow_frame()) return code;
   for (const gpu_scope_id batch : timer->last_submitted()) {
-    ran_without_throwing([&] { flag_batch(timer, batch); });
+    // The one-shot trace may ask after the device has been destroyed.
+    detail::await_work([timer, batch] { return timer->has_finished(batch); });
   }
   return code;
 }

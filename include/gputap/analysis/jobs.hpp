@@ -2,7 +2,7 @@
 #pragma once
 
 #include <gputap/analysis/covered_time.hpp>
-#include <gputap/capture/contents.hpp>
+#include <gputap/capture/job_ownership.hpp>
 
 #include <map>
 #include <set>
@@ -26,19 +26,5 @@ inline std::string engine_label(std::string_view device, std::string_view engine
 
 // Jobs come roughly in the order of their ends.
 using job_time = covered_time<4096>;
-
-// Tells the recorded process's jobs from others'.
-class job_ownership {
- public:
-  explicit job_ownership(const capture_info& info) : own_tids_{info.pid} {
-    for (const captured_thread& thread : info.threads) own_tids_.insert(thread.tid);
-    own_tids_.erase(0);
-  }
-
-  bool is_own(const gpu_job& job) const { return job.own || own_tids_.contains(job.tid); }
-
- private:
-  std::set<std::int32_t> own_tids_;
-};
 
 }  // namespace gputap::inline v2::detail

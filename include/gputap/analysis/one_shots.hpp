@@ -15,6 +15,59 @@ struct one_shot_summary {
   std::vector<std::vector<counter_value>> batches{};
 };
 
+// A level that the driver works out now and then is about the time before a batch, unless the batch
+// holds several of those.
+inline bool is_too_slow_for(const counter_info& counter, std::chrono::nanoseconds batch) {
+  if (counter.kind != counter_kind::gauge) return false;
+  if (counter.sample_period_ns == 0) return counter.counting == counter_class::timer_sampled;
+  return static_cast<std::uint64_t>(batch.count()) / fewest_timer_samples <
+         counter.sample_period_ns;
+}
+
+// A batch's count runs from the poll before it to the poll after, so it can hold other work's.
+// Where that may be much of it, as for what jumps when the previous job ends, it is only a bound.
+inline bool is_upper_bound(const counter_info& counter, const counter_value& polled) {
+  constexpr double notable_share = 0.25;
+  return counter.kind == counter_kind::total && counter.counting != counter_class::timer_sampled &&
+         counter.sample_period_ns == 0 && polled.quality == quality::estimated &&
+         polled.resolution - counter.resolution > notable_share * polled.value.value_or(0);
+}
+
+// What each of the polled counters did, in their order: during a batch, or with none, the whole
+// trace.
+inline std::vector<counter_value> polled_values(const one_shot_trace& trace,
+                                                const traced_batch* batch = nullptr) {
+  const std::span<const counter_info> counters = trace.polls.counters();
+  const measurement cost = batch == nullptr ? trace.cost() : trace.cost(*batch);
+  const std::optional<std::chrono::nanoseconds> length = cost.elapsed();
+  const measurement inside =
+      batch == nullptr ? cost
+                       : trace.polls.within(batch->begin_ns.value_or(0), batch->end_ns.value_or(0));
+  std::vector<counter_value> values(counters.size());
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    if (!length) {
+      values[i].why_unknown = batch != nullptr && batch->roughly_placed
+                                  ? "the GPU's clock could not be matched with the polls"
+                                  : "no polls enclose it";
+    } else if (batch != nullptr && is_too_slow_for(counters[i], *length)) {
+      values[i].why_unknown = "the driver updates it too seldom for one batch";
+    } else {
+      values[i] = cost.at(i);
+      if (counters[i].kind != counter_kind::total || !values[i].value) continue;
+      const double at_edges = values[i].value.value_or(0) - inside.at(i).value.value_or(0);
+      values[i].resolution = counters[i].resolution + at_edges;
+    }
+  }
+  return values;
+}
+
+// For a batch that has no times.
+inline std::string_view why_untimed(const one_shot_trace& trace, const traced_batch& batch) {
+  if (batch.failure) return to_string(*batch.failure);
+  return trace.cut == trace_cut::none ? "its fence was refused"
+                                      : "the trace was cut before it finished";
+}
+
 inline one_shot_summary summarize_one_shot(std::span<const counter_info> set,
                                            const one_shot_trace& trace) {
   one_shot_summary out{trace, trace.polls.size()};
@@ -25,15 +78,14 @@ inline one_shot_summary summarize_one_shot(std::span<const counter_info> set,
     shown.push_back(i);
     out.counters.push_back(&set[i]);
   }
-  const auto values_of = [&](const measurement& cost) {
-    std::vector<counter_value> values(shown.size(), {.why_unknown = "no polls enclose it"});
-    for (std::size_t i = 0; i < shown.size() && cost.elapsed(); ++i) values[i] = cost.at(shown[i]);
+  const auto values_of = [&](const traced_batch* batch) {
+    const std::vector<counter_value> all = polled_values(trace, batch);
+    std::vector<counter_value> values(shown.size());
+    for (std::size_t i = 0; i < shown.size(); ++i) values[i] = all[shown[i]];
     return values;
   };
-  out.whole = values_of(trace.cost());
-  for (const traced_batch& batch : trace.batches) {
-    out.batches.push_back(values_of(trace.cost(batch)));
-  }
+  out.whole = values_of(nullptr);
+  for (const traced_batch& batch : trace.batches) out.batches.push_back(values_of(&batch));
   return out;
 }
 

@@ -4,6 +4,7 @@
 #include <gputap/capture/catalog.hpp>
 #include <gputap/capture/ring_decoder.hpp>
 
+#include <functional>
 #include <map>
 
 namespace gputap::inline v2::detail {
@@ -12,8 +13,10 @@ namespace gputap::inline v2::detail {
 template <class Visitor>
 class capture_player {
  public:
-  capture_player(const catalog& definitions, Visitor& visitor)
-      : catalog_{definitions}, visitor_{visitor} {}
+  // `complete_trace` gets each one-shot trace before the visitor does.
+  capture_player(const catalog& definitions, Visitor& visitor,
+                 std::function<void(one_shot_trace&)> complete_trace = {})
+      : catalog_{definitions}, visitor_{visitor}, complete_trace_{std::move(complete_trace)} {}
 
   // False when the chunk makes no sense.
   bool play(const chunk_reader& chunk) {
@@ -76,14 +79,17 @@ class capture_player {
 
   bool play_one_shot(std::uint32_t set) {
     if (set >= catalog_.info.counter_sets.size()) return false;
-    const std::optional<one_shot_trace> trace =
+    std::optional<one_shot_trace> trace =
         decode_one_shot(std::exchange(one_shot_, {}), catalog_.info.counter_sets[set]);
-    if (trace) visitor_.one_shot(set, *trace);
-    return trace.has_value();
+    if (!trace) return false;
+    if (complete_trace_) complete_trace_(*trace);
+    visitor_.one_shot(set, std::as_const(*trace));
+    return true;
   }
 
   const catalog& catalog_;
   Visitor& visitor_;
+  std::function<void(one_shot_trace&)> complete_trace_;
   std::vector<loss> losses_;  // Those that only the order of events shows.
   span_joiner<Visitor> spans_{catalog_, visitor_};
   std::map<std::uint32_t, ring_decoder<Visitor>> rings_;

@@ -143,6 +143,13 @@ class poll_table {
                                                time_ns(first), time_ns(last));
   }
 
+  // What they did from the first poll of that span to its last. Unknown unless it holds two.
+  measurement within(std::uint64_t begin_ns, std::uint64_t end_ns) const {
+    const std::size_t first = count_until(begin_ns, /*inclusive=*/false);
+    const std::size_t after_last = count_until(end_ns, /*inclusive=*/true);
+    return first < after_last ? between(time_ns(first), time_ns(after_last - 1)) : between(0, 0);
+  }
+
  private:
   const std::byte* row(std::size_t poll) const noexcept {
     return rows_.data() + poll * row_.size();

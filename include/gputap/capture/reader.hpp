@@ -16,6 +16,7 @@
 #include <gputap/capture/catalog.hpp>
 #include <gputap/capture/contents.hpp>
 #include <gputap/capture/player.hpp>
+#include <gputap/capture/traced_passes.hpp>
 
 #include <functional>
 
@@ -40,12 +41,28 @@ class capture {
   template <class Visitor>
   result<std::vector<loss>> visit(Visitor& visitor,
                                   const std::function<void(double)>& progress = {}) const {
+    if constexpr (requires { requires ignores_traces<decltype(&Visitor::one_shot)>; }) {
+      return play(visitor, progress, {});
+    } else {
+      return play_with_traced_passes(visitor, progress);
+    }
+  }
+
+ private:
+  explicit capture(detail::capture_file file) : file_{std::move(file)} {}
+
+  template <class Member>
+  static constexpr bool ignores_traces = std::same_as<Member, decltype(&capture_visitor::one_shot)>;
+
+  template <class Visitor>
+  result<std::vector<loss>> play(Visitor& visitor, const std::function<void(double)>& progress,
+                                 std::function<void(one_shot_trace&)> complete_trace) const {
     constexpr std::uint64_t progress_step = std::uint64_t{64} << 10;
     detail::chunk_reader chunks{file_};
     if (const result<bool> begun = chunks.read_file_header(); !begun || !*begun)
       return chunks.changed();
     if (chunks.salt() != salt_) return chunks.changed();
-    detail::capture_player<Visitor> player{catalog_, visitor};
+    detail::capture_player<Visitor> player{catalog_, visitor, std::move(complete_trace)};
     for (std::uint64_t due = 0; chunks.next_offset() < intact_size_;) {
       if (!chunks.next()) return chunks.changed();
       if (!player.play(chunks)) return chunks.malformed();
@@ -56,8 +73,26 @@ class capture {
     return player.finish();
   }
 
- private:
-  explicit capture(detail::capture_file file) : file_{std::move(file)} {}
+  // The first trace that has no flagged batch costs two quick passes, which most captures never
+  // need. A template, so that only the files which use them compile them.
+  template <class Visitor, class Passes = detail::traced_passes>
+  result<std::vector<loss>> play_with_traced_passes(
+      Visitor& visitor, const std::function<void(double)>& progress) const {
+    std::unique_ptr<Passes> passes;
+    result<> gathered;
+    result<std::vector<loss>> losses = play(visitor, progress, [&](one_shot_trace& trace) {
+      if (!Passes::lacks_batches(trace)) return;
+      if (passes == nullptr) {
+        passes = std::make_unique<Passes>(info());
+        gathered = play(*passes, {}, {}).detail_status();
+        passes->begin_second_play();
+        if (gathered) gathered = play(*passes, {}, {}).detail_status();
+      }
+      passes->join(trace);
+    });
+    if (!gathered) return gathered.error();
+    return losses;
+  }
 
   result<> scan() {
     detail::chunk_reader chunks{file_};

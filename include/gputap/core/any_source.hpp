@@ -73,6 +73,14 @@ class any_source {
     for (const std::unique_ptr<member>& part : members_) part->detail_catch_up();
   }
 
+  // gputap's own. Each of the sources that were added, by itself.
+  std::vector<any_source> detail_split() && {
+    std::vector<any_source> parts(members_.size());
+    for (std::size_t i = 0; i < parts.size(); ++i) parts[i].append(std::move(members_[i]));
+    *this = {};
+    return parts;
+  }
+
  private:
   struct member {
     virtual ~member() = default;

@@ -7,7 +7,7 @@ namespace gputap::inline v2::detail {
 
 // One counter of a measurement, as annotations whose keys differ from all those in `notes`.
 inline void annotate_counter(std::vector<annotation>& notes, std::span<const counter_info> set,
-                             const captured_value& measured) {
+                             const captured_value& measured, bool is_upper_bound = false) {
   const std::string& unit = set[measured.counter].unit;
   const std::string label = counter_label(set, measured.counter);
   const std::string wanted = unit.empty() ? label : concat(label, " ", trace_text(unit));
@@ -30,6 +30,7 @@ inline void annotate_counter(std::vector<annotation>& notes, std::span<const cou
     add("", std::string{"unknown"});
   } else {
     add(reading.quality == quality::saturated   ? " (at least)"
+        : is_upper_bound                        ? " (at most)"
         : reading.quality == quality::estimated ? " (estimated)"
                                                 : "",
         *reading.value);

@@ -120,7 +120,7 @@ class table_walk : public capture_visitor {
                 .value = static_cast<double>(trace.sequence),
                 .note = note});
     for (const traced_batch& batch : trace.batches) {
-      write_batch({.tid = batch.tid, .frame = frame}, set, batch, trace.cost(batch));
+      write_batch({.tid = batch.tid, .frame = frame}, set, batch, polled_values(trace, &batch));
     }
     if (trace.unflagged) {
       for (const gpu_job& other : *trace.unflagged) write_job("unflagged_job", other);
@@ -256,22 +256,27 @@ class table_walk : public capture_visitor {
   }
 
   void write_batch(csv_row row, std::uint32_t set, const traced_batch& batch,
-                   const measurement& cost) {
+                   std::span<const counter_value> polled) {
     const csv_text name{batch.name};
     row.kind = "batch";
     row.name = &name;
     if (batch.begin_ns) row.begin_ns = since_start(*batch.begin_ns);
     row.duration_ns = time_between(batch.begin_ns, batch.end_ns);
     row.note = batch.engine;
+    if (batch.may_hold_idle) row.quality = "upper_bound";
     write_span(row, batch.overlapped_ns, batch.estimated);
     row.kind = "batch_counter";
     row.note = batch.name;
+    for (const batch_statistic& one : batch.statistics) write_counter(row, *one.counter, one.value);
     for (std::size_t i = 0; i < shown_[set].size(); ++i) {
-      if (shown_[set][i]) write_counter(row, info_.counter_sets[set][i], cost.at(i));
+      const counter_info& counter = info_.counter_sets[set][i];
+      if (shown_[set][i])
+        write_counter(row, counter, polled[i], is_upper_bound(counter, polled[i]));
     }
   }
 
-  void write_counter(csv_row row, const counter_info& counter, const counter_value& given) {
+  void write_counter(csv_row row, const counter_info& counter, const counter_value& given,
+                     bool is_bound = false) {
     const counter_value reading = finite_or_unknown(given);
     const csv_text name{counter.name};
     const csv_text device{counter.device};
@@ -280,7 +285,7 @@ class table_walk : public capture_visitor {
     row.device = &device;
     row.value = reading.value;
     row.unit = &unit;
-    row.quality = to_string(reading.quality);
+    row.quality = is_bound && reading.value ? "upper_bound" : to_string(reading.quality);
     out_.write(row);
   }
 

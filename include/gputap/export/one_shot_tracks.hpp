@@ -21,7 +21,7 @@ class one_shot_tracks {
                                   {"unflagged jobs", "unknown"}};
     if (trace.unflagged) notes.back().value = std::uint64_t{trace.unflagged->size()};
     if (trace.frame != 0) notes.push_back({"frame", trace.frame});
-    annotate(notes, set, trace.cost());
+    annotate(notes, set, polled_values(trace));
     slice(traces_, trace.begin_ns, trace.end_ns, "one-shot trace", notes);
     for (const traced_batch& batch : trace.batches) add_batch(set, trace, batch);
     if (trace.unflagged) {
@@ -47,12 +47,17 @@ class one_shot_tracks {
     std::vector<annotation> notes{{"overlapped ns", "unknown"}};
     if (batch.overlapped_ns) notes.back().value = *batch.overlapped_ns;
     if (!batch.engine.empty()) notes.push_back({"engine", trace_text(batch.engine)});
+    if (!batch.label.empty()) notes.push_back({"label", trace_text(batch.label)});
     if (!batch.begin_ns || !batch.end_ns) {
-      notes.push_back({"end", "unknown: the trace was cut before it finished"});
+      notes.push_back({"end", concat("unknown: ", why_untimed(trace, batch))});
       return slice(batches_, batch.flagged_ns, batch.flagged_ns, trace_text(batch.name), notes);
     }
     if (batch.estimated) notes.push_back({"estimated", "yes"});
-    annotate(notes, set, trace.cost(batch));
+    if (batch.may_hold_idle) notes.push_back({"may hold idle time", "yes"});
+    for (const batch_statistic& one : batch.statistics) {
+      annotate_counter(notes, {one.counter.get(), 1}, {.value = one.value});
+    }
+    annotate(notes, set, polled_values(trace, &batch));
     slice(batches_, *batch.begin_ns, *batch.end_ns, trace_text(batch.name), notes);
   }
 
@@ -63,10 +68,13 @@ class one_shot_tracks {
           "job on " + trace_text(engine_label(job.device, job.engine)), notes);
   }
 
-  void annotate(std::vector<annotation>& notes, std::uint32_t set, const measurement& cost) const {
+  void annotate(std::vector<annotation>& notes, std::uint32_t set,
+                std::span<const counter_value> values) const {
     const std::vector<counter_info>& counters = info_.counter_sets[set];
     for (std::uint32_t i = 0; i < counters.size(); ++i) {
-      if (is_shown(counters, i)) annotate_counter(notes, counters, {set, i, cost.at(i)});
+      if (!is_shown(counters, i)) continue;
+      annotate_counter(notes, counters, {set, i, values[i]},
+                       is_upper_bound(counters[i], values[i]));
     }
   }
 

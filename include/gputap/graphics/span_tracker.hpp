@@ -131,6 +131,12 @@ class span_tracker {
     }
   }
 
+  // Whether the scope's result may still come.
+  bool is_waiting(gpu_scope_id scope) const noexcept {
+    const entry& slot = slots_[scope.slot];
+    return status_ && slot.stage != stage::free && slot.serial == scope.serial;
+  }
+
   // For a slot that has never been offered, or has been recycled since.
   void offer(std::uint32_t slot) noexcept { free_.push_back(slot); }
 

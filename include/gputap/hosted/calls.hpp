@@ -48,7 +48,7 @@ inline error nothing_to_arm() {
                     "Set GPUTAP_OUTPUT, and call gputap_start first");
 }
 
-// These three do what the table's entries of the same names do, and nothing if there is no owner.
+// These four do what the table's entries of the same names do, and nothing if there is no owner.
 
 GPUTAP_DETAIL_LOCAL inline bool follow_frame() noexcept {
   const hosted_table* const hosted = active_recorder() == nullptr ? nullptr : find_hosted_table();
@@ -58,6 +58,18 @@ GPUTAP_DETAIL_LOCAL inline bool follow_frame() noexcept {
 GPUTAP_DETAIL_LOCAL inline void flag_batch(const char* name, const batch_fence& fence) noexcept {
   if (follow_frame()) return find_hosted_table()->flag_batch(name, &fence);
   if (fence.destroy != nullptr) fence.destroy(fence.context);
+}
+
+// `has_finished()` is copied, and is called on the polling thread.
+template <class HasFinished>
+GPUTAP_DETAIL_LOCAL void await_work(const HasFinished& has_finished) noexcept {
+  if (!follow_frame() || find_hosted_table()->size <= offsetof(hosted_table, await_work)) return;
+  ran_without_throwing([&] {
+    const batch_fence fence{[](void* own) -> bool { return (*static_cast<HasFinished*>(own))(); },
+                            [](void* own) { delete static_cast<HasFinished*>(own); },
+                            std::make_unique<HasFinished>(has_finished).release()};
+    find_hosted_table()->await_work(&fence);
+  });
 }
 
 GPUTAP_DETAIL_LOCAL inline void finish_trace() noexcept {

@@ -62,7 +62,13 @@ inline std::function<bool()> take_over(const batch_fence& fence) {
 }
 
 inline void flag_batch(const char* name, const batch_fence* fence) noexcept {
-  with_trace([&](planned_trace& trace) { trace.flag(dynamic_name(name).text, take_over(*fence)); });
+  with_trace([&](planned_trace& trace) {
+    trace.flag(dynamic_name(name).text, take_over(*fence), fence_kind::drivers_batch);
+  });
+}
+
+inline void await_work(const batch_fence* fence) noexcept {
+  with_trace([&](planned_trace& trace) { trace.flag({}, take_over(*fence), fence_kind::awaited); });
 }
 
 inline void finish_trace() noexcept { process_local<planned_trace>().finish(); }
@@ -89,7 +95,8 @@ inline constexpr hosted_table table{.size = sizeof(hosted_table),
                                     .follow_frame = follow_frame,
                                     .flag_batch = flag_batch,
                                     .finish_trace = finish_trace,
-                                    .trace_object = trace_object};
+                                    .trace_object = trace_object,
+                                    .await_work = await_work};
 
 }  // namespace hosted_entry
 

@@ -1,32 +1,48 @@
 // The hosted recording's one-shot trace, which all modules share: one may swap and another flush.
 #pragma once
 
-#include <gputap/discovery.hpp>
 #include <gputap/hosted/calls.hpp>
 #include <gputap/one_shot.hpp>
 #include <gputap/record/scopes/profiler_calls.hpp>
+#include <gputap/sources/budget/polled_sources.hpp>
 
 #include <thread>
 
 #pragma GCC visibility push(hidden)
 namespace gputap::inline v2::detail {
 
-// What GPUTAP_SOURCES names. The profiler and the trace share one instance, since some sources can
-// be opened only once.
+// What GPUTAP_SOURCES names. The profiler and the trace share one instance of each, since some can
+// be opened only once. Each has its own lock, so a poll never waits for the read of a slow one.
 class named_sources {
  public:
   explicit named_sources(std::vector<std::string> names) noexcept : names_{std::move(names)} {}
 
   bool empty() const noexcept { return names_.empty(); }
 
-  shared_source open() {
-    if (!opened_) opened_ = share(select_anywhere(names_));
-    return *opened_;
+  any_source open() {
+    any_source all;
+    for (const shared_source& each : opened()) all.add(each);
+    return all;
+  }
+
+  polled_sources open_for_polling() {
+    polled_sources all;
+    for (const shared_source& each : opened()) all.add_if_quick(each, slowest_named_poll_ns);
+    return all;
   }
 
  private:
+  std::span<const shared_source> opened() {
+    if (!opened_.empty()) return opened_;
+    std::vector<shared_source> all;
+    for (any_source& each : select_anywhere(names_).detail_split()) {
+      all.push_back(share(std::move(each)));
+    }
+    return opened_ = std::move(all);
+  }
+
   std::vector<std::string> names_;
-  std::optional<shared_source> opened_;
+  std::vector<shared_source> opened_;
 };
 
 // Thread-safe. Use it through `process_local`. A driver's frame is only its swap, and its batches
@@ -87,9 +103,9 @@ class planned_trace {
     return shot_.get();
   }
 
-  void flag(std::string_view name, const std::function<bool()>& signaled) {
+  void flag(std::string_view name, const std::function<bool()>& signaled, fence_kind kind) {
     const std::lock_guard lock{mutex_};
-    if (shot_ != nullptr) shot_->flag(name, signaled);
+    if (shot_ != nullptr) shot_->detail_flag(name, signaled, kind);
   }
 
   // A trace ends by itself at its timeout. Twice that is reached only if a fence blocks.
@@ -107,8 +123,9 @@ class planned_trace {
 
  private:
   void make_shot(named_sources& named) {
-    shot_ =
-        std::make_unique<one_shot>(named.empty() ? one_shot_sources() : any_source{named.open()});
+    polled_sources polled = named.empty() ? one_shot_sources() : named.open_for_polling();
+    shot_ = std::make_unique<one_shot>(std::move(polled.quick));
+    left_out_ = std::move(polled.left_out);
   }
 
   // If a new frame has begun, ends the traced one, and arms the trace that is due.
@@ -133,6 +150,7 @@ class planned_trace {
     while (shot_->take()) continue;  // Finished traces are in the capture, and only hold buffers.
     if (const result<> armed = shot_->arm(); !armed) return report_problem(armed.error());
     is_under_way_ = true;
+    std::ranges::for_each(left_out_, report_problem);
     // Exit handlers run in reverse order, so this precedes those of the drivers that own the
     // fences, even if the recording began before they were loaded.
     [[maybe_unused]] static const int at_exit =
@@ -157,6 +175,7 @@ class planned_trace {
   std::mutex mutex_;                      // For all below.
   std::optional<named_sources> sources_;  // Empty while the recording has no holder.
   std::unique_ptr<one_shot> shot_;
+  std::vector<error> left_out_;  // Why it lacks the sources that it does.
   std::optional<one_shot::frame_scope> traced_frame_;
   std::uint64_t planned_frame_ = 0;              // 0 once it has come.
   std::uint64_t session_ = session_state::idle;  // With `frame_`, the latest frame that was seen.

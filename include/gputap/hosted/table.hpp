@@ -58,6 +58,10 @@ struct hosted_table {
   // to begin. Returns the `one_shot`, which lives until the last `release`, or null if no trace is
   // asked for. It is a C++ object, so a caller whose `one_shot_layout` differs also gets null.
   void* (*trace_object)(uint64_t one_shot_layout) noexcept;
+
+  // Keeps the trace of the traced frame polling until the fence signals, and adds no batch: the
+  // work has GPU spans, which a capture's reader joins with the polls. Takes over the fence.
+  void (*await_work)(const batch_fence*) noexcept;
 };
 
 }  // namespace gputap::inline v2::detail

@@ -182,6 +182,7 @@ json values_list(const detail::one_shot_summary& shot, std::span<const counter_v
     json& row = list.emplace_back();
     add_counter(row, *shot.counters[i]);
     add_value(row, values[i]);
+    row["upper_bound"] = detail::is_upper_bound(*shot.counters[i], values[i]);
   }
   return list;
 }
@@ -208,8 +209,17 @@ json one_shot_row(const detail::one_shot_summary& one) {
     item["begin_ns"] = since_begin(batch.begin_ns);
     item["gpu_ns"] = or_null(detail::time_between(batch.begin_ns, batch.end_ns));
     item["estimated"] = batch.estimated;
+    item["is_pass"] = batch.is_pass;
+    item["label"] = batch.label.empty() ? json(nullptr) : json(batch.label);
+    item["may_hold_idle"] = batch.may_hold_idle;
     item["overlapped_ns"] = or_null(batch.overlapped_ns);
     item["counters"] = values_list(one, one.batches[i]);
+    for (const batch_statistic& statistic : batch.statistics) {
+      json& counted = item["counters"].emplace_back();
+      add_counter(counted, *statistic.counter);
+      add_value(counted, statistic.value);
+      counted["upper_bound"] = false;
+    }
   }
   row["unflagged"] = trace.unflagged ? json::array() : json(nullptr);
   if (!trace.unflagged) return row;

@@ -39,20 +39,6 @@ inline std::optional<std::size_t> job_of(const traced_batch& batch, const fence_
   return candidates > 1 && std::get<0>(best_rank) ? std::nullopt : best;
 }
 
-// The part of a span that any of the jobs covers. They are sorted by start.
-inline std::uint64_t time_covered(std::uint64_t begin_ns, std::uint64_t end_ns,
-                                  std::span<const gpu_job> jobs) {
-  std::uint64_t covered_ns = 0;
-  for (const gpu_job& job : jobs) {
-    const std::uint64_t from = std::max(job.start_ns, begin_ns);
-    const std::uint64_t to = std::min(job.end_ns.value_or(end_ns), end_ns);
-    if (to <= from) continue;
-    covered_ns += to - from;
-    begin_ns = to;
-  }
-  return covered_ns;
-}
-
 // Sets each batch's times, and `trace.unflagged`. `jobs` is all that ran, if that is known.
 inline void match_batches(one_shot_trace& trace, std::span<const fence_sighting> fences,
                           std::optional<std::vector<gpu_job>> jobs) {

@@ -4,9 +4,9 @@
 #include <gputap/capture/records.hpp>
 #include <gputap/core/any_source.hpp>
 #include <gputap/core/exceptions.hpp>
-#include <gputap/record/one_shot/batch_matcher.hpp>
+#include <gputap/record/one_shot/flagged_fence.hpp>
 #include <gputap/record/one_shot/job_watch.hpp>
-#include <gputap/record/scopes/modules.hpp>
+#include <gputap/record/scopes/profiler_calls.hpp>
 
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -43,7 +43,7 @@ class shot_recorder {
  public:
   // What callers load, with no lock, to learn that there is nothing to do.
   struct signals {
-    std::atomic<bool> armed{false};
+    std::atomic<bool> wants_frames{false};  // It is armed, or recording.
     std::atomic<bool> takes_flags{false};
   };
 
@@ -78,7 +78,7 @@ class shot_recorder {
                         "both of its buffers are held",
                         "Take the finished traces, and destroy one that you have read");
     }
-    signals_->armed = true;
+    signals_->wants_frames = true;
     return {};
   }
 
@@ -90,7 +90,7 @@ class shot_recorder {
       buffer_ = std::exchange(armed_buffer_, {});
       trace_ = {.sequence = ++last_sequence_, .frame = frame, .begin_ns = now_ns()};
       recording_ = frame_is_open_ = signals_->takes_flags = true;
-      signals_->armed = too_many_flags_ = false;
+      too_many_flags_ = false;
     }
     used_ = 0;
     const bool has_begun = ran_without_throwing([&] {
@@ -102,9 +102,10 @@ class shot_recorder {
 
   // A batch for which there is no memory cuts the trace, as one too many does.
   template <class Signaled>
-  void flag(std::string_view name, Signaled&& signaled) {
-    flagged one{
-        {.tid = static_cast<std::int32_t>(::syscall(SYS_gettid)), .flagged_ns = now_ns()}, {}, {}};
+  void flag(std::string_view name, Signaled&& signaled, fence_kind kind) {
+    flagged_fence one;
+    one.batch = {.tid = own_tid(), .flagged_ns = now_ns()};
+    one.kind = kind;
     const bool is_whole = ran_without_throwing([&] {
       one.batch.name = name;
       one.signaled = std::forward<Signaled>(signaled);
@@ -112,8 +113,19 @@ class shot_recorder {
     const std::lock_guard lock{mutex_};
     if (!frame_is_open_) return;
     too_many_flags_ |= !is_whole || flags_.size() == options_.max_batches;
-    one.fence.pending_ns = trace_.begin_ns;
+    one.sighting.pending_ns = trace_.begin_ns;
     if (!too_many_flags_) flags_.push_back(std::move(one));
+  }
+
+  // Asks the fences that this thread flagged, to learn whether the polling thread can. Never waits.
+  void ask_own_fences() {
+    if (!signals_->wants_frames.load(std::memory_order_relaxed)) return;
+    const std::unique_lock asking{asking_, std::try_to_lock};
+    if (!asking) return;
+    const std::int32_t tid = own_tid();
+    ran_without_throwing([&] {
+      for (flagged_fence& each : flags_so_far()) each.ask_if_flagged_by(tid);
+    });
   }
 
   void end_frame(std::uint64_t sequence) {
@@ -155,18 +167,34 @@ class shot_recorder {
   }
 
  private:
-  struct flagged {
-    traced_batch batch;
-    std::function<bool()> signaled;
-    fence_sighting fence;
-  };
-
   // Results keep this alive.
   struct buffer_pair {
     std::vector<std::byte> own;
     std::span<std::byte> memory;
     std::array<std::atomic<bool>, 2> held{};
   };
+
+  static std::int32_t own_tid() noexcept {
+    return static_cast<std::int32_t>(::syscall(SYS_gettid));
+  }
+
+  // They are never reallocated, and none is removed while the caller holds `asking_`.
+  std::span<flagged_fence> flags_so_far() {
+    const std::lock_guard lock{mutex_};
+    return flags_;
+  }
+
+  // No more are taken.
+  void forget_flags() {
+    const std::lock_guard asking{asking_};
+    flags_.clear();
+  }
+
+  // With `mutex_` held.
+  void end_recording() {
+    recording_ = false;
+    signals_->wants_frames = armed_buffer_ != nullptr;
+  }
 
   std::size_t capacity() const noexcept { return buffers_->memory.size() / 2; }
 
@@ -181,14 +209,14 @@ class shot_recorder {
 
   std::optional<std::uint64_t> poll_or_finish() {
     std::unique_lock lock{mutex_};
-    const std::span<flagged> flags{flags_};  // Never reallocated, and only appended to.
+    const std::span<flagged_fence> flags{flags_};
     const bool frame_is_over = !frame_is_open_;
     lock.unlock();
 
-    const bool all_signaled = check_fences(flags);
+    const bool all_settled = check_fences(flags);
     const std::uint64_t now = now_ns();
     poll(now);
-    if (frame_is_over && all_signaled && !awaits_job_events(flags, now))
+    if (frame_is_over && all_settled && !awaits_job_events(flags, now))
       return finish(trace_cut::none);
     if (used_ + row_.size() > capacity()) return finish(trace_cut::overflow);
     if (now - trace_.begin_ns >= static_cast<std::uint64_t>(options_.timeout.count())) {
@@ -202,14 +230,14 @@ class shot_recorder {
     frame_is_open_ = signals_->takes_flags = false;
     lock.unlock();
 
-    flags_.clear();
+    forget_flags();
     if (jobs_) jobs_->end();
     buffer_.reset();
 
     lock.lock();
     trace_ = {};
     has_given_up_ = true;
-    recording_ = false;
+    end_recording();
     return std::nullopt;
   }
 
@@ -228,26 +256,27 @@ class shot_recorder {
     trace_.end_ns = now;
   }
 
-  bool check_fences(std::span<flagged> flags) {
-    bool all_signaled = true;
-    for (flagged& each : flags) {
-      if (each.fence.signaled_ns) continue;
-      if (!each.signaled || each.signaled()) {
-        each.fence.signaled_ns = now_ns();
+  bool check_fences(std::span<flagged_fence> flags) {
+    const std::lock_guard asking{asking_};
+    bool all_settled = true;
+    for (flagged_fence& each : flags) {
+      if (each.is_settled()) continue;
+      if (each.poll()) {
+        each.sighting.signaled_ns = now_ns();
       } else {
-        each.fence.pending_ns = trace_.end_ns;
-        all_signaled = false;
+        each.sighting.pending_ns = trace_.end_ns;
       }
+      all_settled &= each.is_settled();
     }
-    return all_signaled;
+    return all_settled;
   }
 
   // A fence can show as signalled a moment before its job's last event is written.
-  bool awaits_job_events(std::span<const flagged> flags, std::uint64_t now) const {
+  bool awaits_job_events(std::span<const flagged_fence> flags, std::uint64_t now) const {
     const std::optional<std::vector<gpu_job>> jobs = jobs_ ? jobs_->jobs(now) : std::nullopt;
-    return jobs && std::ranges::any_of(flags, [&](const flagged& each) {
-             return now < each.fence.signaled_ns.value_or(0) + fence_slack_ns &&
-                    !job_of(each.batch, each.fence, *jobs);
+    return jobs && std::ranges::any_of(flags, [&](const flagged_fence& each) {
+             return now < each.sighting.signaled_ns.value_or(0) + fence_slack_ns &&
+                    !job_of(each.batch, each.sighting, *jobs);
            });
   }
 
@@ -258,22 +287,26 @@ class shot_recorder {
     lock.unlock();
 
     std::vector<fence_sighting> fences;
-    for (flagged& each : flags_) {
-      trace_.batches.push_back(std::move(each.batch));
-      fences.push_back(each.fence);
+    std::optional<error> fence_problem;
+    for (const std::lock_guard asking{asking_}; const flagged_fence& each : flags_) {
+      if (!fence_problem) fence_problem = each.problem(cut);
+      if (each.kind == fence_kind::awaited) continue;
+      trace_.batches.push_back(each.batch);
+      fences.push_back(each.sighting);
     }
-    flags_.clear();
+    forget_flags();
     match_batches(trace_, fences, jobs_ ? jobs_->jobs(trace_.end_ns) : std::nullopt);
     if (jobs_) jobs_->end();
     const std::span<const std::byte> rows{buffer_.get(), used_};
     trace_.polls = {sources_.layout()->counters, rows, std::move(buffer_)};
     add_to_capture(trace_);
     std::vector<error> problems = sources_.problems();
+    if (fence_problem) report_problem(problems.emplace_back(*std::move(fence_problem)));
 
     lock.lock();
     problems_ = std::move(problems);
     ready_.push_back(std::exchange(trace_, {}));
-    recording_ = false;
+    end_recording();
     return std::nullopt;
   }
 
@@ -298,6 +331,9 @@ class shot_recorder {
   std::shared_ptr<job_watch> jobs_ = std::make_shared<job_watch>();  // Null if no source has any.
   std::shared_ptr<buffer_pair> buffers_ = std::make_shared<buffer_pair>();
 
+  std::mutex
+      asking_;  // For the flags' fences, and for removing flags. It is taken before `mutex_`.
+
   mutable std::mutex mutex_;  // For all below. Never held while a source or a fence is asked.
   std::shared_ptr<std::byte> armed_buffer_;
   std::uint64_t last_sequence_ = 0;
@@ -305,7 +341,7 @@ class shot_recorder {
   bool frame_is_open_ = false;
   bool too_many_flags_ = false;
   bool has_given_up_ = false;
-  std::vector<flagged> flags_;
+  std::vector<flagged_fence> flags_;
   std::deque<one_shot_trace> ready_;
   std::vector<error> problems_ = sources_.problems();
 };

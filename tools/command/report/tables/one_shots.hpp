@@ -13,35 +13,95 @@ inline void trace_heading(const table_context& report, const detail::one_shot_su
                                duration(detail::time_between(trace.begin_ns, trace.end_ns)),
                                format_count(one.polls, "poll"),
                                trace.cut == trace_cut::none ? "not cut" : "CUT")};
+  const bool has_passes = !trace.batches.empty() && trace.batches[0].is_pass;
   if (trace.cut == trace_cut::overflow) {
-    out.notes.emplace_back("It overflowed. Raise `buffer_bytes`, `period` or `max_batches`.");
+    out.notes.emplace_back(has_passes
+                               ? "It overflowed, with too many polls or passes."
+                               : "It overflowed. Raise `buffer_bytes`, `period` or `max_batches`.");
   } else if (trace.cut == trace_cut::timeout) {
-    out.notes.emplace_back("It timed out. Raise `timeout`, unless a batch hung.");
+    out.notes.emplace_back(has_passes ? "It timed out before the frame's GPU work was seen to end."
+                                      : "It timed out. Raise `timeout`, unless a batch hung.");
   }
-  if (trace.batches.empty()) out.notes.emplace_back("No batch was flagged.");
+  if (trace.batches.empty()) {
+    out.notes.emplace_back("No batch was flagged, and the frame has no GPU work that was timed.");
+  }
+  if (one.counters.empty()) {
+    out.notes.emplace_back("No counter was polled: there was none, or none that is quick to read.");
+  }
   report.draw(out);
+}
+
+// The first few of which any batch counted some. All of a name are taken to be alike.
+inline std::vector<const counter_info*> statistics_among(std::span<const traced_batch> batches) {
+  constexpr std::size_t most_columns = 4;
+  std::vector<const counter_info*> found;
+  for (const traced_batch& batch : batches) {
+    for (const batch_statistic& one : batch.statistics) {
+      if (found.size() == most_columns || one.value.value.value_or(0) == 0) continue;
+      if (std::ranges::count(found, one.counter->name, &counter_info::name) == 0) {
+        found.push_back(one.counter.get());
+      }
+    }
+  }
+  return found;
+}
+
+inline table_cell statistic_cell(const traced_batch& batch, const counter_info& counter) {
+  for (const batch_statistic& one : batch.statistics) {
+    if (one.counter->name != counter.name) continue;
+    return counter_cell(counter, one.value.value, one.value.quality);
+  }
+  return unknown_cell();
+}
+
+inline table_cell gpu_time_cell(const traced_batch& batch) {
+  return upper_bound_if(
+      batch.may_hold_idle,
+      estimate_if(batch.estimated, time_cell(detail::time_between(batch.begin_ns, batch.end_ns))));
+}
+
+inline void explain_gpu_times(report_table& out, const one_shot_trace& trace,
+                              std::span<const traced_batch> shown) {
+  if (std::ranges::any_of(shown, &table_cell::is_estimate, gpu_time_cell)) {
+    out.notes.emplace_back("~ is timed by its fence or by rough events, and may include waiting.");
+  }
+  if (std::ranges::any_of(shown, &traced_batch::may_hold_idle)) {
+    out.notes.emplace_back("<= is an upper bound: the GPU may have waited for its commands.");
+  }
+  std::set<std::string_view> reasons;
+  for (const traced_batch& batch : shown) {
+    if (!batch.end_ns) reasons.insert(detail::why_untimed(trace, batch));
+  }
+  for (const std::string_view why : reasons) {
+    out.notes.push_back(fmt::format("A GPU time of - is unknown: {}.", why));
+  }
 }
 
 inline void batches_table(const table_context& report, const one_shot_trace& trace) {
   if (trace.batches.empty()) return;
-  report_table out{
-      .title = "Batches",
-      .columns = {text_column("batch"), {"GPU time"}, {"overlapped"}, text_column("engine")},
-      .role = report_table::role::subsection};
-  const auto gpu_time = [](const traced_batch& batch) {
-    return estimate_if(batch.estimated,
-                       time_cell(detail::time_between(batch.begin_ns, batch.end_ns)));
+  const bool has_passes = trace.batches[0].is_pass;
+  const bool shows_overlap = !has_passes || trace.unflagged.has_value();
+  const std::vector<const counter_info*> statistics = statistics_among(trace.batches);
+  report_table out{.title = "Batches",
+                   .columns = {text_column("batch"), {"GPU time"}},
+                   .role = report_table::role::subsection};
+  for (const counter_info* counter : statistics)
+    out.columns.push_back({detail::printable(counter->name)});
+  if (shows_overlap) out.columns.push_back({"overlapped"});
+  out.columns.push_back(text_column(has_passes ? "queue" : "engine"));
+  const auto to_row = [&](const traced_batch& batch) {
+    const std::ptrdiff_t number = &batch - trace.batches.data() + 1;
+    const std::string within = batch.label.empty() ? "" : batch.label + " > ";
+    table_row row{
+        {text_cell(fmt::format("{} {}{}", number, within, batch.name)), gpu_time_cell(batch)}};
+    for (const counter_info* counter : statistics) {
+      row.cells.push_back(statistic_cell(batch, *counter));
+    }
+    if (shows_overlap) row.cells.push_back(time_cell(batch.overlapped_ns));
+    row.cells.push_back(batch.engine.empty() ? unknown_cell() : text_cell(batch.engine));
+    return row;
   };
-  const auto shown =
-      out.set_rows(trace.batches, report.limits.nested_rows, [&](const traced_batch& batch) {
-        const std::ptrdiff_t number = &batch - trace.batches.data() + 1;
-        return table_row{{text_cell(fmt::format("{} {}", number, batch.name)), gpu_time(batch),
-                          time_cell(batch.overlapped_ns),
-                          batch.engine.empty() ? unknown_cell() : text_cell(batch.engine)}};
-      });
-  if (std::ranges::any_of(shown, &table_cell::is_estimate, gpu_time)) {
-    out.notes.emplace_back("~ is timed by its fence or by rough events, and may include waiting.");
-  }
+  explain_gpu_times(out, trace, out.set_rows(trace.batches, report.limits.nested_rows, to_row));
   report.draw(out);
 }
 
@@ -52,6 +112,12 @@ inline std::string batch_column_title(const one_shot_trace& trace, std::size_t n
   const std::string named =
       fmt::format("{} {}", number, detail::printable(trace.batches[number - 1].name));
   return display_width(named) <= widest ? named : fmt::format("batch {}", number);
+}
+
+inline table_cell polled_cell(const counter_info& counter, const counter_value& value) {
+  const bool is_bound = detail::is_upper_bound(counter, value);
+  return upper_bound_if(
+      is_bound, counter_cell(counter, value.value, is_bound ? quality::exact : value.quality));
 }
 
 // A GPU has more counters than fit across a terminal, so the counters are the rows. The batches
@@ -68,6 +134,7 @@ inline void batch_counters_tables(const table_context& report,
     return counter->device.empty() || counter->device == one.counters[0]->device;
   });
   std::set<quality> qualities;
+  bool has_bounds = false;
   std::set<std::string_view> reasons_unknown;
   for (std::size_t first = 0; first < count; first += per_table) {
     const std::size_t end = std::min(first + per_table, count);
@@ -80,20 +147,25 @@ inline void batch_counters_tables(const table_context& report,
       const counter_info& counter = *one.counters[at];
       table_row row{{text_cell(has_one_device ? counter.name : name_with_device(counter))}};
       for (std::size_t number = first; number < end; ++number) {
-        const counter_value& value = values_of(number)[at];
-        row.cells.push_back(counter_cell(counter, value.value, value.quality));
+        row.cells.push_back(polled_cell(counter, values_of(number)[at]));
       }
       return row;
     };
     for (std::size_t number = first; number < end; ++number) {
       out.columns.push_back({batch_column_title(one.trace, number)});
-      for (const counter_value& value : values_of(number).first(out.row_count)) {
+      for (std::size_t at = 0; at < out.row_count; ++at) {
+        const counter_value& value = values_of(number)[at];
+        has_bounds |= detail::is_upper_bound(*one.counters[at], value);
         qualities.insert(value.quality);
         if (!value.value) reasons_unknown.insert(value.why_unknown);
       }
     }
     if (end == count) {
       explain_signs(out, qualities);
+      if (has_bounds) {
+        out.notes.emplace_back(
+            "<= came largely in polls at the batch's edges, which saw other work too.");
+      }
       for (const std::string_view reason : reasons_unknown) {
         out.notes.push_back(fmt::format("- is unknown: {}.", reason));
       }
