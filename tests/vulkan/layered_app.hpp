@@ -20,6 +20,7 @@ struct layered_setup {
   bool host_query_reset = false;
   std::uint32_t queues = 1;  // Of the family that draws.
   const char* extension = nullptr;
+  std::uint32_t vendor = 0;
   const void* features = nullptr;  // A chain, in place of the usual one.
 };
 
@@ -28,7 +29,8 @@ class layered_app {
   mock::gpu gpu_;
 
  public:
-  explicit layered_app(const layered_setup& setup = {}) : driver{gpu_, {.is_cpu = setup.is_cpu}} {
+  explicit layered_app(const layered_setup& setup = {})
+      : driver{gpu_, {.is_cpu = setup.is_cpu, .vendor = setup.vendor}} {
     driver.dispatch_key = self = this;
     void* const library = dlopen(LAYER, RTLD_NOW | RTLD_LOCAL);
     REQUIRE(library != nullptr);

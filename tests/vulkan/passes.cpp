@@ -265,6 +265,66 @@ TEST_CASE("labels inside a render pass add nothing to it, and a single one names
   CHECK(app.results().pass_outline() == "opaque, render pass 64x48, sky, transfer");
 }
 
+TEST_CASE("a pass that ends only when the next begins does not take the next one's label") {
+  drawing_app app;
+  for (const std::string label : {"shadows", "lighting", "post"}) {
+    app.push(label);
+    if (label != "shadows") app.end_rendering();
+    app.begin_rendering();
+    app.pop();
+  }
+  app.end_rendering();
+  app.run_frame();
+  CHECK(app.results().pass_outline() == "shadows, lighting, post");
+}
+
+TEST_CASE("a label around several batches is a group in each, though it holds one pass there") {
+  drawing_app app;
+  app.push("frame");
+  app.dispatch(1);
+  app.send({app.end()});
+  app.begin();
+  app.fill(1);
+  app.pop();
+  app.send({app.end()});
+  CHECK(app.results().pass_outline() == "frame, .compute, frame, .transfer");
+}
+
+TEST_CASE("a GPU copies no results of buffers that run once, since that would drain it") {
+  constexpr VkCommandBufferUsageFlags once = VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT;
+  for (const VkCommandBufferUsageFlags of_secondary : {once, 0U}) {
+    drawing_app app;
+    app.begin(of_secondary, /*is_secondary=*/true);
+    app.dispatch(7);
+    VkCommandBuffer secondary = app.end();
+    app.begin(once);
+    app.render(5);
+    app.execute({secondary});
+    app.run_frame();
+    CHECK(app.driver.last_stream.ends_with("[ stamp ]") == (of_secondary == once));
+    const span_list found = app.results();
+    REQUIRE(found.passes.size() == 2);
+    CHECK(found.passes[0].length_ns() == 8000);
+    CHECK(found.passes[0].counts == counted(5, 10, 15, 0));
+    CHECK(found.passes[1].length_ns() == 10'000);
+    CHECK(found.passes[1].counts == counted(0, 0, 0, 7));
+  }
+}
+
+TEST_CASE("hundreds of steady labels all come to be used") {
+  constexpr std::size_t labels = 1200;
+  drawing_app app;
+  for (int frame = 0; frame < 20; ++frame) {
+    for (std::size_t pass = 0; pass < labels; ++pass)
+      app.render("light " + std::to_string(pass), 1);
+    app.run_frame();
+  }
+  const span_list found = app.results();
+  CHECK(std::ranges::count_if(found.passes, [](const found_pass& pass) {
+          return pass.frame == 20 && pass.is_named_by_app;
+        }) == labels);
+}
+
 TEST_CASE("a pass with no label goes by its target's name, or else its size and formats") {
   drawing_app app;
   VkImageView window = app.view(VK_FORMAT_B8G8R8A8_UNORM, 0);
@@ -351,6 +411,7 @@ TEST_CASE("a secondary's passes are its primary's, and of two runs in a batch th
   app.dispatch(50);
   VkCommandBuffer secondary = app.end();
   app.commands = primary;
+  app.push("around both");
   for (const char* const label : {"first", "second"}) {
     app.fill(1);
     app.push(label);
@@ -359,7 +420,7 @@ TEST_CASE("a secondary's passes are its primary's, and of two runs in a batch th
   }
   app.run_frame();
   const span_list found = app.results();
-  REQUIRE(found.pass_outline() == "transfer, transfer #2, second");
+  REQUIRE(found.pass_outline() == ".transfer, .transfer #2, .second");
   CHECK(found.passes[2].begin_ns > found.passes[1].end_ns);
   CHECK(found.passes[2].counts == counted(0, 0, 0, 50));
   CHECK(found.lost(lost_item::gpu_pass, loss_cause::untimed) == 1);
@@ -445,6 +506,7 @@ TEST_CASE(
   };
   CHECK(counts_with({.features = &features}) == counted(5, 10, 15, 0));
   CHECK(counts_with({.features = &before}).empty());
+  CHECK(counts_with({.vendor = 0x5143, .features = &features}).empty());  // Adreno.
   CHECK(counts_with({.extension = "VK_EXT_mesh_shader", .features = &features}) ==
         counts{{"gpu.fragments", 5}, {"gpu.compute_invocations", 0}});
 }

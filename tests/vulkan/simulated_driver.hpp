@@ -23,6 +23,7 @@ struct vulkan_hardware {
   std::uint64_t calibration_error_ticks = 0;
   bool calibrates = true;
   bool is_cpu = false;  // As lavapipe.
+  std::uint32_t vendor = 0;
 };
 
 class simulated_driver {
@@ -192,6 +193,7 @@ class simulated_driver {
     const auto destroy = [](auto...) { --self->live_objects; };
     PROVIDE(vkGetDeviceProcAddr, find<VkDevice>);
     PROVIDE(vkGetPhysicalDeviceProperties, [](auto, auto* out) {
+      out->vendorID = self->hardware_.vendor;
       out->limits.timestampPeriod = self->hardware_.period;
       if (self->hardware_.is_cpu) out->deviceType = VK_PHYSICAL_DEVICE_TYPE_CPU;
     });
@@ -245,7 +247,12 @@ class simulated_driver {
               for (std::uint32_t i = first; i < first + count; ++i, out += stride / 8) {
                 const std::optional<std::uint64_t> ticks = as<queries>(pool).at(i);
                 out[0] = ticks.value_or(out[0]);
-                if ((flags & VK_QUERY_RESULT_WITH_AVAILABILITY_BIT) != 0) out[1] = ticks ? 1 : 0;
+                if ((flags & VK_QUERY_RESULT_WITH_AVAILABILITY_BIT) != 0) {
+                  out[1] = ticks ? 1 : 0;
+                } else {
+                  for (std::size_t word = 1; word < stride / 8; ++word)
+                    out[word] = out[0] * (word + 1);
+                }
                 if (!ticks) code = VK_NOT_READY;
               }
               return code;

@@ -31,8 +31,9 @@ class pass_names {
     if (admitted_.size() >= most_names) return false;
     if (admitted_.size() >= names_on_trust) {
       sighting& last = candidates_[hash % candidates_.size()];
-      if (last.hash != hash) last = {hash, round_};
-      if (last.round == round_) return false;
+      // One that came in the previous frame keeps its place, or two could displace each other.
+      if (last.hash != hash && (last.hash == 0 || last.round + 1 < round_)) last = {hash, round_};
+      if (last.hash != hash || last.round == round_) return false;
     }
     admitted_.insert(hash);
     return true;

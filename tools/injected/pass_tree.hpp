@@ -59,6 +59,11 @@ class pass_tree {
     }
   }
 
+  // For those that also lie around other wrappers, and so may hold more passes than are seen here.
+  void keep_open_labels_as_groups() {
+    for (label& each : open_) each.stays_a_group = true;
+  }
+
   void add(const finished_pass& pass) {
     open_groups();
     is_last_a_label_ = false;
@@ -105,6 +110,7 @@ class pass_tree {
     std::string_view text;
     bool is_decided = false;  // It is, at its first pass.
     bool lacks_passes = false;
+    bool stays_a_group = false;
     std::optional<std::size_t> at{};  // In `passes_`, if it is used.
   };
 
@@ -161,7 +167,7 @@ class pass_tree {
       for (std::size_t i = 0; i < detail::statistic::count; ++i) group.counts[i] += part.counts[i];
     }
     const bool holds_label = std::exchange(is_last_a_label_, true);
-    if (inside.size() != 1 || holds_label) return;
+    if (inside.size() != 1 || holds_label || open_.back().stays_a_group) return;
     group.flags &= ~detail::span_flag::group;
     passes_.pop_back();
   }

@@ -139,8 +139,8 @@ class result_buffer {
              0, nullptr);
   }
 
-  std::uint64_t operator[](std::size_t word) const {
-    return static_cast<const std::uint64_t*>(mapped_)[word];
+  std::span<const std::uint64_t> words(std::size_t first, std::size_t count) const {
+    return {static_cast<const std::uint64_t*>(mapped_) + first, count};
   }
 
  private:

@@ -66,7 +66,7 @@ class stamp_commands {
     if (progress_.is_lost()) return {state::lost};
     std::array<std::uint64_t, 2> ticks{};
     if (copies_results()) {
-      ticks = {results_[std::size_t{2} * slot], results_[std::size_t{2} * slot + 1]};
+      std::ranges::copy(results_.words(std::size_t{2} * slot, 2), ticks.begin());
     } else if (const VkResult code =
                    get_results_(device_, queries_, 2 * slot, 2, sizeof ticks, ticks.data(),
                                 sizeof ticks[0], VK_QUERY_RESULT_64_BIT);

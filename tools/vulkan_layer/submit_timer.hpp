@@ -14,7 +14,8 @@ namespace gputap::vulkan_layer {
 // The queries of each slot's batch, as `span_tracker` asks for them.
 struct batch_queries : stamp_commands {
   batch_queries(const queue_below& below, const detail::vulkan_clock& clock)
-      : stamp_commands{below, clock}, passes{below, slots} {}
+      : stamp_commands{below, clock},
+        passes{below, slots, /*always_copies=*/clock.format().in_software} {}
 
   void placed(std::uint32_t slot, const detail::span_placement& where) noexcept {
     detail::ran_without_throwing([&] { passes.record(slot, where); });
@@ -142,17 +143,17 @@ class submit_timer {
       if (commands_of(batch).empty()) continue;
       lists_.clear();
       if (buffers_ != nullptr) buffers_->find_lists(commands_of(batch), lists_);
-      VkCommandBuffer copy = VK_NULL_HANDLE;
+      std::optional<VkCommandBuffer> copy;
       if (const gpu_scope_id scope = begin_span(can_be_wrapped(batch), frame)) {
         submitted_.push_back(scope);
         serials_[scope.slot] = scope.serial;
         copy = commands_->passes.prepare(scope.slot, lists_, labels_);
-        copies.arrays[i].wrap(batch,
-                              {commands_->before(scope.slot), commands_->after(scope.slot), copy});
+        copies.arrays[i].wrap(batch, {commands_->before(scope.slot), commands_->after(scope.slot),
+                                      copy.value_or(VkCommandBuffer{})});
       }
       for (const shared_pass_list& list : lists_) {
         labels_.of_commands.follow(*list);
-        if (copy == VK_NULL_HANDLE) injected::pass_tree::count_as_lost(list->passes());
+        if (!copy) injected::pass_tree::count_as_lost(list->passes());
       }
     }
     lists_.clear();

@@ -218,6 +218,7 @@ struct watched {
 
 // For functions that older headers lack.
 using records_info = void(VKAPI_PTR*)(VkCommandBuffer, const void*);
+using builds_micromaps = void(VKAPI_PTR*)(VkCommandBuffer, std::uint32_t, const void*);
 using executes_generated = void(VKAPI_PTR*)(VkCommandBuffer, VkBool32, const void*);
 
 // A line here is all that a hook needs.
@@ -256,6 +257,7 @@ inline std::span<const named_hook> watched_hooks() {
           watched<records_info, end_pass>{"vkCmdEndRendering2KHR"},
 
           WATCH(vkCmdDispatch, work<compute>), WATCH(vkCmdDispatchIndirect, work<compute>),
+          watched<records_info, work<kernel>>{"vkCmdCuLaunchKernelNVX"},
           WITH_KHR(vkCmdDispatchBase, work<compute>),
           watched<executes_generated, work<compute>>{"vkCmdExecuteGeneratedCommandsNV"},
           watched<executes_generated, work<compute>>{"vkCmdExecuteGeneratedCommandsEXT"},
@@ -278,6 +280,8 @@ inline std::span<const named_hook> watched_hooks() {
           WATCH(vkCmdBuildAccelerationStructuresKHR, work<acceleration_build>),
           WATCH(vkCmdBuildAccelerationStructuresIndirectKHR, work<acceleration_build>),
           WATCH(vkCmdCopyAccelerationStructureKHR, work<acceleration_build>),
+          WATCH(vkCmdBuildAccelerationStructureNV, work<acceleration_build>),
+          watched<builds_micromaps, work<acceleration_build>>{"vkCmdBuildMicromapsEXT"},
 
           WATCH(vkCreateQueryPool, make_queries), WATCH(vkCmdBeginQuery, begin_query),
           WATCH(vkCmdBeginQueryIndexedEXT, begin_query),

@@ -10,11 +10,19 @@
 
 namespace gputap::vulkan_layer {
 
-enum class work_kind : std::uint8_t { render, compute, transfer, ray_tracing, acceleration_build };
+enum class work_kind : std::uint8_t {
+  render,
+  compute,
+  transfer,
+  ray_tracing,
+  acceleration_build,
+  kernel
+};
 
 constexpr std::string_view to_string(work_kind kind) {
-  constexpr std::array<std::string_view, 5> names{"render pass", "compute", "transfer",
-                                                  "ray tracing", "acceleration structure build"};
+  constexpr std::array<std::string_view, 6> names{
+      "render pass", "compute", "transfer", "ray tracing", "acceleration structure build",
+      "CUDA kernel"};
   return names[static_cast<std::size_t>(kind)];
 }
 
@@ -55,7 +63,7 @@ class pass_list {
     std::size_t events = 0;
     std::size_t text = 0;
   };
-  pass_list(query_blocks& from, sizes like) : from_{from} {
+  pass_list(query_blocks& from, sizes like, bool runs_once) : from_{from}, runs_once_{runs_once} {
     events_.reserve(like.events);
     text_.reserve(like.text);
   }
@@ -72,6 +80,9 @@ class pass_list {
   std::uint64_t passes() const noexcept { return passes_; }
   sizes size() const noexcept { return {events_.size(), text_.size()}; }
   bool is_full() const noexcept { return events_.size() >= most_events; }
+
+  // If so, nothing writes to its queries again once it has run.
+  bool runs_once() const noexcept { return runs_once_; }
 
   // What it does to its queue's labels: it closes so many, and then opens these.
   std::uint32_t outer_pops() const noexcept { return outer_pops_; }
@@ -146,7 +157,10 @@ class pass_list {
   // Its events become this list's.
   void execute(const shared_pass_list& secondary) {
     if (is_full()) return add_untimed(secondary->passes());
-    if (!secondary->blocks_.empty()) secondaries_.push_back(secondary);
+    if (!secondary->blocks_.empty()) {
+      secondaries_.push_back(secondary);
+      runs_once_ &= secondary->runs_once_;
+    }
     const auto first_block = static_cast<std::uint32_t>(blocks_.size());
     blocks_.insert(blocks_.end(), secondary->blocks_.begin(), secondary->blocks_.end());
     for (pass_event event : secondary->events_) {
@@ -201,6 +215,7 @@ class pass_list {
   }
 
   query_blocks& from_;
+  bool runs_once_;
   std::vector<pass_event> events_;
   std::string text_;
   std::vector<query_block> blocks_;  // Those of its secondaries too.

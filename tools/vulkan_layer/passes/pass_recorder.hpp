@@ -61,8 +61,10 @@ class pass_recorder {
     // Two queues at once would write the same queries.
     now_.may_stamp =
         (info.flags & VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT) == 0 || !has_several_queues_;
+    now_.runs_once = (info.flags & VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT) != 0;
     if (!is_secondary_) return;
-    now_.inherits_statistics = info.pInheritanceInfo->pipelineStatistics != 0;
+    now_.inherits_statistics =
+        info.pInheritanceInfo != nullptr && info.pInheritanceInfo->pipelineStatistics != 0;
     now_.is_in_render_pass = (info.flags & VK_COMMAND_BUFFER_USAGE_RENDER_PASS_CONTINUE_BIT) != 0;
   }
 
@@ -76,7 +78,8 @@ class pass_recorder {
     end_run();
     now_.run = kind;
     const bool computes = kind == work_kind::compute;
-    const bool can_count = may_count() && (!computes || reserve(query_kind::compute, 1));
+    const bool can_count =
+        kind != work_kind::kernel && may_count() && (!computes || reserve(query_kind::compute, 1));
     begin_pass(kind, {}, {});
     now_.is_counted = now_.is_timed && can_count;
     if (computes) begin_counting(query_kind::compute);
@@ -143,7 +146,7 @@ class pass_recorder {
  private:
   pass_list& made_list() {
     if (list_ == nullptr) {
-      list_ = std::make_shared<pass_list>(queries_.blocks, last_size_);
+      list_ = std::make_shared<pass_list>(queries_.blocks, last_size_, now_.runs_once);
       if (now_.is_in_render_pass && is_secondary_) list_->enter_render_pass();
     }
     return *list_;
@@ -210,6 +213,7 @@ class pass_recorder {
   struct state {
     bool is_recording = false;
     bool may_stamp = false;
+    bool runs_once = false;
     bool inherits_statistics = false;
     bool is_in_render_pass = false;
     bool suspends = false;

@@ -46,6 +46,7 @@ class pass_replay {
     depth_ = 0;
     pass_.reset();
     for (const std::string& label : labels.of_commands.all()) push(label);
+    tree_.keep_open_labels_as_groups();
   }
 
   // `read(query, word)` gives a word of a query's result, or nothing.
@@ -78,6 +79,7 @@ class pass_replay {
 
   void finish() {
     end_pass();
+    tree_.keep_open_labels_as_groups();
     tree_.record();
   }
 
@@ -117,10 +119,11 @@ class pass_replay {
     }
   }
 
-  // A pass that holds a single label is named after it.
+  // A pass that holds a single label is named after it. One that is still open may be of the next
+  // pass, since some apps end a pass only when the next begins.
   void end_pass() {
     if (!pass_) return;
-    const bool is_named = std::exchange(outermost_count_, 0) == 1;
+    const bool is_named = std::exchange(outermost_count_, 0) == 1 && inner_.empty();
     if (is_named) tree_.push_label(outermost_);
     tree_.add(*pass_);
     if (is_named) tree_.pop_label();

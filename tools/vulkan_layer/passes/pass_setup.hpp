@@ -25,7 +25,7 @@ class statistics_feature {
     PFN_vkGetPhysicalDeviceFeatures describe = nullptr;
     VkPhysicalDeviceFeatures offered{};
     if (find(describe, "vkGetPhysicalDeviceFeatures")) describe(physical, &offered);
-    if (offered.pipelineStatisticsQuery == VK_FALSE) return;
+    if (offered.pipelineStatisticsQuery == VK_FALSE || counts_in_each_tile(find, physical)) return;
     const auto* const chained = find_in_chain<VkPhysicalDeviceFeatures2>(
         info.pNext, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2);
     if (chained == nullptr) {
@@ -47,6 +47,16 @@ class statistics_feature {
   bool is_enabled() const noexcept { return is_enabled_; }
 
  private:
+  // On Adreno, a query inside a pass stalls each tile twice, and counts its vertices again.
+  static bool counts_in_each_tile(const detail::vulkan_finder<VkInstance>& find,
+                                  VkPhysicalDevice physical) {
+    constexpr std::uint32_t qualcomm = 0x5143;
+    PFN_vkGetPhysicalDeviceProperties describe = nullptr;
+    VkPhysicalDeviceProperties properties{};
+    if (find(describe, "vkGetPhysicalDeviceProperties")) describe(physical, &properties);
+    return properties.vendorID == qualcomm;
+  }
+
   bool replace(const VkPhysicalDeviceFeatures2& chained, VkDeviceCreateInfo& info) {
     const void** link = &info.pNext;
     while (*link != &chained) {

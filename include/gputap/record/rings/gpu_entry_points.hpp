@@ -67,6 +67,9 @@ inline void finish_measured_span(recorder_table* table, thread_slot* slot, const
   if (!is_written) finish_span(table, slot, span, outcome);
 }
 
+// One that is lost is not counted, since the passes in it are.
+constexpr bool is_label(std::uint32_t flags) noexcept { return (flags & span_flag::group) != 0; }
+
 // Writes a wrapper's passes to a ring, a few dozen to a record.
 class pass_writer {
  public:
@@ -84,13 +87,13 @@ class pass_writer {
       words_[size_++] = counts[at];
     }
     std::ranges::copy(words_of(pass), first);
-    ++passes_;
+    passes_ += is_label(pass.flags) ? 0U : 1U;
   }
 
   void flush() noexcept {
     const std::span body{words_.data(), std::exchange(size_, word_count<passes_body>)};
     const std::uint64_t passes = std::exchange(passes_, 0);
-    if (passes != 0 &&
+    if (body.size() > word_count<passes_body> &&
         !ring_.write_if_room(ring_.ticks(), passes_body::type, body, importance::inner))
       ring_.count_dropped(lost_item::gpu_pass, passes);
   }
@@ -105,10 +108,11 @@ class pass_writer {
 inline void add_passes(recorder_table* table, thread_slot* slot, const span_token* span,
                        const given_passes* given) noexcept {
   recorder& owner = self(table);
-  std::uint64_t untimed = given->untimed + given->count;
+  const std::span passes{given->passes, given->count};
+  std::uint64_t untimed = given->untimed;
+  for (const given_pass& pass : passes) untimed += is_label(pass.flags) ? 0U : 1U;
   with_ring(owner, *slot, std::nullopt, [&](std::uint64_t state, pooled_ring& ring) {
     if (span == nullptr || state != span->state) return;
-    const std::span passes{given->passes, given->count};
     const bool has_counts =
         std::ranges::any_of(passes, [](const given_pass& pass) { return pass.known != 0; });
     const std::optional<std::uint32_t> set =
@@ -125,7 +129,7 @@ inline void add_passes(recorder_table* table, thread_slot* slot, const span_toke
                static_cast<std::uint16_t>(pass.flags), static_cast<std::uint16_t>(pass.depth),
                static_cast<std::uint16_t>(pass.known)},
               pass.counts);
-      --untimed;
+      untimed -= is_label(pass.flags) ? 0U : 1U;
     }
     out.flush();
   });
