@@ -86,10 +86,8 @@ class one_shot {
 
   // The oldest finished trace. Never waits. It holds its buffer until it and its copies are gone.
   std::optional<one_shot_trace> take() {
-    detail::shot_recorder* const recorder = usable();
-    if (recorder == nullptr) return std::nullopt;
-    recorder->ask_own_fences();
-    return recorder->take();
+    ask_own_fences();
+    return detail_take();
   }
 
   // The counters that could not be enabled, or read in the traces so far, and why. Then the fence,
@@ -106,6 +104,12 @@ class one_shot {
   }
   bool detail_takes_flags() const noexcept { return signals_.takes_flags; }
 
+  // gputap's own: `take`, which asks no fence.
+  std::optional<one_shot_trace> detail_take() {
+    detail::shot_recorder* const recorder = usable();
+    return recorder == nullptr ? std::nullopt : recorder->take();
+  }
+
   // gputap's own: `flag`, for any kind of fence.
   template <class Signaled>
   void detail_flag(std::string_view name, Signaled&& signaled, detail::fence_kind kind) {
@@ -119,8 +123,11 @@ class one_shot {
   // What GPUTAP_ONE_SHOT declares. Unarmed, it costs a load and a branch.
   class frame_scope {
    public:
-    [[nodiscard]] explicit frame_scope(one_shot& shot) : shot_{shot} {
+    [[nodiscard]] explicit frame_scope(one_shot& shot) : frame_scope{shot, /*asks_fences=*/true} {}
+    // gputap's own. A frame may begin inside a driver, where the app's fences cannot be asked.
+    frame_scope(one_shot& shot, bool asks_fences) : shot_{shot}, asks_fences_{asks_fences} {
       if (shot.signals_.wants_frames.load(std::memory_order_relaxed)) [[unlikely]] {
+        if (asks_fences_) shot.ask_own_fences();
         sequence_ = shot.begin_frame();
       }
     }
@@ -128,12 +135,14 @@ class one_shot {
     frame_scope& operator=(const frame_scope&) = delete;
     ~frame_scope() {
       if (sequence_ != 0) [[unlikely]] {
+        if (asks_fences_) shot_.ask_own_fences();
         shot_.end_frame(sequence_);
       }
     }
 
    private:
     one_shot& shot_;
+    bool asks_fences_;
     std::uint64_t sequence_ = 0;
   };
 
@@ -173,10 +182,13 @@ class one_shot {
     return state_->refusal && !is_inherited() ? state_->recorder.get() : nullptr;
   }
 
+  [[gnu::cold]] void ask_own_fences() {
+    if (detail::shot_recorder* const recorder = usable()) recorder->ask_own_fences();
+  }
+
   [[gnu::cold]] std::uint64_t begin_frame() {
     detail::shot_recorder* const recorder = usable();
     if (recorder == nullptr) return 0;
-    recorder->ask_own_fences();
     const std::optional<std::uint64_t> sequence = recorder->begin_frame(current_frame().number);
     if (!sequence) return 0;
     if (state_->thread) {
@@ -195,10 +207,7 @@ class one_shot {
   }
 
   [[gnu::cold]] void end_frame(std::uint64_t sequence) {
-    detail::shot_recorder* const recorder = usable();
-    if (recorder == nullptr) return;
-    recorder->ask_own_fences();
-    recorder->end_frame(sequence);
+    if (detail::shot_recorder* const recorder = usable()) recorder->end_frame(sequence);
   }
 
   detail::shot_recorder::signals signals_;

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <thread>
 #include <vector>
 
 namespace gputap::test {
@@ -135,7 +136,7 @@ class scenes {
         {"unbalanced", &scenes::unbalanced}, {"thousands", &scenes::thousands},
         {"new-labels", &scenes::new_labels}, {"contexts", &scenes::contexts},
         {"legacy", &scenes::legacy},         {"stamps", &scenes::stamps},
-        {"abrupt", &scenes::groups}};
+        {"abrupt", &scenes::groups},         {"doomed", &scenes::doomed}};
     for (frame_ = 0; frame_ <= frames; ++frame_) {
       (this->*all.at(scene))();
       expect(glGetError() == GL_NO_ERROR, "there is no GL error");
@@ -255,6 +256,7 @@ class scenes {
     for (const auto& [name, drawn] : {std::pair{"one", small_}, std::pair{"two", large_}}) {
       const group named{name};
       draw(drawn);
+      if (api_ == "egl") glClear(GL_STENCIL_BUFFER_BIT);  // No query is left to show the draw.
     }
     if (frame_ >= 2) {
       glEndQuery(counted);
@@ -318,6 +320,14 @@ class scenes {
     }
     shown_.make_current(true);
     draw(small_);
+  }
+
+  // For EGL. Another thread destroys its context, which lasts for as long as it is current.
+  void doomed() {
+    const group named{"scene"};
+    draw(small_);
+    if (frame_ != 1) return;
+    std::thread{eglDestroyContext, eglGetCurrentDisplay(), eglGetCurrentContext()}.join();
   }
 
   // It compiles a display list, and makes up the names of its queries.

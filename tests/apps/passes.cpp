@@ -193,6 +193,13 @@ TEST_CASE_FIXTURE(pass_recording, "a context that goes with its display or threa
   });
 }
 
+TEST_CASE_FIXTURE(pass_recording,
+                  "a context that another thread destroys is timed until it is left") {
+  if (!can_run()) return;
+  pass_outline got = play("llvmpipe", "egl doomed 3");
+  for (const std::uint64_t frame : {1U, 2U, 3U}) CHECK(got.of(frame) == "scene");
+}
+
 TEST_CASE_FIXTURE(pass_recording, "nothing goes into a display list, and made-up names are free") {
   if (!can_run()) return;
   pass_outline got = play("softpipe", "glx legacy 4");

@@ -264,7 +264,7 @@ TEST_CASE_FIXTURE(amd_rig, "overflow and time-out cut the trace, and keep what f
 
 TEST_CASE("a fence that only its own thread can ask, as a GLsync, is refused with no time-out") {
   const mock::gpu gpu{{.driver = mock::driver::amdgpu}};
-  one_shot shot{amdgpu_idle_flags{gpu.kernel()}, {.period = 30us, .timeout = 1h}};
+  one_shot shot{amdgpu_idle_flags{gpu.kernel()}, {.period = 1ms, .timeout = 1h}};
   const auto has_context = [own = std::this_thread::get_id()] {
     return std::this_thread::get_id() == own;
   };

@@ -82,7 +82,8 @@ TEST_CASE("a source that is slow to read stays out of a one-shot trace, which sa
   CHECK(polls(all, "gpu.busy"));
   CHECK(all.left_out.empty());
 
-  gpu.machine().delay_reads("gpu_busy_percent", std::chrono::milliseconds{3});
+  const std::string card = detail::list_drm_devices(gpu.kernel()).at(0).folder;
+  gpu.machine().delay_reads(card + "/device/gpu_busy_percent", std::chrono::milliseconds{3});
   const detail::polled_sources some = detail::one_shot_sources(gpu.kernel());
   CHECK(polls(some, "amdgpu/color-busy"));
   CHECK_FALSE(polls(some, "gpu.busy"));

@@ -81,9 +81,11 @@ egl_bool destroy_surface(egl_bool (*real)(handle, handle), handle display, handl
   return real(display, surface);
 }
 
-// Mesa destroys the thread's current context with its display.
-int close_display(int (*real)(handle), handle display) {
-  if (const watcher* const watching = watcher_if_loaded()) watching->display_closes(display);
+// The thread's current context goes with its display.
+template <window_system System, class Result>
+Result close_display(Result (*real)(handle), handle display) {
+  if (const watcher* const watching = watcher_if_loaded())
+    watching->display_closes(System, display);
   return real(display);
 }
 
@@ -317,7 +319,8 @@ constexpr auto hooks = by_name(std::to_array<hook>({
     around<destroy_context<glx, void>>("glXDestroyContext"),
     around<destroy_context<egl, egl_bool>>("eglDestroyContext"),
     around<destroy_surface>("eglDestroySurface"),
-    around<close_display>("XCloseDisplay"),
+    around<close_display<glx, int>>("XCloseDisplay"),
+    around<close_display<egl, egl_bool>>("eglTerminate"),
     around<get_address>("glXGetProcAddress"),
     around<get_address>("glXGetProcAddressARB"),
     around<get_address>("eglGetProcAddress"),

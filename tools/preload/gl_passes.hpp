@@ -121,7 +121,12 @@ class gl_passes {
 
   // Around a dispatch or a blit. Draws may follow unseen, so runs are joined only afterwards.
   void begin_call(pass_kind kind) {
-    if (cuts_anywhere()) cut(&cut_tally::calls, kind);
+    if (cuts_anywhere()) {
+      cut(&cut_tally::calls, kind);
+      // llvmpipe dispatches at once, while that stamp still waits behind the draws before it.
+      if (kind == pass_kind::compute && timing_->finish != nullptr && !is_in_list_)
+        timing_->finish();
+    }
     note_work();
   }
   void end_call() {
@@ -171,7 +176,7 @@ class gl_passes {
     gl_target_names names;
     pass_reader reader;
     bool is_tiler;
-    void (*finish)() = nullptr;  // Only where the context must be left idle.
+    void (*finish)() = nullptr;  // Only for llvmpipe.
   };
 
   static std::string_view renderer_of(void* (*load)(const char*)) {

@@ -51,7 +51,8 @@ class gl_target_names {
   shared_target_name of_framebuffer(gl_targets& targets, std::optional<label_form> form) {
     if (targets.framebuffer() == 0) return nullptr;
     if (const std::uint32_t changes = target_changes.load(std::memory_order_relaxed);
-        (changes != changes_seen_ && may_ask_again()) || framebuffers_.size() >= most_names) {
+        (changes != changes_seen_ && may_ask_again(framebuffer_credit_)) ||
+        framebuffers_.size() >= most_names) {
       changes_seen_ = changes;
       framebuffers_.clear();
     }
@@ -66,12 +67,13 @@ class gl_target_names {
   // Once for each frame, just before the swap. A new viewport is the sign of a resized window.
   template <class Measure>
   shared_target_name of_window(std::uintptr_t surface, Measure measure) {
-    credit_ = std::min(credit_ + 1, most_credit);
+    for (unsigned* credit : {&framebuffer_credit_, &window_credit_})
+      *credit = std::min(*credit + 1, most_credit);
     std::array<std::int32_t, 4> viewport{};
     if (can_ask_) get_integer_(viewport_box, viewport.data());
     if (windows_.size() >= most_names) windows_.clear();
     window& known = windows_[surface];
-    if (known.name == nullptr || (known.viewport != viewport && may_ask_again())) {
+    if (known.name == nullptr || (known.viewport != viewport && may_ask_again(window_credit_))) {
       known = {viewport, std::make_shared<target_name>(
                              target_name{"draw to window" + size_text(measure()), ""})};
     }
@@ -110,9 +112,9 @@ class gl_target_names {
     shared_target_name name;
   };
 
-  bool may_ask_again() {
-    if (credit_ < frames_for_asking) return false;
-    credit_ -= frames_for_asking;
+  static bool may_ask_again(unsigned& credit) {
+    if (credit < frames_for_asking) return false;
+    credit -= frames_for_asking;
     return true;
   }
 
@@ -136,12 +138,13 @@ class gl_target_names {
   // As "draw 512x512 RGBA16F+D24", less whatever the context cannot say.
   target_name describe(const gl_targets& targets, std::optional<label_form> form) const {
     target_name name{"draw", form ? labels_.of({'f', targets.framebuffer()}, *form) : ""};
-    if (!can_ask_ || check_(gl_targets::both) != complete) return name;
+    if (!can_ask_) return name;
     std::vector<std::uint32_t> points(colors_);
     std::iota(points.begin(), points.end(), gl_targets::first_color);
     points.insert(points.end(), {gl_targets::depth, gl_targets::stencil});
     std::erase_if(points, [&](std::uint32_t point) { return attached(point, object_type) == 0; });
-    if (points.empty()) return name;
+    // Mesa tells the app's debug callback of a framebuffer that is found to be incomplete.
+    if (points.empty() || check_(gl_targets::both) != complete) return name;
     const gl_object first{attached(points[0], object_type) == texture ? 't' : 'r',
                           attached(points[0], object_name)};
     if (form && name.label.empty()) name.label = labels_.of(first, *form);
@@ -227,7 +230,8 @@ class gl_target_names {
   std::unordered_map<std::uint64_t, shared_target_name> framebuffers_;  // By `gl_targets::key`.
   std::unordered_map<std::uintptr_t, window> windows_;
   std::uint32_t changes_seen_ = target_changes;
-  unsigned credit_ = most_credit;
+  unsigned framebuffer_credit_ = most_credit;
+  unsigned window_credit_ = most_credit;
 };
 
 }  // namespace gputap::preload

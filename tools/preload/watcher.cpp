@@ -47,8 +47,9 @@ class window_library {
                    : reinterpret_cast<std::uintptr_t (*)()>(surface_)();
   }
 
-  bool is_current_on(void* x_display) const {
-    return !is_egl_ && display_ != nullptr && display_() == x_display;
+  bool is_current_on(window_system system, void* display) const {
+    return is_egl_ == (system == window_system::egl) && display_ != nullptr &&
+           display_() == display;
   }
 
   // Of the current surface. It may ask the X server.
@@ -85,6 +86,10 @@ struct watched_context {
   // the inner one's are no time to call the outer, so it gets no passes.
   bool is_layered = false;
   std::atomic<bool> is_gone{false};
+  // One that is destroyed while it is current on another thread lasts until that leaves it. Only
+  // that thread can end its queries.
+  std::atomic<bool> is_current{false};
+  std::atomic<bool> is_doomed{false};
   std::mutex mutex;
   frame_timer timer;
 };
@@ -138,6 +143,11 @@ class watched_process {
 watched_process& process() { return detail::process_local<watched_process>(); }
 
 struct watched_thread {
+  watched_thread() = default;
+  watched_thread(const watched_thread&) = delete;
+  watched_thread& operator=(const watched_thread&) = delete;
+  ~watched_thread() { hold(nullptr); }
+
   context_pointer context;                    // The current one.
   std::map<void*, window_library> libraries;  // By the function that was called.
   unsigned long long unloads = 0;
@@ -153,13 +163,22 @@ struct watched_thread {
     if (context != nullptr && !context->library.is_loaded()) process().forget(context->handle);
   }
 
+  void hold(context_pointer next) {
+    if (next == context) return;
+    if (next != nullptr) next->is_current = true;
+    const context_pointer left = std::exchange(context, std::move(next));
+    if (left == nullptr) return;
+    left->is_current = false;
+    if (left->is_doomed && !left->is_gone) process().forget(left->handle);
+  }
+
   const window_library& library_of(const held_call& call) {
     return libraries.try_emplace(call.function, call).first->second;
   }
 
   // `call` has succeeded, so this is a time at which EGL may be called.
   void set_current(const held_call& call, void* handle) {
-    context = handle == nullptr ? nullptr : process().add(handle, library_of(call));
+    hold(handle == nullptr ? nullptr : process().add(handle, library_of(call)));
     if (handle == nullptr || std::exchange(labels_found_for, call.function) == call.function)
       return;
     const frame_timer::address_loader load = library_of(call).loader();
@@ -212,7 +231,7 @@ bool find_drawing_context(const held_call& call, std::uintptr_t surface) {
   void* const handle = library.current_context();
   if (handle == nullptr || library.current_surface() != surface) return false;
   if (thread.context == nullptr || thread.context->handle != handle || thread.context->is_gone) {
-    thread.context = process().add(handle, library);
+    thread.hold(process().add(handle, library));
   }
   if (thread.context->number == 0) thread.context->library = library;
   return true;
@@ -258,6 +277,9 @@ void collect_before_leaving() {
     timer.passes().set_current(false);
     timer.collect();
   });
+  const context_pointer& context = thread_state->context;
+  if (context != nullptr && context->is_doomed && !context->is_gone)
+    process().forget(context->handle);
 }
 
 bool is_current(void* context) {
@@ -268,10 +290,11 @@ bool is_current(void* context) {
 void make_current(const held_call& call, void* context) {
   const outermost_call outermost;
   if (outermost && !is_current(context)) preserving_errno(collect_before_leaving);
-  if (!call.make(call.with) || !outermost) return;
+  const bool has_succeeded = call.make(call.with);
+  if (!outermost) return;
   preserving_errno([&] {
     this_watched_thread().forget_unloaded_libraries();
-    this_watched_thread().set_current(call, context);
+    if (has_succeeded) this_watched_thread().set_current(call, context);
     with_current_timer([](frame_timer& timer) { timer.passes().set_current(true); });
   });
 }
@@ -279,17 +302,23 @@ void make_current(const held_call& call, void* context) {
 void destroy_context(const held_call& call, void* context) {
   const outermost_call outermost;
   if (outermost && is_current(context)) preserving_errno(collect_before_leaving);
-  if (outermost) preserving_errno([&] { process().forget(context); });
+  preserving_errno([&] {
+    const context_pointer known = outermost ? process().find(context) : nullptr;
+    if (known == nullptr) return;
+    known->is_doomed = true;
+    if (is_current(context) || !known->is_current) process().forget(context);
+  });
   call.make(call.with);
 }
 
-void display_closes(void* display) {
+void display_closes(window_system system, void* display) {
   const outermost_call outermost;
   if (!outermost || thread_state == nullptr) return;
   preserving_errno([&] {
     thread_state->forget_unloaded_libraries();
     const context_pointer context = thread_state->context;
-    if (context == nullptr || context->is_gone || !context->library.is_current_on(display)) return;
+    if (context == nullptr || context->is_gone || !context->library.is_current_on(system, display))
+      return;
     collect_before_leaving();
     process().forget(context->handle);
   });

@@ -89,7 +89,7 @@ struct watcher {
   void (*const* counted_calls)();
 
   pass_watcher passes;
-  void (*display_closes)(void* display);  // Xlib's.
+  void (*display_closes)(window_system system, void* display);  // For GLX it is Xlib's.
   void (*surface_destroyed)(std::uintptr_t surface);
   void (*app_names_queries)(const std::uint32_t* names, std::int32_t count);
 

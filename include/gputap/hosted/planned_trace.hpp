@@ -92,7 +92,7 @@ class planned_trace {
     advance();
     if (!is_under_way_) return false;
     // This does nothing unless the trace is armed and nobody has begun it.
-    if (!traced_frame_) traced_frame_.emplace(*shot_);
+    if (!traced_frame_) traced_frame_.emplace(*shot_, /*asks_fences=*/false);
     return shot_->detail_takes_flags();
   }
 
@@ -147,7 +147,8 @@ class planned_trace {
 
   void arm_shot() {
     is_wanted_ = false;
-    while (shot_->take()) continue;  // Finished traces are in the capture, and only hold buffers.
+    while (shot_->detail_take())
+      continue;  // Finished traces are in the capture, and only hold buffers.
     if (const result<> armed = shot_->arm(); !armed) return report_problem(armed.error());
     is_under_way_ = true;
     std::ranges::for_each(left_out_, report_problem);
