@@ -322,12 +322,12 @@ class scenes {
     draw(small_);
   }
 
-  // For EGL. Another thread destroys its context, which lasts for as long as it is current.
+  // For GLX. Another thread destroys its context, which lasts for as long as it is current.
   void doomed() {
     const group named{"scene"};
     draw(small_);
     if (frame_ != 1) return;
-    std::thread{eglDestroyContext, eglGetCurrentDisplay(), eglGetCurrentContext()}.join();
+    std::thread{glXDestroyContext, glXGetCurrentDisplay(), glXGetCurrentContext()}.join();
   }
 
   // It compiles a display list, and makes up the names of its queries.

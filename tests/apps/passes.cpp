@@ -196,7 +196,7 @@ TEST_CASE_FIXTURE(pass_recording, "a context that goes with its display or threa
 TEST_CASE_FIXTURE(pass_recording,
                   "a context that another thread destroys is timed until it is left") {
   if (!can_run()) return;
-  pass_outline got = play("llvmpipe", "egl doomed 3");
+  pass_outline got = play("llvmpipe", "core doomed 3");
   for (const std::uint64_t frame : {1U, 2U, 3U}) CHECK(got.of(frame) == "scene");
 }
 
