@@ -86,6 +86,19 @@ TEST_CASE("four times the work takes four times the GPU time, which agrees with 
   CHECK(std::abs(share - 1) < 0.1);
 }
 
+TEST_CASE("a scope around a dispatch that follows a render pass holds most of its batch's time") {
+  const scratch_folder folder;
+  if (!has_tools(folder)) return;
+  const span_list found =
+      run_cleanly(folder, detail::concat(layered, "GPUTAP_PASSES=off '" PROBE "' dispatch"));
+  std::map<std::string, std::vector<std::uint64_t>> lengths;
+  for (const captured_gpu_span& span : found.spans) {
+    lengths[found.info.names[span.name]].push_back(span.end_ns - span.begin_ns);
+  }
+  for (auto& [name, all] : lengths) std::ranges::sort(all);
+  CHECK(2 * lengths["dispatch"].at(10) > lengths["submit"].at(10));
+}
+
 TEST_CASE("the layer records each frame of vkcube, and traces one") {
   const scratch_folder folder;
   if (!has_tools(folder)) return;

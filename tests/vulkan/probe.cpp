@@ -32,6 +32,26 @@ void draw_in_render_pass(const example::compute_device& gpu) {
   }
 }
 
+// A scope around a dispatch that follows a render pass, with no barrier between.
+void dispatch_after_render_pass(const example::compute_device& gpu) {
+  gputap::vulkan_timer timer{
+      {vkGetInstanceProcAddr, gpu.instance, gpu.physical_device, gpu.device, gpu.family, true}};
+  auto pass = example::info<VkRenderingInfo>(VK_STRUCTURE_TYPE_RENDERING_INFO);
+  pass.renderArea.extent = {16, 16};
+  pass.layerCount = 1;
+  for (int frame = 0; frame < 21; ++frame) {
+    GPUTAP_FRAME();
+    gpu.begin_commands();
+    vkCmdBeginRendering(gpu.commands, &pass);
+    vkCmdEndRendering(gpu.commands);
+    {
+      GPUTAP_VULKAN_SCOPE(timer, gpu.commands, "dispatch");
+      vkCmdDispatch(gpu.commands, 256, 1, 1);
+    }
+    gpu.submit_and_wait();
+  }
+}
+
 // Its batch waits for a signal that the host gives later.
 void submit_and_signal(const example::compute_device& gpu) {
   const VkSemaphoreTypeCreateInfo kind{VK_STRUCTURE_TYPE_SEMAPHORE_TYPE_CREATE_INFO, nullptr,
@@ -134,6 +154,10 @@ int main(int argc, char** argv) {
   }
   if (argc > 1 && std::string_view{argv[1]} == "poll") {
     submit_and_poll(example::compute_device{});
+    return 0;
+  }
+  if (argc > 1 && std::string_view{argv[1]} == "dispatch") {
+    dispatch_after_render_pass(example::compute_device{});
     return 0;
   }
   if (argc > 1 && std::string_view{argv[1]} == "names") {

@@ -19,9 +19,10 @@ class vulkan_queries {
 
   // With host query reset, every slot is then ready. Otherwise they await `submit_reset`.
   result<> open(const vulkan_queue& queue, const vulkan_finder<VkDevice>& find, std::uint32_t slots,
-                std::uint32_t max_views) {
+                std::uint32_t max_views, bool in_software) {
     device_ = queue.device;
     stride_ = max_views + 1;
+    stamps_ = in_software ? 3 : 2;
     count_ = first_of(slots) + most_views;
     if (!find_functions(find)) return vulkan_clock::missing_functions();
     if (queue.host_query_reset && !find(reset_on_host_, "vkResetQueryPool") &&
@@ -49,6 +50,12 @@ class vulkan_queries {
   // Each waits for the commands before it, so scopes that follow each other do not overlap.
   void stamp_begin(VkCommandBuffer commands, std::uint32_t slot) const {
     stamp_(commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, queries_, first_of(slot));
+    // After a render pass, lavapipe puts a timestamp off until it is next flushed, which may be
+    // after a dispatch or a copy. Another timestamp flushes it, and is allowed wherever the first
+    // is.
+    if (stamps_ == 3)
+      stamp_(commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, queries_,
+             first_of(slot) + 2 * stride_);
   }
   void stamp_end(VkCommandBuffer commands, std::uint32_t slot) const {
     stamp_(commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, queries_, first_of(slot) + stride_);
@@ -68,7 +75,7 @@ class vulkan_queries {
 
   bool resets_on_host() const noexcept { return reset_on_host_ != nullptr; }
   void reset_on_host(std::uint32_t slot) const {
-    reset_on_host_(device_, queries_, first_of(slot), 2 * stride_ - 1);
+    reset_on_host_(device_, queries_, first_of(slot), stamps_ * stride_ - 1);
   }
 
   // VK_SUCCESS once the last `submit_reset` has run. Until then its slots hold their old results.
@@ -87,7 +94,7 @@ class vulkan_queries {
     while (!slots.empty()) {
       std::uint32_t run = 1;
       while (run < slots.size() && slots[run] == slots[0] + run) ++run;
-      reset_(commands_, queries_, first_of(slots[0]), 2 * stride_ * run - 1);
+      reset_(commands_, queries_, first_of(slots[0]), stamps_ * stride_ * run - 1);
       slots = slots.subspan(run);
     }
     auto batch = vulkan_info<VkSubmitInfo>(VK_STRUCTURE_TYPE_SUBMIT_INFO);
@@ -107,7 +114,7 @@ class vulkan_queries {
     std::uint32_t views = 0;  // Those that have a time.
   };
 
-  std::uint32_t first_of(std::uint32_t slot) const noexcept { return 1 + 2 * slot * stride_; }
+  std::uint32_t first_of(std::uint32_t slot) const noexcept { return 1 + stamps_ * slot * stride_; }
 
   reading fetch(std::uint32_t first, stamp& out) const {
     struct query {
@@ -160,6 +167,7 @@ class vulkan_queries {
   VkCommandBuffer commands_ = VK_NULL_HANDLE;
   VkFence fence_ = VK_NULL_HANDLE;
   std::uint32_t stride_ = 0;  // A timestamp's queries, and the guard after them.
+  std::uint32_t stamps_ = 0;  // In a slot. A third is never read.
   std::uint32_t count_ = 0;
   bool was_ever_reset_ = false;
 

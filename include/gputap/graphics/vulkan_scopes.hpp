@@ -153,7 +153,7 @@ class vulkan_scopes {
                           "a queue that neither draws nor computes cannot reset queries",
                           "Enable the feature `hostQueryReset`, and set `host_query_reset`");
     }
-    return queries_.open(queue, *in_device, slots, max_views);
+    return queries_.open(queue, *in_device, slots, max_views, clock_.format().in_software);
   }
 
   // An app with no frames collects here. Once a millisecond is enough, however many scopes it has.
