@@ -225,8 +225,8 @@ class culprit_search {
   void follow_to_pass() {
     const double more_ns = std::min(growth_.working_ns, extra_ns_);
     frame_verdict drawn;
-    const pass_share* const pass =
-        pass_choice{facts_.info, facts_.passes, index_}.blame_growth(more_ns, drawn);
+    const pass_choice choice{facts_.info, facts_.passes, index_};
+    const pass_share* const pass = choice.blame_growth(more_ns, drawn);
     if (pass == nullptr || !pass->is_found() || pass->may_hold_idle || !drawn.culprit.of_pass)
       return;
     const pass_detail& known = *drawn.culprit.of_pass;

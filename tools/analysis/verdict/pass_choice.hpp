@@ -15,7 +15,7 @@ class pass_choice {
 
   // The frame's GPU work is known to have grown by `more_ns`. Returns the pass that it named, or
   // null.
-  const pass_share* blame_growth(double more_ns, frame_verdict& out) const {
+  const pass_share* blame_growth(double more_ns, frame_verdict& out) const& {
     const double doubt_ns = std::max(0.0, leaves_growth_ns() - more_ns);
     const double renamed_ns = std::max(doubt_ns, evidence_.typical_new_ns(frame_));
     const auto own_growth_ns = [&](const pass_share& pass) {
@@ -34,6 +34,9 @@ class pass_choice {
     }
     return nullptr;
   }
+
+  void blame_growth(double more_ns,
+                    frame_verdict& out) const&& = delete;  // The pass is one of its own.
 
   // The longest, or the innermost within it that takes most of its time. A wrapper gives way to the
   // passes inside it if they account for most of it. `busy_ns` is the frame's known GPU time.
