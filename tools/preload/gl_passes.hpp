@@ -114,6 +114,11 @@ class gl_passes {
     ++target_changes;
   }
 
+  void delete_textures(std::int32_t count, const std::uint32_t* names) {
+    for (std::int32_t i = 0; names != nullptr && i < count; ++i)
+      targets_.forget_target_of(names[i]);
+  }
+
   // Work that no counter shows, such as a clear.
   void note_work() {
     if (is_in_stretch()) frame_->stretches.back().has_work = true;

@@ -55,6 +55,15 @@ class gl_targets {
     if (drawn_ == framebuffer) bind(draw, 0);
   }
 
+  // A deleted texture may stay attached, while its name goes to one of another target.
+  void forget_target_of(std::uint32_t texture) {
+    for (auto& [framebuffer, all] : attached_) {
+      for (gl_image& each : all) {
+        if (each.name == texture && each.target != renderbuffer) each.target = 0;
+      }
+    }
+  }
+
   // The target with which that texture was attached to the bound framebuffer, or 0.
   std::uint32_t target_of(std::uint32_t texture) const {
     const auto found = attached_.find(drawn_);

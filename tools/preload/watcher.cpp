@@ -409,6 +409,10 @@ gl_word count_call(Words... arguments, gl_word (*real)(Words...)) {
   if constexpr (std::string_view{"TtRr"}.find(call.arguments[0]) != std::string_view::npos) {
     if (given.kind() == detail::call_kind::allocate) ++target_changes;
   }
+  if constexpr (std::string_view{call.name} == "glDeleteTextures") {
+    const auto* const names = std::bit_cast<const std::uint32_t*>(words[1]);
+    to_passes<&gl_passes::delete_textures>::call(static_cast<std::int32_t>(words[0]), names);
+  }
   return time_driver_call(functions[given.kind() == kinds[0] ? 0 : 1],
                           call.work == gl_work::readback, given.bytes(), given.object(), real,
                           arguments...);
