@@ -170,26 +170,21 @@ class gl_passes {
         : gl{its_gl},
           queries{load_queries, gl, detail},
           names{load, gl},
-          reader{gl.draws_in_calls()},
-          is_tiler{is_tiling(renderer_of(load))} {
-      if (renderer_of(load).starts_with("llvmpipe"))
-        finish = reinterpret_cast<void (*)()>(load("glFinish"));
+          reader{gl.draws_in_calls()} {
+      const detail::gl_loader loader{load};
+      const detail::gl_finder find{loader};
+      const std::string_view renderer = detail::gl_features{find}.renderer();
+      is_tiler = is_tiling(renderer);
+      if (renderer.starts_with("llvmpipe")) find(finish, "glFinish");
     }
 
     const detail::gl_queries& gl;
     gl_stretch_queries queries;
     gl_target_names names;
     pass_reader reader;
-    bool is_tiler;
+    bool is_tiler = false;
     void (*finish)() = nullptr;  // Only for llvmpipe.
   };
-
-  static std::string_view renderer_of(void* (*load)(const char*)) {
-    constexpr std::uint32_t renderer_name = 0x1f01;
-    const char* const text =
-        reinterpret_cast<const char* (*)(std::uint32_t)>(load("glGetString"))(renderer_name);
-    return text == nullptr ? "" : text;
-  }
 
   // Such a GPU keeps a pass's pixels on the chip, and a stamp inside it would make it store and
   // load them. llvmpipe has tiles too, but they are in memory all along.

@@ -45,10 +45,8 @@ class gl_stretch_queries {
   // `load` is used only here.
   gl_stretch_queries(const detail::gl_loader& load, const detail::gl_queries& gl,
                      injected::pass_detail detail) {
-    const auto find = [&]<class Function>(Function*& function, std::string_view name) {
-      function =
-          reinterpret_cast<Function*>(load(detail::concat(name, gl.is_es() ? "EXT" : "").c_str()));
-      return function != nullptr;
+    const auto find = [&](auto*& function, std::string_view name) {
+      return detail::gl_finder{load}(function, name, gl.is_es() ? "EXT" : "");
     };
     find(make_, "glGenQueries");
     find(delete_, "glDeleteQueries");

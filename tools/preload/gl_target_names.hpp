@@ -29,10 +29,8 @@ class gl_target_names {
  public:
   gl_target_names(void* (*load)(const char*), const detail::gl_queries& gl)
       : labels_{load}, knows_formats_{gl.offers(30, 30)} {
-    const auto find = [&]<class Function>(Function*& function, const char* name) {
-      function = reinterpret_cast<Function*>(load(name));
-      return function != nullptr;
-    };
+    const detail::gl_loader loader{load};
+    const detail::gl_finder find{loader};
     find(get_integer_, "glGetIntegerv");
     can_ask_ = gl.offers(30, 20, "GL_ARB_framebuffer_object") &&
                find(check_, "glCheckFramebufferStatus") &&

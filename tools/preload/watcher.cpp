@@ -142,6 +142,12 @@ class watched_process {
 
 watched_process& process() { return detail::process_local<watched_process>(); }
 
+// For the thread that is leaving it.
+void forget_if_doomed(const context_pointer& context) {
+  if (context != nullptr && context->is_doomed && !context->is_gone)
+    process().forget(context->handle);
+}
+
 struct watched_thread {
   watched_thread() = default;
   watched_thread(const watched_thread&) = delete;
@@ -169,7 +175,7 @@ struct watched_thread {
     const context_pointer left = std::exchange(context, std::move(next));
     if (left == nullptr) return;
     left->is_current = false;
-    if (left->is_doomed && !left->is_gone) process().forget(left->handle);
+    forget_if_doomed(left);
   }
 
   const window_library& library_of(const held_call& call) {
@@ -277,9 +283,7 @@ void collect_before_leaving() {
     timer.passes().set_current(false);
     timer.collect();
   });
-  const context_pointer& context = thread_state->context;
-  if (context != nullptr && context->is_doomed && !context->is_gone)
-    process().forget(context->handle);
+  forget_if_doomed(thread_state->context);
 }
 
 bool is_current(void* context) {
