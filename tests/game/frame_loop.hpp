@@ -41,7 +41,7 @@ class frame_loop {
       }
       update(frame);
       drawn.push_back(on_drawer([this, frame] { render(frame); }));
-      if (chosen_.steady == steady_state::limited) limit_frame_rate(begin_ns + limited_ns);
+      if (chosen_.limit_us != 0) limit_frame_rate(begin_ns + 1000 * std::int64_t{chosen_.limit_us});
     }
     for (std::future<void>& one : drawn) one.get();
     on_drawer([this] { log_.stamps_ns = gpu_->timestamps_ns(); }).get();
@@ -51,7 +51,7 @@ class frame_loop {
  private:
   // What sets the frame rate takes long_ns in each frame, and the rest short_ns.
   static constexpr std::int64_t long_ns = 8 * millisecond, short_ns = 2 * millisecond;
-  static constexpr std::int64_t limited_ns = 12 * millisecond;
+  static constexpr std::uint32_t fixed_side = 128;  // Of a pass with --gpu-rounds.
 
   struct pass_work {
     double usual = 0, large = 0;  // The second takes least_large_ns.
@@ -62,6 +62,7 @@ class frame_loop {
   };
 
   pass_work measure(std::size_t pass, bool gets_heavier) {
+    if (chosen_.gpu_rounds != 0 && !gets_heavier) return {};
     // Stamped passes are longer, so that the cost of a software driver's stamps is small beside
     // them.
     const std::int64_t frame_ns = (chosen_.stamps_passes ? 2 : 1) *
@@ -154,7 +155,11 @@ class frame_loop {
         plant(frame, frame_spot::job, i);
       });
     }
-    simulate_world(chosen_.steady == steady_state::cpu ? long_ns : short_ns);
+    if (chosen_.cpu_steps != 0) {
+      step_physics(chosen_.cpu_steps);
+    } else {
+      simulate_world(chosen_.steady == steady_state::cpu ? long_ns : short_ns);
+    }
     plant(frame, frame_spot::after_update);
     for (std::future<void>& job : jobs) job.get();
   }
@@ -167,6 +172,7 @@ class frame_loop {
     }
     frame_load& load = log_.loads[frame - 1];
     std::ranges::transform(work_, load.begin(), [](const pass_work& work) { return work.with(0); });
+    if (chosen_.gpu_rounds != 0) load.fill({fixed_side, chosen_.gpu_rounds});
     plant(frame, frame_spot::before_draw);
     // No pass has the counts of another, or its own of the frame before.
     for (std::uint32_t i = 0; i < load.size(); ++i) load[i].triangles = 20 * (i + 1) + frame % 4;

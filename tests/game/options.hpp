@@ -65,6 +65,9 @@ inline constexpr const char* game_usage = R"(Options:
                     slow_job (with workers) or other_process (by default, on hardware only)
   --frames N        run for at least this many frames
   --steady NAME     what sets the frame rate: cpu, gpu or limited (gpu)
+  --cpu-steps N     do N thousand steps of arithmetic in each frame, however long they take
+  --gpu-rounds N    run each pass's shader loop N times over 128 by 128 pixels, however long that takes
+  --limit N         sleep until each frame has taken N microseconds (12000 with --steady limited)
   --wait NAME       how it waits for the GPU: fence, poll, finish or swap (fence)
   --in-flight N     frames in flight with fence or poll, from 1 to 3 (2)
   --threads NAME    one; render, a thread with work of its own that draws, waits and presents; or
@@ -78,6 +81,7 @@ inline constexpr const char* game_usage = R"(Options:
 
 struct options {
   std::uint32_t seed = 1, hitches = 12, least_frames = 0, in_flight = 2, workers = 0;
+  std::uint32_t cpu_steps = 0, gpu_rounds = 0, limit_us = 0;  // If 0, `steady` decides.
   std::vector<hitch_cause> causes;  // If empty, all that suit the shape and the device.
   steady_state steady = steady_state::gpu;
   wait_kind wait = wait_kind::fence;
@@ -125,6 +129,12 @@ inline void apply(const argument& given, options& chosen) {
     chosen.least_frames = given.number(1, 30'000);
   } else if (given.flag == "--steady") {
     chosen.steady = given.choice<steady_state>(steady_names);
+  } else if (given.flag == "--cpu-steps") {
+    chosen.cpu_steps = given.number(1, 1'000'000);
+  } else if (given.flag == "--gpu-rounds") {
+    chosen.gpu_rounds = given.number(1, 60'000);
+  } else if (given.flag == "--limit") {
+    chosen.limit_us = given.number(1, 1'000'000);
   } else if (given.flag == "--wait") {
     chosen.wait = given.choice<wait_kind>(wait_names);
   } else if (given.flag == "--in-flight") {
@@ -158,6 +168,7 @@ inline options parse_options(std::span<char* const> words) {
       apply({flag, ++i < words.size() ? words[i] : ""}, chosen);
     }
   }
+  if (chosen.steady == steady_state::limited && chosen.limit_us == 0) chosen.limit_us = 12'000;
   if (chosen.threads == thread_layout::present && !waits_on_fences(chosen)) {
     throw std::invalid_argument{"--threads present needs --wait fence or poll"};
   }

@@ -20,6 +20,12 @@ namespace game {
 // --- In every frame ---
 
 GAME_OWN_FRAME void simulate_world(std::int64_t length_ns) { compute_for(length_ns); }
+GAME_OWN_FRAME void step_physics(std::uint32_t thousands) {
+  // Each step needs the last one's result, so its speed hardly depends on the core's other thread.
+  std::uint64_t state = thousands;
+  for (std::uint64_t i = 0; i < std::uint64_t{thousands} * 1000; ++i) state = state * state + i;
+  [[maybe_unused]] const volatile std::uint64_t result = state;
+}
 GAME_OWN_FRAME void build_draw_lists(std::int64_t length_ns) { compute_for(length_ns); }
 GAME_OWN_FRAME void animate_crowd(std::int64_t length_ns) { compute_for(length_ns); }
 GAME_OWN_FRAME void limit_frame_rate(std::int64_t until_ns) { sleep_until(until_ns); }
