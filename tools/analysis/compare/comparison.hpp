@@ -13,6 +13,8 @@ struct settings {
   double run_noise = 0.016;
   std::vector<std::string> gates{};  // Ids, which may end in `*`, or "default". None: the default.
   bool force = false;
+  // How many times a caller may compare while it adds runs. It affects only `is_decided`.
+  std::size_t looks = 1;
 };
 
 // From best to worst; the first four are no comparison.
@@ -61,6 +63,9 @@ struct comparison {
   std::vector<contribution> causes{};  // Of a regression, the largest first.
   bool causes_in_slow_frames = false;  // Only the tail regressed, so they are of the slowest 5%.
   std::vector<std::string> notes{};
+  // More runs are not needed: a regression stands although `settings::looks` were taken, or every
+  // gate's interval lies below the threshold. `outcome` is the same whether or not it is decided.
+  bool is_decided = false;
 };
 
 constexpr std::string_view to_text(metric_kind kind) {
@@ -304,6 +309,20 @@ class comparer {
       any_lower |= row.finding == finding::lower;
     }
     if (out_.outcome == finding::same && any_lower) out_.outcome = finding::lower;
+    out_.is_decided = out_.by_runs && is_settled();
+  }
+
+  // Each look is one more chance of a false alarm, so an early stop needs a wider interval.
+  bool is_settled() const {
+    bool all_are_below = true;
+    for (compared row : out_.rows) {
+      if (!row.gates) continue;
+      all_are_below &= row.bounds ? row.bounds->high <= wanted_.threshold : row.next <= row.base;
+      row.confidence = 1 - (1 - row.confidence) / static_cast<double>(wanted_.looks);
+      judge(row);
+      if (row.finding == finding::higher) return true;
+    }
+    return all_are_below;
   }
 
   // A label or a wrapper gives way to the passes inside it, if they hold most of its growth.
