@@ -9,7 +9,7 @@ endif()
 
 # Optimising these takes far longer than it saves when they run. Most drive the command or the mock,
 # which are optimised in any case.
-set(unoptimized_tests apps broker command compare export fdinfo gl-statistics lavapipe mock page panfrost perfetto
+set(unoptimized_tests apps broker budgets command compare export fdinfo gl-statistics lavapipe mock page panfrost perfetto
   real-traces sensors sources stacks stacks-parts symbols top top-terminal)
 
 # clang-tidy looks for its settings beside those joined files.

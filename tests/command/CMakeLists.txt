@@ -20,6 +20,12 @@ add_dependencies(test-pass-reports gputap_command)
 target_compile_definitions(test-pass-reports PRIVATE
   GPUTAP_COMMAND_FOLDER="$<TARGET_FILE_DIR:gputap_command>")
 
+gputap_add_test(budgets SOURCES ranges.cpp LIBS nlohmann_json::nlohmann_json)
+add_dependencies(test-budgets gputap_command)
+target_compile_definitions(test-budgets PRIVATE
+  GPUTAP_COMMAND_FOLDER="$<TARGET_FILE_DIR:gputap_command>"
+  GPUTAP_H100_CAPTURES="${PROJECT_SOURCE_DIR}/tests/data/h100")
+
 gputap_add_test(top SOURCES top.cpp top_screen.cpp LIBS gputap_command_top gputap::mock)
 add_dependencies(test-top gputap_command)
 target_compile_definitions(test-top PRIVATE

@@ -37,12 +37,12 @@ class counter_summarizer {
     }
   }
 
-  // In the order that the sources list them.
-  std::vector<counter_summary> finish() const {
+  // In the order that the sources list them. A range leaves out the capture's first `skipped_ns`.
+  std::vector<counter_summary> finish(std::uint64_t skipped_ns = 0) const {
     std::vector<counter_summary> out;
     for (std::size_t set = 0; set < sets_.size(); ++set) {
       for (const followed& one : sets_[set].shown) {
-        out.push_back(whole_run(sets_[set], info_.counter_sets[set], one));
+        out.push_back(whole_run(sets_[set], info_.counter_sets[set], one, skipped_ns));
       }
     }
     return out;
@@ -101,7 +101,7 @@ class counter_summarizer {
   }
 
   counter_summary whole_run(const sampled_set& set, std::span<const counter_info> counters,
-                            const followed& one) const {
+                            const followed& one, std::uint64_t skipped_ns) const {
     counter_summary out = one.summary;
     const counter_kind kind = out.counter->kind;
     std::uint64_t known_ns = one.known_ns;
@@ -116,7 +116,7 @@ class counter_summarizer {
       out.run = {.value = out.intervals.mean(),
                  .quality = std::max(quality::estimated, out.interval_quality)};
     }
-    const std::uint64_t run_ns = std::max(info_.end_ns - info_.begin_ns, one.span_ns);
+    const std::uint64_t run_ns = std::max(info_.end_ns - info_.begin_ns - skipped_ns, one.span_ns);
     if (run_ns != 0) out.known_share = static_cast<double>(known_ns) / static_cast<double>(run_ns);
     return out;
   }

@@ -37,6 +37,8 @@ struct capture_summary {
   std::vector<frame_summary> other_streams{};
   std::size_t streams_left_out = 0;  // The smallest, where there are very many.
   std::vector<driver_call_summary> driver_calls{};
+  std::optional<capture_range>
+      range{};  // With one, only the losses and clients are the whole run's.
 };
 
 class summary_visitor : public capture_visitor {
@@ -98,7 +100,7 @@ class summary_visitor : public capture_visitor {
             scopes_.finish(info_),
             points_.marks(info_),
             points_.plots(info_),
-            counters_.finish(),
+            counters_.finish(index_.range ? index_.range->from_ns : 0),
             measurements_.finish(),
             std::move(losses),
             jobs_.finish(),
@@ -109,7 +111,8 @@ class summary_visitor : public capture_visitor {
             summarize_gpu_frames(gpu_times_),
             {frames_.begin() + 1, frames_.end()},
             index_.streams_left_out,
-            calls_.finish()};
+            calls_.finish(),
+            index_.range};
   }
 
  private:

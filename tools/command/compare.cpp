@@ -2,12 +2,15 @@
 #include "compare/render.hpp"
 #include "option_values.hpp"
 #include "output.hpp"
+#include "range_options.hpp"
 #include "subcommands.hpp"
 
 #include <filesystem>
 
 namespace gputap::command::comparing {
 namespace {
+
+using detail::range_request;
 
 constexpr int exit_regression = 1;
 
@@ -56,12 +59,13 @@ result<std::vector<std::string>> captures_at(const std::string& path) {
   return paths;
 }
 
-result<std::vector<run>> read_side(const std::string& where, const warm_up& skip) {
+result<std::vector<run>> read_side(const std::string& where, const warm_up& skip,
+                                   const range_request& range) {
   const result<std::vector<std::string>> paths = captures_at(where);
   if (!paths) return paths.error();
   std::vector<run> runs;
   for (const std::string& path : *paths) {
-    result<run> one = read_run(path, skip);
+    result<run> one = read_run(path, skip, range);
     if (!one) return one.error();
     runs.push_back(*std::move(one));
   }
@@ -79,6 +83,8 @@ class compare_command final : public subcommand {
          {"--threshold", &threshold_, "The rise that is a regression (default: 5%)", "PERCENT"},
          {"--warm-up", &warm_up_, "What to skip of each run: 120 (frames), 2s or 10% (the default)",
           "LENGTH"},
+         range_.from(),
+         range_.to(),
          {"--gate", &wanted_.gates,
           "What may regress, such as frame.mean, 'scope:*', pass:NAME, peak:NAME or default "
           "(frame.median, frame.p95, frame.p99, gpu.median); may be repeated",
@@ -101,14 +107,21 @@ class compare_command final : public subcommand {
     if (const result<> read = read_percent("--run-noise", run_noise_, wanted_.run_noise); !read) {
       return read.error();
     }
-    const result<warm_up> skip = warm_up_ ? parse_warm_up(*warm_up_) : warm_up{};
+    const result<range_request> range = range_.request();
+    if (!range) return range.error();
+    // --from says where the warm-up ends.
+    const result<warm_up> skip =
+        warm_up_ ? parse_warm_up(*warm_up_) : (range->from ? warm_up{0} : warm_up{});
     if (!skip) return skip.error();
-    const auto base = read_side(base_, *skip);
+    const auto base = read_side(base_, *skip, *range);
     if (!base) return base.error();
-    const auto next = read_side(next_, *skip);
+    const auto next = read_side(next_, *skip, *range);
     if (!next) return next.error();
-    const result<comparison> found = compare_runs(*base, *next, wanted_);
+    result<comparison> found = compare_runs(*base, *next, wanted_);
     if (!found) return found.error();
+    if (!range->empty()) {
+      found->notes.insert(found->notes.begin(), "Each run is compared only " + range->text() + ".");
+    }
 
     output out = output::standard();
     const findings all{*base, *next, wanted_, *found};
@@ -136,6 +149,7 @@ class compare_command final : public subcommand {
   std::optional<std::string> threshold_;
   std::optional<std::string> run_noise_;
   std::optional<std::string> warm_up_;
+  range_options range_;
   settings wanted_;
   bool markdown_ = false;
   bool json_ = false;

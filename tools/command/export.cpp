@@ -2,6 +2,7 @@
 #include "output.hpp"
 #include "output_kinds.hpp"
 #include "progress.hpp"
+#include "range_options.hpp"
 #include "subcommands.hpp"
 #include "units.hpp"
 
@@ -59,7 +60,9 @@ class export_capture final : public subcommand {
             {{.names = "CAPTURE", .target = &path_, .help = "The file to read", .required = true},
              {"-o,--output", &output_path_,
               "OUT.pftrace, OUT.json or OUT.csv; - is standard output", "FILE", true},
-             {"--format", &format_, "pftrace, json or csv, whatever the extension", "NAME"}}};
+             {"--format", &format_, "pftrace, json or csv, whatever the extension", "NAME"},
+             range_.from(),
+             range_.to()}};
   }
 
   result<int> run() override {
@@ -68,13 +71,15 @@ class export_capture final : public subcommand {
     }
     const result<export_format> format = choose_format();
     if (!format) return format.error();
+    const result<detail::range_request> range = range_.request();
+    if (!range) return range.error();
     result<output> out = output::open(output_path_, export_kind);
     if (!out) return out.error();
     if (format->binary && out->is_terminal()) {
       return refusal("it is a terminal, and a Perfetto trace is not text",
                      "Write to a file or a pipe");
     }
-    const result<capture> opened = capture::open(path_);
+    const result<capture> opened = detail::open_range(path_, *range);
     if (!opened) return opened.error();
 
     const result<> exported = [&] {
@@ -116,6 +121,7 @@ class export_capture final : public subcommand {
   std::string path_;
   std::string output_path_;
   std::string format_;
+  range_options range_;
 };
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include "output.hpp"
 #include "output_kinds.hpp"
 #include "progress.hpp"
+#include "range_options.hpp"
 #include "report/page.hpp"
 #include "report/render.hpp"
 #include "subcommands.hpp"
@@ -20,6 +21,8 @@ class report final : public subcommand {
         "Show a capture's slow frames and their causes, its scopes, counters and losses",
         {{.names = "CAPTURE", .target = &path_, .help = "The file to read", .required = true},
          {"--frame", &frame_, "Show one frame in detail", "N"},
+         range_.from(),
+         range_.to(),
          {"--html", &page_path_, "Write a page that works offline; - is standard output", "FILE"},
          {"--json", &json_, "Print JSON, with every row"},
          {"--all", &all_, "Print every row, and whole names"}}};
@@ -29,6 +32,8 @@ class report final : public subcommand {
     output out = output::standard();
     const result<std::uint64_t> wanted = frame_ ? parse_count("--frame", *frame_) : 0;
     if (!wanted) return wanted.error();
+    const result<detail::range_request> range = range_.request();
+    if (!range) return range.error();
     if (const result<> allowed = check_page_path(); !allowed) return allowed.error();
     std::optional<output> page;
     if (page_path_) {
@@ -37,7 +42,7 @@ class report final : public subcommand {
       page.emplace(*std::move(made));
     }
     progress_line progress;
-    const result<capture> opened = capture::open(path_);
+    const result<capture> opened = detail::open_range(path_, *range);
     if (!opened) return opened.error();
     const result<detail::diagnosis> diagnosis = detail::diagnosis::of(
         *opened, {*wanted, [&](double share) { progress.show("reading the capture", share); }});
@@ -89,7 +94,8 @@ class report final : public subcommand {
       return detail::make_error(std::errc::invalid_argument,
                                 fmt::format("show frame {} of {}", number, path_), cause, remedy);
     };
-    if (frames.empty()) return refusal("the capture has no frames", "Leave out --frame");
+    const std::string_view whole = index.range ? "the range" : "the capture";
+    if (frames.empty()) return refusal(fmt::format("{} has no frames", whole), "Leave out --frame");
     if (index.find(number)) {
       return refusal("that frame is of another window or loop than the main one",
                      "Choose a frame that the report lists");
@@ -97,13 +103,14 @@ class report final : public subcommand {
     const std::uint64_t first = frames.number(0);
     const std::uint64_t last = frames.number(frames.size() - 1);
     if (number > first && number < last) return refusal("that frame was lost", "Choose another");
-    return refusal(fmt::format("the capture holds frames {} to {}", first, last),
+    return refusal(fmt::format("{} holds frames {} to {}", whole, first, last),
                    "Choose one of those");
   }
 
   std::string path_;
   std::optional<std::string> frame_;
   std::optional<std::string> page_path_;
+  range_options range_;
   bool json_ = false;
   bool all_ = false;
 };

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <gputap/analysis/frame_stream.hpp>
+#include <gputap/capture/range.hpp>
 #include <gputap/capture/ring_records.hpp>
 
 #include <algorithm>
@@ -17,6 +18,7 @@ struct frame_index {
   std::vector<frame_stream> streams = std::vector<frame_stream>(1);
 
   std::size_t streams_left_out = 0;
+  std::optional<capture_range> range{};  // If the capture was narrowed to one.
 
   const frame_stream& main() const noexcept { return streams.front(); }
 
@@ -69,6 +71,9 @@ class frame_index_builder : public skimming_visitor {
   explicit frame_index_builder(const capture_info& info)
       : info_{info}, threads_(info.threads.size()) {}
 
+  // It is still given every frame, so the streams are those of the whole capture.
+  void crop_to(const capture_range& range) { range_ = range; }
+
   void frame_start(const captured_frame_start& start) {
     thread_state& thread = threads_[start.thread];
     store_open_frame(thread);
@@ -108,9 +113,12 @@ class frame_index_builder : public skimming_visitor {
   // With `only_presented`, it holds just the windows and swapchains, and may have no stream at all.
   frame_index finish_index(bool only_presented = false) {
     for (thread_state& thread : threads_) store_open_frame(thread);
-    if (owners_.empty()) return {};
+    if (owners_.empty()) return {.range = range_};
     if (owners_.size() > 1) measure_overlaps();
     std::vector<frame_stream_builder> builders = assign_streams();
+    for (frame_stream_builder& builder : builders) {
+      if (range_) builder.crop(range_->begin_number, range_->end_number);
+    }
     std::uint64_t latest = 0;
     std::uint64_t unbroken_since = 0;
     for_each_in_order(/*frees=*/true, [&](const frame_boundary& frame, const frame_owner& owner) {
@@ -118,14 +126,14 @@ class frame_index_builder : public skimming_visitor {
       if (frame.number != std::exchange(latest, frame.number) + 1) unbroken_since = frame.number;
       builders[owner.stream].add(frame, unbroken_since);
     });
-    frame_index index{{}};
+    frame_index index{{}, 0, range_};
     for (frame_stream_builder& builder : builders) {
       frame_stream stream = builder.finish(
           latest >= info_.frames_begun ? unbroken_since : UINT64_MAX, info_.triggers);
       if (stream.empty() || (only_presented && !is_presented(stream.kind))) continue;
       index.streams.push_back(std::move(stream));
     }
-    if (index.streams.empty()) return index;
+    if (index.streams.empty()) return only_presented ? index : frame_index{.range = range_};
     put_main_first(index.streams);
     drop_smallest(index);
     return index;
@@ -240,8 +248,8 @@ class frame_index_builder : public skimming_visitor {
 
   // The main stream lasts at least half as long as any, and among those has about the most frames.
   // A tie goes to the app's own frames before a window's, and then to the one that began first, so
-  // that two runs of one app agree.
-  static void put_main_first(std::vector<frame_stream>& streams) {
+  // that two runs of one app agree. A range keeps the main stream of its capture.
+  void put_main_first(std::vector<frame_stream>& streams) const {
     const auto length_ns = [](const frame_stream& stream) {
       return stream.begin_ns(stream.size() - 1) - stream.begin_ns(0);
     };
@@ -253,7 +261,8 @@ class frame_index_builder : public skimming_visitor {
     std::size_t most = 0;
     for (const frame_stream& one : streams) most = std::max(most, frames_in(one));
     const auto rank = [&](const frame_stream& one) {
-      return std::pair{frames_in(one) < most - most / 10, is_presented(one.kind)};
+      return std::tuple{range_ && !one.numbered(range_->first_frame),
+                        frames_in(one) < most - most / 10, is_presented(one.kind)};
     };
     const auto main = std::min_element(
         streams.begin(), streams.end(),
@@ -275,6 +284,7 @@ class frame_index_builder : public skimming_visitor {
   }
 
   const capture_info& info_;
+  std::optional<capture_range> range_;
   std::vector<thread_state> threads_;
   std::vector<boundary_list> lists_;
   std::vector<frame_owner> owners_;

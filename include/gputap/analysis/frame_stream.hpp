@@ -25,7 +25,7 @@ class frame_stream {
   frame_stream_kind kind = frame_stream_kind::thread;
   std::uint32_t name = 0;  // 0 if it has none.
 
-  std::size_t size() const noexcept { return rows_.size(); }
+  std::size_t size() const noexcept { return rows_.size() - (is_cropped_ ? 1 : 0); }
   bool empty() const noexcept { return size() == 0; }
 
   std::uint64_t number(std::size_t at) const noexcept { return rows_.get(at, skipped_column) + at; }
@@ -34,13 +34,11 @@ class frame_stream {
     return static_cast<std::uint32_t>(rows_.get(at, thread_column));
   }
 
-  // Whether the next boundary is known: there is one, and no frame was lost before it.
-  bool has_successor(std::size_t at) const noexcept {
-    return at + 1 < size() && rows_.get(at + 1, follows_loss_column) == 0;
-  }
+  // Whether the stream has a next frame, and none was lost before it.
+  bool has_successor(std::size_t at) const noexcept { return at + 1 < size() && has_next_row(at); }
 
   std::optional<std::uint64_t> time_ns(std::size_t at) const noexcept {
-    if (has_successor(at)) return begin_ns(at + 1) - begin_ns(at);
+    if (has_next_row(at)) return begin_ns(at + 1) - begin_ns(at);
     return at + 1 == size() ? last_time_ns_ : std::nullopt;
   }
 
@@ -48,7 +46,7 @@ class frame_stream {
     const table::row row = rows_.get(at);
     indexed_frame frame{row[skipped_column] + at, row[begin_column], row[begin_column]};
     frame.thread = static_cast<std::uint32_t>(row[thread_column]);
-    if (!has_successor(at)) {
+    if (!has_next_row(at)) {
       frame.has_time = at + 1 == size() && last_time_ns_;
       if (frame.has_time) frame.end_ns += last_time_ns_.value_or(0);
       return frame;
@@ -110,6 +108,10 @@ class frame_stream {
   };
   using table = packed_table<columns>;
 
+  bool has_next_row(std::size_t at) const noexcept {
+    return at + 1 < rows_.size() && rows_.get(at + 1, follows_loss_column) == 0;
+  }
+
   template <class Key>
   std::optional<std::size_t> last_up_to(std::uint64_t limit, std::size_t& hint,
                                         Key key) const noexcept {
@@ -133,6 +135,7 @@ class frame_stream {
   }
 
   table rows_;
+  bool is_cropped_ = false;  // The last row is beyond a range, and only ends the frame before it.
   std::optional<std::uint64_t> last_time_ns_;
   mutable std::size_t time_hint_ = 0;
   mutable std::size_t number_hint_ = 0;
@@ -161,11 +164,18 @@ class frame_stream_builder {
     stream_.name = name;
   }
 
+  // Keeps only the frames numbered from `begin` and below `end`, with the times that they have in
+  // the whole stream.
+  void crop(std::uint64_t begin, std::uint64_t end) {
+    begin_number_ = begin;
+    end_number_ = end;
+  }
+
   // In order of number. No frame of any stream has been lost from `unbroken_since` on.
   void add(const frame_boundary& frame, std::uint64_t unbroken_since) {
     if (std::exchange(latest_number_, frame.number) < unbroken_since) {
       flush(0);
-      follows_loss_ = !stream_.empty();
+      follows_loss_ = last_.number != 0;
     }
     // Two threads can take their numbers in one order and read the clock in the other. Time then
     // decides which has which.
@@ -186,7 +196,8 @@ class frame_stream_builder {
       return one.kind == trigger_kind::hang && one.frame == last_.number &&
              one.time_ns > last_.scope_end_ns();
     });
-    if (latest_number_ >= unbroken_since && last_.scope_length != 0 && !hangs_after_scope)
+    if (latest_number_ >= unbroken_since && last_.scope_length != 0 && !hangs_after_scope &&
+        !stream_.is_cropped_)
       time_last_frame(last_.scope_length - 1);
     return std::move(stream_);
   }
@@ -208,11 +219,13 @@ class frame_stream_builder {
       ++measured_;
       if (last_.scope_length - 1 < time_ns - time_ns / 10) ++partial_;
     }
-    stream_.rows_.push_back({frame.number - stream_.size(), frame.begin_ns, frame.running,
-                             frame.run_queue, frame.thread,
-                             std::exchange(follows_loss_, false) ? 1U : 0U, frame.scope_running,
-                             frame.scope_run_queue});
     last_ = frame;
+    const bool follows_loss = std::exchange(follows_loss_, false);
+    if (frame.number < begin_number_ || stream_.is_cropped_) return;
+    stream_.rows_.push_back({frame.number - stream_.size(), frame.begin_ns, frame.running,
+                             frame.run_queue, frame.thread, follows_loss ? 1U : 0U,
+                             frame.scope_running, frame.scope_run_queue});
+    stream_.is_cropped_ = frame.number >= end_number_;
   }
 
   // No boundary follows the last frame, so it lasts as long as its scope. If scopes hold only a
@@ -237,6 +250,8 @@ class frame_stream_builder {
   std::vector<frame_boundary> recent_;
   frame_boundary last_;  // Of those in the stream.
   std::uint64_t latest_number_ = 0;
+  std::uint64_t begin_number_ = 0;
+  std::uint64_t end_number_ = UINT64_MAX;
   bool follows_loss_ = false;
   std::size_t measured_ = 0;  // Frames of which both the time and the scope's length are known.
   std::size_t partial_ = 0;   // Those of them that spent over a tenth of it outside the scope.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <gputap/capture/catalog.hpp>
+#include <gputap/capture/range.hpp>
 #include <gputap/capture/ring_decoder.hpp>
 
 #include <functional>
@@ -15,8 +16,12 @@ class capture_player {
  public:
   // `complete_trace` gets each one-shot trace before the visitor does.
   capture_player(const catalog& definitions, Visitor& visitor,
-                 std::function<void(one_shot_trace&)> complete_trace = {})
-      : catalog_{definitions}, visitor_{visitor}, complete_trace_{std::move(complete_trace)} {}
+                 std::function<void(one_shot_trace&)> complete_trace = {},
+                 const capture_range* range = nullptr)
+      : catalog_{definitions},
+        visitor_{visitor},
+        filter_{visitor, range},
+        complete_trace_{std::move(complete_trace)} {}
 
   // False when the chunk makes no sense.
   bool play(const chunk_reader& chunk) {
@@ -39,12 +44,15 @@ class capture_player {
     spans_.finish();
     std::vector<loss> all = catalog_.dropped;
     for (const loss& found : losses_) add_loss(all, found);
+    filter_.remove_outside(all);
     return all;
   }
 
  private:
-  ring_decoder<Visitor>& ring(std::uint32_t number) {
-    return rings_.try_emplace(number, catalog_, visitor_, losses_, spans_).first->second;
+  using filter = range_filter<Visitor>;
+
+  ring_decoder<filter>& ring(std::uint32_t number) {
+    return rings_.try_emplace(number, catalog_, filter_, losses_, spans_).first->second;
   }
 
   // A type that is none of these is a definition, or a later version's.
@@ -58,7 +66,7 @@ class capture_player {
   bool play_if(chunk_type type, std::string_view payload) {
     return type != record_kind<Record>::type ||
            decode_records<Record>(payload, [this](const Record& record) {
-             return record_kind<Record>::play(visitor_, record);
+             return !filter_.passes(record) || record_kind<Record>::play(visitor_, record);
            });
   }
 
@@ -73,7 +81,7 @@ class capture_player {
     for (sample& one : samples_) {
       if (!records.record(one)) return false;
     }
-    visitor_.sampled(set, std::span<const sample>{samples_});
+    filter_.sampled(set, std::span<const sample>{samples_});
     return true;
   }
 
@@ -83,16 +91,17 @@ class capture_player {
         decode_one_shot(std::exchange(one_shot_, {}), catalog_.info.counter_sets[set]);
     if (!trace) return false;
     if (complete_trace_) complete_trace_(*trace);
-    visitor_.one_shot(set, std::as_const(*trace));
+    filter_.one_shot(set, std::as_const(*trace));
     return true;
   }
 
   const catalog& catalog_;
   Visitor& visitor_;
+  filter filter_;
   std::function<void(one_shot_trace&)> complete_trace_;
   std::vector<loss> losses_;  // Those that only the order of events shows.
-  span_joiner<Visitor> spans_{catalog_, visitor_};
-  std::map<std::uint32_t, ring_decoder<Visitor>> rings_;
+  span_joiner<filter> spans_{catalog_, filter_};
+  std::map<std::uint32_t, ring_decoder<filter>> rings_;
   std::vector<sample> samples_;
   std::string one_shot_;  // Its parts so far.
 };

@@ -48,6 +48,17 @@ class capture {
     }
   }
 
+  // gputap's own. Later visits are given only that range. `info()` then ends where it does, and has
+  // only its triggers. Times still count from the start of the capture.
+  void detail_narrow(const detail::capture_range& range) {
+    range_ = range;
+    capture_info& info = catalog_.info;
+    info.end_ns = info.begin_ns + range.to_ns;
+    std::erase_if(info.triggers,
+                  [&](const captured_trigger& why) { return !range.has(why.frame, why.time_ns); });
+  }
+  const std::optional<detail::capture_range>& detail_range() const noexcept { return range_; }
+
  private:
   explicit capture(detail::capture_file file) : file_{std::move(file)} {}
 
@@ -62,7 +73,8 @@ class capture {
     if (const result<bool> begun = chunks.read_file_header(); !begun || !*begun)
       return chunks.changed();
     if (chunks.salt() != salt_) return chunks.changed();
-    detail::capture_player<Visitor> player{catalog_, visitor, std::move(complete_trace)};
+    detail::capture_player<Visitor> player{catalog_, visitor, std::move(complete_trace),
+                                           range_ ? &*range_ : nullptr};
     for (std::uint64_t due = 0; chunks.next_offset() < intact_size_;) {
       if (!chunks.next()) return chunks.changed();
       if (!player.play(chunks)) return chunks.malformed();
@@ -124,6 +136,7 @@ class capture {
 
   detail::capture_file file_;
   detail::catalog catalog_;
+  std::optional<detail::capture_range> range_;
   std::uint32_t salt_ = 0;
   std::uint64_t intact_size_ = 0;
 };

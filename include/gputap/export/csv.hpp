@@ -131,7 +131,14 @@ class table_walk : public capture_visitor {
     });
   }
 
-  void finish(std::span<const loss> losses) {
+  void finish(std::span<const loss> losses, const std::optional<capture_range>& range) {
+    if (range) {
+      const csv_text name{range_label(*range)};
+      out_.write({.kind = "range",
+                  .name = &name,
+                  .begin_ns = static_cast<std::int64_t>(range->from_ns),
+                  .duration_ns = range->to_ns - range->from_ns});
+    }
     for (const error& problem : info_.problems) {
       out_.write({.kind = "problem", .note = problem.message()});
     }
@@ -310,7 +317,7 @@ inline result<> export_csv(const capture& from, std::ostream& stream) {
   const result<std::vector<loss>> losses = from.visit(walk);
   if (!losses) return losses.error();
   if (!presented.status()) return presented.status();
-  walk.finish(*losses);
+  walk.finish(*losses, from.detail_range());
   return output.finish("write the CSV table");
 }
 

@@ -1,7 +1,7 @@
 // The words in which every export format speaks of a capture's process, losses and odd values.
 #pragma once
 
-#include <gputap/capture/contents.hpp>
+#include <gputap/capture/range.hpp>
 
 #include <cmath>
 
@@ -13,6 +13,12 @@ inline std::string process_label(const capture_info& info) {
 
 inline std::string loss_label(const loss& lost) {
   return concat(to_string(lost.item), "s lost (", to_string(lost.cause), ")");
+}
+
+inline std::string range_label(const capture_range& range) {
+  if (range.first_frame == 0) return "only a range of the capture";
+  return concat("only frames ", std::to_string(range.first_frame), " to ",
+                std::to_string(range.last_frame));
 }
 
 inline std::string trigger_label(const captured_trigger& why) {

@@ -140,8 +140,12 @@ class timeline_walk : public capture_visitor {
   }
   void one_shot(std::uint32_t set, const one_shot_trace& trace) { one_shots_.add(set, trace); }
 
-  void finish(std::span<const loss> losses) {
+  void finish(std::span<const loss> losses, const std::optional<capture_range>& range) {
     counters_.finish();
+    if (range) {
+      note(info_.begin_ns + range->from_ns, range_label(*range),
+           {{"from_ns", range->from_ns}, {"to_ns", range->to_ns}});
+    }
     for (const frame_stream& frames : presented_.streams()) draw(frames);
     for (const error& problem : info_.problems) {
       note(info_.begin_ns, "counter problem", {{"message", problem.message()}});
@@ -266,7 +270,7 @@ result<> walk_timeline(const capture& from, Writer& out) {
   const result<std::vector<loss>> losses = from.visit(walk);
   if (!losses) return losses.error();
   if (!presented.status()) return presented.status();
-  walk.finish(*losses);
+  walk.finish(*losses, from.detail_range());
   if (submitted.spans.has_spans()) {
     span_tracks<Writer> spans{from.info(), submitted.spans, out, deepest_slices};
     if (const auto drawn = from.visit(spans); !drawn) return drawn.error();

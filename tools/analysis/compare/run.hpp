@@ -2,7 +2,7 @@
 #pragma once
 
 #include <analysis/compare/run_costs.hpp>
-#include <gputap/capture/reader.hpp>
+#include <analysis/range.hpp>
 
 namespace gputap::inline v2::detail::compare {
 
@@ -120,13 +120,16 @@ inline void add_passes(const frame_list& list, const cost_collector& costs, run&
   costs.add_passes(out.figures, out.saw_all_passes, knows_found);
 }
 
-inline result<run> read_run(const std::string& path, const warm_up& skip) {
-  const result<capture> opened = capture::open(path);
+inline result<run> read_run(const std::string& path, const warm_up& skip,
+                            const range_request& range = {}) {
+  result<capture> opened = capture::open(path);
   if (!opened) return opened.error();
   const capture_info& info = opened->info();
   run out{path,        info.process,   info.simulated, !info.triggers.empty(),
           info.damage, info.processor, info.gpus};
   out.origin = {info.pid, info.started_unix_ns};
+  // This drops the triggers outside the range, so what tells of the whole run is read before it.
+  if (const result<> narrowed = narrow(*opened, range, path); !narrowed) return narrowed.error();
 
   frame_finder finder{info};
   const result<std::vector<loss>> dropped = opened->visit(finder);

@@ -22,13 +22,23 @@ void add_range(json& row, const detail::value_range& range) {
   row["max"] = or_null(range.max());
 }
 
-json capture_row(const capture_info& info) {
+json capture_row(const capture_info& info, const std::optional<detail::capture_range>& range) {
   json row;
   row["process"] = info.process;
   row["pid"] = info.pid;
   row["started_unix_ns"] = info.started_unix_ns;
-  row["duration_ns"] = info.end_ns - info.begin_ns;
+  row["duration_ns"] = range ? range->whole_ns : info.end_ns - info.begin_ns;
   row["threads"] = info.threads.size();
+  return row;
+}
+
+json range_row(const std::optional<detail::capture_range>& range) {
+  if (!range) return nullptr;
+  json row;
+  row["begin_ns"] = range->from_ns;
+  row["end_ns"] = range->to_ns;
+  row["first_frame"] = range->first_frame == 0 ? json(nullptr) : json(range->first_frame);
+  row["last_frame"] = range->last_frame == 0 ? json(nullptr) : json(range->last_frame);
   return row;
 }
 
@@ -268,7 +278,8 @@ void print_json_report(std::ostream& out, const findings& found,
   document report{out};
   report.member("simulated", info.simulated);
   report.member("damage", info.damage ? error_row(*info.damage) : json(nullptr));
-  report.member("capture", capture_row(info));
+  report.member("capture", capture_row(info, summary.range));
+  report.member("range", range_row(summary.range));
   report.member("frames", frames_row(info, summary.frames));
   report.list("other_frame_streams", summary.other_streams,
               [&](const detail::frame_summary& one) { return frames_row(info, one); });

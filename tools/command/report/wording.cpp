@@ -122,6 +122,21 @@ void add_last_stacks(const findings& found, std::vector<std::string>& paragraphs
   }
 }
 
+std::string range_sentence(const detail::capture_summary& summary) {
+  const detail::capture_range range = summary.range.value_or(detail::capture_range{});
+  std::vector<std::string> whole;
+  if (!summary.clients.stays.empty()) whole.emplace_back("GPU clients");
+  if (!summary.losses.empty()) whole.emplace_back("losses");
+  return fmt::format(
+      "RANGE: only {}from {:.3f} s to {:.3f} s of the capture's {:.3f} s.{}",
+      range.first_frame == 0
+          ? ""
+          : fmt::format("frames {} to {}, ", range.first_frame, range.last_frame),
+      static_cast<double>(range.from_ns) / 1e9, static_cast<double>(range.to_ns) / 1e9,
+      static_cast<double>(range.whole_ns) / 1e9,
+      whole.empty() ? "" : " The " + detail::join(whole, " and ") + " are those of the whole run.");
+}
+
 // It begins with a space, unless it is empty.
 std::string typical_sentence(const phase& part) {
   if (!part.typical) return {};
@@ -273,6 +288,7 @@ std::vector<std::string> caveats(const findings& found) {
     lines.emplace_back(
         "SIMULATED: this capture's clock or counters come from a simulation, not hardware.");
   }
+  if (summary.range) lines.push_back(range_sentence(summary));
   if (found.info.damage)
     lines.emplace_back("DAMAGED: these figures cover only the capture's intact part.");
   if (!summary.losses.empty()) {
@@ -288,10 +304,11 @@ std::string capture_line(const findings& found) {
   const detail::capture_summary& summary = found.diagnosis.summary;
   std::uint64_t scopes = 0;
   for (const detail::scope_summary& scope : summary.scopes) scopes += scope.count;
-  return fmt::format("{} (pid {}): {}, {}, {}, {}", info.process, info.pid,
-                     duration(info.end_ns - info.begin_ns),
-                     format_count(info.threads.size(), "thread"),
-                     format_count(summary.frames.count, "frame"), format_count(scopes, "scope"));
+  return fmt::format(
+      "{} (pid {}): {}, {}, {}, {}", info.process, info.pid,
+      duration(info.end_ns - info.begin_ns - (summary.range ? summary.range->from_ns : 0)),
+      format_count(info.threads.size(), "thread"), format_count(summary.frames.count, "frame"),
+      format_count(scopes, "scope"));
 }
 
 std::vector<std::string> plain_summary(const findings& found) {

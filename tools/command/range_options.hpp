@@ -1,0 +1,37 @@
+// --from and --to, which report, compare and export share.
+#pragma once
+
+#include "command_line.hpp"
+
+#include <analysis/range.hpp>
+
+namespace gputap::command {
+
+class range_options {
+ public:
+  argument from() {
+    return {"--from", &from_,
+            "Leave out what comes before a time (5s) or a frame (300); -5s counts from the end",
+            "WHEN"};
+  }
+  argument to() { return {"--to", &to_, "Leave out what comes after a time or a frame", "WHEN"}; }
+
+  result<detail::range_request> request() const {
+    const auto refusal = [](std::string_view option, std::string_view text) {
+      return argument_error(detail::concat(option, " `", text, "` is not a time or a frame"),
+                            detail::range_edge_remedy);
+    };
+    detail::range_request wanted;
+    if (from_) wanted.from = detail::range_edge_from(*from_);
+    if (to_) wanted.to = detail::range_edge_from(*to_);
+    if (from_ && !wanted.from) return refusal("--from", *from_);
+    if (to_ && !wanted.to) return refusal("--to", *to_);
+    return wanted;
+  }
+
+ private:
+  std::optional<std::string> from_;
+  std::optional<std::string> to_;
+};
+
+}  // namespace gputap::command
