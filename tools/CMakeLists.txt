@@ -18,21 +18,21 @@ target_link_libraries(gputap_analysis INTERFACE gputap::core)
 
 # A subcommand is a file here, a line in subcommands.hpp and an entry in main.cpp. A file goes in
 # the group whose headers it shares. No subcommand includes another's folder: what several need is
-# a file in command/, or in command/monitor/, command/process/ or command/symbols/.
+# a file in command/, or in one of its folders findings/, monitor/, process/ and symbols/.
 add_executable(gputap_command command/command_line.cpp)
 gputap_add_joined(gputap_command captures
   command/export.cpp
+  command/findings/culprit_wording.cpp
+  command/findings/findings.cpp
+  command/findings/wording.cpp
   command/report.cpp
-  command/report/culprit_wording.cpp
-  command/report/findings.cpp
   command/report/frames_json.cpp
   command/report/frames_text.cpp
   command/report/json.cpp
   command/report/page.cpp
   command/report/page_tables.cpp
   command/report/tables.cpp
-  command/report/text.cpp
-  command/report/wording.cpp)
+  command/report/text.cpp)
 gputap_add_joined(gputap_command compare
   command/compare.cpp
   command/compare/json.cpp

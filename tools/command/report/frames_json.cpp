@@ -1,7 +1,7 @@
 #include "frames_json.hpp"
 
+#include "../findings/wording.hpp"
 #include "../pass_work.hpp"
-#include "wording.hpp"
 
 namespace gputap::command {
 namespace {

@@ -1,8 +1,8 @@
 // The JSON report's members on why frames took the time they did. docs/report.md lists them.
 #pragma once
 
+#include "../findings/findings.hpp"
 #include "../json_rows.hpp"
-#include "findings.hpp"
 
 namespace gputap::command {
 

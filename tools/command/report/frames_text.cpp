@@ -1,9 +1,9 @@
 // The text that the report leads with, and the text on one frame.
+#include "../findings/culprit_wording.hpp"
+#include "../findings/wording.hpp"
 #include "../layout.hpp"
 #include "../units.hpp"
-#include "culprit_wording.hpp"
 #include "render.hpp"
-#include "wording.hpp"
 
 #include <fmt/core.h>
 

@@ -1,9 +1,9 @@
 // page/data.js describes what this writes.
 #include "page.hpp"
 
+#include "../findings/wording.hpp"
 #include "page_timelines.hpp"
 #include "page_tracks.hpp"
-#include "wording.hpp"
 
 #include <fmt/core.h>
 

@@ -1,8 +1,8 @@
 // The report as one page of HTML. What the page does with its data is under page/.
 #pragma once
 
+#include "../findings/findings.hpp"
 #include "../json_rows.hpp"
-#include "findings.hpp"
 
 #include <gputap/core/text.hpp>
 

@@ -1,7 +1,7 @@
 // Writes the report's tables into the page's data, as `Table` in page/data.js describes them.
+#include "../findings/wording.hpp"
 #include "page.hpp"
 #include "tables.hpp"
-#include "wording.hpp"
 
 namespace gputap::command {
 namespace {

@@ -1,7 +1,7 @@
 // What ran around a few chosen frames. Each timeline keeps only its longest slices.
 #pragma once
 
-#include "findings.hpp"
+#include "../findings/findings.hpp"
 
 namespace gputap::command {
 

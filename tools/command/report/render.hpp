@@ -1,7 +1,7 @@
 // The forms that a report takes.
 #pragma once
 
-#include "findings.hpp"
+#include "../findings/findings.hpp"
 
 #include <ostream>
 

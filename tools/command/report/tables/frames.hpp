@@ -1,7 +1,7 @@
 // The table of frame rates and frame times.
 #pragma once
 
-#include "../wording.hpp"
+#include "../../findings/wording.hpp"
 #include "cells.hpp"
 
 namespace gputap::command {

@@ -1,7 +1,7 @@
 // The tables of one-shot traces. Each trace is a section, and its tables are the subsections.
 #pragma once
 
-#include "../wording.hpp"
+#include "../../findings/wording.hpp"
 #include "counters.hpp"
 
 namespace gputap::command {
