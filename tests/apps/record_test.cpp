@@ -178,7 +178,7 @@ TEST_CASE_FIXTURE(recording,
       "env DENY_WRITE_EXECUTE=1 '" APPS_FOLDER "/binder' now libold-drawer.so";
   last = run("gputap record -o run.gputap -- " + binder);
   CHECK(last.out == run(binder).out);
-  CHECK_CONTAINS(last.err, "gputap: hook GL: the system refuses");
+  CHECK_CONTAINS(last.err, "gputap: Cannot hook GL: the system refuses");
 }
 
 TEST_CASE_FIXTURE(recording, "apitrace traces the same calls inside and outside a recording") {
@@ -438,7 +438,7 @@ TEST_CASE_FIXTURE(recording, "it works installed, in a path that LD_PRELOAD cann
   CHECK(recorded{folder / "run.gputap"}.frames() == 5);
 
   CHECK_CONTAINS(run("rm a*/lib/gputap/*watcher.so; " + installed + "app glx 4").err,
-                 "gputap: start recording: ");
+                 "gputap: Cannot start recording: ");
   check_refused(folder, "rm -r a*/lib; " + installed + "app glx 4",
                 "libgputap_preload.so: No such");
 }

@@ -203,7 +203,8 @@ TEST_CASE_FIXTURE(environment_rig, "a driver joins the app's own profiler, and l
   CHECK(capture.only("present").depth == 1);
   CHECK(capture.marks.size() == 1);
   REQUIRE(capture.info.problems.size() == 1);
-  CHECK(capture.info.problems[0].message() == "read a register: it is absent. Ask for another.");
+  CHECK(capture.info.problems[0].message() ==
+        "Cannot read a register: it is absent. Ask for another.");
 }
 
 TEST_CASE_FIXTURE(environment_rig, "exiting without a stop finishes the file, and its last trace") {

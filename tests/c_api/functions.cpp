@@ -184,7 +184,8 @@ TEST_CASE("counters that cannot be described are refused, with the reason on tha
     return std::string{gputap_error()};
   };
   const gputap_counter good{"draws", nullptr, nullptr, GPUTAP_TOTAL};
-  CHECK(refusal(nullptr, {good}) == "describe the counters: the device has no name. Give it one.");
+  CHECK(refusal(nullptr, {good}) ==
+        "Cannot describe the counters: the device has no name. Give it one.");
   CHECK_CONTAINS(refusal("gpu", {}), "there are 0");
   CHECK_CONTAINS(refusal("gpu", std::vector(4097, good)), "there are 4097");
   CHECK_CONTAINS(refusal("gpu", {good, {}}), "counter 1 has no name");

@@ -235,7 +235,7 @@ TEST_CASE("a replay prints events and losses, and carries on after a corrupt pag
   CHECK(ran.status == 0);
   CHECK(ran.out == event("10") + "{\"time_ns\":20,\"cpu\":1,\"lost\":5}\n" + event("20") +
                        "{\"time_ns\":20,\"cpu\":1,\"lost\":null}\n" + event("40"));
-  CHECK_CONTAINS(ran.err, "warning: read the trace of CPU 1: a page is corrupt");
+  CHECK_CONTAINS(ran.err, "warning: Cannot read the trace of CPU 1: a page is corrupt");
   CHECK(output_of(folder, "gputap events --replay snap --json --duration 10ns") == event("10"));
   CHECK(output_of(folder, "gputap events --replay snap -n 1 -e 'demo/*' -e demo/none") ==
         "0.000000010 cpu 1   tid 42      demo/tick at=0xffffffffffffffff pair=[-1,2] "

@@ -249,7 +249,8 @@ TEST_CASE_FIXTURE(recorded_app, "a capture that is cut short gives its first par
   const outcome exported = shell(folder, "gputap export run.gputap -o - --format json");
   for (const outcome& ran : {text, printed, exported}) {
     CHECK(ran.status == 0);
-    CHECK_CONTAINS(ran.err, "gputap: warning: read run.gputap: the capture ends unfinished");
+    CHECK_CONTAINS(ran.err,
+                   "gputap: warning: Cannot read all of run.gputap: the capture ends unfinished");
   }
   CHECK_CONTAINS(text.out, "\nDAMAGED");
   CHECK(json::accept(exported.out));

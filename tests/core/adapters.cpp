@@ -158,7 +158,7 @@ TEST_CASE("a source that cannot be enabled is never read, and lookups give its e
 
   const measurement cost = measure(source, [] {});
   CHECK_FALSE(cost["n"]);
-  CHECK(lookup_error(cost, "n") == "enable counters: it broke. Mend it.");
+  CHECK(lookup_error(cost, "n") == "Cannot enable counters: it broke. Mend it.");
   CHECK(source.problems() == std::vector{*plan->refusal});
   CHECK(plan->calls == 0);
 }

@@ -102,9 +102,10 @@ TEST_CASE("a name resolves only when it is one device's") {
   CHECK_CONTAINS(lookup_error(cost, "memory"), "Name one of: card0, card1.");
   CHECK(value_of(cost, "memory", "card1").value == 4);
   CHECK(lookup_error(cost, "gpu.busy", "card1") ==
-        "look up gpu.busy: device card1 has no such counter. Name one of: card0.");
+        "Cannot look up gpu.busy: device card1 has no such counter. Name one of: card0.");
   CHECK(lookup_error(cost, "GPU.bsy\n") ==
-        "look up GPU.bsy\\x0a: no counter has that name. The nearest names are gpu.busy, memory.");
+        "Cannot look up GPU.bsy\\x0a: no counter has that name. The nearest names are gpu.busy, "
+        "memory.");
 }
 
 TEST_CASE("composed sources of every kind are read as one, and fail apart") {
@@ -288,7 +289,11 @@ TEST_CASE("any bytes become valid UTF-8, and printable text") {
   CHECK(detail::printable("é 😀") == "é 😀");
   CHECK(detail::printable(std::string{"\x1b[2J\0\x7f\xff", 7}) == "\\x1b[2J\\x00\\x7f\\xff");
   CHECK(detail::printable("\xc2\x9b\xe2\x80\xa8") == "\\xc2\\x9b\\xe2\\x80\\xa8");
-  CHECK(error{.operation = "open \r", .cause = "no"}.message() == "open \\x0d: no.");
+  CHECK(error{.operation = "open \r", .cause = "no"}.message() == "Cannot open \\x0d: no.");
+  CHECK(error{{}, "read it", "it broke.", "Is it on?"}.message() ==
+        "Cannot read it: it broke. Is it on?");
+  CHECK(error{.operation = "read it"}.message() == "Cannot read it.");
+  CHECK(error{.cause = "It broke", .remedy = "Mend it"}.message() == "It broke. Mend it.");
 }
 
 TEST_CASE("numbers are parsed whole or not at all") {

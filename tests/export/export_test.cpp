@@ -177,7 +177,7 @@ TEST_CASE("the table has a row for everything, and an empty cell for what is unk
            R"(counter,"draws",,,,,100000000,100000000,,,,,unknown,"the source gave no reading")",
            R"(counter,"draws",,,,,400000000,100000000,,,8,,saturated,)",
            R"(counter,"memory",,,,,0,,,,64,"bytes",exact,)",
-           R"(problem,,,,,,,,,,,,,"enable x: refused.")",
+           R"(problem,,,,,,,,,,,,,"Cannot enable x: refused.")",
            R"row(loss,"marks lost (ring full)",,,,,,,,,12,,,)row",
        }) {
     CHECK_MESSAGE(test::contains(table, detail::concat("\n", row, "\n")), row, " is not in\n",

@@ -17,7 +17,7 @@ constexpr std::string_view fixture_counters =
 counter|card0|gpu.memory|bytes||gauge|free-running|client|passive|0|1|0|1|0|0|inf|inf
 counter|card0|gpu.busy|||ratio|free-running|device|passive|0|1|0|1|0|0|1|inf
 term|1e-09|0|0
-problem|open perf event typo: no event has that name. Check its spelling.
+problem|Cannot open perf event typo: no event has that name. Check its spelling.
 )";
 
 TEST_CASE("the capture of version 1 reads as it always has") {

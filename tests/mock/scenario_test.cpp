@@ -110,7 +110,8 @@ TEST_CASE("an error gives the operation, the line, the key, the cause and the re
   for (const std::string end : {"\n", "\r\n", "\r"}) {
     CHECK(refusal(detail::concat("{/*", end, "*/\"clients\": [{},", end, "{\"start\": 4", end,
                                  "}]}")) ==
-          "read scenario s.json: line 3, clients[1].start: 4 has no unit. Write a number and one "
+          "Cannot read scenario s.json: line 3, clients[1].start: 4 has no unit. Write a number "
+          "and one "
           "of ns, us, ms, s, min or h, in quotes, as in \"16.6 ms\".");
   }
 }

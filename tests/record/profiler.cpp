@@ -44,7 +44,7 @@ TEST_CASE_FIXTURE(rig, "a process that has blanked its arguments keeps the kerne
 
 TEST_CASE_FIXTURE(rig, "a start that fails says why, and what to do") {
   CHECK(refusal_of({.output = folder / "none/run.gputap"}) ==
-        "open " + folder / "none/run.gputap" +
+        "Cannot open " + folder / "none/run.gputap" +
             ": No such file or directory. Create its folder, or choose another `output`.");
   CHECK_CONTAINS(refusal_of({.output = folder.path()}), "Give `output` the name of a file");
   CHECK_CONTAINS(refusal_of({.output = "/dev/full"}), "No space left on device. Free some space");

@@ -180,10 +180,11 @@ TEST_CASE("the advice for a refused event works when it is followed") {
     const std::vector<error> problems = open(gpu, {name}).problems();
     return problems.empty() ? "allowed" : problems[0].message();
   };
-  CHECK(under({.paranoid = 2}, "gpu.busy") ==
-        "open perf event gpu.busy: kernel.perf_event_paranoid is 2, which denies device-wide "
-        "events to unprivileged users. Grant CAP_PERFMON (`sudo setcap cap_perfmon=ep PROGRAM`), "
-        "or run `sudo sysctl kernel.perf_event_paranoid=0`.");
+  CHECK(
+      under({.paranoid = 2}, "gpu.busy") ==
+      "Cannot open perf event gpu.busy: kernel.perf_event_paranoid is 2, which denies device-wide "
+      "events to unprivileged users. Grant CAP_PERFMON (`sudo setcap cap_perfmon=ep PROGRAM`), "
+      "or run `sudo sysctl kernel.perf_event_paranoid=0`.");
   CHECK(under({.paranoid = 2, .cap_perfmon = true}, "gpu.busy") == "allowed");
   CHECK(under({.paranoid = 0}, "gpu.busy") == "allowed");
 

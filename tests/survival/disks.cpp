@@ -231,7 +231,7 @@ TEST_CASE_FIXTURE(disk_host, "a stop gives up on a stalled disk, and the file is
     carry_on(run);
     const result<> stopped = run.stop();
     REQUIRE_FALSE(stopped);
-    CHECK_CONTAINS(stopped.error().message(), "it has taken nothing for 50 ms. Check its disk");
+    CHECK_CONTAINS(stopped.error().message(), "it has accepted no data for 50 ms. Check its disk");
     CHECK(run.stop().error() == stopped.error());
     CHECK(run.problems() == std::vector{stopped.error()});
     CHECK(token.expired());

@@ -29,7 +29,7 @@ struct argument {
 };
 
 inline error argument_error(std::string_view cause, std::string_view remedy) {
-  return detail::make_error(std::errc::invalid_argument, "read the command line", cause, remedy);
+  return detail::make_error(std::errc::invalid_argument, "use these arguments", cause, remedy);
 }
 
 class subcommand {

@@ -51,8 +51,8 @@ error explain_missing(const std::string& name, error reason) {
 error with_broker_failure(error reason, std::span<const error> all) {
   const auto failure = std::ranges::find(all, error_kind::broker_unavailable, &error::kind);
   if (failure != all.end() && *failure != reason) {
-    reason.remedy += detail::concat(". It also failed to ", failure->operation, ": ",
-                                    failure->cause, ". ", failure->remedy);
+    reason.remedy += detail::concat(
+        ". ", detail::failure_sentence(failure->operation, failure->cause), " ", failure->remedy);
   }
   return reason;
 }

@@ -128,8 +128,7 @@ class text_listing {
 
   void print_problems(const listed_source& source, std::size_t indent) const {
     for (const error& problem : source.problems) {
-      print_paragraph(out_, fmt::format("Cannot {}: {}.", problem.operation, problem.cause), indent,
-                      2);
+      print_paragraph(out_, detail::failure_sentence(problem.operation, problem.cause), indent, 2);
       // Never wrapped, so that a command in it can be pasted.
       out_ << std::string(indent + 2, ' ') << detail::printable(problem.remedy) << ".\n";
     }

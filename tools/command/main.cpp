@@ -15,9 +15,10 @@ int main(int argc, char** argv) {
     if (status) return *status;
     print_error(status.error());
   } catch (const std::bad_alloc&) {
-    std::fputs("gputap: out of memory. Free some, or raise the limit (`ulimit -v`).\n", stderr);
+    std::fputs("gputap: Memory ran out. Free some, or raise the limit (`ulimit -v`).\n", stderr);
   } catch (const std::exception& failure) {
-    std::fprintf(stderr, "gputap: %s. This is a bug in gputap.\n", failure.what());
+    std::fprintf(stderr, "gputap: An exception was not handled: %s. This is a bug in gputap.\n",
+                 failure.what());
   }
   return exit_error;
 }

@@ -43,8 +43,8 @@ void tell_of_refusal() {
   static std::atomic<bool> has_told{false};
   if (has_told.exchange(true)) return;
   ::dprintf(STDERR_FILENO,
-            "gputap: hook GL: the system refuses to make its library's symbol table writable. Run "
-            "the app without MemoryDenyWriteExecute or a like policy.\n");
+            "gputap: Cannot hook GL: the system refuses to make its library's symbol table "
+            "writable. Run the app without MemoryDenyWriteExecute or a like policy.\n");
 }
 
 // False if it had been done already.

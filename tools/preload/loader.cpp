@@ -59,8 +59,8 @@ const watcher* load_watcher() {
   if (open == nullptr) {
     const char* const why = ::dlerror();
     if (!is_useless.exchange(true)) {
-      std::fprintf(stderr, "gputap: start recording: %s. Install all of gputap's lib/gputap.\n",
-                   why);
+      std::fprintf(
+          stderr, "gputap: Cannot start recording: %s. Install all of gputap's lib/gputap.\n", why);
     }
     return nullptr;
   }

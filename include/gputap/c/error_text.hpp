@@ -32,7 +32,7 @@ GPUTAP_DETAIL_LOCAL inline bool to_c(const result<>& outcome) noexcept {
   if (outcome) return true;
   const error& failure = outcome.error();
   if (!ran_without_throwing([&] { write_error(failure.message(), latest_error); })) {
-    std::snprintf(latest_error.data(), latest_error.size(), "%s: %s. %s.",
+    std::snprintf(latest_error.data(), latest_error.size(), "Cannot %s: %s. %s.",
                   failure.operation.c_str(), failure.cause.c_str(), failure.remedy.c_str());
   }
   return false;

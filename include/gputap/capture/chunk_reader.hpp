@@ -31,6 +31,7 @@ class capture_file {
   }
 
   std::string operation() const { return "read " + path_; }
+  const std::string& path() const noexcept { return path_; }
   int fd() const noexcept { return fd_.get(); }
   bool is_pipe() const noexcept { return ::lseek64(fd(), 0, SEEK_CUR) < 0 && errno == ESPIPE; }
 

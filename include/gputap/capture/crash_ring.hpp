@@ -52,11 +52,11 @@ class crash_ring_reader {
     window.write_from(steps.front());
     const auto pass_over = [](std::uint64_t /*position*/, const chunk_header& /*chunk*/) {};
     if (is_history_damaged_ || !all.for_each_chunk(header_.oldest, pass_over)) {
-      out.add(refusal("its history is damaged, so the later part of that is missing",
+      out.add(missing("its history is damaged, so the later part of that is missing",
                       "Record again for a whole one"));
     }
     if (is_cut_short_) {
-      out.add(refusal("it is cut short, so some threads' last events are missing",
+      out.add(missing("it is cut short, so some threads' last events are missing",
                       "Recover the original, or copy all of it"));
     }
     const last_events last = write_last_events(out, steps.back(), nullptr);
@@ -105,6 +105,10 @@ class crash_ring_reader {
 
   error refusal(std::string_view cause, std::string_view remedy) const {
     return make_error(std::errc::illegal_byte_sequence, "read " + path_, cause, remedy);
+  }
+
+  error missing(std::string_view cause, std::string_view remedy) const {
+    return make_error(std::errc::illegal_byte_sequence, "read all of " + path_, cause, remedy);
   }
 
   error too_early() const {

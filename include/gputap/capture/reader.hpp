@@ -127,7 +127,7 @@ class capture {
     }
     if (!done) {
       catalog_.info.damage = detail::make_error(
-          std::errc::illegal_byte_sequence, file_.operation(),
+          std::errc::illegal_byte_sequence, "read all of " + file_.path(),
           cause + ", so only what comes before is shown",
           "For a whole capture, let the profiler stop before the app exits, on a disk with room");
     }

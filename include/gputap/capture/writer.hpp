@@ -25,7 +25,7 @@ struct write_progress {
   error stall() const {
     const auto ms = std::chrono::duration_cast<std::chrono::milliseconds>(timeout);
     return make_error(std::errc::timed_out, "write " + path,
-                      concat("it has taken nothing for ", std::to_string(ms.count()), " ms"),
+                      concat("it has accepted no data for ", std::to_string(ms.count()), " ms"),
                       "Check its disk or its reader, or raise `stall_timeout`");
   }
 

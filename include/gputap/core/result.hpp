@@ -25,20 +25,37 @@ enum class error_kind : std::uint8_t {
   broker_unavailable,  // The broker could not be reached, or would not say what it offers.
 };
 
+namespace detail {
+
+// The text with a full stop, unless it is empty or already ends a sentence.
+[[gnu::cold]] inline std::string with_full_stop(std::string_view text) {
+  const bool needs_one = !text.empty() && text.find_last_of(".?!") != text.size() - 1;
+  return concat(text, needs_one ? "." : "");
+}
+
+// "Cannot open run.gputap: it is a folder."
+[[gnu::cold]] inline std::string failure_sentence(std::string_view operation,
+                                                  std::string_view cause) {
+  if (operation.empty()) return with_full_stop(cause);
+  return with_full_stop(concat("Cannot ", operation, cause.empty() ? "" : ": ", cause));
+}
+
+}  // namespace detail
+
 // A plain value. Programs should test `code`, `kind` and `counter`: the wording may change. Members
 // are only ever appended.
 struct error {
   std::error_code code{};
-  std::string operation{};  // What was tried: "open run.gputap".
-  std::string cause{};      // Why it failed.
+  std::string operation{};  // What was tried, to follow "Cannot": "open run.gputap".
+  std::string cause{};      // Why it failed, to follow a colon: "it is a folder".
   std::string remedy{};     // What to do about it, as a sentence with no full stop.
   error_kind kind = error_kind::general;
   std::string counter{};  // The name or pattern that could not be enabled, if it is about one.
 
-  // One line, safe to print to a terminal whatever bytes the names in it hold.
+  // Whole sentences on one line, safe to print to a terminal whatever bytes the names in it hold.
   std::string message() const {
-    std::string text = detail::concat(operation, ": ", cause, ".");
-    if (!remedy.empty()) text += detail::concat(" ", remedy, ".");
+    std::string text = detail::failure_sentence(operation, cause);
+    if (!remedy.empty()) text.append(text.empty() ? "" : " ") += detail::with_full_stop(remedy);
     return detail::printable(text);
   }
 

@@ -93,7 +93,7 @@ void connection::write_rest() {
 
 void connection::drop(const error& why) {
   if (!is_open()) return;
-  log_.add("dropped", who_->describe(), detail::concat(why.operation, ": ", why.cause));
+  log_.add("dropped", who_->describe(), detail::failure_sentence(why.operation, why.cause));
   if (outgoing_.empty()) tell_failure(socket_.native_handle(), why);
   close();
 }

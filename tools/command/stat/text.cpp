@@ -76,9 +76,7 @@ void print_text(std::ostream& out, const stat_record& record) {
   print_section(out, record, counter_owner::client, "The task and its children");
   print_section(out, record, counter_owner::device, "Device-wide, for everyone");
   if (!record.problems.empty()) out << '\n';
-  for (const error& problem : record.problems) {
-    print_paragraph(out, "Cannot " + problem.message(), 0, 2);
-  }
+  for (const error& problem : record.problems) print_paragraph(out, problem.message(), 0, 2);
 }
 
 }  // namespace gputap::command

@@ -148,7 +148,7 @@ result<std::unique_ptr<terminal>> terminal::open() {
   const auto refuse = [&](std::string_view why) {
     return detail::make_error(std::errc::not_supported, "take over the terminal",
                               detail::concat("TERM `", name == nullptr ? "" : name, "` ", why),
-                              "Printing records instead. Set TERM, to xterm for example");
+                              "Records are printed instead. Set TERM, to xterm for example");
   };
   auto opened = std::make_unique<state>();
   std::setlocale(LC_CTYPE, "");

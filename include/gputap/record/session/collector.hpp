@@ -238,7 +238,7 @@ class collector {
     if (jump && flight_) flight_->watch().see_jump(*jump);
     if (!jump && slept_ns >= least_noted_ns) {
       const std::uint64_t ms = (suspend->after.ns - started_ns_) / 1'000'000;
-      note(make_error(std::errc::interrupted, "time the events around a suspend",
+      note(make_error(std::errc::interrupted, "give exact times to the events around a suspend",
                       concat("those within 200 ms of ", std::to_string(ms),
                              " ms into the run may be off by up to ",
                              std::to_string(static_cast<std::uint64_t>(slept_ns / 1e6) + 1), " ms"),
