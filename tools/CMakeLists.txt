@@ -22,6 +22,10 @@ target_link_libraries(gputap_analysis INTERFACE gputap::core)
 add_executable(gputap_command command/command_line.cpp)
 gputap_add_joined(gputap_command captures
   command/export.cpp
+  command/export/folded_stacks.cpp
+  command/export/frame_rows.cpp
+  command/export/sampled_stacks.cpp
+  command/export/traces.cpp
   command/findings/culprit_wording.cpp
   command/findings/findings.cpp
   command/findings/wording.cpp

@@ -293,7 +293,7 @@ TEST_CASE_FIXTURE(recorded_app, "export refuses an output that it cannot or must
   fs::create_hard_link(path, folder / "hard.json");
   fs::create_directory(folder / "folder.json");
   const std::string call = "gputap export run.gputap -o ";
-  check_refused(folder, call + "o.txt", "End it in .pftrace, .json or .csv");
+  check_refused(folder, call + "o.txt", "End it in .pftrace, .json, .csv or .folded");
   check_refused(folder, call + "json", "extension");
   check_refused(folder, call + "-", "--format");
   check_refused(folder, call + "o.json --format xml", "no format `xml`");

@@ -111,6 +111,8 @@ inline const std::vector<std::string> awkward_values{
     "draws count/s 300000000 20",
     "draws count/s 400000000 unknown",
     "draws count/s 500000000 unknown",
+    "frame time ms 100 0.0002",
+    "frame time ms 300 unknown",
     "memory bytes 0 64",
     "memory bytes 100000000 unknown",
     "memory bytes 200000000 32",

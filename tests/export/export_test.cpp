@@ -3,6 +3,7 @@
 #include <gputap/export/perfetto.hpp>
 
 #include <export/awkward_capture.hpp>
+#include <export/csv_reader.hpp>
 #include <export/trace_reader.hpp>
 
 #include <rapidcheck.h>
@@ -12,6 +13,7 @@
 using namespace gputap;
 using test::check_rows;
 using test::crafted_capture;
+using test::parse_csv;
 using test::read_trace;
 
 namespace {
@@ -28,26 +30,6 @@ std::string exported(exporter write, const capture& from) {
 std::array<read_trace, 2> both_traces(const capture& from) {
   return {read_trace::from_perfetto(exported(export_perfetto, from)),
           read_trace::from_json(exported(export_chrome_json, from))};
-}
-
-// As RFC 4180 has it.
-std::vector<std::vector<std::string>> parse_csv(std::string_view text) {
-  std::vector<std::vector<std::string>> rows{{""}};
-  bool quoted = false;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    if (text[i] == '"' && !(quoted && text.substr(i, 2) == "\"\"")) {
-      quoted = !quoted;
-    } else if (!quoted && text[i] == ',') {
-      rows.back().emplace_back();
-    } else if (!quoted && text[i] == '\n') {
-      rows.push_back({""});
-    } else {
-      rows.back().back() += text[i];
-      if (text[i] == '"') ++i;
-    }
-  }
-  rows.pop_back();
-  return rows;
 }
 
 // nlohmann/json is the judge, since the exporters use gputap's own decoder.

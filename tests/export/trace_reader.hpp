@@ -59,7 +59,8 @@ class read_trace {
   static std::string number(double value) {
     if (std::isnan(value)) return "unknown";
     std::array<char, 32> digits{};
-    return {digits.data(), std::to_chars(digits.begin(), digits.end(), value).ptr};
+    return {digits.data(),
+            std::to_chars(digits.begin(), digits.end(), value, std::chars_format::general, 15).ptr};
   }
 
   static std::string since_start(std::uint64_t ns) {
@@ -120,7 +121,7 @@ class read_trace {
 
   void read_packet(const message& packet) {
     REQUIRE(packet.numbers.at(10) == 1);
-    if (packet.has(12)) {
+    if (packet.has(12) && decode(packet.bytes(12)).has(2)) {
       const message name = decode(decode(packet.bytes(12)).bytes(2));
       REQUIRE(names_.emplace(name.numbers.at(1), text_of(name, 2)).second);
     }

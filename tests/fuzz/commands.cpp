@@ -102,7 +102,8 @@ std::span<const std::string_view> command_lines() {
   static constexpr auto lines = std::to_array<std::string_view>(
       {"report --all", "report --json --frame=2", "report --frame=2", "report --html=-",
        "export --output=- --format=pftrace", "export --output=- --format=json",
-       "export --output=- --format=csv", "compare --force --warm-up=0",
+       "export --output=- --format=csv", "export --output=- --format=frames",
+       "export --output=- --format=folded", "compare --force --warm-up=0",
        "compare --force --warm-up=0 --markdown", "compare --force --warm-up=0 --json"});
   return lines;
 }

@@ -44,8 +44,9 @@ TEST_CASE("every form of every command takes a whole capture") {
     CAPTURE(line);
     const command_outcome outcome =
         run_command(line, GPUTAP_DATA "/capture/slow-frames-with-spans.gputap");
-    CHECK_FALSE(outcome.failure);
-    CHECK(outcome.out.size() > 200);
+    const bool needs_stacks = line.ends_with("folded");  // This capture has none.
+    CHECK(outcome.failure.has_value() == needs_stacks);
+    CHECK((outcome.out.size() > 200) != needs_stacks);
     CHECK(outcome.warnings == "");
   }
 }

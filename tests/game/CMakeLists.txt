@@ -53,6 +53,9 @@ target_link_libraries(gputap-test-gpu PRIVATE
   gputap::core nlohmann_json::nlohmann_json Threads::Threads)
 add_dependencies(gputap-test-gpu gputap_command game-gl game-gl-fp game-vulkan)
 
+add_dependencies(test-perfetto game-gl)
+target_compile_definitions(test-perfetto PRIVATE GAME_GL="$<TARGET_FILE:game-gl>")
+
 gputap_add_test(game SOURCES game_test.cpp LIBS nlohmann_json::nlohmann_json)
 set_tests_properties(game PROPERTIES LABELS outside)
 gputap_add_test_command(game-verdicts

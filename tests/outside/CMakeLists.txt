@@ -1,5 +1,6 @@
 # Checks by other people's tools, which may fetch themselves on first use: `ctest -L outside`.
-gputap_add_test(perfetto SOURCES perfetto_test.cpp LIBS gputap_test_recording gputap::mock)
+gputap_add_test(perfetto SOURCES perfetto_game.cpp perfetto_test.cpp
+  LIBS gputap_test_recording gputap::mock nlohmann_json::nlohmann_json)
 set_tests_properties(perfetto PROPERTIES LABELS outside)
 add_dependencies(test-perfetto gputap_command)
 set(gles_example "")

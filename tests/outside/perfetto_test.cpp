@@ -65,8 +65,20 @@ std::optional<test::finished_command> run_gles_example(const std::string& output
 struct scope_lister : capture_visitor {
   const capture_info& info;
   rows scopes{};
+  std::optional<captured_scope> frame{};  // The latest, which lasts until the next.
 
   void scope_end(const captured_scope& scope) {
+    if (scope.frame == 0) return add(scope);
+    if (frame) frame->end_ns = scope.begin_ns;
+    finish();
+    frame = scope;
+  }
+
+  void finish() {
+    if (frame) add(*frame);
+  }
+
+  void add(const captured_scope& scope) {
     scopes.push_back(detail::concat(info.threads[scope.thread].name, ": ",
                                     std::to_string(scope.begin_ns - info.begin_ns), " ",
                                     std::to_string(scope.end_ns - scope.begin_ns), " ",
@@ -108,7 +120,8 @@ void check_real_counters(imported_trace& trace, std::size_t frames) {
       return detail::parse_number<double>(row.substr(row.rfind(' '))).value_or(0) > 0;
     }));
   }
-  CHECK(trace["values"].size() == sampled + frames);
+  CHECK(containing(trace["values"], "frame time ms ").size() == frames + 1);
+  CHECK(trace["values"].size() == sampled + 2 * frames + 1);
 }
 
 }  // namespace
@@ -124,6 +137,7 @@ TEST_CASE("the trace processor finds exactly what the OpenGL ES example did") {
   REQUIRE(recorded);
   scope_lister listed{{}, recorded->info()};
   REQUIRE(recorded->visit(listed));
+  listed.finish();
   const bool has_events = recorded->info().problems.empty();
   if (!has_events) test::skip("perf events are refused here: " + ran->err);
 
@@ -274,7 +288,9 @@ TEST_CASE("the trace processor finds a recording on the simulated GPU, row for r
     const std::string busy = "i915/rcs0-busy/ ns/s ";
     check_rows(trace["values"], {shown + " 0 3", busy + "0 400000000", busy + "10000000 unknown",
                                  busy + "20000000 unknown", busy + "30000000 0",
-                                 busy + "40000000 0", busy + "45000000 unknown"});
+                                 busy + "40000000 0", busy + "45000000 unknown",
+                                 "frame time ms 0 15.000001", "frame time ms 15000001 unknown"});
+    check_rows(trace["verdicts"], {"0 15000001 inconclusive"});
   });
 }
 

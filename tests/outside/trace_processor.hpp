@@ -42,10 +42,11 @@ inline bool has_trace_processor() {
 
 inline constexpr std::array<std::string_view, 2> trace_formats{"pftrace", "json"};
 
-inline std::string convert(const std::string& capture_path, std::string_view format) {
+inline std::string convert(const std::string& capture_path, std::string_view format,
+                           std::vector<std::string> words = {}) {
   std::string trace = detail::concat(capture_path, ".", format);
-  const finished_command converted =
-      run_command({GPUTAP_COMMAND, "export", capture_path, "-o", trace});
+  words.insert(words.begin(), {GPUTAP_COMMAND, "export", capture_path, "-o", trace});
+  const finished_command converted = run_command(words);
   REQUIRE_MESSAGE(converted.status == 0, converted.err);
   return trace;
 }
@@ -58,13 +59,16 @@ inline std::string convert(const std::string& capture_path, std::string_view for
 //   paths     thread: the names from the outermost slice in, and how many such have ended
 //   values    counter, unit, time, value
 //   lanes     track, time, name of each slice that is on no real thread
+//   verdicts  time, duration and name of each, which the other tables leave out
 //   flows     the slice that it leaves, and the name and time of the one that it enters
+// `more` may add tables, each as "union all select 'NAME', ROW from ...".
 class imported_trace {
  public:
-  imported_trace(const std::string& path, std::uint64_t start_ns) {
+  imported_trace(const std::string& path, std::uint64_t start_ns, std::string_view more = {}) {
     // Each start of the engine is slow, so there is one query. Hex keeps names from needing quotes.
     const std::string sql =
-        detail::concat("with given(start) as (select ", std::to_string(start_ns), "),", query);
+        detail::concat("with given(start) as (select ", std::to_string(start_ns), "),", query, more,
+                       ") select kind, hex(ifnull(row, 'NULL')) as hex from everything");
     const finished_command answer = run_command({PERFETTO_SQL, path, sql});
     REQUIRE_MESSAGE(answer.status == 0, answer.err);
     std::string_view lines = answer.out;
@@ -82,10 +86,13 @@ class imported_trace {
  private:
   // Any statistic is a problem, but for two timings. JSON adds "value" to a name with no unit.
   static constexpr std::string_view query = R"sql(
-    placed as (
-      select slice.*, ifnull(thread.name, '') as thread, thread.tid
-        from slice left join thread_track on thread_track.id = slice.track_id
+    any_slice as (
+      select slice.*, ifnull(thread.name, '') as thread, thread.tid,
+             coalesce(nullif(thread.name, ''), track.name, '') as lane
+        from slice join track on track.id = slice.track_id
+                   left join thread_track on thread_track.id = slice.track_id
                    left join thread using (utid)),
+    placed as (select * from any_slice where lane not in ('verdicts', 'slow frames')),
     paths(id, path) as (
       select id, name from slice where parent_id is null
       union all
@@ -112,10 +119,11 @@ class imported_trace {
                        ifnull(name, 'NULL') || ifnull(notes, '')
         from placed left join notes using (arg_set_id), given
       union all
-      select 'lanes', coalesce(nullif(thread, ''), track.name, '') || ' ' || (ts - start) || ' ' ||
-                      placed.name
-        from placed join track on track.id = placed.track_id, given
+      select 'lanes', lane || ' ' || (ts - start) || ' ' || name from placed, given
        where ifnull(tid, 1 << 23) >= 1 << 23
+      union all
+      select 'verdicts', (ts - start) || ' ' || dur || ' ' || name from any_slice, given
+       where lane = 'verdicts'
       union all
       select 'flows', origin.name || ' > ' || target.name || ' ' || (target.ts - start)
         from flow join slice origin on origin.id = slice_out
@@ -126,8 +134,8 @@ class imported_trace {
       union all
       select 'values', replace(name, ' value', '') || ifnull(' ' || unit, '') || ' ' ||
                        (ts - start) || ' ' || iif(value is null, 'unknown', printf('%.15g', value))
-        from counter join process_counter_track on track_id = process_counter_track.id, given)
-    select kind, hex(ifnull(row, 'NULL')) as hex from everything)sql";
+        from counter join process_counter_track on track_id = process_counter_track.id, given
+    )sql";
 
   std::map<std::string, std::vector<std::string>> tables_;
 };

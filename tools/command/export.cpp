@@ -1,4 +1,5 @@
-// gputap export: a capture as a Perfetto trace, Chrome JSON or CSV.
+// gputap export: a capture as a Perfetto trace, Chrome JSON, CSV or folded stacks.
+#include "export/formats.hpp"
 #include "output.hpp"
 #include "output_kinds.hpp"
 #include "progress.hpp"
@@ -6,9 +7,7 @@
 #include "subcommands.hpp"
 #include "units.hpp"
 
-#include <gputap/export/chrome_json.hpp>
 #include <gputap/export/csv.hpp>
-#include <gputap/export/perfetto.hpp>
 
 #include <strings.h>
 
@@ -18,15 +17,28 @@ namespace gputap::command {
 namespace {
 
 struct export_format {
-  const char* name;  // Also its extension.
-  result<> (*write)(const capture&, std::ostream&);
+  const char* name;                                            // Also its extension.
+  result<> (*write)(const diagnosed_capture&, std::ostream&);  // Null if it needs no verdicts.
   bool binary = false;
 };
 
-constexpr std::array formats{export_format{"pftrace", export_perfetto, true},
-                             export_format{"perfetto-trace", export_perfetto, true},
-                             export_format{"json", export_chrome_json},
-                             export_format{"csv", export_csv}};
+constexpr std::array formats{export_format{"pftrace", write_perfetto_trace, true},
+                             export_format{"perfetto-trace", write_perfetto_trace, true},
+                             export_format{"json", write_json_trace},
+                             export_format{"csv", nullptr},
+                             export_format{"frames", write_frame_rows},
+                             export_format{"folded", write_folded_stacks}};
+
+result<> write_export(const export_format& format, const capture& source, std::ostream& stream) {
+  if (format.write == nullptr) return export_csv(source, stream);
+  const result<detail::diagnosis> diagnosis = [&] {
+    progress_line progress;
+    return detail::diagnosis::of(
+        source, {.progress = [&](double share) { progress.show("reading the capture", share); }});
+  }();
+  if (!diagnosis) return diagnosis.error();
+  return format.write({source, *diagnosis}, stream);
+}
 
 // Passes an exporter's blocks on, and shows how much that has been.
 class watched_stream final : std::streambuf, public std::ostream {
@@ -55,14 +67,16 @@ class watched_stream final : std::streambuf, public std::ostream {
 class export_capture final : public subcommand {
  public:
   description describe() override {
-    return {"export",
-            "Convert a capture to a Perfetto trace, Chrome JSON or CSV",
-            {{.names = "CAPTURE", .target = &path_, .help = "The file to read", .required = true},
-             {"-o,--output", &output_path_,
-              "OUT.pftrace, OUT.json or OUT.csv; - is standard output", "FILE", true},
-             {"--format", &format_, "pftrace, json or csv, whatever the extension", "NAME"},
-             range_.from(),
-             range_.to()}};
+    return {
+        "export",
+        "Convert a capture to a Perfetto trace, Chrome JSON, CSV or folded stacks",
+        {{.names = "CAPTURE", .target = &path_, .help = "The file to read", .required = true},
+         {"-o,--output", &output_path_,
+          "OUT.pftrace, OUT.json, OUT.csv or OUT.folded; - is standard output", "FILE", true},
+         {"--format", &format_,
+          "pftrace, json, csv, folded (for flame graphs) or frames (CSV, a row for each)", "NAME"},
+         range_.from(),
+         range_.to()}};
   }
 
   result<int> run() override {
@@ -84,9 +98,10 @@ class export_capture final : public subcommand {
 
     const result<> exported = [&] {
       // What goes to standard output may reach the terminal, through a pipe or not.
-      if (output_path_ == "-" || out->is_terminal()) return format->write(*opened, out->stream());
+      if (output_path_ == "-" || out->is_terminal())
+        return write_export(*format, *opened, out->stream());
       watched_stream watched{out->stream()};
-      return format->write(*opened, watched);
+      return write_export(*format, *opened, watched);
     }();
     // An exporter knows only that its stream failed. The output knows why.
     if (const result<> written = out->status(); !written) return written.error();
@@ -110,12 +125,12 @@ class export_capture final : public subcommand {
     for (const export_format& format : formats) {
       if (::strcasecmp(wanted.c_str(), format.name) == 0) return format;
     }
-    const std::string choose = "--format pftrace, json or csv";
+    const std::string choose = "--format pftrace, json, csv, frames or folded";
     if (!format_.empty()) return refusal("there is no format `" + format_ + "`", "Give " + choose);
     if (output_path_ == "-")
       return refusal("it has no extension to name a format", "Give " + choose);
     return refusal("its extension names no format",
-                   "End it in .pftrace, .json or .csv, or give " + choose);
+                   "End it in .pftrace, .json, .csv or .folded, or give " + choose);
   }
 
   std::string path_;

@@ -18,7 +18,9 @@ inline bool starts_export(std::string_view start) {
   return (start.size() > 2 && start[0] == '\n' && start.substr(2).starts_with(first_packet)) ||
          start.starts_with(
              "{\"traceEvents\":[\n{\"ph\":\"M\",\"name\":\"process_name\",\"pid\":") ||
-         start.starts_with("kind,name,thread,tid,depth,frame,begin_ns,duration_ns,self_ns,");
+         start.starts_with("kind,name,thread,tid,depth,frame,begin_ns,duration_ns,self_ns,") ||
+         start.starts_with("frame,begin_ns,time_ns,usual_ns,cpu_ns,gpu_ns,gpu_quality,") ||
+         start.starts_with("sampled microseconds of ");
 }
 
 // JSON, or else text that begins with the summary or with an interval's row.

@@ -84,6 +84,11 @@ class counter_tracks {
     }
   }
 
+  // For values that the caller writes. It gets a name that no counter or plot so far has.
+  track_id add_track(const std::string& name, const std::string& unit) {
+    return add_series(name, unit).values;
+  }
+
   void finish() {
     for (auto& entry : counters_) {
       series& shown = entry.second;

@@ -4,22 +4,21 @@
 #include <gputap/analysis/intervals.hpp>
 #include <gputap/analysis/jobs.hpp>
 #include <gputap/analysis/one_shots.hpp>
+#include <gputap/capture/driver_calls.hpp>
 #include <gputap/capture/reader.hpp>
 #include <gputap/export/csv_writer.hpp>
 #include <gputap/export/labels.hpp>
-#include <gputap/export/presented_frames.hpp>
+#include <gputap/export/whole_frames.hpp>
 
 namespace gputap::inline v2 {
 namespace detail {
 
 class table_walk : public capture_visitor {
  public:
-  table_walk(const capture_info& info, presented_frames& presented, csv_writer& out)
-      : info_{info},
-        presented_{presented},
-        out_{out},
-        shown_{shown_counters(info)},
-        intervals_{info} {
+  using detail_records = record_list<driver_call, call_totals>;
+
+  table_walk(const capture_info& info, whole_frames& frames, csv_writer& out)
+      : info_{info}, frames_{frames}, out_{out}, shown_{shown_counters(info)}, intervals_{info} {
     for (const std::string& name : info.names) names_.emplace_back(name);
     for (const captured_thread& thread : info.threads) threads_.push_back({csv_text{thread.name}});
     const csv_text process{process_label(info)};
@@ -29,7 +28,7 @@ class table_walk : public capture_visitor {
                 .duration_ns = info.end_ns - info.begin_ns});
   }
 
-  void frame_start(const captured_frame_start& start) { presented_.see(start); }
+  void frame_start(const captured_frame_start& /*start*/) { frames_.index(); }
 
   void scope_begin(const captured_scope& scope) {
     std::vector<std::uint64_t>& frames = threads_[scope.thread].frames;
@@ -102,6 +101,24 @@ class table_walk : public capture_visitor {
     write_span_counters(row, pass);
   }
 
+  void called(const driver_call& call) {
+    write_call({.kind = "driver_call",
+                .begin_ns = since_start(call.begin_ns),
+                .duration_ns = call.end_ns - call.begin_ns,
+                .value = 1},
+               call);
+  }
+
+  void called(const call_totals& all) {
+    for (const call_total& total : all.totals) {
+      write_call({.kind = "short_driver_calls",
+                  .begin_ns = since_start(all.time_ns),
+                  .duration_ns = total.ns,
+                  .value = static_cast<double>(total.count)},
+                 total);
+    }
+  }
+
   void job(const gpu_job& one) { write_job("job", one); }
   void jobs_lost(std::uint64_t time_ns) {
     out_.write({.kind = "jobs_lost", .begin_ns = since_start(time_ns)});
@@ -160,17 +177,20 @@ class table_walk : public capture_visitor {
   struct thread_state {
     csv_text name;
     std::vector<std::uint64_t> frames{};  // Those whose scopes are open.
-    std::optional<std::uint64_t>
-        presented{};  // Its latest window's frame, which outlasts its scope.
+    std::uint64_t latest = 0;  // The last whose scope ended, and the time until which it lasts.
+    std::uint64_t latest_end_ns = 0;
   };
 
   void end_frame(const captured_scope& scope, csv_row& row) {
     thread_state& thread = threads_[scope.thread];
     thread.frames.pop_back();
-    const std::optional<indexed_frame> whole = presented_.find(scope.frame);
+    const auto whole = frames_.find(scope.frame);
     if (!whole) return;
-    thread.presented = scope.frame;
-    row.self_ns.reset();
+    thread.latest = scope.frame;
+    thread.latest_end_ns = whole->has_time || !whole->is_presented ? whole->end_ns : UINT64_MAX;
+    if (whole->is_presented) row.self_ns.reset();
+    if (!whole->has_time && scope.ending != scope_ending::ended) return;
+    row.begin_ns = since_start(whole->begin_ns);
     row.duration_ns =
         whole->has_time ? std::optional{whole->end_ns - whole->begin_ns} : std::nullopt;
     row.note = whole->has_time ? "" : "the next frame was not recorded";
@@ -187,7 +207,8 @@ class table_walk : public capture_visitor {
                 .thread = &thread.name,
                 .tid = info_.threads[index].tid,
                 .begin_ns = since_start(time_ns)};
-    row.frame = thread.frames.empty() ? thread.presented : thread.frames.back();
+    if (time_ns < thread.latest_end_ns) row.frame = thread.latest;
+    if (!thread.frames.empty()) row.frame = thread.frames.back();
     return row;
   }
 
@@ -248,6 +269,14 @@ class table_walk : public capture_visitor {
     out_.write(row);
   }
 
+  void write_call(csv_row row, const auto& call) {
+    const csv_text name{call.name};
+    row.name = &name;
+    row.tid = call.tid;
+    row.note = to_string(call.kind);
+    out_.write(row);
+  }
+
   void write_job(std::string_view kind, const gpu_job& one) {
     const csv_text engine{one.engine};
     const csv_text device{one.device};
@@ -297,7 +326,7 @@ class table_walk : public capture_visitor {
   }
 
   const capture_info& info_;
-  presented_frames& presented_;
+  whole_frames& frames_;
   csv_writer& out_;
   std::vector<std::vector<bool>> shown_;
   interval_tracker intervals_;
@@ -310,13 +339,13 @@ class table_walk : public capture_visitor {
 // Writes and flushes the whole table, in memory that does not grow with the number of scopes. After
 // an error, what the stream holds is incomplete.
 inline result<> export_csv(const capture& from, std::ostream& stream) {
-  detail::presented_frames presented{from};
+  detail::whole_frames frames{from};
   detail::export_output output{stream};
   detail::csv_writer writer{output};
-  detail::table_walk walk{from.info(), presented, writer};
+  detail::table_walk walk{from.info(), frames, writer};
   const result<std::vector<loss>> losses = from.visit(walk);
   if (!losses) return losses.error();
-  if (!presented.status()) return presented.status();
+  if (!frames.status()) return frames.status();
   walk.finish(*losses, from.detail_range());
   return output.finish("write the CSV table");
 }

@@ -13,17 +13,23 @@ constexpr bool starts_unlike_text(char32_t first) {
          (first >= 0xfe50 && first <= 0xff20);
 }
 
+// As `printable`, for formats in which a semicolon may part two fields.
+inline std::string without_semicolons(std::string_view bytes) {
+  std::string text = printable(bytes);
+  for (std::size_t at = 0; (at = text.find(';', at)) != std::string::npos;)
+    text.replace(at, 1, "\\x3b");
+  return text;
+}
+
 // Text of any bytes, as a finished cell.
 class csv_text {
  public:
   csv_text() = default;
   explicit csv_text(std::string_view bytes) {
-    const std::string text = printable(bytes);
+    // Where the separator is a semicolon, one would start a new cell despite the quotes.
+    const std::string text = without_semicolons(bytes);
     if (text.empty()) return;
-    for (const char c : text) {
-      // Where the separator is a semicolon, one would start a new cell despite the quotes.
-      cell_ += c == ';' ? "\\x3b" : c == '"' ? "\"\"" : std::string_view{&c, 1};
-    }
+    for (const char c : text) cell_.append(c == '"' ? 2 : 1, c);
     const bool guarded = starts_unlike_text(first_code_point(cell_).value);
     cell_ = concat(guarded ? "\"'" : "\"", cell_, "\"");
   }
@@ -56,25 +62,23 @@ struct csv_row {
   std::string_view note{};  // Any bytes.
 };
 
-class csv_writer {
+// Writes the rows of any table. A cell is a plain word, text or an optional number.
+class csv_cells {
  public:
-  explicit csv_writer(export_output& out) : out_{out} { out_.bytes() += csv_row::header; }
+  csv_cells(export_output& out, std::string_view header) : out_{out} { out_.bytes() += header; }
 
-  void write(const csv_row& row) {
-    const csv_text note{row.note};
-    out_.bytes() += row.kind;
-    cells(row.name, row.thread, row.tid, row.depth, row.frame, row.begin_ns, row.duration_ns,
-          row.self_ns, row.device, row.value, row.unit, row.quality, &note);
+  void write(const auto& first, const auto&... others) {
+    put(first);
+    ((out_.bytes() += ',', put(others)), ...);
     out_.bytes() += '\n';
     out_.end_record();
   }
 
  private:
-  void cells(const auto&... values) { ((out_.bytes() += ',', put(values)), ...); }
-
   void put(std::string_view word) { out_.bytes() += word; }
+  void put(const csv_text& text) { out_.bytes() += text.cell(); }
   void put(const csv_text* text) {
-    if (text != nullptr) out_.bytes() += text->cell();
+    if (text != nullptr) put(*text);
   }
   template <class Number>
   void put(const std::optional<Number>& number) {
@@ -82,6 +86,20 @@ class csv_writer {
   }
 
   export_output& out_;
+};
+
+class csv_writer {
+ public:
+  explicit csv_writer(export_output& out) : cells_{out, csv_row::header} {}
+
+  void write(const csv_row& row) {
+    cells_.write(row.kind, row.name, row.thread, row.tid, row.depth, row.frame, row.begin_ns,
+                 row.duration_ns, row.self_ns, row.device, row.value, row.unit, row.quality,
+                 csv_text{row.note});
+  }
+
+ private:
+  csv_cells cells_;
 };
 
 }  // namespace gputap::inline v2::detail

@@ -7,6 +7,8 @@
 #include <protozero/pbf_writer.hpp>
 
 #include <limits>
+#include <map>
+#include <set>
 
 namespace gputap::inline v2::detail {
 
@@ -17,9 +19,9 @@ namespace trace { enum : std::uint32_t { packet = 1 }; }
 namespace packet {
 enum : std::uint32_t { clock_snapshot = 6, timestamp = 8, sequence_id = 10, track_event = 11,
                        interned_data = 12, sequence_flags = 13, defaults = 59,
-                       track_descriptor = 60 };
+                       track_descriptor = 60, perf_sample = 66 };
 }
-namespace defaults { enum : std::uint32_t { timestamp_clock_id = 58 }; }
+namespace defaults { enum : std::uint32_t { perf_sample = 12, timestamp_clock_id = 58 }; }
 namespace clock_snapshot { enum : std::uint32_t { clocks = 1, primary_trace_clock = 2 }; }
 namespace clock { enum : std::uint32_t { id = 1, timestamp = 2 }; }
 namespace track {
@@ -36,8 +38,19 @@ namespace legacy_event { enum : std::uint32_t { phase = 2, id = 6, bind_to_enclo
 namespace annotation {
 enum : std::uint32_t { uint_value = 3, double_value = 5, string_value = 6, name = 10 };
 }
-namespace interned_data { enum : std::uint32_t { event_names = 2 }; }
+namespace interned_data {
+enum : std::uint32_t { event_names = 2, function_names = 5, frames = 6, callstacks = 7,
+                       mapping_paths = 17, mappings = 19 };
+}
 namespace interned_name { enum : std::uint32_t { iid = 1, name = 2 }; }
+namespace mapping { enum : std::uint32_t { iid = 1, path_string_ids = 7 }; }
+namespace frame { enum : std::uint32_t { iid = 1, function_name_id = 2, mapping_id = 3, rel_pc = 4 }; }
+namespace callstack { enum : std::uint32_t { iid = 1, frame_ids = 2 }; }
+namespace perf_sample {
+enum : std::uint32_t { pid = 2, tid = 3, callstack_iid = 4, timebase_count = 6 };
+}
+namespace perf_defaults { enum : std::uint32_t { timebase = 1 }; }
+namespace timebase { enum : std::uint32_t { name = 10 }; }
 
 enum event_type : std::uint32_t { slice_begin = 1, slice_end = 2, instant = 3, counter_value = 4 };
 enum builtin_clock : std::uint32_t { monotonic = 3 };
@@ -50,7 +63,7 @@ class perfetto_writer {
  public:
   perfetto_writer(export_output& out, std::int32_t pid, const std::string& process,
                   std::uint64_t start_ns)
-      : out_{out}, pid_{pid} {
+      : out_{out}, pid_{pid}, start_ns_{start_ns} {
     describe_clock(start_ns);
     write_packet(perfetto_proto::needs_state, [&](message& packet) {
       using namespace perfetto_proto;
@@ -66,14 +79,13 @@ class perfetto_writer {
     write_packet(perfetto_proto::needs_state, [&](message& packet) {
       using namespace perfetto_proto;
       message interned{packet, packet::interned_data};
-      message entry{interned, interned_data::event_names};
-      entry.add_uint64(interned_name::iid, iid_of(names_));
-      entry.add_string(interned_name::name, text.data(), text.size());
+      intern_text(interned, interned_data::event_names, iid_of(names_), text);
     });
     return names_++;
   }
 
   track_id add_thread_track(std::int32_t tid, std::string_view name) {
+    tids_.insert(tid);
     return add_track([&](message& described) {
       using namespace perfetto_proto;
       message details{described, track::thread};
@@ -132,6 +144,40 @@ class perfetto_writer {
     });
   }
 
+  // Outermost function first. It returns the stack's number, for `sample`.
+  std::uint64_t add_stack(std::span<const sampled_function> functions) {
+    using namespace perfetto_proto;
+    if (stacks_ == 0) describe_sampling();
+    write_packet(needs_state, [&](message& packet) {
+      message interned{packet, packet::interned_data};
+      std::vector<std::uint64_t> ids;
+      ids.reserve(functions.size());
+      for (const sampled_function& one : functions) ids.push_back(intern(interned, one));
+      message stack{interned, interned_data::callstacks};
+      stack.add_uint64(callstack::iid, ++stacks_);
+      for (const std::uint64_t id : ids) stack.add_uint64(callstack::frame_ids, id);
+    });
+    return stacks_;
+  }
+
+  // A thread that has no scopes has no name yet.
+  void name_sampled_thread(std::int32_t tid, std::string_view name) {
+    if (!tids_.contains(tid)) add_thread_track(tid, name);
+  }
+
+  // A viewer's flame graph counts these, so each should stand for about the same time.
+  void sample(std::int32_t tid, std::uint64_t time_ns, std::uint64_t stack) {
+    using namespace perfetto_proto;
+    write_packet(needs_state, [&](message& packet) {
+      packet.add_uint64(packet::timestamp, time_ns);
+      message taken{packet, packet::perf_sample};
+      taken.add_uint32(perf_sample::pid, static_cast<std::uint32_t>(pid_));
+      taken.add_uint32(perf_sample::tid, static_cast<std::uint32_t>(tid));
+      taken.add_uint64(perf_sample::callstack_iid, stack);
+      taken.add_uint64(perf_sample::timebase_count, time_ns - std::min(time_ns, start_ns_));
+    });
+  }
+
  private:
   using message = protozero::pbf_writer;
 
@@ -182,6 +228,53 @@ class perfetto_writer {
       reading.add_uint32(perfetto_proto::clock::id, monotonic);
       reading.add_uint64(perfetto_proto::clock::timestamp, start_ns);
     });
+  }
+
+  // Viewers draw the counter that drives the sampling. Unless it is named, they take it for CPU
+  // time.
+  void describe_sampling() {
+    using namespace perfetto_proto;
+    write_packet(needs_state, [&](message& packet) {
+      message all{packet, packet::defaults};
+      all.add_uint32(defaults::timestamp_clock_id, monotonic);
+      message sampling{all, defaults::perf_sample};
+      message{sampling, perf_defaults::timebase}.add_string(timebase::name, "wall-clock");
+    });
+  }
+
+  // Both of these give the id, and describe what has none yet.
+  std::uint64_t intern(message& interned, const sampled_function& function) {
+    using namespace perfetto_proto;
+    const auto [entry, is_new] = functions_.try_emplace(function, functions_.size() + 1);
+    const std::uint64_t id = entry->second;
+    if (!is_new) return id;
+    const std::uint64_t module = intern_module(interned, function.module);
+    intern_text(interned, interned_data::function_names, id, function.name);
+    message described{interned, interned_data::frames};
+    described.add_uint64(frame::iid, id);
+    described.add_uint64(frame::function_name_id, id);
+    described.add_uint64(frame::mapping_id, module);
+    described.add_uint64(frame::rel_pc, 0);
+    return id;
+  }
+
+  std::uint64_t intern_module(message& interned, const std::string& name) {
+    using namespace perfetto_proto;
+    const auto [entry, is_new] = modules_.try_emplace(name, modules_.size() + 1);
+    const std::uint64_t id = entry->second;
+    if (!is_new) return id;
+    intern_text(interned, interned_data::mapping_paths, id, name);
+    message described{interned, interned_data::mappings};
+    described.add_uint64(mapping::iid, id);
+    described.add_uint64(mapping::path_string_ids, id);
+    return id;
+  }
+
+  static void intern_text(message& interned, std::uint32_t table, std::uint64_t id,
+                          std::string_view text) {
+    message entry{interned, table};
+    entry.add_uint64(perfetto_proto::interned_name::iid, id);
+    entry.add_string(perfetto_proto::interned_name::name, text.data(), text.size());
   }
 
   template <class Fill>
@@ -261,8 +354,13 @@ class perfetto_writer {
 
   export_output& out_;
   std::int32_t pid_;
+  std::uint64_t start_ns_;
   name_id names_ = 0;
   track_id tracks_ = 0;
+  std::set<std::int32_t> tids_;
+  std::uint64_t stacks_ = 0;
+  std::map<sampled_function, std::uint64_t> functions_;
+  std::map<std::string, std::uint64_t> modules_;
 };
 
 }  // namespace gputap::inline v2::detail

@@ -5,6 +5,7 @@
 #include <gputap/core/text.hpp>
 
 #include <concepts>
+#include <map>
 #include <variant>
 
 namespace gputap::inline v2::detail {
@@ -23,6 +24,14 @@ using name_id = std::uint32_t;
 
 // An arrow from one slice to another. Never 0.
 using flow_id = std::uint64_t;
+
+// A function on a call stack, and the file that holds its code.
+struct sampled_function {
+  std::string name;
+  std::string module;
+
+  auto operator<=>(const sampled_function&) const = default;
+};
 
 template <class Writer>
 concept timeline_writer =
@@ -53,5 +62,18 @@ inline std::string trace_text(std::string_view bytes) {
   std::replace(text.begin(), text.end(), '\0', '\xff');
   return to_valid_utf8(text);
 }
+
+// Gives a writer each name once, for slices that are named by text of any bytes.
+class slice_names {
+ public:
+  name_id find_or_add(timeline_writer auto& out, const std::string& text) {
+    const auto [entry, is_new] = names_.try_emplace(text);
+    if (is_new) entry->second = out.add_name(trace_text(text));
+    return entry->second;
+  }
+
+ private:
+  std::map<std::string, name_id> names_;
+};
 
 }  // namespace gputap::inline v2::detail

@@ -2,10 +2,11 @@
 #pragma once
 
 #include <gputap/capture/reader.hpp>
+#include <gputap/export/call_tracks.hpp>
 #include <gputap/export/one_shot_tracks.hpp>
 #include <gputap/export/output.hpp>
-#include <gputap/export/presented_frames.hpp>
 #include <gputap/export/span_tracks.hpp>
+#include <gputap/export/whole_frames.hpp>
 
 namespace gputap::inline v2::detail {
 
@@ -22,21 +23,28 @@ inline constexpr std::int32_t first_stand_in_tid = 4 << 20;
 struct arrow_targets : submissions {
   explicit arrow_targets(const capture_info& info) : submissions{info} {}
   void gpu_span(const captured_gpu_span& span) { spans.see(span); }
+  void frame_start(const captured_frame_start& /*start*/) { has_frames = true; }
 
   span_arrows spans;
+  bool has_frames = false;
 };
 
 template <timeline_writer Writer>
 class timeline_walk : public capture_visitor {
  public:
-  timeline_walk(const capture_info& info, presented_frames& presented, arrow_targets& submitted,
-                Writer& out)
+  using detail_records = record_list<driver_call, call_totals>;
+
+  // `apart` says which of the streams have a track of their own.
+  timeline_walk(const capture_info& info, const whole_frames& frames, std::vector<bool> apart,
+                arrow_targets& submitted, Writer& out)
       : info_{info},
         out_{out},
-        presented_{presented},
+        frames_{frames},
+        apart_{std::move(apart)},
         submitted_{submitted},
         counters_{info, out},
         one_shots_{info, out},
+        calls_{info, out},
         shown_{shown_counters(info)},
         names_(info.names.size(), no_name) {
     std::set<std::int32_t> tids;
@@ -53,30 +61,29 @@ class timeline_walk : public capture_visitor {
     }
   }
 
-  void frame_start(const captured_frame_start& start) { presented_.see(start); }
-
   void scope_begin(const captured_scope& scope) {
+    thread_state& thread = threads_[scope.thread];
+    if (thread.outlasting && thread.outlasting->ends_before_begin_of(scope)) [[unlikely]] {
+      end_outlasting(thread);
+    }
     if (scope.depth >= deepest_slices) [[unlikely]] {
       ++too_deep_;
     } else if (scope.frame == 0) [[likely]] {
-      out_.begin(threads_[scope.thread].track, scope.begin_ns, name_of(scope.name), {});
-      ++threads_[scope.thread].open_slices;
-    } else if (presented_.find(scope.frame)) {
-      threads_[scope.thread].open_presents.push_back(scope.frame);
+      out_.begin(thread.track, scope.begin_ns, name_of(scope.name), {});
+      ++thread.open_slices;
     } else {
-      ++threads_[scope.thread].open_slices;
-      const annotation number{"number", scope.frame};
-      out_.begin(threads_[scope.thread].track, scope.begin_ns, name_of(scope.name), {&number, 1});
+      begin_frame(thread, scope);
     }
   }
 
   void scope_end(const captured_scope& scope) {
     thread_state& thread = threads_[scope.thread];
     if (scope.depth >= deepest_slices) return;
-    if (scope.frame != 0 && !thread.open_presents.empty() &&
-        thread.open_presents.back() == scope.frame) [[unlikely]] {
-      thread.open_presents.pop_back();
-      return;
+    if (thread.outlasting && thread.outlasting->is_inside(scope)) [[unlikely]] {
+      end_outlasting(thread);
+    }
+    if (scope.frame != 0) [[unlikely]] {
+      return end_frame(thread, scope);
     }
     --thread.open_slices;
     if (submitted_.waits_for(scope.thread)) [[unlikely]] {
@@ -85,7 +92,7 @@ class timeline_walk : public capture_visitor {
     if (scope.ending == scope_ending::ended && thread.measured.empty()) [[likely]] {
       out_.end(thread.track, scope.end_ns, names_[scope.name], {});
     } else {
-      end_with_notes(thread, scope);
+      end_with_notes(thread, scope, names_[scope.name], take_measured(thread, scope));
     }
   }
 
@@ -139,6 +146,7 @@ class timeline_walk : public capture_visitor {
     counters_.sampled(set, samples);
   }
   void one_shot(std::uint32_t set, const one_shot_trace& trace) { one_shots_.add(set, trace); }
+  void called(const auto& calls) { calls_.add(calls); }
 
   void finish(std::span<const loss> losses, const std::optional<capture_range>& range) {
     counters_.finish();
@@ -146,7 +154,13 @@ class timeline_walk : public capture_visitor {
       note(info_.begin_ns + range->from_ns, range_label(*range),
            {{"from_ns", range->from_ns}, {"to_ns", range->to_ns}});
     }
-    for (const frame_stream& frames : presented_.streams()) draw(frames);
+    for (thread_state& thread : threads_) end_outlasting(thread);
+    for (std::size_t at = 0; at < apart_.size(); ++at) {
+      const frame_stream& frames = frames_.streams()[at];
+      if (frames.empty()) continue;
+      if (apart_[at]) draw(frames);
+      draw_times(frames, at == 0 ? "frame time" : "frame time of " + label_of(frames));
+    }
     for (const error& problem : info_.problems) {
       note(info_.begin_ns, "counter problem", {{"message", problem.message()}});
     }
@@ -172,6 +186,12 @@ class timeline_walk : public capture_visitor {
  private:
   static constexpr name_id no_name = ~name_id{0};
 
+  static constexpr const char* no_next_frame = "unknown: the next frame was not recorded";
+
+  struct open_frame : outlasting_frame {
+    std::vector<annotation> notes{};
+  };
+
   struct gap_track {
     track_id track = 0;
     name_id name = 0;
@@ -182,7 +202,7 @@ class timeline_walk : public capture_visitor {
     track_id track = 0;
     std::string label;
     std::uint32_t open_slices = 0;
-    std::vector<std::uint64_t> open_presents{};  // Frames that their stream's track shows instead.
+    std::optional<open_frame> outlasting{};
     std::map<std::uint32_t, std::vector<annotation>> measured{};  // By depth, until the end.
     std::optional<std::uint64_t> last_mark_ns{};
     std::optional<gap_track> gaps{};
@@ -205,9 +225,52 @@ class timeline_walk : public capture_visitor {
     });
   }
 
-  [[gnu::noinline]] void end_with_notes(thread_state& thread, const captured_scope& scope) {
-    std::vector<annotation> notes;
-    if (auto entry = thread.measured.extract(scope.depth)) notes = std::move(entry.mapped());
+  // Beside a whole frame on its stream's track, the app's own scope keeps a slice by another name.
+  // A window's scope has none, since the present inside it says all.
+  std::optional<name_id> frame_name(const std::optional<whole_frames::found_frame>& whole) {
+    if (!whole || !apart_[whole->stream]) return name_of(0);
+    if (whole->is_presented) return std::nullopt;
+    if (!frame_scope_name_) frame_scope_name_ = out_.add_name("frame scope");
+    return frame_scope_name_;
+  }
+
+  [[gnu::noinline]] void begin_frame(thread_state& thread, const captured_scope& scope) {
+    const std::optional<name_id> name = frame_name(frames_.find(scope.frame));
+    if (!name) return;
+    const annotation number{"number", scope.frame};
+    out_.begin(thread.track, scope.begin_ns, *name, {&number, 1});
+    ++thread.open_slices;
+  }
+
+  [[gnu::noinline]] void end_frame(thread_state& thread, const captured_scope& scope) {
+    const auto whole = frames_.find(scope.frame);
+    const std::optional<name_id> name = frame_name(whole);
+    std::vector<annotation> notes = take_measured(thread, scope);
+    if (!name) return;
+    --thread.open_slices;
+    start_arrows(scope);
+    const bool is_on_thread = whole && !apart_[whole->stream];
+    if (is_on_thread && whole->has_time && whole->end_ns > scope.end_ns) {
+      thread.outlasting = {{scope.depth, whole->end_ns}, std::move(notes)};
+      return;
+    }
+    if (is_on_thread && !whole->has_time && scope.ending == scope_ending::ended)
+      notes.push_back({"end", no_next_frame});
+    end_with_notes(thread, scope, *name, std::move(notes));
+  }
+
+  [[gnu::noinline]] void end_outlasting(thread_state& thread) {
+    if (const std::optional<open_frame> frame = std::exchange(thread.outlasting, {}))
+      out_.end(thread.track, frame->end_ns, name_of(0), frame->notes);
+  }
+
+  static std::vector<annotation> take_measured(thread_state& thread, const captured_scope& scope) {
+    auto entry = thread.measured.extract(scope.depth);
+    return entry ? std::move(entry.mapped()) : std::vector<annotation>{};
+  }
+
+  [[gnu::noinline]] void end_with_notes(thread_state& thread, const captured_scope& scope,
+                                        name_id name, std::vector<annotation> notes) {
     if (scope.ending == scope_ending::unfinished) {
       // Only an end could carry these to the slice, which has to stay open.
       if (notes.empty()) return;
@@ -220,7 +283,7 @@ class timeline_walk : public capture_visitor {
     if (scope.ending == scope_ending::lost) {
       notes.push_back({"end", "unknown: it was lost, so this duration is not the scope's"});
     }
-    out_.end(thread.track, scope.end_ns, names_[scope.name], notes);
+    out_.end(thread.track, scope.end_ns, name, notes);
   }
 
   void slice(track_id track, std::uint64_t begin_ns, std::uint64_t end_ns, name_id name,
@@ -229,14 +292,29 @@ class timeline_walk : public capture_visitor {
     out_.end(track, end_ns, name, {});
   }
 
-  // Whole frames do not nest with the scopes of their thread, so each stream has a track of its
-  // own.
+  std::string label_of(const frame_stream& frames) const {
+    return frames.name == 0 ? threads_[frames.thread(0)].label
+                            : trace_text(info_.names[frames.name]);
+  }
+
+  // Each frame's time holds for as long as the frame does.
+  void draw_times(const frame_stream& frames, const std::string& label) {
+    const track_id track = counters_.add_track(label, "ms");
+    for (std::size_t at = 0; at < frames.size(); ++at) {
+      const std::optional<std::uint64_t> ns = frames.time_ns(at);
+      const std::uint64_t begin_ns = frames.begin_ns(at);
+      out_.value(track, begin_ns,
+                 ns ? std::optional{static_cast<double>(*ns) / 1e6} : std::nullopt);
+      if (ns && at + 1 == frames.size()) out_.value(track, begin_ns + *ns, std::nullopt);
+    }
+  }
+
   void draw(const frame_stream& frames) {
-    const track_id track = out_.add_lane_track("frames of " + trace_text(info_.names[frames.name]));
+    const track_id track = out_.add_lane_track("frames of " + label_of(frames));
     for (std::size_t at = 0; at < frames.size(); ++at) {
       const indexed_frame frame = frames[at];
       std::vector<annotation> notes{{"number", frame.number}};
-      if (!frame.has_time) notes.push_back({"end", "unknown: the next frame was not recorded"});
+      if (!frame.has_time) notes.push_back({"end", no_next_frame});
       slice(track, frame.begin_ns, frame.end_ns, name_of(0), notes);
     }
   }
@@ -249,14 +327,17 @@ class timeline_walk : public capture_visitor {
 
   const capture_info& info_;
   Writer& out_;
-  presented_frames& presented_;
+  const whole_frames& frames_;
+  std::vector<bool> apart_;
   arrow_targets& submitted_;
   counter_tracks<Writer> counters_;
   one_shot_tracks<Writer> one_shots_;
+  call_tracks<Writer> calls_;
   std::vector<std::vector<bool>> shown_;
   std::vector<name_id> names_;
   std::vector<thread_state> threads_;
   std::optional<track_id> notes_track_;
+  std::optional<name_id> frame_scope_name_;
   std::uint64_t too_deep_ = 0;
   std::uint64_t too_many_measurements_ = 0;
 };
@@ -265,11 +346,14 @@ template <timeline_writer Writer>
 result<> walk_timeline(const capture& from, Writer& out) {
   arrow_targets submitted{from.info()};
   if (const auto found = from.visit(submitted); !found) return found.error();
-  presented_frames presented{from};
-  timeline_walk<Writer> walk{from.info(), presented, submitted, out};
+  whole_frames frames{from};
+  if (submitted.has_frames) frames.index();
+  if (!frames.status()) return frames.status();
+  result<std::vector<bool>> apart = frame_nesting::streams_apart(from, frames);
+  if (!apart) return apart.error();
+  timeline_walk<Writer> walk{from.info(), frames, *std::move(apart), submitted, out};
   const result<std::vector<loss>> losses = from.visit(walk);
   if (!losses) return losses.error();
-  if (!presented.status()) return presented.status();
   walk.finish(*losses, from.detail_range());
   if (submitted.spans.has_spans()) {
     span_tracks<Writer> spans{from.info(), submitted.spans, out, deepest_slices};

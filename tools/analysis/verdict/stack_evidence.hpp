@@ -96,14 +96,18 @@ class stack_evidence {
 
   std::vector<sample_share> in(std::size_t frame, std::int32_t tid, sample_kind kind) const {
     const frame_row row = frames_[frame];
-    const std::uint64_t end_ns = row.has_time ? row.end_ns : UINT64_MAX;
+    return between(row.begin_ns, row.has_time ? row.end_ns : UINT64_MAX, tid, kind);
+  }
+
+  std::vector<sample_share> between(std::uint64_t begin_ns, std::uint64_t end_ns, std::int32_t tid,
+                                    sample_kind kind) const {
     const std::span<const stack_sample> all = of(tid, kind);
     std::vector<sample_share> found;
-    for (auto at = std::ranges::upper_bound(all, row.begin_ns, {}, &stack_sample::end_ns);
+    for (auto at = std::ranges::upper_bound(all, begin_ns, {}, &stack_sample::end_ns);
          at != all.end() && at->begin_ns < end_ns; ++at) {
       // A running thread's stack is that of the sample's last instant, unless one call lasted.
       if (kind == sample_kind::running && at->end_ns > end_ns && at->call.empty()) break;
-      found.push_back({&*at, overlap_ns(at->begin_ns, at->end_ns, row.begin_ns, end_ns)});
+      found.push_back({&*at, overlap_ns(at->begin_ns, at->end_ns, begin_ns, end_ns)});
     }
     return found;
   }

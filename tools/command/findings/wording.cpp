@@ -359,6 +359,12 @@ std::string cause_with_subject(const frame_verdict& verdict) {
                         quoted_name(verdict.subject));
 }
 
+std::string blame_of(const frame_verdict& verdict) {
+  std::string text = name_of(verdict.culprit);
+  if (text.empty()) text = cause_with_subject(verdict);
+  return text == detail::words_for(verdict.cause).text ? "" : text;
+}
+
 std::string headline(const frame_verdict& verdict) {
   const std::vector<std::string> story = tell_of(verdict.culprit);
   return story.empty() ? cause_with_subject(verdict) : story.front();

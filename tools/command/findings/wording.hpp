@@ -25,6 +25,9 @@ std::vector<std::string> plain_summary(const findings& found);
 
 std::string cause_with_subject(const frame_verdict& verdict);  // "CPU-bound in `physics`"
 
+// What is to blame, in a few words and without figures. Empty if only the cause is known.
+std::string blame_of(const frame_verdict& verdict);
+
 // The culprit, where driver calls or stacks tell of one, and otherwise the cause.
 std::string headline(const frame_verdict& verdict);
 
