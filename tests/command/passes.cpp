@@ -67,6 +67,20 @@ struct recorded_passes : passing_app {
 
 // ---- The report.
 
+TEST_CASE_FIXTURE(recorded_passes, "one frame's passes are nested, and the longest come first") {
+  std::string wrapper = "  submit\n";
+  SUBCASE("under their labels") {}
+  SUBCASE("under the app's own spans") {
+    has_own_scopes = true;
+    wrapper.clear();
+  }
+  CHECK(run("report --frame 60 run.gputap | sed -E '1,/^Its GPU passes/d; s/ +[0-9.]+ ms.*//'") ==
+        wrapper + "  scene\n    lighting\n    geometry\n  shadows\n  render pass 64x64\n");
+  const json passes = report().at("frame").at("passes");
+  CHECK(text_at(find_row(passes, "geometry"), "parent") == "scene");
+  CHECK(text_at(find_row(passes, "scene"), "parent") == "null");
+}
+
 TEST_CASE_FIXTURE(recorded_passes, "passes are listed as their labels nest, with their work") {
   const json all = report();
   std::string order;

@@ -35,6 +35,12 @@ struct pass_sum {
     return is_found() || other.is_found() ? !other.is_wrapper : issued_ns <= other.issued_ns;
   }
 
+  // By queue and time, and each before those that it holds.
+  static bool is_earlier(const pass_sum& a, const pass_sum& b) noexcept {
+    return std::tie(a.queue, a.begin_ns, b.end_ns, b.is_wrapper, a.level, a.issued_ns, a.name) <
+           std::tie(b.queue, b.begin_ns, a.end_ns, a.is_wrapper, b.level, b.issued_ns, b.name);
+  }
+
   work_counts work() const noexcept {
     work_counts known;
     for (std::size_t at = 0; at < counts.size(); ++at) {
@@ -114,10 +120,7 @@ class pass_evidence {
     for (const pass_sum& sum : found->second) {
       all.push_back({sum, typical_.near(frame, sum.name), typical_inside_.near(frame, sum.name)});
     }
-    std::ranges::sort(all, [](const pass_share& a, const pass_share& b) {
-      return std::tie(a.queue, a.begin_ns, b.end_ns, b.is_wrapper, a.level, a.issued_ns, a.name) <
-             std::tie(b.queue, b.begin_ns, a.end_ns, a.is_wrapper, b.level, b.issued_ns, b.name);
-    });
+    std::ranges::sort(all, pass_sum::is_earlier);
     for (std::size_t at = 0; at < all.size(); ++at) {
       pass_share& pass = all[at];
       pass.is_leaf =

@@ -1,6 +1,7 @@
 // What the verdicts on a capture's frames come to. Every form of the report tells this.
 #pragma once
 
+#include "pass_nesting.hpp"
 #include "phases.hpp"
 #include "thread_stacks.hpp"
 
@@ -84,8 +85,9 @@ struct frame_detail {
   std::vector<detail::evidence> gpu;
   std::vector<detail::evidence> scopes;  // Self times on the frame's thread, the longest few.
   std::vector<detail::evidence> passes;
-  std::vector<detail::evidence> calls;  // Into the driver, on any thread.
-  std::vector<thread_stack> stacks;     // The longest first.
+  std::vector<std::optional<std::size_t>> pass_parents;  // Positions in `passes`.
+  std::vector<detail::evidence> calls;                   // Into the driver, on any thread.
+  std::vector<thread_stack> stacks;                      // The longest first.
 };
 
 }  // namespace gputap::command

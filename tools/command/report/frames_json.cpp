@@ -178,7 +178,11 @@ json frame_row_in_detail(const findings& found, const frame_detail& frame) {
   row["thread"] = evidence_list(frame.thread);
   row["scopes"] = evidence_list(frame.scopes);
   row["gpu"] = evidence_list(frame.gpu);
-  row["passes"] = evidence_list(frame.passes);
+  json& passes = row["passes"] = evidence_list(frame.passes);
+  for (std::size_t at = 0; at < frame.passes.size(); ++at) {
+    const std::optional<std::size_t> parent = frame.pass_parents[at];
+    passes[at]["parent"] = parent ? json(frame.passes[*parent].name) : json(nullptr);
+  }
   row["calls"] = evidence_list(frame.calls);
   json& stacks = row["stacks"] = json::array();
   for (const thread_stack& stack : frame.stacks)

@@ -27,16 +27,18 @@ void print_verdict(std::ostream& out, const frame_verdict& verdict, std::size_t 
 }
 
 void print_against_typical(std::ostream& out, std::string title,
-                           std::span<const detail::evidence> figures, bool all_rows) {
+                           std::span<const detail::evidence> figures, bool all_rows,
+                           std::span<const std::optional<std::size_t>> parents = {}) {
   if (figures.empty()) return;
   table rows{std::move(title), {{"this frame"}, {"typical"}, {"change"}}, all_rows};
   const std::size_t count = all_rows ? figures.size() : std::min(figures.size(), most_rows);
-  for (const detail::evidence& one : figures.first(count)) {
+  for (const auto [at, depth] : nested_rows(parents, count)) {
+    const detail::evidence& one = figures[at];
     // In hundredths of a millisecond, so that no change is "-0.00".
     const auto change =
         static_cast<double>(std::llround((one.ns - one.typical_ns.value_or(0)) / 1e4));
-    const bool is_named = !one.name.empty();
-    rows.add_row({is_named ? one.name : std::string{one.what}, milliseconds(one.ns),
+    const std::string_view name = one.name.empty() ? one.what : one.name;
+    rows.add_row({detail::concat(std::string(2 * depth, ' '), name), milliseconds(one.ns),
                   milliseconds(one.typical_ns),
                   one.typical_ns ? fmt::format("{:+.2f} ms", change / 100) : unknown_text});
   }
@@ -153,7 +155,7 @@ void print_frame_report(std::ostream& out, const findings& found, const frame_de
   print_against_typical(out, "Its longest scopes, by self time", frame.scopes, all_rows);
   print_against_typical(out, "Its driver calls", frame.calls, all_rows);
   print_against_typical(out, "Its GPU work", frame.gpu, all_rows);
-  print_against_typical(out, "Its GPU passes", frame.passes, all_rows);
+  print_against_typical(out, "Its GPU passes", frame.passes, all_rows, frame.pass_parents);
   print_stacks(out, frame.stacks, all_rows);
 }
 
