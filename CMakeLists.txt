@@ -6,6 +6,7 @@ option(GPUTAP_BUILD_TOOLS "Build the gputap command" ${PROJECT_IS_TOP_LEVEL})
 option(GPUTAP_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(GPUTAP_BUILD_BENCH "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(GPUTAP_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+option(GPUTAP_BUILD_32BIT "With the command, build what records 32-bit x86 programs" ON)
 option(GPUTAP_INSTALL "Install the library with the project" ${PROJECT_IS_TOP_LEVEL})
 option(GPUTAP_WERROR "Treat warnings in gputap's own programs as errors" OFF)
 

@@ -10,7 +10,7 @@ endif()
 # Optimising these takes far longer than it saves when they run. Most drive the command or the mock,
 # which are optimised in any case.
 set(unoptimized_tests apps broker budgets command compare export fdinfo gl-statistics lavapipe mock page panfrost perfetto
-  real-traces sensors sources stacks stacks-parts symbols top top-terminal)
+  reach real-traces sensors sources stacks stacks-parts symbols top top-terminal)
 
 # clang-tidy looks for its settings beside those joined files.
 configure_file(.clang-tidy .clang-tidy COPYONLY)
@@ -64,7 +64,7 @@ function(gputap_add_test_command name)
 endfunction()
 
 foreach(folder core mock sources record frames graphics vulkan c_api export verdicts command apps outside packaging
-               kernel compare broker survival fuzz manual game symbols stacks)
+               kernel compare broker survival fuzz manual game symbols stacks reach)
   add_subdirectory(${folder})
 endforeach()
 

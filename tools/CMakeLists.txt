@@ -60,8 +60,11 @@ gputap_add_joined(gputap_command record
   command/record/environment.cpp
   command/record/family.cpp
   command/record/follow.cpp
+  command/record/frame_options.cpp
   command/record/limits.cpp
   command/record/logs.cpp
+  command/record/obstacles.cpp
+  command/record/process_facts.cpp
   command/record/run_folders.cpp
   command/record/stacks/process_stacks.cpp
   command/record/stacks/stack_collector.cpp
@@ -105,6 +108,7 @@ add_subdirectory(command/report/page)
 add_subdirectory(command/serve)
 add_subdirectory(command/symbols)
 add_subdirectory(command/top)
+include(injected/libraries.cmake)
 add_subdirectory(stacks)
 add_subdirectory(preload)
 add_subdirectory(vulkan_layer)

@@ -396,7 +396,7 @@ TEST_CASE_FIXTURE(recording, "with nothing to put in its place, the output stays
   CHECK_CONTAINS(run("gputap record -o run.gputap -- no-such-app", 127).err, "run no-such-app: No");
   CHECK_CONTAINS(run("gputap record -o run.gputap -- ./run.gputap", 126).err, "Permission denied");
   CHECK_CONTAINS(run("gputap record -o run.gputap -- sh -c 'exit 3'", 3).err,
-                 "record sh: it drew no frame, so nothing was written");
+                 "record sh: none of its processes was seen to use GL or Vulkan");
   for (const auto& [arguments, cause] : std::initializer_list<std::pair<std::string, std::string>>{
            {"-o run.gputap -e task-clok", "task-clock"},
            {"-o run.gputap -e a,,b", "empty name"},

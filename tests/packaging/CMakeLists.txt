@@ -9,6 +9,7 @@ foreach(way fetch-content find-package add-subdirectory meson compiler-alone com
   set_tests_properties(packaging-${way} PROPERTIES
     LABELS outside TIMEOUT 900 SKIP_RETURN_CODE 77 ENVIRONMENT "${settings}")
 endforeach()
+add_dependencies(test-packaging-deb gputap_32bit)
 
 gputap_add_test_command(layering COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/layering ${PROJECT_SOURCE_DIR})
 gputap_add_test_command(layering-faults COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/layering-faults)

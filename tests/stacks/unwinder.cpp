@@ -84,7 +84,7 @@ TEST_CASE("the callers of generated code are found by the first return address t
   const std::vector<command::code_address> truth = library.unwind(*stack, true).frames;
   const auto callers_if = [&](std::size_t count) {
     return command::unwind_callers(
-               stack->sp, std::span{stack->bytes}.first(stack->size), library.lookup(),
+               stack->sp, false, std::span{stack->bytes}.first(stack->size), library.lookup(),
                [&](const command::unwound_stack& one) { return one.frames.size() == count; })
         .frames;
   };

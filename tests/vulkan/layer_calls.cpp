@@ -237,6 +237,24 @@ TEST_CASE("each swapchain is a stream with its own batches") {
   CHECK(found.spans[1].frame == 2);
 }
 
+TEST_CASE("an app that marks frame boundaries and also presents has each frame once") {
+  const struct {
+    std::int32_t type = 1'000'375'001;  // VK_STRUCTURE_TYPE_FRAME_BOUNDARY_EXT
+    const void* next = nullptr;
+    VkFlags flags = 1;  // VK_FRAME_BOUNDARY_FRAME_END_BIT_EXT
+  } boundary;
+  layered_app app;
+  VkSwapchainKHR shown = layered_app::swapchain(1);
+  for (int frame = 0; frame < 3; ++frame) {
+    std::uint32_t image = 0;
+    REQUIRE(app.find<PFN_vkAcquireNextImageKHR>("vkAcquireNextImageKHR")(
+                app.device, shown, 0, VK_NULL_HANDLE, VK_NULL_HANDLE, &image) == VK_SUCCESS);
+    app.submit(&boundary);
+    app.present({shown});
+  }
+  CHECK(app.finish().frame_starts.size() == 3);
+}
+
 TEST_CASE("a swapchain that gets a destroyed one's handle is a new stream") {
   layered_app app;
   for (const unsigned number : {1U, 2U, 1U}) {

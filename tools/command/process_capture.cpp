@@ -9,6 +9,8 @@ namespace gputap::command {
 namespace {
 
 struct capture_counter : capture_visitor {
+  using detail_records = detail::record_list<detail::frame_candidate>;
+
   process_capture& counted;
   std::vector<bool> is_timed{};
   std::vector<bool> is_bounded{};
@@ -28,6 +30,14 @@ struct capture_counter : capture_visitor {
   void mark(const captured_point& /*point*/) { ++counted.scopes; }
   void plot(const captured_point& /*point*/) { ++counted.scopes; }
   void one_shot(std::uint32_t /*set*/, const one_shot_trace& /*trace*/) { ++counted.one_shots; }
+
+  void candidate(const detail::frame_candidate& seen) {
+    constexpr std::size_t most = 256;
+    std::erase_if(counted.candidates, [&](const detail::frame_candidate& earlier) {
+      return earlier.name == seen.name && earlier.is_label == seen.is_label;
+    });
+    if (counted.candidates.size() < most) counted.candidates.push_back(seen);
+  }
 
   void gpu_span(const captured_gpu_span& span) {
     ++counted.scopes;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <gputap/capture/contents.hpp>
+#include <injected/frame_candidate.hpp>
 
 #include <nlohmann/json_fwd.hpp>
 
@@ -23,6 +24,7 @@ struct process_capture {
 
   // By thread, outermost first.
   std::map<std::uint32_t, std::vector<std::string>> open_scopes{};
+  std::vector<detail::frame_candidate> candidates{};  // Each once, with its last count.
 
   bool is_empty() const { return frames == 0 && scopes == 0; }
   bool is_recovered() const {

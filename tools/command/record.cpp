@@ -5,6 +5,7 @@
 #include "record/endings.hpp"
 #include "record/environment.hpp"
 #include "record/follow.hpp"
+#include "record/frame_options.hpp"
 #include "record/game.hpp"
 #include "record/stacks/stack_collector.hpp"
 #include "record/summary.hpp"
@@ -24,6 +25,7 @@ struct record_plan {
   std::string slow{};
   std::string hang{};
   std::string passes{};  // For GPUTAP_PASSES.
+  frame_options frames_from{};
 
   bool is_flight() const { return !slow.empty() || !hang.empty(); }
 };
@@ -42,6 +44,8 @@ std::vector<record_setting> settings_for(const record_plan& plan, const capture_
       {"GPUTAP_LOG", folder.log_pattern()},
       {"GPUTAP_STACKS", stacks.setting()},
       {"GPUTAP_PASSES", plan.passes},
+      {"GPUTAP_FRAME_CALL", plan.frames_from.call.value_or("")},
+      {"GPUTAP_FRAME_LABEL", plan.frames_from.label.value_or("")},
       {"GPUTAP_OTHER_CLIENTS", "1"},
       {"GPUTAP_SLOW", plan.slow},
       {"GPUTAP_HANG", plan.hang},
@@ -124,7 +128,8 @@ void add_failures(const std::vector<process_log>& logs, const capture_folder& fo
 }
 
 void explain_captures(const record_plan& plan, std::optional<int> killed_by,
-                      const std::vector<process_log>& logs, record_summary& summary) {
+                      const std::vector<process_log>& logs, const obstacle_watch& obstacles,
+                      const std::optional<error>& why_no_frames, record_summary& summary) {
   const auto add = [&](std::string operation, std::string cause, std::string remedy) {
     error problem{{}, std::move(operation), std::move(cause), std::move(remedy)};
     if (std::ranges::count(summary.problems, problem) == 0) summary.problems.push_back(problem);
@@ -151,8 +156,11 @@ void explain_captures(const record_plan& plan, std::optional<int> killed_by,
       add(problem.operation, problem.cause, problem.remedy);
     }
   }
-  if (!summary.failures.empty()) return;
-  if (plan.is_flight()) {
+  const std::vector<error> met = obstacles.explain(logs);
+  summary.problems.insert(summary.problems.end(), met.begin(), met.end());
+  if (!summary.failures.empty() || (!met.empty() && !why_no_frames && summary.captures.empty()))
+    return;
+  if (plan.is_flight() && !logs.empty()) {
     if (!summary.captures.empty() || !summary.triggers.empty()) return;
     add("record " + program, "nothing triggered, so nothing was written",
         "Lower --slow or --hang, or record without them to see whether it draws frames");
@@ -163,11 +171,10 @@ void explain_captures(const record_plan& plan, std::optional<int> killed_by,
   } else if (!summary.captures.empty() && summary.captures.front().frames == 0 &&
              summary.captures.front().info.frames_begun != 0) {
     add("record " + program, "all its frames were lost", "`gputap report` says why");
-  } else if (summary.captures.empty() || summary.captures.front().frames == 0) {
-    add("record " + program,
-        summary.captures.empty() ? "it drew no frame, so nothing was written" : "it drew no frame",
-        "A frame is a GLX or EGL swap or a Vulkan present, in a dynamically linked program that "
-        "keeps its environment");
+  } else if (why_no_frames) {
+    summary.problems.push_back(*why_no_frames);
+  } else if (summary.captures.empty()) {
+    summary.problems.push_back(obstacles.explain_silence());
   } else if (plan.one_shot_frame != 0 && summary.captures.front().one_shots == 0) {
     add("trace frame " + std::to_string(plan.one_shot_frame), "the capture has no trace of it",
         "Give --one-shot a frame that the app reaches, a few before the recording ends");
@@ -185,6 +192,10 @@ class record_command final : public subcommand {
              {"--frames", &frames_, "End the command after this many frames", "N"},
              {"--duration", &duration_, "End the command after recording for this long", "TIME"},
              {"--process", &process_, "The game, among the command's processes that draw", "NAME"},
+             {"--frame-call", &frames_from_.call,
+              "Make a frame of each such call, in place of swaps", "NAME"},
+             {"--frame-label", &frames_from_.label, "Make a frame of each debug label that matches",
+              "PATTERN"},
              {"--one-shot", &one_shot_, "Poll the counters finely during this frame", "N"},
              {"--slow", &slow_,
               "Save only the frames around those slower than 20ms, or 2x the median", "LIMIT"},
@@ -218,22 +229,25 @@ class record_command final : public subcommand {
       print_error(started.error());
       return started.error().code == std::errc::no_such_file_or_directory ? 127 : 126;
     }
+    obstacle_watch obstacles{family, command_.front(), folder.path()};
     stacks.start();
 
     record_summary summary{command_};
-    summary.reached_limit = follow(family, folder, plan->limits, plan->is_flight());
+    summary.reached_limit = follow(family, folder, plan->limits, plan->is_flight(), obstacles);
     summary.exit_status = family.exit_status().value_or(exit_error);
     std::vector<process_log> logs = read_logs(folder.logs());
     summary.problems = settle_endings(folder, family, summary.reached_limit, logs);
     add_failures(logs, folder, summary);
     folder_contents contents = folder.look(/*even_unfinished=*/true);
     std::ranges::move(stacks.add_to(contents.captures), std::back_inserter(summary.problems));
+    const std::optional<error> why_no_frames =
+        frames_from_.explain_none(contents.captures, plan->limits.process);
     if (const result<> moved =
             move_captures(folder, std::move(contents), plan->limits.process, summary);
         !moved)
       return moved.error();
     summary.triggers = list_triggers(logs, summary.captures);
-    explain_captures(*plan, family.killed_by(), logs, summary);
+    explain_captures(*plan, family.killed_by(), logs, obstacles, why_no_frames, summary);
     print(summary);
     if (!summary.failures.empty()) return exit_error;
     return summary.reached_limit ? exit_success : summary.exit_status;
@@ -246,6 +260,7 @@ class record_command final : public subcommand {
     }
     const result<std::vector<std::string>> names = split_events(events_);
     if (!names) return names.error();
+    if (const result<> known = frames_from_.check(); !known) return known.error();
     const result<std::uint64_t> frames = frames_ ? parse_count("--frames", *frames_) : 0;
     if (!frames) return frames.error();
     const result<std::uint64_t> traced = one_shot_ ? parse_count("--one-shot", *one_shot_) : 0;
@@ -279,7 +294,8 @@ class record_command final : public subcommand {
                        hang_.value_or(""),
                        no_passes_       ? "off"
                        : no_statistics_ ? "times"
-                                        : ""};
+                                        : "",
+                       frames_from_};
   }
 
   // Standard output is the command's.
@@ -299,6 +315,7 @@ class record_command final : public subcommand {
   std::optional<std::string> one_shot_;
   std::optional<std::string> slow_;
   std::optional<std::string> hang_;
+  frame_options frames_from_;
   bool no_stacks_ = false;
   bool no_passes_ = false;
   bool no_statistics_ = false;

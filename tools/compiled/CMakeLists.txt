@@ -6,7 +6,7 @@ check_cxx_compiler_flag(-mtls-dialect=gnu2 GPUTAP_HAS_TLS_DIALECT)
 # The profiler, compiled once. Each executable or shared library needs a hidden copy of its own, so
 # the library is static whatever BUILD_SHARED_LIBS says.
 function(gputap_add_compiled target)
-  add_library(${target} STATIC EXCLUDE_FROM_ALL gputap.cpp)
+  add_library(${target} STATIC EXCLUDE_FROM_ALL ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/gputap.cpp)
   target_link_libraries(${target} PUBLIC gputap::gputap)
   target_compile_definitions(${target} PUBLIC GPUTAP_SEPARATE_COMPILATION)
   target_compile_options(${target} PRIVATE $<$<BOOL:${GPUTAP_HAS_TLS_DIALECT}>:-mtls-dialect=gnu2>)

@@ -38,7 +38,7 @@ struct ended_call {
 inline void record_long_call(const ended_call& call, std::int32_t tid, std::uint64_t begin_ns,
                              std::uint64_t end_ns) {
   driver_function& function = call.function;
-  gputap_stacks_call(function.name, begin_ns, end_ns);
+  stack_sampler.call(function.name, begin_ns, end_ns);
   if (!call.holds_events) {
     detail::extend_scope(detail::constant_name(function.site, function.name, origin_of(function)),
                          end_ns - begin_ns);

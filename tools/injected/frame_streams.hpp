@@ -2,6 +2,7 @@
 #pragma once
 
 #include "call_log.hpp"
+#include "frame_choice.hpp"
 
 #include <gputap/record/scopes/profiler_calls.hpp>
 #include <gputap/scope.hpp>
@@ -18,20 +19,29 @@ class frame_streams {
  public:
   static frame_streams& get() noexcept { return detail::process_local<frame_streams>(); }
 
-  // Begins a frame of `window`, and returns what `call()` does, which is timed as its present.
+  // Returns what `call()` does, which is timed as a present. It begins a frame of `window`, unless
+  // the user has chosen something else for that.
   template <class Call>
   auto present(std::uint64_t window, Call call) {
-    return in_frame(window, [&] {
-      gputap_stacks_frame();
-      preserving_errno(detail::follow_frame);
+    const auto timed = [&] {
       GPUTAP_SCOPE_AS("present", present);
       return call();
+    };
+    if (!frame_choice::get().takes_present()) return timed();
+    return in_frame(window, {}, [&] {
+      tell_of_frame();
+      return timed();
     });
+  }
+
+  // Begins a frame of a stream that has no window. `key` stands for one, and is none's handle.
+  void mark_boundary(std::uint64_t key, std::string_view name) {
+    in_frame(key, name, tell_of_frame);
   }
 
   // For a window that is presented by the same call as another.
   void mark_frame(std::uint64_t window) {
-    in_frame(window, [] {});
+    if (frame_choice::get().takes_present()) in_frame(window, {}, [] {});
   }
 
   // Call it as a window is destroyed, since the next one may get the same handle.
@@ -61,10 +71,15 @@ class frame_streams {
   // No GL call tells of the end of an X window, so beyond this many the longest idle is forgotten.
   static constexpr std::size_t most_streams = 1024;
 
+  static void tell_of_frame() {
+    stack_sampler.frame();
+    preserving_errno(detail::follow_frame);
+  }
+
   template <class Call>
-  auto in_frame(std::uint64_t window, Call call) {
+  auto in_frame(std::uint64_t window, std::string_view boundary, Call call) {
     std::string name;
-    preserving_errno([&] { name = name_of(window); });
+    preserving_errno([&] { name = name_of(window, boundary); });
     call_log::get().record_totals();
     const frame_id before = current_frame();
     const detail::frame frame{Kind, detail::dynamic_name(name)};
@@ -73,7 +88,7 @@ class frame_streams {
     return call();
   }
 
-  std::string name_of(std::uint64_t window) {
+  std::string name_of(std::uint64_t window, std::string_view boundary) {
     const std::lock_guard lock{mutex_};
     stream& own = streams_[window];
     if (own.number == 0) own.number = ++windows_;
@@ -82,6 +97,8 @@ class frame_streams {
       streams_.erase(std::ranges::min_element(
           streams_, {}, [](const auto& each) { return each.second.last_present; }));
     }
+    if (!boundary.empty())
+      return detail::concat(boundary, own.number == 1 ? "" : " " + std::to_string(own.number));
     return (Kind == frame_stream_kind::window ? "window " : "swapchain ") +
            std::to_string(own.number);
   }

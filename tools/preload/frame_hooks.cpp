@@ -25,11 +25,6 @@ using gl_name = std::uint32_t;
 using gl_enum = std::uint32_t;
 using gl_int = std::int32_t;
 
-template <class Closure>
-bool call_closure(void* closure) {
-  return (*static_cast<Closure*>(closure))();
-}
-
 // Lets the watcher make the call, if there is one.
 template <class Subject, class Result, class... Arguments>
 Result through(const watcher* watching, void (*watcher::*member)(const held_call&, Subject),
@@ -190,8 +185,16 @@ constexpr hook timed() {
 }
 
 void finish(void (*real)()) {
-  if (const watcher* const watching = watcher_if_loaded()) watching->passes.note_flush();
-  time_call<"glFinish", gpu_wait>(real);
+  as_frame_call(injected::frame_call::gl_finish, [&] {
+    if (const watcher* const watching = watcher_if_loaded()) watching->passes.note_flush();
+    time_call<"glFinish", gpu_wait>(real);
+  });
+}
+
+handle fence_sync(handle (*real)(gl_enum, gl_enum), gl_enum condition, gl_enum flags) {
+  handle sync = nullptr;
+  as_frame_call(injected::frame_call::gl_fence_sync, [&] { sync = real(condition, flags); });
+  return sync;
 }
 
 // `ask` makes the call, and is true unless the answer about `subject` is "not yet".
@@ -280,7 +283,7 @@ template <function_name Name, class Value>
 void get_query(void (*real)(gl_name, gl_enum, Value*), gl_name query, gl_enum what, Value* out) {
   constexpr gl_enum result = 0x8866;
   constexpr gl_enum result_available = 0x8867;
-  constexpr std::uint64_t largest_buffer = std::uint64_t{1} << 38;
+  constexpr std::uint64_t largest_buffer = std::uint64_t{1} << (sizeof out == 8 ? 38 : 27);
   if (what == result) {
     return through(watcher_if_loaded(), &watcher::time_if_it_waits, glx, function_named<Name>(),
                    real, query, what, out);
@@ -337,6 +340,7 @@ constexpr auto hooks = by_name(std::to_array<hook>({
     around<use_query<0, unsigned char, gl_name>>("glIsQueryARB"),
     around<delete_queries>("glDeleteQueries"),
     around<delete_queries>("glDeleteQueriesARB"),
+    around<fence_sync>("glFenceSync"),
     around<label_object<label_form::core>>("glObjectLabel"),
     around<label_object<label_form::khr>>("glObjectLabelKHR"),
     around<label_object<label_form::ext>>("glLabelObjectEXT"),

@@ -1,5 +1,6 @@
 #include "loader.hpp"
 
+#include "../injected/own_files.hpp"
 #include "gl_libraries.hpp"
 
 #include <gputap/record/scopes/modules.hpp>
@@ -8,10 +9,8 @@
 
 #include <atomic>
 #include <cerrno>
-#include <climits>
 #include <cstdio>
 #include <cstdlib>
-#include <cstring>
 
 namespace gputap::preload {
 namespace {
@@ -47,14 +46,7 @@ const watcher* load_watcher() {
     is_useless = true;
     return nullptr;
   }
-  Dl_info preload{};
-  if (::dladdr(&loaded_watcher, &preload) == 0) return nullptr;
-  const char* const own = preload.dli_fname;
-  const char* const slash = std::strrchr(own, '/');
-  char path[PATH_MAX];
-  std::snprintf(path, sizeof path, "%.*s%s",
-                slash == nullptr ? 0 : static_cast<int>(slash + 1 - own), own, GPUTAP_WATCHER_FILE);
-  void* const library = ::dlopen(path, RTLD_NOW | RTLD_LOCAL);
+  void* const library = injected::open_library_beside(&loaded_watcher, "libgputap_gl_watcher.so");
   void* const open = library == nullptr ? nullptr : ::dlsym(library, "gputap_gl_watcher");
   if (open == nullptr) {
     const char* const why = ::dlerror();

@@ -14,12 +14,17 @@ void tell(Arguments... arguments) {
   if (const watcher* const watching = watcher_if_loaded()) (watching->passes.*Member)(arguments...);
 }
 
+void see_label(const char* text, gl_int length) {
+  if (const watcher* const watching = watcher_if_loaded()) watching->see_label(text, length);
+}
+
 // A negative length is for a terminated text. GL refuses any other source than these two.
 void push_group(void (*real)(gl_enum, gl_name, gl_int, const char*), gl_enum source, gl_name id,
                 gl_int length, const char* text) {
   constexpr gl_enum third_party = 0x8249;
   constexpr gl_enum application = 0x824a;
   if ((source == third_party || source == application) && (text != nullptr || length == 0)) {
+    see_label(text, length);
     tell<&pass_watcher::push_group>(group_form::debug, length == 0 ? "" : text, length);
   }
   real(source, id, length, text);
@@ -28,9 +33,22 @@ void push_group(void (*real)(gl_enum, gl_name, gl_int, const char*), gl_enum sou
 // Here a length of 0 is for a terminated text, and none is as good as an empty one.
 void push_marker(void (*real)(gl_int, const char*), gl_int length, const char* text) {
   const bool is_terminated = length <= 0 || text == nullptr;
+  see_label(text, is_terminated ? -1 : length);
   tell<&pass_watcher::push_group>(group_form::marker, text == nullptr ? "" : text,
                                   is_terminated ? -1 : length);
   real(length, text);
+}
+
+void insert_marker(void (*real)(gl_int, const char*), gl_int length, const char* text) {
+  see_label(text, length <= 0 ? -1 : length);
+  real(length, text);
+}
+
+void insert_message(void (*real)(gl_enum, gl_enum, gl_name, gl_enum, gl_int, const char*),
+                    gl_enum source, gl_enum type, gl_name id, gl_enum severity, gl_int length,
+                    const char* text) {
+  see_label(text, length);
+  real(source, type, id, severity, length, text);
 }
 
 template <group_form Form>
@@ -78,9 +96,16 @@ void make_pass(void (*real)(Arguments...), Arguments... arguments) {
   tell<&pass_watcher::end_call>();
 }
 
+void dispatch(void (*real)(gl_name, gl_name, gl_name), gl_name x, gl_name y, gl_name z) {
+  as_frame_call(injected::frame_call::gl_dispatch_compute,
+                [&] { make_pass<pass_kind::compute>(real, x, y, z); });
+}
+
 void flush(void (*real)()) {
-  tell<&pass_watcher::note_flush>();
-  real();
+  as_frame_call(injected::frame_call::gl_flush, [&] {
+    tell<&pass_watcher::note_flush>();
+    real();
+  });
 }
 
 void begin_list(void (*real)(gl_name, gl_enum), gl_name list, gl_enum mode) {
@@ -137,6 +162,11 @@ constexpr auto hooks = by_name(std::to_array<hook>({
     around<pop_group<group_form::debug>>("glPopDebugGroupKHR"),
     around<push_marker>("glPushGroupMarkerEXT"),
     around<pop_group<group_form::marker>>("glPopGroupMarkerEXT"),
+    around<insert_marker>("glInsertEventMarkerEXT"),
+    around<insert_marker>("glStringMarkerGREMEDY"),
+    around<insert_message>("glDebugMessageInsert"),
+    around<insert_message>("glDebugMessageInsertARB"),
+    around<insert_message>("glDebugMessageInsertKHR"),
 
     around<bind_framebuffer>("glBindFramebuffer"),
     around<bind_framebuffer>("glBindFramebufferEXT"),
@@ -162,7 +192,7 @@ constexpr auto hooks = by_name(std::to_array<hook>({
     attaching<by_name_of, 4>("glNamedFramebufferTexture"),
     attaching<by_name_of, 5>("glNamedFramebufferTextureLayer"),
 
-    passing<compute, 3>("glDispatchCompute"),
+    around<dispatch>("glDispatchCompute"),
     passing<compute, 6>("glDispatchComputeGroupSizeARB"),
     around<make_pass<compute, std::intptr_t>>("glDispatchComputeIndirect"),
     passing<blit, 10>("glBlitFramebuffer"),

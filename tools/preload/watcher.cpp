@@ -2,233 +2,13 @@
 // after a call of the app's has failed.
 #include "watcher.hpp"
 
-#include "../injected/driver_calls.hpp"
-#include "../injected/frame_streams.hpp"
 #include "../injected/polling.hpp"
-#include "frame_timer.hpp"
-#include "gl_labels.hpp"
-
-#include <map>
-#include <mutex>
-#include <set>
+#include "contexts.hpp"
+#include "counted_calls.hpp"
+#include "frame_boundaries.hpp"
 
 namespace gputap::preload {
 namespace {
-
-using injected::preserving_errno;
-using windows = injected::frame_streams<frame_stream_kind::window>;
-
-const library_finder* finder = nullptr;
-
-// The library that a call went to.
-class window_library {
- public:
-  explicit window_library(const held_call& call) : is_egl_{call.system == window_system::egl} {
-    const auto find = [&]<class Function>(Function*& function, const char* egl, const char* glx) {
-      function =
-          reinterpret_cast<Function*>(finder->find_function(is_egl_ ? egl : glx, call.function));
-      return function != nullptr;
-    };
-    has_all_symbols_ = find(load_, "eglGetProcAddress", "glXGetProcAddressARB") &&
-                       find(context_, "eglGetCurrentContext", "glXGetCurrentContext") &&
-                       find(surface_, "eglGetCurrentSurface", "glXGetCurrentDrawable");
-    can_measure_ = find(display_, "eglGetCurrentDisplay", "glXGetCurrentDisplay") &&
-                   find(query_, "eglQuerySurface", "glXQueryDrawable");
-  }
-
-  frame_timer::address_loader loader() const { return load_; }
-  bool is_loaded() const { return finder->is_loaded(reinterpret_cast<void*>(context_)); }
-  void* current_context() const { return has_all_symbols_ ? context_() : nullptr; }
-
-  // There is a current context.
-  std::uintptr_t current_surface() const {
-    constexpr std::int32_t egl_draw = 0x3059;
-    return is_egl_ ? reinterpret_cast<std::uintptr_t (*)(std::int32_t)>(surface_)(egl_draw)
-                   : reinterpret_cast<std::uintptr_t (*)()>(surface_)();
-  }
-
-  bool is_current_on(window_system system, void* display) const {
-    return is_egl_ == (system == window_system::egl) && display_ != nullptr &&
-           display_() == display;
-  }
-
-  // Of the current surface. It may ask the X server.
-  surface_size size_of(std::uintptr_t surface) const {
-    constexpr surface_size egl_questions{0x3057, 0x3056};
-    constexpr surface_size glx_questions{0x801d, 0x801e};
-    surface_size size{};
-    for (std::size_t i = 0; can_measure_ && i < size.size(); ++i) {
-      query_(display_(), surface, (is_egl_ ? egl_questions : glx_questions)[i], &size[i]);
-    }
-    return size;
-  }
-
- private:
-  bool is_egl_;
-  bool has_all_symbols_ = false;
-  bool can_measure_ = false;
-  void* (*display_)() = nullptr;
-  void (*query_)(void*, std::uintptr_t, std::int32_t, std::int32_t*) = nullptr;
-  frame_timer::address_loader load_ = nullptr;
-  void* (*context_)() = nullptr;
-  void (*surface_)() = nullptr;
-};
-
-// A context that has been current. It may move between threads, and be destroyed from any.
-struct watched_context {
-  watched_context(void* its_handle, const window_library& its_library)
-      : handle{its_handle}, library{its_library} {}
-
-  void* const handle;
-  window_library library;
-  unsigned number = 0;  // Its track's, once it has swapped.
-  // Its GL is built on another, as ANGLE's may be. The calls of both then reach the hooks, and
-  // the inner one's are no time to call the outer, so it gets no passes.
-  bool is_layered = false;
-  std::atomic<bool> is_gone{false};
-  // One that is destroyed while it is current on another thread lasts until that leaves it. Only
-  // that thread can end its queries.
-  std::atomic<bool> is_current{false};
-  std::atomic<bool> is_doomed{false};
-  std::mutex mutex;
-  frame_timer timer;
-};
-
-using context_pointer = std::shared_ptr<watched_context>;
-
-// Thread-safe.
-class watched_process {
- public:
-  context_pointer find(void* handle) {
-    const std::lock_guard lock{mutex_};
-    const auto found = contexts_.find(handle);
-    return found == contexts_.end() ? nullptr : found->second;
-  }
-
-  context_pointer add(void* handle, const window_library& library) {
-    const std::lock_guard lock{mutex_};
-    context_pointer& context = contexts_[handle];
-    if (context == nullptr) context = std::make_shared<watched_context>(handle, library);
-    return context;
-  }
-
-  // After its first swap, it takes the first track that no living context has.
-  void give_track(watched_context& context) {
-    const std::scoped_lock lock{mutex_, context.mutex};
-    if (context.is_gone) return;
-    unsigned number = 1;
-    while (!numbers_.insert(number).second) ++number;
-    context.number = number;
-    context.timer.set_up(
-        context.library.loader(), number == 1 ? "GL" : "GL " + std::to_string(number),
-        context.is_layered ? injected::pass_detail::none : injected::wanted_pass_detail());
-  }
-
-  void forget(void* handle) {
-    const context_pointer context = find(handle);
-    if (context == nullptr) return;
-    const std::scoped_lock lock{mutex_, context->mutex};
-    if (context->is_gone.exchange(true)) return;
-    context->timer.abandon();
-    contexts_.erase(handle);
-    numbers_.erase(context->number);
-  }
-
- private:
-  std::mutex mutex_;
-  std::map<void*, context_pointer> contexts_;
-  std::set<unsigned> numbers_;
-};
-
-watched_process& process() { return detail::process_local<watched_process>(); }
-
-// For the thread that is leaving it.
-void forget_if_doomed(const context_pointer& context) {
-  if (context != nullptr && context->is_doomed && !context->is_gone)
-    process().forget(context->handle);
-}
-
-struct watched_thread {
-  watched_thread() = default;
-  watched_thread(const watched_thread&) = delete;
-  watched_thread& operator=(const watched_thread&) = delete;
-  ~watched_thread() { hold(nullptr); }
-
-  context_pointer context;                    // The current one.
-  std::map<void*, window_library> libraries;  // By the function that was called.
-  unsigned long long unloads = 0;
-  gl_labels labels;
-  void* labels_found_for = nullptr;  // The function that made a context current.
-
-  // The app may have unloaded one GL library, and gone on to another.
-  void forget_unloaded_libraries() {
-    const unsigned long long now = finder->count_unloads();
-    if (std::exchange(unloads, now) == now) return;
-    libraries.clear();
-    labels_found_for = nullptr;
-    if (context != nullptr && !context->library.is_loaded()) process().forget(context->handle);
-  }
-
-  void hold(context_pointer next) {
-    if (next == context) return;
-    if (next != nullptr) next->is_current = true;
-    const context_pointer left = std::exchange(context, std::move(next));
-    if (left == nullptr) return;
-    left->is_current = false;
-    forget_if_doomed(left);
-  }
-
-  const window_library& library_of(const held_call& call) {
-    return libraries.try_emplace(call.function, call).first->second;
-  }
-
-  // `call` has succeeded, so this is a time at which EGL may be called.
-  void set_current(const held_call& call, void* handle) {
-    hold(handle == nullptr ? nullptr : process().add(handle, library_of(call)));
-    if (handle == nullptr || std::exchange(labels_found_for, call.function) == call.function)
-      return;
-    const frame_timer::address_loader load = library_of(call).loader();
-    labels = load == nullptr ? gl_labels{} : gl_labels{load};
-  }
-};
-
-// A plain pointer, since apps call GL from destructors that run after those of thread_locals.
-thread_local watched_thread* thread_state = nullptr;
-pthread_key_t thread_state_key;
-
-watched_thread& this_watched_thread() {
-  if (thread_state == nullptr)
-    pthread_setspecific(thread_state_key, thread_state = new watched_thread);
-  return *thread_state;
-}
-
-// A forked child cannot use its parent's contexts.
-void set_up_threads() {
-  pthread_key_create(&thread_state_key, [](void*) { delete std::exchange(thread_state, nullptr); });
-  pthread_atfork(nullptr, nullptr, [] { detail::leak(std::exchange(thread_state, nullptr)); });
-}
-
-// One hooked function may call another, and only the app's own call counts.
-class outermost_call {
- public:
-  outermost_call() : is_outermost_{!std::exchange(is_inside, true)} {}
-  outermost_call(const outermost_call&) = delete;
-  outermost_call& operator=(const outermost_call&) = delete;
-  ~outermost_call() { is_inside = !is_outermost_; }
-
-  explicit operator bool() const { return is_outermost_; }
-
- private:
-  static inline thread_local bool is_inside = false;
-  bool is_outermost_;
-};
-
-template <class Action>
-void with_current_timer(Action action) {
-  if (thread_state == nullptr || thread_state->context == nullptr) return;
-  const std::lock_guard lock{thread_state->context->mutex};
-  action(thread_state->context->timer);
-}
 
 // False if no context draws to `surface` on this thread.
 bool find_drawing_context(const held_call& call, std::uintptr_t surface) {
@@ -259,18 +39,14 @@ void swap(const held_call& call, std::uintptr_t surface) {
   }
   bool is_timed = false;
   preserving_errno([&] {
-    is_timed = find_drawing_context(call, surface);
+    is_timed = frame_choice::get().name().empty() && find_drawing_context(call, surface);
     if (!is_timed) return;
     const frame_id drawn = windows::get().frame_of(surface);
     const auto measure = [&] { return thread_state->context->library.size_of(surface); };
     with_current_timer([&](frame_timer& timer) { timer.end_frame(drawn, surface, measure); });
   });
   is_timed &= windows::get().present(surface, [&] { return call.make(call.with); });
-  if (!is_timed) return;
-  preserving_errno([] {
-    if (thread_state->context->number == 0) process().give_track(*thread_state->context);
-    with_current_timer([](frame_timer& timer) { timer.begin_frame(); });
-  });
+  if (is_timed) preserving_errno(begin_timing_frame);
 }
 
 // It may be the last chance to take the times of the current context.
@@ -328,6 +104,10 @@ void display_closes(window_system system, void* display) {
   });
 }
 
+void make_frame_call(const held_call& call, frame_call which) {
+  around_frame_call(which, [&] { call.make(call.with); });
+}
+
 void time_call(const held_call& call, timed_function* function) {
   const outermost_call outermost;
   if (!outermost) return static_cast<void>(call.make(call.with));
@@ -352,20 +132,6 @@ void poll_call(bool (*ask)(void*), void* with, timed_function* function, std::ui
                                               [&] { return ask(with); });
 }
 
-template <auto Member>
-struct to_passes;
-
-template <class... Arguments, void (gl_passes::*Member)(Arguments...)>
-struct to_passes<Member> {
-  static void call(Arguments... arguments) {
-    if (const outermost_call outermost; outermost) {
-      preserving_errno([&] {
-        with_current_timer([&](frame_timer& timer) { (timer.passes().*Member)(arguments...); });
-      });
-    }
-  }
-};
-
 constexpr pass_watcher pass_entries{to_passes<&gl_passes::push_group>::call,
                                     to_passes<&gl_passes::pop_group>::call,
                                     to_passes<&gl_passes::bind_framebuffer>::call,
@@ -378,62 +144,6 @@ constexpr pass_watcher pass_entries{to_passes<&gl_passes::push_group>::call,
                                     to_passes<&gl_passes::yield_query_target>::call,
                                     to_passes<&gl_passes::set_compiling_list>::call,
                                     to_passes<&gl_passes::note_labels>::call};
-
-std::string label_of(gl_object object) {
-  std::optional<label_form> form;
-  with_current_timer([&](frame_timer& timer) { form = timer.passes().labels_in_use(); });
-  return form ? thread_state->labels.of(object, *form) : std::string{};
-}
-
-// Not inlined, so that the functions which have as many arguments share it.
-template <class... Words>
-[[gnu::noinline]] gl_word time_driver_call(injected::driver_function& function, bool is_scope,
-                                           injected::call_bytes bytes, gl_object object,
-                                           gl_word (*real)(Words...), Words... arguments) {
-  const outermost_call outermost;
-  if (!outermost) return real(arguments...);
-  gl_word result = 0;
-  const auto make = [&] {
-    std::optional<detail::scope> timed;
-    if (is_scope) timed.emplace(function.site, function.name, injected::origin_of(function));
-    result = real(arguments...);
-  };
-  injected::time_driver_call(function, bytes, make, [object] { return label_of(object); });
-  return result;
-}
-
-template <std::size_t Index, class... Words>
-gl_word count_call(Words... arguments, gl_word (*real)(Words...)) {
-  constexpr gl_call call = gl_calls[Index];
-  constexpr std::array kinds = kinds_of(call.work);
-  static constinit injected::driver_function functions[]{{call.name, kinds[0]},
-                                                         {call.name, kinds[1]}};
-  const gl_word words[]{arguments...};
-  const gl_arguments<Index> given{words};
-  if constexpr (std::string_view{"TtRr"}.find(call.arguments[0]) != std::string_view::npos) {
-    if (given.kind() == detail::call_kind::allocate) ++target_changes;
-  }
-  if constexpr (std::string_view{call.name} == "glDeleteTextures") {
-    const auto* const names = std::bit_cast<const std::uint32_t*>(words[1]);
-    to_passes<&gl_passes::delete_textures>::call(static_cast<std::int32_t>(words[0]), names);
-  }
-  return time_driver_call(functions[given.kind() == kinds[0] ? 0 : 1],
-                          call.work == gl_work::readback, given.bytes(), given.object(), real,
-                          arguments...);
-}
-
-template <std::size_t Index, std::size_t... Places>
-auto counter_for(std::index_sequence<Places...> /*of_arguments*/) {
-  using counter = gl_word (*)(gl_word_at<Places>..., gl_word (*)(gl_word_at<Places>...));
-  const counter count = count_call<Index, gl_word_at<Places>...>;
-  return reinterpret_cast<void (*)()>(count);
-}
-
-template <std::size_t... Indices>
-auto counters_for(std::index_sequence<Indices...> /*all*/) {
-  static_assert(2 * sizeof...(Indices) <= injected::most_driver_functions);
-  return std::array{counter_for<Indices>(argument_places<Indices>{})...};
-}
 
 void start_recording() { injected::start_recording_calls(); }
 
@@ -470,20 +180,11 @@ const gputap::preload::watcher* gputap_gl_watcher(
     const gputap::preload::library_finder* libraries) {
   using namespace gputap::preload;
   static const std::array counters = counters_for(std::make_index_sequence<gl_calls.size()>{});
-  static const watcher table{swap,
-                             make_current,
-                             destroy_context,
-                             time_call,
-                             time_if_it_waits,
-                             poll_call,
-                             read_disjoint,
-                             counters.data(),
-                             pass_entries,
-                             display_closes,
-                             surface_destroyed,
-                             app_names_queries,
-                             context_created,
-                             start_recording};
+  static const watcher table{
+      swap,           make_current,   destroy_context,   time_call,         time_if_it_waits,
+      poll_call,      read_disjoint,  make_frame_call,   counters.data(),   pass_entries,
+      see_label,      display_closes, surface_destroyed, app_names_queries, context_created,
+      start_recording};
   static std::once_flag once;
   std::call_once(once, [&] {
     finder = libraries;

@@ -2,6 +2,8 @@
 // are in every process of a command, so they load that library, and the C++ runtime, only on need.
 #pragma once
 
+#include "../injected/frame_calls.hpp"
+
 #include <gputap/record/scopes/abi.hpp>
 
 #include <cstdint>
@@ -72,7 +74,7 @@ struct pass_watcher {
 };
 
 struct watcher {
-  // These seven make the call.
+  // These eight make the call.
   void (*swap)(const held_call&, std::uintptr_t surface);
   void (*make_current)(const held_call&, void* context);
   void (*destroy_context)(const held_call&, void* context);
@@ -84,11 +86,14 @@ struct watcher {
                std::uintptr_t subject);
   // `read` gives the driver's flag. Returns what the app would have read on its own.
   bool (*read_disjoint)(bool (*read)(void* with), void* with);
+  // The user may have chosen that this call makes frames.
+  void (*frame_call)(const held_call&, injected::frame_call which);
 
   // One for each of `gl_calls`, which takes its arguments and then the real function, and calls it.
   void (*const* counted_calls)();
 
   pass_watcher passes;
+  void (*see_label)(const char* text, std::int32_t length);     // A negative length: terminated.
   void (*display_closes)(window_system system, void* display);  // For GLX it is Xlib's.
   void (*surface_destroyed)(std::uintptr_t surface);
   void (*app_names_queries)(const std::uint32_t* names, std::int32_t count);

@@ -1,6 +1,6 @@
 // The memory through which a process hands copies of its stacks to `gputap record`, which unwinds
 // them. It is a file in a private folder of /dev/shm, so the last samples outlive a crash. The two
-// sides come from one build.
+// sides come from one build, but the process may be a 32-bit one.
 //
 //   free --> held --> ready ----------> wanted --> held --> free
 //             ^  \      |  a late frame   ^     the command copies it
@@ -66,7 +66,7 @@ struct raw_sample {
   fixed_text<16> activity;  // Of a sleeping thread.
   fixed_text<384> path;
   fixed_text<64> code_file;  // The name of a file that is mapped at `at.pc`, but is no module.
-  std::uint64_t code_begin;
+  alignas(8) std::uint64_t code_begin;
 };
 
 struct slot {
@@ -94,12 +94,14 @@ struct loaded_range {
 // A new file's zeros are a valid one.
 struct exchange {
   std::atomic<std::int32_t> pid;  // Stored last, when the whole file has been allocated.
+  std::uint32_t word_bytes;
   std::uint64_t started_ns;
   std::atomic<std::uint32_t> next_slot;
   std::atomic<std::uint64_t> lost_until_ns;  // Samples up to then may be missing.
   std::atomic<std::uint32_t> module_count;   // Stored after the module.
-  std::array<loaded_range, most_modules> modules;
+  alignas(8) std::array<loaded_range, most_modules> modules;
   std::array<slot, slot_count> slots;
+  std::array<char, 32 << 10> vdso;  // The kernel gives a 32-bit process another than the command.
   alignas(4096) std::array<std::array<std::byte, copied_stack_bytes>, slot_count> stacks;
 
   // Holds the oldest slot that may be overwritten. Null if the command has fallen far behind. Safe
@@ -121,5 +123,9 @@ struct exchange {
     return stacks[static_cast<std::size_t>(&one - slots.data())].data();
   }
 };
+
+// 32-bit x86 aligns 64-bit members to 4 bytes, so each side checks that it has the same layout.
+static_assert(sizeof(slot) == 616 && offsetof(slot, sample.at) == 32);
+static_assert(sizeof(loaded_range) == 568 && offsetof(exchange, modules) == 40);
 
 }  // namespace gputap::stacks

@@ -1,9 +1,10 @@
-// What differs between processors, for the sampler and the unwinder. Stacks are sampled on x86-64
+// What differs between processors, for the sampler and the unwinder. Stacks are sampled on x86
 // and 64-bit Arm.
 #pragma once
 
 #include "exchange.hpp"
 
+#include <sys/auxv.h>
 #include <ucontext.h>
 
 namespace gputap::stacks::processor {
@@ -24,6 +25,8 @@ struct register_numbers {
   int pc = -1;
   int link = -1;
 };
+
+inline constexpr register_numbers dwarf_i386{5, 4, 8};
 
 #if defined(__x86_64__)
 
@@ -59,6 +62,41 @@ inline std::int32_t argument_of_call(const ucontext_t& context) {
 // Not by memcpy, which a sanitizer in the app would check against the stack's red zones.
 inline void copy_stack(std::byte* to, std::uint64_t from, std::size_t size) {
   asm volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(size) : : "memory");
+}
+
+#elif defined(__i386__)
+
+inline constexpr bool is_supported = true;
+inline constexpr kernel_version first_safe_kernel{5, 10};
+
+inline registers registers_in(const ucontext_t& context) {
+  const auto value = [&](int name) {
+    return static_cast<std::uint32_t>(context.uc_mcontext.gregs[name]);
+  };
+  return {value(REG_EIP), value(REG_ESP), value(REG_EBP), 0};
+}
+
+// Every system call is made by the few instructions at this address in the vDSO.
+inline const unsigned long system_call_entry = ::getauxval(AT_SYSINFO);
+
+inline std::int32_t argument_of_call(const ucontext_t& context) {
+  constexpr std::uint64_t entry_bytes = 16;
+  const bool is_in_call = registers_in(context).pc - system_call_entry < entry_bytes;
+  return is_in_call ? context.uc_mcontext.gregs[REG_EBX] : -1;
+}
+
+[[gnu::always_inline]] inline registers registers_here() {
+  std::uint32_t pc = 0;
+  std::uint32_t sp = 0;
+  std::uint32_t frame_pointer = 0;
+  asm volatile("call 1f\n 1: pop %0\n mov %%esp, %1\n mov %%ebp, %2"
+               : "=a"(pc), "=c"(sp), "=d"(frame_pointer));
+  return {pc, sp, frame_pointer, 0};
+}
+
+inline void copy_stack(std::byte* to, std::uint64_t from, std::size_t size) {
+  auto address = static_cast<std::uintptr_t>(from);
+  asm volatile("rep movsb" : "+D"(to), "+S"(address), "+c"(size) : : "memory");
 }
 
 #elif defined(__aarch64__)

@@ -101,6 +101,9 @@ class sampler : timer_target {
   sampler(detail::mapping memory, int bell)
       : timer_target{on_alarm}, memory_{std::move(memory)}, bell_{bell} {
     ::madvise(memory_.data(), memory_.size(), MADV_DONTFORK);
+    shared().word_bytes = sizeof(void*);
+    if (sizeof(void*) == 4)
+      read_memory(shared().vdso.data(), ::getauxval(AT_SYSINFO_EHDR), shared().vdso.size());
     shared().started_ns = detail::monotonic_ns();
     shared().pid = ::getpid();
   }
@@ -145,7 +148,7 @@ sampler* open_sampler(const std::string& folder) {
   if (!is_dumpable()) {
     report("the process is not dumpable, so its memory is private", "Use scopes in their place");
   } else if (!processor::is_supported || !install_timer_handler()) {
-    report("that needs glibc, on x86-64 or 64-bit Arm", "Use scopes in their place");
+    report("that needs glibc, on x86 or 64-bit Arm", "Use scopes in their place");
   } else {
     return sampler::open(folder);
   }

@@ -1,5 +1,5 @@
 // What the GL preload and the Vulkan layer ask of the stack sampler. It is a shared library that
-// both link to, so that a process has one. None of these throws or changes errno, and all do
+// both load, so that a process has one. None of these throws or changes errno, and all do
 // nothing unless GPUTAP_STACKS names a folder.
 #pragma once
 

@@ -118,7 +118,7 @@ class sleeping_threads {
     std::string target;
     if (call.subject == call_subject::descriptor) target = target_of(sample.tid, arguments[0]);
     sample.call.set(call.name);
-    if (call.number == SYS_futex) sample.holder = holder_of(arguments);
+    if (call.name == "futex") sample.holder = holder_of(arguments);
     sample.activity.set(activity_on(call, target));
     if (target.starts_with('/')) sample.path.set(target);
     if (call.subject != call_subject::path && call.subject != call_subject::path_at) return;

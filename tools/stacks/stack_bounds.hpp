@@ -108,10 +108,11 @@ class memory_map {
   // differs between versions, but no other three words describe a block that holds the descriptor.
   // The map alone cannot tell: a stack may have no guard, and from glibc 2.42 on none shows there.
   static address_range stack_noted_after(std::uint64_t list, const address_range& area) {
-    std::array<std::uint64_t, 192> words{};
+    std::array<std::uintptr_t, 1536 / sizeof(void*)> words{};
     const std::size_t count = read_memory(words.data(), list, sizeof words) / sizeof words[0];
     for (std::size_t i = 0; i + 2 < count; ++i) {
-      const auto [block, size, guard] = std::array{words[i], words[i + 1], words[i + 2]};
+      const auto [block, size, guard] =
+          std::array<std::uint64_t, 3>{words[i], words[i + 1], words[i + 2]};
       const bool holds_list = block < list && size > list - block && size <= area.end - block;
       if (holds_list && block != 0 && size < block && guard < list - block)
         return {std::max(block + guard, area.begin), list};

@@ -73,6 +73,15 @@ inline constexpr system_call system_calls[]{
     GPUTAP_CALL(newfstatat, "file", call_subject::path_at),
     GPUTAP_CALL(accept, "socket"),
 #endif
+#ifdef __i386__
+    {SYS_futex_time64, "futex", "lock"},
+    {SYS_clock_nanosleep_time64, "clock_nanosleep", "sleep"},
+    {SYS_ppoll_time64, "ppoll", "event"},
+    {SYS_pselect6_time64, "pselect6", "event"},
+    {SYS__newselect, "select", "event"},
+    {SYS_mmap2, "mmap", "allocate"},
+    GPUTAP_CALL(socketcall, "socket"),
+#endif
 #ifdef SYS_open  // Newer architectures have none of these.
     GPUTAP_CALL(open, "file", call_subject::path),
     GPUTAP_CALL(stat, "file", call_subject::path),

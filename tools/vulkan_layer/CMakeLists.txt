@@ -4,27 +4,30 @@ if(NOT VULKAN_INCLUDE_DIR)
   return()
 endif()
 
-add_library(gputap_vulkan_layer MODULE layer.cpp)
-target_include_directories(gputap_vulkan_layer SYSTEM PRIVATE ${VULKAN_INCLUDE_DIR})
-target_link_libraries(gputap_vulkan_layer PRIVATE gputap_compiled_unsanitized)
-gputap_use_stacks(gputap_vulkan_layer)
-set_target_properties(gputap_vulkan_layer PROPERTIES
-  OUTPUT_NAME gputap_vulkan
-  LIBRARY_OUTPUT_DIRECTORY $<1:${PROJECT_BINARY_DIR}/lib/gputap>
-  CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON
-  LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 # The loader unloads its layers with each instance, and the recording outlasts them all.
-target_link_options(gputap_vulkan_layer PRIVATE
-  LINKER:-z,nodelete LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+include_directories(SYSTEM ${VULKAN_INCLUDE_DIR})
+gputap_add_injected(gputap_vulkan_layer FILE gputap_vulkan EXPORTS exports.map PROFILER
+  SOURCES layer.cpp LINK_OPTIONS LINKER:-z,nodelete)
 
-target_compile_options(gputap_vulkan_layer PRIVATE -fno-sanitize=all)  # As for the preload.
-target_link_options(gputap_vulkan_layer PRIVATE -fno-sanitize=all)
-add_dependencies(gputap_command gputap_vulkan_layer)
-
-# The manifest names the library from its own folder, so a build or a prefix can be moved. The
+# A manifest names its library from its own folder, so a build or a prefix can be moved. The
 # command finds both beside its own `bin`.
 set(manifest_folder share/gputap/vulkan/implicit_layer.d)
+set(manifests ${PROJECT_BINARY_DIR}/${manifest_folder})
 set(library_folder ../../../../lib/gputap)
-configure_file(gputap.json.in ${PROJECT_BINARY_DIR}/${manifest_folder}/gputap.json @ONLY)
-install(TARGETS gputap_vulkan_layer DESTINATION lib/gputap)
-install(FILES ${PROJECT_BINARY_DIR}/${manifest_folder}/gputap.json DESTINATION ${manifest_folder})
+set(name_suffix "")
+math(EXPR bits "8 * ${CMAKE_SIZEOF_VOID_P}")
+configure_file(gputap.json.in ${manifests}/gputap.json @ONLY)
+install(FILES ${manifests}/gputap.json DESTINATION ${manifest_folder})
+
+# The loader takes one layer of a name. This manifest is there only once its library is.
+if(TARGET gputap_vulkan_layer_32)
+  string(APPEND library_folder /i686)
+  set(name_suffix _32)
+  set(bits 32)
+  configure_file(gputap.json.in gputap-32.json @ONLY)
+  set_property(TARGET gputap_vulkan_layer_32 APPEND PROPERTY
+    LINK_DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/gputap-32.json)
+  add_custom_command(TARGET gputap_vulkan_layer_32 POST_BUILD VERBATIM
+    COMMAND ${CMAKE_COMMAND} -E copy gputap-32.json ${manifests})
+  install(FILES ${manifests}/gputap-32.json DESTINATION ${manifest_folder} OPTIONAL)
+endif()

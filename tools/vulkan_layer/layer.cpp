@@ -22,6 +22,18 @@ Info* loader_entry(const void* chain, VkStructureType type, VkLayerFunction func
   return const_cast<Info*>(entry);
 }
 
+constexpr std::array features_functions{"vkGetPhysicalDeviceFeatures2",
+                                        "vkGetPhysicalDeviceFeatures2KHR"};
+
+// With `frameBoundary`, since the layer offers that extension.
+template <std::size_t Form>
+VKAPI_ATTR void VKAPI_CALL get_features(VkPhysicalDevice physical,
+                                        VkPhysicalDeviceFeatures2* features) {
+  instances().of(physical).get_features[Form](physical, features);
+  if (const auto* const asked = find_flags(features->pNext, frame_boundary_features_type))
+    const_cast<frame_boundary_flags*>(asked)->flags = VK_TRUE;
+}
+
 VKAPI_ATTR VkResult VKAPI_CALL create_instance(const VkInstanceCreateInfo* info,
                                                const VkAllocationCallbacks* allocator,
                                                VkInstance* instance) {
@@ -39,8 +51,10 @@ VKAPI_ATTR VkResult VKAPI_CALL create_instance(const VkInstanceCreateInfo* info,
   if (code != VK_SUCCESS) return code;
 
   state.handle = *instance;
-  detail::vulkan_finder<VkInstance>{state.get_proc_addr, *instance}(state.destroy,
-                                                                    "vkDestroyInstance");
+  const detail::vulkan_finder<VkInstance> find{state.get_proc_addr, *instance};
+  find(state.destroy, "vkDestroyInstance");
+  for (std::size_t form = 0; form < features_functions.size(); ++form)
+    find(state.get_features[form], features_functions[form]);
   state.has_properties2 = enables(*info, VK_KHR_GET_PHYSICAL_DEVICE_PROPERTIES_2_EXTENSION_NAME) ||
                           (info->pApplicationInfo != nullptr &&
                            info->pApplicationInfo->apiVersion >= VK_API_VERSION_1_1);
@@ -215,6 +229,7 @@ VKAPI_ATTR VkResult VKAPI_CALL create_device(VkPhysicalDevice physical,
       open_passes(state->buffers, state->below, *info, statistics && statistics->is_enabled());
   });
   state->draws_for_gl = instance.draws_for_gl;
+  state->frames.is_on = !instance.draws_for_gl;
   state->number = ++devices_made;
   const PFN_vkDestroyDevice destroy = state->next.destroy;
   if (!ran_without_throwing([&] { devices().add(*device, std::move(state)); })) {
@@ -274,12 +289,15 @@ PFN_vkVoidFunction device_stand_in(std::string_view name) {
       {"vkWaitSemaphores", as<PFN_vkWaitSemaphores>(wait_semaphores<&next::wait_semaphores>)},
       {"vkWaitSemaphoresKHR",
        as<PFN_vkWaitSemaphores>(wait_semaphores<&next::wait_semaphores_khr>)},
-      {"vkQueueWaitIdle", as<PFN_vkQueueWaitIdle>(wait<&next::queue_wait_idle>)},
-      {"vkDeviceWaitIdle", as<PFN_vkDeviceWaitIdle>(wait<&next::device_wait_idle>)}};
+      {"vkQueueWaitIdle",
+       as<PFN_vkQueueWaitIdle>(wait_idle<&next::queue_wait_idle, frame_call::queue_wait_idle>)},
+      {"vkDeviceWaitIdle",
+       as<PFN_vkDeviceWaitIdle>(wait_idle<&next::device_wait_idle, frame_call::device_wait_idle>)}};
   for (const auto& [known, function] : stand_ins) {
     if (known == name) return function;
   }
-  const bool watches = injected::wanted_pass_detail() != injected::pass_detail::none;
+  const bool watches = injected::wanted_pass_detail() != injected::pass_detail::none ||
+                       frame_choice::get().is_label();
   const PFN_vkVoidFunction watcher = watches ? find_hook(watched_hooks(), name) : nullptr;
   return watcher == nullptr ? find_hook(counted_hooks(), name) : watcher;
 }
@@ -304,8 +322,10 @@ VKAPI_ATTR PFN_vkVoidFunction VKAPI_CALL get_instance_proc_addr(VkInstance insta
   if (wanted == "vkCreateDevice") return as<PFN_vkCreateDevice>(create_device);
   if (instance == VK_NULL_HANDLE) return nullptr;
   const PFN_vkVoidFunction below = instances().of(instance).get_proc_addr(instance, name);
-  const PFN_vkVoidFunction ours =
-      below != nullptr && is_of_instance(name) ? device_stand_in(name) : nullptr;
+  if (below == nullptr) return nullptr;
+  if (wanted == features_functions[0]) return as<PFN_vkGetPhysicalDeviceFeatures2>(get_features<0>);
+  if (wanted == features_functions[1]) return as<PFN_vkGetPhysicalDeviceFeatures2>(get_features<1>);
+  const PFN_vkVoidFunction ours = is_of_instance(name) ? device_stand_in(name) : nullptr;
   return ours == nullptr ? below : ours;
 }
 

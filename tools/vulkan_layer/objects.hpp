@@ -2,6 +2,7 @@
 #pragma once
 
 #include "../injected/driver_calls.hpp"
+#include "frame_boundaries.hpp"
 #include "object_labels.hpp"
 #include "submit_timer.hpp"
 
@@ -15,6 +16,7 @@ struct instance_state {
   VkInstance handle = VK_NULL_HANDLE;
   PFN_vkGetInstanceProcAddr get_proc_addr = nullptr;
   PFN_vkDestroyInstance destroy = nullptr;
+  std::array<PFN_vkGetPhysicalDeviceFeatures2, 2> get_features{};  // Without KHR, and with.
   bool has_properties2 = false;  // Calibrated timestamps depend on it.
   bool draws_for_gl = false;
 };
@@ -58,6 +60,7 @@ class device_state {
   object_labels labels;
   render_targets targets;
   command_buffers buffers;
+  frame_boundaries frames;
   // Zink submits and presents a frame's work during the next, so frames and GPU time are GL's. So
   // are driver calls, which would otherwise count twice.
   bool draws_for_gl = false;

@@ -1,7 +1,6 @@
 // The calls of an app's frames. Each returns just what the next layer did.
 #pragma once
 
-#include "../injected/frame_streams.hpp"
 #include "objects.hpp"
 
 #include <bit>
@@ -10,8 +9,6 @@ namespace gputap::vulkan_layer {
 
 // A failure of the layer's own bookkeeping must not be the app's.
 using detail::ran_without_throwing;
-
-using swapchains = injected::frame_streams<frame_stream_kind::swapchain>;
 
 inline std::uint64_t key_of(VkSwapchainKHR swapchain) {
   return std::bit_cast<std::uint64_t>(swapchain);
@@ -35,23 +32,33 @@ inline VKAPI_ATTR void VKAPI_CALL get_queue2(VkDevice device, const VkDeviceQueu
 }
 
 template <class Batch, auto Next>
-VKAPI_ATTR VkResult VKAPI_CALL submit(VkQueue queue, std::uint32_t count, const Batch* batches,
-                                      VkFence fence) {
-  device_state& state = devices().of(queue);
+VkResult submit_timed(device_state& state, VkQueue queue, std::span<const Batch> batches,
+                      VkFence fence) {
   const auto send = [&](std::span<const Batch> given, VkFence to_signal) {
     return (state.next.*Next)(queue, static_cast<std::uint32_t>(given.size()), given.data(),
                               to_signal);
   };
   std::shared_ptr<submit_timer> timer;
   ran_without_throwing([&] { timer = state.timer_of(queue); });
-  if (timer == nullptr) return send({batches, count}, fence);
-  const VkResult code = timer->submit(std::span{batches, count}, fence, send,
-                                      swapchains::get().frame_of(acquired_from));
+  if (timer == nullptr) return send(batches, fence);
+  const VkResult code =
+      timer->submit(batches, fence, send, swapchains::get().frame_of(acquired_from));
   if (!detail::follow_frame()) return code;
   for (const gpu_scope_id batch : timer->last_submitted()) {
     // The one-shot trace may ask after the device has been destroyed.
     detail::await_work([timer, batch] { return timer->has_finished(batch); });
   }
+  return code;
+}
+
+template <class Batch, auto Next>
+VKAPI_ATTR VkResult VKAPI_CALL submit(VkQueue queue, std::uint32_t count, const Batch* batches,
+                                      VkFence fence) {
+  device_state& state = devices().of(queue);
+  const std::span given{batches, count};
+  state.frames.before_submit(given);
+  const VkResult code = submit_timed<Batch, Next>(state, queue, given, fence);
+  if (code == VK_SUCCESS) state.frames.after_submit(given);
   return code;
 }
 
@@ -61,8 +68,10 @@ inline VKAPI_ATTR VkResult VKAPI_CALL present(VkQueue queue, const VkPresentInfo
   if (state.draws_for_gl) return state.next.present(queue, info);
   const std::span shown{info->pSwapchains, info->swapchainCount};
   for (std::size_t i = 1; i < shown.size(); ++i) swapchains::get().mark_frame(key_of(shown[i]));
-  return swapchains::get().present(shown.empty() ? 0 : key_of(shown[0]),
-                                   [&] { return state.next.present(queue, info); });
+  const VkResult code = swapchains::get().present(shown.empty() ? 0 : key_of(shown[0]),
+                                                  [&] { return state.next.present(queue, info); });
+  state.frames.after_present(*info);
+  return code;
 }
 
 inline std::uint64_t key_of(const VkAcquireNextImageInfoKHR* info) {
@@ -74,6 +83,7 @@ template <auto Next, class Source, class... Arguments>
 VKAPI_ATTR VkResult VKAPI_CALL acquire(VkDevice device, Source source, Arguments... arguments) {
   const auto call = devices().of(device).next.*Next;
   acquired_from = key_of(source);
+  frame_boundaries::see_acquire();
   GPUTAP_SCOPE_AS("acquire", present);
   return call(device, source, arguments...);
 }

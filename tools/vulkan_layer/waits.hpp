@@ -23,6 +23,17 @@ VKAPI_ATTR VkResult VKAPI_CALL wait(Handle handle, Arguments... arguments) {
   return code;
 }
 
+// A wait that has timed out or failed ends no frame.
+inline VkResult after_wait(frame_call call, const void* handle, VkResult code) {
+  if (code == VK_SUCCESS) devices().of(handle).frames.after(call);
+  return code;
+}
+
+template <auto Next, frame_call Call, class Handle>
+VKAPI_ATTR VkResult VKAPI_CALL wait_idle(Handle handle) {
+  return after_wait(Call, handle, wait<Next>(handle));
+}
+
 // `ask` makes the call, and is true unless the answer about `subject` is "not yet".
 template <class Ask>
 void poll_with(std::uint64_t subject, Ask ask) {
@@ -57,15 +68,17 @@ VkResult wait_or_poll(std::span<const Handle> handles, std::uint64_t timeout_ns,
 inline VKAPI_ATTR VkResult VKAPI_CALL wait_for_fences(VkDevice device, std::uint32_t count,
                                                       const VkFence* fences, VkBool32 for_all,
                                                       std::uint64_t timeout_ns) {
-  return wait_or_poll<&device_calls::wait_for_fences>(std::span{fences, count}, timeout_ns, device,
-                                                      count, fences, for_all);
+  const VkResult code = wait_or_poll<&device_calls::wait_for_fences>(
+      std::span{fences, count}, timeout_ns, device, count, fences, for_all);
+  return after_wait(frame_call::wait_for_fences, device, code);
 }
 
 template <auto Next>
 VKAPI_ATTR VkResult VKAPI_CALL wait_semaphores(VkDevice device, const VkSemaphoreWaitInfo* info,
                                                std::uint64_t timeout_ns) {
-  return wait_or_poll<Next>(std::span{info->pSemaphores, info->semaphoreCount}, timeout_ns, device,
-                            info);
+  const VkResult code = wait_or_poll<Next>(std::span{info->pSemaphores, info->semaphoreCount},
+                                           timeout_ns, device, info);
+  return after_wait(frame_call::wait_semaphores, device, code);
 }
 
 template <auto Next, class Handle>

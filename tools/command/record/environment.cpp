@@ -11,6 +11,9 @@ namespace {
 
 // From the prefix, which a build folder is laid out like.
 constexpr const char* preload_file = "lib/gputap/libgputap_preload.so";
+constexpr const char* preload_32bit_file = "lib/gputap/i686/libgputap_preload.so";
+// The dynamic loader chooses by this, so each process gets the library of its own word size.
+constexpr const char* either_preload_file = "lib/gputap/${PLATFORM}/libgputap_preload.so";
 constexpr const char* data_folder = "share/gputap";
 constexpr const char* layer_manifest = "vulkan/implicit_layer.d/gputap.json";
 
@@ -52,15 +55,31 @@ result<std::filesystem::path> plain_name_for(const std::filesystem::path& prefix
       "colon or $");
 }
 
+// Steam's container has only some of the host's folders, and those that its variables list. It has
+// /usr and /dev in any case, and warns if it is asked for them.
+void share_with_steam(const char* variable, const std::filesystem::path& folder) {
+  const std::string& path = folder.native();
+  if (path.starts_with("/usr/") || path.starts_with("/dev/") || path.find(':') != std::string::npos)
+    return;
+  prepend(variable, path);
+}
+
 }  // namespace
+
+std::filesystem::path own_prefix() {
+  std::error_code ignored;
+  return std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path().parent_path();
+}
+
+bool has_32bit_libraries() {
+  return ::access((own_prefix() / preload_32bit_file).c_str(), R_OK) == 0;
+}
 
 result<> set_recording_environment(const std::vector<record_setting>& settings,
                                    run_folders& folders) {
-  std::error_code failure;
-  const std::filesystem::path real_prefix =
-      std::filesystem::read_symlink("/proc/self/exe", failure).parent_path().parent_path();
-  if (failure)
-    return detail::errno_error(failure.value(), "find gputap's own files", "Mount /proc");
+  const std::filesystem::path real_prefix = own_prefix();
+  if (real_prefix.empty())
+    return detail::errno_error(ENOENT, "find gputap's own files", "Mount /proc");
   const result<> has_preload = check_installed(real_prefix / preload_file, "record GL");
   if (!has_preload) return has_preload.error();
   const result<> has_layer =
@@ -69,9 +88,13 @@ result<> set_recording_environment(const std::vector<record_setting>& settings,
   const result<std::filesystem::path> prefix = plain_name_for(real_prefix, folders);
   if (!prefix) return prefix.error();
 
-  prepend("LD_PRELOAD", *prefix / preload_file);
+  prepend("LD_PRELOAD", *prefix / (has_32bit_libraries() ? either_preload_file : preload_file));
   prepend("XDG_DATA_DIRS", *prefix / data_folder, "/usr/local/share:/usr/share");
   ::setenv("GPUTAP_VULKAN_LAYER", "1", 1);
+  for (const char* const own : {"lib/gputap", data_folder})
+    share_with_steam("PRESSURE_VESSEL_FILESYSTEMS_RO", real_prefix / own);
+  for (const std::filesystem::path& folder : folders.paths())
+    share_with_steam("PRESSURE_VESSEL_FILESYSTEMS_RW", folder);
   // A program built with AddressSanitizer would refuse to start behind a preloaded library.
   prepend("ASAN_OPTIONS", "verify_asan_link_order=0");
   for (const auto& [name, value] : settings) {

@@ -16,8 +16,12 @@ struct record_setting {
   std::string value;
 };
 
+// The folder above this program's `bin`. Empty if /proc cannot tell.
+std::filesystem::path own_prefix();
+bool has_32bit_libraries();
+
 // Changes this process's environment, for the command to inherit. `folders` must outlive the
-// command.
+// command, and all of them must have been made.
 result<> set_recording_environment(const std::vector<record_setting>& settings,
                                    run_folders& folders);
 

@@ -34,6 +34,17 @@ std::vector<int> descendants(bool only_children, int ancestor = ::getpid()) {
 
 }  // namespace
 
+bool has_profiler_thread(int pid) {
+  const linux_kernel kernel;
+  const std::string process = std::to_string(pid);
+  const std::string threads = detail::concat("/proc/", process, "/task/");
+  return std::ranges::any_of(detail::directory_names(kernel, threads), [&](const std::string& tid) {
+    const std::string name =
+        detail::read_attribute(kernel, detail::concat(threads, tid, "/comm")).value_or("");
+    return tid != process && detail::trim(name) == "gputap";
+  });
+}
+
 result<> process_family::start(const std::vector<std::string>& command) {
   ::prctl(PR_SET_CHILD_SUBREAPER, 1);
   const result<> held = command_.prepare(command, signals_);
@@ -68,18 +79,10 @@ std::vector<int> process_family::started_after(int pid, std::uint64_t time_ns) c
   return found;
 }
 
+std::vector<int> process_family::members() const { return descendants(/*only_children=*/false); }
+
 bool process_family::has_profiler() const {
-  const linux_kernel kernel;
-  for (const int pid : descendants(/*only_children=*/false)) {
-    const std::string process = std::to_string(pid);
-    const std::string threads = detail::concat("/proc/", process, "/task/");
-    for (const std::string& tid : detail::directory_names(kernel, threads)) {
-      const std::string name =
-          detail::read_attribute(kernel, detail::concat(threads, tid, "/comm")).value_or("");
-      if (tid != process && detail::trim(name) == "gputap") return true;
-    }
-  }
-  return false;
+  return std::ranges::any_of(members(), has_profiler_thread);
 }
 
 void process_family::send_to_all(int signal) const {

@@ -13,6 +13,8 @@ struct process_end {
   std::uint64_t time_ns = 0;
 };
 
+bool has_profiler_thread(int pid);
+
 // This process adopts the orphans, so it must have no other children.
 class process_family {
  public:
@@ -21,6 +23,8 @@ class process_family {
   // Returns early when a child ends or a signal comes.
   std::optional<signal_queue::request> wait(std::chrono::nanoseconds longest);
 
+  int command_pid() const { return command_.pid(); }
+  std::vector<int> members() const;  // With those that have exited and not been waited for.
   bool is_empty() const { return is_empty_; }
   std::optional<int> exit_status() const { return status_; }  // The command's own.
   std::optional<int> killed_by() const { return killed_by_; }

@@ -1,5 +1,6 @@
 #include "follow.hpp"
 
+#include "../output.hpp"
 #include "game.hpp"
 #include "summary.hpp"
 
@@ -28,17 +29,20 @@ void end_all(process_family& family) {
 }  // namespace
 
 bool follow(process_family& family, capture_folder& folder, const record_limits& limits,
-            bool is_flight) {
+            bool is_flight, obstacle_watch& obstacles) {
   const bool has_limit = limits.frames != 0 || limits.duration != 0ns;
   const auto started = steady_clock::now();
   auto last_active = started;
   bool may_be_late = limits.duration != 0ns;
+  bool has_told_obstacle = false;
   bool was_asked_to_stop = false;
   std::set<int> passed_on;
   limit_watch limit{family, folder, limits};
   for (;;) {
     const bool had_exited = family.exit_status().has_value();
-    const auto request = family.wait(has_limit || had_exited ? look_period : 1h);
+    const auto request = family.wait(
+        std::clamp<steady_clock::duration>(obstacles.next_look() - steady_clock::now(), 0ns,
+                                           has_limit || had_exited ? look_period : 1h));
     // SIGUSR1 is meant for record itself, and ends nothing.
     if (request && request->number != SIGUSR1) {
       if (had_exited && was_asked_to_stop) return false;
@@ -49,17 +53,26 @@ bool follow(process_family& family, capture_folder& folder, const record_limits&
     // Any other signal may mean something to the command, so it counts only if it kills that.
     was_asked_to_stop |= passed_on.contains(family.killed_by().value_or(0));
     const folder_contents contents = folder.look();
-    if (!family.is_empty() && limit.is_reached(contents)) {
+    obstacles.look(contents.is_recording);
+    const bool is_in_vain = limits.duration != 0ns && obstacles.has_outlasted(limits.duration);
+    if (!family.is_empty() && (limit.is_reached(contents) || is_in_vain)) {
       end_all(family);
       return true;
     }
     if (family.is_empty()) return false;
 
     const auto now = steady_clock::now();
-    may_be_late &= !contents.is_recording && contents.captures.empty();
+    if (const auto obstacle = obstacles.standing_for(time_to_start);
+        obstacle && !std::exchange(has_told_obstacle, true)) {
+      print_warning(*obstacle);
+    }
+    may_be_late &= !contents.is_recording && contents.captures.empty() && !has_told_obstacle;
     if (may_be_late && now - started > limits.duration + time_to_start) {
       may_be_late = false;
-      print_note("nothing uses GL or Vulkan yet. --duration counts from when something does");
+      print_note(
+          "nothing uses GL or Vulkan yet. --duration counts from when something does, if that is "
+          "in the next " +
+          std::to_string((time_to_load - time_to_start).count()) + " s");
     }
     // A flight recorder that could make neither its log nor its ring has no file open at all.
     if (!had_exited || contents.is_recording || (is_flight && family.has_profiler()))

@@ -2,11 +2,12 @@
 #pragma once
 
 #include "limits.hpp"
+#include "obstacles.hpp"
 
 namespace gputap::command {
 
 // Waits for the command, and for what it leaves recording. True if it was ended at a limit.
 bool follow(process_family& family, capture_folder& folder, const record_limits& limits,
-            bool is_flight);
+            bool is_flight, obstacle_watch& obstacles);
 
 }  // namespace gputap::command

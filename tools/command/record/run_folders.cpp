@@ -101,6 +101,12 @@ fs::path run_folders::make(const fs::path& stem) {
   return path;
 }
 
+std::vector<fs::path> run_folders::paths() const {
+  std::vector<fs::path> all(folders_.size());
+  std::ranges::transform(folders_, all.begin(), &tagged_folder::path);
+  return all;
+}
+
 void run_folders::keep(const fs::path& folder) {
   std::erase_if(folders_, [&](const tagged_folder& each) { return each.path == folder; });
 }

@@ -31,6 +31,8 @@ class run_folders {
   // Makes a private folder whose path starts with `stem`. Empty on failure, with errno set.
   std::filesystem::path make(const std::filesystem::path& stem);
 
+  std::vector<std::filesystem::path> paths() const;
+
   // That folder stays, as a killed run's would.
   void keep(const std::filesystem::path& folder);
 

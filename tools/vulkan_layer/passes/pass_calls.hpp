@@ -59,6 +59,7 @@ inline constexpr auto reset_buffer = [](device_state& device, auto call, auto bu
 
 inline constexpr auto begin_buffer = [](device_state& device, auto call, auto buffer,
                                         const auto* info) {
+  device.frames.labelled.remove(buffer);
   if (pass_recorder* const recorder = device.buffers.recorder_of(buffer)) recorder->begin(*info);
   return call();
 };
@@ -128,6 +129,8 @@ inline constexpr auto work = [](device_state& device, auto call, auto buffer, au
 
 inline constexpr auto execute = [](device_state& device, auto call, auto buffer,
                                    std::uint32_t count, const auto* secondaries) {
+  if (device.frames.labelled.has_any(std::span{secondaries, count}))
+    device.frames.labelled.add(buffer);
   tell(device, buffer, [&](pass_recorder& recorder) {
     for (VkCommandBuffer each : std::span{secondaries, count})
       recorder.execute(device.buffers.list_of(each));
@@ -157,7 +160,14 @@ inline std::string_view text_of(const VkDebugMarkerMarkerInfoEXT* marker) {
 
 inline constexpr auto push_label = [](device_state& device, auto call, auto buffer,
                                       const auto* label) {
+  device.frames.see_label(buffer, text_of(label));
   tell(device, buffer, [&](pass_recorder& recorder) { recorder.push_label(text_of(label)); });
+  call();
+};
+
+inline constexpr auto insert_label = [](device_state& device, auto call, auto buffer_or_queue,
+                                        const auto* label) {
+  device.frames.see_label(buffer_or_queue, text_of(label));
   call();
 };
 
@@ -168,6 +178,7 @@ inline constexpr auto pop_label = [](device_state& device, auto call, auto buffe
 
 inline constexpr auto queue_label = [](device_state& device, auto call, VkQueue queue,
                                        const auto*... pushed) {
+  (device.frames.see_label(queue, text_of(pushed)), ...);
   ran_without_throwing([&] {
     const std::shared_ptr<submit_timer> timer = device.timer_of(queue);
     if (timer == nullptr) return;
@@ -291,6 +302,9 @@ inline std::span<const named_hook> watched_hooks() {
           WATCH(vkCmdDebugMarkerEndEXT, pop_label),
           WATCH(vkQueueBeginDebugUtilsLabelEXT, queue_label),
           WATCH(vkQueueEndDebugUtilsLabelEXT, queue_label),
+          WATCH(vkCmdInsertDebugUtilsLabelEXT, insert_label),
+          WATCH(vkQueueInsertDebugUtilsLabelEXT, insert_label),
+          WATCH(vkCmdDebugMarkerInsertEXT, insert_label),
           WATCH(vkDebugMarkerSetObjectNameEXT, marker_name)
 #undef WITH_KHR
 #undef WATCH

@@ -104,9 +104,9 @@ stack_sample process_stacks::unwind_sample(const stacks::raw_sample& raw,
   if (unwound.frames.empty()) {
     const std::string_view file = raw.code_file.view();
     if (file.empty()) {
-      unwound = unwind_callers(raw.at.sp, memory, lookup, [&](const unwound_stack& callers) {
-        return is_call_of_driver(callers);
-      });
+      unwound =
+          unwind_callers(raw.at.sp, shared().word_bytes == 4, memory, lookup,
+                         [&](const unwound_stack& callers) { return is_call_of_driver(callers); });
     }
     unwound.frames.insert(unwound.frames.begin(),
                           {module_named(file), file.empty() ? 0 : raw.at.pc - raw.code_begin});
@@ -166,6 +166,7 @@ std::uint32_t process_stacks::module_for(const stacks::loaded_range& range) {
                    owner_of(path, shared().modules.front().path.view())};
   module.is_gputaps = is_gputaps_module(path);
   module.file = files_.open(path, module.record.build_id);
+  if (module.file == nullptr && path == vdso_path) module.file = open_vdso(module.record.build_id);
   // In a container, such as Steam's, the path means something else.
   if (module.file == nullptr && !module.record.build_id.empty() && path.starts_with('/')) {
     module.file = files_.open(detail::concat("/proc/", std::to_string(pid_), "/root", path),
@@ -177,6 +178,14 @@ std::uint32_t process_stacks::module_for(const stacks::loaded_range& range) {
     module.file = nullptr;
   if (module.file != nullptr) module.table = std::make_unique<unwind_table>(*module.file);
   return known->second;
+}
+
+// From the process's own copy.
+std::shared_ptr<const module_file> process_stacks::open_vdso(const std::string& build_id) {
+  const detail::descriptor copy{linux_kernel{}, ::memfd_create("vdso", MFD_CLOEXEC)};
+  if (!copy) return nullptr;
+  linux_kernel::write(copy.get(), shared().vdso.data(), shared().vdso.size());
+  return files_.open("/proc/self/fd/" + std::to_string(copy.get()), build_id);
 }
 
 // For code in no ELF file. The name may be empty.
@@ -240,6 +249,7 @@ void process_stacks::name_system_call(stack_sample& sample) const {
   const std::span all{stacks_[sample.stack].places};
   for (const std::uint32_t number : all.first(std::min(all.size(), most_wrappers))) {
     const detail::code_place& place = places_[number];
+    if (modules_[place.module].record.path == vdso_path) continue;  // A 32-bit call is made there.
     if (!modules_[place.module].record.name().starts_with("libc.so")) return;
     const stacks::system_call* const call =
         place.locations.empty() ? nullptr

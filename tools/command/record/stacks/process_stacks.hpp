@@ -60,6 +60,7 @@ class process_stacks {
   bool is_call_of_driver(const unwound_stack& callers) const;
   std::optional<code_address> find(std::uint64_t address, std::uint64_t time_ns);
   std::uint32_t module_for(const stacks::loaded_range& range);
+  std::shared_ptr<const module_file> open_vdso(const std::string& build_id);
   std::uint32_t module_named(std::string_view name);
   std::uint32_t place_for(const code_address& in);
 

@@ -1,7 +1,5 @@
 #include "unwind.hpp"
 
-#include <stacks/processor.hpp>
-
 #include <dwarf.h>
 
 namespace gputap::command {
@@ -20,22 +18,26 @@ struct machine {
   word link;
   std::uint64_t memory_begin;
   std::span<const std::byte> memory;
+  bool is_32_bit = false;
+
+  std::size_t word_bytes() const { return is_32_bit ? 4 : 8; }
 
   word read(word address) const {
     std::uint64_t value = 0;
-    if (!address || memory.size() < sizeof value ||
-        *address - memory_begin > memory.size() - sizeof value)
+    if (!address || memory.size() < word_bytes() ||
+        *address - memory_begin > memory.size() - word_bytes())
       return std::nullopt;
-    std::memcpy(&value, &memory[*address - memory_begin], sizeof value);
+    std::memcpy(&value, &memory[*address - memory_begin], word_bytes());
     return value;
   }
 
   word in_register(std::uint64_t number) const {
     const auto is = [&](int known) { return std::cmp_equal(number, known); };
-    if (is(processor::dwarf.sp)) return sp;
-    if (is(processor::dwarf.pc)) return pc;
-    if (is(processor::dwarf.link)) return link;
-    return is(processor::dwarf.frame_pointer) ? frame_pointer : std::nullopt;
+    const processor::register_numbers& dwarf = dwarf_numbers(is_32_bit);
+    if (is(dwarf.sp)) return sp;
+    if (is(dwarf.pc)) return pc;
+    if (is(dwarf.link)) return link;
+    return is(dwarf.frame_pointer) ? frame_pointer : std::nullopt;
   }
 
   // Knows the operations that compilers, linkers and the C library put in unwind tables.
@@ -127,7 +129,8 @@ bool calls(const code_address& caller, std::uint64_t target) {
 word find_frame_pointer(const machine& now, const code_address& in, const address_lookup& find) {
   constexpr std::uint64_t most_pushed_bytes = std::uint64_t{12} * 8;
   constexpr std::uint64_t longest_function = 64 << 10;
-  const word start = processor::is_x86 ? in.table->function_at(in.address) : word{};
+  const word start =
+      processor::is_x86 && !now.is_32_bit ? in.table->function_at(in.address) : word{};
   if (!start) return std::nullopt;
   const word room = room_for_variables(
       in.table->bytes_at(*start, std::min(in.address - *start, longest_function)));
@@ -166,6 +169,7 @@ unwound_stack unwind(const stacks::registers& start, bool has_all_registers,
     if (!in || !is_plausible) break;
     out.frames.push_back(*in);
     if (rule == nullptr) break;
+    now.is_32_bit = in->table->is_32_bit();
     const unwind_rule::saved_register& returns = rule->return_address;
     out.is_whole = !returns.is_unchanged && returns.place.empty();
     if (out.is_whole) return out;
@@ -190,13 +194,14 @@ unwound_stack unwind(const stacks::registers& start, bool has_all_registers,
   return out;
 }
 
-unwound_stack unwind_callers(std::uint64_t sp, std::span<const std::byte> memory,
+unwound_stack unwind_callers(std::uint64_t sp, bool is_32_bit, std::span<const std::byte> memory,
                              const address_lookup& find,
                              const std::function<bool(const unwound_stack&)>& plausible) {
   constexpr std::size_t largest_frame = 8 << 10;
-  const machine now{0, sp, {}, {}, sp, memory};
-  for (std::size_t above = 8; above <= std::min(largest_frame, memory.size()); above += 8) {
-    const std::uint64_t call = now.read(sp + above - 8).value_or(0) - 1;
+  const machine now{0, sp, {}, {}, sp, memory, is_32_bit};
+  const std::size_t step = now.word_bytes();
+  for (std::size_t above = step; above <= std::min(largest_frame, memory.size()); above += step) {
+    const std::uint64_t call = now.read(sp + above - step).value_or(0) - 1;
     // A call leaves the stack aligned.
     const std::optional<code_address> in = (sp + above) % 16 == 0 ? find(call) : std::nullopt;
     if (!in || in->table == nullptr || !in->table->ends_call(in->address)) continue;

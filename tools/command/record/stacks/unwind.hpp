@@ -34,7 +34,7 @@ unwound_stack unwind(const stacks::registers& start, bool has_all_registers,
 // the stack that gives callers that are `plausible`, and is empty if none does. A stale address can
 // add a function that has already returned, so that test must admit only first frames whose names
 // do not matter.
-unwound_stack unwind_callers(std::uint64_t sp, std::span<const std::byte> memory,
+unwound_stack unwind_callers(std::uint64_t sp, bool is_32_bit, std::span<const std::byte> memory,
                              const address_lookup& find,
                              const std::function<bool(const unwound_stack&)>& plausible);
 

@@ -1,7 +1,6 @@
 #include "unwind_table.hpp"
 
 #include <gputap/capture/chunk_reader.hpp>
-#include <stacks/processor.hpp>
 
 #include <dwarf.h>
 #include <gelf.h>
@@ -17,7 +16,7 @@ unwind_rule::saved_register saved_in(Dwarf_Frame* frame, int number) {
   return {count == 0 && place == nullptr, {place, place + count}};
 }
 
-std::optional<unwind_rule> read_rule(Dwarf_CFI* tables, std::uint64_t address) {
+std::optional<unwind_rule> read_rule(Dwarf_CFI* tables, std::uint64_t address, bool is_32_bit) {
   Dwarf_Frame* frame = nullptr;
   if (dwarf_cfi_addrframe(tables, address, &frame) != 0) return std::nullopt;
   const std::unique_ptr<Dwarf_Frame, decltype(&std::free)> owner{frame, std::free};
@@ -28,7 +27,7 @@ std::optional<unwind_rule> read_rule(Dwarf_CFI* tables, std::uint64_t address) {
   if (return_register < 0 || dwarf_frame_cfa(frame, &steps, &count) != 0) return std::nullopt;
   rule.frame_address.assign(steps, steps + count);
   rule.return_address = saved_in(frame, return_register);
-  rule.frame_pointer = saved_in(frame, stacks::processor::dwarf.frame_pointer);
+  rule.frame_pointer = saved_in(frame, dwarf_numbers(is_32_bit).frame_pointer);
   return rule;
 }
 
@@ -47,7 +46,9 @@ std::size_t indirect_call_size(std::string_view code) {
 }  // namespace
 
 unwind_table::unwind_table(const module_file& file)
-    : file_{file}, tables_{dwarf_getcfi_elf(file.elf())} {
+    : file_{file},
+      is_32_bit_{gelf_getclass(file.elf()) == ELFCLASS32},
+      tables_{dwarf_getcfi_elf(file.elf())} {
   std::optional<segment> index;
   GElf_Phdr header{};
   for (int i = 0; gelf_getphdr(file.elf(), i, &header) != nullptr; ++i) {
@@ -77,7 +78,7 @@ void unwind_table::read_index(const segment& index) {
 const unwind_rule* unwind_table::rule_at(std::uint64_t address) {
   const auto [found, is_new] = rules_.try_emplace(address);
   std::optional<unwind_rule>& rule = found->second;
-  if (is_new && tables_ != nullptr) rule = read_rule(tables_, address);
+  if (is_new && tables_ != nullptr) rule = read_rule(tables_, address, is_32_bit_);
   return rule ? &*rule : nullptr;
 }
 

@@ -3,11 +3,18 @@
 
 #include "../../symbols/module_file.hpp"
 
+#include <stacks/processor.hpp>
+
 #include <elfutils/libdw.h>
 
 #include <unordered_map>
 
 namespace gputap::command {
+
+// The only 32-bit processes that are sampled are x86's.
+inline const stacks::processor::register_numbers& dwarf_numbers(bool is_32_bit) {
+  return is_32_bit ? stacks::processor::dwarf_i386 : stacks::processor::dwarf;
+}
 
 // How to find the caller's registers at one instruction. Each is a DWARF expression.
 struct unwind_rule {
@@ -30,6 +37,8 @@ class unwind_table {
   unwind_table& operator=(const unwind_table&) = delete;
   ~unwind_table() { dwarf_cfi_end(tables_); }
 
+  bool is_32_bit() const { return is_32_bit_; }
+
   const unwind_rule* rule_at(std::uint64_t address);  // Null if there is none.
 
   // Where the function that holds it begins. Empty if the tables do not cover it.
@@ -50,6 +59,7 @@ class unwind_table {
   void read_index(const segment& index);
 
   const module_file& file_;
+  bool is_32_bit_;
   Dwarf_CFI* tables_;
   std::vector<segment> segments_;
   std::vector<std::uint64_t> functions_;  // Sorted.
