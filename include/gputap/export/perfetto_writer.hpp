@@ -238,7 +238,8 @@ class perfetto_writer {
       message all{packet, packet::defaults};
       all.add_uint32(defaults::timestamp_clock_id, monotonic);
       message sampling{all, defaults::perf_sample};
-      message{sampling, perf_defaults::timebase}.add_string(timebase::name, "wall-clock");
+      message{sampling, perf_defaults::timebase}.add_string(perfetto_proto::timebase::name,
+                                                            "wall-clock");
     });
   }
 
