@@ -41,10 +41,15 @@ TEST_CASE_FIXTURE(unusual_app, "--duration ends an app that is not recorded, and
   std::string script;
   for (std::size_t i = 0; i < runs.size(); ++i) {
     const std::string name = std::to_string(i);
-    script += "(nice opt/bin/gputap record --duration 1s --json -o " + name + ".gputap -- " +
-              runs[i].command + " 2>" + name + ".err) &\n";
+    script += detail::concat("nice opt/bin/gputap record --duration 1s --json -o ", name,
+                             ".gputap -- ", runs[i].command, " 2>", name, ".err &\n");
   }
-  run(script + "wait");
+  // With no limit, the reason comes while the app still runs.
+  script += R"(gputap record -o early.gputap -- static-waiter 2>early.err &
+               for second in $(seq 60); do grep -q statically early.err && break; sleep 1; done
+               cp early.err told; kill $!; wait)";
+  run(script);
+  CHECK_CONTAINS(read_file(folder / "told"), "record static-waiter: it is statically linked");
   for (std::size_t i = 0; i < runs.size(); ++i) {
     const std::string err = read_file(folder / (std::to_string(i) + ".err"));
     INFO(runs[i].command, "\n", err);
@@ -63,6 +68,13 @@ TEST_CASE_FIXTURE(unusual_app, "a static program that exits at once gets its rea
   if (!can_run("static-waiter")) return;
   CHECK_CONTAINS(run("gputap record -o run.gputap -- static-waiter exit").err,
                  "it is statically linked");
+}
+
+TEST_CASE_FIXTURE(unusual_app, "an app that fails at once is not taken for a launcher") {
+  CHECK_CONTAINS(run("gputap record -o run.gputap -- sh -c 'exit 3'", 3).err,
+                 "It exited with status 3");
+  CHECK_CONTAINS(run("gputap record -o run.gputap -- true").err,
+                 "a program that is already running");
 }
 
 TEST_CASE_FIXTURE(unusual_app, "a static helper beside the game is no obstacle") {

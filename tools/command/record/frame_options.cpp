@@ -20,7 +20,9 @@ std::string option_for(const detail::frame_candidate& candidate) {
 // The most frequent calls and labels, each with how often it was seen.
 std::vector<std::string> options_for(std::vector<detail::frame_candidate> candidates) {
   constexpr int most_of_a_kind = 3;
-  std::ranges::stable_sort(candidates, std::greater{}, &detail::frame_candidate::count);
+  std::ranges::sort(candidates, [](const auto& a, const auto& b) {
+    return std::tie(b.count, a.name) < std::tie(a.count, b.name);
+  });
   std::vector<std::string> options;
   std::array<int, 2> taken{};
   for (const detail::frame_candidate& each : candidates) {

@@ -206,11 +206,21 @@ error obstacle_watch::explain_silence() const {
             "was written",
             "Check its own output for an error, and that it can reach its display"};
   }
-  return {{},
-          "record " + program_,
-          "none of its processes was seen to use GL or Vulkan, so nothing was written",
-          "If it hands its work to a program that is already running, such as Steam, start the "
-          "recording from there"};
+  error why{{},
+            "record " + program_,
+            "none of its processes was seen to use GL or Vulkan, so nothing was written"};
+  const int status = family_.exit_status().value_or(0);
+  if (family_.killed_by()) {
+    why.remedy = "If it was still loading, record it for longer";
+  } else if (status != 0) {
+    why.remedy = detail::concat("It exited with status ", std::to_string(status),
+                                ", so check its own output for an error");
+  } else {
+    why.remedy =
+        "If it hands its work to a program that is already running, such as Steam, start the "
+        "recording from there";
+  }
+  return why;
 }
 
 }  // namespace gputap::command
