@@ -1,4 +1,6 @@
 // Apps that cannot be recorded: each gets the true reason, and --duration ends it.
+#include <nlohmann/json.hpp>
+
 #include "reach.hpp"
 
 namespace gputap::test {
