@@ -15,7 +15,7 @@ target_compile_definitions(bench-compiled-out PRIVATE GPUTAP_DISABLE)
 target_link_libraries(bench-compiled-out PRIVATE gputap::mock)
 
 # What these measure is inlined into them, and could be compiled otherwise in a larger file.
-add_executable(gputap-bench frame_workload.cpp harness.cpp regions.cpp scopes.cpp)
+add_executable(gputap-bench frame_workload.cpp harness.cpp live.cpp regions.cpp scopes.cpp)
 gputap_add_joined(gputap-bench runners captures.cpp driver_calls.cpp frames.cpp stacks.cpp hitches.cpp
   long_captures.cpp main.cpp passes.cpp peers.cpp record.cpp)
 gputap_add_joined(gputap-bench sources broker.cpp clients.cpp dumps.cpp one_shot.cpp tracepoints.cpp)

@@ -7,8 +7,7 @@
 #include <gputap/graphics/gl.hpp>
 
 #include "egl_context.hpp"
-
-#include <GLES3/gl3.h>
+#include "layers.hpp"
 
 #include <charconv>
 #include <iostream>
@@ -29,26 +28,6 @@ constexpr const char* usage = R"(usage: example-gles-frames [OUTPUT [FRAMES]] [O
   --desktop   use desktop OpenGL
 Frames count from 1, and the first three options may be repeated.
 )";
-
-constexpr const char* vertex_shader = R"(#version 300 es
-uniform float angle;
-out vec3 tint;
-void main() {
-  float corner = angle + float(gl_VertexID) * 2.094 + float(gl_InstanceID) * 0.3;
-  tint = vec3(gl_VertexID == 0, gl_VertexID == 1, gl_VertexID == 2);
-  gl_Position = vec4(cos(corner), sin(corner), 0, 1);
-})";
-
-constexpr const char* fragment_shader = R"(#version 300 es
-precision highp float;
-uniform int ripples;
-in vec3 tint;
-out vec4 colour;
-void main() {
-  float wave = tint.x;
-  for (int i = 0; i < ripples; ++i) wave = sin(wave * 3.0 + tint.y);
-  colour = vec4(tint, 0.25 + 0.1 * wave);
-})";
 
 struct settings {
   std::string output = "run.gputap";
@@ -91,30 +70,6 @@ std::optional<settings> parse(const std::vector<std::string_view>& words) {
     }
   }
   return is_valid && given.side <= 4096 ? std::optional{given} : std::nullopt;
-}
-
-void attach_shader(GLuint program, GLenum kind, const char* source) {
-  const GLuint shader = glCreateShader(kind);
-  glShaderSource(shader, 1, &source, nullptr);
-  glCompileShader(shader);
-  glAttachShader(program, shader);
-}
-
-GLuint load_program() {
-  GPUTAP_SCOPE("load shaders");
-  const GLuint program = glCreateProgram();
-  attach_shader(program, GL_VERTEX_SHADER, vertex_shader);
-  attach_shader(program, GL_FRAGMENT_SHADER, fragment_shader);
-  glLinkProgram(program);
-  glUseProgram(program);
-  glEnable(GL_BLEND);
-  glBlendFunc(GL_SRC_ALPHA, GL_ONE_MINUS_SRC_ALPHA);
-  return program;
-}
-
-void draw_layers(GLuint program, int layers, int ripples) {
-  glUniform1i(glGetUniformLocation(program, "ripples"), ripples);
-  glDrawArraysInstanced(GL_TRIANGLES, 0, 3, layers);
 }
 
 // Each GL scope times its calls on the CPU, and the work that they queue on the GPU.
@@ -162,7 +117,7 @@ void hold_up(const settings& given, int frame, std::vector<steady_clock::duratio
 bool run(const egl_context& context, const settings& given, const gputap::shared_source& counters) {
   gputap::gl_timer timer{eglGetProcAddress};  // Takes the last frames' times when it ends.
   if (!timer.status()) std::cerr << timer.status().error().message() << '\n';
-  const GLuint program = load_program();
+  const GLuint program = load_layers();
   const auto side = static_cast<std::size_t>(given.side);
   std::vector<GLubyte> pixels(side * side * 4);
   std::vector<steady_clock::duration> times;

@@ -72,6 +72,14 @@ if(GPUTAP_BUILD_EXAMPLES)
   # It fails unless its figures equal the simulation's ground truth.
   gputap_add_test_command(example-mock-frames
     COMMAND example-mock-frames example.gputap NEEDS example-mock-frames)
+  gputap_add_test_command(example-frame-budget
+    COMMAND sh -c "\"$0\" 1500 && ! \"$0\" 1501" $<TARGET_FILE:example-frame-budget>
+    NEEDS example-frame-budget)
+  if(TARGET example-hud)
+    # It fails unless the HUD names the scope and the pass that it made slow.
+    gputap_add_test_command(example-hud COMMAND example-hud hud.ppm NEEDS example-hud)
+    set_tests_properties(example-hud PROPERTIES LABELS "outside;serial" RUN_SERIAL ON)
+  endif()
   gputap_add_test_command(example-own-source COMMAND example-own-source NEEDS example-own-source)
 endif()
 

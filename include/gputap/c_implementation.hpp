@@ -3,6 +3,7 @@
 #pragma once
 
 #include <gputap/c/counters.hpp>
+#include <gputap/c/live.hpp>
 #include <gputap/c/recording.hpp>
 #include <gputap/c/scopes.hpp>
 #include <gputap/c/spans.hpp>

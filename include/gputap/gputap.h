@@ -156,6 +156,77 @@ GPUTAP_DETAIL_C_API void gputap_finish_measured_span(gputap_span* span, uint64_t
                                                      const uint64_t* values,
                                                      const gputap_quality* qualities);
 
+// ---- Live figures. They are those of <gputap/live/figures.hpp>, with GPUTAP_UNKNOWN for a time
+// that is not known, and NaN for such a double. docs/live.md defines each.
+
+typedef struct gputap_spread {
+  double mean_ns;
+  uint64_t min_ns, p50_ns, p90_ns, p99_ns, max_ns;
+} gputap_spread;
+
+typedef struct gputap_live_frame {
+  uint64_t number, time_ns, cpu_ns, gpu_ns;
+  bool gpu_is_upper_bound, is_slow;
+} gputap_live_frame;
+
+typedef struct gputap_live_scope {
+  const char* name;
+  const char* queue;  // "" for a CPU scope.
+  uint32_t depth;
+  uint64_t frame, calls, latest_ns, typical_ns, max_ns;
+  bool is_upper_bound;
+} gputap_live_scope;
+
+typedef struct gputap_live_counter {
+  const char* device;
+  const char* name;
+  const char* unit;
+  double value;
+  bool is_per_second;
+  gputap_quality quality;  // Of a value that is known.
+} gputap_live_counter;
+
+typedef struct gputap_culprit {
+  const char* name;  // Null if there is none.
+  uint64_t ns, typical_ns;
+} gputap_culprit;
+
+typedef struct gputap_slow_frame {
+  uint64_t number, time_ns, usual_ns;
+  gputap_culprit scope, pass;
+} gputap_slow_frame;
+
+typedef struct gputap_figures {
+  const gputap_live_frame* frames;
+  size_t frame_count;
+  gputap_spread frame_times, gpu_times;
+  double fps;
+  const gputap_live_frame* latest_on_gpu;  // Null if no frame's GPU time is known.
+  const gputap_live_scope* scopes;
+  size_t scope_count;
+  const gputap_live_scope* passes;
+  size_t pass_count;
+  const gputap_live_counter* counters;
+  size_t counter_count;
+  const gputap_slow_frame* slow_frames;
+  size_t slow_frame_count;
+  uint64_t lost_events;
+  bool is_simulated, is_final;
+} gputap_figures;
+
+typedef struct gputap_monitor gputap_monitor;
+
+// Follows that many recent frames, from 16 to 4,096, or with 0 the default of 512. If no profiler
+// is running, it starts one, which writes no file unless GPUTAP_OUTPUT names one. Null if it fails.
+GPUTAP_DETAIL_C_API gputap_monitor* gputap_start_monitor(size_t frames);
+
+// Never waits. The figures do not change until they are released. Null only for a null monitor.
+GPUTAP_DETAIL_C_API const gputap_figures* gputap_get_figures(gputap_monitor* monitor);
+GPUTAP_DETAIL_C_API void gputap_release_figures(const gputap_figures* figures);
+
+// Release its figures first. The monitor may be null.
+GPUTAP_DETAIL_C_API void gputap_stop_monitor(gputap_monitor* monitor);
+
 // ---- The macros
 
 // What GPUTAP_SCOPE_AS takes, as `work`, `gpu_wait` and so on. They are `gputap::scope_role`'s.

@@ -17,8 +17,8 @@ target_compile_definitions(test-disabled-c-calls PRIVATE GPUTAP_DISABLE C_MODULE
 target_link_options(test-second-driver PRIVATE -s LINKER:--gc-sections)
 
 gputap_add_test_program(c-api
-  SOURCES environment.cpp forked_leaks.cpp functions.cpp hosted_table.cpp old_release.cpp
-          one_shots.cpp output_files.cpp
+  SOURCES environment.cpp forked_leaks.cpp functions.cpp hosted_table.cpp live.cpp
+          old_release.cpp one_shots.cpp output_files.cpp
   LIBS test-c-calls test-disabled-c-calls gputap_c gputap_test_recording gputap::mock)
 add_dependencies(test-c-api test-first-driver test-second-driver)
 target_compile_definitions(test-c-api PRIVATE

@@ -63,6 +63,13 @@ static gputap_counter_set* describe_with_kind(int kind) {
   return gputap_describe_counters("gpu", &counter, 1);
 }
 
+static void with_figures(gputap_monitor* monitor, const void* context,
+                         void (*look)(const void*, const gputap_figures*)) {
+  const gputap_figures* const figures = gputap_get_figures(monitor);
+  look(context, figures);
+  gputap_release_figures(figures);
+}
+
 __attribute__((visibility("default"))) const struct c_module C_MODULE = {gputap_start,
                                                                          gputap_stop,
                                                                          gputap_error,
@@ -76,4 +83,7 @@ __attribute__((visibility("default"))) const struct c_module C_MODULE = {gputap_
                                                                          early_exits,
                                                                          scope_around,
                                                                          describe_with_kind,
-                                                                         preview};
+                                                                         preview,
+                                                                         gputap_start_monitor,
+                                                                         with_figures,
+                                                                         gputap_stop_monitor};

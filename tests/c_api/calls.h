@@ -22,6 +22,11 @@ struct c_module {
   void (*scope_around)(void (*inside)(void));
   gputap_counter_set* (*describe_with_kind)(int kind);
   void (*preview)(void);  // A frame of that stream, with a scope that has a role.
+
+  gputap_monitor* (*start_monitor)(size_t);
+  void (*with_figures)(gputap_monitor*, const void* context,
+                       void (*look)(const void* context, const gputap_figures*));
+  void (*stop_monitor)(gputap_monitor*);
 };
 
 #ifndef C_MODULE

@@ -37,6 +37,7 @@ FROZEN(hosted_table, 5, flag_batch, void (*)(const char*, const batch_fence*) no
 FROZEN(hosted_table, 6, finish_trace, void (*)() noexcept);
 FROZEN(hosted_table, 7, trace_object, void* (*)(std::uint64_t) noexcept);
 FROZEN(hosted_table, 8, await_work, void (*)(const batch_fence*) noexcept);
+FROZEN(hosted_table, 9, acquire_always, bool (*)(const error_receiver*) noexcept);
 
 #undef FROZEN
 

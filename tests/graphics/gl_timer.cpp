@@ -179,12 +179,27 @@ TEST_CASE("a timer refuses a missing context, a useless loader and a bad pool") 
     return timer.status() ? "" : timer.status().error().message();
   };
   const gl_rig gl;
-  CHECK_CONTAINS(refusal(mock::gl_context::load, {.max_scopes = 0}), "`max_scopes` is 0");
   CHECK_CONTAINS(refusal(mock::gl_context::load, {.max_scopes = 65'537}), "from 1 to 65536");
   CHECK_CONTAINS(refusal([](const unsigned char*) -> void* { return nullptr; }), "glGetString");
   mock::gl_context::release_current();
   CHECK_CONTAINS(refusal(mock::gl_context::load), "no GL context is current");
   gl.context.make_current();
+}
+
+TEST_CASE("by default a timer grows for a frame of 10,000 scopes, and no further than its bound") {
+  gl_rig gl;
+  gl.start();
+  for (const int scopes : {10'000, 10'000, 66'000}) {
+    GPUTAP_FRAME();
+    gl.context.finish();
+    gl.pass("blocker", 1s);
+    for (int i = 1; i < scopes; ++i) gl.timer->end(gl.timer->begin("draw"));
+  }
+  const played_spans found = gl.finish();
+  CHECK(found.spans.size() == 86'000);
+  CHECK(std::ranges::count(found.spans, gpu_span_failure::out_of_queries, &named_span::failure) ==
+        66'000 - 65'536);
+  for (const std::uint64_t frame : {1U, 2U}) CHECK(found.frames.of(frame).ns >= 1'000'000'000);
 }
 
 TEST_CASE("an exhausted pool makes further scopes unknown, until results free it") {

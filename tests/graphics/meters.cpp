@@ -217,6 +217,17 @@ TEST_CASE(
   CHECK(gl.results().at("later").cost["stalls"] == 7);
 }
 
+TEST_CASE("a meter follows its timer's growth, and times the scopes that it has no query for") {
+  meter_rig gl;
+  gl.start();
+  GPUTAP_FRAME();
+  for (int i = 0; i < 3000; ++i) gl.measure(std::to_string(i), 1);
+  const auto given = gl.results();
+  CHECK(given.at("2047").cost["stalls"] == 1);
+  CHECK_CONTAINS(given.at("2999").why_incomplete, "max_scopes");
+  CHECK(given.at("2999").cost.elapsed() == 4us);
+}
+
 TEST_CASE("an app that never polls loses the oldest measurements, and the capture has them all") {
   meter_rig gl{{}, {.max_scopes = 8}};
   gl.start();

@@ -1,7 +1,7 @@
 // A simulated GL context under a profiler in virtual time, and the spans that it records.
 #pragma once
 
-#include <analysis/frame_gpu_times.hpp>
+#include <gputap/analysis/frame_gpu_times.hpp>
 #include <gputap/graphics/gl.hpp>
 #include <gputap/mock/timestamps.hpp>
 

@@ -39,6 +39,7 @@ struct span_token { u64 state, id, frame, issued_ticks, issued_ns; u32 name, que
 struct span_result { u64 begin_ns, end_ns; u32 failure, flags; };
 struct given_pass { text name; size name_size; u64 begin_ns, end_ns; u32 depth, flags, known; bool is_timed; u64 counts[4]; };
 struct given_passes { const detail::given_pass* passes; size count; text counters; size counters_size; u64 untimed, ignored_labels; };
+struct chunk_tap { u64 (*take)(detail::chunk_tap*, text, size) noexcept; u64 session; u32 format; };
 struct module_slot { u64 state; table* recorder; u32 last_session, claimed; const hosted_table* hosted; };
 }  // namespace frozen
 
@@ -60,6 +61,7 @@ SAME(given_pass, depth); SAME(given_pass, flags); SAME(given_pass, known); SAME(
 SAME(given_pass, counts);
 SAME(given_passes, passes); SAME(given_passes, count); SAME(given_passes, counters);
 SAME(given_passes, counters_size); SAME(given_passes, untimed); SAME(given_passes, ignored_labels);
+SAME(chunk_tap, take); SAME(chunk_tap, session); SAME(chunk_tap, format);
 SAME(module_slot, state); SAME(module_slot, recorder); SAME(module_slot, last_session);
 SAME(module_slot, claimed); SAME(module_slot, hosted);
 // clang-format on
@@ -95,6 +97,8 @@ ENTRY(20, finish_measured_span,
       void(table*, thread_slot*, const span_token*, const span_result*, text, size, const void*,
            size));
 ENTRY(21, add_passes, void(table*, thread_slot*, const span_token*, const given_passes*));
+ENTRY(22, attach_tap, bool(table*, chunk_tap*));
+ENTRY(23, detach_tap, void(table*, chunk_tap*));
 #undef ENTRY
 
 static_assert(session_state::idle == 0 && session_state::unknown == u64{1} << 61 &&

@@ -48,7 +48,7 @@ TEST_CASE_FIXTURE(rig, "a start that fails says why, and what to do") {
             ": No such file or directory. Create its folder, or choose another `output`.");
   CHECK_CONTAINS(refusal_of({.output = folder.path()}), "Give `output` the name of a file");
   CHECK_CONTAINS(refusal_of({.output = "/dev/full"}), "No space left on device. Free some space");
-  CHECK_CONTAINS(refusal_of({.output = ""}), "`output` is empty");
+  CHECK_CONTAINS(refusal_of({.output = "", .flight = flight_options{}}), "`output` is empty");
   CHECK_CONTAINS(refusal_of({.output = path, .ring_bytes = 16}), "`ring_bytes` is 16. Choose from");
   CHECK_CONTAINS(refusal_of({.output = path, .max_threads = 0}), "`max_threads` is 0");
   CHECK_CONTAINS(refusal_of({.output = path, .sample_period = -1ms}), "`sample_period` is -1");

@@ -1,7 +1,7 @@
 // Runs a profiler's sampler on a simulated machine's clock, and keeps what it would have written.
 #pragma once
 
-#include <analysis/counters.hpp>
+#include <gputap/analysis/counters.hpp>
 #include <gputap/mock/machine.hpp>
 #include <gputap/record/session/default_sampling.hpp>
 #include <gputap/record/session/source_sampler.hpp>

@@ -1,5 +1,5 @@
 gputap_add_test(verdicts
-  SOURCES evidence.cpp examples.cpp game.cpp recorded.cpp rules.cpp scenarios.cpp
+  SOURCES evidence.cpp examples.cpp game.cpp live.cpp recorded.cpp rules.cpp scenarios.cpp
           slowdowns.cpp threads.cpp
   LIBS gputap_test_recording gputap::mock)
 target_compile_definitions(test-verdicts PRIVATE GPUTAP_DATA="${PROJECT_SOURCE_DIR}/tests/data")

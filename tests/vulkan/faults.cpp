@@ -117,6 +117,28 @@ TEST_CASE("every pass is timed in its frame, whatever the clock and however quer
   }
 }
 
+TEST_CASE("by default a timer grows for frames of 10,000 scopes") {
+  for (const bool host_reset : {true, false}) {
+    vulkan_rig app;
+    app.timer.emplace(app.driver.queue(host_reset));
+    VkCommandBuffer commands = app.driver.new_commands();
+    for (int frame = 0; frame < 4; ++frame) {
+      GPUTAP_FRAME();
+      app.timer->reset_queries(app.driver.handle());
+      app.driver.list(commands) = {};
+      for (int i = 0; i < 10'000; ++i) app.timer->end(app.timer->begin(commands, "draw"));
+      REQUIRE(app.driver.submit(commands).wait());
+      app.gpu.advance(100ms);
+    }
+    app.timer.reset();
+    CHECK(app.driver.live_objects == 0);
+    CHECK(app.driver.stamps_without_reset == 0);
+    REQUIRE(app.run.stop());
+    // Without a reset on the host, the first frame cannot use what the timer grows by.
+    CHECK(span_list{app.path}.known() == (host_reset ? 40'000 : 31'024));
+  }
+}
+
 TEST_CASE("timestamps that may have wrapped unseen are unknown") {
   vulkan_rig app{{.valid_bits = 18}};
   app.start(true);
@@ -239,7 +261,8 @@ TEST_CASE("a timer that cannot work says why") {
     CHECK_CONTAINS(refusal({}), "a handle is null");
     CHECK_CONTAINS(refusal(app.driver.queue(true, 2)), "no queue family 2");
     CHECK_CONTAINS(refusal(app.driver.queue(false, 1)), "hostQueryReset");
-    CHECK_CONTAINS(refusal(app.driver.queue(true), {.max_scopes = 0}), "`max_scopes` is 0");
+    CHECK_CONTAINS(refusal(app.driver.queue(true), {.max_scopes = 65'537}),
+                   "`max_scopes` is 65537");
     CHECK_CONTAINS(refusal(app.driver.queue(true), {.max_views = 33}), "`max_views` is 33");
   }
   vulkan_rig app{{.valid_bits = 0}};

@@ -2,12 +2,12 @@
 // in memory that grows with the frames and not with the scopes.
 #pragma once
 
-#include <analysis/pass_frames.hpp>
 #include <analysis/summary.hpp>
 #include <analysis/verdict/culprit_search.hpp>
 #include <analysis/verdict/pauses.hpp>
 #include <analysis/verdict/slow_frame.hpp>
 #include <analysis/verdict/usual_frame.hpp>
+#include <gputap/analysis/pass_frames.hpp>
 
 namespace gputap::inline v2::detail {
 

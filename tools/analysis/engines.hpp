@@ -1,7 +1,7 @@
 // The jobs of each engine, in memory that does not grow with their number.
 #pragma once
 
-#include <analysis/histogram.hpp>
+#include <gputap/analysis/histogram.hpp>
 #include <gputap/analysis/jobs.hpp>
 
 #include <map>

@@ -2,9 +2,9 @@
 // frames.
 #pragma once
 
-#include <analysis/frame_gpu_times.hpp>
-#include <analysis/histogram.hpp>
 #include <analysis/measurements.hpp>
+#include <gputap/analysis/frame_gpu_times.hpp>
+#include <gputap/analysis/histogram.hpp>
 
 #include <tuple>
 #include <unordered_map>

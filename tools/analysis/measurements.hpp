@@ -1,7 +1,7 @@
 // The measurements that were recorded on scopes, for each name of scope and each counter.
 #pragma once
 
-#include <analysis/value_range.hpp>
+#include <gputap/analysis/value_range.hpp>
 #include <gputap/capture/contents.hpp>
 
 #include <map>

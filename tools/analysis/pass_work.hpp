@@ -1,7 +1,7 @@
 // A pass's pipeline statistics, and what they say of a pass that took longer: more work, or slower.
 #pragma once
 
-#include <analysis/verdict/thresholds.hpp>
+#include <gputap/analysis/thresholds.hpp>
 #include <gputap/capture/contents.hpp>
 #include <gputap/core/pipeline_statistics.hpp>
 

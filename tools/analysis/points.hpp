@@ -1,7 +1,7 @@
 // Marks and plotted values, by name.
 #pragma once
 
-#include <analysis/value_range.hpp>
+#include <gputap/analysis/value_range.hpp>
 #include <gputap/capture/contents.hpp>
 
 #include <cmath>

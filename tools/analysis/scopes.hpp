@@ -1,7 +1,7 @@
 // Counts and times for each name of scope, over all threads.
 #pragma once
 
-#include <analysis/histogram.hpp>
+#include <gputap/analysis/histogram.hpp>
 #include <gputap/capture/contents.hpp>
 
 namespace gputap::inline v2::detail {

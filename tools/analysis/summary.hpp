@@ -4,16 +4,16 @@
 #pragma once
 
 #include <analysis/clients.hpp>
-#include <analysis/counters.hpp>
 #include <analysis/driver_calls.hpp>
 #include <analysis/engines.hpp>
-#include <analysis/frames.hpp>
 #include <analysis/gpu_passes.hpp>
 #include <analysis/losses.hpp>
 #include <analysis/measurements.hpp>
 #include <analysis/points.hpp>
 #include <analysis/scopes.hpp>
+#include <gputap/analysis/counters.hpp>
 #include <gputap/analysis/frame_index.hpp>
+#include <gputap/analysis/frames.hpp>
 #include <gputap/analysis/one_shots.hpp>
 #include <gputap/capture/reader.hpp>
 

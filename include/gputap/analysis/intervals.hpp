@@ -10,13 +10,13 @@ namespace gputap::inline v2::detail {
 
 class interval_tracker {
  public:
-  explicit interval_tracker(const capture_info& info)
-      : info_{info}, histories_(info.counter_sets.size()) {}
+  explicit interval_tracker(const capture_info& info) : info_{info} {}
 
   // Takes what `capture_visitor::sampled` was given. Empty for a set's first snapshot. The window
   // is valid until the next call. Each counter's interval reaches back to its own previous sample,
   // and one that fails `was_read` has none.
   std::optional<window> next(std::uint32_t set, std::span<const sample> samples) {
+    histories_.resize(info_.counter_sets.size());
     sample_history& history = histories_[set];
     const bool is_first = history.empty();
     history.add(samples);

@@ -35,7 +35,7 @@ class catalog {
     return exceeded_ != nullptr ? too_large(chunk) : chunk.malformed();
   }
 
- private:
+  // The same for a chunk that comes from no file. False if `add` would fail.
   bool take_in(chunk_type type, std::uint32_t subject, std::string_view payload) {
     namespace limit = capture_limits;
     switch (type) {
@@ -59,6 +59,7 @@ class catalog {
     }
   }
 
+ private:
   template <class Record>
   bool add_each(std::string_view payload) {
     return decode_records<Record>(payload, [this](const Record& one) { return add_record(one); });

@@ -25,19 +25,23 @@ class capture_player {
 
   // False when the chunk makes no sense.
   bool play(const chunk_reader& chunk) {
-    const std::string_view payload = chunk.payload();
-    switch (chunk.type()) {
+    return play(chunk.type(), chunk.subject(), chunk.payload());
+  }
+  bool play(chunk_type type, std::uint32_t subject, std::string_view payload) {
+    switch (type) {
       case chunk_type::events:
-        return !catalog_.clock.empty() && ring(chunk.subject()).decode(word_view{payload});
-      case chunk_type::ended_elsewhere: return play_ends(chunk.subject(), field_reader{payload});
-      case chunk_type::samples: return play_samples(chunk.subject(), field_reader{payload});
+        return !catalog_.clock.empty() && ring(subject).decode(word_view{payload});
+      case chunk_type::ended_elsewhere: return play_ends(subject, field_reader{payload});
+      case chunk_type::samples: return play_samples(subject, field_reader{payload});
       case chunk_type::one_shot_part: one_shot_ += payload; return true;
-      case chunk_type::one_shot: return play_one_shot(chunk.subject());
+      case chunk_type::one_shot: return play_one_shot(subject);
       default:
-        return play_records(chunk.type(), payload, event_records{}) &&
-               play_records(chunk.type(), payload, typename Visitor::detail_records{});
+        return play_records(type, payload, event_records{}) &&
+               play_records(type, payload, typename Visitor::detail_records{});
     }
   }
+
+  auto& spans() noexcept { return spans_; }
 
   std::vector<loss> finish() {
     for (auto& each : rings_) each.second.finish();

@@ -65,10 +65,19 @@ class span_joiner {
     return true;
   }
 
-  void finish() {
+  // Asks `keep_waiting(span)` of each span that has no result yet. The others are not collected.
+  template <class KeepWaiting>
+  void review_waiting(KeepWaiting keep_waiting) {
     constexpr std::uint32_t not_collected = static_cast<int>(gpu_span_failure::not_collected) + 1;
-    for (const auto& [id, issue] : waiting_) play({.issue = issue, .failure = not_collected});
-    waiting_.clear();
+    std::erase_if(waiting_, [&](const auto& entry) {
+      if (keep_waiting(span_of(entry.second))) return false;
+      play({.issue = entry.second, .failure = not_collected});
+      return true;
+    });
+  }
+
+  void finish() {
+    review_waiting([](const captured_gpu_span& /*span*/) { return false; });
   }
 
  private:

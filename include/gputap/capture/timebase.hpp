@@ -56,6 +56,11 @@ class timebase {
     anchors_.push_back(next);
   }
 
+  // For a reader that follows a session for as long as it lasts. Earlier times are then wrong.
+  void keep_latest(std::size_t anchors) {
+    while (anchors_.size() > anchors) anchors_.pop_front();
+  }
+
   // A session has at most one, since it then leaves the counter for CLOCK_MONOTONIC.
   void set_jump(const counter_jump& jump) noexcept { jump_ = jump; }
 

@@ -16,8 +16,9 @@ namespace gputap::inline v2 {
 struct gl_timer_options {
   std::string queue = "GL";  // Names its track. Give each context its own.
 
-  // How many scopes may be waiting for their times, from 1 to 65,536. Further ones are unknown.
-  std::uint32_t max_scopes = 1024;
+  // How many scopes may be waiting for their times, up to 65,536. Further ones are unknown. With 0
+  // it starts at 1,024, and grows to that bound as they need.
+  std::uint32_t max_scopes = 0;
 };
 
 // One context's timestamp queries. Like the context, it is for one thread at a time, and every
@@ -29,8 +30,9 @@ class gl_timer {
   // SDL_GL_GetProcAddress or the like. It is not kept.
   template <class Loader>
   explicit gl_timer(Loader load, const gl_timer_options& options = {})
-      : queries_{open(load, options)},
-        tracker_{queries_ ? options.max_scopes : 0,
+      : limits_{options.max_scopes},
+        queries_{open(load, limits_)},
+        tracker_{queries_ ? limits_.first : 0,
                  queries_ ? queries_->format() : detail::timestamp_format{}, options.queue} {
     if (!queries_) tracker_.disable(queries_.error());
   }
@@ -81,7 +83,7 @@ class gl_timer {
   [[gnu::noinline]] gpu_scope_id detail_begin(std::string_view name, frame_id frame,
                                               detail::span_rider* rider) {
     if (tracker_.is_new_frame(current_frame())) collect_results(/*everything=*/false);
-    if (tracker_.is_full()) collect();
+    if (tracker_.is_full()) make_room();
     const gpu_scope_id scope = tracker_.begin(name, frame, rider);
     if (scope) queries_->stamp_begin(scope.slot);
     return scope;
@@ -99,13 +101,26 @@ class gl_timer {
 
  private:
   template <class Loader>
-  static result<detail::gl_queries> open(Loader& load, const gl_timer_options& options) {
-    if (options.max_scopes == 0 || options.max_scopes > 65'536) {
+  static result<detail::gl_queries> open(Loader& load, detail::slot_limits limits) {
+    if (limits.most > detail::slot_limits::highest) {
       return detail::make_error(std::errc::invalid_argument, "time the GPU with OpenGL",
-                                "`max_scopes` is " + std::to_string(options.max_scopes),
-                                "Choose from 1 to 65536");
+                                "`max_scopes` is " + std::to_string(limits.most),
+                                detail::slot_limits::remedy);
     }
-    return detail::gl_queries::open(detail::as_gl_loader(load), options.max_scopes);
+    return detail::gl_queries::open(detail::as_gl_loader(load), limits.first);
+  }
+
+  // Collecting may flush the context. An app that has frames is spared that while the timer can
+  // grow, since its next frame collects.
+  void make_room() {
+    if (current_frame().number == 0) collect();
+    if (status() && tracker_.is_full() && tracker_.slots() < limits_.most) {
+      detail::ran_without_throwing([&] {
+        queries_->grow(2 * tracker_.slots());
+        tracker_.grow(2 * tracker_.slots());
+      });
+    }
+    if (tracker_.is_full() && current_frame().number != 0) collect();
   }
 
   void collect_results(bool everything) {
@@ -119,6 +134,7 @@ class gl_timer {
     });
   }
 
+  detail::slot_limits limits_;
   result<detail::gl_queries> queries_;
   detail::span_tracker tracker_;
 };

@@ -22,7 +22,10 @@ class gl_progress {
   // more than a window system lets an app queue.
   static constexpr std::uint64_t frames_without_fence = 8;
 
-  gl_progress(const sync_functions& sync, std::uint32_t slots) : sync_{sync}, numbers_(slots) {
+  explicit gl_progress(const sync_functions& sync) : sync_{sync} {}
+
+  void grow(std::uint32_t slots) {
+    numbers_.resize(slots);
     checkpoints_.reserve(slots);
   }
 

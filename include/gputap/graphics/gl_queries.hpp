@@ -55,12 +55,19 @@ class gl_queries {
       const bool has_fences = has_sync && find(sync.make, "glFenceSync") &&
                               find(sync.describe, "glGetSynciv") &&
                               find(sync.destroy, "glDeleteSync");
-      gl.progress_.emplace(has_fences ? sync : gl_progress::sync_functions{}, slots);
+      gl.progress_.emplace(has_fences ? sync : gl_progress::sync_functions{});
     }
-    gl.names_.resize(2 * std::size_t{slots});
-    gl.make_(static_cast<std::int32_t>(gl.names_.size()), gl.names_.data());
+    gl.grow(slots);
     static_cast<void>(gl.was_disjoint());
     return gl;
+  }
+
+  // To that many slots.
+  void grow(std::uint32_t slots) {
+    if (progress_) progress_->grow(slots);
+    const std::size_t before = names_.size();
+    names_.resize(2 * std::size_t{slots});
+    make_(static_cast<std::int32_t>(names_.size() - before), names_.data() + before);
   }
 
   const timestamp_format& format() const noexcept { return format_; }

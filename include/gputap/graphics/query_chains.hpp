@@ -19,10 +19,15 @@ class query_chains {
   using stream = std::tuple<Commands...>;  // The context, or a command buffer.
 
   query_chains(Source& source, std::uint32_t slots, std::uint32_t queries, std::size_t counters)
-      : source_{source}, counters_{counters}, scopes_(slots), queries_(queries) {
-    counting_.reserve(slots);
+      : source_{source}, counters_{counters}, queries_(queries) {
+    grow(slots);
     free_.reserve(queries);
     while (queries != 0) free_.push_back(--queries);
+  }
+
+  void grow(std::uint32_t slots) {
+    counting_.reserve(slots);
+    scopes_.resize(slots);
   }
 
   void begin(const stream& where, std::uint32_t slot) {
@@ -96,7 +101,7 @@ class query_chains {
   static constexpr std::uint32_t none = UINT32_MAX;
   static constexpr std::string_view was_paused = "the meter was paused";
   static constexpr std::string_view out_of_queries =
-      "the meter ran out of queries; raise the timer's `max_scopes`";
+      "the meter ran out of queries; give its timer a higher `max_scopes`";
 
   struct scope {
     stream where{};

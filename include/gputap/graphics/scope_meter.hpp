@@ -5,6 +5,7 @@
 #include <gputap/graphics/query_chains.hpp>
 #include <gputap/record/scopes/measured_span.hpp>
 
+#include <bit>
 #include <deque>
 
 namespace gputap::inline v2::detail {
@@ -64,12 +65,12 @@ class scope_meter final : public span_rider {
   measured_scope_id begin(const stream& where, gpu_scope_id timed, std::string_view name,
                           frame_id frame) {
     if (!status_) report_once();
-    if (!timed) {
+    if (!timed || !has_room_for(timed.slot)) {
       deliver([&] {
         return gpu_measurement{std::string{name}, frame, unknown_,
                                gpu_span_failure::out_of_queries};
       });
-      return {};
+      return {timed};
     }
     scope& begun = scopes_[timed.slot];
     begun.frame = frame;
@@ -102,12 +103,13 @@ class scope_meter final : public span_rider {
   // For the tracker, from here on.
   bool is_ready(std::uint32_t slot) noexcept override {
     bool has_answer = true;  // With no memory, the answer is "unknown".
-    if (scopes_[slot].is_waiting) ran_without_throwing([&] { has_answer = chains_.read(slot); });
+    if (is_waiting(slot)) ran_without_throwing([&] { has_answer = chains_.read(slot); });
     return has_answer;
   }
 
   void finish(std::uint32_t slot, gpu_span& span, const span_result& outcome) noexcept override {
-    if (!std::exchange(scopes_[slot].is_waiting, false)) return;
+    if (!is_waiting(slot)) return;
+    scopes_[slot].is_waiting = false;
     if (!deliver([&] { return measurement_of(slot, outcome); }) || outcome.failure != 0) return;
     const measurement& cost = done_.back().cost;
     finish_measured_span(span, outcome, set_, [&](auto add) {
@@ -118,6 +120,7 @@ class scope_meter final : public span_rider {
   }
 
   void release(std::uint32_t slot) noexcept override {
+    if (slot >= scopes_.size()) return;
     scopes_[slot].serial = 0;
     chains_.release(slot);
   }
@@ -132,6 +135,18 @@ class scope_meter final : public span_rider {
     std::uint32_t serial = 0;
     bool is_waiting = false;  // It has not been delivered.
   };
+
+  // The timer may have grown. The source's queries stay as many as they were.
+  bool has_room_for(std::uint32_t slot) noexcept {
+    return slot < scopes_.size() || ran_without_throwing([&] {
+             chains_.grow(std::bit_ceil(slot + 1));
+             scopes_.resize(std::bit_ceil(slot + 1));
+           });
+  }
+
+  bool is_waiting(std::uint32_t slot) const noexcept {
+    return slot < scopes_.size() && scopes_[slot].is_waiting;
+  }
 
   std::shared_ptr<const counter_layout> open(const result<>& timer,
                                              const gpu_query_request& request) {

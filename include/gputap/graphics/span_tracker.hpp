@@ -83,18 +83,35 @@ class span_rider {
 // When a slot may be taken. `when_offered` is for queries that must first be made ready.
 enum class slot_reuse : std::uint8_t { at_once, when_offered };
 
-// Not thread-safe. It allocates only when it is made.
+// How many slots a timer starts with and may come to have, given its `max_scopes`.
+struct slot_limits {
+  static constexpr std::uint32_t highest = 65'536;
+  static constexpr const char* remedy = "Choose from 1 to 65536, or 0 to let it grow";
+
+  explicit slot_limits(std::uint32_t max_scopes) noexcept
+      : first{max_scopes == 0 ? 1024 : max_scopes}, most{max_scopes == 0 ? highest : max_scopes} {}
+
+  std::uint32_t first;
+  std::uint32_t most;
+};
+
+// Not thread-safe. It allocates only when it is made, or told to grow.
 class span_tracker {
  public:
   span_tracker(std::uint32_t slots, const timestamp_format& format, std::string queue,
                slot_reuse reuse = slot_reuse::at_once)
-      : queue_{std::move(queue)}, clock_{format}, reuse_{reuse}, slots_(slots) {
-    free_.reserve(slots);
-    for (std::uint32_t slot = slots; slot != 0 && reuse == slot_reuse::at_once; --slot) {
+      : queue_{std::move(queue)}, clock_{format}, reuse_{reuse} {
+    grow(slots);
+  }
+
+  // To that many slots. If it throws, it has as many as before.
+  void grow(std::uint32_t count) {
+    const std::uint32_t before = slots();
+    for (auto* const list : {&free_, &ended_, &answered_}) list->reserve(count);
+    slots_.resize(count);
+    for (std::uint32_t slot = count; slot != before && reuse_ == slot_reuse::at_once; --slot) {
       free_.push_back(slot - 1);
     }
-    ended_.reserve(slots);
-    answered_.reserve(slots);
   }
 
   // No scope is timed from now on. Each profiler under which one is begun gets `why` as a problem.

@@ -21,8 +21,10 @@ namespace gputap::inline v2 {
 struct vulkan_timer_options {
   std::string queue = "Vulkan";  // Names its track. Give each queue its own.
 
-  // How many scopes all its command buffers may hold, from 1 to 65,536. Further ones are unknown.
-  std::uint32_t max_scopes = 1024;
+  // How many scopes all its command buffers may hold, up to 65,536. Further ones are unknown. With
+  // 0 it starts at 1,024, and grows to that bound as they need. Without `host_query_reset`, what it
+  // has grown by is usable only after the next `reset_queries`.
+  std::uint32_t max_scopes = 0;
 
   // The most views of any multiview subpass in which a scope begins or ends, up to 32. Above 1,
   // times are taken only when their command buffer is recorded again, or dropped.
@@ -38,7 +40,7 @@ struct vulkan_timer_options {
 class vulkan_timer {
  public:
   explicit vulkan_timer(const vulkan_queue& queue, const vulkan_timer_options& options = {})
-      : scopes_{queue, options.queue, options.max_scopes, options.max_views} {}
+      : scopes_{queue, options.queue, detail::slot_limits{options.max_scopes}, options.max_views} {}
 
   // Why nothing is timed, if so. A running profiler has that among its problems too.
   result<> status() const {

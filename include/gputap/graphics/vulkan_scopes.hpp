@@ -14,20 +14,16 @@ class vulkan_scopes {
  public:
   static constexpr bool finish_in_order = false;
 
-  vulkan_scopes(const vulkan_queue& queue, std::string name, std::uint32_t slots,
+  vulkan_scopes(const vulkan_queue& queue, std::string name, slot_limits limits,
                 std::uint32_t max_views)
-      : max_views_{max_views}, tracker_{0, {}, name} {
-    if (const result<> opened = open(queue, slots, max_views); !opened) {
+      : most_slots_{limits.most}, max_views_{max_views}, tracker_{0, {}, name} {
+    if (const result<> opened = open(queue, limits.first, max_views); !opened) {
       tracker_.disable(opened.error());
       return;
     }
-    tracker_ = span_tracker{slots, clock_.format(), std::move(name), slot_reuse::when_offered};
-    slots_.resize(slots);
-    to_reset_.reserve(slots);
-    have_run_.reserve(slots);
-    for (std::uint32_t slot = slots; slot != 0; --slot) {
-      queries_.resets_on_host() ? tracker_.offer(slot - 1) : to_reset_.push_back(slot - 1);
-    }
+    tracker_ = span_tracker{0, clock_.format(), std::move(name), slot_reuse::when_offered};
+    if (const VkResult code = grow(limits.first); code != VK_SUCCESS)
+      tracker_.disable(vulkan_failure(code));
   }
 
   vulkan_scopes(const vulkan_scopes&) = delete;
@@ -45,15 +41,25 @@ class vulkan_scopes {
 
   gpu_scope_id begin(VkCommandBuffer commands, std::string_view name, frame_id frame,
                      span_rider* rider = nullptr) {
-    if (tracker_.is_new_frame(current_frame())) collect(/*everything=*/false);
+    if (tracker_.is_new_frame(current_frame())) {
+      refused_ = 0;
+      collect(/*everything=*/false);
+    }
     if (is_short_of_slots()) collect(/*everything=*/true);
     // The command buffer is being recorded anew, so those of its scopes that have run are over.
-    if (const auto ran = find_run(commands); ran != have_run_.end()) settle(commands, ran->order);
+    if (const auto known = find_holder(commands); known != holders_.end())
+      settle(known, known->ran_until);
+    if (status() && is_half_used() && slots() < most_slots_) grow_or_stay();
     if (status() && tracker_.is_full()) explain_shortage();
     const gpu_scope_id scope = tracker_.begin(name, frame, rider);
     if (!scope) return scope;
     holding& slot = slots_[scope.slot];
     slot = {.commands = commands, .order = ++order_, .awaits_reset = slot.awaits_reset};
+    if (const auto known = find_holder(commands); known != holders_.end()) {
+      slots_[std::exchange(known->last, scope.slot)].next = scope.slot;
+    } else {
+      holders_.push_back({commands, scope.slot, scope.slot});
+    }
     queries_.stamp_begin(commands, scope.slot);
     return scope;
   }
@@ -63,11 +69,13 @@ class vulkan_scopes {
       queries_.stamp_end(slots_[scope.slot].commands, scope.slot);
   }
 
-  void drop(VkCommandBuffer commands) { settle(commands, order_); }
+  void drop(VkCommandBuffer commands) {
+    if (const auto known = find_holder(commands); known != holders_.end()) settle(known, order_);
+  }
 
   // The commands of its scopes have finished.
   void dismiss(const span_rider& rider) {
-    for (std::uint32_t number = 0; number < slots_.size(); ++number) {
+    for (std::uint32_t number = 0; number < slots(); ++number) {
       slots_[number].is_settled |= tracker_.carries(number, rider);
     }
     collect(/*everything=*/true);
@@ -121,23 +129,30 @@ class vulkan_scopes {
   static bool was_disjoint() { return false; }
 
  private:
+  static constexpr std::uint32_t none = UINT32_MAX;
+
   struct holding {
     VkCommandBuffer commands = VK_NULL_HANDLE;
-    std::uint64_t order = 0;  // Counts the scopes begun.
+    std::uint64_t order = 0;    // Counts the scopes begun.
+    std::uint32_t next = none;  // The command buffer's next slot.
     bool awaits_reset = false;
     bool is_settled = false;  // Its commands have finished, or never will start.
     bool is_reported = false;
   };
 
-  struct latest_run {
+  // A command buffer that holds slots.
+  struct holder {
     VkCommandBuffer commands;
-    std::uint64_t order;
+    std::uint32_t first;
+    std::uint32_t last;
+    std::uint64_t ran_until = 0;  // The order of its latest scope that is known to have run.
   };
+  using holder_place = std::vector<holder>::iterator;
 
   result<> open(const vulkan_queue& queue, std::uint32_t slots, std::uint32_t max_views) {
-    if (slots == 0 || slots > 65'536) {
+    if (slots > slot_limits::highest) {
       return vulkan_error(std::errc::invalid_argument, "`max_scopes` is " + std::to_string(slots),
-                          "Choose from 1 to 65536");
+                          slot_limits::remedy);
     }
     if (max_views == 0 || max_views > vulkan_queries::most_views) {
       return vulkan_error(std::errc::invalid_argument,
@@ -156,42 +171,60 @@ class vulkan_scopes {
     return queries_.open(queue, *in_device, slots, max_views, clock_.format().in_software);
   }
 
+  // To that many slots. If it fails or throws, it has as many as before.
+  VkResult grow(std::uint32_t count) {
+    const std::uint32_t before = slots();
+    slots_.resize(count);
+    to_reset_.reserve(count);
+    holders_.reserve(count);
+    if (const VkResult code = queries_.grow(count); code != VK_SUCCESS) return code;
+    tracker_.grow(count);
+    for (std::uint32_t slot = count; slot != before; --slot) {
+      queries_.resets_on_host() ? tracker_.offer(slot - 1) : to_reset_.push_back(slot - 1);
+    }
+    return VK_SUCCESS;
+  }
+
+  void grow_or_stay() {
+    const std::uint32_t before = slots();
+    ran_without_throwing([&] { grow(2 * before); });
+    if (slots() == before) most_slots_ = before;
+  }
+
+  // It grows from here on, since new slots may have to wait for a reset.
+  bool is_half_used() const noexcept {
+    return 2 * (slots() - tracker_.free_slots() - to_reset_.size() + refused_) >= slots();
+  }
+
   // An app with no frames collects here. Once a millisecond is enough, however many scopes it has.
   bool is_short_of_slots() {
-    if (2 * tracker_.free_slots() > slots_.size()) return false;
+    if (!is_half_used()) return false;
     const std::uint64_t now_ms = profiler_now_ns() / 1'000'000;
     return std::exchange(short_at_ms_, now_ms) != now_ms;
   }
 
-  std::vector<latest_run>::iterator find_run(VkCommandBuffer commands) {
-    return std::find_if(have_run_.begin(), have_run_.end(),
-                        [&](const latest_run& run) { return run.commands == commands; });
+  holder_place find_holder(VkCommandBuffer commands) {
+    return std::ranges::find(holders_, commands, &holder::commands);
   }
 
   void note_run(const holding& slot) {
-    if (const auto known = find_run(slot.commands); known != have_run_.end()) {
-      known->order = std::max(known->order, slot.order);
-    } else {
-      have_run_.push_back({slot.commands, slot.order});
-    }
+    std::uint64_t& ran_until = find_holder(slot.commands)->ran_until;
+    ran_until = std::max(ran_until, slot.order);
   }
 
   // The command buffer's scopes up to `order` are not pending, and will not be submitted.
-  void settle(VkCommandBuffer commands, std::uint64_t order) {
-    if (commands == VK_NULL_HANDLE || !status()) return;
+  void settle(holder_place held, std::uint64_t order) {
+    const auto is_over = [&](std::uint32_t number) {
+      return status() && number != none && slots_[number].order <= order;
+    };
     bool lacks_results = false;
-    for (holding& slot : slots_) {
-      if (slot.commands != commands || slot.order > order) continue;
-      slot.is_settled = true;
-      lacks_results |= !slot.is_reported;
+    for (std::uint32_t number = held->first; is_over(number); number = slots_[number].next) {
+      slots_[number].is_settled = true;
+      lacks_results |= !slots_[number].is_reported;
     }
     if (lacks_results) collect(/*everything=*/true);
-    for (std::uint32_t number = 0; number < slots_.size() && status(); ++number) {
-      if (slots_[number].is_settled) free_slot(number);
-    }
-    std::erase_if(have_run_, [&](const latest_run& run) {
-      return run.commands == commands && run.order <= order;
-    });
+    while (is_over(held->first)) free_slot(std::exchange(held->first, slots_[held->first].next));
+    if (held->first == none) holders_.erase(held);
   }
 
   void free_slot(std::uint32_t number) {
@@ -216,22 +249,26 @@ class vulkan_scopes {
   }
 
   void explain_shortage() {
+    ++refused_;
     const std::uint64_t session = current_session();
     if (std::exchange(explained_to_session_, session) == session) return;
     report_problem(vulkan_error(
         std::errc::no_buffer_space, "a timer ran out of queries, so some scopes have no time",
-        to_reset_.empty()
-            ? "Raise `max_scopes`, and `drop` command buffers that you free or discard"
-            : "Call `reset_queries` before each frame, or raise `max_scopes`"));
+        to_reset_.empty() ? "Leave `max_scopes` at 0 or raise it, and `drop` command buffers that "
+                            "you free or discard"
+                          : "Call `reset_queries` before each frame, and set `max_scopes` high "
+                            "enough for the busiest frames"));
   }
 
+  std::uint32_t most_slots_;
   std::uint32_t max_views_;
   vulkan_clock clock_;
   vulkan_queries queries_;
   span_tracker tracker_;
   std::vector<holding> slots_;
   std::vector<std::uint32_t> to_reset_;
-  std::vector<latest_run> have_run_;  // One for each command buffer that holds a slot that has run.
+  std::vector<holder> holders_;
+  std::size_t refused_ = 0;  // The scopes of this frame that found no slot.
   std::uint64_t order_ = 0;
   std::uint64_t short_at_ms_ = 0;
   std::uint64_t explained_to_session_ = session_state::idle;

@@ -28,10 +28,11 @@ void with_trace(Action action) noexcept {
   if (!outcome) report_problem(outcome.error());
 }
 
-inline bool acquire(const error_receiver* receiver) noexcept {
+template <bool NeedsOutput>
+bool acquire(const error_receiver* receiver) noexcept {
   bool is_held = false;
   send_failure(*receiver, "start the profiler", [&]() -> result<> {
-    const result<bool> acquired = process_local<hosted_recording>().acquire();
+    const result<bool> acquired = process_local<hosted_recording>().acquire(NeedsOutput);
     is_held = acquired && *acquired;
     return acquired.detail_status();
   });
@@ -89,14 +90,15 @@ inline void* trace_object(std::uint64_t layout) noexcept {
 }
 
 inline constexpr hosted_table table{.size = sizeof(hosted_table),
-                                    .acquire = acquire,
+                                    .acquire = acquire<true>,
                                     .release = release,
                                     .arm_trace = arm_trace,
                                     .follow_frame = follow_frame,
                                     .flag_batch = flag_batch,
                                     .finish_trace = finish_trace,
                                     .trace_object = trace_object,
-                                    .await_work = await_work};
+                                    .await_work = await_work,
+                                    .acquire_always = acquire<false>};
 
 }  // namespace hosted_entry
 

@@ -16,7 +16,7 @@ namespace gputap::inline v2::detail {
 class hosted_recording {
  public:
   // Returns whether the caller has become a holder.
-  result<bool> acquire() {
+  result<bool> acquire(bool needs_output) {
     const std::lock_guard lock{mutex_};
     // A capture that has reached GPUTAP_FRAMES or GPUTAP_DURATION is not followed by another while
     // it has holders.
@@ -24,7 +24,7 @@ class hosted_recording {
     if (holders_ == 0 || !is_recording) {
       result<environment_settings> settings = settings_reader{::secure_getenv}.read();
       if (!settings) return settings.error();
-      if (!is_recording && settings->options.output.empty()) return false;
+      if (!is_recording && needs_output && settings->options.output.empty()) return false;
       named_sources named{std::move(settings->sources)};
       if (!is_recording) {
         const result<> started = start(*settings, named);
@@ -101,7 +101,7 @@ class hosted_recording {
 
     // A flight recorder numbers its own files, and replaces none.
     std::optional<output_files::reservation> file;
-    if (!options.flight) {
+    if (!options.flight && !options.output.empty()) {
       options.output = file.emplace(outputs_.reserve(options.output, settings.may_replace)).path;
     }
     result<profiler> started = profiler::detail_adopt(

@@ -62,6 +62,9 @@ struct hosted_table {
   // Keeps the trace of the traced frame polling until the fence signals, and adds no batch: the
   // work has GPU spans, which a capture's reader joins with the polls. Takes over the fence.
   void (*await_work)(const batch_fence*) noexcept;
+
+  // As `acquire`, but if the environment names no file, it starts a profiler that writes none.
+  bool (*acquire_always)(const error_receiver*) noexcept;
 };
 
 }  // namespace gputap::inline v2::detail

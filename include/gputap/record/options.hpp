@@ -43,8 +43,10 @@ struct flight_options {
 
 // Members are only ever appended.
 struct profiler_options {
-  std::string output = "run.gputap";  // Replaced if it is a capture, or empty.
-  virtual_clock clock{};              // For simulations. The default is real time.
+  // The file is replaced if it is a capture, or holds nothing. With "", none is written, which
+  // suits an app that wants only live figures.
+  std::string output = "run.gputap";
+  virtual_clock clock{};  // For simulations. The default is real time.
 
   // The memory for events that are not yet written, from 64 KiB to 1 GiB. All threads share it, and
   // any one may use all of it. A scope takes 16 bytes.
@@ -103,8 +105,12 @@ inline result<> check_options(const profiler_options& options) {
   const auto refuse = [](std::string_view cause, std::string_view remedy) {
     return make_error(std::errc::invalid_argument, "start the profiler", cause, remedy);
   };
-  if (options.output.empty() || options.output.find('\0') != std::string::npos) {
-    return refuse("`output` is empty, or holds a null character", "Give it the path of a file");
+  if (options.output.find('\0') != std::string::npos) {
+    return refuse("`output` holds a null character", "Give it the path of a file");
+  }
+  if (options.output.empty() && options.flight) {
+    return refuse("`output` is empty, so the flight recorder could save nothing",
+                  "Give it the path of a file");
   }
   if (options.ring_bytes < std::size_t{64} << 10 || options.ring_bytes > std::size_t{1} << 30) {
     return refuse("`ring_bytes` is " + std::to_string(options.ring_bytes),
@@ -131,7 +137,8 @@ inline result<> check_options(const profiler_options& options) {
     return refuse("`history_bytes` is " + std::to_string(options.history_bytes),
                   "Choose from 1048576 (1 MiB) to 1073741824 (1 GiB)");
   }
-  if (options.crash_ring == options.output || options.crash_ring.find('\0') != std::string::npos) {
+  if ((options.crash_ring == options.output && !options.output.empty()) ||
+      options.crash_ring.find('\0') != std::string::npos) {
     return refuse("`crash_ring` is the same as `output`, or holds a null character",
                   "Give it a file of its own");
   }

@@ -3,9 +3,9 @@
 #pragma once
 
 #include <analysis/compare/run_frames.hpp>
-#include <analysis/pass_frames.hpp>
 #include <analysis/pass_work.hpp>
 #include <gputap/analysis/intervals.hpp>
+#include <gputap/analysis/pass_frames.hpp>
 #include <gputap/core/universal.hpp>
 
 #include <bitset>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <analysis/compare/statistics.hpp>
-#include <analysis/frame_gpu_times.hpp>
+#include <gputap/analysis/frame_gpu_times.hpp>
 #include <gputap/analysis/frame_index.hpp>
 
 #include <set>

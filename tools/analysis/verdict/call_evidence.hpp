@@ -1,7 +1,7 @@
 // The time that each thread spent in the driver's compiles, uploads and the like, frame by frame.
 #pragma once
 
-#include <analysis/verdict/frame_table.hpp>
+#include <gputap/analysis/frame_table.hpp>
 #include <gputap/capture/driver_calls.hpp>
 
 #include <map>

@@ -1,7 +1,7 @@
 // The samples of some universal counters, for the GPU that the process draws on.
 #pragma once
 
-#include <analysis/verdict/frame_table.hpp>
+#include <gputap/analysis/frame_table.hpp>
 #include <gputap/analysis/intervals.hpp>
 #include <gputap/core/universal.hpp>
 

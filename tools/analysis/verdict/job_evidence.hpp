@@ -1,13 +1,11 @@
 // The jobs that each frame submitted, and those of other processes that ran during it.
 #pragma once
 
-#include <analysis/frame_gpu_times.hpp>
-#include <analysis/verdict/frame_table.hpp>
+#include <gputap/analysis/frame_gpu_times.hpp>
+#include <gputap/analysis/frame_table.hpp>
 #include <gputap/analysis/jobs.hpp>
 
 namespace gputap::inline v2::detail {
-
-inline constexpr std::size_t most_in_flight = 4;
 
 // The frames from this one on may have GPU work that runs during frame `index`.
 inline std::size_t first_in_flight(std::size_t index) {

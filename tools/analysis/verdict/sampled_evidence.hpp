@@ -2,7 +2,7 @@
 // apart, so they speak of the stretch around a frame, never of the frame.
 #pragma once
 
-#include <analysis/verdict/frame_table.hpp>
+#include <gputap/analysis/frame_table.hpp>
 #include <gputap/capture/contents.hpp>
 
 #include <map>

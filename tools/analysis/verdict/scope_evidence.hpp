@@ -1,7 +1,7 @@
 // What each thread did during a frame, scope by scope. Each moment counts for the innermost scope.
 #pragma once
 
-#include <analysis/verdict/frame_table.hpp>
+#include <gputap/analysis/frame_table.hpp>
 #include <gputap/capture/scope_stack.hpp>
 
 namespace gputap::inline v2::detail {

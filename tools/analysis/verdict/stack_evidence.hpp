@@ -1,8 +1,8 @@
 // Where each thread was during a frame, and where it usually is.
 #pragma once
 
-#include <analysis/verdict/frame_table.hpp>
 #include <analysis/verdict/stack_table.hpp>
+#include <gputap/analysis/frame_table.hpp>
 
 #include <set>
 

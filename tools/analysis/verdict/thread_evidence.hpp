@@ -1,7 +1,7 @@
 // What the process's threads did while a frame was overdue, and what each usually does.
 #pragma once
 
-#include <analysis/verdict/frame_table.hpp>
+#include <gputap/analysis/frame_table.hpp>
 #include <gputap/capture/thread_snapshot.hpp>
 
 #include <map>

@@ -1,8 +1,8 @@
 // How a run's pace changed over time, and whether its hitches came regularly.
 #pragma once
 
-#include <analysis/verdict/frame_table.hpp>
 #include <analysis/verdict/verdict.hpp>
+#include <gputap/analysis/frame_table.hpp>
 
 #include <numeric>
 

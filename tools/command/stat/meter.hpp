@@ -3,7 +3,7 @@
 
 #include "record.hpp"
 
-#include <analysis/counters.hpp>
+#include <gputap/analysis/counters.hpp>
 #include <gputap/core/any_source.hpp>
 
 namespace gputap::command {

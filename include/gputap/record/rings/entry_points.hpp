@@ -203,6 +203,14 @@ inline void extend_scope(recorder_table* table, thread_slot* slot, const given_n
 
 inline void alert(recorder_table* table) noexcept { self(table).alert(); }
 
+inline bool attach_tap(recorder_table* table, chunk_tap* tap) noexcept {
+  return tap->format == capture_version && self(table).taps.attach(*tap);
+}
+
+inline void detach_tap(recorder_table* table, chunk_tap* tap) noexcept {
+  self(table).taps.detach(*tap);
+}
+
 inline recorder_table table() noexcept {
   return {sizeof(recorder_table),
           begin,
@@ -225,7 +233,9 @@ inline recorder_table table() noexcept {
           extend_scope,
           alert,
           finish_measured_span,
-          add_passes};
+          add_passes,
+          attach_tap,
+          detach_tap};
 }
 
 }  // namespace gputap::inline v2::detail::entry

@@ -4,6 +4,7 @@
 #include <gputap/core/exceptions.hpp>
 #include <gputap/record/rings/reentry_guard.hpp>
 #include <gputap/record/rings/ring_pool.hpp>
+#include <gputap/record/rings/tap_list.hpp>
 
 #include <pthread.h>
 #include <sys/prctl.h>
@@ -17,6 +18,7 @@ struct drained_ring {
   thread_ring* ring;
   std::uint64_t written;  // How many words it had been given.
   std::vector<std::uint32_t> ended_elsewhere;
+  ring_position after;  // Those words.
 };
 
 // What the collector may write now. Every event of it has its definitions here, or earlier.
@@ -33,6 +35,7 @@ class recorder : public recorder_table {
   explicit recorder(const recorder_table& table) : recorder_table{table} {}
 
   std::atomic<bool> was_triggered{false};  // Since the collector last looked.
+  tap_list taps;
 
   // ---- Called by the profiler.
 
@@ -79,7 +82,8 @@ class recorder : public recorder_table {
     out.rings.clear();
     out.totals.losses.clear();
     for (pooled_ring* const ring : pool_.in_use()) {
-      out.rings.push_back({ring, ring->written(), std::exchange(ring->ended_elsewhere, {})});
+      const auto [written, after] = ring->written_and_position();
+      out.rings.push_back({ring, written, std::exchange(ring->ended_elsewhere, {}), after});
       ring->report_dropped(state_ == session_state::idle, out.totals.losses);
     }
     ringless_.report(loss_cause::no_ring, out.totals.losses);
@@ -155,6 +159,7 @@ class recorder : public recorder_table {
     if (in_child) {
       const cancellation_block whole;
       state_ = session_state::idle;
+      taps.clear();
       pool_.close_all();
       pool_.close_statistics();
       starters_statistics_.close();

@@ -43,6 +43,13 @@ class drop_counts {
       counts_{};
 };
 
+// What a reader that starts between two of a ring's events must be told.
+struct ring_position {
+  std::uint32_t thread = 0;
+  std::uint32_t epoch = 0;
+  std::uint32_t offset = 0;
+};
+
 // What is dropped first when memory is short.
 enum class importance : std::uint8_t {
   inner,
@@ -188,6 +195,17 @@ class alignas(64) thread_ring : public ring_head {
     const std::uint64_t* const head = __atomic_load_n(&next, __ATOMIC_ACQUIRE);
     return head == nullptr ? 0 : memory_->blocks.position_of(head);
   }
+  // The same, and where that leaves a reader. The recorder is locked. An epoch is stored before the
+  // record that states it, and after every word of the one before.
+  std::pair<std::uint64_t, ring_position> written_and_position() const noexcept {
+    for (;;) {
+      const std::uint32_t its_epoch = __atomic_load_n(&epoch, __ATOMIC_ACQUIRE);
+      const std::uint64_t* const head = __atomic_load_n(&next, __ATOMIC_ACQUIRE);
+      if (its_epoch != __atomic_load_n(&epoch, __ATOMIC_ACQUIRE)) continue;
+      return {head == nullptr ? 0 : memory_->blocks.position_of(head),
+              {thread_, its_epoch, word::offset_of(head)}};
+    }
+  }
   std::uint64_t consumed() const noexcept { return consumed_.load(std::memory_order_relaxed); }
   double fullness() const noexcept {
     const std::uint64_t before = consumed();
@@ -330,7 +348,7 @@ class alignas(64) thread_ring : public ring_head {
       offset_is_due_ |= at != beside;
     };
     if (word::high_half(now) != epoch || !introduced_) {
-      epoch = word::high_half(now);
+      __atomic_store_n(&epoch, word::high_half(now), __ATOMIC_RELEASE);
       put(word::from_halves(epoch, word::long_tag(record_type::sync, 0)));
     }
     const std::uint64_t time = word::from_halves(word::low_half(now), 0);

@@ -139,6 +139,16 @@ struct given_passes {
   uint64_t ignored_labels;
 };
 
+// Something in the process that is given a capture's chunks as they are made.
+struct chunk_tap {
+  // Called on the profiler's thread with whole chunks, which have no checksums, or with none. A
+  // session's begin with an INFO chunk, wherever the tap joined it, and end with a DONE chunk.
+  // Returns how soon it wants the next call, in nanoseconds.
+  uint64_t (*take)(chunk_tap*, const char* chunks, size_t size) noexcept;
+  uint64_t session;  // The profiler's own. It starts as 0.
+  uint32_t format;   // The version of the capture format that it reads.
+};
+
 // Any thread may call any entry, with its own slot, even after the session has ended. None blocks
 // on the disk or on a source. Those that may define a name or a thread take a short lock to do so.
 struct recorder_table {
@@ -195,6 +205,11 @@ struct recorder_table {
   // The passes that ran inside a span. With a null token, all are counted as lost.
   void (*add_passes)(recorder_table*, thread_slot*, const span_token*,
                      const given_passes*) noexcept;
+  // It stays through this recorder's later sessions. Takes no lock. False if there is no room for
+  // another, or it reads another format.
+  bool (*attach_tap)(recorder_table*, chunk_tap*) noexcept;
+  // Waits for a call of the tap that is under way.
+  void (*detach_tap)(recorder_table*, chunk_tap*) noexcept;
 };
 
 // One module's knowledge of the process.

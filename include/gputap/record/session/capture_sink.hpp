@@ -1,10 +1,11 @@
-// Where the collector's chunks go: to a file, to a history, or to both.
+// Where the collector's chunks go: to a file, to a history and to taps, as far as there are any.
 #pragma once
 
 #include <gputap/capture/history_window.hpp>
 #include <gputap/capture/ring_tracker.hpp>
 #include <gputap/capture/writer.hpp>
 #include <gputap/record/rings/recorder.hpp>
+#include <gputap/record/session/tap_feed.hpp>
 
 #pragma GCC visibility push(hidden)
 namespace gputap::inline v2::detail {
@@ -31,7 +32,7 @@ class capture_sink {
         options, sink.memory_ ? sink.memory_->take_blocks() : mapping{}, clock, bells);
     if (!events) return events.error();
     sink.events_ = *std::move(events);
-    if (options.flight) return sink;
+    if (options.flight || options.output.empty()) return sink;
     if (sink.memory_ && sink.memory_->is_at(options.output)) {
       return make_error(std::errc::invalid_argument, "start the profiler",
                         "`crash_ring` leads to the same file as `output`",
@@ -55,6 +56,7 @@ class capture_sink {
   const std::shared_ptr<flight_memory>& memory() const noexcept { return memory_; }
   const std::shared_ptr<session_memory>& events() const noexcept { return events_; }
   const std::optional<history>& past() const noexcept { return past_; }
+  tap_feed& taps() noexcept { return taps_; }
 
   // The frames that the steps so far have held, for whoever clears the list.
   std::vector<frame_tick>& frames() noexcept { return frames_; }
@@ -75,6 +77,7 @@ class capture_sink {
     const std::string payload = encode_record(record);
     if (file_) file_->add(record_kind<Record>::type, 0, payload);
     if (memory_) memory_->define(record_kind<Record>::type, 0, payload);
+    taps_.add(record_kind<Record>::type, 0, payload);
   }
 
   // Before any event.
@@ -91,12 +94,14 @@ class capture_sink {
     now_ = now;
     totals_ = totals;
     if (past_) append_step_start();
+    taps_.begin_step(previous_, totals, events_->sites, sites_written());
     previous_ = before;
     add(chunk_type::anchor, 0, encode_record(now));
   }
 
   void add(chunk_type type, std::uint32_t subject, std::string_view payload) {
     if (file_) file_->add(type, subject, payload);
+    taps_.add(type, subject, payload);
     if (past_ && type != chunk_type::counter_set) append_to_history(type, subject, payload);
   }
 
@@ -119,11 +124,13 @@ class capture_sink {
       const std::uint32_t first = events_->sites.encode(at, defined.sites_end, sites);
       file_->write(chunk_type::names, first, sites.bytes());
     }
+    taps_.add_sites(events_->sites, sites_written(), defined.sites_end);
     sites_end_ = defined.sites_end;
     for (const thread_description& thread : defined.threads) {
       if (past_ && tids_.size() <= thread.number) tids_.resize(thread.number + std::size_t{1});
       if (past_) tids_[thread.number] = thread.tid;
       if (file_) file_->add(captured_thread{thread.tid, thread.name.data()}, thread.number);
+      taps_.add_thread(thread.number);
     }
     for (const queued_chunk& chunk : defined.chunks) add(chunk.type, chunk.subject, chunk.payload);
   }
@@ -140,12 +147,14 @@ class capture_sink {
     if (past_) append_resumption(number);
     drained.ring->read(drained.written, words_per_chunk, [&](std::span<const std::uint64_t> words) {
       if (file_) file_->write(chunk_type::events, number, bytes_in(words));
+      taps_.add(chunk_type::events, number, bytes_in(words));
       if (past_) {
         append_to_history(chunk_type::events, number, bytes_in(words));
         trackers_[number].follow(words, frames_);
       }
       if (!is_crash_ring()) drained.ring->consume(words.size());
     });
+    if (drained.written != 0) taps_.note_position(number, drained.after);
     for (std::span<const std::uint32_t> rest = drained.ended_elsewhere; !rest.empty();) {
       const auto offsets = rest.first(std::min(rest.size(), words_per_chunk));
       add(chunk_type::ended_elsewhere, number, bytes_in(offsets));
@@ -226,6 +235,7 @@ class capture_sink {
   std::shared_ptr<session_memory> events_;
   std::optional<history> past_;
   window_writer* draft_ = nullptr;
+  tap_feed taps_;
   std::uint32_t sites_end_ = 0;
   clock_anchor previous_;
   clock_anchor now_;

@@ -64,12 +64,14 @@ class collector {
     if (options.max_duration.count() != 0) {
       ends_ns_ = start.ns + static_cast<std::uint64_t>(options.max_duration.count());
     }
+    sink_.taps().open(claim_.events().taps, claim_.events().state());
     sampling_->begin(start.ns);
   }
 
   collector(const collector&) = delete;
   collector& operator=(const collector&) = delete;
   ~collector() {
+    sink_.taps().finish();
     if (sampler_ != nullptr) sampler_->ask_to_end(sampler_loop::ending::by_itself);
   }
 
@@ -120,6 +122,7 @@ class collector {
     }
     drain(/*must_write=*/true);
     look_for_triggers(/*is_last_chance=*/true);
+    sink_.taps().finish();
     return flight_ ? flight_->first_failure() : sink_.finish();
   }
 
@@ -140,6 +143,7 @@ class collector {
     std::uint64_t due_ns = sampler_ == nullptr ? sampling_->step(now_ns) : UINT64_MAX;
     const double fullness = drain(must_write);
     look_for_triggers(/*is_last_chance=*/false);
+    const std::uint64_t taps_period_ns = sink_.taps().deliver();
     if (fullness != 0) sampling_->note_app_activity();
     if (sampling_->awaits_activity()) {
       if (fullness != 0) sink_.events()->bells->sampler.ring();
@@ -149,7 +153,9 @@ class collector {
       due_ns = now_ns;
     }
     const std::uint64_t elapsed_ns = now_ns - std::min(now_ns, std::exchange(drained_ns_, now_ns));
-    return std::min({now_ns + pace_.next_period(elapsed_ns, fullness), due_ns, ends_ns_});
+    const std::uint64_t period_ns =
+        std::min(pace_.next_period(elapsed_ns, fullness), taps_period_ns);
+    return std::min({now_ns + period_ns, due_ns, ends_ns_});
   }
 
   // Adds it to `problems()`. Returns false if it is there already.

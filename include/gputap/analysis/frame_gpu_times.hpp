@@ -119,14 +119,19 @@ class frame_gpu_times {
 
   frame_gpu_unions unions_of(std::uint64_t frame) const {
     const tally sums = load(frame);
-    if (sums.kinds == 0 || sums.has_failure || may_have_lost(frame, sums)) return {};
-    // A span holds no idle time where exact ones cover it.
-    const bool is_bound = sums.all_ns != sums.passes_ns;
-    frame_gpu_unions unions{gpu_union{sums.all_ns, is_bound}, {}, (sums.kinds & has_whole) != 0};
-    if ((sums.kinds & has_parts) != 0) {
-      unions.in_passes = gpu_union{sums.parts_ns, is_bound && (sums.kinds & has_idle_parts) != 0};
-    }
-    return unions;
+    return may_have_lost(frame, sums) ? frame_gpu_unions{} : unions_in(sums);
+  }
+
+  // These two are for a reader that never comes to `finish`, and looks out for losses itself.
+  frame_gpu_unions unions_so_far(std::uint64_t frame) const {
+    const auto found = open_.find(frame);
+    return unions_in(found == open_.end() ? load(frame) : found->second.totals());
+  }
+  void forget_before(std::uint64_t frame) {
+    for (; !open_.empty() && open_.begin()->first < frame; open_.erase(open_.begin()))
+      open_stretches_ -= open_.begin()->second.stretches();
+    const auto page = pages_.find(frame / table::page_rows - 1);
+    if (page != pages_.end()) rows_.clear_page(page->second);
   }
 
   // Calls `visit(frame, time)` for each frame of which a span was recorded, in order.
@@ -168,12 +173,30 @@ class frame_gpu_times {
     std::size_t stretches() const noexcept {
       return all.stretches() + std::max(passes.stretches(), parts.stretches());
     }
+    tally totals() const noexcept {
+      tally whole = sums;
+      whole.all_ns = all.total_ns();
+      whole.passes_ns = passes.total_ns();
+      whole.parts_ns = parts.total_ns();
+      return whole;
+    }
   };
 
   // Each column is a difference that is small, and mostly 0.
   using table = packed_table<12>;
   static constexpr unsigned failed = 1, estimated = 2, has_passes = 4, has_idle = 8;
   static constexpr unsigned has_whole = 16, has_parts = 32, has_idle_parts = 64;
+
+  static frame_gpu_unions unions_in(const tally& sums) {
+    if (sums.kinds == 0 || sums.has_failure) return {};
+    // A span holds no idle time where exact ones cover it.
+    const bool is_bound = sums.all_ns != sums.passes_ns;
+    frame_gpu_unions unions{gpu_union{sums.all_ns, is_bound}, {}, (sums.kinds & has_whole) != 0};
+    if ((sums.kinds & has_parts) != 0) {
+      unions.in_passes = gpu_union{sums.parts_ns, is_bound && (sums.kinds & has_idle_parts) != 0};
+    }
+    return unions;
+  }
 
   static table::row pack(const tally& sums) noexcept {
     const std::uint64_t first_ns = sums.first_issued_ns;
@@ -259,17 +282,14 @@ class frame_gpu_times {
   open_frames::node_type close_oldest() {
     const auto oldest = open_.begin();
     const std::uint64_t frame = oldest->first;
-    open_frame& mine = oldest->second;
-    mine.sums.all_ns = mine.all.total_ns();
-    mine.sums.passes_ns = mine.passes.total_ns();
-    mine.sums.parts_ns = mine.parts.total_ns();
+    const open_frame& mine = oldest->second;
     open_stretches_ -= mine.stretches();
     highest_closed_ = std::max(highest_closed_, frame);
     const std::uint64_t page = frame / table::page_rows;
     if (page != latest_page_.first) {
       latest_page_ = *pages_.try_emplace(page, pages_.size() * table::page_rows).first;
     }
-    rows_.set(latest_page_.second + frame % table::page_rows, pack(mine.sums));
+    rows_.set(latest_page_.second + frame % table::page_rows, pack(mine.totals()));
     return open_.extract(oldest);
   }
 

@@ -1,6 +1,8 @@
 // Percentiles of any number of durations, in bounded memory.
 #pragma once
 
+#include <gputap/version.h>
+
 #include <algorithm>
 #include <bit>
 #include <cstdint>
@@ -8,8 +10,9 @@
 #include <optional>
 #include <vector>
 
-namespace gputap::inline v2::detail {
+namespace gputap::inline v2 {
 
+// Members are only ever appended.
 struct duration_spread {
   double mean_ns = 0;
   std::uint64_t min_ns = 0;
@@ -18,6 +21,8 @@ struct duration_spread {
   std::uint64_t p99_ns = 0;
   std::uint64_t max_ns = 0;
 };
+
+namespace detail {
 
 // The position, from 1, of the smallest value that `percent` of `count` values do not exceed.
 constexpr std::uint64_t nearest_rank(std::uint64_t percent, std::uint64_t count) {
@@ -55,6 +60,14 @@ class duration_histogram {
                            percentile(90),
                            percentile(99),
                            max_ns_};
+  }
+
+  // There must be a value.
+  std::uint64_t percentile(std::uint64_t percent) {
+    const std::uint64_t rank = nearest_rank(percent, count_);
+    if (rank == 1) return min_ns_;
+    if (rank == count_) return max_ns_;
+    return std::clamp(middle_of(bucket_at(rank)), min_ns_, max_ns_);
   }
 
  private:
@@ -95,13 +108,6 @@ class duration_histogram {
     return first_bucket_ + at;
   }
 
-  std::uint64_t percentile(std::uint64_t percent) {
-    const std::uint64_t rank = nearest_rank(percent, count_);
-    if (rank == 1) return min_ns_;
-    if (rank == count_) return max_ns_;
-    return std::clamp(middle_of(bucket_at(rank)), min_ns_, max_ns_);
-  }
-
   std::uint64_t count_ = 0;
   std::uint64_t sum_ns_ = 0;
   std::uint64_t min_ns_ = std::numeric_limits<std::uint64_t>::max();
@@ -111,4 +117,5 @@ class duration_histogram {
   std::vector<std::uint16_t> listed_;
 };
 
-}  // namespace gputap::inline v2::detail
+}  // namespace detail
+}  // namespace gputap::inline v2

@@ -1,12 +1,15 @@
 // The main stream's frames as the verdicts see them: which are slow, and which are typical.
 #pragma once
 
-#include <analysis/verdict/nearby_frames.hpp>
+#include <gputap/analysis/nearby_frames.hpp>
 
 #include <algorithm>
 #include <unordered_map>
 
 namespace gputap::inline v2::detail {
+
+// How many frames the GPU may be behind the CPU.
+inline constexpr std::size_t most_in_flight = 4;
 
 // The middle of `count` values, of which those not given are 0.
 inline double median_of(std::vector<double>& values, std::size_t count) {

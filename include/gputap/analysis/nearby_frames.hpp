@@ -2,8 +2,8 @@
 // such as from a menu to play, and passes over a slowdown that is soon over.
 #pragma once
 
-#include <analysis/verdict/thresholds.hpp>
 #include <gputap/analysis/frame_stream.hpp>
+#include <gputap/analysis/thresholds.hpp>
 #include <gputap/core/hitch_rule.hpp>
 
 #include <cmath>

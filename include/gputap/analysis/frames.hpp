@@ -1,8 +1,8 @@
 // Frame times, for one stream of frames.
 #pragma once
 
-#include <analysis/histogram.hpp>
 #include <gputap/analysis/frame_stream.hpp>
+#include <gputap/analysis/histogram.hpp>
 
 namespace gputap::inline v2::detail {
 
@@ -32,23 +32,23 @@ struct frame_summary {
   }
 };
 
-// Fills in the times, without the frames at those positions, which are in order. Returns how many
-// frames have none.
-inline std::size_t measure_times(std::span<const std::size_t> pauses, const frame_stream& frames,
+// Fills in the times, without the frames at the positions `left_out`, which are in order. Returns
+// how many frames have none.
+inline std::size_t measure_times(std::span<const std::size_t> left_out, const frame_stream& frames,
                                  frame_summary& out) {
   std::vector<std::uint64_t> times;
   times.reserve(frames.size());
   duration_spread spread{.min_ns = UINT64_MAX};
   for (std::size_t at = 0; at < frames.size(); ++at) {
     const std::optional<std::uint64_t> time_ns = frames.time_ns(at);
-    if (!time_ns || std::ranges::binary_search(pauses, at)) continue;
+    if (!time_ns || std::ranges::binary_search(left_out, at)) continue;
     if (times.empty() || *time_ns > spread.max_ns) out.slowest = frames.number(at);
     spread.min_ns = std::min(spread.min_ns, *time_ns);
     spread.max_ns = std::max(spread.max_ns, *time_ns);
     times.push_back(*time_ns);
   }
   const std::size_t count = times.size();
-  const std::size_t unknown = frames.size() - count - pauses.size();
+  const std::size_t unknown = frames.size() - count - left_out.size();
   if (count == 0) return unknown;
 
   // The times from that position on, were they sorted. Each call must start no earlier than the

@@ -1,8 +1,8 @@
 // What each sampled counter did over the whole run, and from one snapshot to the next.
 #pragma once
 
-#include <analysis/value_range.hpp>
 #include <gputap/analysis/intervals.hpp>
+#include <gputap/analysis/value_range.hpp>
 
 namespace gputap::inline v2::detail {
 
@@ -12,14 +12,16 @@ struct counter_summary {
   value_range intervals{};  // A total's are per second. The mean is weighted by time.
   quality interval_quality = quality::unknown;  // The worst of the intervals that are known.
   double known_share = 0;                       // Of the run's time.
+  std::optional<double> latest{};               // Of the last interval, as `intervals` counts it.
+  quality latest_quality = quality::unknown;
 };
 
 class counter_summarizer {
  public:
-  explicit counter_summarizer(const capture_info& info)
-      : info_{info}, tracker_{info}, sets_(info.counter_sets.size()) {}
+  explicit counter_summarizer(const capture_info& info) : info_{info}, tracker_{info} {}
 
   void sampled(std::uint32_t set, std::span<const sample> samples) {
+    sets_.resize(info_.counter_sets.size());
     sampled_set& mine = sets_[set];
     mine.last_ns = std::max(mine.last_ns, time_of(samples));
     const std::optional<window> interval = tracker_.next(set, samples);
@@ -91,9 +93,18 @@ class counter_summarizer {
     value_range& range = one.summary.intervals;
     if (part.begin) range.stretch_to(*part.begin);
     if (part.peak) range.stretch_to(*part.peak);
+    const bool stands_alone = kind == counter_kind::gauge || !sliver;
+    if (stands_alone) {
+      one.summary.latest.reset();
+      one.summary.latest_quality = quality::unknown;
+    }
     if (!part.value || (kind == counter_kind::total && length_ns == 0)) return;
     const double value = kind == counter_kind::total ? *part.value / seconds : *part.value;
-    if (kind == counter_kind::gauge || !sliver) range.stretch_to(value);
+    if (stands_alone) {
+      range.stretch_to(value);
+      one.summary.latest = value;
+      one.summary.latest_quality = part.quality;
+    }
     range.weigh(value, static_cast<double>(length_ns));
     one.known_ns += length_ns;
     quality& worst = one.summary.interval_quality;
