@@ -46,6 +46,11 @@ site|draw|gpu_wait|src/other.cpp|7
   CHECK(told.span_kinds == "wrapper idle;pass idle;pass;");
 }
 
+TEST_CASE("with its events packed, it reads the same") {
+  const story plain = told_by(fixture("capture/version-2.gputap"));
+  CHECK(told_by(fixture("capture/version-2-packed.gputap")).events == plain.events);
+}
+
 struct last_snapshot : capture_visitor {
   using detail_records = detail::record_list<detail::thread_snapshot>;
   void threads(const detail::thread_snapshot& snapshot) { seen = snapshot; }
@@ -123,8 +128,9 @@ TEST_CASE("the code, the manual and the fixtures have the same types of chunk") 
     return types_in(detail::concat("include/gputap/capture/", header), "four_letters(\"", '"');
   };
   std::set<std::string> in_capture;
-  for (const loose_chunk& chunk : loose_capture{fixture("capture/version-2.gputap")}.chunks) {
-    in_capture.emplace(detail::bytes_of(chunk.type));
+  for (const char* const name : {"capture/version-2.gputap", "capture/version-2-packed.gputap"}) {
+    for (const loose_chunk& chunk : loose_capture{fixture(name)}.chunks)
+      in_capture.emplace(detail::bytes_of(chunk.type));
   }
   CHECK(in_capture.erase("test") == 1);
   std::set<std::string> defined = in_code("format.hpp");

@@ -10,8 +10,8 @@ target_link_options(test-stripped-plugin PRIVATE -s LINKER:--gc-sections)
 
 gputap_add_test(record
   SOURCES abi.cpp bursts.cpp capture_file.cpp crash_ring.cpp disabled.cpp flight.cpp
-          flight_vs_stream.cpp modules.cpp one_shot.cpp overload.cpp profiler.cpp records.cpp
-          scopes.cpp thread_watch.cpp
+          flight_vs_stream.cpp modules.cpp one_shot.cpp overload.cpp packed_events.cpp
+          profiler.cpp records.cpp scopes.cpp thread_watch.cpp
   LIBS gputap_test_recording gputap::mock test-linked-library)
 add_dependencies(test-record test-plain-plugin test-stripped-plugin)
 set_source_files_properties(modules.cpp PROPERTIES COMPILE_DEFINITIONS

@@ -22,7 +22,6 @@ class catalog {
 
   // Give it every chunk, in order. It fails for one that makes no sense, or is beyond a limit.
   result<> add(const chunk_reader& chunk) {
-    // No chunk that this version knows is marked so.
     if (chunk.must_be_understood()) [[unlikely]] {
       return make_error(std::errc::not_supported, chunk.file().operation(),
                         concat("it has a chunk of type ", bytes_of(chunk.type()), " at byte ",
@@ -51,6 +50,7 @@ class catalog {
       case chunk_type::events:
         return payload.size() % sizeof(std::uint64_t) == 0 &&
                is_within(limit::rings, std::uint64_t{subject} + 1);
+      case chunk_type::packed_events:
       case chunk_type::ended_elsewhere: return is_within(limit::rings, std::uint64_t{subject} + 1);
       case chunk_type::one_shot_part:
         return is_within(limit::one_shot_bytes, one_shot_bytes_ += payload.size());

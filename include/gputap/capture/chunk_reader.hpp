@@ -147,7 +147,9 @@ class chunk_reader {
   chunk_type type() const noexcept { return header_.type; }
   std::uint32_t subject() const noexcept { return header_.subject; }
   std::string_view payload() const noexcept { return payload_; }
-  bool must_be_understood() const noexcept { return version() != 1 && is_essential(type()); }
+  bool must_be_understood() const noexcept {
+    return version() != 1 && is_essential_and_unknown(type());
+  }
 
   // The chunk's checksum was right, so no accident did this.
   error malformed() const {

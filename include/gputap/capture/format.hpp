@@ -28,6 +28,7 @@ enum class chunk_type : std::uint32_t {
   counter_set = four_letters("CNTR"),
   samples = four_letters("SMPL"),
   events = four_letters("EVNT"),
+  packed_events = four_letters("EVN!"),
   ended_elsewhere = four_letters("AWAY"),
   one_shot_part = four_letters("PART"),
   one_shot = four_letters("SHOT"),
@@ -39,8 +40,8 @@ enum class chunk_type : std::uint32_t {
 
 // A reader skips a type that it does not know, unless its last letter is "!". That marks a chunk
 // without which the rest would mislead, such as one that holds events in another encoding.
-constexpr bool is_essential(chunk_type type) {
-  return static_cast<std::uint32_t>(type) >> 24 == '!';
+constexpr bool is_essential_and_unknown(chunk_type type) {
+  return static_cast<std::uint32_t>(type) >> 24 == '!' && type != chunk_type::packed_events;
 }
 
 struct chunk_header {

@@ -138,7 +138,7 @@ class window_writer {
       ++steps_;
     } else if (chunk.type == resume_chunk) {
       if (resumed_.insert(chunk.subject).second)
-        out_.add(chunk_type::events, chunk.subject, payload);
+        out_.write(chunk_type::events, chunk.subject, payload);
     } else if (chunk.type == present_chunk) {
       if (steps_ == 1) out_.write(record_kind<client_event>::type, 0, payload);
     } else if (chunk.type == chunk_type::losses) {

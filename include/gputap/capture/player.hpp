@@ -2,6 +2,7 @@
 #pragma once
 
 #include <gputap/capture/catalog.hpp>
+#include <gputap/capture/packed_events.hpp>
 #include <gputap/capture/range.hpp>
 #include <gputap/capture/ring_decoder.hpp>
 
@@ -29,8 +30,8 @@ class capture_player {
   }
   bool play(chunk_type type, std::uint32_t subject, std::string_view payload) {
     switch (type) {
-      case chunk_type::events:
-        return !catalog_.clock.empty() && ring(subject).decode(word_view{payload});
+      case chunk_type::events: return play_words(subject, word_view{payload});
+      case chunk_type::packed_events: return play_words(subject, unpacker_.unpack(payload));
       case chunk_type::ended_elsewhere: return play_ends(subject, field_reader{payload});
       case chunk_type::samples: return play_samples(subject, field_reader{payload});
       case chunk_type::one_shot_part: one_shot_ += payload; return true;
@@ -74,6 +75,10 @@ class capture_player {
            });
   }
 
+  bool play_words(std::uint32_t number, std::optional<word_view> words) {
+    return words && !catalog_.clock.empty() && ring(number).decode(*words);
+  }
+
   bool play_ends(std::uint32_t number, field_reader offsets) {
     for (std::uint32_t offset = 0; offsets(offset);) ring(number).ended_elsewhere(offset);
     return true;
@@ -106,6 +111,7 @@ class capture_player {
   std::vector<loss> losses_;  // Those that only the order of events shows.
   span_joiner<filter> spans_{catalog_, filter_};
   std::map<std::uint32_t, ring_decoder<filter>> rings_;
+  event_unpacker unpacker_;
   std::vector<sample> samples_;
   std::string one_shot_;  // Its parts so far.
 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <gputap/capture/file_kind.hpp>
+#include <gputap/capture/packed_events.hpp>
 #include <gputap/os/checked_descriptor.hpp>
 #include <gputap/os/file_locks.hpp>
 #include <gputap/os/linux_kernel.hpp>
@@ -12,6 +13,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <map>
 #include <span>
 #include <tuple>
 
@@ -129,9 +131,14 @@ class capture_writer {
     add(record_kind<Record>::type, subject, encode_record(record));
   }
 
-  // The same, but only a little is left waiting. A large payload goes to the kernel without a copy.
+  // The same, but events are packed, and only a little is left waiting. A large payload goes to the
+  // kernel without a copy.
   void write(chunk_type type, std::uint32_t subject, std::string_view payload) {
     constexpr std::size_t most_waiting = std::size_t{64} << 10;
+    if (type == chunk_type::events) {
+      type = chunk_type::packed_events;
+      payload = packer_.pack(word_view{payload}, continued_[subject]);
+    }
     waiting_ += bytes_of(header_for(type, subject, payload));
     if (waiting_.size() + payload.size() > most_waiting) return flush(payload);
     waiting_ += payload;
@@ -283,6 +290,8 @@ class capture_writer {
   provisional_file made_;
   std::uint32_t salt_;
   std::string waiting_;
+  event_packer packer_;
+  std::map<std::uint32_t, std::uint32_t> continued_;  // For the packer, by ring.
   std::uint64_t size_ = 0;
   bool is_regular_ = false;
   bool is_held_ = false;
