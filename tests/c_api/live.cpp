@@ -69,7 +69,8 @@ TEST_CASE("a monitor that joins late follows the recent frames, and never shows 
   const live_monitor monitor = started_monitor(64);
   CHECK(monitor.figures()->frames.empty());
   CHECK_FALSE(monitor.figures()->frame_times);
-  game.frames(20);
+  // It takes a few frames to learn how often it is asked.
+  for (int frame = 0; frame < 20; ++frame, monitor.figures()) game.frame();
   for (std::uint64_t number = 521; number < 700; ++number) {
     game.frame();
     const live_monitor::snapshot now = monitor.figures();
