@@ -33,10 +33,9 @@ gputap_add_joined(gputap_command captures
   command/report/frames_json.cpp
   command/report/frames_text.cpp
   command/report/json.cpp
-  command/report/page.cpp
-  command/report/page_tables.cpp
   command/report/tables.cpp
   command/report/text.cpp)
+gputap_add_joined(gputap_command page command/report/page.cpp command/report/page_tables.cpp)
 gputap_add_joined(gputap_command compare
   command/compare.cpp
   command/compare/json.cpp

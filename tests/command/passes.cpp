@@ -455,22 +455,6 @@ TEST_CASE_FIXTURE(recorded_passes, "a trace nests passes in their wrapper, with 
       " b {frame=1} {gpu_vertices=3}");
 }
 
-TEST_CASE_FIXTURE(recorded_passes, "the page lists a pass before a label with the same times") {
-  change = [](pass_plan& plan, std::uint64_t frame) {
-    plan.passes = {{"scene"}, {"lighting", (frame == 60 ? 30 : 10) * ms, {}, 1}};
-  };
-  const std::string page = run("report --html - run.gputap");
-  const std::string_view tag = R"(type="application/json">)";
-  const std::size_t begin = page.find(tag) + tag.size();
-  const json card = json::parse(page.substr(begin, page.find('<', begin) - begin))["cards"][0];
-  CHECK(text_at(card["lanes"].back(), "name") == "GPU queue GL");
-  std::string order;
-  for (const json& slice : card["lanes"].back()["slices"]) {
-    if (slice[1] == 30 * ms) order += card["names"][slice[2].get<std::size_t>()].dump();
-  }
-  CHECK(order == R"("lighting""scene""submit")");
-}
-
 // ---- The comparison.
 
 struct compared_passes : recorded_passes {

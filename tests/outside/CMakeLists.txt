@@ -30,4 +30,5 @@ set_tests_properties(page PROPERTIES LABELS outside)
 add_dependencies(test-page gputap_command)
 target_compile_definitions(test-page PRIVATE
   GPUTAP_COMMAND_FOLDER="$<TARGET_FILE_DIR:gputap_command>"
+  GPUTAP_H100_CAPTURES="${PROJECT_SOURCE_DIR}/tests/data/h100"
   PAGE_CHECKS="${CMAKE_CURRENT_SOURCE_DIR}/page/checks.mjs")

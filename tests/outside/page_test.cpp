@@ -2,28 +2,83 @@
 // With GPUTAP_KEEP_PAGES set to a folder, the pages and pictures of them are left there.
 #include <command/gpu_captures.hpp>
 #include <command/hitches.hpp>
+#include <command/passing_app.hpp>
 #include <command/run_command.hpp>
+#include <command/sampled_game.hpp>
 #include <command/simulated_app.hpp>
 #include <support/crafted_capture.hpp>
 
 namespace gputap::test {
 namespace {
 
-void check_in_browser(const std::string& name, const std::string& capture_path) {
+// `captures` are paths, as a shell reads them.
+void check_in_browser(const std::string& name, const std::string& captures) {
   const scratch_folder folder;
   if (shell(folder, "command -v chromium && command -v node").status != 0)
     return skip("the page's tests need chromium and node on PATH");
-  const std::string page = "\"${GPUTAP_KEEP_PAGES:-.}/" + name + ".html\"";
-  const outcome ran = shell(folder, "gputap report " + capture_path + " --html " + page +
-                                        " && node '" PAGE_CHECKS "' " + name + " " + page);
+  const outcome ran = shell(folder, "node '" PAGE_CHECKS "' " + name + " " + captures);
   std::cout << ran.out;
   CHECK_MESSAGE(ran.status == 0, ran.err);
 }
 
-TEST_CASE("the page shows frames by cause, zooms, sorts, and fits any window") {
+TEST_CASE("the page is explored by mouse, keys, touch and address, and fits any window") {
   const scratch_folder folder;
   record_hitches(folder / "run.gputap");
   check_in_browser("hitches", folder / "run.gputap");
+}
+
+TEST_CASE("the page groups slow frames by culprit, and shows each one's calls and stacks") {
+  sampled_game game;
+  check_in_browser("stacks", game.play(400, [&](std::uint64_t frame) {
+    if (frame % 20 == 10) game.run(frame == 50 ? 28 : 20, "compute<collect<main");
+    if (frame == 125) game.call(60, "glLinkProgram", detail::call_kind::compile, "load<main");
+    if (frame != 205) return;
+    game.run_beside(sampled_game::loader_tid, 24, "unzip<serve");
+    game.sleep(40, "read@libc.so.6<stream<main",
+               {.call = "read", .activity = "file", .path = "~/level.pak"});
+  }));
+}
+
+TEST_CASE("the page outlines the pass that grew, and no other of its name") {
+  const scratch_folder folder;
+  passing_app app;
+  app.change = [](pass_plan& plan, std::uint64_t frame) {
+    plan.passes = {
+        {"bloom"}, {"blur", 2 * ms, {}, 1}, {"glow"}, {"blur", (frame == 60 ? 30 : 3) * ms, {}, 1}};
+  };
+  app.record(folder / "run.gputap");
+  check_in_browser("passes", folder / "run.gputap");
+}
+
+TEST_CASE(
+    "the page draws a window's whole frames, its marks and plots, and counters in their units") {
+  crafted_capture file;
+  const std::uint32_t set = file.counter_set(
+      {{.device = "gpu0",
+        .name = "gpu.busy",
+        .kind = counter_kind::gauge,
+        .scale = 0.01,
+        .maximum = 1},
+       {.device = "gpu0", .name = "memory.busy", .kind = counter_kind::gauge, .scale = 0.01},
+       {.device = "gpu0", .name = "copied", .unit = "bytes"}});
+  for (std::uint64_t tenth = 0; tenth <= 10; ++tenth) {
+    const sample share = level(tenth < 5 ? 46 : 90);
+    file.snapshot(set, tenth * 100 * ms, {share, share, level(tenth * tenth << 20)});
+  }
+  file.thread(1, "main");
+  for (std::uint64_t frame = 1, ns = 0; frame <= 80; ns += (frame++ == 20 ? 150 : 10) * ms) {
+    file.begin_frame(ns, frame, frame_stream_kind::window, "game");
+    file.scope(ns, ns + 386 * us, "present");
+    file.end_frame(ns + 386 * us);
+    file.plot(ns + ms, "draws", frame < 40 ? 100 : 250);
+    if (frame == 37) file.mark(ns + ms, "level loaded");
+  }
+  file.finish();
+  check_in_browser("window", file.path());
+}
+
+TEST_CASE("the page's figures are the JSON's on captures from a physical GPU") {
+  check_in_browser("real", "'" GPUTAP_H100_CAPTURES "'/*.gputap");
 }
 
 TEST_CASE("names stay text on the page") {
@@ -61,16 +116,18 @@ TEST_CASE("the page has each one-shot trace, and folds the tables of all but the
   check_in_browser("traces", folder / "run.gputap");
 }
 
-TEST_CASE("a capture without frames makes a page") {
+TEST_CASE("a capture without frames makes a page with advice and a timeline, and no chart") {
   crafted_capture file;
+  file.thread(1, "main");
+  file.scope(100 * ms, 900 * ms, "bake");
   file.finish();
   check_in_browser("empty", file.path());
 }
 
 TEST_CASE("the page tells 32 causes apart, though it has heard of none") {
-  crafted_capture file;
-  file.finish();
-  check_in_browser("causes", file.path());
+  const scratch_folder folder;
+  passing_app{}.record(folder / "run.gputap");
+  check_in_browser("causes", folder / "run.gputap");
 }
 
 TEST_CASE("a million frames make a small page, which hides no spike") {

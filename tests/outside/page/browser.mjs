@@ -13,6 +13,9 @@ const FLAGS = ['--headless', '--disable-gpu', '--disable-quic', '--no-first-run'
 
 const COMPLAINTS = ['Runtime.exceptionThrown', 'Runtime.consoleAPICalled', 'Log.entryAdded'];
 
+/** @type {Record<string, number>} */
+const KEY_CODES = { Tab: 9, Enter: 13, Escape: 27 };
+
 export class Browser {
   constructor() {
     /** @type {string[]} Whatever reached the console, which includes breaches of the policy. */
@@ -61,14 +64,31 @@ export class Browser {
     return result;
   }
 
-  /** @param {string} url */
-  async open(url) {
+  async start() {
     const { targetId } = await this.send('Target.createTarget', { url: 'about:blank' });
     const attached = await this.send('Target.attachToTarget', { targetId, flatten: true });
     this.session = attached.sessionId;
     for (const domain of ['Page', 'Runtime', 'Log', 'Network']) await this.send(`${domain}.enable`);
     await this.setWindow(1100, 'light');
-    await Promise.all([this.next('Page.loadEventFired'), this.send('Page.navigate', { url })]);
+  }
+
+  /** @param {string} url It is loaded anew, even if only its fragment differs. */
+  async open(url) {
+    for (const next of ['about:blank', url]) await this.load('Page.navigate', { url: next });
+  }
+
+  /** @param {string} method */
+  async load(method, params = {}) {
+    await Promise.all([this.next('Page.loadEventFired'), this.send(method, params)]);
+    await this.settle();
+  }
+
+  /** @param {number} steps Below 0 is Back. */
+  async go(steps) {
+    await this.call((by) => new Promise((done) => {
+      addEventListener('popstate', () => done(null), { once: true });
+      history.go(by);
+    }), steps);
     await this.settle();
   }
 
@@ -112,27 +132,71 @@ export class Browser {
       [...document.querySelectorAll(which)].map((found) => found.textContent ?? ''), selector);
   }
 
+  /** @param {string} selector */
+  isShown(selector) {
+    return this.call((which) => document.querySelector(which)?.checkVisibility(), selector);
+  }
+
   /**
-   * At so many pixels from an element's top left corner.
-   * @param {'Moved' | 'Pressed' | 'Released'} action @param {string} selector @param {number} x
+   * Scrolls to an element, and tells where it then is.
+   * @param {string} selector
    */
-  async mouse(action, selector, x, y = 10) {
-    const at = await this.call((which) => {
+  async placeOf(selector) {
+    const { hasScrolled, ...place } = await this.call((which) => {
       const found = document.querySelector(which);
       if (!found) throw new Error(`there is no ${which}`);
+      const before = scrollY;
       found.scrollIntoView({ block: 'nearest' });
-      const { left, top } = found.getBoundingClientRect();
-      return { left, top };
+      const { left, top, width } = found.getBoundingClientRect();
+      return { left, top, width, hasScrolled: scrollY !== before };
     }, selector);
+    if (hasScrolled) await this.settle();
+    return place;
+  }
+
+  /**
+   * At so many pixels from an element's top left corner.
+   * @param {'Moved' | 'Pressed' | 'Released' | 'Wheel'} action
+   * @param {string} selector @param {number} x
+   */
+  async mouse(action, selector, x, y = 20, more = {}) {
+    const { left, top } = await this.placeOf(selector);
     await this.send('Input.dispatchMouseEvent',
-      { type: `mouse${action}`, x: at.left + x, y: at.top + y, button: 'left', clickCount: 1 });
-    await this.settle();
+      { type: `mouse${action}`, x: left + x, y: top + y, button: 'left', clickCount: 1, ...more });
+    if (action !== 'Pressed') await this.settle();
   }
 
   /** @param {string} selector */
-  async click(selector) {
-    await this.mouse('Pressed', selector, 4);
-    await this.mouse('Released', selector, 4);
+  async click(selector, x = 6, y = 10, more = {}) {
+    await this.mouse('Pressed', selector, x, y, more);
+    await this.mouse('Released', selector, x, y, more);
+  }
+
+  /** @param {string[]} keys Such as "n", "Enter" or "Shift+ArrowLeft". */
+  async press(...keys) {
+    for (const name of keys) {
+      const key = name.replace('Shift+', '');
+      const event = { key, modifiers: key === name ? 0 : 8, windowsVirtualKeyCode: KEY_CODES[key] };
+      const text = key === 'Enter' ? '\r' : key.length === 1 ? key : undefined;
+      await this.send('Input.dispatchKeyEvent', { type: 'keyDown', text, ...event });
+      await this.send('Input.dispatchKeyEvent', { type: 'keyUp', ...event });
+    }
+    await this.settle();
+  }
+
+  /**
+   * Puts fingers on an element, moves them and lifts them.
+   * @param {string} selector @param {number} y @param {number[][]} steps Each finger's x.
+   */
+  async touch(selector, y, ...steps) {
+    const { left, top } = await this.placeOf(selector);
+    for (const [at, fingers] of [...steps, []].entries()) {
+      await this.send('Input.dispatchTouchEvent', {
+        type: at === 0 ? 'touchStart' : fingers.length ? 'touchMove' : 'touchEnd',
+        touchPoints: fingers.map((x, id) => ({ x: left + x, y: top + y, id })),
+      });
+    }
+    await this.settle();
   }
 
   /** @param {string} path */

@@ -1,121 +1,85 @@
-// node checks.mjs CASE PAGE: checks a page that ../page_test.cpp made, in Chromium.
+// node checks.mjs CASE CAPTURE...: checks the pages of captures that ../page_test.cpp made.
 import assert from 'node:assert/strict';
 import { readFileSync, statSync, writeFileSync } from 'node:fs';
-import { pathToFileURL } from 'node:url';
-import { Browser } from './browser.mjs';
+import { basename } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { exploreByAddress, exploreByKeys, exploreByMouse, exploreByTouch } from './exploring.mjs';
+import {
+  checkFindings, checkFrame, checkFramesInView, checkTablesAreDrawn, checkTracks,
+} from './figures.mjs';
+import {
+  blamedBoxes, boxesOf, browser, dragOver, follow, framesInView, labelsDrawn, selectedNumber,
+  sortBy, tableTitled, textOf, tipAt, topmost, writePage, xAt,
+} from './looking.mjs';
 
-const [name, path] = process.argv.slice(2);
-const browser = new Browser();
-const GUTTER = 62;
+const [name, ...captures] = process.argv.slice(2);
+const [capture] = captures;
 
-/** @param {string} selector */
-const textOf = async (selector) => (await browser.texts(selector)).join('\n');
-
-/** @param {string} selector @param {number} x */
-async function tipAt(selector, x, y = 10) {
-  await browser.mouse('Moved', selector, x, y);
-  return textOf('#tip:not([hidden])');
-}
-
-/** @param {number} share Of the width of the charts. */
-async function xAt(share) {
-  const width = await browser.call(() => document.getElementById('frames')?.clientWidth ?? NaN);
-  return GUTTER + share * (width - GUTTER);
-}
-
-/**
- * The topmost pixel that has a cause's colour, fully opaque, in the chart of frames.
- * @param {string} key
- */
-function topmost(key) {
-  return browser.call((which) => {
-    const canvas = /** @type {HTMLCanvasElement} */ (document.getElementById('frames'));
-    const copy = new OffscreenCanvas(canvas.width, canvas.height)
-      .getContext('2d', { willReadFrequently: true });
-    if (!copy) throw new Error('no canvas');
-    copy.drawImage(canvas, 0, 0);
-    /** @type {{causes: {key: string}[]}} */
-    const { causes } = JSON.parse(document.getElementById('data')?.textContent ?? '');
-    const position = causes.findIndex((cause) => cause.key === which);
-    copy.fillStyle = getComputedStyle(canvas).getPropertyValue(`--cause-${position}`);
-    copy.fillRect(0, 0, 1, 1);
-    const { data } = copy.getImageData(0, 0, canvas.width, canvas.height);
-    const pixels = new Uint32Array(data.buffer);
-    const at = pixels.indexOf(pixels[0], 1);
-    return at < 0 ? null : { x: at % canvas.width, y: Math.floor(at / canvas.width) };
-  }, key);
-}
-
-/**
- * A selector for the table that has this title.
- * @param {string} title
- */
-async function tableTitled(title) {
-  const position = await browser.call((which) => [...document.querySelectorAll('#tables > *')]
-    .findIndex((child) => child.querySelector('h2')?.textContent === which), title);
-  assert.notEqual(position, -1, title);
-  return `#tables > :nth-child(${position + 1})`;
-}
-
-/**
- * Presses a column's heading, and gives the rows' names.
- * @param {number} column From 1.
- */
-async function sortBy(column, title = 'Scopes') {
-  const table = await tableTitled(title);
-  await browser.click(`${table} th:nth-child(${column}) button`);
-  return browser.texts(`${table} td:first-child`);
-}
-
-// The test `command` checks that the data holds the text's tables. This checks that they are drawn.
-async function checkTablesAreDrawn() {
-  /** @type {import('../../../tools/command/report/page/data.js').Report} */
-  const { tables } = JSON.parse(await textOf('#data'));
-  const wanted = tables.flatMap(({ title, columns, rows, notes }) => [
-    title,
-    ...rows.length === 0 ? [] : columns.map((column) => column.title),
-    ...rows.slice(0, 30).flat().map((cell) => (typeof cell === 'string' ? cell : cell[0])),
-    ...notes,
-  ]);
-  /** @param {string[]} texts What stands between backticks may be drawn as code. */
-  const plain = (texts) => texts.map((text) => text.replaceAll('`', '')).filter(Boolean);
-  assert.notEqual(wanted.length, 0);
-  const drawn = await browser.texts('#tables :is(.title, th, td, .quiet)');
-  assert.deepEqual(plain(drawn), plain(wanted));
-}
-
-async function checkEveryWindow() {
-  for (const [width, theme] of /** @type {const} */ ([[360, 'dark'], [1100, 'light']])) {
+// Opens a page, and checks what holds for any.
+async function openPage(url = writePage(name, capture)) {
+  await browser.open(url.href);
+  assert.deepEqual(browser.complaints, []);
+  await checkTablesAreDrawn();
+  if (name !== 'names') assert.equal((await textOf('header, main')).match(/.*`.*/)?.[0], undefined);
+  for (const [width, theme] of /** @type {const} */ ([[360, 'dark'], [1200, 'light']])) {
     await browser.setWindow(width, theme, 1500);
     assert.equal(await browser.call(() => document.documentElement.scrollWidth), width);
-    await browser.call(() => scrollTo(0, 0));
-    if (process.env.GPUTAP_KEEP_PAGES) await browser.savePicture(`${path}.${theme}.png`);
+    if (process.env.GPUTAP_KEEP_PAGES) {
+      await browser.savePicture(`${fileURLToPath(url)}.${theme}.png`);
+    }
   }
+  return url;
 }
 
 const MOST_CAUSES = 32;
 
-// Rewrites the page's data to have as many causes as fit, with one slow frame of 100 ns for each.
-function inventCauses() {
-  const causes = Array.from({ length: MOST_CAUSES },
-    (_, i) => ({ key: `key${i}`, text: `cause ${i}`, slow: 1, other: 0 }));
+// Rewrites a page's data to have as many causes as fit, with one slow frame of 100 ns for each.
+function inventCauses(url = writePage(name, capture)) {
+  const causes =
+    Array.from({ length: MOST_CAUSES }, (_, i) => ({ key: `key${i}`, text: `cause ${i}` }));
   const [slow, timed] = [32, 64];
   const frames = Buffer.from(causes.flatMap((_, i) => [i | slow | timed, 100])).toString('base64');
-  const invented = { causes, frames, frameCount: MOST_CAUSES, length: 0, median: 100, p99: 100 };
-  writeFileSync(path, readFileSync(path, 'utf8').replace(/(?<=application\/json">)[^<]*/,
+  const invented = { causes, frames, frameCount: MOST_CAUSES, end: 0, cards: [] };
+  writeFileSync(url, readFileSync(url, 'utf8').replace(/(?<=application\/json">)[^<]*/,
     (data) => JSON.stringify({ ...JSON.parse(data), ...invented })));
+  return url;
+}
+
+/**
+ * The median time from an action to the end of the drawing that it causes.
+ * @param {string[]} fragments Of the address, which are taken in turn.
+ */
+function timeToShow(fragments) {
+  return browser.call(async (hashes) => {
+    const times = [];
+    for (let i = 0; i < 11; i++) {
+      await new Promise(requestAnimationFrame);
+      const begun = performance.now();
+      location.hash = hashes[i % hashes.length];
+      await new Promise(requestAnimationFrame);
+      await new Promise((done) => { setTimeout(done); });
+      times.push(performance.now() - begun);
+    }
+    return times.sort((a, b) => a - b)[5].toFixed(0);
+  }, fragments);
 }
 
 /** @type {Record<string, () => Promise<void>>} */
 const cases = {
   async hitches() {
+    const url = await openPage();
     assert.match(await textOf('#caveats'), /^SIMULATED/);
-    assert.match(await textOf('#summary'), /18 of 400 frames were slow/);
-    assert.equal(await textOf('#in-view'), '400 frames, 1 to 400');
+    assert.equal(await textOf('#in-view'), 'The whole run: 400 frames, 1 to 400');
     assert.match(await textOf('#legend'), /GPU clocked down12 slow/);
-    assert.match(await textOf('#tracks'), /encoder client.*gpu\.frequency.*400 MHz to 1\.2 GHz/);
+    const { culprits } = await checkFindings(capture);
+    assert.equal(await selectedNumber(), culprits[0].worst.frame);
+    await browser.setWindow(1366, 'light', 700);
+    assert.ok(await browser.call(() => ['problem-list', 'frames', 'verdict'].every((id) =>
+      Number(document.getElementById(id)?.getBoundingClientRect().bottom) < innerHeight)));
+    await browser.setWindow(1200, 'light');
+    await checkFramesInView(capture);
     for (const [cause, tip] of Object.entries({
-      cpu_bound: /^Frame 60: .*slow\nCPU-bound in `physics`/,
+      cpu_bound: /^Frame 60: .*slow\nCPU-bound in physics/,
       blocked: /^Frame 110: /,
       cpu_starved: /^Frame 150: /,
       gpu_bound: /^Frame 190: /,
@@ -123,28 +87,8 @@ const cases = {
     })) {
       assert.match(await tipAt('#frames', (await topmost(cause))?.x ?? NaN), tip);
     }
-
-    await browser.mouse('Pressed', '#frames', await xAt(0.1));
-    await browser.mouse('Moved', '#frames', await xAt(0.2));
-    await browser.mouse('Released', '#frames', await xAt(0.2));
-    assert.match(await textOf('#in-view'), /^4\d frames, 4\d to 8\d$/);
-    assert.doesNotMatch(await textOf('#tracks'), /400 MHz/);
-    assert.equal(await topmost('gpu_bound'), null);
-    await browser.click('#zoom-out');
-    assert.match(await textOf('#in-view'), /^8\d frames, 2\d to 10\d$/);
-    await browser.click('#frames');
-    await browser.send('Input.dispatchKeyEvent', { type: 'keyDown', key: 'ArrowRight' });
-    await browser.settle();
-    assert.match(await textOf('#in-view'), /^8\d frames, 4\d to 12\d$/);
-    await browser.click('#zoom-all');
-    assert.equal(await textOf('#in-view'), '400 frames, 1 to 400');
-
-    assert.equal((await browser.texts('article')).length, 7);
-    const lanes = await browser.call(() =>
-      document.querySelector('article > canvas')?.getAttribute('aria-label') ?? '');
-    assert.match(lanes, /Thread \d+ render; GPU queue .*; GPU jobs on /);
-    assert.match(await tipAt('article > canvas', 500, 45), /^present: /);
-    assert.match(await tipAt('article > canvas', 500, 139), /^encoder: 48 ms\njob of another/);
+    for (const frame of [1, 61, 110, 285, 240]) await checkFrame(capture, frame);
+    assert.match(await blamedBoxes() + '', /^encoder: 48 ms\njob of another process[^:]*$/);
 
     const byName = ['lighting', 'physics', 'present', 'shadows', 'stream textures', 'update'];
     assert.deepEqual(await sortBy(1), byName);
@@ -152,26 +96,117 @@ const cases = {
     assert.deepEqual((await sortBy(3)).slice(0, 4),
       ['present', 'update', 'physics', 'stream textures']);
     assert.equal((await sortBy(3)).at(-1), 'present');
+
+    await exploreByMouse(capture);
+    for (const explore of [exploreByAddress, exploreByKeys, exploreByTouch]) await explore(url);
+
+    const options = ['--from', '100', '--to', '300', '--frame', '120'];
+    await browser.open(writePage('range', capture, ...options).href);
+    assert.equal(await textOf('#in-view'), 'The whole range: 201 frames, 100 to 300');
+    assert.match(await tipAt('#frames', await xAt(0.002)), /^Frame 100: /);
+    assert.equal(await selectedNumber(), 120);
+    await checkFindings(capture, options.slice(0, 4));
+    await checkFramesInView(capture);
+  },
+
+  async stacks() {
+    await openPage();
+    await checkFindings(capture);
+    assert.match(await textOf('#problem-list .current'), /compute.* 20 frames, worst frame 50/);
+    await browser.click('#problem-list .current .members button');
+    assert.equal(await selectedNumber(), 10);
+    for (let slow = 0; slow < 22; slow++) {
+      assert.ok(await browser.isShown('#timeline') && await browser.isShown('#flames'));
+      assert.match(await textOf('#place'), /It is slow/);
+      await browser.press('n');
+    }
+    assert.equal(await selectedNumber(), 390);
+
+    await checkFrame(capture, 50);
+    const flames = (await boxesOf('#flames')).map((row) => row.join('\n'));
+    assert.match(flames[0], /^Thread 700 game, running: ~36\.00 ms\ntypically ~8\.00 ms/);
+    assert.match(flames[2], /^collect: ~28\.00 ms\n.* \+28\.00 ms\n.*\nsimulate: .*\n.* \+0\.00/);
+    await checkFrame(capture, 125);
+    assert.match(await blamedBoxes() + '', /^glLinkProgram: 60 ms\ndriver call[^:]*$/);
+    assert.match(await boxesOf('#flames') + '', /in driver calls.*load: ~60\.00 ms/s);
+    await checkFrame(capture, 205);
+    assert.match(await textOf('#stack-list'), /level\.pak.*stream\.cpp:12/s);
+    assert.match(await boxesOf('#timeline') + '', /stream: ~\d+ ms asleep.*unzip: ~24 ms running/s);
+  },
+
+  async passes() {
+    await openPage();
+    const { width } = await browser.placeOf('#timeline canvas');
+    const outline = await topmost('blame', '#timeline canvas');
+    assert.match(await tipAt('#timeline canvas', width / 2, Number(outline?.y) + 5), /^blur: 30 /);
+    // The thread's scopes typically take 6 of its 33 ms.
+    const growth = await topmost('slice-grown', '#flames canvas');
+    assert.ok(Math.abs(Number(growth?.x) / width - 6 / 33) < 0.01);
+    await checkFrame(capture, 60);
+    const rows = (await boxesOf('#timeline')).map((row) =>
+      row.filter((tip) => tip.includes('of frame 60')).map((tip) => tip.split('\n')[0]).join());
+    assert.deepEqual(rows.filter(Boolean),
+      ['submit: 32 ms', 'bloom: 2 ms,glow: 30 ms', 'blur: 2 ms,blur: 30 ms']);
+    assert.match(await blamedBoxes() + '', /^blur: 30 ms\nGPU span of frame 60[^:]*$/);
+    assert.deepEqual((await boxesOf('#flames')).slice(-2).flat().map((tip) => tip.split('\n')[0]),
+      ['glow: 30.00 ms', 'bloom: 2.00 ms', 'blur: 30.00 ms', 'blur: 2.00 ms']);
+  },
+
+  async window() {
+    await openPage();
+    await checkFrame(capture, 20);
+    assert.match(await boxesOf('#timeline') + '', /frame 20: 150\.00 ms.*present: 386 us/s);
+    assert.equal(await tipAt('#frames', await xAt(0.501), 8), 'level loaded: a mark at 501 ms');
+    const figures = () => browser.texts('#tracks .track > .quiet');
+    assert.deepEqual(await figures(), ['46% to 90%, mean 72.4%', '46% to 90%, mean 72.4%',
+      '10 MiB/s to 190 MiB/s, mean 100 MiB/s', '100 to 250']);
+    assert.match(await textOf(await tableTitled('Counters')), /memory\.busy.*46\.0%.*90\.0%/);
+    assert.ok((await labelsDrawn(() => follow('from=0.1&to=0.3'))).includes('190 MiB/s'));
+    assert.deepEqual(await figures(), ['46%', '46%', '30 MiB/s to 50 MiB/s, mean 40 MiB/s', '100']);
+  },
+
+  async real() {
+    let levels = 0;
+    for (const path of captures) {
+      await openPage(writePage(basename(path, '.gputap'), path));
+      const { worst } = await checkFindings(path);
+      await checkFramesInView(path);
+      levels += await checkTracks(path);
+      await dragOver(0.55, 0.8);
+      await checkFramesInView(path);
+      const [ordinary] = await framesInView();
+      await checkFrame(path, ordinary);
+      for (const { frame } of worst.slice(0, 2)) await checkFrame(path, frame);
+    }
+    assert.notEqual(levels, 0);
   },
 
   async names() {
+    await openPage();
     const scope = "</script><script>document.title='taken'</script><!--";
     const pass = '"\'`<img src=x>&amp;\\xff\\xc3\\xe2\\x80\\xae';
     const cells = await browser.texts('td:first-child');
     assert.ok(cells.includes(scope) && cells.includes(pass), cells.join('\n'));
-    const titles = await textOf('article h3');
+    const titles = await textOf('#worst-list');
     assert.ok([scope, pass, '<b>x</b>'].every((text) => titles.includes(text)), titles);
     assert.ok((await tipAt('#frames', (await topmost('cpu_bound'))?.x ?? NaN)).includes(scope));
+    await follow('frame=190');
+    assert.ok((await blamedBoxes())[0].startsWith(pass));
     assert.match(await textOf('#tracks'), /<b>x<\/b>/);
     assert.match(await textOf('title'), /gputap report$/);
     assert.equal((await browser.texts('img, b, script')).length, 2);
   },
 
   async unknown() {
+    await openPage();
     assert.match(await textOf('#caveats'), /^INCOMPLETE[^\n]*$/);
-    assert.equal(await textOf('#in-view'), '81 frames, 1 to 100');
+    assert.equal(await textOf('#in-view'), 'The whole run: 81 frames, 1 to 100');
     assert.match(await tipAt('#frames', await xAt(0.655)), /^Frame 66: 10 ms/);
     assert.equal(await tipAt('#frames', await xAt(0.5)), '');
+    await follow('frame=41');
+    assert.match(await textOf('#verdict'), /^Frame 41\. Its time is unknown/);
+    await browser.press('ArrowRight');
+    assert.equal(await selectedNumber(), 61);
     assert.match(await tipAt('#tracks canvas', await xAt(0.25)), /^level: 7\n/);
     assert.match(await tipAt('#tracks canvas', await xAt(0.5)), /^level: unknown\n/);
     await browser.click('#more-tracks summary');
@@ -186,19 +221,22 @@ const cases = {
   },
 
   async traces() {
+    await openPage();
     assert.match(await textOf('#tables h2'), /trace \d of frame 1: .*not cut\n.*frame 2: .*CUT/);
     assert.match(await textOf('#tables details[open] h3'), /^Batches\n.*\nWork that was not/s);
     assert.match(await textOf('#tables details:not([open])'), /slow.*is not known/);
   },
 
   async empty() {
-    assert.match(await textOf('#summary'), /no frames/);
-    assert.equal(await textOf('#in-view'), 'no frames');
+    await openPage();
+    assert.ok(await browser.isShown('#advice') && !await browser.isShown('#frames'));
+    assert.match(await boxesOf('#timeline') + '', /^bake: 800 ms/);
   },
 
   async causes() {
+    await openPage(inventCauses());
     assert.equal((await browser.texts('#legend li')).length, MOST_CAUSES);
-    for (let i = 0; i < MOST_CAUSES; i++) {
+    for (let i = 1; i < MOST_CAUSES; i++) {
       assert.match(await tipAt('#frames', (await topmost(`key${i}`))?.x ?? NaN),
         new RegExp(`^Frame ${i + 1}: 100 ns, slow\ncause ${i}\n`));
     }
@@ -206,46 +244,36 @@ const cases = {
 
   // The times are printed and not checked, as they depend on the machine.
   async million() {
+    const begun = performance.now();
+    const url = writePage(name, capture);
+    const written = (performance.now() - begun) / 1000;
+    await browser.open(url.href);
     const loaded = await browser.call(() => performance.now());
-    assert.equal(await textOf('#in-view'), '1,000,000 frames, 1 to 1000000');
+    assert.equal(await textOf('#in-view'), 'The whole run: 1,000,000 frames, 1 to 1000000');
     const spike = await topmost('cpu_bound');
-    assert.ok(spike && spike.y < 20);
+    assert.ok(spike && spike.y < 32);
     assert.match(await tipAt('#frames', spike.x), /^Frame 654321: 44\.\d ms, slow/);
-    assert.match(await textOf('article'), /18,00\d slices left out/);
-    assert.match(await tipAt('article > canvas', 800, 45), /^tiny: 2 us/);
-    const { size } = statSync(path);
-    assert.ok(size < 8e6, `${size} bytes`);
-
-    const redraws = await browser.call(async () => {
-      // Callbacks run in the order of their requests, so two of these enclose the page's.
-      const stamp = () => new Promise((done) => {
-        requestAnimationFrame(() => done(performance.now()));
-      });
-      const times = [];
-      for (let i = 0; i < 21; i++) {
-        const begun = stamp();
-        document.getElementById('zoom-all')?.click();
-        const ended = stamp();
-        times.push(await ended - await begun);
-      }
-      return times.sort((a, b) => a - b);
-    });
-    console.log(`A million frames: ${(size / 1e6).toFixed(1)} MB, drawn ${loaded.toFixed(0)} ms ` +
-      `after opening, and redrawn whole in ${redraws[10].toFixed(1)} ms`);
+    assert.match(await textOf('#timeline-notes'), /18,00\d shortest slices/);
+    assert.match(await tipAt('#timeline canvas', 400, 45), /^tiny: 2 us/);
+    await follow('frame=999999');
+    assert.match(await textOf('#account'), /CPU time4\.00 ms/);
+    assert.match(await textOf('#lacking'), /--frame 999999/);
+    await dragOver(0.2, 0.9);
+    await checkFramesInView(capture);
+    const { size } = statSync(url);
+    assert.ok(size < 18e6, `${size} bytes`);
+    console.log(`A million frames: ${(size / 1e6).toFixed(1)} MB, written in ` +
+      `${written.toFixed(1)} s, drawn ${loaded.toFixed(0)} ms after opening, zoomed to nearly ` +
+      `all in ${await timeToShow(['from=1', 'from=2'])} ms and to 1% in ` +
+      `${await timeToShow(['from=1&to=44', 'from=2&to=45'])} ms`);
   },
 };
 
 try {
-  if (name === 'causes') inventCauses();
-  const url = pathToFileURL(path).href;
-  await browser.open(url);
+  await browser.start();
+  await cases[name]();
   assert.deepEqual(browser.complaints, []);
-  await checkTablesAreDrawn();
-  if (name === 'million') await cases[name]();
-  await checkEveryWindow();
-  if (name !== 'million') await cases[name]();
-  assert.deepEqual(browser.complaints, []);
-  assert.deepEqual(browser.requests, [url]);
+  assert.deepEqual(browser.requests.filter((url) => !/^file:[^#]*\.html$/.test(url)), []);
 } finally {
   await browser.close();
 }

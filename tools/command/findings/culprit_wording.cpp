@@ -217,4 +217,18 @@ std::vector<std::string> lines_of(std::span<const stack_frame> frames, bool is_w
   return lines;
 }
 
+std::vector<std::string> first_lines_of(std::span<const detail::stack_frame> frames) {
+  constexpr std::size_t most_lines = 12;
+  std::vector<std::string> lines = lines_of(frames, /*is_whole=*/false);
+  if (lines.size() <= most_lines) return lines;
+  lines.resize(most_lines);
+  lines.emplace_back("...");
+  return lines;
+}
+
+std::string heading_of(const thread_stack& stack) {
+  return fmt::format("~{:.0f} ms in thread {} {}, {}", stack.ns / 1e6, stack.tid,
+                     quoted_name(stack.thread), state_of(stack));
+}
+
 }  // namespace gputap::command

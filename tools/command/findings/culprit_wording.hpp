@@ -19,4 +19,12 @@ std::string tell_of(const thread_stack& stack);   // That, and where it was call
 // libraries, and gives one line to a run of functions that have no names and are not the app's.
 std::vector<std::string> lines_of(std::span<const detail::stack_frame> frames, bool is_whole);
 
+// The first of the lines that are not whole, and "..." if there are more.
+std::vector<std::string> first_lines_of(std::span<const detail::stack_frame> frames);
+
+// What stands above those lines: "~12 ms in thread 7 `main`, running".
+std::string heading_of(const thread_stack& stack);
+
+inline constexpr std::size_t most_stacks = 6;  // Of one frame.
+
 }  // namespace gputap::command

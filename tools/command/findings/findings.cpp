@@ -7,6 +7,10 @@ constexpr std::uint64_t farthest_neighbor = 4;  // In frames.
 
 std::size_t slot_of(frame_cause cause) { return static_cast<std::size_t>(cause); }
 
+std::optional<double> if_known(bool is_known, double ns) {
+  return is_known ? std::optional{ns} : std::nullopt;
+}
+
 // The cause that has most of the phase's time wins. Only the baseline frames' verdicts name a scope
 // or a pass.
 void find_typical_verdict(const findings& found, phase& part) {
@@ -109,6 +113,7 @@ void merge_problems(findings& found, const std::map<std::string, std::size_t>& n
     problem& whole = all[joined[at]];
     whole.frames += part.frames;
     whole.lost_ns += part.lost_ns;
+    whole.positions.insert(whole.positions.end(), part.positions.begin(), part.positions.end());
     if (part.worst.time_ns > whole.worst.time_ns) whole.worst = std::move(part.worst);
   }
   for (slow_streak& streak : found.streaks) streak.problem = joined[streak.problem];
@@ -177,6 +182,7 @@ findings::findings(const capture_info& of, const detail::diagnosis& from)
         problem_numbers.try_emplace(problem_key(verdict), problems.size()).first->second;
     problem& its_problem = number == problems.size() ? problems.emplace_back() : problems[number];
     ++its_problem.frames;
+    its_problem.positions.push_back(i);
     its_problem.lost_ns += static_cast<double>(verdict.time_ns) - verdict.usual_ns;
     if (verdict.time_ns > its_problem.worst.time_ns) its_problem.worst = verdict;
 
@@ -244,48 +250,59 @@ bool findings::ends_stuck() const {
   });
 }
 
+std::vector<detail::evidence> thread_account(const detail::frame_facts& facts, std::size_t index) {
+  using detail::thread_split;
+  const detail::frame_row row = facts.frames[index];
+  const std::optional<thread_split> split = facts.split(index, row);
+  if (!split) return {};
+  const std::optional<thread_split>& usual = facts.usual(index).split;
+  std::vector<detail::evidence> rows;
+  rows.reserve(4);
+  const auto add = [&, own = *split](std::string_view what, auto part) {
+    rows.push_back(
+        {what,
+         {},
+         std::invoke(part, own),
+         if_known(usual.has_value(), std::invoke(part, usual.value_or(thread_split{})))});
+  };
+  add("CPU time", &thread_split::cpu_ns);
+  if (row.spent.run_queue_ns) add("waiting for a CPU", &thread_split::starved_ns);
+  add(row.spent.run_queue_ns ? "blocked" : "blocked, or waiting for a CPU",
+      &thread_split::blocked_ns);
+  add("waiting to present, or for the GPU", &thread_split::waiting_ns);
+  return rows;
+}
+
+std::vector<detail::evidence> gpu_account(const detail::frame_facts& facts, std::size_t index) {
+  const std::optional<detail::frame_work> work = facts.gpu.work(index);
+  if (!work) return {};
+  const detail::usual_frame& usual = facts.usual(index);
+  const bool has_usual = usual.gpu_ns.has_value();
+  std::vector<detail::evidence> rows;
+  rows.push_back({work->label(), {}, work->busy_ns, usual.gpu_ns});
+  if (work->is_bound()) {
+    rows.push_back({"GPU time, at most", {}, work->most_ns, usual.most_gpu_ns});
+  } else {
+    rows.push_back(
+        {"GPU work held up", {}, work->held_up_ns(), if_known(has_usual, usual.held_up_ns)});
+  }
+  if (work->is_from_jobs && facts.frames[index].has_time) {
+    rows.push_back({"other clients' jobs",
+                    {},
+                    facts.jobs.others_ns(index),
+                    if_known(has_usual, usual.others_ns)});
+  }
+  return rows;
+}
+
 frame_detail::frame_detail(const findings& found, std::size_t position)
-    : index{position}, row{found.diagnosis.frames()[index]} {
+    : index{position},
+      row{found.diagnosis.frames()[index]},
+      thread{thread_account(found.diagnosis.facts(), index)},
+      gpu{gpu_account(found.diagnosis.facts(), index)} {
   const detail::frame_facts& facts = found.diagnosis.facts();
   if (row.has_time) verdict = found.diagnosis.verdict(index);
-  const auto if_known = [](bool is_known, double ns) {
-    return is_known ? std::optional{ns} : std::nullopt;
-  };
-
-  const detail::usual_frame& usual = facts.usual(index);
-  if (const std::optional<detail::thread_split> split = facts.split(index)) {
-    using detail::thread_split;
-    const auto add = [&](std::string_view what, auto part) {
-      thread.push_back({what,
-                        {},
-                        std::invoke(part, *split),
-                        if_known(usual.split.has_value(),
-                                 std::invoke(part, usual.split.value_or(thread_split{})))});
-    };
-    add("CPU time", &thread_split::cpu_ns);
-    if (row.spent.run_queue_ns) add("waiting for a CPU", &thread_split::starved_ns);
-    add(row.spent.run_queue_ns ? "blocked" : "blocked, or waiting for a CPU",
-        &thread_split::blocked_ns);
-    add("waiting to present, or for the GPU", &thread_split::waiting_ns);
-  }
-
-  const bool has_usual = usual.gpu_ns.has_value();
-  if (const std::optional<detail::frame_work> work = facts.gpu.work(index)) {
-    gpu.push_back({work->label(), {}, work->busy_ns, usual.gpu_ns});
-    if (work->is_bound()) {
-      gpu.push_back({"GPU time, at most", {}, work->most_ns, usual.most_gpu_ns});
-    } else {
-      gpu.push_back(
-          {"GPU work held up", {}, work->held_up_ns(), if_known(has_usual, usual.held_up_ns)});
-    }
-    if (work->is_from_jobs && row.has_time) {
-      gpu.push_back({"other clients' jobs",
-                     {},
-                     facts.jobs.others_ns(index),
-                     if_known(has_usual, usual.others_ns)});
-    }
-  }
-
+  const bool has_usual = facts.usual(index).gpu_ns.has_value();
   const bool has_baseline =
       !facts.frames.stretches[facts.frames.stretch_of(index)].baseline.empty();
   for (const detail::scope_share& scope : facts.scopes.in(index)) {

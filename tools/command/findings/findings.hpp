@@ -16,7 +16,8 @@ using detail::frame_verdict;
 struct problem {
   frame_verdict worst{};
   std::uint64_t frames = 0;
-  double lost_ns = 0;  // Beyond the time of the frames nearby.
+  double lost_ns = 0;                    // Beyond the time of the frames nearby.
+  std::vector<std::size_t> positions{};  // Of its frames, in no stated order.
 };
 
 // Slow frames of one problem, each close behind the last.
@@ -58,6 +59,11 @@ struct findings {
   // After the start of the capture.
   std::uint64_t time_into(std::uint64_t ns) const { return ns - std::min(ns, info.begin_ns); }
 
+  // Where the range that was asked for begins, or else the capture. `info.end_ns` ends either.
+  std::uint64_t begin_ns() const {
+    return info.begin_ns + (diagnosis.summary.range ? diagnosis.summary.range->from_ns : 0);
+  }
+
   const capture_info& info;
   const detail::diagnosis& diagnosis;
 
@@ -73,6 +79,10 @@ struct findings {
 
 inline constexpr std::size_t most_worst_frames = 10;
 inline constexpr std::size_t most_problems = 6;
+
+// The parts of `frame_detail` that every frame has.
+std::vector<detail::evidence> thread_account(const detail::frame_facts& facts, std::size_t index);
+std::vector<detail::evidence> gpu_account(const detail::frame_facts& facts, std::size_t index);
 
 // All that is known of one frame, each figure beside its typical value.
 struct frame_detail {

@@ -304,11 +304,10 @@ std::string capture_line(const findings& found) {
   const detail::capture_summary& summary = found.diagnosis.summary;
   std::uint64_t scopes = 0;
   for (const detail::scope_summary& scope : summary.scopes) scopes += scope.count;
-  return fmt::format(
-      "{} (pid {}): {}, {}, {}, {}", info.process, info.pid,
-      duration(info.end_ns - info.begin_ns - (summary.range ? summary.range->from_ns : 0)),
-      format_count(info.threads.size(), "thread"), format_count(summary.frames.count, "frame"),
-      format_count(scopes, "scope"));
+  return fmt::format("{} (pid {}): {}, {}, {}, {}", info.process, info.pid,
+                     duration(info.end_ns - found.begin_ns()),
+                     format_count(info.threads.size(), "thread"),
+                     format_count(summary.frames.count, "frame"), format_count(scopes, "scope"));
 }
 
 std::vector<std::string> plain_summary(const findings& found) {
@@ -386,6 +385,19 @@ std::vector<std::string> reasons(const frame_verdict& verdict) {
   if (!verdict.note.empty()) lines.push_back(verdict.note + ".");
   if (!verdict.missing.empty()) lines.push_back(fmt::format("To settle it: {}.", verdict.missing));
   return lines;
+}
+
+std::string missing_symbols(const findings& found) {
+  std::set<std::string> modules;
+  for (const problem& one :
+       std::span{found.problems}.first(std::min(found.problems.size(), most_problems))) {
+    const std::shared_ptr<const detail::culprit_detail>& known = one.worst.culprit.last().detail;
+    const detail::stack_frame* const own = known == nullptr ? nullptr : known->own_frame();
+    if (own != nullptr && !own->has_name) modules.insert(own->module);
+  }
+  if (modules.empty()) return {};
+  return fmt::format("No symbols were found for {}. `gputap symbolize` adds them from debug files.",
+                     detail::join(std::vector(modules.begin(), modules.end()), ", "));
 }
 
 std::string describe_streak(const slow_streak& streak) {

@@ -37,6 +37,9 @@ std::vector<std::string> reasons(const frame_verdict& verdict);
 
 std::string describe_streak(const slow_streak& streak);  // Empty for one frame alone.
 
+// Advice for when the main problems are in functions that have no names. Otherwise empty.
+std::string missing_symbols(const findings& found);
+
 inline constexpr const char* no_frame_time =
     "Its time is unknown, as the capture does not show its end.";
 

@@ -69,37 +69,15 @@ void print_problems(std::ostream& out, const findings& found, bool all_rows) {
                      format_count(found.problems.size() - count), format_duration(rest_ns));
 }
 
-void print_missing_names(std::ostream& out, const findings& found) {
-  std::set<std::string> modules;
-  for (const problem& one :
-       std::span{found.problems}.first(std::min(found.problems.size(), most_problems))) {
-    const std::shared_ptr<const detail::culprit_detail>& known = one.worst.culprit.last().detail;
-    const detail::stack_frame* const own = known == nullptr ? nullptr : known->own_frame();
-    if (own != nullptr && !own->has_name) modules.insert(own->module);
-  }
-  if (modules.empty()) return;
-  print_paragraph(
-      out,
-      fmt::format("No symbols were found for {}. `gputap symbolize` adds them from debug files.",
-                  detail::join(std::vector(modules.begin(), modules.end()), ", ")),
-      2);
-}
-
 void print_stacks(std::ostream& out, std::span<const thread_stack> stacks, bool all_rows) {
-  constexpr std::size_t most_stacks = 6;
-  constexpr std::size_t most_frames = 12;
   if (stacks.empty()) return;
   out << "\nIts stacks, by their share of the samples\n";
   const std::size_t count = all_rows ? stacks.size() : std::min(stacks.size(), most_stacks);
   for (const thread_stack& one : stacks.first(count)) {
-    print_paragraph(out,
-                    fmt::format("~{:.0f} ms in thread {} {}, {}", one.ns / 1e6, one.tid,
-                                quoted_name(one.thread), state_of(one)),
-                    2, 2);
-    const std::vector<std::string> lines = lines_of(one.frames, all_rows);
-    const std::size_t shown = all_rows ? lines.size() : std::min(lines.size(), most_frames);
-    for (const std::string& line : std::span{lines}.first(shown)) print_paragraph(out, line, 6, 2);
-    if (shown < lines.size()) out << "      ...\n";
+    print_paragraph(out, heading_of(one), 2, 2);
+    for (const std::string& line :
+         all_rows ? lines_of(one.frames, /*is_whole=*/true) : first_lines_of(one.frames))
+      print_paragraph(out, line, 6, 2);
   }
   if (count < stacks.size())
     out << "  ... and " << format_count(stacks.size() - count) << " more; --all shows them.\n";
@@ -126,7 +104,7 @@ void print_lead(std::ostream& out, const findings& found, bool all_rows) {
   if (left_out != 0)
     out << "  ... and " << format_count(left_out, "more slow frame") << "; --all shows them.\n";
   out << "  --frame N details a frame.\n";
-  print_missing_names(out, found);
+  print_paragraph(out, missing_symbols(found), 2);
 }
 
 void print_frame_report(std::ostream& out, const findings& found, const frame_detail& frame,

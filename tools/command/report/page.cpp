@@ -1,93 +1,47 @@
 // page/data.js describes what this writes.
 #include "page.hpp"
 
-#include "../findings/wording.hpp"
-#include "page_timelines.hpp"
+#include "page_frames.hpp"
 #include "page_tracks.hpp"
-
-#include <fmt/core.h>
 
 namespace gputap::command {
 namespace {
 
-class packed_bytes {
- public:
-  void byte(unsigned value) { bytes_.push_back(static_cast<std::uint8_t>(value)); }
-
-  void number(std::uint64_t value) {
-    for (; value >= 0x80; value >>= 7) byte(static_cast<unsigned>(value & 0x7f) | 0x80);
-    byte(static_cast<unsigned>(value));
-  }
-
-  void real(double value) {
-    constexpr double most = std::numeric_limits<float>::max();
-    const auto bits =
-        std::bit_cast<std::uint32_t>(static_cast<float>(std::clamp(value, -most, most)));
-    for (unsigned shift = 0; shift < 32; shift += 8) byte(bits >> shift & 0xff);
-  }
-
-  std::string base64() const {
-    constexpr std::string_view digits =
-        "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    std::string text((bytes_.size() + 2) / 3 * 4, '=');
-    for (std::size_t at = 0; at < bytes_.size(); at += 3) {
-      const std::size_t count = std::min<std::size_t>(3, bytes_.size() - at);
-      unsigned group = 0;
-      for (std::size_t i = 0; i < count; ++i) group |= unsigned{bytes_[at + i]} << (16 - 8 * i);
-      for (std::size_t i = 0; i <= count; ++i)
-        text[at / 3 * 4 + i] = digits[group >> (18 - 6 * i) & 63];
-    }
-    return text;
-  }
-
- private:
-  std::vector<std::uint8_t> bytes_;
-};
-
 struct page_visitor : capture_visitor {
+  using detail_records = detail::record_list<detail::driver_call>;
+
   void scope_end(const captured_scope& scope) { timelines.add(scope); }
   void gap(const captured_gap& lost) { timelines.add(lost); }
+  void called(const detail::driver_call& call) { timelines.add(call); }
   void gpu_span(const captured_gpu_span& span) { timelines.add(span); }
-  void gpu_pass(const captured_gpu_pass& pass) { timelines.add(pass, pass.depth + 1); }
+  void gpu_pass(const captured_gpu_pass& pass) { timelines.add(pass); }
   void job(const gpu_job& one) { timelines.add(one); }
+  void mark(const captured_point& point) {
+    timelines.add(point);
+    if (rare_marks.contains(point.name)) marks.push_back(point);
+  }
+  void plot(const captured_point& point) { tracks.add(point); }
   void sampled(std::uint32_t set, std::span<const sample> samples) { tracks.add(set, samples); }
   void usage(const usage_interval& interval) { tracks.add(interval); }
 
   timeline_gatherer timelines;
   track_gatherer tracks;
+  std::set<std::uint32_t> rare_marks;
+  std::vector<captured_point> marks{};
 };
 
-json page_lines(const std::vector<std::string>& lines) {
-  json list = json::array();
-  for (const std::string& line : lines) list.push_back(detail::printable(line));
-  return list;
-}
-
-std::string packed_frames(const findings& found) {
-  enum : unsigned { slow = 32, timed = 64, placed = 128 };
-  static_assert(detail::causes.size() <= slow, "A frame's cause must fit below its flags");
-  packed_bytes out;
-  std::uint64_t number = 0;
-  std::uint64_t now_ns = 0;
-  for (std::size_t i = 0; i < found.causes.size(); ++i) {
-    const detail::frame_row row = found.diagnosis.frames()[i];
-    const std::uint64_t begin_ns = std::max(now_ns, found.time_into(row.begin_ns));
-    const bool follows = row.number == number + 1 && begin_ns == now_ns;
-    out.byte(static_cast<unsigned>(found.causes[i]) | (row.is_slow ? slow : 0U) |
-             (row.has_time ? timed : 0U) | (follows ? 0U : placed));
-    if (!follows) {
-      out.number(row.number);
-      out.number(begin_ns);
-    }
-    if (row.has_time) out.number(row.end_ns - row.begin_ns);
-    number = row.number;
-    now_ns = begin_ns + (row.has_time ? row.end_ns - row.begin_ns : 0);
+// The names of the marks that the chart of frames shows. One in every frame would tell nothing.
+std::set<std::uint32_t> rare_marks_of(const findings& found) {
+  constexpr std::uint64_t most_marks = 200;
+  std::set<std::uint32_t> names;
+  std::uint64_t count = 0;
+  for (const detail::mark_summary& mark : found.diagnosis.summary.marks | std::views::reverse) {
+    if ((count += mark.count) <= most_marks) names.insert(mark.name);
   }
-  return out.base64();
+  return names;
 }
 
-json track_list(const std::vector<track>& tracks) {
-  json list = json::array();
+void add_tracks(json& list, const char* kind, const std::vector<track>& tracks) {
   for (const track& one : tracks) {
     packed_bytes points;
     std::uint64_t now_ns = 0;
@@ -96,136 +50,113 @@ json track_list(const std::vector<track>& tracks) {
       points.number(point.end_ns - point.begin_ns);
       points.real(point.low);
       points.real(point.high);
+      if (one.has_mean) points.real(point.mean);
       now_ns = point.end_ns;
     }
     json& row = list.emplace_back();
+    row["kind"] = kind;
     row["name"] = page_text(one.name);
     row["place"] = page_text(one.place);
     row["unit"] = page_text(one.unit);
     row["isRate"] = one.is_rate;
-    row["sign"] = one.is_lower_bound ? ">=" : one.is_estimated ? "~" : "";
+    row["hasMean"] = one.has_mean;
+    row["sign"] = one.is_lower_bound   ? ">="
+                  : one.is_upper_bound ? "<="
+                  : one.is_estimated   ? "~"
+                                       : "";
     row["count"] = one.points.size();
     row["points"] = points.base64();
   }
-  return list;
 }
 
-// Lanes are in this order: the frame's thread, other threads, queues, engines.
-std::pair<int, std::uint32_t> lane_of(const timeline_slice& slice, std::uint32_t frame_thread) {
-  using enum timeline_slice::kind;
-  if (slice.what == gpu_span) return {2, slice.lane};
-  if (slice.what == own_job || slice.what == other_job) return {3, slice.lane};
-  return {slice.lane == frame_thread ? 0 : 1, slice.lane};
-}
-
-std::string lane_name(const findings& found, const timeline_gatherer& gathered,
-                      std::pair<int, std::uint32_t> lane) {
-  if (lane.first == 2) return "GPU queue " + found.info.names[lane.second];
-  if (lane.first == 3) return "GPU jobs on " + gathered.engines[lane.second];
-  const captured_thread& thread = found.info.threads[lane.second];
-  return fmt::format("Thread {} {}", thread.tid, thread.name);
-}
-
-std::string slice_name(const findings& found, const timeline_slice& slice) {
-  using enum timeline_slice::kind;
-  if (slice.what == frame) return fmt::format("frame {}", slice.number.value_or(0));
-  if (slice.what == gap) return "events lost";
-  if (slice.what == own_job) return "own job";
-  if (slice.what != other_job) return found.info.names[slice.name];
-  const auto tid = static_cast<std::int32_t>(slice.name);
-  std::string process = found.diagnosis.facts().sampled.process_of(tid, slice.number);
-  if (!process.empty()) return process;
-  return tid == 0 ? "unknown submitter" : fmt::format("thread {}", tid);
-}
-
-void add_timeline(json& card, const findings& found, const timeline_gatherer& gathered,
-                  const frame_timeline& timeline) {
-  const detail::frame_row row = found.diagnosis.frames()[timeline.index];
-  const auto from_frame = [&](std::uint64_t ns) {
-    return static_cast<std::int64_t>(ns - row.begin_ns);
-  };
-  std::map<std::string, std::size_t> numbers;
-  std::map<std::pair<int, std::uint32_t>, json> lanes;
-  card["names"] = json::array();
-  for (const auto& [length, slice] : timeline.by_length) {
-    const auto [name, is_new] =
-        numbers.try_emplace(page_text(slice_name(found, slice)), numbers.size());
-    if (is_new) card["names"].push_back(name->first);
-    lanes[lane_of(slice, row.thread)].push_back(
-        json::array({from_frame(slice.begin_ns), slice.end_ns - slice.begin_ns, name->second,
-                     static_cast<int>(slice.what), static_cast<int>(slice.how)}));
-  }
-  card["from"] = from_frame(timeline.begin_ns);
-  card["to"] = from_frame(timeline.end_ns);
-  card["leftOut"] = timeline.left_out;
-  card["lanes"] = json::array();
-  for (auto& [lane, slices] : lanes) {
-    json& item = card["lanes"].emplace_back();
-    item["name"] = page_text(lane_name(found, gathered, lane));
-    item["slices"] = std::move(slices);
-  }
-}
-
-json frame_card(const findings& found, std::size_t index, std::span<const slow_streak> worst) {
-  const frame_detail frame{found, index};
-  std::vector<std::string> lines =
-      frame.verdict ? reasons(*frame.verdict) : std::vector<std::string>{no_frame_time};
-  const auto streak = std::ranges::find(worst, index, &slow_streak::index);
-  if (streak != worst.end() && streak->frames > 1) lines.push_back(describe_streak(*streak));
-  json card;
-  card["index"] = index;
-  card["cause"] = frame.verdict ? page_text(headline(*frame.verdict)) : "";
-  card["subject"] = frame.verdict ? page_text(frame.verdict->subject) : "";
-  card["reasons"] = page_lines(lines);
-  return card;
-}
-
-// After a crash or a hang, the frame that never ended is the one to see.
-std::vector<std::size_t> frames_to_show(const findings& found, std::span<const slow_streak> worst,
-                                        std::optional<std::size_t> chosen) {
-  std::vector<std::size_t> frames;
-  const auto add = [&](std::size_t index) {
-    if (std::ranges::find(frames, index) == frames.end()) frames.push_back(index);
-  };
-  if (chosen) add(*chosen);
-  if (found.ends_stuck() && !found.causes.empty()) add(found.causes.size() - 1);
-  for (const slow_streak& streak : worst) add(streak.index);
-  return frames;
-}
-
-json track_notes(const track_gatherer& tracks) {
-  json notes = json::array();
+void add_tracks(json& data, const findings& found, track_gatherer& tracks) {
+  json list = json::array();
+  add_tracks(list, "per frame", frame_tracks(found));
+  add_tracks(list, "counter", tracks.take_counters());
+  add_tracks(list, "client", tracks.take_clients());
+  add_tracks(list, "plot", tracks.take_plots());
+  data["tracks"] = std::move(list);
+  json& notes = data["trackNotes"] = json::array();
   if (!tracks.sees_all_clients) notes.push_back("Some processes' clients could not be seen.");
   if (tracks.has_more_clients) notes.push_back("Only the busiest clients are shown.");
   if (tracks.has_more_counters)
     notes.push_back(fmt::format("Only {} counters are shown.", track_gatherer::most_counters));
-  return notes;
+  if (found.diagnosis.summary.plots.size() > track_gatherer::most_plots)
+    notes.push_back(fmt::format("Only {} plots are shown.", track_gatherer::most_plots));
 }
 
-json overview(const findings& found) {
+json page_problem(const problem& one) {
+  std::vector<std::size_t> positions = one.positions;
+  std::ranges::sort(positions);
+  packed_bytes frames;
+  std::size_t before = 0;
+  for (const std::size_t at : positions) frames.number(at - std::exchange(before, at));
+  const std::string culprit = name_of(one.worst.culprit);
+  json row;
+  row["name"] = page_sentence(culprit.empty() ? cause_with_subject(one.worst) : culprit);
+  row["lost"] = one.lost_ns;
+  row["worst"] = one.worst.frame;
+  row["count"] = positions.size();
+  row["frames"] = frames.base64();
+  return row;
+}
+
+void add_problems(json& data, const findings& found) {
+  const std::size_t count = std::min(found.problems.size(), page_plan::most_problems_listed);
+  data["problems"] = json_array(std::span{found.problems}.first(count), page_problem);
+  data["problemsLeftOut"] = found.problems.size() - count;
+  data["missingSymbols"] = page_sentence(missing_symbols(found));
+  data["worst"] = json_array(found.worst(most_worst_frames), [](const slow_streak& streak) {
+    return json{{"index", streak.index}, {"run", describe_streak(streak)}};
+  });
+}
+
+json page_overview(const findings& found) {
   json data;
   data["process"] = page_text(found.info.process);
-  data["capture"] = page_text(capture_line(found));
-  data["caveats"] = page_lines(caveats(found));
-  data["summary"] = page_lines(plain_summary(found));
-  data["length"] = found.info.end_ns - found.info.begin_ns;
+  data["capture"] = page_sentence(capture_line(found));
+  data["caveats"] = json_array(caveats(found), detail::printable);
+  data["summary"] = json_array(plain_summary(found), detail::printable);
+  data["isRange"] = found.diagnosis.summary.range.has_value();
+  data["begin"] = found.time_into(found.begin_ns());
+  data["end"] = found.time_into(found.info.end_ns);
   data["slowAbove"] = found.phases.size() == 1 && found.main_phase().usual.frame_ns > 0
                           ? json(found.slow_above_ns())
                           : json(nullptr);
-  const std::optional<detail::duration_spread>& times = found.diagnosis.summary.frames.times;
-  data["median"] = times ? json(times->p50_ns) : json(nullptr);
-  data["p99"] = times ? json(times->p99_ns) : json(nullptr);
-  for (const cause_count& count : found.counts) {
-    json& row = data["causes"].emplace_back();
-    row["key"] = detail::words_for(count.cause).key;
-    row["text"] = detail::words_for(count.cause).text;
-    row["slow"] = count.slow;
-    row["other"] = count.other;
-  }
+  data["causes"] = json_array(detail::causes, [](const detail::cause_words& words) {
+    return json{{"key", words.key}, {"text", words.text}};
+  });
   data["frameCount"] = found.causes.size();
   data["frames"] = packed_frames(found);
+  data["pauses"] = found.diagnosis.pauses;
+  packed_accounts accounts{found.diagnosis.facts()};
+  data["forms"] = std::move(accounts.forms);
+  data["accounts"] = std::move(accounts.blocks);
+  data["accountsPerBlock"] = packed_accounts::frames_per_block;
   data["tables"] = page_tables(found);
   return data;
+}
+
+void add_frames_in_detail(json& data, const findings& found, const page_plan& plan,
+                          const timeline_gatherer& gathered) {
+  constexpr std::size_t box_budget = 20'000;
+  page_names names;
+  data["opening"] = or_null(plan.opening);
+  data["lanes"] = json_array(gathered.lanes, [](const timeline_lane& lane) {
+    return json{
+        {"kind", static_cast<int>(lane.kind)}, {"tid", lane.tid}, {"name", page_text(lane.name)}};
+  });
+  data["timelines"] = json_array(gathered.timelines, [&](const frame_timeline& one) {
+    return packed_timeline(found, one, names);
+  });
+  json cards = json::array();
+  for (const std::size_t index : plan.explained) {
+    const std::size_t most_boxes =
+        std::clamp<std::size_t>(box_budget / (cards.size() / 10 + 1), 40, 400);
+    cards.push_back(frame_card(found, gathered, index, most_boxes, names));
+  }
+  data["cards"] = std::move(cards);
+  data["names"] = std::move(names.list);
 }
 
 }  // namespace
@@ -235,24 +166,29 @@ std::string page_text(std::string_view bytes) {
   return detail::printable(shortened(bytes, longest));
 }
 
+std::string page_sentence(std::string_view bytes) {
+  constexpr std::size_t longest = 2000;
+  return detail::printable(shortened(bytes, longest));
+}
+
 result<std::string> page_data(const capture& source, const findings& found,
                               std::optional<std::size_t> chosen,
                               const std::function<void(double)>& progress) {
-  const std::vector<slow_streak> worst = found.worst(most_worst_frames);
+  const page_plan plan{found, chosen};
   page_visitor gathered{{},
-                        timeline_gatherer{found, frames_to_show(found, worst, chosen)},
-                        track_gatherer{found.info}};
+                        timeline_gatherer{found, plan},
+                        track_gatherer{found.info, found.begin_ns()},
+                        rare_marks_of(found)};
   if (const auto visited = source.visit(gathered, progress); !visited) return visited.error();
+  gathered.timelines.finish();
 
-  json data = overview(found);
-  data["clients"] = track_list(gathered.tracks.take_clients());
-  data["counters"] = track_list(gathered.tracks.take_counters());
-  data["trackNotes"] = track_notes(gathered.tracks);
-  data["cards"] = json::array();
-  for (const frame_timeline& timeline : gathered.timelines.timelines) {
-    json& card = data["cards"].emplace_back(frame_card(found, timeline.index, worst));
-    add_timeline(card, found, gathered.timelines, timeline);
-  }
+  json data = page_overview(found);
+  add_problems(data, found);
+  add_tracks(data, found, gathered.tracks);
+  data["marks"] = json_array(gathered.marks, [&](const captured_point& mark) {
+    return json::array({found.time_into(mark.time_ns), page_text(found.info.names[mark.name])});
+  });
+  add_frames_in_detail(data, found, plan, gathered.timelines);
   return to_ascii(data);
 }
 

@@ -12,7 +12,7 @@ namespace gputap::command {
 extern const char* const page_before_data;
 extern const char* const page_after_data;
 
-// Reads the capture once more. `chosen` is the position of a frame to show before the worst.
+// Reads the capture once more. `chosen` is the position of the frame to open on.
 result<std::string> page_data(const capture& source, const findings& found,
                               std::optional<std::size_t> chosen,
                               const std::function<void(double)>& progress);
@@ -23,5 +23,6 @@ json page_tables(const findings& found);
 
 // With control codes and broken UTF-8 spelled out, as on a terminal, and of a bounded length.
 std::string page_text(std::string_view bytes);
+std::string page_sentence(std::string_view bytes);  // It may quote several names, so has more room.
 
 }  // namespace gputap::command

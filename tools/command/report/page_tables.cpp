@@ -8,12 +8,6 @@ namespace {
 
 constexpr table_limits page_table_limits{.rows = 5000, .nested_rows = 50};
 
-// A sentence may quote several names, so it gets more room than `page_text` gives to one.
-std::string page_sentence(std::string_view bytes) {
-  constexpr std::size_t longest = 2000;
-  return detail::printable(shortened(bytes, longest));
-}
-
 json page_cell(const table_cell& cell) {
   std::string text = page_text(text_with_signs(cell));
   if (cell.is_unknown) return json::array({text, nullptr, "unknown"});
@@ -65,7 +59,7 @@ json page_table(const report_table& from) {
     }
   }
   json out;
-  out["title"] = page_text(from.title);
+  out["title"] = page_sentence(from.title);
   out["role"] = page_role(from);
   out["columns"] = std::move(columns);
   out["rows"] = std::move(rows);

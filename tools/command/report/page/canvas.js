@@ -1,7 +1,8 @@
 // A canvas that is sharp at any pixel ratio, and is drawn again when its size or the theme changes.
 import { formatTime } from './format.js';
+import { refreshTip } from './tips.js';
 
-export const GUTTER = 62; // On the left, for labels. Charts that share an axis line up by it.
+export const GUTTER = 72; // On the left, for labels. Charts that share an axis line up by it.
 export const AXIS_HEIGHT = 20;
 
 const darkTheme = matchMedia('(prefers-color-scheme: dark)');
@@ -53,6 +54,7 @@ export class Surface {
     this.context.font = '12px system-ui, sans-serif';
     this.context.textBaseline = 'middle';
     this.draw(this);
+    refreshTip(canvas);
   }
 
   /**
@@ -71,6 +73,21 @@ export class Surface {
     this.context.textAlign = align;
     this.context.fillStyle = color(fill);
     this.context.fillText(text, x, y);
+  }
+
+  /**
+   * Cuts the text to fit in `room` pixels.
+   * @param {string} text @param {number} x @param {number} y @param {number} room
+   */
+  labelWithin(text, x, y, room, fill = 'ink') {
+    if (room < 24) return;
+    const letters = [...text];
+    let shown = text;
+    for (let width; (width = this.context.measureText(shown).width) > room && letters.length > 1;) {
+      letters.length = Math.max(1, Math.floor(letters.length * room / width) - 1);
+      shown = `${letters.join('')}\u2026`;
+    }
+    this.label(shown, x, y, 'left', fill);
   }
 
   /**

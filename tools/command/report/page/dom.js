@@ -20,11 +20,21 @@ export function make(tag, className = '', ...children) {
   return made;
 }
 
-/** @param {string} label @param {() => void} act */
-export function makeButton(label, act) {
-  const button = make('button', '', label);
+/** @param {() => void} act @param {...(Node | string)} label */
+export function makeButton(act, ...label) {
+  const button = make('button', '', ...label);
   button.addEventListener('click', act);
   return button;
+}
+
+/** @param {string} id @param {() => void} act */
+export function onClick(id, act) {
+  byId(id).addEventListener('click', act);
+}
+
+/** @param {KeyboardEvent} event */
+export function isBrowsersKey(event) {
+  return event.ctrlKey || event.metaKey || event.altKey;
 }
 
 /**
@@ -36,26 +46,4 @@ export function prose(text) {
   const parts = text.split('`');
   if (parts.length % 2 === 0) return [text];
   return parts.map((part, i) => (i % 2 ? make('code', '', part) : part));
-}
-
-/**
- * @param {HTMLElement} target
- * @param {(x: number, y: number) => string} describe Returns the tooltip, or '' for none.
- */
-export function showTips(target, describe) {
-  const tip = byId('tip');
-  /** @param {PointerEvent} event */
-  const show = ({ clientX, clientY }) => {
-    const box = target.getBoundingClientRect();
-    tip.textContent = describe(clientX - box.left, clientY - box.top);
-    tip.hidden = !tip.textContent;
-    tip.style.left = '0';
-    const room = document.documentElement.clientWidth - tip.offsetWidth - 4;
-    const fitsBelow = clientY + 16 + tip.offsetHeight < innerHeight;
-    tip.style.left = `${Math.max(0, Math.min(clientX + 12, room))}px`;
-    tip.style.top = `${fitsBelow ? clientY + 16 : clientY - 8 - tip.offsetHeight}px`;
-  };
-  target.addEventListener('pointermove', show);
-  target.addEventListener('pointerdown', show);
-  target.addEventListener('pointerleave', () => { tip.hidden = true; });
 }

@@ -28,6 +28,28 @@ export function formatTime(ns, digits = 4) {
   return ns === 0 ? '0' : inSteps(ns, 1000, ['ns', 'us', 'ms', 's'], digits);
 }
 
+/**
+ * As the text report gives the times within a frame.
+ * @param {number} ns
+ */
+export function formatMilliseconds(ns) {
+  if (Number.isNaN(ns)) return '-';
+  return ns > 0 && ns < 5000 ? '<0.01 ms' : `${(ns / 1e6).toFixed(2)} ms`;
+}
+
+/** @param {number} ns */
+export function formatChange(ns) {
+  if (Number.isNaN(ns)) return '-';
+  const hundredths = Math.round(ns / 1e4);
+  return `${hundredths < 0 ? '' : '+'}${(hundredths / 100).toFixed(2)} ms`;
+}
+
+/** @param {number} fps */
+export function formatRate(fps) {
+  if (!Number.isFinite(fps)) return '-';
+  return fps >= 1000 ? formatCount(Math.round(fps)) : fps < 1 ? rounded(fps, 3) : fps.toFixed(1);
+}
+
 /** @param {number} value @param {string} unit */
 export function formatQuantity(value, unit) {
   if (Number.isNaN(value)) return '-';

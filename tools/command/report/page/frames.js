@@ -1,12 +1,15 @@
 // Frame times over the capture. A column of pixels shows its slowest frame, so no spike is hidden.
 import { AXIS_HEIGHT, GUTTER, Surface } from './canvas.js';
-import { CAUSE_BITS, SLOW, lastAtMost } from './data.js';
-import { byId, showTips } from './dom.js';
+import { CAUSE_BITS, PAUSE, SLOW } from './data.js';
+import { byId } from './dom.js';
 import { counted, formatTime } from './format.js';
+import { attachGestures, drawDrag } from './gestures.js';
 import { causeColor, drawMarker } from './markers.js';
 import { Scale } from './scale.js';
+import { showTips } from './tips.js';
 
-const HEADROOM = 20;
+const HEADROOM = 32;
+const FLAG_HEIGHT = 15; // Of the strip at the top, which names the selected frame and the marks.
 const MARKER_ROOM = 10;
 const HOVER_PIXELS = 6; // How many pixels from a spike's middle the pointer may be.
 
@@ -21,22 +24,24 @@ const HOVER_PIXELS = 6; // How many pixels from a spike's middle the pointer may
  */
 
 export class FrameChart {
-  /**
-   * @param {import('./data.js').Report} report
-   * @param {import('./data.js').Frames} frames
-   * @param {import('./view.js').View} view
-   * @param {(index: number) => void} choose
-   */
-  constructor(report, frames, view, choose) {
-    this.report = report;
-    this.frames = frames;
-    this.view = view;
-    this.isLogarithmic = false;
+  /** @param {import('./explorer.js').Explorer} explorer */
+  constructor(explorer) {
+    this.explorer = explorer;
+    this.report = explorer.report;
+    this.frames = explorer.frames;
+    this.view = explorer.view;
     /** @type {Column[]} */
     this.columns = [];
-    this.surface = new Surface(byId('frames'), () => this.draw());
-    view.attach(this.surface, (x) => choose(this.columnNear(x)?.slowest ?? -1));
-    showTips(byId('frames'), (x) => this.describe(this.columnNear(x)));
+    const canvas = byId('frames');
+    this.surface = new Surface(canvas, () => this.draw());
+    explorer.listen(() => this.surface.refresh());
+    attachGestures(this.view, this.surface, (x) => explorer.select(this.columnNear(x)?.slowest));
+    showTips(canvas, (x, y) =>
+      (y < FLAG_HEIGHT && this.describeMarks(x)) || this.describe(this.columnNear(x)));
+
+    const toggle = /** @type {HTMLInputElement} */ (byId('logarithmic'));
+    toggle.addEventListener('change', () => explorer.setLogarithmic(toggle.checked));
+    explorer.listen(() => { toggle.checked = explorer.isLogarithmic; });
   }
 
   /** @param {Scale} across @param {number} first @param {number} last */
@@ -68,24 +73,64 @@ export class FrameChart {
   }
 
   draw() {
-    const { surface, view, frames: { begins, times, numbers } } = this;
+    const { surface, view, frames: { times }, explorer: { isLogarithmic } } = this;
     const across = view.scale(surface.width);
-    const first = Math.max(0, lastAtMost(begins, view.from));
-    const last = lastAtMost(begins, view.to);
-    this.columns = this.columnsOf(across, first, last);
-    byId('in-view').textContent = last < first ? 'no frames'
-      : `${counted(last - first + 1, 'frame')}, ${numbers[first]} to ${numbers[last]}`;
+    this.columns = this.columnsOf(across, ...this.explorer.inView());
     surface.timeAxis(across);
+    const taken = this.drawSelected(across);
+    this.drawMarks(across, taken);
     if (this.columns.length !== 0) {
       const most = Math.max(...this.columns.map((column) => times[column.slowest]));
       const least = Math.min(...this.columns.map((column) => column.shortest));
-      const up = new Scale(this.isLogarithmic ? Math.max(1, least / 2) : 0, most,
-        surface.height - AXIS_HEIGHT, HEADROOM, this.isLogarithmic);
+      const up = new Scale(isLogarithmic ? Math.max(1, least / 2) : 0, most,
+        surface.height - AXIS_HEIGHT, HEADROOM, isLogarithmic);
       this.drawGrid(up);
       this.drawColumns(up);
       this.drawMarkers(up);
     }
-    view.drawSelection(surface);
+    drawDrag(view, surface);
+  }
+
+  /**
+   * A band behind the selected frame, under a flag with its number. Returns the flag's pixels.
+   * @param {Scale} across
+   */
+  drawSelected(across) {
+    const { surface, explorer, explorer: { index }, frames: { begins, numbers } } = this;
+    const [first, last] = explorer.inView();
+    if (index < first || index > last) return [];
+    const [left, right] = [begins[index], explorer.endOf(index)]
+      .map((ns) => Math.max(across.start, Math.min(across.pixel(ns), across.end)));
+    const middle = (left + right) / 2;
+    const half = Math.max(3.5, (right - left) / 2);
+    surface.box('accent', middle - half, 0, 2 * half, surface.height - AXIS_HEIGHT, 0.22);
+    const text = `frame ${numbers[index]}`;
+    const width = surface.context.measureText(text).width + 10;
+    const x = Math.max(0, Math.min(middle - width / 2, surface.width - width));
+    surface.box('accent', x, 0, width, FLAG_HEIGHT);
+    surface.label(text, x + 5, FLAG_HEIGHT / 2 + 1, 'left', 'paper');
+    return [x, x + width];
+  }
+
+  /** @param {Scale} across @param {number[]} taken The pixels that no name may cover. */
+  drawMarks(across, taken) {
+    const { surface } = this;
+    const inView = this.report.marks.filter(([ns]) => ns >= across.low && ns <= across.high)
+      .map(([ns, name]) => ({ x: Math.round(across.pixel(ns)), name })).sort((a, b) => a.x - b.x);
+    for (const [at, { x, name }] of inView.entries()) {
+      const isCovered = x >= taken[0] && x <= taken[1];
+      const top = isCovered ? FLAG_HEIGHT : 0;
+      surface.box('quiet', x, top, 1, surface.height - AXIS_HEIGHT - top, 0.5);
+      const until = Math.min(inView[at + 1]?.x ?? across.end, x < taken[0] ? taken[0] : Infinity);
+      if (!isCovered) surface.labelWithin(name, x + 3, FLAG_HEIGHT / 2, until - x - 6, 'quiet');
+    }
+  }
+
+  /** @param {number} x */
+  describeMarks(x) {
+    const across = this.view.scale(this.surface.width);
+    return this.report.marks.filter(([ns]) => Math.abs(across.pixel(ns) - x) <= HOVER_PIXELS)
+      .slice(0, 8).map(([ns, name]) => `${name}: a mark at ${formatTime(ns, 6)}`).join('\n');
   }
 
   /** @param {Scale} up */
@@ -165,10 +210,10 @@ export class FrameChart {
     if (!column) return '';
     const { numbers, begins, times, flags } = this.frames;
     const index = column.slowest;
-    const cause = this.report.cards.find((card) => card.index === index)?.cause;
+    const remark = flags[index] & SLOW ? ', slow' : flags[index] & PAUSE ? ', a pause' : '';
     return [
-      `Frame ${numbers[index]}: ${formatTime(times[index])}${flags[index] & SLOW ? ', slow' : ''}`,
-      cause ?? this.report.causes[this.causeOf(index)].text,
+      `Frame ${numbers[index]}: ${formatTime(times[index])}${remark}`,
+      this.explorer.headlineOf(index),
       `at ${formatTime(begins[index], 6)}`,
       ...column.count > 1 ? [`The slowest of ${counted(column.count, 'frame')} here`] : [],
     ].join('\n');

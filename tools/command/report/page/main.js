@@ -1,113 +1,98 @@
 // Puts the page together.
-import { GUTTER } from './canvas.js';
-import { CAUSE_BITS, unpackFrames } from './data.js';
-import { showDistribution } from './distribution.js';
-import { byId, make, makeButton, prose } from './dom.js';
-import { counted, formatCount } from './format.js';
+import { followAddress } from './address.js';
+import { makeDistribution } from './distribution.js';
+import { byId, isBrowsersKey, make, onClick, prose } from './dom.js';
+import { Explorer } from './explorer.js';
 import { FrameChart } from './frames.js';
-import { defineCauseColors, makeMarker } from './markers.js';
+import { makeZoomButtons, moveByKey } from './gestures.js';
+import { defineCauseColors } from './markers.js';
+import { showProblems } from './problems.js';
+import { showSelected } from './selected.js';
+import { measureFrames, showStatistics } from './statistics.js';
 import { showTables } from './tables.js';
-import { makeTimeline } from './timeline.js';
-import { makeTrack } from './tracks.js';
-import { View } from './view.js';
+import { Timeline } from './timeline.js';
+import { showTracks } from './tracks.js';
 
-// This many clients, and this many counters, whose values vary are in view. The rest are folded.
-const FIRST_TRACKS = 3;
-
-/** @typedef {import('./data.js').Report} Report */
-/** @typedef {import('./data.js').Frames} Frames */
-
-/** @param {Report} report */
-function showSummary(report) {
+/** @param {Explorer} explorer */
+function showSummary({ report, whole }) {
   document.title = `${report.process} - gputap report`;
   byId('title').append(report.capture);
-  byId('caveats').append(...report.caveats.map((line) => make('p', '', line)));
+  byId('caveats').append(...report.caveats.map((line) => make('p', '', ...prose(line))));
   byId('summary').append(...report.summary.map((line) => make('p', '', ...prose(line))));
-  if (report.frameCount === 0) byId('summary').append(make('p', '', 'It has no frames.'));
+  for (const label of document.querySelectorAll('.whole')) label.textContent = whole;
 }
 
-/** @param {Report} report */
-function showLegend(report) {
-  for (const [cause, { text, slow, other }] of report.causes.entries()) {
-    if (slow + other === 0) continue;
-    const counts = [other && formatCount(other), slow && `${formatCount(slow)} slow`];
-    byId('legend').append(make('li', '', makeMarker(cause), text,
-      make('span', 'quiet', counts.filter(Boolean).join(' + '))));
-  }
-}
-
-/** @param {Report} report @param {Frames} frames @param {View} view */
-function showFrames(report, frames, view) {
-  const chart = new FrameChart(report, frames, view,
-    (index) => document.getElementById(`card-${index}`)?.scrollIntoView());
-  const toggle = /** @type {HTMLInputElement} */ (byId('logarithmic'));
+/**
+ * The figures follow the zoom, at most once for each picture that the browser draws.
+ * @param {Explorer} explorer
+ */
+function showFramesInView(explorer) {
+  const { frames, view } = explorer;
+  const all = measureFrames(frames, 0, frames.count - 1);
   // On a linear scale, a frame of this length would flatten all the others.
-  const outlier = 20 * (report.median ?? Infinity);
-  toggle.checked = chart.isLogarithmic = frames.times.some((time) => time > outlier);
-  toggle.addEventListener('change', () => {
-    chart.isLogarithmic = toggle.checked;
-    chart.surface.refresh();
-  });
-  byId('zoom-in').addEventListener('click', () => view.zoom(0.5));
-  byId('zoom-out').addEventListener('click', () => view.zoom(2));
-  byId('zoom-all').addEventListener('click', () => view.showAll());
-}
-
-/** @param {Report} report @param {View} view */
-function showTracks(report, view) {
-  const more = byId('more-tracks');
-  const byKind = { client: report.clients, counter: report.counters };
-  for (const [kind, tracks] of Object.entries(byKind)) {
-    let room = FIRST_TRACKS;
-    for (const track of tracks) {
-      const { element, varies } = makeTrack(track, view, kind);
-      (varies && room-- > 0 ? byId('tracks') : more).append(element);
-    }
-  }
-  more.hidden = more.children.length === 1;
-  more.children[0].append(counted(more.children.length - 1, 'other track'));
-  byId('track-notes').append(report.trackNotes.join(' '));
-}
-
-/** @param {Report} report @param {Frames} frames @param {View} view */
-function showCards(report, { numbers, begins, times, flags }, view) {
-  byId('worst').hidden = report.cards.length === 0;
-  for (const card of report.cards) {
-    const { index } = card;
-    const title = Number.isNaN(times[index]) ? `Frame ${numbers[index]}`
-      : `Frame ${numbers[index]} took ${(times[index] / 1e6).toFixed(2)} ms: ${card.cause}`;
-    const marker = card.cause ? makeMarker(flags[index] & CAUSE_BITS) : '';
-    const find = makeButton('Show in the chart', () => {
-      const margin = 10 * (card.to - card.from);
-      view.show(begins[index] - margin, begins[index] + margin);
-      byId('over-time').scrollIntoView();
+  explorer.isLogarithmic = frames.times.some((time) => time > 20 * all.median);
+  new FrameChart(explorer);
+  const showDistribution = makeDistribution(explorer);
+  let request = 0;
+  explorer.follow(() => `${explorer.inView()} ${view.isWhole()}`, () => {
+    cancelAnimationFrame(request);
+    request = requestAnimationFrame(() => {
+      const measured = view.isWhole() ? all : measureFrames(frames, ...explorer.inView());
+      showStatistics(explorer, measured);
+      showDistribution(measured);
     });
-    const article = make('article', '',
-      make('div', 'bar', make('h3', '', marker, make('span', '', ...prose(title))),
-        make('span', 'controls', find)),
-      make('ul', '', ...card.reasons.map((line) => make('li', '', ...prose(line)))),
-      ...makeTimeline(card, times[index]));
-    article.id = `card-${index}`;
-    byId('worst').append(article);
-  }
+  });
+}
+
+/**
+ * Returns whether the key is one that works anywhere on the page.
+ * @param {Explorer} explorer @param {KeyboardEvent} event
+ */
+function exploreByKey(explorer, event) {
+  const { key, repeat } = event;
+  if (moveByKey(explorer.view, event)) return true;
+  if (key === '?') byId('help-button').click();
+  else if (explorer.index < 0) return false;
+  else if (key === 'ArrowLeft') explorer.select(explorer.index - 1, repeat);
+  else if (key === 'ArrowRight') explorer.select(explorer.index + 1, repeat);
+  else if (key === 'p') explorer.select(explorer.nextSlow(-1), repeat);
+  else if (key === 'n') explorer.select(explorer.nextSlow(1), repeat);
+  else if (key === 'z') explorer.zoomToSelected();
+  else return false;
+  return true;
+}
+
+/** @param {Explorer} explorer */
+function connectControls(explorer) {
+  const help = /** @type {HTMLDialogElement} */ (byId('help'));
+  onClick('help-button', () => help.showModal());
+  onClick('help', () => help.close());
+  byId(explorer.index < 0 ? 'track-controls' : 'chart-controls')
+    .append(makeZoomButtons(explorer.view));
+  addEventListener('keydown', (event) => {
+    const isTaken = event.defaultPrevented || isBrowsersKey(event) || help.open ||
+      event.target instanceof Element && event.target.closest('#frame-number, .scrolls');
+    if (!isTaken && exploreByKey(explorer, event)) event.preventDefault();
+  });
 }
 
 function showReport() {
-  /** @type {Report} */
-  const report = JSON.parse(byId('data').textContent ?? '');
-  const frames = unpackFrames(report);
-  const last = frames.count - 1;
-  const end = last < 0 ? 0 : frames.begins[last] + (frames.times[last] || 0);
-  const view = new View(0, Math.max(report.length, end), GUTTER);
-  defineCauseColors(report.causes.length);
-  showSummary(report);
-  showLegend(report);
-  showFrames(report, frames, view);
-  showTracks(report, view);
-  byId('spread').hidden = report.median === null;
-  if (report.median !== null) showDistribution(report, frames);
-  showCards(report, frames, view);
-  showTables(report.tables);
+  const explorer = new Explorer(JSON.parse(byId('data').textContent ?? ''));
+  const hasFrames = explorer.frames.count !== 0;
+  document.body.className = hasFrames ? 'has-frames' : 'lacks-frames';
+  defineCauseColors(explorer.report.causes.length);
+  showSummary(explorer);
+  if (hasFrames) {
+    showProblems(explorer);
+    showFramesInView(explorer);
+    showSelected(explorer);
+  } else {
+    new Timeline(explorer).show(0);
+  }
+  showTracks(explorer);
+  showTables(explorer.report.tables);
+  connectControls(explorer);
+  followAddress(explorer);
 }
 
 showReport();

@@ -1,18 +1,15 @@
 // Each cause has a shape as well as a colour, so that nothing rests on colour alone. Both follow
 // from the cause's position in `Report.causes`, so the page names no cause.
-import { Surface, color } from './canvas.js';
-import { make } from './dom.js';
+import { color } from './canvas.js';
 
 /** @param {number} corners @param {number} turn @param {number[]} radii Taken in turn. */
 function polygon(corners, turn, radii) {
-  const path = new Path2D();
-  for (let i = 0; i < corners; i++) {
+  const points = Array.from({ length: corners }, (_, i) => {
     const angle = 2 * Math.PI * (i / corners + turn);
     const radius = radii[i % radii.length];
-    path.lineTo(radius * Math.sin(angle), -radius * Math.cos(angle));
-  }
-  path.closePath();
-  return path;
+    return [radius * Math.sin(angle), -radius * Math.cos(angle)];
+  });
+  return `M${points.join('L')}z`;
 }
 
 const SHAPES = [
@@ -22,12 +19,12 @@ const SHAPES = [
   polygon(4, 0, [6]),
   polygon(10, 0, [6.2, 2.8]),
   polygon(3, 1 / 2, [6]),
-  new Path2D('M-5.5 -2h11v4h-11z'),
+  'M-5.5 -2h11v4h-11z',
   polygon(8, 1 / 8, [7, 2]),
   polygon(3, 1 / 4, [6]),
   polygon(8, 0, [6, 2]),
   polygon(3, 3 / 4, [6]),
-  new Path2D('M-2 -5.5h4v11h-4z'),
+  'M-2 -5.5h4v11h-4z',
 ];
 
 /**
@@ -60,13 +57,18 @@ export function drawMarker(context, cause, x, y) {
   context.save();
   context.translate(x, y);
   context.fillStyle = color(causeColor(cause));
-  context.fill(SHAPES[cause % SHAPES.length]);
+  context.fill(new Path2D(SHAPES[cause % SHAPES.length]));
   context.restore();
 }
 
 /** @param {number} cause */
 export function makeMarker(cause) {
-  const canvas = make('canvas', 'marker');
-  new Surface(canvas, ({ context }) => drawMarker(context, cause, 6, 6));
-  return canvas;
+  const [marker, shape] =
+    ['svg', 'path'].map((tag) => document.createElementNS('http://www.w3.org/2000/svg', tag));
+  shape.setAttribute('d', SHAPES[cause % SHAPES.length]);
+  shape.style.fill = `var(--${causeColor(cause)})`;
+  marker.setAttribute('viewBox', '-6 -6 12 12');
+  marker.setAttribute('aria-hidden', 'true');
+  marker.append(shape);
+  return marker;
 }

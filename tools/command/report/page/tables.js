@@ -5,8 +5,8 @@ import { formatCount } from './format.js';
 const FIRST_ROWS = 30;
 const collator = new Intl.Collator('en', { numeric: true });
 
-/** @typedef {import('./data.js').Cell} Cell */
-/** @typedef {import('./data.js').Table} Table */
+/** @typedef {import('./report.js').Cell} Cell */
+/** @typedef {import('./report.js').Table} Table */
 
 /** @param {Cell} cell */
 function readCell(cell) {
@@ -26,17 +26,22 @@ function compareCells(first, second, direction) {
   return direction * collator.compare(a.text, b.text);
 }
 
-/** @param {Cell} cell @param {import('./data.js').TableColumn} [column] A paragraph has none. */
-function makeCell(cell, column) {
+/**
+ * The first column and the groups hold names, in which a backtick is only a character.
+ * @param {Cell} cell @param {number} at
+ * @param {import('./report.js').TableColumn} [column] A paragraph has none.
+ */
+function makeCell(cell, at, column) {
   const { text, qualities } = readCell(cell);
-  const made = column ? make('td', column.kind, text) : make('td', '', ...prose(text));
+  const isName = column && (at === 0 || column.kind === 'group');
+  const made = make('td', column?.kind, ...isName ? [text] : prose(text));
   if (qualities.length !== 0) made.title = qualities.join(', ');
   return made;
 }
 
 /**
  * Pressing a column's heading sorts `rows` by it, and pressing it again reverses the order.
- * @param {Table} table @param {() => void} redraw
+ * @param {Pick<Table, 'columns' | 'rows'>} table @param {() => void} redraw
  */
 function makeHeadings({ columns, rows }, redraw) {
   /** @type {HTMLElement[]} */
@@ -49,30 +54,30 @@ function makeHeadings({ columns, rows }, redraw) {
       rows.sort((a, b) => compareCells(a[at], b[at], descends ? -1 : 1));
       redraw();
     };
-    return make('th', kind, title && makeButton(title, sort));
+    return make('th', kind, title && makeButton(sort, title));
   });
   return headings;
 }
 
 /**
  * The first rows, and a button that shows the rest.
- * @param {Table} table
+ * @param {Pick<Table, 'columns' | 'rows'>} table
  */
-function makeGrid(table) {
+export function makeGrid(table) {
   const { columns, rows } = table;
   const body = make('tbody');
   let shown = FIRST_ROWS;
   const fill = () => body.replaceChildren(...rows.slice(0, shown).map((row) =>
-    make('tr', '', ...row.map((cell, at) => makeCell(cell, columns[at])))));
+    make('tr', '', ...row.map((cell, at) => makeCell(cell, at, columns[at])))));
   fill();
   const head = make('thead', '', make('tr', '', ...makeHeadings(table, fill)));
   const grid = make('div', 'scrolls', make('table', '', head, body));
   if (rows.length <= shown) return [grid];
-  const more = make('p', '', makeButton(`Show all ${formatCount(rows.length)}`, () => {
+  const more = make('p', '', makeButton(() => {
     shown = rows.length;
     more.remove();
     fill();
-  }));
+  }, `Show all ${formatCount(rows.length)}`));
   return [grid, more];
 }
 
@@ -83,7 +88,7 @@ function makeTable(table) {
   const rest = `... and ${formatCount(leftOut)} more; \`gputap report --all\` shows them.`;
   const remarks = leftOut === 0 ? notes : [rest, ...notes];
   return make('section', title ? role : 'untitled',
-    ...title ? [make(titleTag, 'title', title)] : [],
+    ...title ? [make(titleTag, 'title', ...prose(title))] : [],
     ...rows.length !== 0 ? makeGrid(table) : [],
     ...remarks.map((note) => make('p', 'quiet', ...prose(note))));
 }

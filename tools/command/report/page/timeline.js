@@ -1,12 +1,13 @@
-// What ran around one frame: scopes by thread, GPU spans by queue, and jobs by engine.
-import { AXIS_HEIGHT, Surface, color } from './canvas.js';
-import { make, showTips } from './dom.js';
-import { counted, formatTime } from './format.js';
-import { View } from './view.js';
+// What ran in and around one frame: scopes, driver calls and stack samples by thread, GPU spans by
+// queue, and jobs by engine.
+import { BoxChart, ROW_HEIGHT } from './boxes.js';
+import { unpackTimeline } from './data.js';
+import { byId } from './dom.js';
+import { counted, formatMilliseconds, formatTime } from './format.js';
 
-const ROW_HEIGHT = 18;
 const MOST_ROWS = 12;
 const MOST_LANES = 24;
+const FRAMES_AROUND = 3; // The GPU may be this far behind.
 
 // A slice's colour and description, and what is known of its ends. Both lists are in the order of
 // their enums in ../page_timelines.hpp.
@@ -18,115 +19,172 @@ const KINDS = [
   ['slice-gpu', 'job of this process'],
   ['slice-other', 'job of another process'],
   ['warning', 'the ring was full'],
+  ['slice-call', 'driver call'],
+  ['quiet', 'mark'],
+  ['slice-sample', 'stack samples'],
+  ['slice-frame', 'stack samples'],
 ];
+const [MARK, RUNNING] = [8, 9];
 const EDGES = [
   '', 'placed only roughly', 'never ended', 'its end was lost', 'began earlier',
   'may hold idle time',
 ];
 const UPPER_BOUND = 5;
+const FIRST_GPU_LANE = 3; // A `lane_kind`.
 
 /**
- * Puts each slice in the first row that has room, which nests scopes as they were.
- * @param {import('./data.js').Card} card
+ * @typedef {import('./data.js').Slice} Slice
+ * @typedef {import('./boxes.js').Box} Box
  */
-function layOut({ lanes, leftOut }) {
-  const headings = [];
-  const placed = [];
-  let top = 0;
-  for (const [number, lane] of lanes.entries()) {
-    // With too many lanes, those in the middle are dropped, so that the GPU's at the end remain.
-    if (number >= MOST_LANES / 2 && number < lanes.length - MOST_LANES / 2) {
-      leftOut += lane.slices.length;
-      continue;
-    }
-    headings.push({ text: lane.name, y: top });
-    /** @type {number[]} */
-    const ends = [];
-    // The data lists an inner scope before its outer one, so reversing it puts the outer on top
-    // when both have the same begin and length.
-    for (const slice of [...lane.slices].reverse().sort((a, b) => a[0] - b[0] || b[1] - a[1])) {
-      const [begin, length] = slice;
-      const free = ends.findIndex((end) => end <= begin);
-      const row = free < 0 ? ends.length : free;
-      if (row === MOST_ROWS) {
-        leftOut++;
-        continue;
-      }
-      ends[row] = begin + length;
-      placed.push({ slice, y: top + (row + 1) * ROW_HEIGHT });
-    }
-    top += (ends.length + 1) * ROW_HEIGHT + 2;
-  }
-  return { headings, placed, leftOut, height: top + AXIS_HEIGHT };
+
+/** @param {Slice} slice */
+function lengthInWords({ length, kind, edge }) {
+  if (edge === UPPER_BOUND) return `at most ${formatTime(length)}`;
+  if (edge > 1) return EDGES[edge];
+  if (kind < RUNNING) return formatTime(length);
+  return `~${formatTime(length, 3)} ${kind === RUNNING ? 'running' : 'asleep'}`;
 }
 
 /**
- * @param {Surface} surface
- * @param {string} text @param {number} x @param {number} y @param {number} room
+ * @param {Slice} slice @param {number} y @param {boolean} isBlamed
+ * @param {number} origin The begin of the selected frame.
+ * @returns {Box}
  */
-function labelWithin(surface, text, x, y, room) {
-  if (room < 24) return;
-  const letters = [...text].slice(0, room / 2);
-  let shown = text;
-  while (surface.context.measureText(shown).width > room && letters.pop()) {
-    shown = `${letters.join('')}\u2026`;
-  }
-  surface.label(shown, x, y + ROW_HEIGHT / 2, 'left', 'ink');
+function boxOfSlice(slice, y, isBlamed, origin) {
+  const { begin, length, name, kind, edge, frame } = slice;
+  const [fill, what] = KINDS[kind];
+  const label = kind === MARK ? name : `${name}: ${lengthInWords(slice)}`;
+  const describe = () => [
+    label,
+    `${what}${frame ? ` of frame ${frame}` : ''}, at ${formatTime(begin - origin)}`,
+    label.endsWith(EDGES[edge]) ? '' : EDGES[edge],
+    isBlamed ? 'The verdict blames it.' : '',
+  ].filter(Boolean).join('\n');
+  return { begin, length, y, fill, name, label, describe, isBlamed, isUnsure: edge !== 0 };
 }
 
-/**
- * @param {import('./data.js').Card} card
- * @param {number} time The frame's, or NaN.
- */
-export function makeTimeline(card, time) {
-  const { headings, placed, leftOut, height } = layOut(card);
-  const view = new View(card.from, card.to, 0);
-  const canvas = make('canvas');
-  canvas.style.height = `${height}px`;
-  canvas.tabIndex = 0;
-  canvas.setAttribute('role', 'img');
-  canvas.setAttribute('aria-label', `Timeline of ${headings.map(({ text }) => text).join('; ')}`);
+export class Timeline {
+  /** @param {import('./explorer.js').Explorer} explorer */
+  constructor(explorer) {
+    this.explorer = explorer;
+    this.packed = new Map(explorer.report.timelines);
+    this.chart = new BoxChart('timeline');
+  }
 
-  const surface = new Surface(canvas, () => {
-    const across = view.scale(surface.width);
-    /** @param {number} ns */
-    const xOf = (ns) => Math.max(-2, Math.min(across.pixel(ns), surface.width + 2));
-    const [frameLeft, frameRight] = [xOf(0), xOf(Number.isNaN(time) ? card.to : time)];
-    surface.box('paper', frameLeft, 0, frameRight - frameLeft, height - AXIS_HEIGHT);
-    for (const x of [frameLeft, frameRight]) surface.box('rule', x, 0, 1, height - AXIS_HEIGHT);
-    for (const { text, y } of headings) surface.label(text, 0, y + ROW_HEIGHT / 2 + 1);
-    for (const { slice: [begin, length, name, kind, edge], y } of placed) {
-      if (begin > view.to || begin + length < view.from) continue;
-      const left = xOf(begin);
-      const width = Math.max(1, xOf(begin + length) - left - 1);
-      surface.box(KINDS[kind][0], left, y, width, ROW_HEIGHT - 1);
-      const isBlamed = card.names[name] === card.subject && left + width > frameLeft + 1 &&
-        left < frameRight - 1;
-      if ((isBlamed || edge !== 0) && width >= 4) {
-        surface.context.setLineDash(edge === 0 ? [] : [3, 3]);
-        surface.context.strokeStyle = color('ink');
-        surface.context.strokeRect(left + 0.5, y + 0.5, width - 1, ROW_HEIGHT - 2);
+  /**
+   * The slices of a frame, and then those of the frames around it that have a timeline.
+   * @param {number} index
+   */
+  slicesAround(index) {
+    let [first, last] = [index, index];
+    while (index - first < FRAMES_AROUND && this.packed.has(first - 1)) first--;
+    while (last - index < FRAMES_AROUND && this.packed.has(last + 1)) last++;
+    /** @param {number} at */
+    const unpack = (at) => unpackTimeline(this.explorer.report, this.packed.get(at) ?? '');
+    const { slices, leftOut } = unpack(index);
+    // A slice is in the timeline of every frame that it overlaps.
+    const seen = new Set(slices.map((slice) => JSON.stringify(slice)));
+    let leftOutAround = 0;
+    for (let at = first; at <= last; at++) {
+      if (at === index) continue;
+      const around = unpack(at);
+      leftOutAround += around.leftOut;
+      for (const slice of around.slices) {
+        if (seen.size < seen.add(JSON.stringify(slice)).size) slices.push(slice);
       }
-      const text = card.names[name] + (edge > 1 ? ` (${EDGES[edge]})` : '');
-      labelWithin(surface, text, Math.max(left, 0) + 3, y, width - 5);
     }
-    surface.timeAxis(across);
-    view.drawSelection(surface);
-  });
-  view.attach(surface);
+    return { slices, leftOut, leftOutAround, first, last };
+  }
 
-  showTips(canvas, (x, y) => {
-    const across = view.scale(surface.width);
-    const found = placed.find(({ slice: [begin, length], y: top }) =>
-      y >= top && y < top + ROW_HEIGHT &&
-      x >= across.pixel(begin) - 1 && x <= across.pixel(begin + length) + 1);
-    if (!found) return '';
-    const [begin, length, name, kind, edge] = found.slice;
-    const lasted = edge === UPPER_BOUND ? `at most ${formatTime(length)}` :
-      formatTime(edge > 1 ? NaN : length);
-    return [`${card.names[name]}: ${lasted}`,
-      `${KINDS[kind][1]}, at ${formatTime(begin)}`, EDGES[edge]].join('\n').trim();
-  });
-  const note = `${counted(leftOut, 'slice')} left out: the shortest, and any that have no room.`;
-  return leftOut === 0 ? [canvas] : [canvas, make('p', 'quiet', note)];
+  /**
+   * The frame's own thread comes first, and the GPU's lanes last. Of too many lanes, those in the
+   * middle are dropped, unless they hold what is blamed.
+   * @param {Slice[]} slices @param {number} tid @param {Set<Slice>} blamed
+   */
+  lanesOf(slices, tid, blamed) {
+    const lanes = this.explorer.report.lanes.map((lane) =>
+      ({ ...lane, slices: /** @type {Slice[]} */ ([]) }));
+    for (const slice of slices) lanes[slice.lane].slices.push(slice);
+    /** @param {typeof lanes[number]} lane */
+    const rank = (lane) => (lane.kind >= FIRST_GPU_LANE ? lane.kind : lane.tid === tid ? 0 : 1);
+    return lanes.filter((lane) => lane.slices.length !== 0)
+      .sort((a, b) => rank(a) - rank(b) || a.tid - b.tid || a.kind - b.kind)
+      .filter((lane, at, all) => at < MOST_LANES / 2 || at >= all.length - MOST_LANES / 2 ||
+        lane.slices.some((slice) => blamed.has(slice)));
+  }
+
+  /** @param {number} index @returns {Box} */
+  boxOfFrame(index) {
+    const { explorer, explorer: { frames: { begins, times, numbers } } } = this;
+    const isUnsure = Number.isNaN(times[index]);
+    const name = `frame ${numbers[index]}`;
+    const label = `${name}: ${isUnsure ? 'end unknown' : formatMilliseconds(times[index])}`;
+    return { begin: begins[index], length: explorer.endOf(index) - begins[index], y: 0,
+      fill: 'slice-frame', name, label, isUnsure,
+      describe: () => `${label}\n${explorer.headlineOf(index)}` };
+  }
+
+  /**
+   * Puts each slice in the first row that has room, which nests scopes as they were.
+   * @param {ReturnType<Timeline['lanesOf']>} lanes @param {Set<Slice>} blamed
+   * @param {number} origin @param {number} top
+   */
+  static layOut(lanes, blamed, origin, top) {
+    const headings = [];
+    const boxes = [];
+    for (const { name, slices } of lanes) {
+      headings.push({ text: name, y: top });
+      /** @type {number[]} */
+      const ends = [];
+      slices.sort((a, b) => a.begin - b.begin || b.length - a.length || a.depth - b.depth);
+      for (const slice of slices) {
+        const free = ends.findIndex((end) => end <= slice.begin);
+        const row = free < 0 ? ends.length : free;
+        if (row >= MOST_ROWS && !blamed.has(slice)) continue;
+        ends[row] = slice.begin + slice.length;
+        boxes.push(boxOfSlice(slice, top + (row + 1) * ROW_HEIGHT, blamed.has(slice), origin));
+      }
+      top += (ends.length + 1) * ROW_HEIGHT + 2;
+    }
+    return { headings, boxes, height: top };
+  }
+
+  /**
+   * Returns whether there is a timeline. A capture without frames has one for all of its time.
+   * @param {number} index @param {number} tid
+   * @param {number[]} positions Of the slices that are blamed.
+   */
+  show(index, tid = 0, positions = []) {
+    const { explorer, explorer: { view, frames: { begins, numbers, count } } } = this;
+    this.chart.section.hidden = !this.packed.has(index);
+    if (this.chart.section.hidden) return false;
+    const { slices, leftOut, leftOutAround, first, last } = this.slicesAround(index);
+    const blamed = new Set(positions.map((at) => slices[at]));
+    const [begin, end] = count ? [begins[index], explorer.endOf(index)] : [view.first, view.last];
+    const lanes = this.lanesOf(slices, tid, blamed);
+    const layout = Timeline.layOut(lanes, blamed, begin, count ? ROW_HEIGHT + 2 : 0);
+    const roomless = slices.length - layout.boxes.length;
+    for (let at = last; count && at >= first; at--) layout.boxes.unshift(this.boxOfFrame(at));
+
+    // At first the view holds the frame, its GPU work, and whatever its verdict blames.
+    const own = slices.filter((slice) => blamed.has(slice) && slice.frame !== 0 ||
+      slice.frame === numbers[index]);
+    const from = Math.min(begin, ...own.map((slice) => slice.begin));
+    const to = Math.max(end, ...own.map((slice) => slice.begin + slice.length));
+    const margin = (to - from) / 12;
+    this.chart.show({
+      ...layout,
+      extent: count ? [Math.min(begins[first], from), Math.max(explorer.endOf(last), to)]
+        : [begin, end],
+      lit: [begin, end],
+    }, [from - margin, to + margin]);
+    this.chart.canvas.ariaLabel = `Timeline of ${lanes.map(({ name }) => name).join('; ')}`;
+    byId('timeline-notes').textContent = [
+      blamed.size && 'A red outline marks what the verdict blames.',
+      leftOut && `It lacks its ${counted(leftOut, 'shortest slice')}.`,
+      leftOutAround && 'The frames around it lack their shortest slices.',
+      roomless && `There is no room for ${counted(roomless, 'slice')}.`,
+    ].filter(Boolean).join(' ');
+    return true;
+  }
 }

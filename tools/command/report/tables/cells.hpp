@@ -8,6 +8,13 @@
 
 namespace gputap::command {
 
+// Whether a counter's value is from 0 to 1, and so shown as a percentage. Some sources, NVML among
+// them, state no maximum for how busy a unit is.
+inline bool is_share(const counter_info& counter) {
+  return counter.kind != counter_kind::total && counter.unit.empty() &&
+         (counter.maximum == 1 || counter.name.ends_with("busy"));
+}
+
 inline table::column text_column(std::string title) {
   return {std::move(title), table::align::left};
 }

@@ -12,9 +12,8 @@ namespace gputap::command {
 
 inline table_cell counter_cell(const counter_info& counter, std::optional<double> value,
                                quality how, std::string_view suffix = {}) {
-  const bool is_share =
-      counter.kind == counter_kind::ratio && counter.unit.empty() && counter.maximum == 1;
-  const std::string text = is_share ? format_share(value) : format_quantity(value, counter.unit);
+  const std::string text =
+      is_share(counter) ? format_share(value) : format_quantity(value, counter.unit);
   return lower_bound_if(
       how == quality::saturated,
       estimate_if(how == quality::estimated, figure_cell(detail::concat(text, suffix), value)));
