@@ -63,7 +63,7 @@ TEST_CASE("a histogram's percentiles are within 1/128 of the true ones") {
         histogram.add(values[i]);
       }
       std::sort(values.begin(), values.end());
-      const detail::duration_spread spread = histogram.spread().value();
+      const duration_spread spread = histogram.spread().value();
       CHECK(spread.min_ns == values.front());
       CHECK(spread.max_ns == values.back());
       for (const auto& [percent, got] :
@@ -84,7 +84,7 @@ TEST_CASE("frame percentiles and lows are exact") {
   const analysed run{app};
   CHECK(run.frames.count == 1000);
   CHECK(run.frames.unknown_time == 0);
-  const detail::duration_spread times = run.frames.times.value();
+  const duration_spread times = run.frames.times.value();
   CHECK(times.min_ns == 1'000);
   CHECK(times.p50_ns == 500'000);
   CHECK(times.p90_ns == 900'000);

@@ -5,8 +5,8 @@
 namespace gputap::command {
 namespace {
 
-void add_times(json& row, const std::optional<detail::duration_spread>& times) {
-  using spread = detail::duration_spread;
+void add_times(json& row, const std::optional<duration_spread>& times) {
+  using spread = duration_spread;
   const auto field = [&](auto member) { return times ? json((*times).*member) : json(nullptr); };
   row["mean_ns"] = field(&spread::mean_ns);
   row["min_ns"] = field(&spread::min_ns);

@@ -67,14 +67,14 @@ inline table_cell upper_bound_if(bool condition, table_cell cell) {
 // The statistics of some durations. A table shows them all, or picks a few.
 class spread_cells {
  public:
-  explicit spread_cells(const std::optional<detail::duration_spread>& times,
-                        bool is_estimate = false, bool is_upper_bound = false)
+  explicit spread_cells(const std::optional<duration_spread>& times, bool is_estimate = false,
+                        bool is_upper_bound = false)
       : times_{times}, is_estimate_{is_estimate}, is_upper_bound_{is_upper_bound} {}
 
-  table_cell mean() const { return cell(&detail::duration_spread::mean_ns); }
-  table_cell p50() const { return cell(&detail::duration_spread::p50_ns); }
-  table_cell p99() const { return cell(&detail::duration_spread::p99_ns); }
-  table_cell max() const { return cell(&detail::duration_spread::max_ns); }
+  table_cell mean() const { return cell(&duration_spread::mean_ns); }
+  table_cell p50() const { return cell(&duration_spread::p50_ns); }
+  table_cell p99() const { return cell(&duration_spread::p99_ns); }
+  table_cell max() const { return cell(&duration_spread::max_ns); }
 
   // These add all of them, after a table's own columns and after a row's own cells.
   static std::vector<table::column> titles_after(std::vector<table::column> columns) {
@@ -82,20 +82,20 @@ class spread_cells {
     return columns;
   }
   table_row after(std::vector<table_cell> cells) const {
-    cells.insert(cells.end(), {mean(), cell(&detail::duration_spread::min_ns), p50(),
-                               cell(&detail::duration_spread::p90_ns), p99(), max()});
+    cells.insert(cells.end(), {mean(), cell(&duration_spread::min_ns), p50(),
+                               cell(&duration_spread::p90_ns), p99(), max()});
     return {std::move(cells)};
   }
 
  private:
   template <class Number>
-  table_cell cell(Number detail::duration_spread::* field) const {
+  table_cell cell(Number duration_spread::* field) const {
     if (!times_) return unknown_cell();
     const auto ns = static_cast<double>((*times_).*field);
     return upper_bound_if(is_upper_bound_, estimate_if(is_estimate_, quantity_cell(ns, "ns")));
   }
 
-  std::optional<detail::duration_spread> times_;
+  std::optional<duration_spread> times_;
   bool is_estimate_;
   bool is_upper_bound_;
 };

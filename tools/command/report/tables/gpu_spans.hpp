@@ -19,7 +19,7 @@ inline void gpu_frames_table(const table_context& report) {
   if (frames.count == 0 && frames.unknown == 0) return;
   std::vector<table_row> rows;
   const auto add_row = [&](const char* name, std::uint64_t count, std::uint64_t upper_bounds,
-                           const std::optional<detail::duration_spread>& spread) {
+                           const std::optional<duration_spread>& spread) {
     const spread_cells times{spread, frames.estimated != 0, upper_bounds != 0};
     rows.push_back(times.after({text_cell(name), count_cell(count), count_cell(frames.unknown)}));
   };
