@@ -30,6 +30,10 @@ gputap_add_joined(gputap_command captures
   command/findings/findings.cpp
   command/findings/wording.cpp
   command/report.cpp
+  command/report/budgets/check.cpp
+  command/report/budgets/json.cpp
+  command/report/budgets/syntax.cpp
+  command/report/budgets/text.cpp
   command/report/frames_json.cpp
   command/report/frames_text.cpp
   command/report/json.cpp
@@ -38,8 +42,11 @@ gputap_add_joined(gputap_command captures
 gputap_add_joined(gputap_command page command/report/page.cpp command/report/page_tables.cpp)
 gputap_add_joined(gputap_command compare
   command/compare.cpp
+  command/compare/failure.cpp
   command/compare/json.cpp
-  command/compare/text.cpp)
+  command/compare/recorded_run.cpp
+  command/compare/text.cpp
+  command/compare/turns.cpp)
 gputap_add_joined(gputap_command live
   command/events.cpp
   command/events/lines.cpp

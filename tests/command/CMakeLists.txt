@@ -20,9 +20,10 @@ add_dependencies(test-pass-reports gputap_command)
 target_compile_definitions(test-pass-reports PRIVATE
   GPUTAP_COMMAND_FOLDER="$<TARGET_FILE_DIR:gputap_command>")
 
-gputap_add_test(budgets SOURCES ranges.cpp LIBS nlohmann_json::nlohmann_json)
-add_dependencies(test-budgets gputap_command)
+gputap_add_test(budgets SOURCES budgets.cpp ranges.cpp turns.cpp LIBS nlohmann_json::nlohmann_json)
+add_dependencies(test-budgets gputap_command framed-app)
 target_compile_definitions(test-budgets PRIVATE
+  FRAMED_APP="$<TARGET_FILE:framed-app>"
   GPUTAP_COMMAND_FOLDER="$<TARGET_FILE_DIR:gputap_command>"
   GPUTAP_H100_CAPTURES="${PROJECT_SOURCE_DIR}/tests/data/h100")
 

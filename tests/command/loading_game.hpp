@@ -20,6 +20,7 @@ class loading_game {
   struct recipe {
     std::uint64_t loading_ns = 100 * ms;
     std::uint64_t frames = 720;
+    std::uint64_t draw_ns = 4 * ms;
     bool has_driver_calls = true;
     std::uint32_t span_flags = 0;
     bool crashes = false;
@@ -40,7 +41,8 @@ class loading_game {
     std::uint64_t running_ns = 0;
     for (std::uint64_t number = 1; number <= how.frames; ++number) {
       const bool loads = number <= 20;
-      const std::uint64_t work_ns = loads ? how.loading_ns - 6 * ms : (number == 421 ? 44 : 4) * ms;
+      const std::uint64_t work_ns =
+          loads ? how.loading_ns - 6 * ms : how.draw_ns + (number == 421 ? 40 * ms : 0);
       made.snapshot(memory, now, {level(std::uint64_t{loads ? 900U : 300U} << 20)});
       made.begin_frame(now, number, running_ns, 0);
       made.pass(now, number, loads ? "logo" : "scene", {now, now + 3 * ms, 0, how.span_flags});

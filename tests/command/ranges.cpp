@@ -139,9 +139,10 @@ TEST_CASE("two ranges of a real capture add up to the whole") {
   for (const std::string name : {"example-gles-frames", "vulkan-gpu-bound", "glmark2-heavy"}) {
     CAPTURE(name);
     const auto report = [&](const std::string& options) {
-      return json::parse(shell(folder, "gputap report --json '" GPUTAP_H100_CAPTURES "/" + name +
-                                           ".gputap' " + options)
-                             .out);
+      return json::parse(
+          shell(folder, detail::concat("gputap report --json '" GPUTAP_H100_CAPTURES "/", name,
+                                       ".gputap' ", options))
+              .out);
     };
     const json whole = report("");
     const json head = report("--to 50");

@@ -41,6 +41,21 @@ error usage_error(const CLI::App& parser, std::string_view cause) {
   return argument_error(cause, "See `" + called + " --help`");
 }
 
+// Empty unless the subcommand was given a long option that it does not have.
+std::optional<error> unknown_option(const CLI::App& chosen) {
+  std::vector<std::string> known;
+  for (const CLI::Option* option : chosen.get_options()) {
+    for (const std::string& name : option->get_lnames()) known.push_back("--" + name);
+  }
+  for (const std::string& word : chosen.remaining()) {
+    const std::string name = word.substr(0, word.find('='));
+    if (!name.starts_with("--") || name == "--" || std::ranges::count(known, name) != 0) continue;
+    return argument_error(detail::concat(chosen.get_name(), " has no option `", name, "`"),
+                          detail::suggest_names(name, known));
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::vector<std::string> argument::spellings() const { return CLI::detail::split(names, ','); }
@@ -82,6 +97,9 @@ result<int> run_command_line(std::span<const std::unique_ptr<subcommand>> subcom
   } catch (const CLI::Success&) {
     return print(parser.help());
   } catch (const CLI::ParseError& failure) {
+    for (const CLI::App* chosen : parser.get_subcommands()) {
+      if (const std::optional<error> unknown = unknown_option(*chosen)) return *unknown;
+    }
     const std::vector<std::string> left = parser.remaining();
     if (!parser.get_subcommands().empty() || left.empty() || left[0].starts_with('-')) {
       return usage_error(parser, failure.what());

@@ -13,6 +13,7 @@
 namespace gputap::command {
 
 inline constexpr int exit_success = 0;
+inline constexpr int exit_gate_failed = 1;  // A regression, or a budget that is not met.
 inline constexpr int exit_error = 2;
 
 struct argument {

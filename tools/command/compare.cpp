@@ -1,5 +1,7 @@
 // gputap compare: what changed between two sets of runs, and whether that is a regression.
+#include "compare/failure.hpp"
 #include "compare/render.hpp"
+#include "compare/run_options.hpp"
 #include "option_values.hpp"
 #include "output.hpp"
 #include "range_options.hpp"
@@ -12,7 +14,7 @@ namespace {
 
 using detail::range_request;
 
-constexpr int exit_regression = 1;
+constexpr int exit_interrupted = 130;  // As a shell gives for Ctrl+C.
 
 // "5%" or "5". A bare number below 1 might have been meant as a share, so it is refused.
 result<double> parse_percent(std::string_view option, std::string_view text) {
@@ -59,13 +61,12 @@ result<std::vector<std::string>> captures_at(const std::string& path) {
   return paths;
 }
 
-result<std::vector<run>> read_side(const std::string& where, const warm_up& skip,
-                                   const range_request& range) {
+result<std::vector<run>> read_side(const std::string& where, const run_reader& read) {
   const result<std::vector<std::string>> paths = captures_at(where);
   if (!paths) return paths.error();
   std::vector<run> runs;
   for (const std::string& path : *paths) {
-    result<run> one = read_run(path, skip, range);
+    result<run> one = read(path);
     if (!one) return one.error();
     runs.push_back(*std::move(one));
   }
@@ -78,8 +79,16 @@ class compare_command final : public subcommand {
     return {
         "compare",
         "Compare runs, and exit with 1 if the new ones are slower",
-        {{"BASE", &base_, "A capture, or a folder with a capture of each run", "", true},
+        {{"BASE", &base_,
+          "A capture, or a folder with a capture of each run; with --run, a shell command", "",
+          true},
          {"NEW", &next_, "The same, after the change", "", true},
+         runs_.run(),
+         runs_.most_runs(),
+         runs_.frames(),
+         runs_.duration(),
+         runs_.timeout(),
+         runs_.keep(),
          {"--threshold", &threshold_, "The rise that is a regression (default: 5%)", "PERCENT"},
          {"--warm-up", &warm_up_, "What to skip of each run: 120 (frames), 2s or 10% (the default)",
           "LENGTH"},
@@ -94,7 +103,8 @@ class compare_command final : public subcommand {
          {"--force", &wanted_.force, "Compare despite different devices, damage or lost frames"},
          {"--markdown", &markdown_, "Print Markdown"},
          {"--json", &json_, "Print JSON, with every row"},
-         {"--all", &all_, "Print every row, and whole names"}}};
+         {"--all", &all_, "Print every row, and whole names"}},
+        runs_.arguments()};
   }
 
   result<int> run() override {
@@ -113,28 +123,49 @@ class compare_command final : public subcommand {
     const result<warm_up> skip =
         warm_up_ ? parse_warm_up(*warm_up_) : (range->from ? warm_up{0} : warm_up{});
     if (!skip) return skip.error();
-    const auto base = read_side(base_, *skip, *range);
-    if (!base) return base.error();
-    const auto next = read_side(next_, *skip, *range);
-    if (!next) return next.error();
-    result<comparison> found = compare_runs(*base, *next, wanted_);
-    if (!found) return found.error();
-    if (!range->empty()) {
+    const result<std::optional<turn_plan>> planned = runs_.plan(base_, next_);
+    if (!planned) return planned.error();
+    const std::optional<turn_plan>& plan = *planned;
+    const run_reader read = [&](const std::string& path) { return read_run(path, *skip, *range); };
+    result<turns> runs = plan ? take_turns(*plan, wanted_, read) : compare_captures(read);
+    if (!runs) return runs.error();
+    std::optional<comparison>& found = runs->found;
+    if (found && !range->empty()) {
       found->notes.insert(found->notes.begin(), "Each run is compared only " + range->text() + ".");
     }
 
     output out = output::standard();
-    const findings all{*base, *next, wanted_, *found};
-    if (json_) {
-      print_json(out.stream(), all);
-    } else {
-      (markdown_ ? print_markdown : print_text)(out.stream(), all, all_);
-    }
+    print(out.stream(), *runs);
     if (const result<> written = out.commit(); !written) return written.error();
-    return found->outcome == finding::higher ? exit_regression : exit_success;
+    if (runs->was_stopped) return exit_interrupted;
+    const bool passed = !runs->failure && found && found->outcome != finding::higher;
+    return passed ? exit_success : exit_gate_failed;
   }
 
  private:
+  result<turns> compare_captures(const run_reader& read) const {
+    auto base = read_side(base_, read);
+    if (!base) return base.error();
+    auto next = read_side(next_, read);
+    if (!next) return next.error();
+    result<comparison> found = compare_runs(*base, *next, wanted_);
+    if (!found) return found.error();
+    return turns{*std::move(base), *std::move(next), *std::move(found)};
+  }
+
+  void print(std::ostream& out, const turns& runs) const {
+    if (runs.failure) {
+      (json_       ? print_failure_json
+       : markdown_ ? print_failure_markdown
+                   : print_failure_text)(out, *runs.failure);
+    } else if (runs.found && json_) {
+      print_json(out, {runs.base, runs.next, wanted_, *runs.found});
+    } else if (runs.found) {
+      (markdown_ ? print_markdown : print_text)(out, {runs.base, runs.next, wanted_, *runs.found},
+                                                all_);
+    }
+  }
+
   static result<> read_percent(std::string_view option, const std::optional<std::string>& text,
                                double& to) {
     if (!text) return {};
@@ -149,6 +180,7 @@ class compare_command final : public subcommand {
   std::optional<std::string> threshold_;
   std::optional<std::string> run_noise_;
   std::optional<std::string> warm_up_;
+  run_options runs_;
   range_options range_;
   settings wanted_;
   bool markdown_ = false;

@@ -4,9 +4,13 @@
 #include "output_kinds.hpp"
 #include "progress.hpp"
 #include "range_options.hpp"
+#include "report/budgets/check.hpp"
+#include "report/budgets/syntax.hpp"
 #include "report/page.hpp"
 #include "report/render.hpp"
 #include "subcommands.hpp"
+
+#include <analysis/run_failure.hpp>
 
 #include <fmt/core.h>
 
@@ -23,6 +27,11 @@ class report final : public subcommand {
          {"--frame", &frame_, "Show one frame in detail", "N"},
          range_.from(),
          range_.to(),
+         {"--budget", &budgets_,
+          "Exit with 1 unless this holds: 'p99 < 16.7ms', 'fps >= 60', 'gpu.p95 < 8ms', "
+          "'scope:physics < 2ms', 'hitches <= 3', 'no compile after 5s'; may be repeated",
+          "BUDGET"},
+         {"--budget-file", &budget_files_, "The same, with a budget on each line", "FILE"},
          {"--html", &page_path_, "Write a page that works offline; - is standard output", "FILE"},
          {"--json", &json_, "Print JSON, with every row"},
          {"--all", &all_, "Print every row, and whole names"}}};
@@ -34,6 +43,8 @@ class report final : public subcommand {
     if (!wanted) return wanted.error();
     const result<detail::range_request> range = range_.request();
     if (!range) return range.error();
+    const result<std::vector<budgeting::budget>> limits = read_budgets();
+    if (!limits) return limits.error();
     if (const result<> allowed = check_page_path(); !allowed) return allowed.error();
     std::optional<output> page;
     if (page_path_) {
@@ -42,8 +53,13 @@ class report final : public subcommand {
       page.emplace(*std::move(made));
     }
     progress_line progress;
-    const result<capture> opened = detail::open_range(path_, *range);
+    result<capture> opened = capture::open(path_);
     if (!opened) return opened.error();
+    const std::optional<std::string> run_failure =
+        limits->empty() ? std::nullopt : detail::why_run_failed(*opened);
+    // That a run failed says more than that it was too short for the range.
+    const result<> narrowed = detail::narrow(*opened, *range, path_);
+    if (!narrowed && !run_failure) return narrowed.error();
     const result<detail::diagnosis> diagnosis = detail::diagnosis::of(
         *opened, {*wanted, [&](double share) { progress.show("reading the capture", share); }});
     if (!diagnosis) return diagnosis.error();
@@ -54,6 +70,15 @@ class report final : public subcommand {
     if (frame_ && !index) return no_such_frame(*wanted, diagnosis->facts().all_frames);
     std::optional<frame_detail> frame;
     if (index) frame.emplace(found, *index);
+
+    std::optional<budgeting::outcomes> budgets;
+    if (!limits->empty()) {
+      result<budgeting::outcomes> checked = budgeting::check_budgets(
+          {path_, *range, *opened, *diagnosis, run_failure}, *limits,
+          [&](double share) { progress.show("checking the budgets", share); });
+      if (!checked) return checked.error();
+      budgets = *std::move(checked);
+    }
 
     if (page) {
       const result<std::string> data = page_data(
@@ -67,24 +92,42 @@ class report final : public subcommand {
 
     if (const std::optional<error>& damage = opened->info().damage) print_warning(*damage);
     if (json_) {
-      print_json_report(out.stream(), found, frame, all_);
+      print_json_report(out.stream(), found, frame, budgets, all_);
     } else if (frame && !page) {
       print_frame_report(out.stream(), found, *frame, all_);
+    } else if (budgets) {
+      print_heading(out.stream(), found);
     } else if (!page) {
       print_text_report(out.stream(), found, all_);
     }
+    if (budgets && !json_) budgeting::print_budgets(out.stream(), *budgets, all_);
     if (const result<> written = out.commit(); !written) return written.error();
-    return exit_success;
+    return budgets && !budgets->passed() ? exit_gate_failed : exit_success;
   }
 
  private:
+  result<std::vector<budgeting::budget>> read_budgets() const {
+    std::vector<budgeting::budget> all;
+    for (const std::string& path : budget_files_) {
+      if (const result<> added = budgeting::add_budgets_in_file(path, all); !added)
+        return added.error();
+    }
+    for (const std::string& text : budgets_) {
+      if (const result<> added = budgeting::add_budgets(text, all); !added) return added.error();
+    }
+    return all;
+  }
+
   result<> check_page_path() const {
     if (!page_path_) return {};
     if (page_path_->empty()) return argument_error("--html is empty", "Give it a file's name");
     if (would_overwrite(*page_path_, path_))
       return argument_error("--html names the capture itself", "Choose another file");
-    if (*page_path_ == "-" && json_)
-      return argument_error("--html and --json both want standard output", "Give --html a file");
+    if (*page_path_ == "-" && (json_ || !budgets_.empty() || !budget_files_.empty())) {
+      return argument_error(
+          fmt::format("--html and {} both want standard output", json_ ? "--json" : "--budget"),
+          "Give --html a file");
+    }
     return {};
   }
 
@@ -110,6 +153,8 @@ class report final : public subcommand {
   std::string path_;
   std::optional<std::string> frame_;
   std::optional<std::string> page_path_;
+  std::vector<std::string> budgets_;
+  std::vector<std::string> budget_files_;
   range_options range_;
   bool json_ = false;
   bool all_ = false;

@@ -86,21 +86,6 @@ json culprit_row(const detail::culprit& culprit) {
   return row;
 }
 
-json verdict_row(const frame_verdict& verdict) {
-  json row;
-  row["frame"] = verdict.frame;
-  row["time_ns"] = verdict.time_ns;
-  row["usual_ns"] = verdict.usual_ns > 0 ? json(std::llround(verdict.usual_ns)) : json(nullptr);
-  row["slow"] = verdict.is_slow;
-  row["cause"] = detail::words_for(verdict.cause).key;
-  row["subject"] = text_or_null(verdict.subject);
-  row["culprit"] = culprit_row(verdict.culprit);
-  row["evidence"] = evidence_list(verdict.evidence);
-  row["note"] = text_or_null(verdict.note);
-  row["missing"] = text_or_null(verdict.missing);
-  return row;
-}
-
 std::string_view key_of(trigger_kind kind) {
   if (kind == trigger_kind::over_budget) return "over_budget";
   if (kind == trigger_kind::sudden_end) return "sudden_end";
@@ -191,6 +176,21 @@ json frame_row_in_detail(const findings& found, const frame_detail& frame) {
 }
 
 }  // namespace
+
+json verdict_row(const frame_verdict& verdict) {
+  json row;
+  row["frame"] = verdict.frame;
+  row["time_ns"] = verdict.time_ns;
+  row["usual_ns"] = verdict.usual_ns > 0 ? json(std::llround(verdict.usual_ns)) : json(nullptr);
+  row["slow"] = verdict.is_slow;
+  row["cause"] = detail::words_for(verdict.cause).key;
+  row["subject"] = text_or_null(verdict.subject);
+  row["culprit"] = culprit_row(verdict.culprit);
+  row["evidence"] = evidence_list(verdict.evidence);
+  row["note"] = text_or_null(verdict.note);
+  row["missing"] = text_or_null(verdict.missing);
+  return row;
+}
 
 void add_verdicts(document& report, const findings& found, const std::optional<frame_detail>& frame,
                   bool all_rows) {

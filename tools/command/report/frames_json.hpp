@@ -6,6 +6,8 @@
 
 namespace gputap::command {
 
+json verdict_row(const frame_verdict& verdict);
+
 void add_verdicts(document& report, const findings& found, const std::optional<frame_detail>& frame,
                   bool all_rows);
 

@@ -10,11 +10,6 @@
 namespace gputap::command {
 namespace {
 
-void print_heading(std::ostream& out, const findings& found) {
-  for (const std::string& line : caveats(found)) print_paragraph(out, line);
-  print_paragraph(out, capture_line(found));
-}
-
 void print_verdict(std::ostream& out, const frame_verdict& verdict, std::size_t indent) {
   const std::string usually =
       verdict.usual_ns > 0 ? fmt::format(" (usually {:.2f})", verdict.usual_ns / 1e6) : "";
@@ -84,6 +79,11 @@ void print_stacks(std::ostream& out, std::span<const thread_stack> stacks, bool 
 }
 
 }  // namespace
+
+void print_heading(std::ostream& out, const findings& found) {
+  for (const std::string& line : caveats(found)) print_paragraph(out, line);
+  print_paragraph(out, capture_line(found));
+}
 
 void print_lead(std::ostream& out, const findings& found, bool all_rows) {
   print_heading(out, found);

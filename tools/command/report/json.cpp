@@ -1,4 +1,5 @@
 // The report for programs. Keys are only ever added; docs/command.md lists them.
+#include "budgets/check.hpp"
 #include "frames_json.hpp"
 #include "render.hpp"
 
@@ -266,7 +267,8 @@ json client_row(const detail::client_stay& stay, std::uint64_t begin_ns) {
 }  // namespace
 
 void print_json_report(std::ostream& out, const findings& found,
-                       const std::optional<frame_detail>& frame, bool all_rows) {
+                       const std::optional<frame_detail>& frame,
+                       const std::optional<budgeting::outcomes>& budgets, bool all_rows) {
   const capture_info& info = found.info;
   const detail::capture_summary& summary = found.diagnosis.summary;
   const auto counted = [&](const auto& one) {
@@ -280,6 +282,7 @@ void print_json_report(std::ostream& out, const findings& found,
   report.member("damage", info.damage ? error_row(*info.damage) : json(nullptr));
   report.member("capture", capture_row(info, summary.range));
   report.member("range", range_row(summary.range));
+  if (budgets) budgeting::add_outcomes(report, *budgets);
   report.member("frames", frames_row(info, summary.frames));
   report.list("other_frame_streams", summary.other_streams,
               [&](const detail::frame_summary& one) { return frames_row(info, one); });
