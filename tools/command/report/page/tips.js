@@ -1,4 +1,4 @@
-// The one tooltip. It is asked for again whenever its chart is drawn, so it never goes stale.
+// The one tooltip. It is asked for again whenever its chart is drawn, so it follows a zoom.
 import { byId, prose } from './dom.js';
 
 /**
