@@ -1,4 +1,5 @@
-gputap_add_test(compare SOURCES compare_test.cpp LIBS nlohmann_json::nlohmann_json)
+gputap_add_test(compare SOURCES compare_test.cpp working_times.cpp
+  LIBS nlohmann_json::nlohmann_json)
 add_dependencies(test-compare gputap_command)
 target_compile_definitions(test-compare PRIVATE
   GPUTAP_COMMAND_FOLDER="$<TARGET_FILE_DIR:gputap_command>")

@@ -117,6 +117,16 @@ TEST_CASE("with runs as the units, the interval is the t interval of the ratio")
         Approx(1.1 * std::exp(-2.09302 * 0.05 * std::sqrt(2.0 / 3)) - 1));
 }
 
+TEST_CASE("paired runs have the t interval of their differences") {
+  const std::array<stats::estimate, 3> base{{{80}, {100}, {120}}};
+  const std::array<stats::estimate, 3> next{{{89}, {110}, {131}}};
+  CHECK(!stats::change_between(base, next, 0.95, 0).significant);
+  const stats::change found =
+      stats::change_between(base, next, 0.95, 0, {.is_paired = true, .by_difference = true});
+  CHECK(found.significant);
+  CHECK(found.most_rise == Approx(10 + 4.30265 / std::sqrt(3.0)));
+}
+
 TEST_CASE("intervals within runs cover, however alike neighbouring frames are") {
   std::mt19937_64 engine{7};
   for (const double memory : {0.0, 0.9, 0.98}) {
@@ -350,7 +360,6 @@ TEST_CASE("unfit captures get a message, and --force where that makes sense") {
   check_forcible(counting("card0"), counting("card1"), "b has counters of card1");
   check_forcible({}, {.simulated = true}, "a is real, but b is simulated");
   check_forcible({}, {.span_flags = detail::span_flag::in_software}, "b was drawn in software");
-  check_forcible({}, {.cut = true}, "b is unfinished or damaged");
   check_forcible({.setup = [](crafted_capture& made) { made.trigger({}); }}, {}, "flight recorder");
   const auto made_of = [](const char* processor, const char* gpus) {
     return recipe{.setup = [=](crafted_capture& made) { made.hardware(processor, gpus); }};
@@ -360,7 +369,26 @@ TEST_CASE("unfit captures get a message, and --force where that makes sense") {
   CHECK(!contains(pair_of_runs(made_of("A", "xe"), made_of("A", "xe")).run().out, "unseen"));
   CHECK_CONTAINS(pair_of_runs(made_of("A", "xe"), {}).run().out, "they may differ unseen");
   pair_of_runs{{}, {.frames = 50}}.refuses("b has too few frames: 44", "--force");
+}
+
+TEST_CASE("a new run that crashed or drew nothing fails the gate, and says why") {
+  const auto check_fails = [](const recipe& next, const std::string& reason, const char* options) {
+    const pair_of_runs runs{{}, next};
+    json all = runs.parsed(1, options);
+    CHECK((all["verdict"] == "failed" && all["failure"]["path"] == "b"));
+    CHECK(all["failure"]["reason"].get<std::string>().starts_with(reason));
+    CHECK(runs.run(options).out.starts_with("Failed: in b, " + reason));
+    CHECK(runs.run(options + std::string{" --markdown"}).out.starts_with("**Failed:** in b, the"));
+    check_refused(runs.folder, "gputap compare b a", "b cannot be the base, since " + reason);
+  };
+  const auto crash = [](crafted_capture& made) { made.trigger({trigger_kind::crash, 700}); };
+  check_fails({.setup = crash}, "the run crashed in frame 700", "");
+  check_fails({.cut = true}, "the run crashed or was killed", "");
+  check_fails({.frames = 30, .cut = true}, "the run crashed or was killed", "--from 4s");
+  check_fails({.frames = 0}, "the run drew no frame", "--force");
   pair_of_runs{{.frames = 0}, {}}.refuses("GPUTAP_FRAME()");
+  const pair_of_runs cut{{}, {.cut = true}};
+  CHECK_CONTAINS(cut.parsed(0, "--force")["notes"].dump(), "b is unfinished or damaged");
 }
 
 TEST_CASE("bad arguments exit with 2") {
@@ -371,6 +399,7 @@ TEST_CASE("bad arguments exit with 2") {
   runs.refuses("no length", "--warm-up 100%");
   runs.refuses("no length", "--warm-up soon");
   runs.refuses("scope:draw", "--gate scope:drow");
+  runs.refuses("hitch.time", "--gate hitches.time");
   runs.refuses("Choose one", "--json --markdown");
   check_refused(runs.folder, "gputap compare a missing", "missing");
   check_refused(runs.folder, "gputap compare a", "NEW");

@@ -179,7 +179,7 @@ TEST_CASE("simulated pairs: few false alarms, regressions caught, intervals that
         if (!found->causes.empty() && found->causes[0].what.name == works[w].cause)
           ++mine.explained;
         for (const compared& row : found->rows) {
-          if (!row.gates || !row.bounds) continue;
+          if (!row.gates || !row.bounds || row.what.kind == metric_kind::hitch) continue;
           const double rise = rises[w].at(id_of(row.what));
           mine.covered[id_of(row.what)] += row.bounds->low <= rise && rise <= row.bounds->high;
         }
@@ -204,6 +204,45 @@ TEST_CASE("simulated pairs: few false alarms, regressions caught, intervals that
     CHECK(mine.covered.size() == 4);
     for (const auto& [id, count] : mine.covered) CHECK_MESSAGE(count >= pairs * 95 / 100, id);
   }
+}
+
+// How many of 2,000 comparisons of working times fail, with three runs a side that take turns. The
+// machine's speed differs by 10% from one pair to the next, and by `noise` between a pair's runs.
+int regressions_in_working_time(double rise, double noise, bool takes_turns = true) {
+  dice luck{1};
+  int count = 0;
+  for (int trial = 0; trial < 2000; ++trial) {
+    std::array<std::array<run, 3>, 2> sides;
+    for (std::size_t pair = 0; pair < 3; ++pair) {
+      const double drift = 0.1 * luck.normal();
+      for (std::size_t side = 0; side < 2; ++side) {
+        run& one = sides[side][pair];
+        one.frames = frames_in_run;
+        one.origin.second = 1 + (takes_turns ? 2 * pair + side : pair + 3 * side);
+        const double ns = 1e6 * std::exp(drift + noise / std::sqrt(2) * luck.normal());
+        one.figures[{metric_kind::frame, "mean"}].amount = estimate{2e6, error_bars{}};
+        one.figures[{metric_kind::cpu, "work"}].amount =
+            estimate{ns * (side == 1 ? 1 + rise : 1), error_bars{}};
+      }
+    }
+    const auto found = compare_runs(sides[0], sides[1], {});
+    REQUIRE(found);
+    count += found->outcome == finding::higher ? 1 : 0;
+  }
+  return count;
+}
+
+TEST_CASE("simulated working times: pairing takes out a drift, and noise has a bounded cost") {
+  for (const double noise : {0.02, 0.035, 0.05, 0.1}) {
+    const int false_alarms = regressions_in_working_time(0, noise);
+    const int caught = regressions_in_working_time(0.1, noise);
+    std::cout << "noise of " << noise << ": " << false_alarms << " false alarms and " << caught
+              << " caught, of 2000\n";
+    CAPTURE(noise);
+    CHECK(false_alarms <= (noise < 0.04 ? 40 : 200));
+    if (noise < 0.04) CHECK(caught >= 1900);
+  }
+  CHECK(regressions_in_working_time(0.1, 0.02, /*takes_turns=*/false) < 1200);
 }
 
 }  // namespace

@@ -96,7 +96,7 @@ class compare_command final : public subcommand {
          range_.to(),
          {"--gate", &wanted_.gates,
           "What may regress, such as frame.mean, 'scope:*', pass:NAME, peak:NAME or default "
-          "(frame.median, frame.p95, frame.p99, gpu.median); may be repeated",
+          "(frame times, hitches, and the CPU's and GPU's working time); may be repeated",
           "METRIC"},
          {"--run-noise", &run_noise_,
           "How far runs vary, if there are too few to show it (default: 1.6%)", "PERCENT"},

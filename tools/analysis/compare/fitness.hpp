@@ -1,7 +1,7 @@
 // Whether runs may be compared, and what a reader of the result should know about them.
 #pragma once
 
-#include <analysis/compare/run.hpp>
+#include <analysis/compare/outcome.hpp>
 #include <analysis/losses.hpp>
 
 namespace gputap::inline v2::detail::compare {
@@ -47,6 +47,29 @@ inline std::optional<std::string> hardware_difference(const run& a, const run& b
   return differ("has counters of", listed(mine.counted), listed(theirs.counted));
 }
 
+inline constexpr std::string_view no_frames_remedy =
+    "Mark each frame with GPUTAP_FRAME(), or use `gputap record`";
+
+// With `force`, what a run drew before it crashed is compared all the same.
+inline std::optional<failed_capture> first_failure(const side& runs, bool force) {
+  for (const run* one : runs) {
+    if (one->failure && (!force || one->frames + one->skipped == 0))
+      return failed_capture{one->path, *one->failure};
+  }
+  return std::nullopt;
+}
+
+// Whether each pair of runs began before either run of the next pair.
+inline bool took_turns(const side& base, const side& next) {
+  if (base.size() != next.size()) return false;
+  std::uint64_t latest_ns = 0;
+  for (std::size_t i = 0; i < base.size(); ++i) {
+    const auto [first_ns, second_ns] = std::minmax(base[i]->origin.second, next[i]->origin.second);
+    if (first_ns <= std::exchange(latest_ns, second_ns)) return false;
+  }
+  return true;
+}
+
 // Reasons to give no verdict, which the user may overrule.
 inline std::vector<error> objections_to(std::span<const run* const> runs) {
   std::vector<error> out;
@@ -79,12 +102,12 @@ inline std::vector<error> objections_to(std::span<const run* const> runs) {
 }
 
 // Copies agree exactly, which would pass for a machine with no noise.
-inline result<> check_no_copies(std::span<const run> side) {
+inline result<> check_no_copies(const side& runs) {
   std::map<std::pair<std::int32_t, std::uint64_t>, const run*> seen;
-  for (const run& one : side) {
-    const auto [first, is_new] = seen.try_emplace(one.origin, &one);
-    if (is_new || one.simulated || one.origin.second == 0) continue;
-    return refusal(concat(first->second->path, " and ", one.path, " are of the same run"),
+  for (const run* one : runs) {
+    const auto [first, is_new] = seen.try_emplace(one->origin, one);
+    if (is_new || one->simulated || one->origin.second == 0) continue;
+    return refusal(concat(first->second->path, " and ", one->path, " are of the same run"),
                    "Keep one capture of each run");
   }
   return {};
@@ -101,6 +124,35 @@ inline void note_losses(const run& one, std::vector<std::string>& notes) {
   }
   if (count_lost(one.losses, lost_item::name) != 0) {
     notes.push_back(one.path + " had too many names, so some of its scopes share a stand-in.");
+  }
+}
+
+inline void note_machine(const side& base, const side& next, std::vector<std::string>& notes) {
+  const auto mean_of_side = [](const side& runs) {
+    interference all;
+    for (const run* one : runs) {
+      all.frames_set_aside += one->machine.frames_set_aside;
+      all.share += one->machine.share / static_cast<double>(runs.size());
+    }
+    return all;
+  };
+  const auto percent = [](double share) { return std::to_string(std::lround(100 * share)) + "%"; };
+  const interference before = mean_of_side(base);
+  const interference after = mean_of_side(next);
+  if (before.frames_set_aside + after.frames_set_aside != 0) {
+    notes.push_back(concat(
+        "Frames that the machine held up are set aside: ", std::to_string(before.frames_set_aside),
+        " of the base's and ", std::to_string(after.frames_set_aside), " of the new ones."));
+  }
+  if (before.is_busy() || after.is_busy()) {
+    notes.push_back(concat("The machine was busy: it took ", percent(before.share),
+                           " of the base's time and ", percent(after.share),
+                           " of the new runs', so the intervals are wider."));
+  }
+  if (base.size() > next.size() && next.size() > 1) {
+    notes.emplace_back(
+        "There are fewer new runs than runs of the base. `gputap record` writes no "
+        "capture of a run that draws no frame.");
   }
 }
 

@@ -2,11 +2,12 @@
 #pragma once
 
 #include <analysis/compare/run_costs.hpp>
+#include <analysis/compare/run_functions.hpp>
+#include <analysis/compare/run_verdicts.hpp>
 #include <analysis/range.hpp>
+#include <analysis/run_failure.hpp>
 
 namespace gputap::inline v2::detail::compare {
-
-inline constexpr std::size_t fewest_frames = 60;
 
 struct run {
   std::string path{};
@@ -20,14 +21,22 @@ struct run {
   std::vector<loss> losses{};
   std::pair<std::int32_t, std::uint64_t> origin{};  // Its pid and start. Copies share them.
 
+  std::optional<std::string>
+      failure{};  // It crashed or drew nothing: "the run crashed in frame 7".
+
   std::uint64_t skipped = 0;       // As warm-up.
   std::uint64_t frames = 0;        // Those after it whose time is known.
   std::uint64_t lost_frames = 0;   // Those whose time is not.
   std::uint64_t whole_frames = 0;  // Those from which the scopes' figures come.
 
+  interference machine{};
+  hitch_kinds hitches{};
+  function_times functions{};
+
   compare::figures figures{};
-  // Whether a scope, or a pass, that is not among the figures is known to have taken no time.
+  // Whether a scope, a call or a pass that is not among the figures is known to have taken no time.
   bool saw_all_scopes = false;
+  bool saw_calls = false;
   bool saw_all_passes = false;
   bool saw_all_found_passes = false;  // Those that `gputap record` finds.
 };
@@ -35,11 +44,11 @@ struct run {
 inline void add_frame_times(frame_list& list, run& out) {
   std::vector<double> times;
   for (const run_frame& frame : list.frames) {
-    if (frame.time_ns) times.push_back(static_cast<double>(*frame.time_ns));
+    if (frame.time_ns && !frame.is_set_aside) times.push_back(static_cast<double>(*frame.time_ns));
+    out.frames += frame.time_ns ? 1 : 0;
     out.whole_frames += frame.has_all_scopes() ? 1 : 0;
   }
   out.skipped = list.skipped;
-  out.frames = times.size();
   if (times.empty()) return;
   const std::uint64_t spanned = list.frames.back().ordinal - list.frames.front().ordinal;
   out.lost_frames = spanned - std::min(spanned, out.frames);
@@ -50,7 +59,8 @@ inline void add_frame_times(frame_list& list, run& out) {
   out.figures[{metric_kind::frame, "p99"}].amount = all.percentile(0.99);
   const double slow_ns = all.at(0.95);
   for (run_frame& frame : list.frames) {
-    frame.is_slow = frame.time_ns && static_cast<double>(*frame.time_ns) >= slow_ns;
+    frame.is_slow =
+        frame.time_ns && !frame.is_set_aside && static_cast<double>(*frame.time_ns) >= slow_ns;
   }
 }
 
@@ -86,6 +96,7 @@ inline void add_gpu_times(frame_list& list, const frame_gpu_times& gpu, run& out
     const frame_gpu_unions time = gpu.unions_of(frame.number);
     unknown += !time.all && gpu.of(frame.number).is_unknown ? 1 : 0;
     frame.has_gpu_time = time.all.has_value();
+    if (frame.is_set_aside) continue;
     if (time.in_passes) in_passes.add(*time.in_passes);
     if (time.all && time.has_whole_frame) spans.add(*time.all);
   }
@@ -128,19 +139,27 @@ inline result<run> read_run(const std::string& path, const warm_up& skip,
   run out{path,        info.process,   info.simulated, !info.triggers.empty(),
           info.damage, info.processor, info.gpus};
   out.origin = {info.pid, info.started_unix_ns};
+  if (!out.is_stretch || std::ranges::any_of(info.triggers, is_ending, &captured_trigger::kind))
+    out.failure = why_run_failed(*opened);
   // This drops the triggers outside the range, so what tells of the whole run is read before it.
-  if (const result<> narrowed = narrow(*opened, range, path); !narrowed) return narrowed.error();
+  if (const result<> narrowed = narrow(*opened, range, path); !narrowed) {
+    if (out.failure) return out;
+    return narrowed.error();
+  }
 
-  frame_finder finder{info};
+  const result<diagnosis> judged = diagnosis::of(*opened);
+  if (!judged) return judged.error();
+  const frame_facts& facts = judged->facts();
+  frame_finder finder{info, facts.all_frames};
   const result<std::vector<loss>> dropped = opened->visit(finder);
   if (!dropped) return dropped.error();
   frame_list list = finder.finish(skip);
   out.devices = finder.devices;
+  verdict_reader verdicts{*judged, list};
+  out.machine = verdicts.machine;
+  out.hitches = std::move(verdicts.hitches);
   add_frame_times(list, out);
-  gpu_time_finder gpu{list.index};
-  if (const auto visited = opened->visit(gpu); !visited) return visited.error();
-  gpu.times.finish(*dropped);
-  add_gpu_times(list, gpu.times, out);
+  add_gpu_times(list, facts.gpu.times, out);
   out.saw_all_scopes = !finder.lost_scopes_anywhere(*dropped) && out.whole_frames * 2 > out.frames;
 
   cost_collector costs{info, list};
@@ -148,9 +167,16 @@ inline result<run> read_run(const std::string& path, const warm_up& skip,
   if (!losses) return losses.error();
   out.losses = *std::move(losses);
   costs.add_scopes(out.figures, out.saw_all_scopes);
+  out.saw_calls = costs.saw_calls();
+  costs.add_calls(out.figures);
   add_passes(list, costs, out);
   costs.add_engine_time(out.figures);
   costs.add_counters(out.figures);
+  verdicts.add_hitch_time(out.figures);
+  verdicts.add_cpu_times(costs.cpu_times, out.figures);
+  verdicts.add_gpu_work(out.saw_all_found_passes, out.figures);
+  verdicts.allow_for_machine(out.figures);
+  out.functions = functions_in(facts, list, costs.cpu_times);
   return out;
 }
 

@@ -1,11 +1,12 @@
-// The full pass over a run: what each scope, GPU pass and counter came to in each block of
-// frames. Memory grows with the number of names alone.
+// The full pass over a run: what each scope, driver call, GPU pass and counter came to in each
+// block of frames. Memory grows with the number of names alone.
 #pragma once
 
-#include <analysis/compare/run_frames.hpp>
-#include <analysis/pass_work.hpp>
+#include <analysis/compare/metric.hpp>
+#include <analysis/compare/run_threads.hpp>
 #include <gputap/analysis/intervals.hpp>
-#include <gputap/analysis/pass_frames.hpp>
+#include <gputap/capture/driver_calls.hpp>
+#include <gputap/capture/scope_stack.hpp>
 #include <gputap/core/universal.hpp>
 
 #include <bitset>
@@ -14,49 +15,13 @@
 
 namespace gputap::inline v2::detail::compare {
 
-// In the order in which they are shown.
-enum class metric_kind : std::uint8_t { frame, gpu, scope, pass, counter, memory, peak };
-
-struct metric {
-  metric_kind kind{};
-  std::string name{};
-  std::string place{};  // A pass's queue, or a counter's device.
-  std::string unit = "ns";
-  bool per_frame = false;
-
-  auto operator<=>(const metric&) const = default;
-};
-
-// What a pass's figure tells besides its time.
-struct pass_facts {
-  std::string parent{};   // The label around it, or around the first that had its name.
-  bool is_found = false;  // By `gputap record`, inside a wrapper.
-  bool is_wrapper = false;
-  work_counts work{};  // For each frame, and for each of the slowest 5%.
-  work_counts work_in_slow{};
-};
-
-struct figure {
-  std::optional<estimate> amount{};  // Empty when unknown.
-  // What explains a change: a scope's self time or a pass's time, for each frame and for each of
-  // the slowest 5%.
-  std::optional<double> own_ns{};
-  std::optional<double> own_in_slow_ns{};
-  bool is_upper_bound = false;  // It may hold idle time, so it is shown and never judged.
-  pass_facts pass{};
-};
-
-using figures = std::map<metric, figure>;
-
-// So few GPU times may hold idle time that the others can stand for them.
-constexpr bool are_nearly_all_exact(std::uint64_t upper_bounds, std::uint64_t all) {
-  return upper_bounds * 20 <= all;
-}
-
 class cost_collector : public capture_visitor {
  public:
+  using detail_records = record_list<thread_snapshot, driver_call, call_totals>;
+
   cost_collector(const capture_info& info, const frame_list& frames)
-      : info_{info},
+      : cpu_times{info, frames},
+        info_{info},
         frames_{frames},
         work_{info},
         tracker_{info},
@@ -84,10 +49,22 @@ class cost_collector : public capture_visitor {
     if (!tally) tally = std::make_unique<time_tally>();
     const std::size_t part = frames_.block_of(*frame);
     if (scope.ending != scope_ending::ended) tally->total_unknown.set(part);
+    tally->is_wait |= is_wait(info_.sites[scope.site].role);
     if (!scope.self_ns) tally->own_unknown.set(part);
     tally->add(part, *frame, outermost ? scope.end_ns - scope.begin_ns : 0,
                scope.self_ns.value_or(0));
   }
+
+  void called(const driver_call& call) {
+    count_call(call.name, call.begin_ns, call.end_ns - call.begin_ns);
+  }
+  void called(const call_totals& all) {
+    for (const call_total& total : all.totals) count_call(total.name, all.time_ns, total.ns);
+  }
+
+  bool saw_calls() const noexcept { return saw_calls_; }
+
+  void threads(const thread_snapshot& snapshot) { cpu_times.add(snapshot); }
 
   void gpu_span(const captured_gpu_span& span) {
     if (span.failure || span.whole_frame) return;
@@ -140,6 +117,13 @@ class cost_collector : public capture_visitor {
     }
   }
 
+  void add_calls(figures& out) const {
+    const frame_counts counts =
+        count_frames([](const run_frame& f) { return f.time_ns.has_value(); });
+    for (const auto& [name, tally] : calls_)
+      out[{metric_kind::call, name, "", "ns", true}] = tally.over(counts);
+  }
+
   void add_passes(figures& out, bool knows_spans, bool knows_found) const {
     const frame_counts counts = count_frames([](const run_frame& f) { return f.has_gpu_time; });
     for (const auto& [key, tally] : passes_) {
@@ -178,11 +162,14 @@ class cost_collector : public capture_visitor {
     }
   }
 
+  thread_cpu_times cpu_times;
+
  private:
   using block_sums = std::array<double, block_count>;
 
   struct frame_counts {
     block_sums all{};
+    block_sums undisturbed{};
     block_sums slow{};
   };
 
@@ -192,16 +179,18 @@ class cost_collector : public capture_visitor {
     block_sums own_in_slow_ns{};
     std::bitset<block_count> total_unknown;
     std::bitset<block_count> own_unknown;
+    bool is_wait = false;
 
     void add(std::size_t part, const run_frame& frame, std::uint64_t total, std::uint64_t own) {
       total_ns[part] += static_cast<double>(total);
-      own_ns[part] += static_cast<double>(own);
+      if (!frame.is_disturbed) own_ns[part] += static_cast<double>(own);
       if (frame.is_slow) own_in_slow_ns[part] += static_cast<double>(own);
     }
 
     figure over(const frame_counts& frames) const {
-      figure out{per_frame(total_ns, frames.all, total_unknown)};
-      if (const auto own = per_frame(own_ns, frames.all, own_unknown)) out.own_ns = own->value;
+      figure out{.amount = per_frame(total_ns, frames.all, total_unknown), .is_wait = is_wait};
+      if (const auto own = per_frame(own_ns, frames.undisturbed, own_unknown))
+        out.own_ns = own->value;
       if (const auto own = per_frame(own_in_slow_ns, frames.slow, own_unknown)) {
         out.own_in_slow_ns = own->value;
       }
@@ -308,6 +297,13 @@ class cost_collector : public capture_visitor {
     }
   };
 
+  void count_call(const std::string& name, std::uint64_t at_ns, std::uint64_t ns) {
+    saw_calls_ = true;
+    const run_frame* const frame = frames_.at(at_ns);
+    if (frame != nullptr && frame->time_ns)
+      calls_[name].add(frames_.block_of(*frame), *frame, ns, ns);
+  }
+
   // Null if that frame does not count.
   pass_tally* count(const captured_gpu_span& span, std::uint64_t number) {
     const run_frame* const frame = frames_.numbered(number);
@@ -336,6 +332,7 @@ class cost_collector : public capture_visitor {
     for (const run_frame& frame : frames_.frames) {
       if (!counts(frame)) continue;
       ++out.all[frames_.block_of(frame)];
+      if (!frame.is_disturbed) ++out.undisturbed[frames_.block_of(frame)];
       if (frame.is_slow) ++out.slow[frames_.block_of(frame)];
     }
     return out;
@@ -345,6 +342,8 @@ class cost_collector : public capture_visitor {
   const frame_list& frames_;
   std::unordered_map<std::uint64_t, std::uint32_t> open_calls_;
   std::vector<std::unique_ptr<time_tally>> scopes_;
+  std::map<std::string, time_tally> calls_;
+  bool saw_calls_ = false;
   std::map<std::pair<std::uint32_t, std::uint32_t>, pass_tally> passes_;
   std::uint64_t found_passes_ = 0;
   work_reader work_;

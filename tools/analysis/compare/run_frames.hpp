@@ -1,13 +1,15 @@
-// The quick passes over a run: which frames count, and what drew them.
+// The quick pass over a run: which frames count, and what drew them.
 #pragma once
 
 #include <analysis/compare/statistics.hpp>
-#include <gputap/analysis/frame_gpu_times.hpp>
 #include <gputap/analysis/frame_index.hpp>
+#include <gputap/analysis/pass_frames.hpp>
 
 #include <set>
 
 namespace gputap::inline v2::detail::compare {
+
+inline constexpr std::size_t fewest_frames = 60;
 
 // A frame is skipped if any of the three says so.
 struct warm_up {
@@ -31,7 +33,12 @@ struct run_frame {
   std::optional<std::uint64_t> time_ns{};  // Empty if the next frame was lost, or it is the last.
   bool lost_events = false;                // Some thread's ring was full during it.
   bool has_gpu_time = false;
-  bool is_slow = false;  // At the 95th percentile or above.
+  bool is_slow = false;       // At the 95th percentile or above.
+  bool is_set_aside = false;  // Its verdict blames the machine for its length.
+  bool is_disturbed = false;  // The machine may have lengthened its scopes or passes.
+  // The time in the passes that `gputap record` found, and whether any of it may be idle time.
+  bool passes_may_hold_idle = false;
+  double passes_ns = 0;
 
   bool has_all_scopes() const { return time_ns && !lost_events; }
 };
@@ -40,9 +47,16 @@ struct run_frame {
 // own length lacks the wait between frames.
 class frame_list {
  public:
-  frame_index index;
-  std::vector<run_frame> frames;
+  const frame_index& index;
+  std::vector<run_frame> frames{};
   std::uint64_t skipped = 0;
+
+  explicit frame_list(const frame_index& all) : index{all} {}
+
+  // In the main stream, where the verdicts find it.
+  std::size_t position_of(const run_frame& frame) const {
+    return static_cast<std::size_t>(skipped) + static_cast<std::size_t>(&frame - frames.data());
+  }
 
   std::size_t block_of(const run_frame& frame) const {
     return static_cast<std::size_t>(&frame - frames.data()) * block_count / frames.size();
@@ -80,9 +94,17 @@ class frame_list {
   mutable std::size_t latest_ = 0;
 };
 
-class frame_finder : public frame_index_builder {
+class frame_finder : public skimming_visitor {
  public:
-  explicit frame_finder(const capture_info& info) : frame_index_builder{info}, info_{info} {
+  frame_finder(const capture_info& info, const frame_index& index) : info_{info}, index_{index} {
+    const frame_stream& main = index.main();
+    frames_.reserve(main.size());
+    for (std::size_t at = 0, ordinal = 0; at < main.size(); ++at) {
+      const bool is_timed = main.has_successor(at);
+      frames_.push_back({main.number(at), main.begin_ns(at), ordinal,
+                         is_timed ? main.time_ns(at) : std::nullopt});
+      ordinal += is_timed || at + 1 == main.size() ? 1 : main.number(at + 1) - main.number(at);
+    }
     for (const std::vector<counter_info>& set : info.counter_sets) {
       for (const counter_info& counter : set) {
         if (!counter.device.empty() && counter.device != "cpu") {
@@ -96,6 +118,12 @@ class frame_finder : public frame_index_builder {
   void gpu_span(const captured_gpu_span& span) {
     if (!span.failure) devices.in_software = devices.in_software.value_or(true) && span.in_software;
   }
+  void gpu_pass(const captured_gpu_pass& pass) {
+    const std::optional<std::size_t> at = index_.main().numbered(main_frame_of(index_, pass));
+    if (!at || pass.is_group) return;
+    frames_[*at].passes_ns += static_cast<double>(pass.end_ns - pass.begin_ns);
+    frames_[*at].passes_may_hold_idle |= pass.may_hold_idle;
+  }
   void client(const client_event& event) {
     const gpu_client& one = event.client;
     if (one.user_pid != info_.pid) return;
@@ -104,16 +132,7 @@ class frame_finder : public frame_index_builder {
   }
 
   frame_list finish(const warm_up& skip) {
-    frame_list out;
-    out.index = finish_index();
-    const frame_stream& main = out.index.main();
-    frames_.reserve(main.size());
-    for (std::size_t at = 0, ordinal = 0; at < main.size(); ++at) {
-      const bool is_timed = main.has_successor(at);
-      frames_.push_back({main.number(at), main.begin_ns(at), ordinal,
-                         is_timed ? main.time_ns(at) : std::nullopt});
-      ordinal += is_timed || at + 1 == main.size() ? 1 : main.number(at + 1) - main.number(at);
-    }
+    frame_list out{index_};
     if (info_.damage) drop_ragged_end();
     mark_gaps();
     out.skipped = drop_warm_up(skip);
@@ -172,18 +191,9 @@ class frame_finder : public frame_index_builder {
   }
 
   const capture_info& info_;
+  const frame_index& index_;
   std::vector<run_frame> frames_;
   std::vector<captured_gap> gaps_;
-};
-
-// Spans can be given to the main stream's frames only once those are known.
-struct gpu_time_finder : skimming_visitor {
-  explicit gpu_time_finder(const frame_index& frames) : index{frames} {}
-  void gap(const captured_gap& lost) { times.add(lost); }
-  void gpu_span(const captured_gpu_span& span) { times.add(index.in_main_stream(span)); }
-
-  const frame_index& index;
-  frame_gpu_times times;
 };
 
 }  // namespace gputap::inline v2::detail::compare

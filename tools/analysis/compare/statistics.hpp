@@ -53,6 +53,7 @@ struct estimate {
   std::optional<error_bars> error{};  // Empty if the run is too short to tell.
   std::size_t blocks = block_count;   // How many `error` rests on.
   error_bars least_error{};           // If frames were independent.
+  double disturbance = 0;  // The standard deviation that other work on the machine may have added.
 };
 
 struct block {
@@ -164,8 +165,9 @@ struct interval {
 struct change {
   double base = 0;  // The mean of the side's runs.
   double next = 0;
-  std::optional<double> relative{};  // 0.1 is 10% more. Empty if the base is 0.
+  std::optional<double> relative{};  // 0.1 is 10% more. Empty for a rise from 0.
   std::optional<interval> bounds{};  // Of `relative`. Empty too if the new value is 0.
+  double most_rise = 0;              // The interval's upper end, in the figure's own unit.
   bool has_test = false;             // Or else there was too little to tell it from chance.
   bool significant = false;
 };
@@ -187,17 +189,34 @@ inline error_bars usual_least_error(std::span<const estimate> runs) {
   return {median(&error_bars::below), median(&error_bars::above)};
 }
 
+// The standard error of the change, from how the change differs between pairs of runs.
+inline double paired_error(std::span<const estimate> base, std::span<const estimate> next,
+                           double base_unit, double next_unit) {
+  const double mean = mean_of_runs(next) / next_unit - mean_of_runs(base) / base_unit;
+  double squares = 0;
+  for (std::size_t i = 0; i < base.size(); ++i)
+    squares += std::pow(next[i].value / next_unit - base[i].value / base_unit - mean, 2);
+  const auto count = static_cast<double>(base.size());
+  return std::sqrt(squares / (count - 1) / count);
+}
+
+struct method {
+  bool is_paired = false;      // The sides have as many runs, and those at one position took turns.
+  bool by_difference = false;  // For a figure that is often 0 or near it, where ratios mean little.
+};
+
 // Each side has a run or more, and no value is negative. `run_noise` is the relative deviation
 // between runs that is assumed where they are too few to show it.
 inline change change_between(std::span<const estimate> base, std::span<const estimate> next,
-                             double confidence, double run_noise) {
+                             double confidence, double run_noise, method how = {}) {
   change out{mean_of_runs(base), mean_of_runs(next)};
   if (out.base > 0) out.relative = out.next / out.base - 1;
-  const bool as_ratio = out.base > 0 && out.next > 0;
+  if (out.base == out.next) out.relative = 0;
+  const bool as_ratio = out.base > 0 && out.next > 0 && !how.by_difference;
   const bool by_runs = runs_show_spread(base.size(), next.size());
   const std::size_t freedom = base.size() + next.size() - 2;
   // A few runs can agree by chance, so the assumed noise stays as a floor that more runs lower.
-  const double least_noise = run_noise / (by_runs ? std::sqrt(static_cast<double>(freedom)) : 1);
+  const double share_assumed = by_runs ? 1 / std::sqrt(static_cast<double>(freedom)) : 1;
 
   double squares = 0;  // Of the runs about their side's mean.
   double shares = 0;   // What turns one run's variance into the change's.
@@ -216,7 +235,7 @@ inline change change_between(std::span<const estimate> base, std::span<const est
       fewest = std::min(fewest, run.blocks);
       // Where runs are the units, a scene that varies alike in each must not count as noise.
       const error_bars own = by_runs ? least : run.error.value_or(error_bars{});
-      const double assumed = least_noise * mean;
+      const double assumed = share_assumed * std::hypot(run_noise * mean, run.disturbance);
       const auto part = [&](double error) {
         return std::pow(std::hypot(error, assumed) / unit / count, 2);
       };
@@ -226,14 +245,22 @@ inline change change_between(std::span<const estimate> base, std::span<const est
   }
 
   const double within = student_reach(confidence, (by_runs ? block_count : fewest) - 1);
-  const double between = freedom == 0
-                             ? 0
-                             : (by_runs ? student_reach(confidence, freedom) : within) *
-                                   std::sqrt(squares / static_cast<double>(freedom) * shares);
+  double between = freedom == 0 ? 0
+                                : (by_runs ? student_reach(confidence, freedom) : within) *
+                                      std::sqrt(squares / static_cast<double>(freedom) * shares);
+  // Pairing takes out a drift of the machine, but halves what is known of the spread.
+  if (how.is_paired && by_runs) {
+    between = std::min(
+        between, student_reach(confidence, base.size() - 1) *
+                     paired_error(base, next, as_ratio ? out.base : 1, as_ratio ? out.next : 1));
+  }
   const double centre = as_ratio ? std::log(out.next / out.base) : out.next - out.base;
   const double low = centre - std::max(between, within * std::sqrt(variance.below));
   const double high = centre + std::max(between, within * std::sqrt(variance.above));
   if (as_ratio) out.bounds = {std::expm1(low), std::expm1(high)};
+  if (!as_ratio && out.base > 0 && out.next > 0)
+    out.bounds = {std::max(low / out.base, -1.0), high / out.base};
+  out.most_rise = as_ratio ? out.base * std::expm1(high) : high;
   out.has_test = true;
   out.significant = low > 0 || high < 0;
   return out;

@@ -28,6 +28,12 @@ struct thread_split {
   double waiting_ns() const noexcept { return gpu_wait_ns + present_ns; }
   double idle_ns() const noexcept { return waiting_ns() + blocked_ns; }
 
+  // How much more it may have worked: it either spun in a wait and was starved outside, as the
+  // parts have it, or was starved in the wait and worked outside.
+  double doubtful_ns() const noexcept {
+    return std::min(cpu_ns - working_ns, starved_ns - starved_in_wait_ns);
+  }
+
   static constexpr auto parts = std::to_array(
       {&thread_split::working_ns, &thread_split::starved_ns, &thread_split::blocked_ns,
        &thread_split::gpu_wait_ns, &thread_split::present_ns, &thread_split::cpu_ns,
@@ -183,12 +189,14 @@ struct frame_facts {
     return least_ns;
   }
 
-  // A call that finds nothing to wait for only runs, and says nothing of how the driver waits.
+  // A call that finds nothing to wait for only runs, and says nothing of how the driver waits. Nor
+  // does a frame whose spinning may really have been a wait for a CPU.
   double spin_share_in(const frame_stretch& stretch) const {
     return stretch
         .typical([&](std::size_t i) -> std::optional<double> {
           const std::optional<thread_split> own = split(i);
-          if (!own || own->waiting_ns() <= threshold::works_on_frames * frames[i].time_ns())
+          if (!own || own->waiting_ns() <= threshold::works_on_frames * frames[i].time_ns() ||
+              own->doubtful_ns() > threshold::negligible * own->waiting_ns())
             return std::nullopt;
           return (own->cpu_ns - own->working_ns) / own->waiting_ns();
         })

@@ -1,4 +1,5 @@
 // Keys are only ever added; docs/compare.md lists them.
+#include "../findings/wording.hpp"
 #include "../json_rows.hpp"
 #include "../pass_work.hpp"
 #include "render.hpp"
@@ -33,6 +34,8 @@ json run_row(const run& one) {
   row["frames"] = one.frames;
   row["warm_up_frames"] = one.skipped;
   row["lost_frames"] = one.lost_frames;
+  row["frames_set_aside"] = one.machine.frames_set_aside;
+  row["share_lost_to_machine"] = one.machine.share;
   return row;
 }
 
@@ -71,14 +74,42 @@ json metric_row(const compared& one) {
   return row;
 }
 
+json hitch_row(const hitch_change& one) {
+  const detail::culprit& last = one.next.worst.culprit.last();
+  const detail::stack_frame* const own = last.detail ? last.detail->own_frame() : nullptr;
+  const auto if_any = [](std::string_view text) {
+    return text.empty() ? json(nullptr) : json(text);
+  };
+  json row;
+  row["name"] = problem_name(one.next.worst);
+  row["is_new"] = one.is_new;
+  row["cause"] = detail::words_for(one.next.worst.cause).key;
+  row["subject"] = if_any(one.next.worst.subject);
+  row["activity"] = if_any(last.activity);
+  row["call"] = if_any(last.detail ? last.detail->call : "");
+  row["function"] = if_any(own != nullptr ? own->function : "");
+  row["base_frames"] = one.base.frames;
+  row["new_frames"] = one.next.frames;
+  row["base_lost_ns"] = one.base.lost_ns;
+  row["new_lost_ns"] = one.next.lost_ns;
+  return row;
+}
+
 }  // namespace
 
 void print_json(std::ostream& out, const findings& all) {
   const comparison& found = all.found;
   document whole{out};
-  whole.member("verdict", verdict_key(found.outcome));
+  whole.member("verdict", found.failure ? "failed" : verdict_key(found.outcome));
+  if (found.failure) {
+    whole.member(
+        "failure",
+        json{{"side", "new"}, {"path", found.failure->path}, {"reason", found.failure->reason}});
+    return whole.end();
+  }
   whole.member("threshold", all.wanted.threshold);
   whole.member("intervals_from", found.by_runs ? "runs" : "frames");
+  whole.member("paired", found.is_paired);
   whole.member("assumed_run_noise", all.wanted.run_noise);
   whole.list("base", all.base, run_row);
   whole.list("new", all.next, run_row);
@@ -90,6 +121,7 @@ void print_json(std::ostream& out, const findings& all) {
     add_pass(row, one);
     return row;
   });
+  whole.list("hitches", found.hitches, hitch_row);
   whole.list("notes", found.notes, [](const std::string& note) { return json(note); });
   whole.end();
 }

@@ -1,4 +1,5 @@
 // A comparison for people: one page, printed for a terminal or as Markdown.
+#include "../findings/wording.hpp"
 #include "../layout.hpp"
 #include "../pass_work.hpp"
 #include "../units.hpp"
@@ -28,9 +29,14 @@ struct page {
   std::string verdict;
   std::string reason;
   std::vector<std::string> sides{};
+  std::vector<std::string> hitches{};
   std::vector<section> sections{};
   std::vector<std::string> notes{};
 };
+
+std::string left_out_text(std::size_t count) {
+  return format_count(count) + " more; --all shows them.";
+}
 
 std::string percent(double share) { return fmt::format("{:.4g}%", share * 100); }
 
@@ -101,12 +107,21 @@ section section_of(const comparison& found, std::string title, metric_kind first
   return out;
 }
 
+std::string kind_text(metric_kind kind) {
+  switch (kind) {
+    case metric_kind::scope: return "scope, self time";
+    case metric_kind::call: return "driver call";
+    case metric_kind::function: return "function, from samples";
+    default: return "GPU pass";
+  }
+}
+
 section causes_of(const comparison& found, bool every_row, quoter quote) {
   section out{"What grew most",
               {found.causes_in_slow_frames ? "per frame of the slowest 5%" : "per frame", ""}};
   for (const contribution& one : found.causes) {
     if (!every_row && out.rows.size() == most_causes) break;
-    std::string kind = one.what.kind == metric_kind::scope ? "scope, self time" : "GPU pass";
+    std::string kind = kind_text(one.what.kind);
     if (!one.pass.parent.empty()) kind += " in " + quote(one.pass.parent);
     if (const std::string work = work_phrase(one.work); !work.empty()) kind += ", with " + work;
     out.rows.push_back({label_of(one.what, quote), "+" + format_duration(one.more_ns),
@@ -114,6 +129,28 @@ section causes_of(const comparison& found, bool every_row, quoter quote) {
   }
   out.left_out = found.causes.size() - out.rows.size();
   return out;
+}
+
+// A culprit's name is too long for a table, so each is a sentence.
+std::vector<std::string> hitches_of(const comparison& found, bool every_row, quoter quote) {
+  const auto amount = [](const hitch_kind& kind) {
+    const double frames = std::round(10 * kind.frames) / 10;
+    return fmt::format("{} in {} frame{}", format_duration(kind.lost_ns), frames,
+                       frames == 1 ? "" : "s");
+  };
+  std::vector<std::string> lines;
+  for (const hitch_change& one : found.hitches) {
+    if (!every_row && lines.size() == most_causes) {
+      lines.push_back(left_out_text(found.hitches.size() - most_causes));
+      break;
+    }
+    const std::string before = one.is_new             ? ""
+                               : one.base.frames == 0 ? ", but most runs do not have it"
+                                                      : ", up from " + amount(one.base);
+    lines.push_back(fmt::format("{}{}. It costs a run {}{}.", one.is_new ? "New: " : "Worse: ",
+                                quote(problem_name(one.next.worst)), amount(one.next), before));
+  }
+  return lines;
 }
 
 // Where there is no regression to explain, a pass that grew may still have done more work.
@@ -162,11 +199,17 @@ page headline_of(const findings& all, quoter quote) {
 }
 
 std::string method_text(const findings& all) {
-  const auto gate = std::ranges::find(all.found.rows, true, &compared::gates);
-  std::string text = "Intervals are " + percent(plain_confidence);
-  if (gate != all.found.rows.end() && gate->confidence > plain_confidence) {
-    text += " (" + percent(gate->confidence) + " for gates)";
+  std::set<double> levels;
+  for (const compared& row : all.found.rows) {
+    if (row.gates) levels.insert(row.confidence);
   }
+  std::string text = "Intervals are " + percent(plain_confidence);
+  if (!levels.empty() && levels != std::set{plain_confidence}) {
+    const std::string lowest = levels.size() == 1 ? "" : percent(*levels.begin()) + " to ";
+    text += " (" + lowest + percent(*levels.rbegin()) + " for gates)";
+  }
+  if (all.found.is_paired)
+    return text + ", from the spread between runs, which took turns and are paired.";
   if (all.found.by_runs) return text + ", from the spread between runs.";
   return fmt::format(
       "{}, from the spread within runs. {} cannot show how runs vary: {} is assumed. Record three "
@@ -177,14 +220,19 @@ std::string method_text(const findings& all) {
 
 page page_of(const findings& all, bool every_row, quoter quote) {
   using enum metric_kind;
+  if (const std::optional<failed_capture>& failed = all.found.failure)
+    return {"Failed", fmt::format("in {}, {}.", quote(failed->path), failed->reason)};
   page out = headline_of(all, quote);
+  out.hitches = hitches_of(all.found, every_row, quote);
   out.sides = {side_text("Base", all.base, quote), side_text("New", all.next, quote)};
   const auto add = [&](const char* title, metric_kind first, metric_kind last) {
     out.sections.push_back(section_of(all.found, title, first, last, every_row, quote));
   };
-  add("Frame time", frame, gpu);
+  out.sections.push_back(
+      section_of(all.found, "Frame time", frame, gpu, /*every_row=*/true, quote));
   out.sections.push_back(causes_of(all.found, every_row, quote));
   add("Scopes, per frame", scope, scope);
+  add("Driver calls, per frame", call, call);
   add("GPU passes, per frame", pass, pass);
   add("Counters", counter, counter);
   add("Memory", memory, peak);
@@ -193,10 +241,6 @@ page page_of(const findings& all, bool every_row, quoter quote) {
   out.notes.push_back(method_text(all));
   for (const std::string& note : all.found.notes) out.notes.push_back(quote(note));
   return out;
-}
-
-std::string left_out_text(const section& one) {
-  return format_count(one.left_out) + " more; --all shows them.";
 }
 
 // A backslash disarms any ASCII punctuation. Forges look for mentions, references, emoji and
@@ -222,6 +266,8 @@ void print_text(std::ostream& out, const findings& all, bool every_row) {
   const page shown = page_of(all, every_row, [](std::string_view raw) { return std::string{raw}; });
   print_paragraph(out, shown.verdict + ": " + shown.reason, 0, 2);
   for (const std::string& side : shown.sides) print_paragraph(out, side, 2, 2);
+  if (!shown.hitches.empty()) out << "\nHitches\n";
+  for (const std::string& hitch : shown.hitches) print_paragraph(out, hitch, 2, 2);
   for (const section& one : shown.sections) {
     std::vector<table::column> columns;
     columns.reserve(one.columns.size());
@@ -231,9 +277,9 @@ void print_text(std::ostream& out, const findings& all, bool every_row) {
     table figures{one.title, columns, every_row};
     for (const std::vector<std::string>& row : one.rows) figures.add_row(row);
     figures.print(out << '\n');
-    if (one.left_out != 0) print_paragraph(out, left_out_text(one), 2);
+    if (one.left_out != 0) print_paragraph(out, left_out_text(one.left_out), 2);
   }
-  out << '\n';
+  if (!shown.notes.empty()) out << '\n';
   for (const std::string& note : shown.notes) print_paragraph(out, note, 0, 2);
 }
 
@@ -241,6 +287,8 @@ void print_markdown(std::ostream& out, const findings& all, bool every_row) {
   const page shown = page_of(all, every_row, as_markdown);
   out << "**" << shown.verdict << ":** " << shown.reason << "\n\n";
   for (const std::string& side : shown.sides) out << "- " << side << '\n';
+  if (!shown.hitches.empty()) out << "\nHitches:\n\n";
+  for (const std::string& hitch : shown.hitches) out << "- " << hitch << '\n';
   for (const section& one : shown.sections) {
     out << "\n| " << one.title << " | " << detail::join(one.columns, " | ") << " |\n|---|";
     for (const std::string& title : one.columns) out << (title.empty() ? "---|" : "--:|");
@@ -250,7 +298,7 @@ void print_markdown(std::ostream& out, const findings& all, bool every_row) {
         row.back() = "**" + row.back() + "**";
       out << "| " << detail::join(row, " | ") << " |\n";
     }
-    if (one.left_out != 0) out << '\n' << left_out_text(one) << '\n';
+    if (one.left_out != 0) out << '\n' << left_out_text(one.left_out) << '\n';
   }
   out << '\n';
   for (const std::string& note : shown.notes) out << "- " << note << '\n';

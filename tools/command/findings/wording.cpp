@@ -358,9 +358,13 @@ std::string cause_with_subject(const frame_verdict& verdict) {
                         quoted_name(verdict.subject));
 }
 
+std::string problem_name(const frame_verdict& verdict) {
+  const std::string culprit = name_of(verdict.culprit);
+  return culprit.empty() ? cause_with_subject(verdict) : culprit;
+}
+
 std::string blame_of(const frame_verdict& verdict) {
-  std::string text = name_of(verdict.culprit);
-  if (text.empty()) text = cause_with_subject(verdict);
+  const std::string text = problem_name(verdict);
   return text == detail::words_for(verdict.cause).text ? "" : text;
 }
 

@@ -28,6 +28,9 @@ std::string cause_with_subject(const frame_verdict& verdict);  // "CPU-bound in 
 // What is to blame, in a few words and without figures. Empty if only the cause is known.
 std::string blame_of(const frame_verdict& verdict);
 
+// A problem's name, without figures: its culprit if that is known, and otherwise its cause.
+std::string problem_name(const frame_verdict& verdict);
+
 // The culprit, where driver calls or stacks tell of one, and otherwise the cause.
 std::string headline(const frame_verdict& verdict);
 

@@ -49,12 +49,11 @@ void print_problems(std::ostream& out, const findings& found, bool all_rows) {
   out << "\nProblems, by the time that they cost\n";
   for (std::size_t rank = 0; rank < count; ++rank) {
     const problem& one = found.problems[rank];
-    const std::string culprit = name_of(one.worst.culprit);
     print_paragraph(
         out,
         fmt::format("{}. {} in {}, {}frame {}: {}", rank + 1, format_duration(one.lost_ns),
                     format_count(one.frames, "frame"), one.frames > 1 ? "the worst being " : "",
-                    one.worst.frame, culprit.empty() ? cause_with_subject(one.worst) : culprit),
+                    one.worst.frame, problem_name(one.worst)),
         2, 3);
   }
   if (count == found.problems.size()) return;
