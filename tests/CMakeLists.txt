@@ -10,7 +10,7 @@ endif()
 # Optimising these takes far longer than it saves when they run. Most drive the command or the mock,
 # which are optimised in any case.
 set(unoptimized_tests apps broker budgets command compare export fdinfo gl-statistics lavapipe mock page panfrost perfetto
-  reach real-traces sensors sources stacks stacks-parts symbols top top-terminal)
+  playing reach real-traces record-terminal sensors sources stacks stacks-parts symbols top top-terminal)
 
 # clang-tidy looks for its settings beside those joined files.
 configure_file(.clang-tidy .clang-tidy COPYONLY)

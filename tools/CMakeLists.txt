@@ -29,6 +29,7 @@ gputap_add_joined(gputap_command captures
   command/findings/culprit_wording.cpp
   command/findings/findings.cpp
   command/findings/wording.cpp
+  command/record/verdicts.cpp
   command/report.cpp
   command/report/budgets/check.cpp
   command/report/budgets/json.cpp
@@ -61,6 +62,7 @@ gputap_add_joined(gputap_command live
 gputap_add_joined(gputap_command record
   command/process_capture.cpp
   command/record.cpp
+  command/record/advice.cpp
   command/record/captures.cpp
   command/record/endings.cpp
   command/record/environment.cpp
@@ -68,9 +70,14 @@ gputap_add_joined(gputap_command record
   command/record/follow.cpp
   command/record/frame_options.cpp
   command/record/limits.cpp
+  command/record/live/live_ring.cpp
+  command/record/live/live_view.cpp
+  command/record/live/status_line.cpp
   command/record/logs.cpp
   command/record/obstacles.cpp
+  command/record/output_name.cpp
   command/record/process_facts.cpp
+  command/record/requests.cpp
   command/record/run_folders.cpp
   command/record/stacks/process_stacks.cpp
   command/record/stacks/stack_collector.cpp

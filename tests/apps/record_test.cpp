@@ -67,6 +67,16 @@ TEST_CASE_FIXTURE(recording, "vkcube has the frames that it was told to draw, wi
   CHECK_FALSE(got.may_hold_idle);
 }
 
+TEST_CASE_FIXTURE(recording, "after --delay, buffers that were recorded before it have passes") {
+  if (!can_run("vkcube")) return;
+  const std::uint64_t before_ns = detail::clock_ns(CLOCK_REALTIME);
+  recorded got = record("--delay 1s --frames 20 -- vkcube");
+  CHECK(got.info.started_unix_ns >= before_ns + 1'000'000'000);
+  CHECK(got.frames() == 20);
+  CHECK(std::ranges::includes(got.timed, frames_to(15)));
+  CHECK_CONTAINS(run("gputap report run.gputap").out, "render pass 500x500");
+}
+
 TEST_CASE_FIXTURE(recording, "GL on Vulkan counts each frame once, and its GPU time too") {
   if (!can_run("vkcube") || !can_run()) return;
   recorded got = record("-- app glx 8", "GALLIUM_DRIVER=zink");
@@ -379,7 +389,7 @@ TEST_CASE_FIXTURE(recording, "slow frames are saved under numbers that are free"
                  "\ntrigger,\"trigger: over budget\",");
   CHECK_CONTAINS(run("gputap export run-2.gputap -o - --format json").out, "trigger: over budget");
   check_refused(folder, "gputap record -o run.gputap --slow 1x -- true",
-                "not a duration or a multiple");
+                "not a duration, a rate or a multiple");
 }
 
 TEST_CASE_FIXTURE(recording, "a crash ring can be recovered later, or done without") {

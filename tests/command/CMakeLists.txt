@@ -15,6 +15,12 @@ target_compile_definitions(test-command PRIVATE
   GPUTAP_H100_CAPTURES="${PROJECT_SOURCE_DIR}/tests/data/h100"
   GPUTAP_VERSION="${PROJECT_VERSION}")
 
+gputap_add_test(playing SOURCES playing.cpp)
+add_dependencies(test-playing gputap_command scripted-app)
+target_compile_definitions(test-playing PRIVATE
+  GPUTAP_COMMAND_FOLDER="$<TARGET_FILE_DIR:gputap_command>"
+  FRAMED_APP_FOLDER="$<TARGET_FILE_DIR:scripted-app>")
+
 gputap_add_test(pass-reports SOURCES passes.cpp LIBS gputap_analysis gputap::export)
 add_dependencies(test-pass-reports gputap_command)
 target_compile_definitions(test-pass-reports PRIVATE

@@ -72,3 +72,9 @@ add_dependencies(test-game-gates gputap_command game-gl)
 target_compile_options(test-game-gates PRIVATE -O0)
 target_compile_definitions(test-game-gates PRIVATE
   GPUTAP_COMMAND_FOLDER="$<TARGET_FILE_DIR:gputap_command>")
+
+gputap_add_test(record-terminal SOURCES ../outside/record_test.cpp)
+set_tests_properties(record-terminal PROPERTIES LABELS outside)
+add_dependencies(test-record-terminal gputap_command game-gl)
+target_compile_definitions(test-record-terminal PRIVATE
+  GPUTAP_COMMAND_FOLDER="$<TARGET_FILE_DIR:gputap_command>")

@@ -1,87 +1,12 @@
-// gputap top in a real terminal: a private tmux, which tells what is on its screen.
-#include <command/run_command.hpp>
+// gputap top in a real terminal.
+#include "terminal_window.hpp"
 
 #include <algorithm>
-#include <chrono>
-#include <thread>
 
 namespace gputap::test {
 namespace {
 
-using namespace std::chrono_literals;
-
 const std::string desktop = "gputap top --mock desktop -d 100ms";
-
-bool has_tmux() {
-  if (shell({}, "command -v tmux").status == 0) return true;
-  skip("tmux is not installed");
-  return false;
-}
-
-// An interactive shell in a window of 100 by 30.
-class window {
- public:
-  window() {
-    write_file(folder_ / "config", "set -g status off\nset -g default-terminal screen\n");
-    tmux(
-        "-f config new-session -d -x 100 -y 30 "
-        "env -u NO_COLOR -u ENV -u LINES -u COLUMNS LC_ALL=C.UTF-8 PS1=ready: sh -i");
-    see("ready:");
-  }
-  window(const window&) = delete;
-  window& operator=(const window&) = delete;
-  ~window() {
-    std::system(("tmux -S '" + folder_ / "socket" + "' kill-server 2>/dev/null").c_str());
-  }
-
-  std::string tmux(const std::string& arguments) const {
-    const outcome ran = shell(folder_, "LC_ALL=C.UTF-8 tmux -S socket " + arguments);
-    REQUIRE_MESSAGE(ran.status == 0, ran.err);
-    return ran.out;
-  }
-
-  // Leaves the pid, the exit status and the terminal's modes in files.
-  void start(const std::string& command) const {
-    write_file(folder_ / "run", "ulimit -c 0; echo $$ > pid; exec env " + command + "\n");
-    keys("'stty -g > before; sh run; echo $? > status; stty -g > after; echo \"the\" end' Enter");
-  }
-
-  void keys(const std::string& names) const { tmux("send-keys " + names); }
-  std::string screen() const { return tmux("capture-pane -p"); }
-  std::string styled() const { return tmux("capture-pane -p -e"); }
-  const scratch_folder& folder() const { return folder_; }
-
-  // The terminal is another process, so all that can be done is to look again.
-  void until(const auto& holds) const {
-    for (int look = 0; look < 1000; ++look) {
-      if (holds(screen())) return;
-      std::this_thread::sleep_for(20ms);
-    }
-    FAIL("the screen never came right:\n", screen());
-  }
-  void see(std::string_view part) const {
-    INFO(part);
-    until([&](const std::string& text) { return contains(text, part); });
-  }
-  void see_no(std::string_view part) const {
-    INFO(part);
-    until([&](const std::string& text) { return !contains(text, part); });
-  }
-
-  void signal(const std::string& name) const {
-    REQUIRE(shell(folder_, "kill -" + name + " $(cat pid)").status == 0);
-  }
-
-  void check_restored(int status) const {
-    see("the end");
-    CHECK(read_file(folder_ / "status") == std::to_string(status) + "\n");
-    CHECK(read_file(folder_ / "after") == read_file(folder_ / "before"));
-    CHECK(tmux("display -p '#{alternate_on} #{cursor_flag} #{keypad_cursor_flag}'") == "0 1 0\n");
-  }
-
- private:
-  scratch_folder folder_;
-};
 
 bool has_colour(const std::string& styled) {
   return contains(styled, "[32m") || contains(styled, "[33m") || contains(styled, "[36m");

@@ -58,10 +58,10 @@ std::size_t display_width(std::string_view text) {
 }
 
 void print_paragraph(std::ostream& out, std::string_view text, std::size_t indent,
-                     std::size_t hanging) {
+                     std::size_t hanging, std::size_t width) {
   const std::string safe = detail::printable(text);
   for (std::string_view rest = safe; !rest.empty(); indent += std::exchange(hanging, 0)) {
-    std::string_view line = fitting(rest, page_width - indent);
+    std::string_view line = fitting(rest, width - indent);
     if (line.size() < rest.size()) line = line.substr(0, rest.rfind(' ', line.size()));
     out << std::string(indent, ' ') << line << '\n';
     rest.remove_prefix(line.size());

@@ -17,7 +17,7 @@ std::size_t display_width(std::string_view text);
 
 // Breaks lines at spaces where it can. Lines after the first are indented by `hanging` more.
 void print_paragraph(std::ostream& out, std::string_view text, std::size_t indent = 0,
-                     std::size_t hanging = 0);
+                     std::size_t hanging = 0, std::size_t width = page_width);
 
 // The first column holds names. One that does not fit gets a line to itself, above its figures.
 class table {

@@ -2,15 +2,19 @@
 #include "counter_sources.hpp"
 #include "option_values.hpp"
 #include "output.hpp"
+#include "record/advice.hpp"
 #include "record/endings.hpp"
 #include "record/environment.hpp"
 #include "record/follow.hpp"
 #include "record/frame_options.hpp"
 #include "record/game.hpp"
+#include "record/live/live_view.hpp"
+#include "record/requests.hpp"
 #include "record/stacks/stack_collector.hpp"
 #include "record/summary.hpp"
 #include "subcommands.hpp"
 
+#include <gputap/core/exceptions.hpp>
 #include <gputap/hosted/trigger_text.hpp>
 #include <gputap/os/linux_kernel.hpp>
 #include <gputap/os/signals.hpp>
@@ -32,7 +36,8 @@ struct record_plan {
 
 // docs/environment.md lists what the library reads.
 std::vector<record_setting> settings_for(const record_plan& plan, const capture_folder& folder,
-                                         const stack_collector& stacks) {
+                                         const stack_collector& stacks,
+                                         const user_requests& requests) {
   const auto unless_zero = [](auto number, const char* unit = "") {
     return number == 0 ? "" : std::to_string(number) + unit;
   };
@@ -43,6 +48,7 @@ std::vector<record_setting> settings_for(const record_plan& plan, const capture_
       {"GPUTAP_CRASH_RING_OPTIONAL", "1"},
       {"GPUTAP_LOG", folder.log_pattern()},
       {"GPUTAP_STACKS", stacks.setting()},
+      {"GPUTAP_TRACE_REQUESTS", requests.setting()},
       {"GPUTAP_PASSES", plan.passes},
       {"GPUTAP_FRAME_CALL", plan.frames_from.call.value_or("")},
       {"GPUTAP_FRAME_LABEL", plan.frames_from.label.value_or("")},
@@ -52,6 +58,7 @@ std::vector<record_setting> settings_for(const record_plan& plan, const capture_
       {"GPUTAP_SOURCES", detail::join(plan.events, ",")},
       {"GPUTAP_FRAMES", unless_zero(plan.limits.frames)},
       {"GPUTAP_DURATION", unless_zero(plan.limits.duration.count(), "ns")},
+      {"GPUTAP_DELAY", unless_zero(plan.limits.delay.count(), "ns")},
       {"GPUTAP_ONE_SHOT", unless_zero(plan.one_shot_frame)}};
   if (!plan.is_flight()) settings.push_back({"GPUTAP_THRESHOLDS", ""});
   return settings;
@@ -85,7 +92,8 @@ result<> move_captures(capture_folder& folder, folder_contents contents, std::st
                            (may_replace || !folder.output_exists());
     if (capture.is_empty() && !is_output) continue;
     const std::string label = capture.info.process + "-" + std::to_string(capture.info.pid);
-    const result<bool> is_placed = is_output ? folder.move_to_output(capture) : false;
+    const result<bool> is_placed =
+        is_output || folder.names_each_process() ? folder.move_to_output(capture) : false;
     if (!is_placed) return is_placed.error();
     if (!*is_placed) {
       if (const result<> moved = folder.move_beside_output(capture, label); !moved) return moved;
@@ -160,7 +168,11 @@ void explain_captures(const record_plan& plan, std::optional<int> killed_by,
   summary.problems.insert(summary.problems.end(), met.begin(), met.end());
   if (!summary.failures.empty() || (!met.empty() && !why_no_frames && summary.captures.empty()))
     return;
-  if (plan.is_flight() && !logs.empty()) {
+  if (plan.limits.delay.count() != 0 && logs.empty() && summary.captures.empty()) {
+    add("record " + program,
+        "it drew no GL or Vulkan frame after the delay, so nothing was written",
+        "Shorten --delay, or record without it to see whether it draws frames");
+  } else if (plan.is_flight() && !logs.empty()) {
     if (!summary.captures.empty() || !summary.triggers.empty()) return;
     add("record " + program, "nothing triggered, so nothing was written",
         "Lower --slow or --hang, or record without them to see whether it draws frames");
@@ -184,43 +196,51 @@ void explain_captures(const record_plan& plan, std::optional<int> killed_by,
 class record_command final : public subcommand {
  public:
   description describe() override {
-    return {"record",
-            "Capture the frames of `-- COMMAND...`, a GL or Vulkan app as it is",
-            {{"-o,--output", &path_, "The capture to write", "FILE", true},
-             {"-e,--event", &events_, "More counters, from `gputap list`; may be repeated",
-              "EVENT,..."},
-             {"--frames", &frames_, "End the command after this many frames", "N"},
-             {"--duration", &duration_, "End the command after recording for this long", "TIME"},
-             {"--process", &process_, "The game, among the command's processes that draw", "NAME"},
-             {"--frame-call", &frames_from_.call,
-              "Make a frame of each such call, in place of swaps", "NAME"},
-             {"--frame-label", &frames_from_.label, "Make a frame of each debug label that matches",
-              "PATTERN"},
-             {"--one-shot", &one_shot_, "Poll the counters finely during this frame", "N"},
-             {"--slow", &slow_,
-              "Save only the frames around those slower than 20ms, or 2x the median", "LIMIT"},
-             {"--hang", &hang_,
-              "Save only the frames before one that has not ended after this long", "TIME"},
-             {"--no-stacks", &no_stacks_, "Sample no call stacks"},
-             {"--no-passes", &no_passes_, "Time whole frames and submissions, and no passes"},
-             {"--no-statistics", &no_statistics_, "Count no vertices or fragments for passes"},
-             {"--json", &json_, "Print the summary as one line of JSON"}},
-            &command_};
+    return {
+        "record",
+        "Capture the frames of `-- COMMAND...`, a GL or Vulkan app as it is",
+        {{"-o,--output", &path_,
+          "The capture; %n is the app's name and %p its id. By default, its name and the time",
+          "FILE"},
+         {"-e,--event", &events_, "More counters, from `gputap list`; may be repeated",
+          "EVENT,..."},
+         {"--delay", &delay_, "Start to record only after this long, to skip the loading", "TIME"},
+         {"--frames", &frames_, "End the command after this many frames", "N"},
+         {"--duration", &duration_, "End the command after recording for this long", "TIME"},
+         {"--process", &process_, "The game, among the command's processes that draw", "NAME"},
+         {"--frame-call", &frames_from_.call, "Make a frame of each such call, in place of swaps",
+          "NAME"},
+         {"--frame-label", &frames_from_.label, "Make a frame of each debug label that matches",
+          "PATTERN"},
+         {"--one-shot", &one_shot_, "Poll the counters finely during this frame", "N"},
+         {"--slow", &slow_,
+          "Save only the frames around those slower than 20ms, 50fps or 2x the median", "LIMIT"},
+         {"--hang", &hang_, "Save only the frames before one that has not ended after this long",
+          "TIME"},
+         {"--no-stacks", &no_stacks_, "Sample no call stacks"},
+         {"--no-passes", &no_passes_, "Time whole frames and submissions, and no passes"},
+         {"--no-statistics", &no_statistics_, "Count no vertices or fragments for passes"},
+         {"--no-live", &no_live_, "On a terminal, show no live line, hitches or top problems"},
+         {"--json", &json_, "Print the summary as one line of JSON"}},
+        &command_};
   }
 
   result<int> run() override {
     const result<record_plan> plan = read_plan();
     if (!plan) return plan.error();
     if (const result<> known = check_events(plan->events); !known) return known.error();
+    const result<output_name> name = output_name::choose(path_, command_.front());
+    if (!name) return name.error();
     process_family family;  // From here on, a signal cannot leave the folder behind.
     run_folders folders;
-    capture_folder folder{folders};
-    if (const result<> opened = folder.open(path_, /*replaces=*/!plan->is_flight()); !opened) {
+    capture_folder folder{folders, *name};
+    if (const result<> opened = folder.open(/*replaces=*/!plan->is_flight()); !opened) {
       return opened.error();
     }
     stack_collector stacks{no_stacks_ ? std::filesystem::path{} : folder.place_for_stacks()};
+    user_requests requests{folder, stacks, plan->is_flight()};
     if (const result<> set =
-            set_recording_environment(settings_for(*plan, folder, stacks), folders);
+            set_recording_environment(settings_for(*plan, folder, stacks, requests), folders);
         !set) {
       return set.error();
     }
@@ -233,7 +253,17 @@ class record_command final : public subcommand {
     stacks.start();
 
     record_summary summary{command_};
-    summary.reached_limit = follow(family, folder, plan->limits, plan->is_flight(), obstacles);
+    std::optional<live_view> live;
+    // The command runs by now, so a lack of threads must not end its recording.
+    if (is_watched())
+      detail::ran_without_throwing(
+          [&] { live.emplace(folder, stacks, plan->limits, plan->is_flight()); });
+    summary.reached_limit = follow(family, folder, plan->limits, plan->is_flight(), obstacles, [&] {
+      const std::string outcome = requests.serve();
+      if (live) return live->tell(outcome);
+      if (!json_) print_note(outcome);
+    });
+    live.reset();
     summary.exit_status = family.exit_status().value_or(exit_error);
     std::vector<process_log> logs = read_logs(folder.logs());
     summary.problems = settle_endings(folder, family, summary.reached_limit, logs);
@@ -246,9 +276,10 @@ class record_command final : public subcommand {
             move_captures(folder, std::move(contents), plan->limits.process, summary);
         !moved)
       return moved.error();
+    std::ranges::move(requests.add_to(summary), std::back_inserter(logs));
     summary.triggers = list_triggers(logs, summary.captures);
     explain_captures(*plan, family.killed_by(), logs, obstacles, why_no_frames, summary);
-    print(summary);
+    print(summary, *name, family);
     if (!summary.failures.empty()) return exit_error;
     return summary.reached_limit ? exit_success : summary.exit_status;
   }
@@ -272,23 +303,26 @@ class record_command final : public subcommand {
     const result<std::chrono::nanoseconds> duration =
         duration_ ? parse_duration("--duration", *duration_) : std::chrono::nanoseconds{};
     if (!duration) return duration.error();
+    const result<std::chrono::nanoseconds> delay =
+        delay_ ? parse_duration("--delay", *delay_) : std::chrono::nanoseconds{};
+    if (!delay) return delay.error();
     if (flight_options unused; slow_ && !detail::read_slow(*slow_, unused)) {
-      return argument_error("--slow `" + *slow_ + "` is not a duration or a multiple of the median",
-                            std::string{detail::slow_remedy});
+      return argument_error(
+          "--slow `" + *slow_ + "` is not a duration, a rate or a multiple of the median",
+          std::string{detail::slow_remedy});
     }
     if (const auto hang = parse_duration("--hang", hang_.value_or("1s")); !hang)
       return hang.error();
-    if ((slow_ || hang_) && (frames_ || duration_ || one_shot_)) {
-      return argument_error(
-          "--slow and --hang do not go with --frames, --duration or --one-shot",
-          "Leave those out; to end the command after a time, run it under `timeout`");
+    if ((slow_ || hang_) && (frames_ || one_shot_)) {
+      return argument_error("--slow and --hang do not go with --frames or --one-shot",
+                            "Leave those out; --duration ends the command after a time");
     }
     if ((slow_ || hang_) && process_) {
       return argument_error("--slow and --hang do not go with --process",
                             "Leave it out: they save the slow frames of every process");
     }
     return record_plan{*names,
-                       {*frames, *duration, process_.value_or("")},
+                       {*frames, *duration, process_.value_or(""), *delay},
                        *traced,
                        slow_.value_or(""),
                        hang_.value_or(""),
@@ -298,18 +332,35 @@ class record_command final : public subcommand {
                        frames_from_};
   }
 
+  bool is_watched() const { return !json_ && !no_live_ && ::isatty(STDERR_FILENO) != 0; }
+
   // Standard output is the command's.
-  void print(const record_summary& summary) const {
-    if (!json_) return print_text(summary);
-    output out = output::standard_error();
-    print_json(out.stream(), summary);
-    static_cast<void>(out.commit());
+  void print(const record_summary& summary, const output_name& name, process_family& family) const {
+    std::vector<std::string> lines = lines_about(summary);
+    if (json_) {
+      output out = output::standard_error();
+      print_json(out.stream(), summary);
+      static_cast<void>(out.commit());
+    } else {
+      std::ranges::for_each(lines, print_note);
+    }
+    if (!is_watched() && !name.is_unattended()) return;
+    const std::vector<std::string> advice = advise(summary, family);
+    if (is_watched()) print_advice(advice);
+    if (!name.is_unattended()) return;
+    lines.insert(lines.end(), advice.begin(), advice.end());
+    const result<> kept = keep_lines(
+        lines, name_beside(summary.captures.empty() ? name.for_command()
+                                                    : summary.captures.front().path.native(),
+                           ".txt"));
+    if (!kept) print_warning(kept.error());
   }
 
-  std::string path_;
+  std::optional<std::string> path_;
   std::vector<std::string> events_;
   std::vector<std::string> command_;
   std::optional<std::string> frames_;
+  std::optional<std::string> delay_;
   std::optional<std::string> duration_;
   std::optional<std::string> process_;
   std::optional<std::string> one_shot_;
@@ -319,6 +370,7 @@ class record_command final : public subcommand {
   bool no_stacks_ = false;
   bool no_passes_ = false;
   bool no_statistics_ = false;
+  bool no_live_ = false;
   bool json_ = false;
 };
 

@@ -3,6 +3,7 @@
 
 #include "call_log.hpp"
 #include "frame_choice.hpp"
+#include "recording.hpp"
 
 #include <gputap/record/scopes/profiler_calls.hpp>
 #include <gputap/scope.hpp>
@@ -78,6 +79,7 @@ class frame_streams {
 
   template <class Call>
   auto in_frame(std::uint64_t window, std::string_view boundary, Call call) {
+    preserving_errno(prepare_frame);
     std::string name;
     preserving_errno([&] { name = name_of(window, boundary); });
     call_log::get().record_totals();

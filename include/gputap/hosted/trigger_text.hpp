@@ -7,7 +7,18 @@
 namespace gputap::inline v2::detail {
 
 inline constexpr std::string_view slow_remedy =
-    "Give a duration such as 20ms, a multiple above 1 such as 2x, both with a comma, or `call`";
+    "Give a duration such as 20ms or a rate such as 50fps, a multiple above 1 such as 2x, both "
+    "with a comma, or `call`";
+
+// A duration, or a rate such as "60fps" as the time of one frame.
+inline std::optional<std::chrono::nanoseconds> frame_time_from(std::string_view text) {
+  constexpr std::string_view unit = "fps";
+  if (!text.ends_with(unit)) return duration_from(text);
+  text.remove_suffix(unit.size());
+  const double fps = parse_number<double>(trim(text)).value_or(0);
+  if (!(fps >= 1e-3 && fps <= 1e9)) return std::nullopt;
+  return std::chrono::nanoseconds{std::llround(1e9 / fps)};
+}
 
 // Each of these is false for a text that is wrong.
 inline bool read_slow(std::string_view text, flight_options& out) {
@@ -15,7 +26,7 @@ inline bool read_slow(std::string_view text, flight_options& out) {
   if (trim(text).empty() || trim(text).ends_with(',')) return false;
   while (!text.empty()) {
     const std::string_view part = trim(take_until(text, ','));
-    if (const auto budget = duration_from(part); budget && out.budget.count() == 0) {
+    if (const auto budget = frame_time_from(part); budget && out.budget.count() == 0) {
       out.budget = *budget;
       continue;
     }

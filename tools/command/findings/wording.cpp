@@ -44,7 +44,7 @@ std::string trigger_reason(const findings& found, const captured_trigger& trigge
       return fmt::format("{} took {}, over the {} that the recent median allowed", frame, value,
                          limit);
     case trigger_kind::hang: return fmt::format("{} had not ended after {}", frame, value);
-    case trigger_kind::call: return "the app asked for it" + when;
+    case trigger_kind::call: return "the app or its user asked for it" + when;
     case trigger_kind::crash: return "the process died" + when;
     case trigger_kind::sudden_end: return "the process ended without calling `exit`" + when;
     case trigger_kind::counter: {
@@ -371,6 +371,17 @@ std::string blame_of(const frame_verdict& verdict) {
 std::string headline(const frame_verdict& verdict) {
   const std::vector<std::string> story = tell_of(verdict.culprit);
   return story.empty() ? cause_with_subject(verdict) : story.front();
+}
+
+std::string time_against_usual(const frame_verdict& verdict) {
+  return milliseconds(static_cast<double>(verdict.time_ns)) +
+         (verdict.usual_ns > 0 ? fmt::format(" (usually {:.2f})", verdict.usual_ns / 1e6) : "");
+}
+
+std::string describe_problem(const problem& one) {
+  return fmt::format("{} in {}, {}frame {}: {}", format_duration(one.lost_ns),
+                     format_count(one.frames, "frame"), one.frames > 1 ? "the worst being " : "",
+                     one.worst.frame, problem_name(one.worst));
 }
 
 std::vector<std::string> reasons(const frame_verdict& verdict) {

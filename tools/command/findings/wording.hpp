@@ -34,6 +34,9 @@ std::string problem_name(const frame_verdict& verdict);
 // The culprit, where driver calls or stacks tell of one, and otherwise the cause.
 std::string headline(const frame_verdict& verdict);
 
+std::string time_against_usual(const frame_verdict& verdict);  // "48.20 ms (usually 8.30)"
+std::string describe_problem(const problem& one);              // Its cost, frames and culprit.
+
 // A line for each further place in the culprit's stack and chain of waits, for each piece of the
 // verdict's evidence, for its note, and for what would settle it.
 std::vector<std::string> reasons(const frame_verdict& verdict);

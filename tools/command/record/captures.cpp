@@ -14,6 +14,7 @@ namespace fs = std::filesystem;
 constexpr const char* capture_extension = ".gputap";
 constexpr const char* log_extension = ".log";
 constexpr const char* ring_extension = ".ring";
+constexpr const char* requests_name = "trace-requests";
 constexpr const char* capture_folder_stem = ".gputap-record-";
 
 std::vector<fs::path> ring_folder_stems() {
@@ -75,7 +76,9 @@ bool rescue_captures(const fs::path& folder, const fs::path& output, std::vector
   bool has_all = true;
   for (const fs::path& file : files_in(folder)) {
     std::error_code failure;
-    if (file.extension() == log_extension || fs::is_empty(file, failure)) continue;
+    if (file.extension() == log_extension || file.filename() == requests_name ||
+        fs::is_empty(file, failure))
+      continue;
     const auto [number, to] = move_to_label(earlier, output, file, "rescued");
     has_all &= number == 0;
     warnings.push_back(number != 0
@@ -99,11 +102,13 @@ std::string pattern_in(const fs::path& folder, const char* extension) {
 
 }  // namespace
 
-result<> capture_folder::open(const std::string& output, bool replaces) {
+result<> capture_folder::open(bool replaces) {
+  const std::string output = name_.for_command();
   const std::string operation = "write " + output;
   std::error_code failure;
   given_ = output;
-  const fs::file_status status = fs::status(given_, failure);
+  const fs::file_status status =
+      name_.is_pattern() ? fs::file_status{} : fs::status(given_, failure);
   if (output == "-" || !given_.has_filename() || (fs::exists(status) && !is_regular_file(status))) {
     return detail::make_error(std::errc::invalid_argument, "record to `" + output + "`",
                               "that is not a regular file", "Give -o the name of one");
@@ -115,9 +120,9 @@ result<> capture_folder::open(const std::string& output, bool replaces) {
                                    : "Choose an output that this user may write, and its folder");
   };
   output_ = std::make_unique<detail::replaceable_file>(output, detail::capture_kind);
-  if (replaces && !output_->status()) return output_->status();
-  fs::path real = fs::absolute(output_->path(), failure);
-  if (!failure) real = fs::weakly_canonical(real, failure);
+  if (replaces && !name_.is_pattern() && !output_->status()) return output_->status();
+  fs::path real = fs::absolute(name_.is_pattern() ? output : output_->path(), failure);
+  if (!failure) real = fs::weakly_canonical(real.parent_path(), failure) / real.filename();
   if (failure) return refuse(failure.value());
   folders_.name_output(real.filename());
   folder_ = folders_.make(real.parent_path() / capture_folder_stem);
@@ -131,9 +136,10 @@ result<> capture_folder::open(const std::string& output, bool replaces) {
 
 std::vector<error> capture_folder::rescue_earlier_captures() const {
   std::vector<error> warnings;
+  const fs::path beside = named_output({}).parent_path();
   clear_dead_runs(folder_.parent_path() / capture_folder_stem,
                   [&](const fs::path& folder, const std::string& output) {
-                    return rescue_captures(folder, named_output().parent_path() / output, warnings);
+                    return rescue_captures(folder, beside / output, warnings);
                   });
   return warnings;
 }
@@ -154,8 +160,14 @@ fs::path capture_folder::place_for_stacks() const {
   return memory_folder_ == folder_ ? fs::path{} : memory_folder_;
 }
 
+fs::path capture_folder::path_for_requests() const { return memory_folder_ / requests_name; }
+
 std::vector<fs::path> capture_folder::logs() const {
   return files_with(log_extension, memory_folder_);
+}
+
+std::vector<fs::path> capture_folder::rings() const {
+  return files_with(ring_extension, memory_folder_);
 }
 
 std::vector<fs::path> capture_folder::closed_captures() const {
@@ -174,7 +186,9 @@ fs::path capture_folder::path_for(const fs::path& ring) const {
   return (folder_ / ring.filename()).native() + capture_extension;
 }
 
-bool capture_folder::output_exists() const { return ::access(output_->path().c_str(), F_OK) == 0; }
+bool capture_folder::output_exists() const {
+  return !name_.is_pattern() && ::access(output_->path().c_str(), F_OK) == 0;
+}
 
 folder_contents capture_folder::look(bool even_unfinished) {
   folder_contents found;
@@ -208,6 +222,10 @@ folder_contents capture_folder::look(bool even_unfinished) {
 }
 
 result<bool> capture_folder::move_to_output(process_capture& capture) {
+  if (name_.is_pattern()) {
+    const result<> moved = move_to_number(capture, /*tries_plain_name=*/true);
+    return moved ? result<bool>{true} : moved.error();
+  }
   const int number = output_->replace_with(capture.path);
   if (number == EEXIST) return false;
   if (number != 0) return keep_after(number, capture, given_);
@@ -219,15 +237,20 @@ result<> capture_folder::move_beside_output(process_capture& capture, const std:
   std::string safe = label;
   std::ranges::replace_if(
       safe, [](unsigned char letter) { return std::isalnum(letter) == 0 && letter != '-'; }, '_');
-  const auto [number, to] = move_to_label(*output_, named_output(), capture.path, safe);
+  const auto [number, to] = move_to_label(*output_, named_output(capture), capture.path, safe);
   if (number != 0) return keep_after(number, capture, to);
   capture.path = to;
   return {};
 }
 
 result<> capture_folder::move_to_next_number(process_capture& capture) {
+  return move_to_number(capture, /*tries_plain_name=*/false);
+}
+
+result<> capture_folder::move_to_number(process_capture& capture, bool tries_plain_name) {
+  const std::string named = named_output(capture);
   for (std::uint64_t nth = 1;; ++nth) {
-    const fs::path to = detail::numbered_path(named_output().native(), nth);
+    const fs::path to = nth == 1 && tries_plain_name ? named : detail::numbered_path(named, nth);
     const int number = output_->move_beside(capture.path, to);
     if (number == EEXIST) continue;
     if (number != 0) return keep_after(number, capture, to);
@@ -236,12 +259,21 @@ result<> capture_folder::move_to_next_number(process_capture& capture) {
   }
 }
 
-fs::path capture_folder::named_output() const { return output_->path(); }
+fs::path capture_folder::named_output(const process_capture& capture) const {
+  return name_.is_pattern() ? name_.for_process(capture.info.process, capture.info.pid)
+                            : output_->path();
+}
 
 error capture_folder::keep_after(int number, const process_capture& capture, const fs::path& to) {
   folders_.keep(folder_);
   return detail::errno_error(number, "write " + to.native(),
                              "The capture is kept as " + capture.path.native());
+}
+
+std::string name_beside(const fs::path& capture, std::string_view extension) {
+  std::string_view stem = capture.native();
+  if (stem.ends_with(capture_extension)) stem.remove_suffix(std::strlen(capture_extension));
+  return detail::concat(stem, extension);
 }
 
 }  // namespace gputap::command

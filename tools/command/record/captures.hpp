@@ -2,6 +2,7 @@
 #pragma once
 
 #include "../process_capture.hpp"
+#include "output_name.hpp"
 #include "run_folders.hpp"
 
 #include <gputap/os/replaceable_file.hpp>
@@ -19,11 +20,12 @@ struct folder_contents {
 
 class capture_folder {
  public:
-  explicit capture_folder(run_folders& folders) : folders_{folders} {}
+  capture_folder(run_folders& folders, output_name name)
+      : folders_{folders}, name_{std::move(name)} {}
 
-  // Makes it beside `output`. With `replaces`, a file there must be empty or a capture. It also
+  // Makes it beside the output. With `replaces`, a file there must be empty or a capture. It also
   // removes the rings that killed runs have left.
-  result<> open(const std::string& output, bool replaces);
+  result<> open(bool replaces);
 
   // Names the captures that killed runs have left in the output's folder. Gives a warning for each.
   std::vector<error> rescue_earlier_captures() const;
@@ -35,9 +37,13 @@ class capture_folder {
   std::string log_pattern() const;     // For GPUTAP_LOG.
   // A folder that is not on any disk. Empty if there is none.
   std::filesystem::path place_for_stacks() const;
+  std::filesystem::path path_for_requests() const;  // For GPUTAP_TRACE_REQUESTS.
+  bool has_rings() const { return has_room_for_rings_; }
+  bool names_each_process() const { return name_.is_pattern(); }
   bool output_exists() const;
 
   std::vector<std::filesystem::path> logs() const;
+  std::vector<std::filesystem::path> rings() const;
   std::vector<std::filesystem::path> closed_captures() const;  // Those that nobody is writing.
   std::vector<std::filesystem::path> dead_rings() const;       // Likewise.
   std::vector<std::filesystem::path> closed_drafts() const;    // Likewise, of flight recorders.
@@ -48,8 +54,9 @@ class capture_folder {
   folder_contents look(bool even_unfinished = false);
 
   // These set the capture's `path`, to one that starts as the user's did. Only the first replaces a
-  // file, and it gives false if another program has taken the output since `open`. For "run.gputap"
-  // and the label "x", the second gives "run-x.gputap". After a failure the folder stays.
+  // file, unless the name is a pattern, and it gives false if another program has taken the output
+  // since `open`. For "run.gputap" and the label "x", the second gives "run-x.gputap". After a
+  // failure the folder stays.
   result<bool> move_to_output(process_capture& capture);
   result<> move_beside_output(process_capture& capture, const std::string& label);
   result<> move_to_next_number(process_capture& capture);  // "run-1.gputap", if that is free.
@@ -61,10 +68,12 @@ class capture_folder {
     result<process_capture> outcome;
   };
 
-  std::filesystem::path named_output() const;
+  std::filesystem::path named_output(const process_capture& capture) const;
+  result<> move_to_number(process_capture& capture, bool tries_plain_name);
   error keep_after(int number, const process_capture& capture, const std::filesystem::path& to);
 
   run_folders& folders_;
+  output_name name_;
   std::filesystem::path given_;
   std::unique_ptr<detail::replaceable_file> output_;
   std::filesystem::path folder_;
@@ -73,5 +82,8 @@ class capture_folder {
   bool has_room_for_rings_ = false;
   std::map<std::filesystem::path, reading> known_;
 };
+
+// "run.gputap" and ".html" give "run.html".
+std::string name_beside(const std::filesystem::path& capture, std::string_view extension);
 
 }  // namespace gputap::command

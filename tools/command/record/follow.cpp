@@ -29,7 +29,7 @@ void end_all(process_family& family) {
 }  // namespace
 
 bool follow(process_family& family, capture_folder& folder, const record_limits& limits,
-            bool is_flight, obstacle_watch& obstacles) {
+            bool is_flight, obstacle_watch& obstacles, const std::function<void()>& on_request) {
   const bool has_limit = limits.frames != 0 || limits.duration != 0ns;
   const auto started = steady_clock::now();
   auto last_active = started;
@@ -37,14 +37,15 @@ bool follow(process_family& family, capture_folder& folder, const record_limits&
   bool has_told_obstacle = false;
   bool was_asked_to_stop = false;
   std::set<int> passed_on;
-  limit_watch limit{family, folder, limits};
+  limit_watch limit{family, folder, limits, is_flight};
   for (;;) {
     const bool had_exited = family.exit_status().has_value();
     const auto request = family.wait(
         std::clamp<steady_clock::duration>(obstacles.next_look() - steady_clock::now(), 0ns,
                                            has_limit || had_exited ? look_period : 1h));
-    // SIGUSR1 is meant for record itself, and ends nothing.
-    if (request && request->number != SIGUSR1) {
+    if (request && request->number == SIGUSR1) {
+      on_request();
+    } else if (request) {
       if (had_exited && was_asked_to_stop) return false;
       was_asked_to_stop |= request->asks_to_stop() || family.exit_status().has_value();
       if (!request->from_terminal) family.send_to_command(request->number);
@@ -54,7 +55,8 @@ bool follow(process_family& family, capture_folder& folder, const record_limits&
     was_asked_to_stop |= passed_on.contains(family.killed_by().value_or(0));
     const folder_contents contents = folder.look();
     obstacles.look(contents.is_recording);
-    const bool is_in_vain = limits.duration != 0ns && obstacles.has_outlasted(limits.duration);
+    const bool is_in_vain =
+        limits.duration != 0ns && obstacles.has_outlasted(limits.delay + limits.duration);
     if (!family.is_empty() && (limit.is_reached(contents) || is_in_vain)) {
       end_all(family);
       return true;
@@ -67,7 +69,7 @@ bool follow(process_family& family, capture_folder& folder, const record_limits&
       print_warning(*obstacle);
     }
     may_be_late &= !contents.is_recording && contents.captures.empty() && !has_told_obstacle;
-    if (may_be_late && now - started > limits.duration + time_to_start) {
+    if (may_be_late && now - started > limits.delay + limits.duration + time_to_start) {
       may_be_late = false;
       print_note(
           "nothing uses GL or Vulkan yet. --duration counts from when something does, if that is "
@@ -85,8 +87,8 @@ bool follow(process_family& family, capture_folder& folder, const record_limits&
         std::ranges::any_of(contents.captures, [&](const process_capture& each) {
           return each.frames != 0 && is_of_process(each, limits.process);
         });
-    if (now - last_active >
-        (has_frames || was_asked_to_stop ? time_to_start_another : time_to_start)) {
+    const auto patience = has_frames || was_asked_to_stop ? time_to_start_another : time_to_start;
+    if (now - last_active > patience + (was_asked_to_stop ? 0ns : limits.delay)) {
       print_note("the command has left processes running that record nothing");
       return false;
     }

@@ -1,6 +1,7 @@
 #include "limits.hpp"
 
 #include "game.hpp"
+#include "logs.hpp"
 
 namespace gputap::command {
 namespace {
@@ -12,7 +13,8 @@ constexpr std::uint64_t rival_check_period_ns = 500'000'000;
 
 }  // namespace
 
-bool limit_watch::is_reached(const folder_contents& contents) {
+bool limit_watch::is_reached(folder_contents contents) {
+  if (is_flight_ && limits_.duration.count() != 0) add_ended_flights(contents);
   const process_capture* leader = nullptr;
   for (const process_capture& each : contents.captures) {
     if (!is_at_limit(each, contents)) continue;
@@ -27,6 +29,22 @@ bool limit_watch::is_reached(const folder_contents& contents) {
   if (now_ns < next_check_ns_) return false;
   next_check_ns_ = now_ns + rival_check_period_ns;
   return !may_be_overtaken(*leader, contents);
+}
+
+// A flight recorder leaves no capture of its whole run, so its log stands for one. That has no end
+// of its own, but is closed when the recorder ends.
+void limit_watch::add_ended_flights(folder_contents& contents) {
+  for (const std::filesystem::path& path : folder_.logs()) {
+    if (ended_flights_.contains(path) || is_being_written(path)) continue;
+    for (process_log& log : read_logs({path})) {
+      if (is_being_written(path)) break;  // It had only just been made.
+      const bool never_began = log.info.begin_ns <= 1;
+      log.info.end_ns = never_began ? log.info.begin_ns : detail::monotonic_ns();
+      log.info.damage.reset();
+      ended_flights_[path] = {path, std::move(log.info)};
+    }
+  }
+  for (const auto& [path, flight] : ended_flights_) contents.captures.push_back(flight);
 }
 
 // Each process's duration runs from its own start, so the others are given time to finish.
@@ -57,7 +75,8 @@ bool limit_watch::may_be_overtaken(const process_capture& leader, const folder_c
         std::ranges::count(finished.captures, each.path, &process_capture::path) == 0;
     if (is_rival && keeps_pace(each.info.begin_ns, each.frames)) return true;
   }
-  if (!limits_.process.empty() || !keeps_pace(0, 0)) return false;
+  const auto delay_ns = static_cast<std::uint64_t>(limits_.delay.count());
+  if (!limits_.process.empty() || !keeps_pace(leader.info.end_ns + delay_ns, 0)) return false;
   return std::ranges::any_of(family_.started_after(leader.info.pid, leader.info.begin_ns),
                              [&](int pid) { return !recorded.contains(pid); });
 }

@@ -3,19 +3,33 @@
 #include "../json_rows.hpp"
 #include "../output.hpp"
 
+#include <gputap/record/options.hpp>
+
 namespace gputap::command {
 
 void print_note(const std::string& text) {
   std::fprintf(stderr, "gputap: %s\n", detail::printable(text).c_str());
 }
 
-void print_text(const record_summary& summary) {
-  for (const error& problem : summary.problems) print_warning(problem);
-  for (const process_capture& capture : summary.captures) {
-    for (const std::string& line : lines_about(capture)) print_note(line);
-  }
-  for (const std::string& line : lines_about(summary.triggers)) print_note(line);
-  for (const error& failure : summary.failures) print_error(failure);
+std::vector<std::string> lines_about(const record_summary& summary) {
+  std::vector<std::string> lines;
+  for (const error& problem : summary.problems) lines.push_back("warning: " + problem.message());
+  for (const process_capture& capture : summary.captures)
+    std::ranges::move(lines_about(capture), std::back_inserter(lines));
+  std::ranges::move(lines_about(summary.triggers), std::back_inserter(lines));
+  for (const error& failure : summary.failures) lines.push_back(failure.message());
+  return lines;
+}
+
+result<> keep_lines(const std::vector<std::string>& lines, const std::string& path) {
+  std::string name = path;
+  for (std::uint64_t number = 2; ::access(name.c_str(), F_OK) == 0; ++number)
+    name = detail::numbered_path(path, number);
+  constexpr detail::file_kind never_replaced{"new", [](std::string_view) { return false; }};
+  result<output> file = output::open(name, never_replaced);
+  if (!file) return file.error();
+  for (const std::string& line : lines) file->stream() << detail::printable(line) << '\n';
+  return file->commit();
 }
 
 void print_json(std::ostream& out, const record_summary& summary) {

@@ -19,7 +19,11 @@ struct record_summary {
 };
 
 void print_note(const std::string& text);
-void print_text(const record_summary& summary);
+std::vector<std::string> lines_about(const record_summary& summary);  // Each is a note.
+
+// Writes the lines to a new file of that name, or else of the next free number.
+result<> keep_lines(const std::vector<std::string>& lines, const std::string& path);
+
 void print_json(std::ostream& out, const record_summary& summary);  // On one line.
 
 }  // namespace gputap::command

@@ -11,13 +11,10 @@ namespace gputap::command {
 namespace {
 
 void print_verdict(std::ostream& out, const frame_verdict& verdict, std::size_t indent) {
-  const std::string usually =
-      verdict.usual_ns > 0 ? fmt::format(" (usually {:.2f})", verdict.usual_ns / 1e6) : "";
-  print_paragraph(
-      out,
-      fmt::format("Frame {} took {}{}: {}", verdict.frame,
-                  milliseconds(static_cast<double>(verdict.time_ns)), usually, headline(verdict)),
-      indent, 4);
+  print_paragraph(out,
+                  fmt::format("Frame {} took {}: {}", verdict.frame, time_against_usual(verdict),
+                              headline(verdict)),
+                  indent, 4);
   for (const std::string& line : reasons(verdict)) print_paragraph(out, line, indent + 2, 2);
 }
 
@@ -47,15 +44,9 @@ void print_problems(std::ostream& out, const findings& found, bool all_rows) {
   const std::size_t count =
       all_rows ? found.problems.size() : std::min(found.problems.size(), most_problems);
   out << "\nProblems, by the time that they cost\n";
-  for (std::size_t rank = 0; rank < count; ++rank) {
-    const problem& one = found.problems[rank];
-    print_paragraph(
-        out,
-        fmt::format("{}. {} in {}, {}frame {}: {}", rank + 1, format_duration(one.lost_ns),
-                    format_count(one.frames, "frame"), one.frames > 1 ? "the worst being " : "",
-                    one.worst.frame, problem_name(one.worst)),
-        2, 3);
-  }
+  for (std::size_t rank = 0; rank < count; ++rank)
+    print_paragraph(out, fmt::format("{}. {}", rank + 1, describe_problem(found.problems[rank])), 2,
+                    3);
   if (count == found.problems.size()) return;
   double rest_ns = 0;
   for (const problem& one : std::span{found.problems}.subspan(count)) rest_ns += one.lost_ns;

@@ -6,6 +6,7 @@
 // query.
 #pragma once
 
+#include "../../injected/recording.hpp"
 #include "pass_list.hpp"
 #include "render_targets.hpp"
 
@@ -57,7 +58,8 @@ class pass_recorder {
 
   void begin(const VkCommandBufferBeginInfo& info) {
     reset();
-    now_.is_recording = detail::active_recorder() != nullptr;
+    // A buffer that is recorded during a delay may be submitted again and again after it.
+    now_.is_recording = detail::active_recorder() != nullptr || injected::delayed_start_ns() != 0;
     // Two queues at once would write the same queries.
     now_.may_stamp =
         (info.flags & VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT) == 0 || !has_several_queues_;

@@ -5,8 +5,6 @@
 
 #include <stacks/system_calls.hpp>
 
-#include <set>
-
 namespace gputap::command {
 namespace {
 
@@ -15,8 +13,8 @@ using detail::stack_sample;
 using stacks::slot_state;
 
 // These bound the memory. They hold about a million samples.
-constexpr std::size_t sample_block_bytes = std::size_t{1} << 20;
-constexpr std::size_t most_sample_blocks = 64;
+constexpr std::size_t sample_block_bytes = std::size_t{64} << 10;
+constexpr std::size_t most_sample_blocks = 1024;
 
 // Gives the numbers of a few of `all`, in the order in which they are first asked for.
 template <class Record>
@@ -84,15 +82,17 @@ void process_stacks::take_samples(std::initializer_list<slot_state> states, bool
     slot.state = slot_state::free;
     if (sample.begin_ns > sample.end_ns) continue;
     latest_ns_ = std::max(latest_ns_, sample.end_ns);
-    if (samples_.empty() || samples_.back().size() >= sample_block_bytes) samples_.emplace_back();
-    (was_asked_for ? samples_.back() : unasked_samples_) += detail::encode_record(sample);
+    if (!was_asked_for) {
+      unasked_samples_ += detail::encode_record(sample);
+      continue;
+    }
+    if (samples_.empty() || samples_.back().samples.size() >= sample_block_bytes)
+      samples_.emplace_back();
+    samples_.back().samples += detail::encode_record(sample);
+    samples_.back().latest_ns = std::max(samples_.back().latest_ns, sample.end_ns);
   }
-  for (; samples_.size() > most_sample_blocks; samples_.pop_front()) {
-    detail::decode_records<stack_sample>(samples_.front(), [&](const stack_sample& one) {
-      dropped_until_ns_ = std::max(dropped_until_ns_, one.end_ns);
-      return true;
-    });
-  }
+  for (; samples_.size() > most_sample_blocks; samples_.pop_front())
+    dropped_until_ns_ = std::max(dropped_until_ns_, samples_.front().latest_ns);
 }
 
 stack_sample process_stacks::unwind_sample(const stacks::raw_sample& raw,
@@ -219,25 +219,80 @@ void process_stacks::for_each_sample(const capture_window& window, Visit visit) 
     if (one.end_ns >= window.begin_ns && one.begin_ns <= end_ns) visit(one);
     return true;
   };
-  for (const std::string& block : samples_)
-    detail::decode_records<stack_sample>(block, visit_if_inside);
+  for (const sample_block& block : samples_) {
+    if (block.latest_ns >= window.begin_ns)
+      detail::decode_records<stack_sample>(block.samples, visit_if_inside);
+  }
   if (window.ends_suddenly) detail::decode_records<stack_sample>(unasked_samples_, visit_if_inside);
 }
 
-void process_stacks::name_places_in(std::span<const capture_window> windows) {
-  std::vector<bool> is_used(stacks_.size());
+// The numbers of those that the windows' samples use, and that lie in a file.
+std::map<std::uint32_t, std::set<std::uint32_t>> process_stacks::places_by_module(
+    std::span<const capture_window> windows) const {
+  std::set<std::uint32_t> used;
   for (const capture_window& window : windows)
-    for_each_sample(window, [&](const stack_sample& one) { is_used[one.stack] = true; });
-  std::map<std::uint32_t, std::set<detail::code_place*>> by_module;
-  for (std::size_t i = 0; i < stacks_.size(); ++i) {
-    if (!is_used[i]) continue;
-    for (const std::uint32_t place : stacks_[i].places)
-      by_module[places_[place].module].insert(&places_[place]);
+    for_each_sample(window, [&](const stack_sample& one) { used.insert(one.stack); });
+  std::map<std::uint32_t, std::set<std::uint32_t>> by_module;
+  for (const std::uint32_t stack : used) {
+    for (const std::uint32_t place : stacks_[stack].places) {
+      const std::uint32_t module = places_[place].module;
+      if (modules_[module].record.owner != detail::module_owner::nobody)
+        by_module[module].insert(place);
+    }
   }
-  for (const auto& [number, places] : by_module) {
-    const known_module& module = modules_[number];
-    if (module.record.owner == detail::module_owner::nobody) continue;
-    name_places(module.record, module.file.get(), std::vector(places.begin(), places.end()), {});
+  return by_module;
+}
+
+void process_stacks::name_places_in(std::span<const capture_window> windows) {
+  for (const auto& [module, numbers] : places_by_module(windows)) {
+    std::vector<detail::code_place*> places;
+    for (const std::uint32_t number : numbers) places.push_back(&places_[number]);
+    name_places(modules_[module].record, modules_[module].file.get(), places, {});
+  }
+}
+
+// Nearly every hitch has new places in the C library, whose debug file is slow to decompress. A
+// culprit gives no line there, so the name of a function that has been seen before will do.
+std::vector<places_to_name> process_stacks::new_places_in(const capture_window& window) {
+  std::vector<places_to_name> all;
+  for (const auto& [module, numbers] : places_by_module({&window, 1})) {
+    places_to_name part{modules_[module].record};
+    for (const std::uint32_t number : numbers) {
+      if (!places_given_.insert(number).second) continue;
+      detail::code_place& place = places_[number];
+      const auto known = library_functions_.find({module, place.function_address});
+      if (known == library_functions_.end()) {
+        part.places[number] = place;
+      } else if (!known->second.empty()) {
+        place.locations = {{known->second}};
+      }
+    }
+    if (const module_file* const file = modules_[module].file.get()) {
+      part.path = file->path();
+      part.changed_unix_ns = file->changed_unix_ns();
+    }
+    if (!part.places.empty()) all.push_back(std::move(part));
+  }
+  return all;
+}
+
+// It opens the file anew, since the unwinder may be using libelf's handle on the open one.
+void places_to_name::name() {
+  std::unique_ptr<module_file> file =
+      path.empty() ? nullptr : module_file::open(path, module.build_id);
+  if (file != nullptr && module.build_id.empty() && file->changed_unix_ns() != changed_unix_ns)
+    file = nullptr;
+  std::vector<detail::code_place*> all;
+  for (auto& [number, place] : places) all.push_back(&place);
+  name_places(module, file.get(), all, {});
+}
+
+void process_stacks::take_names(const places_to_name& named) {
+  for (const auto& [number, place] : named.places) {
+    places_[number].locations = place.locations;
+    if (named.module.owner == detail::module_owner::app) continue;
+    library_functions_[{place.module, place.function_address}] =
+        place.locations.empty() ? "" : place.locations.back().function;
   }
 }
 

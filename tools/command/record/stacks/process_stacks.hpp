@@ -9,6 +9,7 @@
 
 #include <deque>
 #include <map>
+#include <set>
 
 namespace gputap::command {
 
@@ -28,6 +29,16 @@ struct capture_window {
   bool ends_suddenly = false;  // So it also wants the samples that nobody had asked for.
 };
 
+// Copies of one module's places, so that they can be named while samples go on being taken.
+struct places_to_name {
+  detail::code_module module;
+  std::string path{};  // Of its file. Empty if that is not at hand.
+  std::uint64_t changed_unix_ns = 0;
+  std::map<std::uint32_t, detail::code_place> places{};  // By number.
+
+  void name();
+};
+
 // Not thread-safe.
 class process_stacks {
  public:
@@ -43,7 +54,18 @@ class process_stacks {
   // One for each window. This is where the places get their names.
   std::vector<stack_records> records_for(std::span<const capture_window> windows);
 
+  // For a process that still runs: name the places that no earlier call has given, hand them back,
+  // and then ask for the records.
+  std::vector<places_to_name> new_places_in(const capture_window& window);
+  void take_names(const places_to_name& named);
+  stack_records records_in(const capture_window& window) const;
+
  private:
+  struct sample_block {
+    std::string samples{};  // Encoded.
+    std::uint64_t latest_ns = 0;
+  };
+
   struct known_module {
     detail::code_module record;
     bool is_gputaps = false;
@@ -66,9 +88,10 @@ class process_stacks {
 
   template <class Visit>
   void for_each_sample(const capture_window& window, Visit visit) const;
+  std::map<std::uint32_t, std::set<std::uint32_t>> places_by_module(
+      std::span<const capture_window> windows) const;
   void name_places_in(std::span<const capture_window> windows);
   void name_system_call(detail::stack_sample& sample) const;
-  stack_records records_in(const capture_window& window) const;
 
   detail::mapping memory_;
   module_files& files_;
@@ -83,7 +106,10 @@ class process_stacks {
   std::vector<detail::call_stack> stacks_;
   std::map<std::vector<std::uint32_t>, std::uint32_t> stack_numbers_;
 
-  std::deque<std::string> samples_;  // Encoded, in blocks, oldest first.
+  std::set<std::uint32_t> places_given_;  // By `new_places_in`.
+  // The names of functions that are not the app's, by module and address.
+  std::map<std::pair<std::uint32_t, std::uint64_t>, std::string> library_functions_;
+  std::deque<sample_block> samples_;  // Oldest first.
   std::string unasked_samples_;
   std::uint64_t dropped_until_ns_ = 0;
 };

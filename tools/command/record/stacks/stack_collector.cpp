@@ -41,6 +41,19 @@ void write_list(detail::capture_writer& out, const std::vector<Record>& records)
   write_list(out, detail::record_kind<Record>::type, all.bytes());
 }
 
+void write_records(detail::capture_writer& out, const stack_records& records) {
+  if (records.lacks_oldest) {
+    out.add(error{{},
+                  "keep the call stacks of the whole run",
+                  "there were over a million, so the oldest are missing",
+                  "Record for less long"});
+  }
+  write_list(out, records.modules);
+  write_list(out, records.places);
+  write_list(out, records.stacks);
+  write_list(out, detail::record_kind<detail::stack_sample>::type, records.samples);
+}
+
 // If they do not fit, the capture is left as it was.
 result<> append(const process_capture& capture, const stack_records& records) {
   if (is_being_written(capture.path)) return {};
@@ -49,18 +62,7 @@ result<> append(const process_capture& capture, const stack_records& records) {
   const auto write = [&](bool with_records) -> result<> {
     result<detail::capture_writer> out = before->resume();
     if (!out) return out.error();
-    if (with_records) {
-      if (records.lacks_oldest) {
-        out->add(error{{},
-                       "keep the call stacks of the whole run",
-                       "there were over a million, so the oldest are missing",
-                       "Record for less long"});
-      }
-      write_list(*out, records.modules);
-      write_list(*out, records.places);
-      write_list(*out, records.stacks);
-      write_list(*out, detail::record_kind<detail::stack_sample>::type, records.samples);
-    }
+    if (with_records) write_records(*out, records);
     if (!capture.info.damage) return out->finish();
     out->flush();
     return out->status();
@@ -101,6 +103,7 @@ void stack_collector::stop() {
 }
 
 void stack_collector::take_samples(bool is_last_chance) {
+  const std::lock_guard lock{mutex_};
   for (const std::filesystem::path& path : files_in(folder_)) {
     if (path.extension() != stacks::exchange_extension) continue;
     const bool has_ended = !is_being_written(path);
@@ -114,20 +117,42 @@ void stack_collector::take_samples(bool is_last_chance) {
   }
 }
 
+// Processes in different pid namespaces can share an id. Then neither gets the other's stacks.
+process_stacks* stack_collector::owner_in(int pid, const capture_window& window) const {
+  std::vector<process_stacks*> owners;
+  for (const auto& [path, process] : processes_) {
+    if (process != nullptr && process->pid() == pid && process->has_samples_in(window))
+      owners.push_back(process.get());
+  }
+  return owners.size() == 1 ? owners.front() : nullptr;
+}
+
+// Naming may take seconds, in which the process would run out of room for its samples.
+void stack_collector::write_so_far(detail::capture_writer& out, int pid,
+                                   const capture_window& window) {
+  const std::lock_guard one_at_a_time{naming_};
+  std::unique_lock lock{mutex_};
+  process_stacks* const process = owner_in(pid, window);
+  if (process == nullptr) return;
+  for (places_to_name& part : process->new_places_in(window)) {
+    lock.unlock();
+    part.name();
+    lock.lock();
+    process->take_names(part);
+  }
+  const stack_records records = process->records_in(window);
+  lock.unlock();
+  write_records(out, records);
+}
+
 std::vector<error> stack_collector::add_to(std::span<const process_capture> captures) {
   if (!bell_) return {};
   stop();
   take_samples(/*is_last_chance=*/true);
-  // Processes in different pid namespaces can share an id. Then neither gets the other's stacks.
   std::map<process_stacks*, std::vector<const process_capture*>> captures_of;
   for (const process_capture& capture : captures) {
-    std::vector<process_stacks*> owners;
-    for (const auto& [path, process] : processes_) {
-      if (process != nullptr && process->pid() == capture.info.pid &&
-          process->has_samples_in(window_of(capture.info)))
-        owners.push_back(process.get());
-    }
-    if (owners.size() == 1 && !capture.is_empty()) captures_of[owners.front()].push_back(&capture);
+    process_stacks* const owner = owner_in(capture.info.pid, window_of(capture.info));
+    if (owner != nullptr && !capture.is_empty()) captures_of[owner].push_back(&capture);
   }
   std::vector<error> warnings;
   for (const auto& [process, its_captures] : captures_of) {
