@@ -363,7 +363,8 @@ TEST_CASE_FIXTURE(recording, "signals are passed on, also past a launcher that t
 TEST_CASE_FIXTURE(recording, "a crash is told, and what came before it opens") {
   if (!can_run()) return;
   last = run("gputap record -o run.gputap -- app glx 0 crash", 128 + SIGSEGV);
-  CHECK_CONTAINS(last.err, "run app: it was killed by signal 11 (Segmentation fault)");
+  CHECK_CONTAINS(last.err,
+                 "Cannot run app to its end: it was killed by signal 11 (Segmentation fault)");
   CHECK_CONTAINS(last.err, "The capture opens, without its last moments");
   CHECK(recorded{folder / "run.gputap"}.frames() > 0);
   CHECK_CONTAINS(last.err, "no scope was open");

@@ -394,10 +394,11 @@ TEST_CASE("a new run that crashed or drew nothing fails the gate, and says why")
 TEST_CASE("bad arguments exit with 2") {
   const pair_of_runs runs{{.frames = 100}, {.frames = 100}};
   for (const char* value : {"0.05", "=-5%", "nan", "inf%", "''"}) {
-    runs.refuses("no percentage", detail::concat("--threshold", value[0] == '=' ? "" : " ", value));
+    runs.refuses("not a percentage",
+                 detail::concat("--threshold", value[0] == '=' ? "" : " ", value));
   }
-  runs.refuses("no length", "--warm-up 100%");
-  runs.refuses("no length", "--warm-up soon");
+  runs.refuses("not a length", "--warm-up 100%");
+  runs.refuses("not a length", "--warm-up soon");
   runs.refuses("scope:draw", "--gate scope:drow");
   runs.refuses("hitch.time", "--gate hitches.time");
   runs.refuses("Choose one", "--json --markdown");

@@ -24,7 +24,7 @@ result<double> parse_percent(std::string_view option, std::string_view text) {
   if (std::isfinite(number) && (number >= 1 || number == 0 || (has_sign && number > 0))) {
     return number / 100;
   }
-  return argument_error(detail::concat(option, " `", text, "` is no percentage"),
+  return argument_error(detail::concat(option, " `", text, "` is not a percentage"),
                         "Give one with its sign, such as 5% or 0.5%");
 }
 
@@ -38,7 +38,7 @@ result<warm_up> parse_warm_up(std::string_view text) {
       text.ends_with('%') && share && *share < 1) {
     return warm_up{*share};
   }
-  return argument_error(detail::concat("--warm-up `", text, "` is no length"),
+  return argument_error(detail::concat("--warm-up `", text, "` is not a length"),
                         "Give frames (120), a duration (2s) or a share of the run (10%)");
 }
 

@@ -144,7 +144,7 @@ void explain_captures(const record_plan& plan, std::optional<int> killed_by,
   };
   const std::string& program = summary.command.front();
   if (killed_by && !summary.reached_limit) {
-    add("run " + program,
+    add("run " + program + " to its end",
         detail::concat("it was killed by signal ", std::to_string(*killed_by), " (",
                        ::strsignal(*killed_by), ")"),
         "");

@@ -133,7 +133,8 @@ class turn_taker {
                  worst_gate(*found), is_decided ? "decided" : "not decided");
       out_.found = *std::move(found);
     }
-    if (out_.was_stopped) fmt::print(stderr, "gputap: interrupted, before it could decide\n");
+    if (out_.was_stopped)
+      fmt::print(stderr, "gputap: The runs were interrupted before they could decide.\n");
     if (out_.found) out_.found->notes.insert(out_.found->notes.begin(), note(is_decided));
     return std::move(out_);
   }

@@ -21,7 +21,7 @@ void end_all(process_family& family) {
   const auto deadline = steady_clock::now() + time_to_exit;
   while (!family.is_empty() && steady_clock::now() < deadline) family.wait(look_period);
   if (family.is_empty()) return;
-  print_note("the command has ignored SIGTERM for 5 s, so it gets SIGKILL");
+  print_note("The command has ignored SIGTERM for 5 s, so it gets SIGKILL.");
   family.send_to_all(SIGKILL);
   while (!family.exit_status()) family.wait(look_period);
 }
@@ -72,9 +72,9 @@ bool follow(process_family& family, capture_folder& folder, const record_limits&
     if (may_be_late && now - started > limits.delay + limits.duration + time_to_start) {
       may_be_late = false;
       print_note(
-          "nothing uses GL or Vulkan yet. --duration counts from when something does, if that is "
+          "Nothing uses GL or Vulkan yet. --duration counts from when something does, if that is "
           "in the next " +
-          std::to_string((time_to_load - time_to_start).count()) + " s");
+          std::to_string((time_to_load - time_to_start).count()) + " s.");
     }
     // A flight recorder that could make neither its log nor its ring has no file open at all.
     if (!had_exited || contents.is_recording || (is_flight && family.has_profiler()))
@@ -89,7 +89,7 @@ bool follow(process_family& family, capture_folder& folder, const record_limits&
         });
     const auto patience = has_frames || was_asked_to_stop ? time_to_start_another : time_to_start;
     if (now - last_active > patience + (was_asked_to_stop ? 0ns : limits.delay)) {
-      print_note("the command has left processes running that record nothing");
+      print_note("The command has left processes running that record nothing.");
       return false;
     }
   }
