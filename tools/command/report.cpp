@@ -82,7 +82,8 @@ class report final : public subcommand {
 
     if (page) {
       const result<std::string> data = page_data(
-          *opened, found, index, [&](double share) { progress.show("making the page", share); });
+          *opened, found, index, budgets ? budgeting::tell(*budgets) : budgeting::told_outcomes{},
+          [&](double share) { progress.show("making the page", share); });
       if (!data) return data.error();
       progress.clear();
       write_page(page->stream(), *data);

@@ -5,7 +5,7 @@ import { basename } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { exploreByAddress, exploreByKeys, exploreByMouse, exploreByTouch } from './exploring.mjs';
 import {
-  checkFindings, checkFrame, checkFramesInView, checkTablesAreDrawn, checkTracks,
+  checkBudgets, checkFindings, checkFrame, checkFramesInView, checkTablesAreDrawn, checkTracks,
 } from './figures.mjs';
 import {
   blamedBoxes, boxesOf, browser, dragOver, follow, framesInView, labelsDrawn, selectedNumber,
@@ -107,6 +107,15 @@ const cases = {
     assert.equal(await selectedNumber(), 120);
     await checkFindings(capture, options.slice(0, 4));
     await checkFramesInView(capture);
+
+    const budgets = ['--budget', 'fps >= 30', '--budget', 'scope:physics < 10ms'];
+    await openPage(writePage('budgets', capture, ...budgets));
+    await checkBudgets(capture, budgets);
+    assert.match(await textOf('#budgets'), /Failed: 1 of 2.*57\.6 fps, met.*38\.1 ms, BROKEN/s);
+    assert.equal(await selectedNumber(), 60);
+    await browser.click('#frames', await xAt(0.5), 100);
+    await browser.click('#budget-list li button');
+    assert.equal(await selectedNumber(), 60);
   },
 
   async stacks() {

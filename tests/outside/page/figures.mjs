@@ -142,7 +142,7 @@ export async function checkFindings(capture, options = /** @type {string[]} */ (
   const text = words(report(capture, ...options));
   const lead = words(await textOf('#caveats, #title, #summary'));
   assert.equal(text.slice(0, lead.length), lead);
-  assert.match(text.slice(lead.length), /^(Problems|Worstframes|Frames|Budgets)/);
+  assert.match(text.slice(lead.length), /^(Problems|Worstframes|Frames)/);
 
   const costs = await browser.texts('#problem-list > li > button .quiet');
   const names = await browser.texts('#problem-list .name');
@@ -157,6 +157,15 @@ export async function checkFindings(capture, options = /** @type {string[]} */ (
   assert.deepEqual((await browser.texts('#worst-list li')).map((item) => parseInt(item.slice(6))),
     worst.map((/** @type {{frame: number}} */ { frame }) => frame));
   return { culprits, worst };
+}
+
+/** @param {string} capture @param {string[]} options They give budgets. */
+export async function checkBudgets(capture, options) {
+  const text = words(report(capture, ...options));
+  assert.ok(text.includes(`${words(await textOf('#budget-verdict'))}Budgets`));
+  for (const line of await browser.texts('#budget-list :is(.name, .failed, .quiet)')) {
+    assert.ok(text.includes(words(line)), line);
+  }
 }
 
 // The test `command` checks that the data holds the text's tables. This checks that they are drawn.

@@ -1,6 +1,6 @@
 // Writes pages, opens them in one browser, and reads what they show.
 import assert from 'node:assert/strict';
-import { execFileSync } from 'node:child_process';
+import { spawnSync } from 'node:child_process';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { Browser } from './browser.mjs';
@@ -10,8 +10,10 @@ const GUTTER = 72;
 
 /** @param {string} capture @param {...(string | number)} options */
 export function report(capture, ...options) {
-  return execFileSync('gputap', ['report', capture, ...options.map(String)],
-    { encoding: 'utf8', maxBuffer: Infinity });
+  const { status, stdout, stderr } = spawnSync('gputap',
+    ['report', capture, ...options.map(String)], { encoding: 'utf8', maxBuffer: Infinity });
+  assert.ok(status === 0 || status === 1 && options.includes('--budget'), stderr);
+  return stdout;
 }
 
 /** @param {string} name @param {string} capture @param {...(string | number)} options */

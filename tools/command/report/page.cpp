@@ -36,7 +36,8 @@ std::set<std::uint32_t> rare_marks_of(const findings& found) {
   std::set<std::uint32_t> names;
   std::uint64_t count = 0;
   for (const detail::mark_summary& mark : found.diagnosis.summary.marks | std::views::reverse) {
-    if ((count += mark.count) <= most_marks) names.insert(mark.name);
+    count += mark.count;
+    if (count <= most_marks) names.insert(mark.name);
   }
   return names;
 }
@@ -111,6 +112,22 @@ void add_problems(json& data, const findings& found) {
   });
 }
 
+void add_budgets(json& data, const budgeting::told_outcomes& budgets) {
+  data["budgetVerdict"] = page_sentence(budgets.verdict);
+  data["budgetsPassed"] = budgets.passed;
+  data["budgets"] = json_array(budgets.each, [](const budgeting::told_outcome& one) {
+    json row;
+    row["name"] = page_text(one.budget);
+    row["measured"] = one.measured;
+    row["status"] = one.status;
+    row["reason"] = page_sentence(one.reason);
+    row["offenders"] = json_array(one.offenders, [](const budgeting::told_offender& offender) {
+      return json::array({offender.frame, page_sentence(offender.sentences)});
+    });
+    return row;
+  });
+}
+
 json page_overview(const findings& found) {
   json data;
   data["process"] = page_text(found.info.process);
@@ -173,8 +190,9 @@ std::string page_sentence(std::string_view bytes) {
 
 result<std::string> page_data(const capture& source, const findings& found,
                               std::optional<std::size_t> chosen,
+                              const budgeting::told_outcomes& budgets,
                               const std::function<void(double)>& progress) {
-  const page_plan plan{found, chosen};
+  const page_plan plan{found, chosen, budgets};
   page_visitor gathered{{},
                         timeline_gatherer{found, plan},
                         track_gatherer{found.info, found.begin_ns()},
@@ -183,6 +201,7 @@ result<std::string> page_data(const capture& source, const findings& found,
   gathered.timelines.finish();
 
   json data = page_overview(found);
+  add_budgets(data, budgets);
   add_problems(data, found);
   add_tracks(data, found, gathered.tracks);
   data["marks"] = json_array(gathered.marks, [&](const captured_point& mark) {

@@ -3,6 +3,7 @@
 
 #include "../findings/findings.hpp"
 #include "../json_rows.hpp"
+#include "budgets/told.hpp"
 
 #include <gputap/core/text.hpp>
 
@@ -15,6 +16,7 @@ extern const char* const page_after_data;
 // Reads the capture once more. `chosen` is the position of the frame to open on.
 result<std::string> page_data(const capture& source, const findings& found,
                               std::optional<std::size_t> chosen,
+                              const budgeting::told_outcomes& budgets,
                               const std::function<void(double)>& progress);
 
 void write_page(std::ostream& out, std::string_view data);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "../findings/findings.hpp"
+#include "budgets/told.hpp"
 
 namespace gputap::command {
 
@@ -10,13 +11,14 @@ class page_plan {
   static constexpr std::size_t most_slices = 2000;  // In one frame.
   static constexpr std::size_t most_problems_listed = 500;
 
-  page_plan(const findings& found, std::optional<std::size_t> chosen)
+  page_plan(const findings& found, std::optional<std::size_t> chosen,
+            const budgeting::told_outcomes& budgets)
       : slices(std::max<std::size_t>(found.causes.size(), 1)) {
     if (found.causes.empty()) {
       slices[0] = most_slices;
       return;
     }
-    add_foremost(found, chosen);
+    add_foremost(found, chosen, budgets);
     opening = explained.front();
     add_slow(found.diagnosis.frames());
     const std::vector<std::size_t> others = add_neighbours(slices_per_frame(found));
@@ -63,10 +65,15 @@ class page_plan {
   }
 
   // After a crash or a hang, the frame that never ended is the one to see.
-  void add_foremost(const findings& found, std::optional<std::size_t> chosen) {
+  void add_foremost(const findings& found, std::optional<std::size_t> chosen,
+                    const budgeting::told_outcomes& budgets) {
     const detail::frame_stream& stream = found.diagnosis.frames().stream;
     explain(chosen, most_slices);
     if (found.ends_stuck()) explain(stream.size() - 1, most_slices);
+    for (const budgeting::told_outcome& budget : budgets.each) {
+      for (const budgeting::told_offender& one : budget.offenders)
+        explain(stream.numbered(one.frame), most_slices);
+    }
     for (const problem& one :
          std::span{found.problems}.first(std::min(found.problems.size(), most_foremost)))
       explain(stream.numbered(one.worst.frame), most_slices);

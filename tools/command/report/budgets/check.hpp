@@ -3,6 +3,7 @@
 
 #include "../../findings/findings.hpp"
 #include "../../json_rows.hpp"
+#include "told.hpp"
 
 #include <analysis/budget/outcome.hpp>
 
@@ -23,6 +24,7 @@ result<outcomes> check_budgets(const reported_capture& reported,
                                std::span<const detail::budgets::budget> wanted,
                                const std::function<void(double)>& progress);
 
+told_outcomes tell(const outcomes& all);
 void print_budgets(std::ostream& out, const outcomes& all, bool whole_names);
 void add_outcomes(document& report, const outcomes& all);
 

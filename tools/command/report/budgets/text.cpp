@@ -84,7 +84,7 @@ std::string offender_sentences(const outcome& one, const offender& frame) {
   return fmt::format("{}: {}.{}", where, clause, is_longer ? " The frame " + took : "");
 }
 
-void print_broken(std::ostream& out, const outcome& one) {
+std::string why_broken(const outcome& one) {
   const bool is_total = one.wanted.over_frames.kind == reduction::total;
   const bool is_one = one.offending_frames == 1;
   const std::string_view verb = is_total ? (is_one ? "adds to it" : "add to it")
@@ -96,9 +96,7 @@ void print_broken(std::ostream& out, const outcome& one) {
   }
   if (one.before_frames)
     parts.push_back("before the first frame, " + figure_clause(one.wanted.of, *one.before_frames));
-  print_paragraph(out, fmt::format("{}: {}.", one.wanted.text, detail::join(parts, "; ")), 0, 4);
-  for (const offender& frame : one.offenders)
-    print_paragraph(out, offender_sentences(one, frame), 2, 2);
+  return detail::join(parts, "; ");
 }
 
 std::string verdict_sentences(const outcomes& all) {
@@ -124,18 +122,31 @@ std::string verdict_sentences(const outcomes& all) {
 
 }  // namespace
 
+told_outcomes tell(const outcomes& all) {
+  told_outcomes out{verdict_sentences(all), all.passed()};
+  for (const outcome& one : all.each) {
+    told_outcome& told =
+        out.each.emplace_back(told_outcome{one.wanted.text, measured(one), status_text(one)});
+    if (one.status == status::unknown) told.reason = one.why_unknown + ".";
+    if (one.status != status::broken) continue;
+    told.reason = why_broken(one) + ".";
+    for (const offender& frame : one.offenders)
+      told.offenders.push_back({frame.frame, offender_sentences(one, frame)});
+  }
+  return out;
+}
+
 void print_budgets(std::ostream& out, const outcomes& all, bool whole_names) {
-  print_paragraph(out << '\n', verdict_sentences(all));
+  const told_outcomes told = tell(all);
+  print_paragraph(out << '\n', told.verdict);
   table rows{"Budgets", {{"measured"}, {"", table::align::left}}, whole_names};
-  for (const outcome& one : all.each)
-    rows.add_row({one.wanted.text, measured(one), status_text(one)});
+  for (const told_outcome& one : told.each) rows.add_row({one.budget, one.measured, one.status});
   rows.print(out << '\n');
   bool names_frames = false;
-  for (const outcome& one : all.each) {
+  for (const told_outcome& one : told.each) {
     names_frames |= !one.offenders.empty();
-    if (one.status == status::broken) print_broken(out << '\n', one);
-    if (one.status == status::unknown)
-      print_paragraph(out << '\n', fmt::format("{}: {}.", one.wanted.text, one.why_unknown), 0, 4);
+    if (!one.reason.empty()) print_paragraph(out << '\n', one.budget + ": " + one.reason, 0, 4);
+    for (const told_offender& frame : one.offenders) print_paragraph(out, frame.sentences, 2, 2);
   }
   if (names_frames) out << "\n--frame N details a frame.\n";
 }

@@ -1,7 +1,7 @@
 # Joins the page's files into the two strings that go around a report's data.
 set(scripts data.js format.js dom.js tips.js scale.js canvas.js view.js gestures.js explorer.js
             address.js markers.js tables.js frames.js statistics.js distribution.js tracks.js
-            boxes.js timeline.js flames.js selected.js problems.js main.js)
+            boxes.js timeline.js flames.js selected.js findings.js main.js)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS page.html page.css ${scripts})
 
 # A page cannot import from itself, so the modules become one, and their private names must differ.

@@ -6,7 +6,7 @@ import { Explorer } from './explorer.js';
 import { FrameChart } from './frames.js';
 import { makeZoomButtons, moveByKey } from './gestures.js';
 import { defineCauseColors } from './markers.js';
-import { showProblems } from './problems.js';
+import { showFindings } from './findings.js';
 import { showSelected } from './selected.js';
 import { measureFrames, showStatistics } from './statistics.js';
 import { showTables } from './tables.js';
@@ -82,8 +82,8 @@ function showReport() {
   document.body.className = hasFrames ? 'has-frames' : 'lacks-frames';
   defineCauseColors(explorer.report.causes.length);
   showSummary(explorer);
+  showFindings(explorer);
   if (hasFrames) {
-    showProblems(explorer);
     showFramesInView(explorer);
     showSelected(explorer);
   } else {

@@ -19,6 +19,9 @@
  * @property {Form[]} forms
  * @property {string[]} accounts Packed, in blocks.
  * @property {number} accountsPerBlock
+ * @property {string} budgetVerdict
+ * @property {boolean} budgetsPassed
+ * @property {Budget[]} budgets
  * @property {Problem[]} problems The costliest first.
  * @property {number} problemsLeftOut
  * @property {string} missingSymbols
@@ -37,6 +40,13 @@
  * @property {string} threadName
  * @property {string[]} thread The titles of its rows, as is the next.
  * @property {string[]} gpu
+ *
+ * @typedef {object} Budget
+ * @property {string} name
+ * @property {string} measured
+ * @property {string} status
+ * @property {string} reason Empty if it is met.
+ * @property {[number: number, sentences: string][]} offenders
  *
  * @typedef {object} Problem The slow frames that have one culprit.
  * @property {string} name

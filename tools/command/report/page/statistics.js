@@ -1,5 +1,5 @@
 // The figures of the frames in view, and the legend that counts them by cause. They are defined as
-// in analysis/frames.hpp, and leave out pauses and frames without a time.
+// in gputap/analysis/frames.hpp, and leave out pauses and frames without a time.
 import { CAUSE_BITS, PAUSE, SLOW } from './data.js';
 import { byId, make } from './dom.js';
 import { counted, formatCount, formatRate, formatTime } from './format.js';

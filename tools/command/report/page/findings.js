@@ -1,4 +1,4 @@
-// The problems by culprit, and the worst frames. Pressing one selects its frame.
+// The budgets, the problems by culprit, and the worst frames. Pressing one selects its frame.
 import { CAUSE_BITS } from './data.js';
 import { byId, make, makeButton, prose } from './dom.js';
 import { formatCount, formatMilliseconds, formatTime } from './format.js';
@@ -37,6 +37,21 @@ function makeProblem(explorer, { name, lost, worst, count, indices }) {
 }
 
 /** @param {Explorer} explorer */
+function showBudgets(explorer) {
+  const { budgets, budgetVerdict, budgetsPassed } = explorer.report;
+  byId('budgets').hidden = budgets.length === 0;
+  byId('budget-verdict').append(...prose(budgetVerdict));
+  byId('budget-verdict').classList.toggle('failed', !budgetsPassed);
+  for (const { name, measured, status, reason, offenders } of budgets) {
+    byId('budget-list').append(
+      make('p', '', make('span', 'name', name), `${measured}, `,
+        make('span', reason && 'failed', status), '. ', make('span', 'quiet', ...prose(reason))),
+      make('ol', '', ...offenders.map(([number, sentences]) => make('li', '', makeJump(explorer,
+        explorer.numbered(number), make('span', 'quiet', ...prose(sentences)))))));
+  }
+}
+
+/** @param {Explorer} explorer */
 function markSelected(explorer) {
   const rank = explorer.problemOf(explorer.index);
   for (const [at, item] of [...byId('problem-list').children].entries()) {
@@ -48,7 +63,7 @@ function markSelected(explorer) {
 }
 
 /** @param {Explorer} explorer */
-export function showProblems(explorer) {
+export function showFindings(explorer) {
   const { problems, report, frames: { numbers, times, flags } } = explorer;
   /** @param {number} count */
   const list = (count) => byId('problem-list').replaceChildren(
@@ -65,7 +80,9 @@ export function showProblems(explorer) {
     report.missingSymbols,
   ].filter(Boolean).map((sentence) => ` ${sentence}`).join('')));
 
-  byId('findings').hidden = problems.length === 0;
+  byId('problems').hidden = byId('worst').hidden = problems.length === 0;
+  byId('findings').hidden = problems.length + report.budgets.length === 0;
+  showBudgets(explorer);
   byId('worst-list').append(...report.worst.map(({ index }) => make('li', '',
     makeJump(explorer, index, makeMarker(flags[index] & CAUSE_BITS), make('span', 'one-line',
       `Frame ${numbers[index]}: ${formatMilliseconds(times[index])} `,
