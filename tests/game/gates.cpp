@@ -43,9 +43,10 @@ TEST_CASE("a budget finds the one compile that the game planted") {
 
 TEST_CASE("a build that does eight times the work is a regression") {
   const scratch_folder folder;
-  const outcome ran = shell(folder,
-                            "gputap compare --run 'game-gl --cpu-steps 500' 'game-gl --cpu-steps "
-                            "4000' --frames 80 --json -- --hitches 0 --frames 9000 --gpu-rounds 1");
+  const outcome ran = shell(
+      folder,
+      "gputap compare --run 'game-gl --cpu-steps 500' 'game-gl --cpu-steps "
+      "4000' --frames 80 --process game-gl --json -- --hitches 0 --frames 9000 --gpu-rounds 1");
   INFO(ran.err);
   CHECK(ran.status == 1);
   const json found = json::parse(ran.out);

@@ -87,6 +87,7 @@ class compare_command final : public subcommand {
          runs_.most_runs(),
          runs_.frames(),
          runs_.duration(),
+         runs_.process(),
          runs_.timeout(),
          runs_.keep(),
          {"--threshold", &threshold_, "The rise that is a regression (default: 5%)", "PERCENT"},

@@ -22,6 +22,9 @@ class run_options {
   argument duration() {
     return {"--duration", &duration_, "With --run: end each run after this long", "TIME"};
   }
+  argument process() {
+    return {"--process", &process_, "With --run: the game, among a command's processes", "NAME"};
+  }
   argument timeout() {
     return {"--timeout", &timeout_,
             "With --run: fail if a run takes this long (default: 10min more than --duration)",
@@ -35,10 +38,11 @@ class run_options {
   // Empty without --run.
   result<std::optional<turn_plan>> plan(const std::string& base, const std::string& next) const {
     if (!is_wanted_) {
-      if (!most_runs_ && !frames_ && !duration_ && !timeout_ && !keep_in_ && arguments_.empty())
+      if (!most_runs_ && !frames_ && !duration_ && !process_ && !timeout_ && !keep_in_ &&
+          arguments_.empty())
         return std::optional<turn_plan>{};
       return argument_error(
-          "--max-runs, --frames, --duration, --timeout, --keep and -- are for --run",
+          "--max-runs, --frames, --duration, --process, --timeout, --keep and -- are for --run",
           "Add --run to record two commands, or use --from and --to for a part of each capture");
     }
     if (detail::trim(base).empty() || detail::trim(next).empty() || keep_in_ == "")
@@ -70,6 +74,7 @@ class run_options {
       out.timeout += *length;
       out.record_options.insert(out.record_options.end(), {"--duration", *duration_});
     }
+    if (process_) out.record_options.push_back("--process=" + *process_);
     if (timeout_) {
       const auto length = parse_duration("--timeout", *timeout_);
       if (!length) return length.error();
@@ -82,6 +87,7 @@ class run_options {
   std::optional<std::string> most_runs_;
   std::optional<std::string> frames_;
   std::optional<std::string> duration_;
+  std::optional<std::string> process_;
   std::optional<std::string> timeout_;
   std::optional<std::string> keep_in_;
   std::vector<std::string> arguments_;
