@@ -57,6 +57,8 @@ void fill_in(command::subcommand& chosen, std::string_view options, const std::s
       **flag = true;
     } else if (auto* const* text = std::get_if<std::string*>(&found->target)) {
       **text = value;
+    } else if (auto* const* list = std::get_if<std::vector<std::string>*>(&found->target)) {
+      (*list)->emplace_back(value);
     } else {
       *std::get<std::optional<std::string>*>(found->target) = value;
     }
@@ -101,6 +103,8 @@ std::string memory_file::bytes() const {
 std::span<const std::string_view> command_lines() {
   static constexpr auto lines = std::to_array<std::string_view>(
       {"report --all", "report --json --frame=2", "report --frame=2", "report --html=-",
+       ("report --budget=p99<1ms,fps>99,cpu<1ms,gpu<1ms,hitches<1,compiles<1,uploads<1us,memory<1B,"
+        "scope:physics<1ms,pass:scene<1ms"),
        "export --output=- --format=pftrace", "export --output=- --format=json",
        "export --output=- --format=csv", "export --output=- --format=frames",
        "export --output=- --format=folded", "compare --force --warm-up=0",

@@ -42,7 +42,7 @@ std::string status_text(const outcome& one) {
 // "`draw` took 4.00 ms". Empty where the frame's own time says it all.
 std::string figure_clause(const measure& of, double figure, bool is_lower_bound = false) {
   const std::string value = (is_lower_bound ? "at least " : "") + amount(figure, of.unit);
-  const auto count = static_cast<std::uint64_t>(figure);
+  const auto count = static_cast<std::uint64_t>(std::min(figure, 1e19));
   const bool is_count = of.unit == unit::count;
   switch (of.subject) {
     case subject::frame:
