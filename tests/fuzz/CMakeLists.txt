@@ -9,7 +9,7 @@ target_link_libraries(gputap_fuzz_targets PUBLIC
 
 # The report, the exporters and the comparison are slow to compile. The tests take the command's own
 # objects, and the fuzzer compiles those files and no more of the command.
-set(groups "captures|compare")
+set(groups "captures|compare|page")
 if(GPUTAP_FUZZ)
   get_target_property(sources gputap_command SOURCES)
   foreach(source IN LISTS sources)
