@@ -220,6 +220,14 @@ TEST_CASE("hitches too rare for any percentile are a regression, and a new kind 
   CHECK_CONTAINS(fresh.text(),
                  "New: compiling shaders in glLinkProgram. It costs a run 100 ms in 2 frames.");
 
+  builds busy;
+  three_a_side(busy, every(150, {.starved_ns = 150 * ms}),
+               every(150, {.compile_ns = 50 * ms, .starved_ns = 150 * ms}));
+  json starved = busy.parsed(1);
+  CHECK(starved["hitch.time"]["base"] == 0);
+  CHECK(starved["hitch.time"]["new"].get<double>() == Approx(100e6 / 359));
+  CHECK(starved["hitches"][0]["call"] == "glLinkProgram");
+
   builds worse;
   three_a_side(worse, every(150, {.compile_ns = 20 * ms}), every(150, {.compile_ns = 50 * ms}));
   CHECK(worse.parsed(1)["hitches"][0]["is_new"] == false);

@@ -52,11 +52,14 @@ inline constexpr std::string_view no_frames_remedy =
 
 // With `force`, what a run drew before it crashed is compared all the same.
 inline std::optional<failed_capture> first_failure(const side& runs, bool force) {
+  std::optional<failed_capture> first;
   for (const run* one : runs) {
-    if (one->failure && (!force || one->frames + one->skipped == 0))
-      return failed_capture{one->path, *one->failure};
+    if (!one->failure || (force && one->frames + one->skipped != 0)) continue;
+    // A crash also leaves a stretch from its ring, which says more than the unfinished capture.
+    if (one->is_stretch) return failed_capture{one->path, *one->failure};
+    if (!first) first = {one->path, *one->failure};
   }
-  return std::nullopt;
+  return first;
 }
 
 // Whether each pair of runs began before either run of the next pair.

@@ -54,7 +54,7 @@ class verdict_reader {
                             facts_.growth(at).value_or(thread_split{}).starved_ns);
       if (blames_machine(verdict)) {
         frame.is_set_aside = frame.is_disturbed = true;
-        taken_ns += late_ns;
+        taken_ns += std::max(0.0, late_ns - add_own_work(frame, at, verdict));
       } else if (verdict.is_slow && late_ns >= least_noticed_ns) {
         add_hitch(frame, std::move(verdict), late_ns);
       }
@@ -113,7 +113,8 @@ class verdict_reader {
   }
 
   // Any time by the wall clock may be off by as much as the machine stretched the whole run, even
-  // in the frames that are kept. Working times feel only the caches and cores that are shared.
+  // in the frames that are kept. Working times and hitches feel only the caches and cores that are
+  // shared.
   void allow_for_machine(figures& all) const {
     const double in_wall_time = machine.share / std::max(1 - machine.share, 0.1);
     const double in_working_time = machine.share / 10;
@@ -122,8 +123,8 @@ class verdict_reader {
       if (!its.amount || what.kind > metric_kind::pass ||
           (is_of_gpu && !facts_.gpu.is_in_software()))
         continue;
-      its.amount->disturbance =
-          its.amount->value * (is_working_time(what) ? in_working_time : in_wall_time);
+      const bool holds_waits = !is_working_time(what) && what.kind != metric_kind::hitch;
+      its.amount->disturbance = its.amount->value * (holds_waits ? in_wall_time : in_working_time);
     }
   }
 
@@ -176,6 +177,22 @@ class verdict_reader {
     const bool has_more_work = verdict.culprit.of_pass != nullptr &&
                                verdict.culprit.of_pass->work.trend == work_trend::more;
     return facts_.gpu.is_in_software() && machine.is_busy() && !has_more_work;
+  }
+
+  // The longer a hitch runs on a busy machine, the longer it waits for a CPU too. So a frame that
+  // is set aside still counts with its extra CPU time, if that alone would have made it slow.
+  double add_own_work(const run_frame& frame, std::size_t at, const frame_verdict& blamed) {
+    const std::optional<thread_split> more = facts_.growth(at);
+    // Behind a GPU that was held up, the thread may only have been spinning.
+    if (!more || blamed.cause == frame_cause::other_client ||
+        blamed.cause == frame_cause::clocked_down)
+      return 0;
+    const double ns = std::min(more->working_ns, more->cpu_ns);
+    if (blamed.usual_ns + ns <= hitch_above_ns(blamed.usual_ns, threshold::slow_ratio)) return 0;
+    frame_verdict own{blamed.frame, blamed.time_ns, true, blamed.usual_ns, frame_cause::cpu_bound};
+    culprit_search{facts_, at, *more, own}.search();
+    add_hitch(frame, std::move(own), ns);
+    return ns;
   }
 
   void add_hitch(const run_frame& frame, frame_verdict verdict, double late_ns) {
