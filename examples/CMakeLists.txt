@@ -18,6 +18,12 @@ if(GLES3_INCLUDE_DIR AND EGL_LIBRARY AND GLES_LIBRARY)
   target_include_directories(example-gles-frames SYSTEM PRIVATE ${GLES3_INCLUDE_DIR})
   target_link_libraries(example-gles-frames PRIVATE gputap::compiled ${EGL_LIBRARY} ${GLES_LIBRARY})
 
+  add_executable(example-stutter stutter.cpp)
+  target_compile_features(example-stutter PRIVATE cxx_std_20)
+  target_compile_options(example-stutter PRIVATE -g)
+  target_include_directories(example-stutter SYSTEM PRIVATE ${GLES3_INCLUDE_DIR})
+  target_link_libraries(example-stutter PRIVATE ${EGL_LIBRARY} ${GLES_LIBRARY})
+
   find_package(PkgConfig)
   if(PkgConfig_FOUND)
     pkg_check_modules(IMGUI QUIET IMPORTED_TARGET imgui)
