@@ -72,6 +72,8 @@ inline void show_hud(const gputap::live_monitor& live) {
   ImGui::SetNextWindowPos({12, 12}, ImGuiCond_FirstUseEver);
   ImGui::SetNextWindowSize({440, 0});
   if (ImGui::Begin("gputap")) {
+    if (now->is_final)
+      ImGui::TextUnformatted("The profiler has stopped. These were its last figures.");
     show_frames(*now);
     show_scopes("CPU scope", now->scopes);
     show_scopes("GPU pass", now->passes);

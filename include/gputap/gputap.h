@@ -9,7 +9,7 @@
 //   GPUTAP_PLOT("dwords", count);      A value over time.
 //   GPUTAP_THREAD_NAME(text);          Names the calling thread, now or for a later profiler.
 //
-// The first three declare variables, so no `goto` or `case` may jump past one into its block.
+// The frames and scopes declare variables, so no `goto` or `case` may jump past one into its block.
 // Run-time names and plotted values are evaluated only while a profiler runs. With -DGPUTAP_DISABLE
 // the macros compile to nothing. In C++ they are those of <gputap/scope.hpp>.
 //
@@ -197,6 +197,7 @@ typedef struct gputap_slow_frame {
 } gputap_slow_frame;
 
 typedef struct gputap_figures {
+  const char* stream;
   const gputap_live_frame* frames;
   size_t frame_count;
   gputap_spread frame_times, gpu_times;

@@ -3,6 +3,8 @@
 #include <gputap/live.hpp>
 #include <gputap/mock/timestamps.hpp>
 
+#include <malloc.h>
+
 #include <cmath>
 
 #include "c_api/environment_rig.hpp"
@@ -128,6 +130,93 @@ TEST_CASE("slow frames name the innermost scope or pass that grew, and outlast t
   CHECK(text_of(now->slow_frames[1].pass) == "shadows 21000 for 1000");
   CHECK(text_of(now->slow_frames[1].scope) == "none");
   CHECK(now->scope("physics")->max_ns == 2'000'000);
+}
+
+// Frames of that stream and that length, with nothing in them.
+void pass_frames(const mock::gpu& gpu, int count, std::chrono::nanoseconds each,
+                 const char* stream = "game") {
+  while (count-- != 0) {
+    GPUTAP_FRAME_OF(stream);
+    gpu.advance(each);
+  }
+}
+
+std::vector<std::uint64_t> slow_numbers(const live_monitor& monitor) {
+  std::vector<std::uint64_t> numbers;
+  const live_monitor::snapshot now = monitor.figures();
+  for (const live_slow_frame& slow : now->slow_frames) numbers.push_back(slow.number);
+  return numbers;
+}
+
+TEST_CASE("a new pace neither makes slow frames nor hides one, however few are recent") {
+  if (!in_own_process()) return;
+  const live_rig game;
+  const std::array monitors{started_monitor(16), started_monitor(512)};
+  pass_frames(game.gpu, 1000, 33ms);
+  pass_frames(game.gpu, 1000, 16ms);
+  pass_frames(game.gpu, 1, 100ms);
+  pass_frames(game.gpu, 100, 16ms);
+  pass_frames(game.gpu, 1000, 33ms);
+  pass_frames(game.gpu, 3000, 1ms);
+  pass_frames(game.gpu, 1, 20ms);
+  pass_frames(game.gpu, 1000, 1ms);
+  for (const live_monitor& monitor : monitors)
+    CHECK(slow_numbers(monitor) == std::vector<std::uint64_t>{2001, 6102});
+}
+
+TEST_CASE("the main stream stays through a stall, and gives way once it has ended") {
+  if (!in_own_process()) return;
+  const live_rig game;
+  const live_monitor monitor = started_monitor();
+  const auto both = [&](int count) {
+    while (count-- != 0) {
+      pass_frames(game.gpu, 1, 8ms);
+      pass_frames(game.gpu, 1, 8ms, "tool");
+    }
+  };
+  both(1000);
+  pass_frames(game.gpu, 70, 16ms, "tool");
+  both(700);
+  CHECK(monitor.figures()->stream == "game");
+  CHECK(slow_numbers(monitor) == std::vector<std::uint64_t>{1999});
+  pass_frames(game.gpu, 140, 16ms, "tool");
+  CHECK(monitor.figures()->stream == "tool");
+}
+
+TEST_CASE("a counter follows a new pace of samples, and has no value once they end") {
+  if (!in_own_process()) return;
+  const live_rig game;
+  const live_monitor monitor = started_monitor();
+  const gputap_counter draws{"draws", nullptr, nullptr, GPUTAP_TOTAL};
+  gputap_counter_set* const set = gputap_describe_counters("card", &draws, 1);
+  for (std::uint64_t frame = 0; frame < 320; ++frame) {
+    pass_frames(game.gpu, 1, frame < 300 ? 50ms : 10ms);
+    gputap_record_counters(set, &frame);
+  }
+  gputap_free_counters(set);
+  CHECK(monitor.figures()->counter("draws")->value == 100);
+  pass_frames(game.gpu, 300, 10ms);
+  CHECK_FALSE(monitor.figures()->counter("draws")->value);
+}
+
+TEST_CASE("a monitor's memory does not grow with time, with frames or without") {
+  if (!in_own_process()) return;
+  const live_rig game;
+  const live_monitor monitor = started_monitor();
+  for (const bool has_frames : {false, true}) {
+    const auto heap_after = [&](int rounds) {
+      while (rounds-- != 0) {
+        std::array<gpu_span, 20> spans;
+        for (gpu_span& span : spans) span = gpu_span::issue("pass", "GL");
+        has_frames ? pass_frames(game.gpu, 1, 60ms) : game.gpu.advance(60ms);
+        for (gpu_span& span : spans) span.finish(game.gpu.now_ns() - 1000, game.gpu.now_ns());
+      }
+      const struct mallinfo2 heap = ::mallinfo2();
+      return heap.uordblks + heap.hblkhd;
+    };
+    const std::size_t before = heap_after(600);
+    CHECK(heap_after(400) <= before + 100'000);
+  }
 }
 
 TEST_CASE("a scope counts on any thread, once if it recurses, and only while it is recent") {

@@ -55,7 +55,7 @@ void check_counters(const live_figures& live, const detail::capture_summary& sum
   CHECK(busy->value > 0);
   for (std::size_t at = 0; at < live.counters.size(); ++at) {
     CHECK(live.counters[at].name == summary.counters[at].counter->name);
-    CHECK(live.counters[at].value == summary.counters[at].latest);
+    CHECK(live.counters[at].value == summary.counters[at].latest.value);
   }
 }
 

@@ -6,14 +6,21 @@
 
 namespace gputap::inline v2::detail {
 
+// From one sample of a counter to its next.
+struct counter_interval {
+  std::optional<double> value{};  // A total's is per second.
+  gputap::quality quality = gputap::quality::unknown;
+  std::uint64_t end_ns = 0;
+  std::uint64_t length_ns = 0;
+};
+
 struct counter_summary {
   const counter_info* counter = nullptr;
   counter_value run{};      // A total's growth, a ratio over the run, a gauge's level at the end.
   value_range intervals{};  // A total's are per second. The mean is weighted by time.
   quality interval_quality = quality::unknown;  // The worst of the intervals that are known.
   double known_share = 0;                       // Of the run's time.
-  std::optional<double> latest{};               // Of the last interval, as `intervals` counts it.
-  quality latest_quality = quality::unknown;
+  counter_interval latest{};
 };
 
 class counter_summarizer {
@@ -57,6 +64,7 @@ class counter_summarizer {
     counter_summary summary{};
     std::optional<std::uint64_t> read_ns{};  // The time of the last snapshot that had it.
     std::uint64_t intervals = 0;
+    std::uint64_t previous_ns = 0;  // The length of the last one.
     std::uint64_t span_ns = 0;
     std::uint64_t known_ns = 0;
   };
@@ -93,18 +101,14 @@ class counter_summarizer {
     value_range& range = one.summary.intervals;
     if (part.begin) range.stretch_to(*part.begin);
     if (part.peak) range.stretch_to(*part.peak);
-    const bool stands_alone = kind == counter_kind::gauge || !sliver;
-    if (stands_alone) {
-      one.summary.latest.reset();
-      one.summary.latest_quality = quality::unknown;
-    }
+    // The pace of samples may change for good, so this goes by the interval before alone.
+    const bool is_latest =
+        length_ns >= std::exchange(one.previous_ns, length_ns) / 2 || kind == counter_kind::gauge;
+    if (is_latest) one.summary.latest = {{}, part.quality, one.read_ns.value_or(0), length_ns};
     if (!part.value || (kind == counter_kind::total && length_ns == 0)) return;
     const double value = kind == counter_kind::total ? *part.value / seconds : *part.value;
-    if (stands_alone) {
-      range.stretch_to(value);
-      one.summary.latest = value;
-      one.summary.latest_quality = part.quality;
-    }
+    if (is_latest) one.summary.latest.value = value;
+    if (kind == counter_kind::gauge || !sliver) range.stretch_to(value);
     range.weigh(value, static_cast<double>(length_ns));
     one.known_ns += length_ns;
     quality& worst = one.summary.interval_quality;

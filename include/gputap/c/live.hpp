@@ -15,7 +15,8 @@ class c_figures : public live_figures, public gputap_figures {
 
   void detail_derive() {
     const live_figures& from = *this;
-    static_cast<gputap_figures&>(*this) = {.frames = convert(from.frames, frames_),
+    static_cast<gputap_figures&>(*this) = {.stream = from.stream.c_str(),
+                                           .frames = convert(from.frames, frames_),
                                            .frame_count = from.frames.size(),
                                            .frame_times = to_c(from.frame_times),
                                            .gpu_times = to_c(from.gpu_times),

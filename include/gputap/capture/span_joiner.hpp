@@ -22,9 +22,9 @@ class span_joiner {
   bool issued(const span_issue_body& issue) {
     if (!is_defined(issue)) return false;
     note_name(issue);
-    if (finished_early_.empty() || finished_early_.erase(issue.id) == 0) {
+    const auto take_from = [&](auto& ids) { return !ids.empty() && ids.erase(issue.id) != 0; };
+    if (!take_from(finished_early_) && !take_from(finished_earlier_))
       waiting_.emplace_hint(waiting_.end(), issue.id, issue);
-    }
     return true;
   }
 
@@ -75,6 +75,10 @@ class span_joiner {
       return true;
     });
   }
+
+  // An issue comes no later than one drain of the rings after its result. A reader that gives up on
+  // spans calls this after each drain, or it would remember their results for ever.
+  void forget_unmatched() { finished_earlier_ = std::exchange(finished_early_, {}); }
 
   void finish() {
     review_waiting([](const captured_gpu_span& /*span*/) { return false; });
@@ -150,6 +154,7 @@ class span_joiner {
   timebase::cursor clock_;
   std::map<std::uint64_t, span_issue_body> waiting_;
   std::unordered_set<std::uint64_t> finished_early_;
+  std::unordered_set<std::uint64_t> finished_earlier_;
   std::vector<bool> span_names_;  // By name.
   std::vector<captured_value> counts_;
 };

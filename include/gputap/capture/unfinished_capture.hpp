@@ -25,6 +25,8 @@ struct unfinished_capture {
       if (!found.defined.add(chunks) || type == chunk_type::done) return std::nullopt;
       if (type == chunk_type::anchor) field_reader{chunks.payload()}.record(found.last_anchor);
       if (type == tail_chunk) field_reader{chunks.payload()}(found.words[chunks.subject()]);
+      if (type == chunk_type::events)
+        found.words[chunks.subject()] += word_view{chunks.payload()}.size();
       if (type == chunk_type::packed_events)
         found.words[chunks.subject()] += count_packed_words(chunks.payload()).value_or(0);
     }

@@ -58,6 +58,7 @@ struct live_counter {
 };
 
 struct live_figures {
+  std::string stream{};              // The main stream's name, if it has one.
   std::vector<live_frame> frames{};  // Those of the main stream that have ended, oldest first.
   std::optional<duration_spread> frame_times{};
   std::optional<duration_spread> gpu_times{};

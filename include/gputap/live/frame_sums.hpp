@@ -2,6 +2,7 @@
 #pragma once
 
 #include <gputap/live/figures.hpp>
+#include <gputap/live/recent_frames.hpp>
 
 #include <map>
 #include <set>
@@ -73,13 +74,13 @@ class frame_sums {
     return found == frames_.end() || !found->second.counts() ? nullptr : &found->second;
   }
 
-  // Call it after each step. The typical and the longest times take a pass over all the frames, so
-  // they are taken anew only once an eighth of those are new, or if `is_due`.
+  // Call it after each step. The typical and the longest times take a pass over the wanted frames,
+  // so they are taken anew only once an eighth of those are new, or if `is_due`.
   template <class IsComplete>
-  void update(std::uint64_t first_number, bool is_due, IsComplete is_complete) {
-    first_number_ = first_number;
-    frames_.erase(frames_.begin(), frames_.lower_bound(first_number));
-    changed_.erase(changed_.begin(), changed_.lower_bound(first_number));
+  void update(const recent_frames& recent, bool is_due, IsComplete is_complete) {
+    first_number_ = recent.first_number();
+    frames_.erase(frames_.begin(), frames_.lower_bound(recent.oldest_number()));
+    changed_.erase(changed_.begin(), changed_.lower_bound(recent.oldest_number()));
     std::erase_if(changed_, [&](std::uint64_t number) {
       frame& changed = frames_.at(number);
       if (!changed.is_complete && !is_complete(number)) return false;
@@ -88,7 +89,7 @@ class frame_sums {
       for_each_known(changed, [&](row& its, const Sum& sum) { its.note(number, sum); });
       return true;
     });
-    if (is_due || is_stale_ || 8 * new_frames_ > frames_.size()) take_anew();
+    if (is_due || is_stale_ || 8 * new_frames_ > recent.end() - recent.first()) take_anew();
   }
 
   // `name(id, scope)` fills in what it is called.
@@ -140,7 +141,7 @@ class frame_sums {
   // Calls `visit(row, sum)` for each of the frame's sums that has a time.
   template <class Visit>
   void for_each_known(const frame& one, Visit visit) {
-    if (!one.counts()) return;
+    if (!one.counts() || one.number < first_number_) return;
     for (const Sum& sum : one.sums) {
       if (sum.calls == 0 || sum.is_unknown) continue;
       std::uint32_t& at = places_[sum.id].row;

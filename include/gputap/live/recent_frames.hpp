@@ -1,7 +1,7 @@
 // The frame index of the latest frames, as a session goes on.
 #pragma once
 
-#include <gputap/analysis/frame_index.hpp>
+#include <gputap/live/main_stream.hpp>
 
 namespace gputap::inline v2::detail {
 
@@ -41,11 +41,17 @@ class recent_frames : public skimming_visitor {
       if (one.end_times) builder.frame_end_times(start.thread, *one.end_times);
       if (one.scope_end_ns) builder.frame_scope_end(start.thread, *one.scope_end_ns);
     }
-    index_ = builder.finish_index();
+    frame_index next = builder.finish_index();
+    main_choice_.apply(next, index_);
+    index_ = std::move(next);
     end_ = main().size() - (main().empty() || main().time_ns(main().size() - 1) ? 0 : 1);
   }
 
-  // It also holds some frames before `first()`.
+  // How many frames the index holds, once there are as many. It takes some hundreds to tell which
+  // are slow, however few are wanted.
+  std::size_t kept() const noexcept { return std::max<std::size_t>(wanted_, 512); }
+  std::uint64_t oldest_number() const noexcept { return main().empty() ? 0 : main().number(0); }
+
   const frame_index& index() const noexcept { return index_; }
   const frame_stream& main() const noexcept { return index_.main(); }
   std::uint32_t thread_of(std::size_t at) const noexcept { return threads_[main().thread(at)]; }
@@ -76,8 +82,8 @@ class recent_frames : public skimming_visitor {
 
   // A stream that has become much quicker than the main one pushes it out, and takes its place.
   void forget_old() {
-    const std::size_t most = 8 * wanted_;
-    const std::uint64_t first_kept = first() == 0 ? 0 : first_number();
+    const std::size_t most = 8 * kept();
+    const std::uint64_t first_kept = end_ <= kept() ? 0 : main().number(end_ - kept());
     for (auto oldest = records_.begin();
          oldest != records_.end() && (records_.size() > most || oldest->first < first_kept);) {
       const auto latest = latest_.find(oldest->second.start.thread);
@@ -91,6 +97,7 @@ class recent_frames : public skimming_visitor {
   std::map<std::uint32_t, std::uint64_t> latest_;  // The number of each thread's latest record.
   bool has_changed_ = false;
   frame_index index_;
+  main_stream_choice main_choice_;
   std::vector<std::uint32_t> threads_;  // By their numbers in the index.
   std::size_t end_ = 0;
 };

@@ -12,31 +12,39 @@ class recent_hitches {
   recent_hitches(const capture_info& info, const recent_scopes& scopes, const recent_passes& passes)
       : info_{info}, scopes_{scopes}, passes_{passes} {}
 
-  // Later frames may show that a slow one only began a new pace, so it is judged again for as long
-  // as the table has it from the position `first` on.
-  void update(const frame_table& table, std::size_t first, std::size_t end) {
-    std::erase_if(known_, [&](const auto& entry) {
-      const std::optional<std::size_t> at = table.stream.numbered(entry.first);
-      return at >= first && !table.is_slow(*at);
-    });
-    std::size_t found = 0;
-    for (std::size_t at = end; at-- != first && found != most_kept;) {
-      if (!table.is_slow(at)) continue;
-      ++found;
-      hitch& one = known_[table.stream.number(at)];
-      if (!one.is_settled) one = judge(table, at);
+  // Later frames may show that a slow one only began a new pace. And once the table has few frames
+  // left of an earlier pace, those look slow. So a frame is judged again and again until it is in
+  // the middle of the table, and that judgement stands.
+  void update(const frame_table& table, const recent_frames& frames) {
+    const std::size_t middle = frames.end() - std::min(frames.end(), frames.kept() / 2);
+    for (std::size_t at = 0; at < frames.end(); ++at) {
+      const std::uint64_t number = table.stream.number(at);
+      if (number <= judged_until_) continue;
+      if (at < middle) judged_until_ = number;
+      if (!table.is_slow(at)) {
+        known_.erase(number);
+      } else if (hitch& one = known_[number]; !one.is_settled) {
+        one = judge(table, at);
+        one.is_settled |= at + settled_after < frames.end();
+      }
     }
-    while (known_.size() > most_kept) known_.erase(known_.begin());
+    auto judged =
+        static_cast<std::size_t>(std::distance(known_.begin(), known_.upper_bound(judged_until_)));
+    for (; judged > most_listed && known_.begin()->first < frames.first_number(); --judged)
+      known_.erase(known_.begin());
   }
 
+  bool is_slow(std::uint64_t number) const { return known_.contains(number); }
+
   void list(std::vector<live_slow_frame>& out) const {
-    out.resize(known_.size());
-    std::ranges::transform(known_, out.begin(),
-                           [](const auto& entry) -> const auto& { return entry.second.frame; });
+    out.resize(std::min(known_.size(), most_listed));
+    std::transform(std::prev(known_.end(), std::ssize(out)), known_.end(), out.begin(),
+                   [](const auto& entry) -> const auto& { return entry.second.frame; });
   }
 
  private:
-  static constexpr std::size_t most_kept = 16;
+  static constexpr std::size_t most_listed = 16;
+  static constexpr std::size_t settled_after = 64;  // Frames, if its evidence never is all in.
 
   struct hitch {
     live_slow_frame frame{};
@@ -130,6 +138,7 @@ class recent_hitches {
   const recent_scopes& scopes_;
   const recent_passes& passes_;
   std::map<std::uint64_t, hitch> known_;  // By number.
+  std::uint64_t judged_until_ = 0;
 };
 
 }  // namespace gputap::inline v2::detail

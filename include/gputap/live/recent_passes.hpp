@@ -6,7 +6,6 @@
 #include <gputap/analysis/frame_table.hpp>
 #include <gputap/analysis/pass_frames.hpp>
 #include <gputap/live/frame_sums.hpp>
-#include <gputap/live/recent_frames.hpp>
 
 namespace gputap::inline v2::detail {
 
@@ -44,8 +43,8 @@ class recent_passes {
   void update(bool is_due, bool is_final) {
     for (const arrival& one : std::exchange(early_, {})) place(one);
     std::ranges::sort(awaited_);
-    times_.forget_before(frames_.first_number());
-    sums_.update(frames_.first_number(), is_due, [&](std::uint64_t number) {
+    times_.forget_before(frames_.oldest_number());
+    sums_.update(frames_, is_due, [&](std::uint64_t number) {
       if (!frames_.has_time(number) || std::ranges::binary_search(awaited_, number)) return false;
       // A thread that works behind the others may issue more, until it goes on to a later frame.
       if (!is_final && number >= latest_issued_ && !is_old(number)) return false;

@@ -3,7 +3,6 @@
 
 #include <gputap/capture/scope_stack.hpp>
 #include <gputap/live/frame_sums.hpp>
-#include <gputap/live/recent_frames.hpp>
 
 namespace gputap::inline v2::detail {
 
@@ -55,8 +54,7 @@ class recent_scopes {
   // Call it after each step's events.
   void update(bool is_due) {
     at_ = {};
-    sums_.update(frames_.first_number(), is_due,
-                 [&](std::uint64_t number) { return frames_.has_time(number); });
+    sums_.update(frames_, is_due, [&](std::uint64_t number) { return frames_.has_time(number); });
   }
 
   const frame_sums<scope_sum>& sums() const noexcept { return sums_; }

@@ -42,15 +42,13 @@ class session_analysis {
   }
 
   void describe(live_figures& out) {
-    const frame_table table{frames_.main(), 0};
-    describe_frames(table, out);
+    hitches_.update(frame_table{frames_.main(), 0}, frames_);
+    describe_frames(out);
     scopes_.list(out.scopes);
     passes_.list(out.passes);
-    hitches_.update(table, frames_.first(), frames_.end());
     hitches_.list(out.slow_frames);
-    if (std::exchange(has_new_samples_, false)) take_counters();
-    out.counters = latest_counters_;
-    out.lost_events = dropped([](lost_item item) { return item != lost_item::name; });
+    describe_counters(out.counters);
+    out.lost_events = dropped([](const loss& one) { return one.item != lost_item::name; });
     out.is_simulated = catalog_.info.simulated;
     out.is_final = is_final_;
   }
@@ -90,15 +88,27 @@ class session_analysis {
   template <class Counts>
   std::uint64_t dropped(Counts counts) const {
     std::uint64_t total = 0;
-    for (const loss& one : catalog_.dropped) total += counts(one.item) ? one.count : 0;
+    for (const loss& one : catalog_.dropped) total += counts(one) ? one.count : 0;
     return total;
   }
 
   void end_step() {
     constexpr std::uint64_t longest_unchanged_ns = 1'000'000'000;
-    const std::uint64_t spans = dropped([](lost_item item) { return item == lost_item::gpu_span; });
+    const std::uint64_t spans =
+        dropped([](const loss& one) { return one.item == lost_item::gpu_span; });
     if (std::exchange(dropped_spans_, spans) != spans) passes_.lose_unsettled();
+    // A thread that has no ring leaves no gap to say when it lost events.
+    const std::uint64_t ringless =
+        dropped([](const loss& one) { return one.cause == loss_cause::no_ring; });
+    const frame_stream& stream = frames_.main();
+    if (std::exchange(dropped_ringless_, ringless) != ringless) {
+      for (std::size_t at = stream.at_time(step_began_ns_).value_or(0); at < stream.size(); ++at)
+        scopes_.lose(stream.number(at));
+    }
+    step_began_ns_ = catalog_.info.end_ns;
     skimmer_.spans().finish();  // It has no use for them.
+    skimmer_.spans().forget_unmatched();
+    player_.spans().forget_unmatched();
     player_.spans().review_waiting(
         [&](const captured_gpu_span& span) { return !is_final_ && passes_.await(span); });
     const bool is_due = is_final_ || catalog_.info.end_ns >= typical_due_ns_;
@@ -107,17 +117,19 @@ class session_analysis {
     passes_.update(is_due, is_final_);
   }
 
-  void describe_frames(const frame_table& table, live_figures& out) const {
+  void describe_frames(live_figures& out) const {
+    out.stream = frames_.main().name == 0 ? "" : catalog_.info.names[frames_.main().name].c_str();
     out.frames.clear();
     out.latest_on_gpu.reset();
     duration_histogram gpu_times;
     for (std::size_t at = frames_.first(); at < frames_.end(); ++at) {
-      const frame_row row = table[at];
+      const indexed_frame row = frames_.main()[at];
       if (!row.has_time) continue;
-      live_frame& frame = out.frames.emplace_back(live_frame{.number = row.number,
-                                                             .time_ns = row.end_ns - row.begin_ns,
-                                                             .cpu_ns = row.spent.running_ns,
-                                                             .is_slow = row.is_slow});
+      live_frame& frame =
+          out.frames.emplace_back(live_frame{.number = row.number,
+                                             .time_ns = row.end_ns - row.begin_ns,
+                                             .cpu_ns = row.spent.running_ns,
+                                             .is_slow = hitches_.is_slow(row.number)});
       const std::optional<gpu_union> on_gpu = passes_.time_of(row.number);
       if (!on_gpu) continue;
       frame.gpu_ns = on_gpu->ns;
@@ -134,12 +146,21 @@ class session_analysis {
     out.fps = summary.fps;
   }
 
-  void take_counters() {
-    latest_counters_.clear();
-    for (const counter_summary& one : counters_.finish()) {
-      const counter_info& about = *one.counter;
-      latest_counters_.push_back(
-          {about.device, about.name, about.unit, about.kind, one.latest, one.latest_quality});
+  // A counter that is no longer sampled has no current value.
+  void describe_counters(std::vector<live_counter>& out) {
+    constexpr std::uint64_t shortest_life_ns = 2'000'000'000;
+    if (std::exchange(has_new_samples_, false)) sampled_ = counters_.finish();
+    out.resize(sampled_.size());
+    for (std::size_t at = 0; at < out.size(); ++at) {
+      const counter_info& about = *sampled_[at].counter;
+      const counter_interval& latest = sampled_[at].latest;
+      const bool is_current =
+          catalog_.info.end_ns <= latest.end_ns + std::max(4 * latest.length_ns, shortest_life_ns);
+      live_counter& shown = out[at];
+      std::tie(shown.device, shown.name, shown.unit, shown.kind) =
+          std::tie(about.device, about.name, about.unit, about.kind);
+      shown.value = is_current ? latest.value : std::nullopt;
+      shown.quality = shown.value ? latest.quality : quality::unknown;
     }
   }
 
@@ -153,7 +174,9 @@ class session_analysis {
   events events_{{}, *this};
   capture_player<events> player_{catalog_, events_};
 
-  std::vector<live_counter> latest_counters_;
+  std::vector<counter_summary> sampled_;
+  std::uint64_t step_began_ns_ = 0;
+  std::uint64_t dropped_ringless_ = 0;
   std::uint64_t dropped_spans_ = 0;
   std::uint64_t typical_due_ns_ = 0;
   bool has_new_samples_ = false;

@@ -34,14 +34,17 @@ class live_tap : chunk_tap {
                           "`frames` is " + std::to_string(frames), "Choose from 16 to 4096");
       }
       owner tap{new live_tap{frames}};
+      const auto& hosted = find_or_become_owner<hosted_table>();
       const result<> held = receive_error([&](const error_receiver* receiver) {
-        tap->has_hold_ = find_or_become_owner<hosted_table>().acquire_always(receiver);
+        tap->has_hold_ =
+            hosted.size > offsetof(hosted_table, acquire_always) && hosted.acquire_always(receiver);
       });
       if (!held) return held.error();
-      if (!tap->follow_profiler()) {
-        return make_error(std::errc::device_or_resource_busy, operation,
-                          "16 monitors are running already",
-                          "Share one: any thread may ask it for figures");
+      if (!tap->has_hold_ || !tap->follow_profiler()) {
+        return make_error(
+            std::errc::device_or_resource_busy, operation,
+            "16 monitors are running already, or the profiler is of another release",
+            "Share one monitor between threads, and build all modules with one release");
       }
       return tap;
     });
@@ -74,7 +77,8 @@ class live_tap : chunk_tap {
     recorder_table* const running = active_recorder();
     if (running == nullptr || running == attached_ || is_moving_.exchange(true)) return true;
     if (recorder_table* const former = attached_) former->detach_tap(former, this);
-    const bool is_attached = running->attach_tap(running, this);
+    const bool is_attached =
+        running->size > offsetof(recorder_table, detach_tap) && running->attach_tap(running, this);
     attached_ = is_attached ? running : nullptr;
     is_moving_ = false;
     return is_attached;
