@@ -26,6 +26,11 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 # These apply to this folder's programs only; nothing here reaches a user's targets.
 add_compile_options(-Wall -Wextra -Wconversion -Wshadow)
+# At -O3, GCC 12 sees an impossible overlap in the standard library's own "text" + std::string
+# (its bug 105329).
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  add_compile_options($<$<CONFIG:Release>:-Wno-restrict>)
+endif()
 if(GPUTAP_WERROR)
   add_compile_options(-Werror)
 endif()

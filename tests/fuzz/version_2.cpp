@@ -9,6 +9,7 @@
 #include <gputap/capture/history.hpp>
 #include <gputap/capture/stacks.hpp>
 #include <gputap/capture/thread_snapshot.hpp>
+#include <injected/frame_candidate.hpp>
 
 #include <set>
 
@@ -80,6 +81,7 @@ struct first_records : capture_visitor {
     return true;
   }
   void called(const auto& record) { stacks(record); }
+  void candidate(const auto& record) { stacks(record); }
   template <class Record>
   const Record& first() const {
     return std::get<std::vector<Record>>(seen).at(0);
@@ -123,6 +125,13 @@ TEST_CASE("its driver calls and stacks read as they always have") {
                                                      "lock", "~/a", 102});
 }
 
+TEST_CASE("its candidate for frames reads as it always has") {
+  first_records<detail::frame_candidate> all;
+  REQUIRE(capture::open(GPUTAP_DATA "/capture/version-2-packed.gputap")->visit(all));
+  const auto& seen = all.first<detail::frame_candidate>();
+  CHECK(std::tie(seen.name, seen.is_label, seen.count) == std::tuple{"glFinish", false, 120U});
+}
+
 TEST_CASE("the code, the manual and the fixtures have the same types of chunk") {
   const auto in_code = [](std::string_view header) {
     return types_in(detail::concat("include/gputap/capture/", header), "four_letters(\"", '"');
@@ -137,6 +146,7 @@ TEST_CASE("the code, the manual and the fixtures have the same types of chunk") 
   defined.merge(in_code("records.hpp"));
   for (const char* const header : {"thread_snapshot.hpp", "driver_calls.hpp", "stacks.hpp"})
     defined.merge(in_code(header));
+  defined.merge(in_code("../../../tools/injected/frame_candidate.hpp"));
   CHECK(in_capture == defined);
 
   const std::set<std::string> in_history = in_code("history.hpp");
