@@ -1,5 +1,5 @@
-// A toy software driver with the lines that a Mesa fork adds; docs/mesa.md says where they go in
-// Mesa. As softpipe does, it draws on the CPU, so a batch has finished once it is flushed.
+// A toy software driver with the lines that a Mesa fork adds; docs/guide/drivers.md says where they
+// go in Mesa. As softpipe does, it draws on the CPU, so a batch has finished once it is flushed.
 #include "driver.h"
 
 #include <gputap/gputap.h>

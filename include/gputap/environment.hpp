@@ -2,7 +2,7 @@
 //
 //   auto hold = gputap::environment_profiler::start();   // GPUTAP_OUTPUT=run-%p.gputap ./app
 //
-// docs/environment.md lists the variables. A set-user-ID program ignores them.
+// docs/reference/library.md lists the variables. A set-user-ID program ignores them.
 #pragma once
 
 #include <gputap/hosted/holds.hpp>

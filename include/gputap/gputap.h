@@ -1,5 +1,5 @@
 // gputap for C11, made for drivers. One C++20 file in each executable or shared library that uses
-// it includes <gputap/c_implementation.hpp>. docs/c-api.md is the reference.
+// it includes <gputap/c_implementation.hpp>. docs/reference/library.md is the reference.
 //
 //   GPUTAP_FRAME();                    One frame, to the end of the block. The outermost counts.
 //   GPUTAP_FRAME_OF(text);             The same, in the stream of that name, on whichever thread.
@@ -157,7 +157,7 @@ GPUTAP_DETAIL_C_API void gputap_finish_measured_span(gputap_span* span, uint64_t
                                                      const gputap_quality* qualities);
 
 // ---- Live figures. They are those of <gputap/live/figures.hpp>, with GPUTAP_UNKNOWN for a time
-// that is not known, and NaN for such a double. docs/live.md defines each.
+// that is not known, and NaN for such a double. docs/reference/library.md defines each.
 
 typedef struct gputap_spread {
   double mean_ns;

@@ -5,7 +5,7 @@
 //   const auto now = live->figures();
 //   for (const gputap::live_scope& scope : now->scopes) show(scope.name, scope.latest_ns);
 //
-// docs/live.md is the guide.
+// docs/guide/instrumenting.md is the guide.
 #pragma once
 
 #include <gputap/live/tap.hpp>

@@ -1,5 +1,5 @@
 // How often a comparison is wrong, over simulated runs that go through capture files.
-// docs/compare.md describes the runs and gives these figures. They are from seeds 1001 to 1300;
+// docs/performance.md describes the runs and gives these figures. They are from seeds 1001 to 1300;
 // GPUTAP_FIRST_SEED chooses others, for tuning.
 #include <analysis/compare/comparison.hpp>
 

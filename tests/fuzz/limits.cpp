@@ -1,4 +1,4 @@
-// A capture may reach each limit of docs/limits.md, and is refused beyond it.
+// A capture may reach each limit of docs/reference/capture-format.md, and is refused beyond it.
 #include "chunks.hpp"
 #include "story.hpp"
 

@@ -1,5 +1,5 @@
-// The records of passes and of measured spans, encoded here from docs/capture-format.md by other
-// code than the recorder's.
+// The records of passes and of measured spans, encoded here from docs/reference/capture-format.md
+// by other code than the recorder's.
 #include "chunks.hpp"
 #include "story.hpp"
 

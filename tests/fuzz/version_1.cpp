@@ -1,6 +1,6 @@
 // Every later gputap must read the two files of version 1 as these tests say. Neither the files nor
-// what is expected of them may change. They were written from docs/capture-format.md, and not by
-// the code that reads them. Their figures are made up.
+// what is expected of them may change. They were written from docs/reference/capture-format.md, and
+// not by the code that reads them. Their figures are made up.
 #include "capture_targets.hpp"
 #include "chunks.hpp"
 #include "story.hpp"

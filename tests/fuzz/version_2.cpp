@@ -1,6 +1,6 @@
 // Every later gputap must read the capture of version 2 as these tests say. It is the capture of
-// version 1, encoded again from docs/capture-format.md by other code than reads it, with what
-// version 2 adds: sites, a frame stream, spans that may hold idle time, a snapshot of threads,
+// version 1, encoded again from docs/reference/capture-format.md by other code than reads it, with
+// what version 2 adds: sites, a frame stream, spans that may hold idle time, a snapshot of threads,
 // driver calls and stacks.
 #include "chunks.hpp"
 #include "story.hpp"
@@ -156,7 +156,7 @@ TEST_CASE("the code, the manual and the fixtures have the same types of chunk") 
   }
   in_capture.insert(in_history.begin(), in_history.end());
   in_capture.merge(in_code("session_log.hpp"));  // A log lasts no longer than its `record`.
-  CHECK(in_capture == types_in("docs/capture-format.md", "\n| `", '`'));
+  CHECK(in_capture == types_in("docs/reference/capture-format.md", "\n| `", '`'));
 }
 
 TEST_CASE("every record of version 2 may have fields appended") {

@@ -12,7 +12,7 @@ enum class sources_seen : std::uint8_t {
   no_root,  // GPU scopes and fdinfo.
 };
 
-// What the game's driver does that an ideal one would not. docs/mock.md describes each.
+// What the game's driver does that an ideal one would not. docs/reference/mock.md describes each.
 enum class driver_habit : std::uint8_t {
   none,
   waits_spin,

@@ -1,6 +1,6 @@
 // All that `gputap report` says of a capture, from its frame index and one full pass. Memory grows
 // with the numbers of names, threads, frames and traced batches, and not with the number of scopes,
-// spans or jobs. docs/command.md defines each figure.
+// spans or jobs. docs/reference/output.md defines each figure.
 #pragma once
 
 #include <analysis/clients.hpp>

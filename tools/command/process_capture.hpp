@@ -37,7 +37,7 @@ result<process_capture> read_capture(const std::filesystem::path& path);
 std::string describe(const captured_trigger& why);  // "over budget, at frame 7 (31.0 ms)"
 std::vector<std::string> lines_about(const process_capture& capture);
 
-// Keys are only ever added; docs/record.md lists them.
+// Keys are only ever added; docs/reference/command.md lists them.
 nlohmann::ordered_json capture_row(const process_capture& capture);
 
 }  // namespace gputap::command

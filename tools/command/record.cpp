@@ -34,7 +34,7 @@ struct record_plan {
   bool is_flight() const { return !slow.empty() || !hang.empty(); }
 };
 
-// docs/environment.md lists what the library reads.
+// docs/reference/library.md lists what the library reads.
 std::vector<record_setting> settings_for(const record_plan& plan, const capture_folder& folder,
                                          const stack_collector& stacks,
                                          const user_requests& requests) {

@@ -1,5 +1,5 @@
-// The limits that the verdicts go by. docs/slow-frames.md explains them. A share is of the frame's
-// time for a typical frame, and of its extra time for a slow one.
+// The limits that the verdicts go by. docs/reference/verdicts.md explains them. A share is of the
+// frame's time for a typical frame, and of its extra time for a slow one.
 #pragma once
 
 #include <gputap/version.h>

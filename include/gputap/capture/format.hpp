@@ -1,4 +1,4 @@
-// The framing of a capture file. See docs/capture-format.md.
+// The framing of a capture file. See docs/reference/capture-format.md.
 #pragma once
 
 #include <gputap/capture/crc32c.hpp>

@@ -1,4 +1,5 @@
-// The recent past of a session, in fixed memory that may be a file's. See docs/capture-format.md.
+// The recent past of a session, in fixed memory that may be a file's. See
+// docs/reference/capture-format.md.
 //
 //   +--------+--------------------+---------------------------------+--------+-------------+
 //   | header | definitions  ->    | step 3 | step 4 | free | step 2 | owners | blocks      |

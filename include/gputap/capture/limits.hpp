@@ -1,4 +1,5 @@
-// How much of each thing a capture may hold. See docs/limits.md. These are only ever raised.
+// How much of each thing a capture may hold. See docs/reference/capture-format.md. These are only
+// ever raised.
 #pragma once
 
 #include <cstdint>

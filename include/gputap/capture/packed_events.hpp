@@ -1,6 +1,6 @@
-// Packs a ring's words for a file, without loss, and unpacks them. docs/capture-format.md gives the
-// bytes. Each chunk stands by itself, so a capture may still be cut, resumed or copied at any
-// chunk.
+// Packs a ring's words for a file, without loss, and unpacks them. docs/reference/capture-format.md
+// gives the bytes. Each chunk stands by itself, so a capture may still be cut, resumed or copied at
+// any chunk.
 #pragma once
 
 #include <gputap/capture/format.hpp>

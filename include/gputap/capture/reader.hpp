@@ -25,7 +25,7 @@ namespace gputap::inline v2 {
 class capture {
  public:
   // Checks the whole file. One that is cut short or damaged opens up to its last intact chunk,
-  // with `info().damage` set. One beyond a limit of docs/limits.md is an error.
+  // with `info().damage` set. One beyond a limit of docs/reference/capture-format.md is an error.
   static result<capture> open(const std::string& path) {
     result<detail::capture_file> file = detail::capture_file::open(path);
     if (!file) return file.error();

@@ -1,5 +1,6 @@
 // Every kind of record that a capture's chunks hold. One `record_kind` describes each, and serves
-// the writer, the reader and the tests' builder alike. docs/capture-format.md gives the bytes.
+// the writer, the reader and the tests' builder alike. docs/reference/capture-format.md gives the
+// bytes.
 //
 //   type       The chunk that holds a list of such records. A record that is only ever nested in
 //              another has none.

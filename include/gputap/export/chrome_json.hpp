@@ -1,4 +1,5 @@
-// Exports a capture in Chrome's Trace Event Format. Needs nlohmann/json. See docs/export.md.
+// Exports a capture in Chrome's Trace Event Format. Needs nlohmann/json. See
+// docs/reference/output.md.
 #pragma once
 
 #include <gputap/export/chrome_json_writer.hpp>

@@ -1,4 +1,4 @@
-// Exports a capture as one table of comma-separated values. See docs/export.md.
+// Exports a capture as one table of comma-separated values. See docs/reference/output.md.
 #pragma once
 
 #include <gputap/analysis/intervals.hpp>

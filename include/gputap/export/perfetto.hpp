@@ -1,4 +1,4 @@
-// Exports a capture as a Perfetto trace. Needs protozero. See docs/export.md.
+// Exports a capture as a Perfetto trace. Needs protozero. See docs/reference/output.md.
 #pragma once
 
 #include <gputap/export/perfetto_writer.hpp>

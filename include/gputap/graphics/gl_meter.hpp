@@ -1,4 +1,4 @@
-// GL scopes that carry a measurement. docs/gpu-counters.md has the rules in full.
+// GL scopes that carry a measurement. docs/reference/library.md has the rules in full.
 //
 //   gputap::gl_meter meter{timer, gputap::gl_statistics{eglGetProcAddress}};
 //   while (running) {

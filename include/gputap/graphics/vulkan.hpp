@@ -1,4 +1,5 @@
-// GPU time of Vulkan passes. It links no Vulkan library. docs/vulkan.md has the rules in full.
+// GPU time of Vulkan passes. It links no Vulkan library. docs/reference/library.md has the rules in
+// full.
 //
 //   gputap::vulkan_timer timer{{vkGetInstanceProcAddr, instance, physical_device, device, family}};
 //   while (running) {

@@ -1,4 +1,4 @@
-// Vulkan scopes that carry a measurement. docs/gpu-counters.md has the rules in full.
+// Vulkan scopes that carry a measurement. docs/reference/library.md has the rules in full.
 //
 //   gputap::vulkan_meter meter{timer, gputap::vulkan_statistics{handles, enabled_features}};
 //   while (running) {

@@ -1,4 +1,4 @@
-// What the GPUTAP_* variables ask for. docs/environment.md lists them.
+// What the GPUTAP_* variables ask for. docs/reference/library.md lists them.
 #pragma once
 
 #include <gputap/hosted/trigger_text.hpp>

@@ -1,5 +1,5 @@
-// What a `live_monitor` says of the recent frames. docs/live.md defines each figure. Members are
-// only ever appended.
+// What a `live_monitor` says of the recent frames. docs/reference/library.md defines each figure.
+// Members are only ever appended.
 #pragma once
 
 #include <gputap/analysis/histogram.hpp>

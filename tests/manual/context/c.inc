@@ -17,7 +17,7 @@ bool is_signaled(void*);
 void* reference(void*);
 void unreference(void*);
 
-// The shape of the little of Gallium that docs/mesa.md uses.
+// The shape of the little of Gallium that docs/guide/drivers.md uses.
 struct pipe_context;
 struct pipe_fence_handle;
 

@@ -1,4 +1,4 @@
-// A limit on one figure of a capture. docs/budgets.md defines each figure.
+// A limit on one figure of a capture. docs/reference/command.md defines each figure.
 #pragma once
 
 #include <analysis/range.hpp>

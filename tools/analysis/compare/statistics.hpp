@@ -1,5 +1,5 @@
 // A figure of one run with its error, and the change between two sides' runs. Nothing is random,
-// so results repeat. docs/compare.md gives the method.
+// so results repeat. docs/reference/command.md gives the method.
 #pragma once
 
 #include <algorithm>

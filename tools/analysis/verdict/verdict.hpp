@@ -1,4 +1,5 @@
-// What a frame's time went on, and the figures that show it. docs/slow-frames.md has the rules.
+// What a frame's time went on, and the figures that show it. docs/reference/verdicts.md has the
+// rules.
 #pragma once
 
 #include <analysis/pass_work.hpp>

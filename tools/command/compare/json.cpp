@@ -1,4 +1,4 @@
-// Keys are only ever added; docs/compare.md lists them.
+// Keys are only ever added; docs/reference/command.md lists them.
 #include "../findings/wording.hpp"
 #include "../json_rows.hpp"
 #include "../pass_work.hpp"

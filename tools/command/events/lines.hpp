@@ -1,4 +1,5 @@
-// An event, or a loss of events, as one line with its line feed. docs/command.md gives the forms.
+// An event, or a loss of events, as one line with its line feed. docs/reference/output.md gives the
+// forms.
 #pragma once
 
 #include <gputap/core/trace_record.hpp>

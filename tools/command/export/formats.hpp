@@ -1,5 +1,5 @@
 // The exports that need a capture's verdicts or stacks, which only the command can work out. Each
-// writes and flushes all of its format. See docs/export.md.
+// writes and flushes all of its format. See docs/reference/output.md.
 #pragma once
 
 #include <analysis/diagnosis.hpp>

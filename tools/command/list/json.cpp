@@ -1,4 +1,4 @@
-// The JSON of list. Keys are only ever added; docs/list.md lists them.
+// The JSON of list. Keys are only ever added; docs/reference/monitoring.md lists them.
 #include "json.hpp"
 #include "../json_rows.hpp"
 

@@ -1,4 +1,4 @@
-// What record says at the end. JSON keys are only ever added; docs/record.md lists them.
+// What record says at the end. JSON keys are only ever added; docs/reference/command.md lists them.
 #pragma once
 
 #include "captures.hpp"

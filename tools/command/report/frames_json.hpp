@@ -1,4 +1,5 @@
-// The JSON report's members on why frames took the time they did. docs/report.md lists them.
+// The JSON report's members on why frames took the time they did. docs/reference/output.md lists
+// them.
 #pragma once
 
 #include "../findings/findings.hpp"

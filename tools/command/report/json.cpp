@@ -1,4 +1,4 @@
-// The report for programs. Keys are only ever added; docs/command.md lists them.
+// The report for programs. Keys are only ever added; docs/reference/output.md lists them.
 #include "budgets/check.hpp"
 #include "frames_json.hpp"
 #include "render.hpp"

@@ -1,4 +1,5 @@
-// What keeps one client from slowing the GPU or another client. docs/broker.md states these.
+// What keeps one client from slowing the GPU or another client. docs/reference/monitoring.md states
+// these.
 #pragma once
 
 #include <algorithm>

@@ -1,4 +1,5 @@
-// Adds up the sampler's records into Prometheus's text format. docs/metrics.md lists the metrics.
+// Adds up the sampler's records into Prometheus's text format. docs/reference/monitoring.md lists
+// the metrics.
 #pragma once
 
 #include "../monitor/record.hpp"

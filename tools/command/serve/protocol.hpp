@@ -1,4 +1,4 @@
-// The server's half of the protocol's encoding. See docs/broker-protocol.md.
+// The server's half of the protocol's encoding. See docs/reference/monitoring.md.
 #pragma once
 
 #include <gputap/sources/broker/protocol.hpp>

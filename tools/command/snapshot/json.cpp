@@ -1,4 +1,4 @@
-// The JSON of snapshot. Keys are only ever added; docs/list.md lists them.
+// The JSON of snapshot. Keys are only ever added; docs/reference/monitoring.md lists them.
 #include "../json_rows.hpp"
 #include "contents.hpp"
 

@@ -1,4 +1,4 @@
-// The JSON of stat. Keys are only ever added; docs/stat.md lists them.
+// The JSON of stat. Keys are only ever added; docs/reference/monitoring.md lists them.
 #include "../json_rows.hpp"
 #include "record.hpp"
 

@@ -1,4 +1,5 @@
-// Makes a function's name short enough to read in a stack. docs/symbols.md gives the rules.
+// Makes a function's name short enough to read in a stack. docs/reference/verdicts.md gives the
+// rules.
 #pragma once
 
 #include <optional>

@@ -1,4 +1,4 @@
-// A record for programs. Keys are only ever added; docs/top.md lists them.
+// A record for programs. Keys are only ever added; docs/reference/monitoring.md lists them.
 #pragma once
 
 #include "rows.hpp"

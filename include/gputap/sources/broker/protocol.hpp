@@ -1,5 +1,5 @@
 // The messages between `gputap serve` and its clients, and the client's half of their encoding.
-// See docs/broker-protocol.md.
+// See docs/reference/monitoring.md.
 #pragma once
 
 #include <gputap/core/counter_encoding.hpp>

@@ -1,4 +1,5 @@
-// A simulated GPU that answers at the system call. Link gputap::mock; docs/mock.md is the manual.
+// A simulated GPU that answers at the system call. Link gputap::mock; docs/reference/mock.md is the
+// manual.
 //
 //   mock::gpu gpu{{.driver = mock::driver::i915}};
 //   const auto before = gpu.truth();

@@ -1,5 +1,6 @@
 // A simulated machine described as data: its GPU, the other programs that use it, and what goes
-// wrong when. docs/mock.md gives the JSON form. Times count from the start of the simulation.
+// wrong when. docs/reference/mock.md gives the JSON form. Times count from the start of the
+// simulation.
 #pragma once
 
 #include <gputap/core/result.hpp>

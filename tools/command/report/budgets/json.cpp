@@ -1,4 +1,4 @@
-// Keys are only ever added; docs/budgets.md lists them.
+// Keys are only ever added; docs/reference/command.md lists them.
 #include "../frames_json.hpp"
 #include "check.hpp"
 

@@ -1,4 +1,4 @@
-// Budgets as people type them. docs/budgets.md gives the syntax.
+// Budgets as people type them. docs/reference/command.md gives the syntax.
 #pragma once
 
 #include <analysis/budget/budget.hpp>
