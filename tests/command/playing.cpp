@@ -57,8 +57,9 @@ TEST_CASE_FIXTURE(player, "-o takes each process's name and id") {
 }
 
 TEST_CASE_FIXTURE(player, "an odd process name makes a plain file name") {
-  for (const std::string name : {"C:\\Games\\My Game.exe", "-rf", "..", "é\x1b[2J"})
-    run("gputap record -o %n.gputap -- bash -c 'exec -a \"$0\" " + app + "' '" + name + "'");
+  const std::string script = "gputap record -o %n.gputap -- bash -c 'exec -a \"$0\" " + app + "'";
+  for (const char* const name : {"C:\\Games\\My Game.exe", "-rf", "..", "é\x1b[2J"})
+    run(std::string{script}.append(" '").append(name).append("'"));
   CHECK(files_in("work") == "My_Game.exe.gputap\n_..gputap\n_rf.gputap\né__2J.gputap\n");
 }
 

@@ -75,6 +75,7 @@ target_compile_definitions(test-game-gates PRIVATE
 
 gputap_add_test(record-terminal SOURCES ../outside/record_test.cpp)
 set_tests_properties(record-terminal PROPERTIES LABELS outside)
-add_dependencies(test-record-terminal gputap_command game-gl)
+add_dependencies(test-record-terminal gputap_command game-gl scripted-app)
 target_compile_definitions(test-record-terminal PRIVATE
+  SCRIPTED_APP="$<TARGET_FILE:scripted-app>"
   GPUTAP_COMMAND_FOLDER="$<TARGET_FILE_DIR:gputap_command>")

@@ -52,6 +52,7 @@ TEST_CASE("hitches show as they happen, as the report has them, and the end says
   const std::string all = unwrapped(terminal);
   INFO(all);
   CHECK(!contains(all, "fps  CPU"));
+  CHECK(!contains(all, "killed by signal"));
   CHECK(matches(all, R"(gputap: wrote game-gl-\d{4}-\d\d-\d\d-\d{6}\.gputap: )"));
   CHECK(matches(all, R"(\nIt ran at [0-9.]+ fps, and \d+ of \d+ frames w)"));
   CHECK(matches(all, R"(\n  [123]\. .*game::wait_for_asset)"));
@@ -128,6 +129,26 @@ TEST_CASE("the live line follows a resize, and gives way to the shell and to a f
   terminal.keys("C-c");
   terminal.see("xdg-open");
   CHECK(is_given_back(terminal.screen()));
+}
+
+TEST_CASE("a new pace is no run of hitches, and a game that stops drawing has no frame rate") {
+  if (!has_tmux()) return;
+  const window terminal;
+  terminal.start(record + "-o run.gputap -- " SCRIPTED_APP
+                          " frames 150 8 frames 100 40 frames 1 100000");
+  terminal.see("no frame for");
+  std::smatch count;
+  const std::string screen = terminal.screen();
+  REQUIRE(
+      std::regex_search(screen, count, std::regex{R"(gputap: no frame for \d+ s  (\d+) hitch)"}));
+  terminal.signal("TERM");
+  terminal.check_restored(143);
+  // Without the wait, the first 55 frames at the new pace would count. A busy machine adds some to
+  // both.
+  const std::string all = terminal.history();
+  std::smatch slow;
+  REQUIRE(std::regex_search(all, slow, std::regex{R"(and (none|\d+) of \d+ frames)"}));
+  CHECK(std::stoi(count.str(1)) < (slow.str(1) == "none" ? 0 : std::stoi(slow.str(1))) + 30);
 }
 
 TEST_CASE("a dumb terminal gets only the hitches, and --no-live nothing") {

@@ -200,8 +200,7 @@ class record_command final : public subcommand {
         "record",
         "Capture the frames of `-- COMMAND...`, a GL or Vulkan app as it is",
         {{"-o,--output", &path_,
-          "The capture; %n is the app's name and %p its id. By default, its name and the time",
-          "FILE"},
+          "The capture, by default APP-TIME.gputap; %n is the app's name, %p its id", "FILE"},
          {"-e,--event", &events_, "More counters, from `gputap list`; may be repeated",
           "EVENT,..."},
          {"--delay", &delay_, "Start to record only after this long, to skip the loading", "TIME"},
@@ -278,7 +277,10 @@ class record_command final : public subcommand {
       return moved.error();
     std::ranges::move(requests.add_to(summary), std::back_inserter(logs));
     summary.triggers = list_triggers(logs, summary.captures);
-    explain_captures(*plan, family.killed_by(), logs, obstacles, why_no_frames, summary);
+    // Ctrl+C is the usual way to stop playing, and deserves no warning.
+    const bool was_interrupted = is_watched() && family.killed_by() == SIGINT;
+    explain_captures(*plan, was_interrupted ? std::nullopt : family.killed_by(), logs, obstacles,
+                     why_no_frames, summary);
     print(summary, *name, family);
     if (!summary.failures.empty()) return exit_error;
     return summary.reached_limit ? exit_success : summary.exit_status;
@@ -337,6 +339,7 @@ class record_command final : public subcommand {
   // Standard output is the command's.
   void print(const record_summary& summary, const output_name& name, process_family& family) const {
     std::vector<std::string> lines = lines_about(summary);
+    if (is_watched()) std::fputc('\n', stderr);  // The command may have left a line unfinished.
     if (json_) {
       output out = output::standard_error();
       print_json(out.stream(), summary);

@@ -16,7 +16,7 @@ inline std::optional<std::chrono::nanoseconds> frame_time_from(std::string_view 
   if (!text.ends_with(unit)) return duration_from(text);
   text.remove_suffix(unit.size());
   const double fps = parse_number<double>(trim(text)).value_or(0);
-  if (!(fps >= 1e-3 && fps <= 1e9)) return std::nullopt;
+  if (!std::isfinite(fps) || fps < 1e-3 || fps > 1e9) return std::nullopt;
   return std::chrono::nanoseconds{std::llround(1e9 / fps)};
 }
 

@@ -13,6 +13,7 @@ void print_note(const std::string& text) {
 
 std::vector<std::string> lines_about(const record_summary& summary) {
   std::vector<std::string> lines;
+  lines.reserve(summary.problems.size());
   for (const error& problem : summary.problems) lines.push_back("warning: " + problem.message());
   for (const process_capture& capture : summary.captures)
     std::ranges::move(lines_about(capture), std::back_inserter(lines));

@@ -42,8 +42,10 @@ void live_view::run() {
   constexpr std::uint64_t period_ns = 500'000'000;
   constexpr std::uint64_t time_per_cost = 20;
   constexpr std::uint64_t most_debt_ns = 60 * detail::ns_per_second;
+  // Its waking never takes a CPU from the app, and where they must share one, the app gets more.
   const sched_param none{};
-  ::sched_setscheduler(0, SCHED_BATCH, &none);  // So that its waking never takes the app's CPU.
+  ::sched_setscheduler(0, SCHED_BATCH, &none);
+  std::ignore = ::nice(5);
   std::uint64_t paid_until_ns = 0;
   for (std::uint64_t wait_ns = period_ns; !stop_.wait(wait_ns);) {
     const std::uint64_t before_ns = detail::clock_ns(CLOCK_THREAD_CPUTIME_ID);

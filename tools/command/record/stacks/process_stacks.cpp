@@ -283,6 +283,7 @@ void places_to_name::name() {
   if (file != nullptr && module.build_id.empty() && file->changed_unix_ns() != changed_unix_ns)
     file = nullptr;
   std::vector<detail::code_place*> all;
+  all.reserve(places.size());
   for (auto& [number, place] : places) all.push_back(&place);
   name_places(module, file.get(), all, {});
 }
