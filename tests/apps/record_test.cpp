@@ -417,7 +417,7 @@ TEST_CASE_FIXTURE(recording, "with nothing to put in its place, the output stays
            {"-o missing/run.gputap", "Create its folder"},
            {"-o .", "not a regular file"},
            {"-o ''", "not a regular file"},
-           {"", "--output is required"}}) {
+           {"--delay 0s", "is not a duration"}}) {
     check_refused(folder, "gputap record " + arguments + " -- touch ran", cause);
   }
   check_refused(folder, "gputap record -o run.gputap", "nothing to record");
