@@ -310,6 +310,7 @@ class figure_collector : public capture_visitor {
     const bool is_known = std::ranges::count(info_.names, one.what.name) != 0;
     if (one.was_seen || (is_known && one.what.unit == unit::count)) return;
     std::vector<std::string> names;
+    names.reserve(judged_.summary.scopes.size());
     for (const scope_summary& scope : judged_.summary.scopes)
       names.push_back(info_.names[scope.name]);
     one.figures.forget(absent("scope", one.what, names));
