@@ -1,5 +1,5 @@
 // gputap for C11, made for drivers. One C++20 file in each executable or shared library that uses
-// it includes <gputap/c_implementation.hpp>. docs/c-api.md is the reference.
+// it includes <gputap/c_implementation.hpp>. docs/reference/library.md is the reference.
 //
 //   GPUTAP_FRAME();                    One frame, to the end of the block. The outermost counts.
 //   GPUTAP_FRAME_OF(text);             The same, in the stream of that name, on whichever thread.
@@ -9,7 +9,7 @@
 //   GPUTAP_PLOT("dwords", count);      A value over time.
 //   GPUTAP_THREAD_NAME(text);          Names the calling thread, now or for a later profiler.
 //
-// The first three declare variables, so no `goto` or `case` may jump past one into its block.
+// The frames and scopes declare variables, so no `goto` or `case` may jump past one into its block.
 // Run-time names and plotted values are evaluated only while a profiler runs. With -DGPUTAP_DISABLE
 // the macros compile to nothing. In C++ they are those of <gputap/scope.hpp>.
 //
@@ -157,7 +157,7 @@ GPUTAP_DETAIL_C_API void gputap_finish_measured_span(gputap_span* span, uint64_t
                                                      const gputap_quality* qualities);
 
 // ---- Live figures. They are those of <gputap/live/figures.hpp>, with GPUTAP_UNKNOWN for a time
-// that is not known, and NaN for such a double. docs/live.md defines each.
+// that is not known, and NaN for such a double. docs/reference/library.md defines each.
 
 typedef struct gputap_spread {
   double mean_ns;
@@ -197,6 +197,7 @@ typedef struct gputap_slow_frame {
 } gputap_slow_frame;
 
 typedef struct gputap_figures {
+  const char* stream;
   const gputap_live_frame* frames;
   size_t frame_count;
   gputap_spread frame_times, gpu_times;

@@ -1,5 +1,5 @@
-// What a `live_monitor` says of the recent frames. docs/live.md defines each figure. Members are
-// only ever appended.
+// What a `live_monitor` says of the recent frames. docs/reference/library.md defines each figure.
+// Members are only ever appended.
 #pragma once
 
 #include <gputap/analysis/histogram.hpp>
@@ -58,6 +58,7 @@ struct live_counter {
 };
 
 struct live_figures {
+  std::string stream{};              // The main stream's name, if it has one.
   std::vector<live_frame> frames{};  // Those of the main stream that have ended, oldest first.
   std::optional<duration_spread> frame_times{};
   std::optional<duration_spread> gpu_times{};
