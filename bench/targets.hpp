@@ -27,7 +27,7 @@ inline constexpr row rows[] = {
     {"One of 8 stages", "scope/stage", "x floor", 0.62},
     {"Scope with no profiler", "scope/no_profiler", "x empty call", 1.5},
     {"Scope, whole process, cached file", "process/cached_file", "x floor", 1.3},
-    {"Scope, whole process, fresh file", "process/fresh_file", "x floor"},
+    {"Scope, whole process, fresh file", "process/fresh_file", "x floor", 1.3},
     {"1M scopes/s, default options", "lost/1M_per_second", "lost", 0},
     {"10M scopes/s, 16 MiB ring", "lost/10M_per_second", "lost", 0},
     {"64 threads: a first scope", "workers/library/first_scope", "us", 20},
