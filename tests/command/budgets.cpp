@@ -233,6 +233,7 @@ TEST_CASE("a budget that makes no sense is refused, with the nearest names or an
            {"p1 fps > 60", "percentiles count from the quickest frame"},
            {"p99 > 60fps", "only a rate has a limit in fps"},
            {"hitches < 0", "nothing is below 0"},
+           {"max hitches <= 3", "one hitch or none"},
            {"cpu gpu < 5ms", "two figures"},
            {"mean p99 < 5ms", "two statistics"},
            {"total gpu < 5s", "has no total"},

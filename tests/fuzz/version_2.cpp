@@ -5,6 +5,7 @@
 #include "chunks.hpp"
 #include "story.hpp"
 
+#include <analysis/run_ending.hpp>
 #include <gputap/capture/driver_calls.hpp>
 #include <gputap/capture/history.hpp>
 #include <gputap/capture/stacks.hpp>
@@ -81,6 +82,7 @@ struct first_records : capture_visitor {
     return true;
   }
   void called(const auto& record) { stacks(record); }
+  void ended(const auto& record) { stacks(record); }
   void candidate(const auto& record) { stacks(record); }
   template <class Record>
   const Record& first() const {
@@ -125,11 +127,12 @@ TEST_CASE("its driver calls and stacks read as they always have") {
                                                      "lock", "~/a", 102});
 }
 
-TEST_CASE("its candidate for frames reads as it always has") {
-  first_records<detail::frame_candidate> all;
+TEST_CASE("its candidate for frames and its ending read as they always have") {
+  first_records<detail::frame_candidate, detail::run_ending> all;
   REQUIRE(capture::open(GPUTAP_DATA "/capture/version-2-packed.gputap")->visit(all));
   const auto& seen = all.first<detail::frame_candidate>();
   CHECK(std::tie(seen.name, seen.is_label, seen.count) == std::tuple{"glFinish", false, 120U});
+  CHECK(all.first<detail::run_ending>().how == detail::run_ending::kind::unknown);
 }
 
 TEST_CASE("the code, the manual and the fixtures have the same types of chunk") {
@@ -147,6 +150,7 @@ TEST_CASE("the code, the manual and the fixtures have the same types of chunk") 
   for (const char* const header : {"thread_snapshot.hpp", "driver_calls.hpp", "stacks.hpp"})
     defined.merge(in_code(header));
   defined.merge(in_code("../../../tools/injected/frame_candidate.hpp"));
+  defined.merge(in_code("../../../tools/analysis/run_ending.hpp"));
   CHECK(in_capture == defined);
 
   const std::set<std::string> in_history = in_code("history.hpp");

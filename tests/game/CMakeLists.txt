@@ -68,7 +68,7 @@ target_compile_definitions(test-game PRIVATE
 
 gputap_add_test(game-gates SOURCES gates.cpp LIBS nlohmann_json::nlohmann_json)
 set_tests_properties(game-gates PROPERTIES LABELS outside)
-add_dependencies(test-game-gates gputap_command game-gl)
+add_dependencies(test-game-gates gputap_command game-gl scripted-app)
 target_compile_options(test-game-gates PRIVATE -O0)
 target_compile_definitions(test-game-gates PRIVATE
   GPUTAP_COMMAND_FOLDER="$<TARGET_FILE_DIR:gputap_command>")

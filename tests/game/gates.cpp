@@ -41,6 +41,21 @@ TEST_CASE("a budget finds the one compile that the game planted") {
   CHECK(rows[5]["status"] != "met");
 }
 
+TEST_CASE("a game that freezes until it is stopped, or crashes behind a pipe, meets no budget") {
+  const scratch_folder folder;
+  const auto judged = [&](const std::string& command) {
+    shell(folder, "gputap record -o run " + command);
+    return shell(folder, "gputap report run --budget 'max < 1h'");
+  };
+  CHECK(judged("--duration 1s -- scripted-app frames 9000 1").status == 0);
+  const outcome frozen = judged("--duration 3s -- scripted-app frames 50 1 frames 1 60000");
+  CHECK(frozen.status == 1);
+  CHECK_CONTAINS(frozen.out, "hung in frame");
+  const outcome crashed = judged("-- sh -c 'scripted-app frames 50 1 abort | cat'");
+  CHECK(crashed.status == 1);
+  CHECK_CONTAINS(crashed.out, "without calling `exit`");
+}
+
 TEST_CASE("a build that does eight times the work is a regression") {
   const scratch_folder folder;
   const outcome ran = shell(

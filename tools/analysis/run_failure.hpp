@@ -1,18 +1,21 @@
 // Whether a capture is of a whole run that ended well. No gate passes one that is not.
 #pragma once
 
+#include <analysis/run_ending.hpp>
 #include <gputap/capture/reader.hpp>
 #include <gputap/core/text.hpp>
 
 namespace gputap::inline v2::detail {
 
-inline bool has_frames(const capture& source) {
-  struct : skimming_visitor {
-    void frame_start(const captured_frame_start& /*start*/) { has_any = true; }
-    bool has_any = false;
-  } frames;
-  return source.info().frames_begun != 0 || (source.visit(frames) && frames.has_any);
-}
+struct run_outline : skimming_visitor {
+  using detail_records = record_list<run_ending>;
+
+  void frame_start(const captured_frame_start& /*start*/) { has_frames = true; }
+  void ended(const run_ending& its) { ending = its.how; }
+
+  bool has_frames = false;
+  std::optional<run_ending::kind> ending{};
+};
 
 inline constexpr std::string_view drew_no_frame = "the run drew no frame";
 
@@ -33,7 +36,16 @@ inline std::optional<std::string> why_run_failed(const capture& source) {
     return "the capture is a flight recorder's stretch, whose frames are not typical of its run";
   if (whole.damage)
     return "the run crashed or was killed before its capture was finished, or the file is damaged";
-  if (!has_frames(source)) return std::string{drew_no_frame};
+  run_outline run;
+  if (const auto read = source.visit(run); !read)
+    return "its capture cannot be read: " + read.error().cause;
+  if (run.ending == run_ending::kind::frozen)
+    return "the run hung" + in_frame(whole.frames_begun) + ", until it was stopped";
+  if (run.ending) {
+    return "the run ended without calling `exit`" + in_frame(whole.frames_begun) +
+           ", and its launcher or pipe hid whether it crashed";
+  }
+  if (whole.frames_begun == 0 && !run.has_frames) return std::string{drew_no_frame};
   return std::nullopt;
 }
 

@@ -268,6 +268,8 @@ class record_command final : public subcommand {
     summary.problems = settle_endings(folder, family, summary.reached_limit, logs);
     add_failures(logs, folder, summary);
     folder_contents contents = folder.look(/*even_unfinished=*/true);
+    std::ranges::move(note_freezes(contents.captures, family, summary.reached_limit),
+                      std::back_inserter(summary.problems));
     std::ranges::move(stacks.add_to(contents.captures), std::back_inserter(summary.problems));
     const std::optional<error> why_no_frames =
         frames_from_.explain_none(contents.captures, plan->limits.process);

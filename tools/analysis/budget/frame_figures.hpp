@@ -307,7 +307,11 @@ class figure_collector : public capture_visitor {
   // "No such scope in this range" needs no call of it, but a misspelt name must not pass.
   void finish_scope(tally& one) const {
     if (has_lost(lost_item::scope)) one.figures.forget(lost("scopes"));
-    const bool is_known = std::ranges::count(info_.names, one.what.name) != 0;
+    const auto is_of_gpu = [&](const gpu_pass_summary& pass) {
+      return info_.names[pass.name] == one.what.name || info_.names[pass.queue] == one.what.name;
+    };
+    const bool is_known = std::ranges::count(info_.names, one.what.name) != 0 &&
+                          std::ranges::none_of(judged_.summary.gpu_passes, is_of_gpu);
     if (one.was_seen || (is_known && one.what.unit == unit::count)) return;
     std::vector<std::string> names;
     names.reserve(judged_.summary.scopes.size());

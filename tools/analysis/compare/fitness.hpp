@@ -152,10 +152,10 @@ inline void note_machine(const side& base, const side& next, std::vector<std::st
                            " of the base's time and ", percent(after.share),
                            " of the new runs', so the intervals are wider."));
   }
-  if (base.size() > next.size() && next.size() > 1) {
+  if (base.size() > next.size()) {
     notes.emplace_back(
         "There are fewer new runs than runs of the base. `gputap record` writes no "
-        "capture of a run that draws no frame.");
+        "capture of a run that never used GL or Vulkan.");
   }
 }
 

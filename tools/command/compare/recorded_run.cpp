@@ -66,7 +66,8 @@ void end_run(pid_t pid) {
 // Plain words need no shell, which would stand for the app in `record`'s messages.
 std::vector<std::string> words_of(const run_request& request) {
   std::vector<std::string> words;
-  if (request.command.find_first_of("\"'`$&|;<>()*?[]{}~#=!\\\n\t") == std::string::npos) {
+  if (request.command.find_first_of("\"'`$&|;<>()*?[]{}~#=!\\\n\t") == std::string::npos &&
+      !request.command.starts_with("exec ")) {
     for (std::string_view rest = request.command; !rest.empty(); rest = detail::trim(rest))
       words.emplace_back(detail::take_until(rest, ' '));
   } else {

@@ -1,5 +1,8 @@
 #include "endings.hpp"
 
+#include "run_folders.hpp"
+
+#include <analysis/run_ending.hpp>
 #include <gputap/capture/recover.hpp>
 #include <gputap/hosted/environment_settings.hpp>
 #include <gputap/record/flight/triggers.hpp>
@@ -190,6 +193,16 @@ std::vector<cut_recording> find_cut_recordings(const capture_folder& folder, boo
   return all;
 }
 
+// The capture has been finished.
+result<> add_ending(const fs::path& path, detail::run_ending::kind how) {
+  const auto reopened = detail::unfinished_capture::read(path, /*even_if_finished=*/true);
+  if (!reopened) return detail::errno_error(EIO, "read " + path.native(), "Check its disk");
+  result<detail::capture_writer> out = reopened->resume();
+  if (!out) return out.error();
+  out->add(detail::run_ending{how});
+  return out->finish();
+}
+
 result<> settle(const cut_recording& cut, ending how, const std::optional<flight_options>& flight,
                 const capture_folder& folder, const process_family& family, process_log& log) {
   std::optional<detail::crash_ring_reader> ring;
@@ -207,10 +220,35 @@ result<> settle(const cut_recording& cut, ending how, const std::optional<flight
                 : result<>{};
   }
   if (!cut.capture) return {};
-  return ring ? ring->complete(*cut.capture) : finish_without_ring(*cut.capture);
+  result<> whole = ring ? ring->complete(*cut.capture) : finish_without_ring(*cut.capture);
+  if (!whole || how != ending::unknown) return whole;
+  return add_ending(cut.capture->path, detail::run_ending::kind::unknown);
 }
 
 }  // namespace
+
+std::vector<error> note_freezes(const std::vector<process_capture>& captures,
+                                const process_family& family, bool reached_limit) {
+  constexpr std::uint64_t shortest_ns = 1'000'000'000;
+  constexpr std::uint64_t usual_frames = 10;
+  std::vector<error> warnings;
+  for (const process_capture& one : captures) {
+    // An app that ends by itself may take long to shut down.
+    const std::optional<process_end> end = family.end_of(one.info.pid);
+    const bool was_signaled = end && end->signal != 0;
+    if ((!reached_limit && !was_signaled) || one.frames == 0 || one.info.damage ||
+        !one.info.triggers.empty() || is_being_written(one.path)) {
+      continue;
+    }
+    const std::uint64_t end_ns =
+        was_signaled && !reached_limit ? std::max(one.info.end_ns, end->time_ns) : one.info.end_ns;
+    const std::uint64_t usual_ns = (one.last_frame_ns - one.first_frame_ns) / one.frames;
+    if (end_ns <= one.last_frame_ns + std::max(shortest_ns, usual_frames * usual_ns)) continue;
+    const result<> added = add_ending(one.path, detail::run_ending::kind::frozen);
+    if (!added) warnings.push_back(added.error());
+  }
+  return warnings;
+}
 
 std::vector<error> settle_endings(const capture_folder& folder, const process_family& family,
                                   bool reached_limit, std::vector<process_log>& logs) {

@@ -13,4 +13,9 @@ namespace gputap::command {
 std::vector<error> settle_endings(const capture_folder& folder, const process_family& family,
                                   bool reached_limit, std::vector<process_log>& logs);
 
+// A last frame has no time, so no figure shows that it never ended. This marks the captures of
+// processes that had frozen when they were stopped. Returns the warnings.
+std::vector<error> note_freezes(const std::vector<process_capture>& captures,
+                                const process_family& family, bool reached_limit);
+
 }  // namespace gputap::command

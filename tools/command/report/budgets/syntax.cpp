@@ -381,6 +381,8 @@ class budget_parser {
       return refusal("it limits the best frame", "Limit the worst: 'max < 33ms' or 'min fps > 30'");
     if (out_.is_rate() && how.kind == reduction::percentile && how.share < statistic::whole / 2)
       return refusal("percentiles count from the quickest frame", "Write 'p99 fps' or '1% low'");
+    if (what == subject::hitch && out_.unit == unit::count && how.kind != reduction::total)
+      return refusal("a frame is one hitch or none", "Limit their number, as in 'hitches <= 3'");
     if (how.kind == reduction::total &&
         (what <= subject::gpu || what == subject::memory || is_per_frame_))
       return refusal("that figure has no total", "Use max, mean, median or a percentile");
