@@ -24,6 +24,7 @@ target_compile_definitions(test-playing PRIVATE
 gputap_add_test(pass-reports SOURCES passes.cpp LIBS gputap_analysis gputap::export)
 add_dependencies(test-pass-reports gputap_command)
 target_compile_definitions(test-pass-reports PRIVATE
+  GPUTAP_H100_CAPTURES="${PROJECT_SOURCE_DIR}/tests/data/h100"
   GPUTAP_COMMAND_FOLDER="$<TARGET_FILE_DIR:gputap_command>")
 
 gputap_add_test(budgets SOURCES budgets.cpp ranges.cpp turns.cpp LIBS nlohmann_json::nlohmann_json)

@@ -1,4 +1,5 @@
 // Passes and their statistics in the report, its verdicts and page, the exports and the comparison.
+#include "idle_pass.hpp"
 #include "passing_app.hpp"
 #include "run_command.hpp"
 #include "sampled_game.hpp"
@@ -364,6 +365,31 @@ std::string pass_blamed_beside_idle_one(std::uint64_t frame, std::uint64_t more_
   const detail::frame_verdict verdict = found->verdict(static_cast<std::size_t>(frame - 1));
   CHECK(verdict.cause == detail::frame_cause::gpu_bound);
   return verdict.culprit.pass;
+}
+
+TEST_CASE("a pass that may hold idle time is shown as a bound") {
+  const scratch_folder folder;
+  crafted_capture made;
+  const std::string report = "gputap report " + record_idle_pass(made);
+  CHECK_CONTAINS(shell(folder, report + " --frame 40 | tr -s ' '").out,
+                 "ui at most 60.00 ms at most 10.00 ms -\n");
+  CHECK_CONTAINS(shell(folder, report + " --frame 60").out,
+                 "pass `ui`: at most 60.00 ms, typically at most 10.00 ms");
+  const json frame = json::parse(shell(folder, report + " --json --frame 40").out).at("frame");
+  CHECK(find_row(frame.at("passes"), "ui").at("upper_bound") == true);
+  CHECK(frame.at("thread").at(0).at("upper_bound") == false);
+}
+
+TEST_CASE(
+    "a span that began after its frame had ended is a bound in tables, and exact in budgets") {
+  const scratch_folder folder;
+  const std::string path = " '" GPUTAP_H100_CAPTURES "/gl-gpu-bound.gputap'";
+  CHECK_CONTAINS(shell(folder, "gputap export --format frames -o -" + path + " | grep ^507,").out,
+                 ",65045804,upper_bound,");
+  const json report =
+      json::parse(shell(folder, "gputap report --json --budget 'gpu.max<50ms'" + path).out);
+  CHECK(report.at("gpu_frames").at("max_ns") == 65'045'804);
+  CHECK(report.at("budgets").at(0).at("value") == 65'045'804);
 }
 
 TEST_CASE("a pass is not blamed for the time in which the GPU may have been idle") {

@@ -2,6 +2,7 @@
 // With GPUTAP_KEEP_PAGES set to a folder, the pages and pictures of them are left there.
 #include <command/gpu_captures.hpp>
 #include <command/hitches.hpp>
+#include <command/idle_pass.hpp>
 #include <command/passing_app.hpp>
 #include <command/run_command.hpp>
 #include <command/sampled_game.hpp>
@@ -48,6 +49,22 @@ TEST_CASE("the page outlines the pass that grew, and no other of its name") {
   };
   app.record(folder / "run.gputap");
   check_in_browser("passes", folder / "run.gputap");
+}
+
+TEST_CASE("a pass that may hold idle time is a bound, and red only if it is blamed") {
+  crafted_capture made;
+  check_in_browser("bounds", record_idle_pass(made));
+}
+
+TEST_CASE("the page outlines all samples of the function that is blamed, however short") {
+  sampled_game game;
+  check_in_browser("samples", game.play(100, [&](std::uint64_t frame) {
+    if (frame != 50) return;
+    for (const std::uint64_t length_ms : {40U, 4U, 8U}) {
+      game.run(length_ms, "collect<main");
+      game.run_unsampled(1);
+    }
+  }));
 }
 
 TEST_CASE(

@@ -1,7 +1,9 @@
 // Waits are followed to other threads, with the library alone.
+#include <gputap/capture/thread_snapshot.hpp>
 #include <gputap/mock/mock.hpp>
 
 #include "judged.hpp"
+#include "support/crafted_capture.hpp"
 #include "support/recording.hpp"
 #include "support/second_thread.hpp"
 
@@ -95,6 +97,53 @@ TEST_CASE_FIXTURE(helper_and_game, "a limiter's timed wait is not for a thread t
   unevenness = {};
   threads[0].activity = thread_activity::timed_lock;
   CHECK(run([] {}).frame(200).cause == frame_cause::paced);
+}
+
+// One frame takes a second more, in which its thread seems runnable but gets no time.
+struct frozen_game {
+  std::uint64_t frozen = 60;
+  std::uint64_t look_every_ms = 1000;
+  std::uint64_t queued_ms = 0;
+  bool is_in_present = false;
+
+  frame_verdict verdict() const {
+    constexpr std::uint64_t one_ms = 1'000'000;
+    crafted_capture made;
+    made.thread(701, "game");
+    made.define({"present", scope_role::present});
+    std::uint64_t now = 0;
+    for (std::uint64_t number = 1; number <= 100; ++number) {
+      const std::uint64_t more_ns = number == frozen ? 1000 * one_ms : 0;
+      const std::uint64_t end = now + 16 * one_ms + more_ns;
+      made.begin_frame(now, number, number * 2 * one_ms, number > frozen ? queued_ms * one_ms : 0);
+      for (std::uint64_t ns = 0; more_ns != 0 && ns <= more_ns; ns += look_every_ms * one_ms) {
+        made.add(detail::thread_snapshot{
+            crafted_capture::start_ns + now + one_ms + ns,
+            {{701, "game", {number * 2 * one_ms, 0}, thread_activity::runnable}}});
+      }
+      made.scope(now + 2 * one_ms + (is_in_present ? 0 : more_ns), end, "present");
+      made.end_frame(now = end);
+    }
+    made.last_until(now + one_ms);
+    made.close();
+    return judged{made.path()}.frame(frozen);
+  }
+};
+
+TEST_CASE_FIXTURE(frozen_game, "nothing is blamed for a stop of the whole process") {
+  SUBCASE("while it works") {}
+  SUBCASE("while it presents") { is_in_present = true; }
+  const frame_verdict stopped = verdict();
+  CHECK(headline(stopped) == "inconclusive");
+  CHECK(stopped.missing == detail::missing_data::no_stop);
+  CHECK(stopped.evidence.at(0).ns == 1e9);
+}
+
+TEST_CASE_FIXTURE(frozen_game, "a thread that gets no CPU is not taken to have been stopped") {
+  SUBCASE("the recorder went on looking") { look_every_ms = 20; }
+  SUBCASE("the kernel counted its wait") { queued_ms = 1000; }
+  SUBCASE("the recorder could not yet tell that it was overdue") { frozen = 3; }
+  CHECK(verdict().cause == frame_cause::cpu_starved);
 }
 
 TEST_CASE("a wait for a job names the worker's scope") {

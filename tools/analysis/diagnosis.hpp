@@ -65,6 +65,8 @@ class diagnosis {
       out.missing = missing_data::typical_frames;
     } else if (facts_->scopes.lost_events(index)) {
       out.missing = missing_data::events;
+    } else if (was_stopped(*facts_, index, *split)) {
+      blame_stop(*facts_, index, *split, out);
     } else if (frames().is_longer(index)) {
       const thread_split growth = facts_->growth(index).value_or(*split);
       slow_frame_judge{*facts_, index, *split, growth, out}.judge();

@@ -161,6 +161,22 @@ const cases = {
       ['glow: 30.00 ms', 'bloom: 2.00 ms', 'blur: 30.00 ms', 'blur: 2.00 ms']);
   },
 
+  async bounds() {
+    await openPage();
+    const pass = async () => (await boxesOf('#flames')).flat().find((tip) => tip.startsWith('ui'));
+    await checkFrame(capture, 40);
+    assert.match(await pass() ?? '', /^ui: at most 60\.00 ms\nWhether it grew is unknown/);
+    await checkFrame(capture, 60);
+    assert.match(await pass() ?? '', /^ui: at most 60\.00 ms\ntypically at most 10\.00 ms, so/);
+  },
+
+  async samples() {
+    await openPage();
+    await checkFrame(capture, 50);
+    assert.deepEqual((await blamedBoxes()).map((tip) => tip.split('\n')[0]),
+      [40, 4, 8].map((length) => `collect: ~${length} ms running`));
+  },
+
   async window() {
     await openPage();
     await checkFrame(capture, 20);

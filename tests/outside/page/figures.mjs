@@ -114,13 +114,16 @@ export async function checkFrame(capture, number) {
   } };
   for (const [key, title] of Object.entries(titles)) {
     assert.equal(tables[title]?.length ?? 0, frame[key].length, title);
-    for (const { what, name, parent, ns, typical_ns: typical } of frame[key]) {
+    for (const figure of frame[key]) {
+      const { what, name, parent, ns, typical_ns: typical, upper_bound: isBound } = figure;
       const wanted = parent ? `${parent} > ${name}` : name ?? what;
       const row = tables[title].find((cells) => cells[0] === wanted) ?? assert.fail(wanted);
       tables[title].splice(tables[title].indexOf(row), 1);
-      assertShows(row[1], ns, row[0]);
-      assertShows(row[2], typical, `typical ${row[0]}`);
-      assertShows(row[3], typical === null ? null : ns - typical, `change of ${row[0]}`, 1.501);
+      assert.equal(row[1].startsWith('at most '), isBound, row[0]);
+      assertShows(row[1].replace('at most ', ''), ns, row[0]);
+      assertShows(row[2].replace('at most ', ''), typical, `typical ${row[0]}`);
+      const change = typical === null || isBound ? null : ns - typical;
+      assertShows(row[3], change, `change of ${row[0]}`, 1.501);
     }
   }
   if (!isWhole) return;

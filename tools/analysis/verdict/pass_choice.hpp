@@ -58,9 +58,8 @@ class pass_choice {
       found = around(*top, own_ns, threshold::explains);
     }
     name(found, {.work = {found.named->work()}}, out);
-    out.add("pass", found.named->ns, {}, out.subject);
-    if (found.innermost != found.named)
-      out.add("in it, pass", found.innermost->ns, {}, info_.names[found.innermost->name]);
+    cite("pass", *found.named, {}, out);
+    if (found.innermost != found.named) cite("in it, pass", *found.innermost, {}, out);
   }
 
  private:
@@ -128,6 +127,11 @@ class pass_choice {
     return found;
   }
 
+  void cite(std::string_view what, const pass_share& pass, std::optional<double> typical_ns,
+            frame_verdict& out) const {
+    out.evidence.push_back({what, info_.names[pass.name], pass.ns, typical_ns, pass.may_hold_idle});
+  }
+
   void name(const nest& found, const pass_detail& known, frame_verdict& out) const {
     out.culprit.pass = out.subject = info_.names[found.named->name];
     if (!found.named->is_wrapper) out.culprit.of_pass = std::make_shared<const pass_detail>(known);
@@ -148,11 +152,9 @@ class pass_choice {
                                      1 + grown_ns / pass.typical_ns)},
          out);
     const bool is_renamed = pass.is_new() && is_bound;
-    out.add("pass", pass.ns, is_renamed ? std::nullopt : std::optional{pass.typical_ns},
-            out.subject);
+    cite("pass", pass, is_renamed ? std::nullopt : std::optional{pass.typical_ns}, out);
     if (found.innermost == found.named) return;
-    out.add("in it, pass", found.innermost->ns, found.innermost->typical_ns,
-            info_.names[found.innermost->name]);
+    cite("in it, pass", *found.innermost, found.innermost->typical_ns, out);
   }
 
   const capture_info& info_;

@@ -52,6 +52,7 @@ class thread_evidence {
   void add(const thread_snapshot& now) {
     for (const thread_status& thread : now.threads) names_[thread.tid] = thread.name;
     if (now.time_ns < before_.time_ns) return;
+    add_missed_looks(now);
     const std::optional<std::size_t> index = frames_.stream.at_time(before_.time_ns);
     if (index && frames_.is_longer(*index)) add_overtime(*index, now);
     if (index) add_usual(frames_.stretch_of(*index), now);
@@ -82,6 +83,13 @@ class thread_evidence {
       if (!frames_.is_longer(at)) return {};
     }
     return found->second.threads;
+  }
+
+  // For how long the recorder's thread, which is in the app's process, missed its looks at that
+  // frame. 0 if it kept to them.
+  double unwatched_ns(std::size_t frame) const {
+    const auto found = unwatched_ns_.find(frame);
+    return found == unwatched_ns_.end() ? 0 : found->second;
   }
 
   // In typical frames nearby. What a thread sleeps in is known only from a few instants.
@@ -117,6 +125,10 @@ class thread_evidence {
   static constexpr std::size_t longest_slowdown = 512;  // In frames.
   static constexpr double least_watched_share = 0.15;
   static constexpr double most_longer_in_usual = 0.25;
+  static constexpr double least_unwatched_ns = 250e6;  // Ten of the recorder's slowest polls.
+  // The recorder learns what is overdue from the longest of each few frames, among the latest.
+  static constexpr std::size_t fewest_learned_frames = 8;
+  static constexpr std::size_t most_learned_frames = 36;
 
   // Its shares are nanoseconds until `turn_into_shares`.
   struct watch {
@@ -155,6 +167,25 @@ class thread_evidence {
     }
   }
 
+  // Whether a frame that long is overdue to the recorder, which gets used to frequent hitches.
+  bool is_surprise(std::size_t index, double ns) const {
+    const std::size_t known = std::min(index, most_learned_frames);
+    std::size_t alike = 0;
+    for (std::size_t at = index - known; at < index; ++at)
+      alike += frames_[at].time_ns() > ns / 2 ? 1U : 0U;
+    return known >= fewest_learned_frames && alike * fewest_learned_frames < known;
+  }
+
+  // Looks at an overdue frame are at most half of its age apart.
+  void add_missed_looks(const thread_snapshot& now) {
+    if (before_.time_ns == 0 || growth(before_.time_ns, now.time_ns) < least_unwatched_ns) return;
+    frames_.stream.for_each_overlap(before_.time_ns, now.time_ns, [&](std::size_t at, double ns) {
+      if (ns >= least_unwatched_ns && frames_.is_longer(at) &&
+          ns > growth(frames_[at].begin_ns, before_.time_ns) && is_surprise(at, ns))
+        unwatched_ns_[at] += ns;
+    });
+  }
+
   void add_overtime(std::size_t index, const thread_snapshot& now) {
     using enum thread_activity;
     const std::uint64_t frame_end_ns = frames_[index].end_ns;
@@ -169,9 +200,9 @@ class thread_evidence {
       if (has_ended && before.activity != runnable) return add_sleep(thread, before.activity, ns);
       const double ran_ns = std::min(ns, growth(before.times.running_ns, after.times.running_ns));
       // The kernel adds a wait for a CPU only once it is over, and never the time that a
-      // hypervisor takes.
-      const bool stayed_runnable =
-          !has_ended && before.activity == runnable && after.activity == runnable;
+      // hypervisor takes. A process that was stopped looks the same, but then so was the recorder.
+      const bool stayed_runnable = !has_ended && before.activity == runnable &&
+                                   after.activity == runnable && unwatched_ns(index) < ns;
       const double queued_ns = growth(before.times.run_queue_ns, after.times.run_queue_ns);
       const double starved_ns = stayed_runnable ? ns - ran_ns : std::min(ns - ran_ns, queued_ns);
       thread.running += ran_ns;
@@ -225,6 +256,7 @@ class thread_evidence {
   const frame_table& frames_;
   thread_snapshot before_;
   std::map<std::int32_t, std::string> names_;
+  std::map<std::size_t, double> unwatched_ns_;                                   // By frame.
   std::map<std::size_t, watch> overtime_;                                        // By frame.
   std::map<std::size_t, watch> usual_;                                           // By stretch.
   std::map<std::pair<std::size_t, std::int32_t>, kernel_work> kernel_in_frame_;  // And by thread.

@@ -56,6 +56,7 @@ struct evidence {
   std::string name{};       // Of the scope, pass or client, if it is one. The app's own bytes.
   double ns = 0;
   std::optional<double> typical_ns{};
+  bool is_upper_bound = false;  // Of a pass that may hold idle time. So may the typical one.
 };
 
 // One function of a call stack. It may have been inlined into the next.
@@ -148,6 +149,7 @@ inline constexpr std::string_view cpu_trace =
     "a trace of the CPU's scheduler, since a software renderer's threads do the drawing";
 inline constexpr std::string_view display =
     "a trace of the display server, since frames keep no steady rate that shows vsync or a limiter";
+inline constexpr std::string_view no_stop = "a run in which the process is not stopped";
 inline constexpr std::string_view frame_time = "a clock that moves during the frame";
 inline constexpr std::string_view wait_scope =
     "a scope named `present` around the swap, and `wait for GPU` around other waits";

@@ -289,8 +289,8 @@ frame_detail::frame_detail(const findings& found, std::size_t position)
   const std::vector<detail::pass_share> shares = facts.passes.in(index);
   pass_parents = parents_of(shares);
   for (const detail::pass_share& pass : shares) {
-    passes.push_back(
-        {"pass", found.info.names[pass.name], pass.ns, if_known(has_usual, pass.typical_ns)});
+    passes.push_back({"pass", found.info.names[pass.name], pass.ns,
+                      if_known(has_usual, pass.typical_ns), pass.may_hold_idle});
   }
 }
 

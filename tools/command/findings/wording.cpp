@@ -148,7 +148,7 @@ std::string typical_sentence(const phase& part) {
   std::vector<std::string> figures;
   figures.reserve(typical.evidence.size());
   for (const detail::evidence& one : typical.evidence)
-    figures.push_back(figure_name(one) + " " + milliseconds(one.ns));
+    figures.push_back(figure_name(one) + " " + time_of(one, one.ns));
   return fmt::format(
       " {} are {} ({}).{}",
       share >= 0.8 ? "Typical frames" : fmt::format("Of typical frames, {:.0f}%", 100 * share),
@@ -394,12 +394,16 @@ std::vector<std::string> reasons(const frame_verdict& verdict) {
     lines.push_back(std::move(grown));
   for (const detail::evidence& one : verdict.evidence) {
     lines.push_back(
-        detail::concat(figure_name(one), ": ", milliseconds(one.ns),
-                       one.typical_ns ? ", typically " + milliseconds(one.typical_ns) : ""));
+        detail::concat(figure_name(one), ": ", time_of(one, one.ns),
+                       one.typical_ns ? ", typically " + time_of(one, one.typical_ns) : ""));
   }
   if (!verdict.note.empty()) lines.push_back(verdict.note + ".");
   if (!verdict.missing.empty()) lines.push_back(fmt::format("To settle it: {}.", verdict.missing));
   return lines;
+}
+
+std::string time_of(const detail::evidence& one, std::optional<double> ns) {
+  return (one.is_upper_bound && ns ? "at most " : "") + milliseconds(ns);
 }
 
 std::string missing_symbols(const findings& found) {

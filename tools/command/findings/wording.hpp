@@ -41,6 +41,9 @@ std::string describe_problem(const problem& one);              // Its cost, fram
 // verdict's evidence, for its note, and for what would settle it.
 std::vector<std::string> reasons(const frame_verdict& verdict);
 
+// "at most 3.00 ms", for the figure's own time or its typical one.
+std::string time_of(const detail::evidence& one, std::optional<double> ns);
+
 std::string describe_streak(const slow_streak& streak);  // Empty for one frame alone.
 
 // Advice for when the main problems are in functions that have no names. Otherwise empty.

@@ -16,6 +16,7 @@ json evidence_list(std::span<const detail::evidence> figures) {
     row["name"] = text_or_null(one.name);
     row["ns"] = std::llround(one.ns);
     row["typical_ns"] = one.typical_ns ? json(std::llround(*one.typical_ns)) : json(nullptr);
+    row["upper_bound"] = one.is_upper_bound;
   }
   return list;
 }

@@ -30,9 +30,10 @@ void print_against_typical(std::ostream& out, std::string title,
     const auto change =
         static_cast<double>(std::llround((one.ns - one.typical_ns.value_or(0)) / 1e4));
     const std::string_view name = one.name.empty() ? one.what : one.name;
-    rows.add_row({detail::concat(std::string(2 * depth, ' '), name), milliseconds(one.ns),
-                  milliseconds(one.typical_ns),
-                  one.typical_ns ? fmt::format("{:+.2f} ms", change / 100) : unknown_text});
+    rows.add_row({detail::concat(std::string(2 * depth, ' '), name), time_of(one, one.ns),
+                  time_of(one, one.typical_ns),
+                  one.typical_ns && !one.is_upper_bound ? fmt::format("{:+.2f} ms", change / 100)
+                                                        : unknown_text});
   }
   out << '\n';
   rows.print(out);

@@ -35,6 +35,7 @@ inline std::set<const timeline_slice*> blamed_slices(const timeline_gatherer& ga
   if (!frame.verdict || !frame.row.is_slow) return blamed;
   const std::span<const timeline_slice> slices = gathered.in(frame.index);
   // Of those with that name that fit, any that took over half as much of the frame as the longest.
+  // Samples are pieces of one stretch of work, so each of them counts.
   const auto add = [&](std::string_view name, auto fits) {
     const auto part_ns = [&](const timeline_slice& one) {
       if (name.empty() || one.name != name || !fits(one)) return 0.0;
@@ -43,7 +44,8 @@ inline std::set<const timeline_slice*> blamed_slices(const timeline_gatherer& ga
     double most_ns = 0;
     for (const timeline_slice& one : slices) most_ns = std::max(most_ns, part_ns(one));
     for (const timeline_slice& one : slices) {
-      if (part_ns(one) > most_ns / 2) blamed.insert(&one);
+      const bool is_sample = gathered.lanes[one.lane].kind == lane_kind::samples;
+      if (part_ns(one) > (is_sample ? 0 : most_ns / 2)) blamed.insert(&one);
     }
   };
 

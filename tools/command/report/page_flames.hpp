@@ -52,7 +52,7 @@ class flame_graph {
       add_stacks(tid, running);
       if (frame.verdict && was_waited_for(frame.verdict->culprit, tid)) add_stacks(tid, asleep);
     }
-    add_passes(issuer);
+    add_passes(issuer, frame.verdict ? frame.verdict->culprit.pass : std::string{});
   }
 
   // About the `most` widest boxes, each before those that it holds.
@@ -226,16 +226,23 @@ class flame_graph {
     }
   }
 
-  void add_passes(std::size_t issuer) {
+  // A pass that may hold idle time grows with any delay of its thread. So it has no typical time to
+  // be drawn against, unless the verdict blames it or a label around it.
+  void add_passes(std::size_t issuer, const std::string& blamed_name) {
     const std::vector<detail::pass_share> passes = facts_.passes.in(issuer);
     if (passes.empty()) return;
     const std::string title =
         fmt::format("GPU passes of frame {}", facts_.frames.stream.number(issuer));
     const nesting nested = nesting_of(gathered_.passes_of(issuer));
+    const auto blamed = std::ranges::find_if(passes, [&](const detail::pass_share& one) {
+      return !blamed_name.empty() && facts_.info.names[one.name] == blamed_name;
+    });
     for (const detail::pass_share& pass : passes) {
       if (!pass.is_leaf || pass.ns <= 0) continue;
       std::optional<double> ratio;
-      if (facts_.usual(issuer).gpu_ns) ratio = pass.typical_ns / pass.ns;
+      const bool is_blamed = blamed != passes.end() && (&*blamed == &pass || blamed->holds(pass));
+      if (facts_.usual(issuer).gpu_ns && (is_blamed || !pass.may_hold_idle))
+        ratio = pass.typical_ns / pass.ns;
       add_timed(title, nested, facts_.info.names[pass.name], pass.ns, ratio,
                 pass.may_hold_idle ? known_by::upper_bound : known_by::timing);
     }

@@ -144,6 +144,7 @@ inline json frame_card(const findings& found, const timeline_gatherer& gathered,
   for (const auto* const rows : {&frame.scopes, &frame.calls, &passes}) {
     out.number(rows->size());
     for (const detail::evidence& one : *rows) {
+      out.number(one.is_upper_bound ? 1 : 0);
       out.number(names.number_of(one.name));
       out.time(one.ns);
       out.time(one.typical_ns);

@@ -6,7 +6,7 @@
  * @typedef {ReturnType<typeof unpackPoints>} Points
  * @typedef {ReturnType<typeof unpackTimeline>['slices'][number]} Slice
  * @typedef {ReturnType<typeof unpackCard>} Details
- * @typedef {{name: string, time: number, typical: number}} Figure
+ * @typedef {{name: string, time: number, typical: number, isBound?: boolean}} Figure
  */
 
 // A frame's flags. The low bits are its cause's position in `Report.causes`.
@@ -118,11 +118,12 @@ export function unpackCard({ names }, card) {
   const packed = new Unpacker(card.packed);
   const name = () => names[packed.number()];
   const figure = () => ({ name: name(), time: packed.time(), typical: packed.time() });
+  const row = () => ({ isBound: packed.number() === 1, ...figure() });
   return {
     ...card,
-    scopes: packed.list(figure),
-    calls: packed.list(figure),
-    passes: packed.list(figure),
+    scopes: packed.list(row),
+    calls: packed.list(row),
+    passes: packed.list(row),
     stacks: packed.list(() => ({ heading: name(), lines: packed.list(name) })),
     blamed: packed.list(() => packed.number()),
     flames: packed.list(() => {

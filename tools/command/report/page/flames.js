@@ -19,7 +19,7 @@ function boxOfFlame({ name, time, typical, knownBy }, begin, y) {
   const label = `${name}: ${sign}${formatMilliseconds(time)}`;
   const describe = () => [
     label,
-    Number.isNaN(typical) ? 'Its typical time is unknown.'
+    Number.isNaN(typical) ? 'Whether it grew is unknown.'
       : `typically ${sign}${formatMilliseconds(typical)}, so ${formatChange(growth)}`,
     remark,
   ].join('\n').trim();

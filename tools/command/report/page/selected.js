@@ -38,11 +38,14 @@ function makeAgainstTypical(title, figures = []) {
   /** @param {number} ns @returns {import('./report.js').Cell} */
   const cell = (ns, format = formatMilliseconds) =>
     (Number.isNaN(ns) ? ['-', null, 'unknown'] : [format(ns), ns]);
+  /** @param {number} ns */
+  const atMost = (ns) => `at most ${formatMilliseconds(ns)}`;
   return figures.length === 0 ? [] : [make('div', '', ...makeGrid({
     columns: [title, 'this frame', 'typical', 'change']
       .map((text, at) => ({ title: text, kind: at === 0 ? 'text' : 'figure' })),
-    rows: figures.map(({ name, time, typical }) =>
-      [name, cell(time), cell(typical), cell(time - typical, formatChange)]),
+    rows: figures.map(({ name, time, typical, isBound }) => (isBound
+      ? [name, cell(time, atMost), cell(typical, atMost), cell(NaN)]
+      : [name, cell(time), cell(typical), cell(time - typical, formatChange)])),
   }))];
 }
 
