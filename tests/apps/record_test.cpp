@@ -291,6 +291,7 @@ TEST_CASE_FIXTURE(recording, "a launcher's children get a file each, even if the
   CHECK(recorded{folder / "other.gputap"}.frames() == 3);
   CHECK(listing() == "100% run.gputap\nlaunch\nother.gputap\n");
   CHECK_CONTAINS(last.err, R"({"command":["sh","launch"],"exit_status":5,"reached_limit":false,)"
+                           R"("gave_up":false,"killed_by":null,)"
                            R"("captures":[{"path":"100% run.gputap","process":"app",)");
   CHECK_CONTAINS(last.err, R"("frames":3,"frames_with_gpu_time":2,)");
 }
@@ -363,8 +364,7 @@ TEST_CASE_FIXTURE(recording, "signals are passed on, also past a launcher that t
 TEST_CASE_FIXTURE(recording, "a crash is told, and what came before it opens") {
   if (!can_run()) return;
   last = run("gputap record -o run.gputap -- app glx 0 crash", 128 + SIGSEGV);
-  CHECK_CONTAINS(last.err,
-                 "Cannot run app to its end: it was killed by signal 11 (Segmentation fault)");
+  CHECK_CONTAINS(last.err, "gputap: app was killed by signal 11 (Segmentation fault)");
   CHECK_CONTAINS(last.err, "The capture opens, without its last moments");
   CHECK(recorded{folder / "run.gputap"}.frames() > 0);
   CHECK_CONTAINS(last.err, "no scope was open");

@@ -198,7 +198,7 @@ TEST_CASE_FIXTURE(user_files, "a signal that would end record or stat goes to th
         "Counters for");
     if (number == SIGUSR1) continue;
     const outcome ran = run("framed-app exec gputap record -o o" + command, 128 + number);
-    CHECK_CONTAINS(ran.err, "it was killed by signal " + std::to_string(number));
+    CHECK_CONTAINS(ran.err, "sh was killed by signal " + std::to_string(number));
     CHECK_FALSE(std::filesystem::exists(std::filesystem::path{ran.out}.parent_path()));
   }
   CHECK(listing() == "run.gputap\n");

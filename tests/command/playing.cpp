@@ -79,6 +79,26 @@ TEST_CASE_FIXTURE(player, "under Steam, the capture and the summary go to ~/gput
                  "nothing was written");
 }
 
+TEST_CASE_FIXTURE(player, "under Steam, the summary is kept with -o too, and so is any error") {
+  const std::string record = "SteamAppId=1 gputap record ";
+  run("mkdir h; " + record + "-o h/%n.gputap -- " + app);
+  CHECK_CONTAINS(run("cat h/scripted-app.txt").out, "wrote h/scripted-app.gputap");
+  run(record + "-o h/%n.gputap -- ./absent", 127);
+  CHECK_CONTAINS(run("cat h/absent.txt").out, "./absent");
+  run(record + "-o nowhere/run.gputap -- true", 2);
+  CHECK_CONTAINS(run("cat ~/gputap/true-*.txt").out, "nowhere");
+  run(record + "--duration 3 -- false", 2);
+  CHECK_CONTAINS(run("cat ~/gputap/false-*.txt").out, "not a duration");
+}
+
+TEST_CASE_FIXTURE(player, "only a command that was asked to end may have needed longer") {
+  const std::string crash = run("ulimit -c 0; gputap record -- sh -c 'kill -SEGV $$'", 139).err;
+  CHECK_CONTAINS(crash, "gputap: sh was killed by signal 11 (Segmentation fault).\n");
+  CHECK(!contains(crash, "for longer"));
+  CHECK_CONTAINS(run("gputap record -- sh -c 'kill $$'", 143).err, "record it for longer");
+  CHECK_CONTAINS(run("gputap record --json -- sh -c 'kill $$'", 143).err, R"("killed_by":15,)");
+}
+
 TEST_CASE_FIXTURE(player, "a working folder that cannot be written is passed over") {
   run("cd /proc; gputap record -- " + app);
   CHECK(files_in("home/gputap") == "scripted-app-TIME.gputap\nscripted-app-TIME.txt\n");
@@ -120,7 +140,8 @@ TEST_CASE_FIXTURE(player, "a SIGUSR1 or a delay that comes to nothing says so") 
       R"( -- sh -c 'trap "kill \$!; exit 0" USR2; sleep 9 & kill -USR1 $PPID; kill -USR2 $PPID; wait')";
   CHECK_CONTAINS(run("gputap record --slow 1h" + asks).err, "no process was recording");
   CHECK_CONTAINS(run("gputap record" + asks).err, "Cannot trace a frame on SIGUSR1");
-  CHECK_CONTAINS(run("gputap record --delay 1h -- " + app).err, "Shorten --delay");
+  CHECK_CONTAINS(run("gputap record --delay 1ms -- " + app).err,
+                 "Leave out --delay if the app has GPUTAP_FRAME but never swaps");
   CHECK(files_in("work").empty());
   check_refused(folder, "gputap record --delay 5 -- true", "--delay `5` is not a duration");
 }

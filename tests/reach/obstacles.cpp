@@ -40,12 +40,23 @@ TEST_CASE_FIXTURE(unusual_app, "--duration ends an app that is not recorded, and
   } else {
     skip("it needs a second group");
   }
+  const auto start = [](const std::string& name, const std::string& options) {
+    return detail::concat("(nice opt/bin/gputap record -o ", name, ".gputap ", options, " 2>", name,
+                          ".err; echo $? >", name, ".status) &\n");
+  };
   std::string script;
   for (std::size_t i = 0; i < runs.size(); ++i) {
     const std::string name = std::to_string(i);
-    script += detail::concat("nice opt/bin/gputap record --duration 1s --json -o ", name,
-                             ".gputap -- ", runs[i].command, " 2>", name, ".err &\n");
+    script += start(name, "--duration 1s --json -- " + runs[i].command);
   }
+  // These share the wait. Each has a game that comes after the time for which record would wait,
+  // if it took a helper or a launcher for the game, or did not count from the game's own start.
+  const std::map<std::string, std::string> late{
+      {"helper", "--duration 1s -- sh -c 'env -i sleep 7; exec app egl 0'"},
+      {"static", "--duration 1s --process app -- static-waiter 7 app egl 0"},
+      {"named", "--duration 1s --process app -- sh -c 'sleep 32; exec app egl 0'"},
+      {"delayed", "--delay 4s --duration 100ms -- sh -c 'sleep 31; exec app egl 0'"}};
+  for (const auto& [name, options] : late) script += start(name, options);
   // With no limit, the reason comes while the app still runs.
   script += R"(gputap record -o early.gputap -- static-waiter 2>early.err &
                for second in $(seq 60); do grep -q statically early.err && break; sleep 1; done
@@ -56,7 +67,12 @@ TEST_CASE_FIXTURE(unusual_app, "--duration ends an app that is not recorded, and
     const std::string err = read_file(folder / (std::to_string(i) + ".err"));
     INFO(runs[i].command, "\n", err);
     const auto summary = nlohmann::json::parse(err.substr(err.rfind("{\"command\"")));
-    CHECK(summary.at("reached_limit") == true);
+    CHECK(read_file(folder / (std::to_string(i) + ".status")) == "2\n");
+    CHECK(summary.at("reached_limit") == false);
+    CHECK(summary.at("gave_up") == true);
+    REQUIRE(!summary.at("errors").empty());
+    CHECK_CONTAINS(summary.at("errors").back().at("cause").get<std::string>(),
+                   "record ended it after");
     CHECK(summary.at("captures").empty());
     REQUIRE(summary.at("problems").size() == 1);
     const nlohmann::json& problem = summary.at("problems")[0];
@@ -64,6 +80,15 @@ TEST_CASE_FIXTURE(unusual_app, "--duration ends an app that is not recorded, and
         problem.at("operation").get<std::string>() + ": " + problem.at("cause").get<std::string>(),
         runs[i].reason);
   }
+  for (const auto& each : late) {
+    const std::string err = read_file(folder / (each.first + ".err"));
+    INFO(each.second, "\n", err);
+    CHECK(read_file(folder / (each.first + ".status")) == "0\n");
+    CHECK(std::filesystem::exists(folder / (each.first + ".gputap")));
+    CHECK(!contains(err, "Cannot record sleep"));
+  }
+  CHECK_CONTAINS(read_file(folder / "named.err"), "No process named app is running yet");
+  CHECK_CONTAINS(read_file(folder / "delayed.err"), "Nothing is being recorded yet");
 }
 
 TEST_CASE_FIXTURE(unusual_app, "a static program that exits at once gets its reason") {

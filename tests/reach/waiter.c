@@ -1,7 +1,10 @@
-// Waits until it is killed, or with an argument exits at once.
+// Waits until it is killed, or with one argument exits at once. With `SECONDS COMMAND...`, it is a
+// launcher that becomes that command after that long.
+#include <stdlib.h>
 #include <unistd.h>
 
 int main(int argc, char** argv) {
-  (void)argv;
-  return argc > 1 ? 0 : pause();
+  if (argc <= 2) return argc == 2 ? 0 : pause();
+  sleep((unsigned)strtoul(argv[1], NULL, 10));
+  return execvp(argv[2], argv + 2);
 }

@@ -93,7 +93,7 @@ TEST_SUITE("32-bit" * doctest::skip()) {
     install("opt");
     run("rm -r opt/lib/gputap/i686 opt/share/gputap/vulkan/*/gputap-32.json");
     CHECK_CONTAINS(
-        run(mesa + "opt/bin/gputap record -o run.gputap --duration 1s -- " + glxgears).err,
+        run(mesa + "opt/bin/gputap record -o run.gputap --duration 1s -- " + glxgears, 2).err,
         "it is a 32-bit program, and this gputap has no 32-bit libraries");
   }
 }

@@ -135,20 +135,14 @@ void add_failures(const std::vector<process_log>& logs, const capture_folder& fo
   }
 }
 
-void explain_captures(const record_plan& plan, std::optional<int> killed_by,
-                      const std::vector<process_log>& logs, const obstacle_watch& obstacles,
-                      const std::optional<error>& why_no_frames, record_summary& summary) {
+void explain_captures(const record_plan& plan, const std::vector<process_log>& logs,
+                      const obstacle_watch& obstacles, const std::optional<error>& why_no_frames,
+                      record_summary& summary) {
   const auto add = [&](std::string operation, std::string cause, std::string remedy) {
     error problem{{}, std::move(operation), std::move(cause), std::move(remedy)};
     if (std::ranges::count(summary.problems, problem) == 0) summary.problems.push_back(problem);
   };
   const std::string& program = summary.command.front();
-  if (killed_by && !summary.reached_limit) {
-    add("run " + program + " to its end",
-        detail::concat("it was killed by signal ", std::to_string(*killed_by), " (",
-                       ::strsignal(*killed_by), ")"),
-        "");
-  }
   for (const process_capture& capture : summary.captures) {
     for (const error& problem : capture.info.problems) {
       add(problem.operation, problem.cause, problem.remedy);
@@ -171,7 +165,8 @@ void explain_captures(const record_plan& plan, std::optional<int> killed_by,
   if (plan.limits.delay.count() != 0 && logs.empty() && summary.captures.empty()) {
     add("record " + program,
         "it drew no GL or Vulkan frame after the delay, so nothing was written",
-        "Shorten --delay, or record without it to see whether it draws frames");
+        "Leave out --delay if the app has GPUTAP_FRAME but never swaps or presents, since that "
+        "macro does not end a delay. Otherwise shorten it");
   } else if (plan.is_flight() && !logs.empty()) {
     if (!summary.captures.empty() || !summary.triggers.empty()) return;
     add("record " + program, "nothing triggered, so nothing was written",
@@ -191,6 +186,23 @@ void explain_captures(const record_plan& plan, std::optional<int> killed_by,
     add("trace frame " + std::to_string(plan.one_shot_frame), "the capture has no trace of it",
         "Give --one-shot a frame that the app reaches, a few before the recording ends");
   }
+}
+
+error why_given_up(const std::string& program, const record_limits& limits,
+                   std::chrono::nanoseconds quiet) {
+  const auto seconds = std::chrono::floor<std::chrono::seconds>(quiet).count();
+  return {{},
+          "record " + program + " for --duration",
+          "record ended it after " + std::to_string(seconds) + " s in which nothing was recorded",
+          limits.process.empty()
+              ? "To wait for a game that starts later, name it with --process, or use --frames"
+              : "To wait for longer, use --frames"};
+}
+
+// For a user who will not see what record prints.
+void keep_beside(const std::string& capture, const std::vector<std::string>& lines) {
+  const result<> kept = keep_lines(lines, name_beside(capture, ".txt"));
+  if (!kept) print_warning(kept.error());
 }
 
 class record_command final : public subcommand {
@@ -225,6 +237,16 @@ class record_command final : public subcommand {
   }
 
   result<int> run() override {
+    result<int> status = record();
+    if (status || !is_started_by_steam()) return status;
+    // In the default folder, since -o may be what is wrong.
+    if (const auto name = output_name::choose({}, command_.empty() ? "record" : command_.front()))
+      keep_beside(name->for_command(), {status.error().message()});
+    return status;
+  }
+
+ private:
+  result<int> record() {
     const result<record_plan> plan = read_plan();
     if (!plan) return plan.error();
     if (const result<> known = check_events(plan->events); !known) return known.error();
@@ -246,9 +268,10 @@ class record_command final : public subcommand {
     for (const error& rescue : folder.rescue_earlier_captures()) print_warning(rescue);
     if (const result<> started = family.start(command_); !started) {
       print_error(started.error());
+      if (name->is_unattended()) keep_beside(name->for_command(), {started.error().message()});
       return started.error().code == std::errc::no_such_file_or_directory ? 127 : 126;
     }
-    obstacle_watch obstacles{family, command_.front(), folder.path()};
+    obstacle_watch obstacles{family, command_.front(), plan->limits.process, folder.path()};
     stacks.start();
 
     record_summary summary{command_};
@@ -257,15 +280,17 @@ class record_command final : public subcommand {
     if (is_watched())
       detail::ran_without_throwing(
           [&] { live.emplace(folder, stacks, plan->limits, plan->is_flight()); });
-    summary.reached_limit = follow(family, folder, plan->limits, plan->is_flight(), obstacles, [&] {
+    const run_outcome end = follow(family, folder, plan->limits, plan->is_flight(), obstacles, [&] {
       const std::string outcome = requests.serve();
       if (live) return live->tell(outcome);
       if (!json_) print_note(outcome);
     });
     live.reset();
+    summary.reached_limit = end == run_outcome::reached_limit;
+    summary.gave_up = end == run_outcome::gave_up;
     summary.exit_status = family.exit_status().value_or(exit_error);
     std::vector<process_log> logs = read_logs(folder.logs());
-    summary.problems = settle_endings(folder, family, summary.reached_limit, logs);
+    summary.problems = settle_endings(folder, family, end != run_outcome::ended, logs);
     add_failures(logs, folder, summary);
     folder_contents contents = folder.look(/*even_unfinished=*/true);
     std::ranges::move(note_freezes(contents.captures, family, summary.reached_limit),
@@ -281,14 +306,16 @@ class record_command final : public subcommand {
     summary.triggers = list_triggers(logs, summary.captures);
     // Ctrl+C is the usual way to stop playing, and deserves no warning.
     const bool was_interrupted = is_watched() && family.killed_by() == SIGINT;
-    explain_captures(*plan, was_interrupted ? std::nullopt : family.killed_by(), logs, obstacles,
-                     why_no_frames, summary);
+    if (end == run_outcome::ended && !was_interrupted) summary.killed_by = family.killed_by();
+    explain_captures(*plan, logs, obstacles, why_no_frames, summary);
+    if (summary.gave_up)
+      summary.failures.push_back(
+          why_given_up(command_.front(), plan->limits, obstacles.quiet_time()));
     print(summary, *name, family);
     if (!summary.failures.empty()) return exit_error;
     return summary.reached_limit ? exit_success : summary.exit_status;
   }
 
- private:
   result<record_plan> read_plan() const {
     if (command_.empty()) {
       return argument_error("there is nothing to record", "End the line with -- COMMAND");
@@ -354,11 +381,9 @@ class record_command final : public subcommand {
     if (is_watched()) print_advice(advice);
     if (!name.is_unattended()) return;
     lines.insert(lines.end(), advice.begin(), advice.end());
-    const result<> kept = keep_lines(
-        lines, name_beside(summary.captures.empty() ? name.for_command()
-                                                    : summary.captures.front().path.native(),
-                           ".txt"));
-    if (!kept) print_warning(kept.error());
+    keep_beside(
+        summary.captures.empty() ? name.for_command() : summary.captures.front().path.native(),
+        lines);
   }
 
   std::optional<std::string> path_;

@@ -13,6 +13,11 @@ struct process_end {
   std::uint64_t time_ns = 0;
 };
 
+// Whether that signal is a request to end, as opposed to a crash.
+inline bool asks_to_end(int signal) {
+  return signal == SIGINT || signal == SIGTERM || signal == SIGHUP;
+}
+
 bool has_profiler_thread(int pid);
 
 // This process adopts the orphans, so it must have no other children.

@@ -6,9 +6,15 @@
 
 namespace gputap::command {
 
-// Waits for the command, and for what it leaves recording. True if it was ended at a limit. It
-// calls `on_request` for each SIGUSR1.
-bool follow(process_family& family, capture_folder& folder, const record_limits& limits,
-            bool is_flight, obstacle_watch& obstacles, const std::function<void()>& on_request);
+enum class run_outcome : std::uint8_t {
+  ended,          // By itself, or by a signal that was not record's own.
+  reached_limit,  // record ended it at --frames or --duration.
+  gave_up,        // record ended it, since nothing was being recorded towards --duration.
+};
+
+// Waits for the command, and for what it leaves recording. It calls `on_request` for each SIGUSR1.
+run_outcome follow(process_family& family, capture_folder& folder, const record_limits& limits,
+                   bool is_flight, obstacle_watch& obstacles,
+                   const std::function<void()>& on_request);
 
 }  // namespace gputap::command

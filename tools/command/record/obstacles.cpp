@@ -112,8 +112,8 @@ std::optional<error> obstacle_for(const process_facts& process,
 }
 
 obstacle_watch::obstacle_watch(const process_family& family, const std::string& program,
-                               std::filesystem::path folder)
-    : family_{family}, program_{program}, folder_{std::move(folder)} {
+                               std::string game, std::filesystem::path folder)
+    : family_{family}, program_{program}, game_{std::move(game)}, folder_{std::move(folder)} {
   process_facts command = facts_of_process(family.command_pid()).value_or(process_facts{});
   command.name = std::filesystem::path{program}.filename();
   add_facts_of_program(program, command);
@@ -123,11 +123,21 @@ obstacle_watch::obstacle_watch(const process_family& family, const std::string& 
 void obstacle_watch::look(bool is_recording) {
   using namespace std::chrono_literals;
   const clock::time_point now = clock::now();
-  if (is_recording) last_recording_ = now;
+  last_call_ = now;
+  is_recording_ = is_recording;
+  if (is_recording) quiet_since_ = now;
   if (now < next_look_) return;
-  next_look_ =
-      now + std::clamp<clock::duration>((now - started_) / 4, 10ms, is_recording ? 5s : 1s);
+  next_look_ = now + std::clamp<clock::duration>((now - started_) / 4, 10ms, 1s);
+  if (is_recording) {
+    // What records may be a compositor, with a game that cannot.
+    if (now < next_look_beside_recording_) return;
+    next_look_beside_recording_ = started_ + (now - started_) * 4;
+  }
+  look_now();
+}
 
+void obstacle_watch::look_now() {
+  const bool had_named_process = std::exchange(has_named_process_, false);
   std::set<int> living;
   std::set<int> parents;
   for (const int pid : family_.members()) {
@@ -136,16 +146,23 @@ void obstacle_watch::look(bool is_recording) {
     living.insert(pid);
     parents.insert(status->parent.value_or(0));
     // Reading a process's map holds up its threads, so one that is recorded is left alone.
-    if (has_profiler_thread(pid)) {
-      suspects_.erase(pid);
-    } else if (const std::optional<process_facts> process = facts_of_process(pid)) {
+    const bool has_profiler = has_profiler_thread(pid);
+    const bool is_recorded = has_profiler && is_recording_;
+    if (const auto process = is_recorded ? std::nullopt : facts_of_process(pid)) {
+      has_named_process_ |= !game_.empty() && process->name == game_;
+      if (process->has_graphics() && graphics_programs_.insert(process->name).second)
+        quiet_since_ = last_call_;
       judge(pid, *process);
     }
+    if (has_profiler) suspects_.erase(pid);
   }
+  if (has_named_process_ && !had_named_process) quiet_since_ = last_call_;
   if (living.empty()) return;
   for (auto& [pid, one] : suspects_) {
     one.is_present = living.contains(pid);
     one.is_leaf = !parents.contains(pid);
+    one.is_whole_command = pid == family_.command_pid() && living.size() == 1;
+    if (!one.is_likely_game()) one.since = last_call_;
   }
   std::erase_if(suspects_, [](const auto& each) {
     return !each.second.is_present && !each.second.has_graphics;
@@ -166,18 +183,26 @@ void obstacle_watch::judge(int pid, const process_facts& process) {
   known.has_graphics |= process.has_graphics();
 }
 
+bool obstacle_watch::has_stood_for(const suspect& one, clock::duration time) const {
+  return one.is_likely_game() && std::min(last_call_ - one.since, quiet_time()) >= time;
+}
+
 std::optional<error> obstacle_watch::standing_for(clock::duration time) const {
   const suspect* likeliest = nullptr;
   for (const auto& [pid, one] : suspects_) {
-    if (!one.may_be_game() || clock::now() - std::max(one.since, last_recording_) < time) continue;
+    if (!has_stood_for(one, time)) continue;
     if (likeliest == nullptr || one.has_graphics) likeliest = &one;
   }
   return likeliest == nullptr ? std::nullopt : std::optional{likeliest->obstacle};
 }
 
 bool obstacle_watch::has_outlasted(clock::duration duration) const {
-  return standing_for(std::max<clock::duration>(duration, time_to_start)) ||
-         clock::now() - last_recording_ > duration + time_to_load;
+  if (awaits_named_process()) return false;
+  return quiet_time() > duration + time_to_load ||
+         std::ranges::any_of(suspects_, [&](const auto& each) {
+           return (game_.empty() || each.second.name == game_) &&
+                  has_stood_for(each.second, std::max<clock::duration>(duration, time_to_start));
+         });
 }
 
 std::vector<error> obstacle_watch::explain(const std::vector<process_log>& logs) const {
@@ -210,8 +235,9 @@ error obstacle_watch::explain_silence() const {
             "record " + program_,
             "none of its processes was seen to use GL or Vulkan, so nothing was written"};
   const int status = family_.exit_status().value_or(0);
-  if (family_.killed_by()) {
-    why.remedy = "If it was still loading, record it for longer";
+  if (const std::optional<int> signal = family_.killed_by()) {
+    why.remedy = asks_to_end(*signal) ? "If it was still loading, record it for longer"
+                                      : "Check its own output for an error";
   } else if (status != 0) {
     why.remedy = detail::concat("It exited with status ", std::to_string(status),
                                 ", so check its own output for an error");

@@ -26,10 +26,6 @@ std::string folder_from(const char* variable) {
 }
 
 // Steam starts a game in the folder of its installation, where nobody would look for a capture.
-bool is_started_by_steam() {
-  return std::getenv("SteamAppId") != nullptr || std::getenv("SteamGameId") != nullptr;
-}
-
 result<std::string> default_folder() {
   if (!is_started_by_steam() && can_create_in("")) return std::string{};
   if (const std::string home = folder_from("HOME"); !home.empty()) {
@@ -79,16 +75,21 @@ bool names_process(std::string_view text) {
 
 }  // namespace
 
+bool is_started_by_steam() {
+  return std::getenv("SteamAppId") != nullptr || std::getenv("SteamGameId") != nullptr;
+}
+
 result<output_name> output_name::choose(const std::optional<std::string>& given,
                                         const std::string& program) {
   output_name name;
   name.program_ = program;
+  name.is_unattended_ = is_started_by_steam();
   if (!given) {
     result<std::string> folder = default_folder();
     if (!folder) return folder.error();
     name.fixed_ = *std::move(folder);
     name.pattern_ = "%n-" + local_time_text() + ".gputap";
-    name.is_unattended_ = is_started_by_steam() || (!name.fixed_.empty() && ::isatty(2) == 0);
+    name.is_unattended_ |= !name.fixed_.empty() && ::isatty(2) == 0;
     return name;
   }
   const std::size_t split = given->rfind('/') + 1;

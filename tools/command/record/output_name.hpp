@@ -8,6 +8,8 @@
 
 namespace gputap::command {
 
+bool is_started_by_steam();
+
 class output_name {
  public:
   // `given` is -o. Without it, this finds a folder that can be written, and may create ~/gputap.

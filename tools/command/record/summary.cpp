@@ -13,7 +13,11 @@ void print_note(const std::string& text) {
 
 std::vector<std::string> lines_about(const record_summary& summary) {
   std::vector<std::string> lines;
-  lines.reserve(summary.problems.size());
+  if (summary.killed_by) {
+    lines.push_back(detail::concat(summary.command.front(), " was killed by signal ",
+                                   std::to_string(*summary.killed_by), " (",
+                                   ::strsignal(*summary.killed_by), ")."));
+  }
   for (const error& problem : summary.problems) lines.push_back("warning: " + problem.message());
   for (const process_capture& capture : summary.captures)
     std::ranges::move(lines_about(capture), std::back_inserter(lines));
@@ -38,6 +42,8 @@ void print_json(std::ostream& out, const record_summary& summary) {
   all["command"] = summary.command;
   all["exit_status"] = summary.exit_status;
   all["reached_limit"] = summary.reached_limit;
+  all["gave_up"] = summary.gave_up;
+  all["killed_by"] = summary.killed_by ? json(*summary.killed_by) : json(nullptr);
   all["captures"] = json::array();
   for (const process_capture& capture : summary.captures) {
     all["captures"].push_back(capture_row(capture));

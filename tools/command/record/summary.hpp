@@ -12,6 +12,8 @@ struct record_summary {
   std::vector<std::string> command;
   int exit_status = 0;  // The command's own.
   bool reached_limit = false;
+  bool gave_up = false;
+  std::optional<int> killed_by{};  // Unless record sent that signal, or the player's Ctrl+C did.
   std::vector<process_capture> captures{};  // The game's, the rest, then those with triggers.
   std::vector<process_trigger> triggers{};
   std::vector<error> problems{};

@@ -64,6 +64,13 @@ std::size_t settled_end(const detail::frame_table& table, std::size_t first, std
   return at;
 }
 
+// A late frame counts as paced only if the usual ones are steady, and a few seconds can look steady
+// in a run that is not.
+std::string live_problem_name(frame_verdict verdict) {
+  if (verdict.cause == frame_cause::paced) verdict.give_up(detail::missing_data::display);
+  return problem_name(verdict);
+}
+
 // A streak is told when its slowest frame is among [first, end).
 std::vector<std::string> tell_of_streaks(const findings& found, std::size_t first, std::size_t end,
                                          std::uint64_t began_ns) {
@@ -86,7 +93,7 @@ std::vector<std::string> tell_of_streaks(const findings& found, std::size_t firs
                     static_cast<double>(begin_ns - std::min(begin_ns, began_ns)) / 1e9,
                     streak->verdict.frame, time_against_usual(streak->verdict),
                     streak->frames > 1 ? fmt::format(", the worst of {}", streak->frames) : "",
-                    problem_name(streak->verdict)));
+                    live_problem_name(streak->verdict)));
   }
   if (left_out != 0) lines.push_back(format_count(left_out, "milder one") + " came with those.");
   return lines;
