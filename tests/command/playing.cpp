@@ -64,7 +64,8 @@ TEST_CASE_FIXTURE(player, "an odd process name makes a plain file name") {
 }
 
 TEST_CASE_FIXTURE(player, "under Steam, the capture and the summary go to ~/gputap") {
-  const outcome ran = run("SteamAppId=480 gputap record -- env sh -c '" + app +
+  // With stacks, the hitch is named after its function if a sample happens to catch it.
+  const outcome ran = run("SteamAppId=480 gputap record --no-stacks -- env sh -c '" + app +
                               " frames 40 1 burst 1 frames 40 1; exit 3'",
                           3);
   CHECK(files_in("work").empty());
