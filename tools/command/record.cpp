@@ -288,12 +288,13 @@ class record_command final : public subcommand {
     live.reset();
     summary.reached_limit = end == run_outcome::reached_limit;
     summary.gave_up = end == run_outcome::gave_up;
+    const bool was_ended = summary.reached_limit || summary.gave_up;
     summary.exit_status = family.exit_status().value_or(exit_error);
     std::vector<process_log> logs = read_logs(folder.logs());
-    summary.problems = settle_endings(folder, family, end != run_outcome::ended, logs);
+    summary.problems = settle_endings(folder, family, was_ended, logs);
     add_failures(logs, folder, summary);
     folder_contents contents = folder.look(/*even_unfinished=*/true);
-    std::ranges::move(note_freezes(contents.captures, family, summary.reached_limit),
+    std::ranges::move(note_freezes(contents.captures, family, was_ended),
                       std::back_inserter(summary.problems));
     std::ranges::move(stacks.add_to(contents.captures), std::back_inserter(summary.problems));
     const std::optional<error> why_no_frames =
@@ -306,7 +307,7 @@ class record_command final : public subcommand {
     summary.triggers = list_triggers(logs, summary.captures);
     // Ctrl+C is the usual way to stop playing, and deserves no warning.
     const bool was_interrupted = is_watched() && family.killed_by() == SIGINT;
-    if (end == run_outcome::ended && !was_interrupted) summary.killed_by = family.killed_by();
+    if (!was_ended && !was_interrupted) summary.killed_by = family.killed_by();
     explain_captures(*plan, logs, obstacles, why_no_frames, summary);
     if (summary.gave_up)
       summary.failures.push_back(

@@ -19,8 +19,7 @@ enum class ending : std::uint8_t {
 };
 
 ending ending_by(int signal) {
-  const bool is_request = signal == SIGINT || signal == SIGTERM || signal == SIGHUP;
-  return signal == 0 || is_request ? ending::ordinary : ending::crash;
+  return signal == 0 || asks_to_end(signal) ? ending::ordinary : ending::crash;
 }
 
 bool is_same_session(const capture_info& a, const capture_info& b) {
