@@ -43,8 +43,8 @@ enum : std::uint32_t { event_names = 2, function_names = 5, frames = 6, callstac
                        mapping_paths = 17, mappings = 19 };
 }
 namespace interned_name { enum : std::uint32_t { iid = 1, name = 2 }; }
-namespace code_mapping { enum : std::uint32_t { iid = 1, path_string_ids = 7 }; }
-namespace stack_frame { enum : std::uint32_t { iid = 1, function_name_id = 2, mapping_id = 3, rel_pc = 4 }; }
+namespace mapping { enum : std::uint32_t { iid = 1, path_string_ids = 7 }; }
+namespace frame { enum : std::uint32_t { iid = 1, function_name_id = 2, mapping_id = 3, rel_pc = 4 }; }
 namespace callstack { enum : std::uint32_t { iid = 1, frame_ids = 2 }; }
 namespace perf_sample {
 enum : std::uint32_t { pid = 2, tid = 3, callstack_iid = 4, timebase_count = 6 };
@@ -252,10 +252,10 @@ class perfetto_writer {
     const std::uint64_t module = intern_module(interned, function.module);
     intern_text(interned, interned_data::function_names, id, function.name);
     message described{interned, interned_data::frames};
-    described.add_uint64(stack_frame::iid, id);
-    described.add_uint64(stack_frame::function_name_id, id);
-    described.add_uint64(stack_frame::mapping_id, module);
-    described.add_uint64(stack_frame::rel_pc, 0);
+    described.add_uint64(perfetto_proto::frame::iid, id);
+    described.add_uint64(perfetto_proto::frame::function_name_id, id);
+    described.add_uint64(perfetto_proto::frame::mapping_id, module);
+    described.add_uint64(perfetto_proto::frame::rel_pc, 0);
     return id;
   }
 
@@ -266,8 +266,8 @@ class perfetto_writer {
     if (!is_new) return id;
     intern_text(interned, interned_data::mapping_paths, id, name);
     message described{interned, interned_data::mappings};
-    described.add_uint64(code_mapping::iid, id);
-    described.add_uint64(code_mapping::path_string_ids, id);
+    described.add_uint64(perfetto_proto::mapping::iid, id);
+    described.add_uint64(perfetto_proto::mapping::path_string_ids, id);
     return id;
   }
 

@@ -13,8 +13,9 @@ class main_stream_choice {
   // Puts the main stream of `index` first. `earlier` is what the previous call was given.
   void apply(frame_index& index, const frame_index& earlier) {
     constexpr std::uint64_t longest_silence_ns = 2'000'000'000;
-    std::vector<past> now;
     if (index.main().empty()) return pasts_.clear();
+    std::vector<past> now;
+    now.reserve(index.streams.size());
     for (const frame_stream& stream : index.streams) now.push_back(past_of(stream, earlier));
     const std::uint64_t latest_ns = std::ranges::max(now, {}, &past::latest_ns).latest_ns;
     const auto frames_of = [&](const past& one) {

@@ -33,6 +33,7 @@ class live_tap : chunk_tap {
         return make_error(std::errc::invalid_argument, operation,
                           "`frames` is " + std::to_string(frames), "Choose from 16 to 4096");
       }
+      // NOLINTNEXTLINE(bugprone-unhandled-exception-at-new): `catching` handles it.
       owner tap{new live_tap{frames}};
       const auto& hosted = find_or_become_owner<hosted_table>();
       const result<> held = receive_error([&](const error_receiver* receiver) {
