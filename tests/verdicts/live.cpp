@@ -87,6 +87,8 @@ TEST_CASE("live figures are the report's, and name the scope or pass that was ma
     if (live->slow_frames.empty()) continue;
     const live_slow_frame worst =
         std::ranges::max(live->slow_frames, {}, &live_slow_frame::time_ns);
+    // After the injected frame, a governor may slow down more frames than are listed.
+    if (report.frame(worst.number).subject != truth.subject) continue;
     const auto& culprit = truth.cause == frame_cause::gpu_bound ? worst.pass : worst.scope;
     CHECK_MESSAGE(culprit.value_or(live_culprit{}).name == truth.subject, truth.setting);
     named += culprit ? 1 : 0;

@@ -8,7 +8,7 @@ namespace gputap::inline v2::detail {
 
 // Its id is its name. A call counts whole for the frame in which it ends, on whichever thread.
 struct scope_sum : frame_sum {
-  bool is_wait = false;
+  bool is_wait = false;       // For the GPU or the display. A readback is mostly that too.
   std::uint64_t self_ns = 0;  // The part of the frame for which it was innermost on its thread.
 };
 
@@ -102,7 +102,8 @@ class recent_scopes {
       move_to(thread, from_ns);
       scope_sum* const sum = at_.is_own ? sums_.sum_in(*at_.sums, innermost.name) : nullptr;
       if (sum == nullptr) continue;
-      if (sum->self_ns == 0) sum->is_wait = is_wait(info_.sites[innermost.site].role);
+      const scope_role role = info_.sites[innermost.site].role;
+      if (sum->self_ns == 0) sum->is_wait = is_wait(role) || role == scope_role::readback;
       sum->self_ns += std::min(to_ns, at_.to_ns) - from_ns;
     }
   }
