@@ -117,9 +117,9 @@ class recent_hitches {
         grown_in(scopes_.sums(), table, at, &scope_sum::self_ns, threshold::names_scope * extra_ns);
     const bool is_cpu_work = !scopes.empty() && !scopes[0].sum->is_wait &&
                              scopes[0].more_ns() >= threshold::explains * extra_ns;
-    // A frame may wait for the GPU's work of an earlier one. A GPU that the CPU kept waiting
-    // lengthens the passes that hold idle time.
-    const std::size_t reach = is_cpu_work ? 0 : std::min(at, most_in_flight);
+    // A frame may wait for the GPU's work of an earlier one, in a scope of any role. A GPU that the
+    // CPU kept waiting lengthens the passes that hold idle time.
+    const std::size_t reach = std::min(at, most_in_flight);
     for (std::size_t back = 0; back <= reach && !out.frame.pass; ++back) {
       if (back != 0 && table.is_slow(at - back)) break;  // That one has had the blame.
       if (const auto pass =
