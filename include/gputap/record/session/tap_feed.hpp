@@ -87,7 +87,8 @@ class tap_feed {
     deliver();
     const chunk_header done{0, chunk_type::done};
     std::exchange(taps_, nullptr)->for_each([&](chunk_tap& tap) {
-      if (tap.session == session_) tap.take(&tap, reinterpret_cast<const char*>(&done), sizeof done);
+      if (tap.session == session_)
+        tap.take(&tap, reinterpret_cast<const char*>(&done), sizeof done);
     });
   }
 
