@@ -135,6 +135,21 @@ result<fs::path> recover_end(const cut_recording& cut, detail::crash_ring_reader
   return path;
 }
 
+// Appends the records to a capture that has been finished, and finishes it again.
+template <class Record>
+result<> add_to_finished(const fs::path& path, const std::vector<Record>& records) {
+  const auto reopened = detail::unfinished_capture::read(path, /*even_if_finished=*/true);
+  if (!reopened) return detail::errno_error(EIO, "read " + path.native(), "Check its disk");
+  result<detail::capture_writer> out = reopened->resume();
+  if (!out) return out.error();
+  for (const Record& record : records) out->add(record);
+  return out->finish();
+}
+
+result<> add_ending(const fs::path& path, detail::run_ending::kind how) {
+  return add_to_finished(path, std::vector{detail::run_ending{how}});
+}
+
 // Gives that capture the triggers that were waiting or missed. With none, it removes it.
 result<> add_last_triggers(const fs::path& path, ending how, const flight_options& options,
                            const process_family& family, process_log& log) {
@@ -157,12 +172,7 @@ result<> add_last_triggers(const fs::path& path, ending how, const flight_option
   if (waiting.empty()) return {};
 
   unless_wanted.commit();
-  const auto reopened = detail::unfinished_capture::read(path, /*even_if_finished=*/true);
-  if (!reopened) return detail::errno_error(EIO, "read " + path.native(), "Check its disk");
-  result<detail::capture_writer> out = reopened->resume();
-  if (!out) return out.error();
-  for (const captured_trigger& trigger : waiting) out->add(trigger);
-  return out->finish();
+  return add_to_finished(path, waiting);
 }
 
 std::vector<cut_recording> find_cut_recordings(const capture_folder& folder, bool is_flight,
@@ -190,16 +200,6 @@ std::vector<cut_recording> find_cut_recordings(const capture_folder& folder, boo
     own->capture = std::move(written);
   }
   return all;
-}
-
-// The capture has been finished.
-result<> add_ending(const fs::path& path, detail::run_ending::kind how) {
-  const auto reopened = detail::unfinished_capture::read(path, /*even_if_finished=*/true);
-  if (!reopened) return detail::errno_error(EIO, "read " + path.native(), "Check its disk");
-  result<detail::capture_writer> out = reopened->resume();
-  if (!out) return out.error();
-  out->add(detail::run_ending{how});
-  return out->finish();
 }
 
 result<> settle(const cut_recording& cut, ending how, const std::optional<flight_options>& flight,
