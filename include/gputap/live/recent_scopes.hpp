@@ -49,7 +49,14 @@ class recent_scopes {
       sum->ns += scope.end_ns - scope.begin_ns;  // Or the outer call will.
   }
 
-  void lose(std::uint64_t frame) { sums_.lose(frame); }
+  // Events were lost in that time, so the frames that it touches do not count.
+  void lose(std::uint64_t from_ns, std::uint64_t to_ns) {
+    const frame_stream& stream = frames_.main();
+    for (std::size_t at = stream.at_time(from_ns).value_or(0);
+         at < stream.size() && stream.begin_ns(at) <= to_ns; ++at) {
+      sums_.lose(stream.number(at));
+    }
+  }
 
   // Call it after each step's events.
   void update(bool is_due) {

@@ -66,13 +66,7 @@ class session_analysis {
       to.counters_.sampled(set, samples);
       to.has_new_samples_ = true;
     }
-    void gap(const captured_gap& lost) const {
-      const frame_stream& stream = to.frames_.main();
-      for (std::size_t at = stream.at_time(lost.begin_ns).value_or(0);
-           at < stream.size() && stream.begin_ns(at) <= lost.end_ns; ++at) {
-        to.scopes_.lose(stream.number(at));
-      }
-    }
+    void gap(const captured_gap& lost) const { to.scopes_.lose(lost.begin_ns, lost.end_ns); }
   };
 
   template <class Visit>
@@ -100,11 +94,8 @@ class session_analysis {
     // A thread that has no ring leaves no gap to say when it lost events.
     const std::uint64_t ringless =
         dropped([](const loss& one) { return one.cause == loss_cause::no_ring; });
-    const frame_stream& stream = frames_.main();
-    if (std::exchange(dropped_ringless_, ringless) != ringless) {
-      for (std::size_t at = stream.at_time(step_began_ns_).value_or(0); at < stream.size(); ++at)
-        scopes_.lose(stream.number(at));
-    }
+    if (std::exchange(dropped_ringless_, ringless) != ringless)
+      scopes_.lose(step_began_ns_, UINT64_MAX);
     step_began_ns_ = catalog_.info.end_ns;
     skimmer_.spans().finish();  // It has no use for them.
     skimmer_.spans().forget_unmatched();
