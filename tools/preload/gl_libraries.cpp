@@ -2,7 +2,7 @@
 // chooses every definition as it would without gputap. What changes is the address that a GL
 // library's own symbol table gives for a hooked function. Lazy binding, dlsym, dlvsym, later
 // plugins and other people's hooks then all get the stand-in, if and only if they would have got
-// that function.
+// that function. One visible effect is that dladdr names the preload for such an address.
 #include "gl_libraries.hpp"
 
 #include "hooks.hpp"
@@ -145,5 +145,6 @@ constinit const library_finder gl_libraries{find_function, is_loaded,
 // The one export. The C library's start-up code in each executable and library calls it, if
 // anything defines it, once all that is loaded with that module has been relocated, and before its
 // constructors. It is there for profilers, and unlike a hook of dlopen it changes no search path.
+// So a GL library is missed if its dlopen loads nothing that was linked with that start-up code.
 // NOLINTNEXTLINE(bugprone-reserved-identifier, readability-identifier-naming)
 extern "C" [[gnu::visibility("default")]] void __gmon_start__() { gputap::preload::enter_module(); }

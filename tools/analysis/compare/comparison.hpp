@@ -1,5 +1,5 @@
 // What changed between two sides' runs, and whether that is a regression. docs/reference/command.md
-// defines each figure and rule.
+// defines each figure, and gives the main rules.
 #pragma once
 
 #include <analysis/compare/causes.hpp>

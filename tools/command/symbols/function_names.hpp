@@ -1,5 +1,4 @@
-// Makes a function's name short enough to read in a stack. docs/reference/verdicts.md gives the
-// rules.
+// Makes a function's name short enough to read in a stack.
 #pragma once
 
 #include <optional>
@@ -14,7 +13,8 @@ std::optional<std::string> demangled_name(std::string_view symbol);
 // Any symbol without its version, and without what a compiler adds to its copies of a function.
 std::string_view without_suffixes(std::string_view symbol);
 
-// Shortens a qualified name that has no return type.
+// Shortens a qualified name that has no return type. Anonymous namespaces and ABI tags are left
+// out. Template arguments stay if they have at most 24 characters, and no lambda or parenthesis.
 std::string readable_name(std::string_view name);
 
 }  // namespace gputap::command

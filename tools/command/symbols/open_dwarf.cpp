@@ -32,6 +32,7 @@ bool lacks_last_zero(const elf_section& section) {
 }
 
 // Zeros among the strings show that part of the file was never written, and cut a name short.
+// Other damage to an uncompressed section may go unnoticed, since it has no checksum.
 bool is_damaged_string_table(const elf_section& section) {
   if (!is_one_of(section, {"debug_str", "debug_line_str"}) || is_one_of(section, {"offsets"}))
     return false;
