@@ -17,7 +17,10 @@
 // evaluates it. None of this is safe in a signal handler.
 //
 // Any thread may use them. After a thread's and a site's first use, a scope takes no lock, system
-// call or allocation, and costs about two timestamps. A frame also makes two system calls.
+// call or allocation, and costs about two timestamps. A frame also makes three system calls.
+// Scopes in an allocator or a fork handler are safe, but may be left out, uncounted, when gputap
+// itself is the caller or holds its lock for the fork. In a plugin, a thread's first scope has
+// glibc allocate thread-local storage, and glibc ends the process if there is no memory for it.
 //
 // With -DGPUTAP_DISABLE the macros compile to nothing.
 #pragma once

@@ -28,6 +28,8 @@ struct frame {
   std::uint64_t compile_ns = 0;
   std::uint64_t starved_ns = 0;
   std::uint64_t starved_in_present_ns = 0;
+  std::uint64_t short_lived_ns = 0;  // On threads that no snapshot has.
+  std::uint64_t probe_ns = 0;
 };
 
 using script = std::function<frame(std::uint64_t number)>;
@@ -64,7 +66,10 @@ class game {
     const std::uint64_t begin = now_;
     made_.begin_frame(begin, number, running_ns_, queued_ns_);
     if (number % 20 == 0) {
-      made_.add(detail::thread_snapshot{origin_ns + begin, {{702, "worker", {worker_ns_, 0}}}});
+      made_.add(detail::thread_snapshot{
+          origin_ns + begin,
+          {{701, "render", {running_ns_, queued_ns_}}, {702, "worker", {worker_ns_, 0}}},
+          short_lived_ns_});
     }
     using namespace detail::span_flag;
     made_.pass(begin, number, "frame", {begin, begin + 15 * ms, 0, whole_frame | may_hold_idle});
@@ -84,12 +89,14 @@ class game {
     running_ns_ += now_ - begin + (one.spins ? wait_ns : 0);
     queued_ns_ += one.starved_ns + one.starved_in_present_ns;
     worker_ns_ += one.worker_ns;
+    short_lived_ns_ += one.short_lived_ns;
     now_ += one.starved_ns;
     made_.begin(now_, "present");
     if (one.spins) run_in(3, wait_ns);
     now_ += (one.spins ? 0 : wait_ns) + one.starved_in_present_ns;
     made_.end(now_, "present");
     made_.end_frame(now_);
+    if (one.probe_ns != 0) made_.speed_probe(now_ - one.probe_ns, now_);
   }
 
   // With a sample for each millisecond.
@@ -106,6 +113,7 @@ class game {
   std::uint64_t running_ns_ = 0;
   std::uint64_t queued_ns_ = 0;
   std::uint64_t worker_ns_ = 0;
+  std::uint64_t short_lived_ns_ = 0;
 };
 
 struct builds {
@@ -170,6 +178,24 @@ TEST_CASE("so is more work on another thread, in a driver call or in a pass") {
   CHECK(pass["gpu.span"]["gate"] == false);
   REQUIRE(pass["causes"].size() == 1);
   CHECK(pass["causes"][0]["id"] == "pass:lighting");
+}
+
+TEST_CASE("work that moves to short-lived threads still counts") {
+  json moved = builds{always({}), always({.worker_ns = 0, .short_lived_ns = 3 * ms})}.parsed(1);
+  CHECK(moved["cpu.total"]["new"].get<double>() == Approx(7e6));
+}
+
+TEST_CASE("a change of the CPU's clock speed neither makes a regression nor hides one") {
+  const script usual = always({.worker_ns = 0, .probe_ns = 2000});
+  const builds slower{usual, always({.physics_ns = 4 * ms, .worker_ns = 0, .probe_ns = 2500})};
+  json same = slower.parsed(0);
+  CHECK((same["cpu.work"]["base"] == 4 * ms && same["cpu.work"]["new"] == 4 * ms));
+  CHECK(same["gpu.work"]["new"] == 5 * ms);
+  CHECK_CONTAINS(slower.text(), "The CPU's clock was 20% slower in the new runs.");
+
+  const builds faster{usual, always({.worker_ns = 0, .probe_ns = 1600})};
+  CHECK(faster.parsed(1)["cpu.work"]["new"] == 5 * ms);
+  CHECK(builds{usual, always({.worker_ns = 0})}.parsed(0)["cpu.work"]["new"] == 4 * ms);
 }
 
 TEST_CASE("a rise that is a trifle beside the frame passes, however large its share") {

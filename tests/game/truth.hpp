@@ -1,4 +1,8 @@
-// The game's log of what really happened, as lines of JSON. docs/development.md has the keys.
+// The game's log of what really happened, as lines of JSON. Each has a `type`: `run`, `frame`,
+// `pass` (only with --stamp-passes) or `hitch`. The `write_` functions below give their keys.
+// Times are on CLOCK_MONOTONIC, except for the GPU's. Frames count from 1, and gputap's number for
+// a frame is one lower. A hitch's `calls` are those that may take its time, and its `queued_ns` is
+// the time that it waited for a CPU.
 #pragma once
 
 #include <ostream>

@@ -109,6 +109,26 @@ TEST_CASE_FIXTURE(rig, "a frame says which stream it is of") {
   CHECK(streams == "thread frame;named preview;named preview;");
 }
 
+TEST_CASE_FIXTURE(rig, "frames probe the CPU's speed, at most 100 times a second") {
+  struct : skimming_visitor {
+    void speed_probe(std::uint64_t begin_ns, std::uint64_t /*end_ns*/) { ns.push_back(begin_ns); }
+    std::vector<std::uint64_t> ns;
+  } probes;
+  recording run{in_real_time};
+  for (int i = 0; i < 200; ++i) {
+    GPUTAP_FRAME();
+    std::this_thread::sleep_for(1ms);
+  }
+  stop(run);
+  REQUIRE(capture::open(in_real_time.output)->visit(probes));
+  if (!detail::has_speed_probe || !detail::tick_clock{{}}.is_cpu_counter()) {
+    CHECK(probes.ns.empty());
+    return;
+  }
+  REQUIRE(probes.ns.size() >= 10);
+  CHECK((probes.ns.back() - probes.ns.front()) / (probes.ns.size() - 1) > 5'000'000);
+}
+
 TEST_CASE_FIXTURE(rig, "a flight recorder times each window by itself, and ignores a minor one") {
   in_virtual_time.flight = {.budget = 20ms, .frames_after = 0, .cool_down = {}};
   recording run{in_virtual_time};

@@ -169,6 +169,29 @@ TEST_CASE("a real thread that reads a pipe is seen to wait for an event, and lat
   close(ends[1]);
 }
 
+TEST_CASE("a thread that comes and goes between two looks is unlisted, and no other is") {
+  constexpr std::uint64_t work_ns = 50'000'000;
+  const auto work = [] {
+    const std::uint64_t until_ns = detail::clock_ns(CLOCK_THREAD_CPUTIME_ID) + work_ns;
+    while (detail::clock_ns(CLOCK_THREAD_CPUTIME_ID) < until_ns) continue;
+  };
+  detail::thread_reader threads;
+  const auto look = [&] {
+    threads.read(1, /*finds_new=*/true);
+    return threads.unlisted_ns();
+  };
+  const std::uint64_t before_ns = look();
+  work();
+  std::thread{work}.join();
+  std::thread{[&] {
+    pthread_setname_np(pthread_self(), "gputap");
+    work();
+    const std::uint64_t gained_ns = look() - before_ns;
+    CHECK(gained_ns > work_ns * 9 / 10);
+    CHECK(gained_ns < work_ns * 19 / 10);
+  }}.join();
+}
+
 TEST_CASE("a real thread is idle in poll, and not while it waits for a lock") {
   detail::thread_log log{{}};
   std::array<int, 2> ends{};

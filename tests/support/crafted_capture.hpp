@@ -89,6 +89,10 @@ class crafted_capture {
     record(ns, detail::plot_body{id(name), value});
   }
 
+  void speed_probe(std::uint64_t begin_ns, std::uint64_t end_ns) {
+    record(end_ns, detail::speed_probe_body{start_ns + begin_ns});
+  }
+
   void gap(std::uint64_t begin_ns, std::uint64_t end_ns, std::uint64_t events, std::uint64_t ends) {
     record(end_ns, detail::gap_body{start_ns + begin_ns, events, ends});
   }

@@ -59,6 +59,7 @@ Result make_current(Result (*real)(Arguments...), Arguments... arguments) {
   return through(watcher_if_loaded(), &watcher::make_current, System, context, real, arguments...);
 }
 
+// This can end a context, as eglTerminate and XCloseDisplay can, so our queries must end first.
 egl_bool release_thread(egl_bool (*real)()) {
   return through(watcher_if_loaded(), &watcher::make_current, egl, nullptr, real);
 }

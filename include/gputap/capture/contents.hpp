@@ -304,6 +304,9 @@ struct skimming_visitor : capture_visitor {
 
   // The thread's totals as that scope is about to end. Only where frames hop between threads.
   void frame_end_times(std::uint32_t /*thread*/, const thread_times& /*times*/) {}
+
+  // A thread that begins frames ran a fixed number of cycles, as it does up to 100 times a second.
+  void speed_probe(std::uint64_t /*begin_ns*/, std::uint64_t /*end_ns*/) {}
 };
 
 inline void add_loss(std::vector<loss>& losses, const loss& more) {

@@ -41,7 +41,8 @@ enum class record_type : uint32_t {
   gpu_result,
   resumed,
   frame_end,
-  gpu_passes
+  gpu_passes,
+  speed_probe
 };
 
 constexpr uint32_t low_half(uint64_t value) { return static_cast<uint32_t>(value); }

@@ -73,6 +73,9 @@ class range_filter : public std::conditional_t<std::derived_from<Visitor, skimmi
   void frame_end_times(std::uint32_t thread, const thread_times& times) {
     visitor_.frame_end_times(thread, times);
   }
+  void speed_probe(std::uint64_t begin_ns, std::uint64_t end_ns) {
+    if (has(0, begin_ns)) visitor_.speed_probe(begin_ns, end_ns);
+  }
 
   void mark(const captured_point& point) {
     if (admit(point.thread, 0, point.time_ns)) visitor_.mark(point);

@@ -141,6 +141,7 @@ class ring_decoder {
       case gpu_issue: return is_timed(first, body, 4) && issued(body.as<span_issue_body>());
       case gpu_result: return is_timed(first, body, 7) && finished(body);
       case gpu_passes: return is_timed(first, body, 5) && spans_.passes(body);
+      case speed_probe: return is_timed(first, body, 1) && probed(body.as<speed_probe_body>());
     }
     return true;  // A later version's.
   }
@@ -154,6 +155,14 @@ class ring_decoder {
   bool end_frame([[maybe_unused]] const frame_end_body& body) {
     if constexpr (skims)
       visitor_.frame_end_times(thread_, {time_in(body.running), time_in(body.run_queue)});
+    return true;
+  }
+
+  bool probed([[maybe_unused]] const speed_probe_body& probe) {
+    if constexpr (skims) {
+      const std::uint64_t begin_ns = clock_.to_ns(catalog_.clock, probe.begin_ticks);
+      if (begin_ns < now_ns_) visitor_.speed_probe(begin_ns, now_ns_);
+    }
     return true;
   }
 

@@ -85,6 +85,13 @@ struct frame_end_body {
   std::uint64_t run_queue = 0;
 };
 
+// The thread ran `run_speed_probe` from then until the record's time.
+struct speed_probe_body {
+  static constexpr word::record_type type = word::record_type::speed_probe;
+
+  std::uint64_t begin_ticks = 0;
+};
+
 struct plot_body {
   static constexpr word::record_type type = word::record_type::plot;
 

@@ -11,6 +11,9 @@ namespace gputap::inline v2::detail {
 struct thread_snapshot {
   std::uint64_t time_ns = 0;
   std::vector<thread_status> threads{};
+  // The app's CPU time so far that passed before or after its thread was in snapshots. That is all
+  // the time of a thread that came and went between two.
+  std::optional<std::uint64_t> unlisted_ns{};
 };
 
 template <>
@@ -25,7 +28,10 @@ struct record_kind<thread_status> {
 template <>
 struct record_kind<thread_snapshot> {
   static constexpr chunk_type type{four_letters("TSNP")};
-  static void fields(auto& io, auto& snapshot) { io(snapshot.time_ns, snapshot.threads); }
+  static void fields(auto& io, auto& snapshot) {
+    io(snapshot.time_ns, snapshot.threads);
+    io.appended(snapshot.unlisted_ns);
+  }
   static bool play(auto& visitor, const thread_snapshot& snapshot) {
     visitor.threads(snapshot);
     return true;

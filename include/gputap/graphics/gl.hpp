@@ -17,7 +17,8 @@ struct gl_timer_options {
   std::string queue = "GL";  // Names its track. Give each context its own.
 
   // How many scopes may be waiting for their times, up to 65,536. Further ones are unknown. With 0
-  // it starts at 1,024, and grows to that bound as they need.
+  // it starts at 1,024, and grows to that bound as they need, where it takes 9 MB besides the
+  // driver's queries.
   std::uint32_t max_scopes = 0;
 };
 

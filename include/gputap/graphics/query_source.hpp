@@ -40,7 +40,8 @@ concept gpu_query_source =
       { source.read(query, out) } -> std::same_as<bool>;
     };
 
-// A measured scope that has begun. A default-constructed one ends as nothing.
+// A measured scope that has begun. A default-constructed one ends as nothing. Each measured scope
+// allocates its measurement, and takes a short lock if a profiler runs.
 struct measured_scope_id {
   gpu_scope_id detail{};
 };

@@ -56,7 +56,8 @@ struct capture_origin {
 
 // Not thread-safe. A capture is locked while it is written, and the process's first stays locked
 // until it exits. That lock stands for the later ones too, since whoever passes over FILE replaces
-// only captures that are older than FILE.
+// only captures that are older than FILE. After a crash, the lock lasts while any forked child has
+// neither exited nor called `exec`.
 class output_files {
  public:
   // Destroying it removes the file that it created, unless it has been committed.

@@ -13,7 +13,7 @@ namespace gputap::inline v2::detail {
 
 // A child cannot join a thread that it lacks, or take a lock that such a thread held, so it must
 // not destroy an object that owns either. The object stays reachable, so that leak checkers ignore
-// it.
+// it. They may still report memory that the profiler's thread held at the fork.
 template <class Owner>
 void leak(Owner owner) noexcept {
   struct kept {

@@ -51,9 +51,19 @@ class thread_reader {
     if (finds_new) find_threads();
     std::vector<thread_status> active;
     for (known_thread& thread : threads_) {
-      if (!thread.is_ours && update(thread, now_ns)) active.push_back(thread.status);
+      const std::optional<std::uint64_t> before_ns = thread.status.times.running_ns;
+      if (update(thread, now_ns)) active.push_back(thread.status);
+      const std::uint64_t ran_ns = thread.status.times.running_ns.value_or(0);
+      listed_ns_ += ran_ns - std::min(ran_ns, before_ns.value_or(thread.is_ours ? 0 : ran_ns));
     }
     return active;
+  }
+
+  // The process's CPU time, less gputap's own and what `read` has shown threads to gain. Call it
+  // just after `read`.
+  std::uint64_t unlisted_ns() const noexcept {
+    const std::uint64_t all_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+    return all_ns - std::min(all_ns, listed_ns_);
   }
 
   // With those that have long been idle.
@@ -133,12 +143,12 @@ class thread_reader {
     return knows_calls_.value_or(false);
   }
 
-  // False if it has ended, or has long been idle.
+  // False if it has ended, has long been idle, or is gputap's.
   bool update(known_thread& thread, std::uint64_t now_ns) {
     thread_status& status = thread.status;
     const std::uint64_t running_ns = clock_ns(thread_clock(status.tid));
     if (running_ns == 0) return false;
-    if (std::exchange(status.times.running_ns, running_ns) != running_ns) {
+    if (std::exchange(status.times.running_ns, running_ns) != running_ns && !thread.is_ours) {
       thread.ran_ns = now_ns;
       // In this order, a tick between the two reads cannot count as the kernel's.
       const std::uint64_t both_ns = clock_ns(thread_clock(status.tid, cpu_time::user_and_kernel));
@@ -168,6 +178,7 @@ class thread_reader {
   task_files files_;
   std::optional<bool> knows_calls_;
   std::vector<known_thread> threads_;
+  std::uint64_t listed_ns_ = 0;  // With gputap's threads, and those that have ended.
 };
 
 }  // namespace gputap::inline v2::detail

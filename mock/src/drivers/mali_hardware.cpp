@@ -18,6 +18,8 @@ struct word_map {
   unsigned fragment, compute, execution, quads;
 };
 
+// That the T60x, T62x, T820 and T830 use the T760's words is assumed, not known. The exception is
+// the tiler cycles of the T820 and T830, which are in word 22.
 const word_map& words_of(std::uint32_t product) {
   static constexpr word_map t720{4, 6, 8, 11, 22, 4, 5, 4, 4, 17, 20, 9};
   static constexpr word_map midgard{6, 8, 10, 18, 45, 4, 31, 30, 4, 22, 26, 14};

@@ -42,6 +42,7 @@ class comparer {
     });
     for (const run* one : all_) note_losses(*one, out_.notes);
     note_machine(base_, next_, out_.notes);
+    scale_.note(out_.notes);
     note_origins(all_, out_.notes);
     return std::move(out_);
   }
@@ -93,8 +94,8 @@ class comparer {
   }
 
   void judge(compared& row) const {
-    const side_figures base{base_, row};
-    const side_figures next{next_, row};
+    const side_figures base{base_, row, scale_};
+    const side_figures next{next_, row, scale_};
     if (base.is_present && !base.amounts.empty()) row.base = mean_of_runs(base.amounts);
     if (next.is_present && !next.amounts.empty()) row.next = mean_of_runs(next.amounts);
     row.is_base_upper_bound = base.is_upper_bound;
@@ -248,6 +249,7 @@ class comparer {
   side next_;
   const settings& wanted_;
   side all_;
+  speed_scale scale_{base_, next_};
   comparison out_;
 };
 

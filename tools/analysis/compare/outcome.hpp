@@ -1,7 +1,7 @@
 // What a comparison is asked for, and what it finds.
 #pragma once
 
-#include <analysis/compare/run.hpp>
+#include <analysis/compare/cpu_speed.hpp>
 
 namespace gputap::inline v2::detail::compare {
 
@@ -85,12 +85,10 @@ struct comparison {
   bool is_decided = false;
 };
 
-using side = std::vector<const run*>;  // In the order in which they were recorded.
-
 // One metric over one side's runs.
 class side_figures {
  public:
-  side_figures(const side& runs, const compared& row) {
+  side_figures(const side& runs, const compared& row, const speed_scale& scale = {}) {
     static const figure nothing{estimate{0, error_bars{}}, 0, 0};
     const metric& what = row.what;
     const auto saw_all = what.kind == metric_kind::scope  ? &run::saw_all_scopes
@@ -98,16 +96,13 @@ class side_figures {
                          : row.pass.is_found              ? &run::saw_all_found_passes
                                                           : &run::saw_all_passes;
     for (const run* one : runs) {
-      if (const auto found = one->figures.find(what); found != one->figures.end()) {
-        is_present = true;
-        figures_.push_back(&found->second);
-      } else if (is_cost(what.kind) && one->*saw_all) {
-        figures_.push_back(&nothing);
-      }
-    }
-    for (const figure* one : figures_) {
-      if (one->amount) amounts.push_back(*one->amount);
-      is_upper_bound |= one->is_upper_bound;
+      const auto found = one->figures.find(what);
+      const bool has_it = found != one->figures.end();
+      if (!has_it && !(is_cost(what.kind) && one->*saw_all)) continue;
+      const figure& its = *figures_.emplace_back(has_it ? &found->second : &nothing);
+      is_present |= has_it;
+      is_upper_bound |= its.is_upper_bound;
+      if (its.amount) amounts.push_back(scale(*one, what, *its.amount));
     }
   }
 

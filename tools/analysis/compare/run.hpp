@@ -30,6 +30,7 @@ struct run {
   std::uint64_t whole_frames = 0;  // Those from which the scopes' figures come.
 
   interference machine{};
+  std::optional<double> probe_ns{};  // The slower the CPU's clock was, the longer this is.
   hitch_kinds hitches{};
   function_times functions{};
 
@@ -40,6 +41,8 @@ struct run {
   bool saw_all_passes = false;
   bool saw_all_found_passes = false;  // Those that `gputap record` finds.
 };
+
+using side = std::vector<const run*>;  // In the order in which they were recorded.
 
 inline void add_frame_times(frame_list& list, run& out) {
   std::vector<double> times;
@@ -155,6 +158,7 @@ inline result<run> read_run(const std::string& path, const warm_up& skip,
   if (!dropped) return dropped.error();
   frame_list list = finder.finish(skip);
   out.devices = finder.devices;
+  out.probe_ns = finder.probe_ns(list);
   verdict_reader verdicts{*judged, list};
   out.machine = verdicts.machine;
   out.hitches = std::move(verdicts.hitches);

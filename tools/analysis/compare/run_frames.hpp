@@ -5,6 +5,7 @@
 #include <gputap/analysis/frame_index.hpp>
 #include <gputap/analysis/pass_frames.hpp>
 
+#include <numeric>
 #include <set>
 
 namespace gputap::inline v2::detail::compare {
@@ -115,6 +116,9 @@ class frame_finder : public skimming_visitor {
   }
 
   void gap(const captured_gap& lost) { gaps_.push_back(lost); }
+  void speed_probe(std::uint64_t begin_ns, std::uint64_t end_ns) {
+    probes_.emplace_back(begin_ns, static_cast<double>(end_ns - begin_ns));
+  }
   void gpu_span(const captured_gpu_span& span) {
     if (!span.failure) devices.in_software = devices.in_software.value_or(true) && span.in_software;
   }
@@ -138,6 +142,20 @@ class frame_finder : public skimming_visitor {
     out.skipped = drop_warm_up(skip);
     out.frames = std::move(frames_);
     return out;
+  }
+
+  // How long a speed probe took during those frames. Empty if there were too few probes.
+  std::optional<double> probe_ns(const frame_list& list) const {
+    constexpr std::size_t fewest_probes = 10;
+    std::vector<double> times;
+    for (const auto& [begin_ns, ns] : probes_) {
+      if (list.at(begin_ns) != nullptr) times.push_back(ns);
+    }
+    if (times.size() < fewest_probes) return std::nullopt;
+    // The mean is finer than the clock's steps, and leaving out the ends leaves out interrupts.
+    std::ranges::sort(times);
+    const auto middle = std::span{times}.subspan(times.size() / 4, times.size() / 2);
+    return std::accumulate(middle.begin(), middle.end(), 0.0) / static_cast<double>(middle.size());
   }
 
   // Whether scopes were lost at a time that no gap tells, so that no frame is known to be whole.
@@ -194,6 +212,7 @@ class frame_finder : public skimming_visitor {
   const frame_index& index_;
   std::vector<run_frame> frames_;
   std::vector<captured_gap> gaps_;
+  std::vector<std::pair<std::uint64_t, double>> probes_;  // When each began, and its length.
 };
 
 }  // namespace gputap::inline v2::detail::compare

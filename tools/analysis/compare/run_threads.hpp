@@ -26,7 +26,12 @@ class thread_cpu_times {
       part->weight += *to - *from;
       frames_seen_ += *to - *from;
     }
+    // The process's clock is not read at the same instant as the threads', so this may dip.
+    const std::optional<std::uint64_t> before_ns = std::exchange(unlisted_ns_, now.unlisted_ns);
+    if (part != nullptr && before_ns && unlisted_ns_)
+      part->sum += static_cast<double>(*unlisted_ns_) - static_cast<double>(*before_ns);
     for (const thread_status& thread : now.threads) {
+      if (begins_frames(thread.tid)) listed_frame_threads_.insert(thread.tid);
       if (!thread.times.running_ns || begins_frames(thread.tid) ||
           default_thread_role(thread.name) == thread_role::renderer)
         continue;
@@ -40,10 +45,18 @@ class thread_cpu_times {
     }
   }
 
+  bool has_snapshots() const noexcept { return latest_ns_ != 0; }
   bool begins_frames(std::int32_t tid) const { return frame_threads_.contains(tid); }
 
   // Both are empty if the snapshots span too few frames.
-  std::optional<estimate> of_all() const { return is_known() ? mean_of(parts_) : std::nullopt; }
+  std::optional<estimate> of_all() const {
+    // Frames that begin on short-lived threads would count twice.
+    if (!is_known() || (unlisted_ns_ && listed_frame_threads_ != frame_threads_))
+      return std::nullopt;
+    std::optional<estimate> all = mean_of(parts_);
+    if (all) all->value = std::max(all->value, 0.0);
+    return all;
+  }
   std::optional<double> of(std::int32_t tid) const {
     const auto found = totals_.find(tid);
     if (found == totals_.end() || !is_known()) return std::nullopt;
@@ -60,6 +73,8 @@ class thread_cpu_times {
 
   const frame_list& frames_;
   std::set<std::int32_t> frame_threads_;
+  std::set<std::int32_t> listed_frame_threads_;
+  std::optional<std::uint64_t> unlisted_ns_;
   std::map<std::int32_t, thread_total> totals_;
   blocks parts_{};
   double frames_seen_ = 0;

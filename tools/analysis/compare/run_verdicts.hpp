@@ -83,7 +83,9 @@ class verdict_reader {
           const bool is_certain = split->doubtful_ns() <= threshold::negligible * split->cpu_ns;
           return is_certain ? std::optional{split->working_ns} : std::nullopt;
         });
-    if (has_any) out[{metric_kind::cpu, "work"}].amount = own;
+    if (!has_any) return;
+    out[{metric_kind::cpu, "work"}].amount = own;
+    if (others.has_snapshots()) out[{metric_kind::cpu, "total"}] = {};
     const std::optional<estimate> rest = others.of_all();
     if (!own || !rest) return;
     estimate all = *own;

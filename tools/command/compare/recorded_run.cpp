@@ -1,5 +1,6 @@
 #include "recorded_run.hpp"
 
+#include "../command_line.hpp"
 #include "../stop_signals.hpp"
 #include "../units.hpp"
 
@@ -77,14 +78,22 @@ std::vector<std::string> words_of(const run_request& request) {
   return words;
 }
 
-std::optional<std::string> why_failed(int status, const std::string& capture_path) {
+std::optional<std::string> why_failed(int status, const std::string& capture_path,
+                                      std::uint64_t frames_due) {
   if (status > 128 && status < 128 + NSIG) {
     return fmt::format("the run was killed by signal {} ({})", status - 128,
                        ::strsignal(status - 128));
   }
+  if (status == exit_error) return "the run, or `gputap record` itself, exited with status 2";
   if (status != 0) return fmt::format("the run exited with status {}", status);
   const result<capture> opened = capture::open(capture_path);
-  if (opened) return detail::why_run_failed(*opened);
+  if (opened) {
+    std::optional<std::string> failure = detail::why_run_failed(*opened);
+    const std::uint64_t drawn = opened->info().frames_begun;
+    if (failure || drawn >= frames_due) return failure;
+    return fmt::format("the run ended after {} of the {} frames that --frames asks for", drawn,
+                       frames_due);
+  }
   if (opened.error().code == std::errc::no_such_file_or_directory)
     return std::string{detail::drew_no_frame};
   return "its capture cannot be read: " + opened.error().cause;
@@ -111,7 +120,7 @@ result<std::optional<std::string>> record_run(
     tick(steady_clock::now() - started);
     return !stop_requested() && steady_clock::now() - started < request.timeout;
   });
-  if (status) return why_failed(*status, capture_path);
+  if (status) return why_failed(*status, capture_path, request.frames_due);
   end_run(*pid);
   return std::optional{fmt::format(
       "the run had not ended after {}. If it never ends by itself, give --frames or --duration; if "

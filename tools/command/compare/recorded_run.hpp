@@ -15,6 +15,7 @@ struct run_request {
   std::vector<std::string> arguments;  // They follow it, untouched.
   std::vector<std::string> record_options;
   std::chrono::nanoseconds timeout{};
+  std::uint64_t frames_due = 0;  // A run that ends with fewer has failed.
 };
 
 // Waits for the run, or ends it on a request to stop: see stop_signals.hpp. Its output, and that of

@@ -65,7 +65,9 @@ class run_options {
   result<run_request> common_request() const {
     run_request out{"", arguments_, {}, std::chrono::minutes{10}};
     if (frames_) {
-      if (const auto count = parse_count("--frames", *frames_); !count) return count.error();
+      const auto count = parse_count("--frames", *frames_);
+      if (!count) return count.error();
+      out.frames_due = duration_ ? 0 : *count;
       out.record_options = {"--frames", *frames_};
     }
     if (duration_) {

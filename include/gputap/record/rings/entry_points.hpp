@@ -1,6 +1,7 @@
 // The recorder's side of the table that scopes call.
 #pragma once
 
+#include <gputap/os/speed_probe.hpp>
 #include <gputap/record/rings/gpu_entry_points.hpp>
 
 #pragma GCC visibility push(hidden)
@@ -48,6 +49,18 @@ inline scope_token begin(recorder_table* table, thread_slot* slot,
   return next_stage(table, slot, {}, name);
 }
 
+// A core's clock speed wanders by several percent, so comparing CPU times takes a measure of it.
+inline void probe_speed_if_due(pooled_ring& ring) noexcept {
+  constexpr double period_ns = 10e6;
+  const tick_clock& clock = *ring.memory()->clock;
+  if (!has_speed_probe || !clock.is_cpu_counter() ||
+      !ring.beat().claim_probe(static_cast<std::uint64_t>(period_ns / clock.ns_per_tick())))
+    return;
+  const speed_probe_body probe{ring.ticks()};
+  run_speed_probe();
+  ring.write_record_if_room(ring.ticks(), probe);
+}
+
 inline scope_token begin_frame(recorder_table* table, thread_slot* slot,
                                const given_stream* stream) noexcept {
   scope_token frame{};
@@ -63,6 +76,7 @@ inline scope_token begin_frame(recorder_table* table, thread_slot* slot,
     body.number = self(table).next_frame().value_or(0);
     if (body.number == 0) return;
     ring.open_frame.store(body.number, std::memory_order_relaxed);
+    probe_speed_if_due(ring);
     const thread_times times = ring.times();
     body.running = stored_time(times.running_ns);
     body.run_queue = stored_time(times.run_queue_ns);

@@ -23,6 +23,14 @@ class frame_beat {
   // The most ticks between two frames since the last call.
   std::uint64_t take_longest_gap() noexcept { return longest_gap_.exchange(0); }
 
+  // Whether the latest frame began that many ticks after the one for which this was last true.
+  bool claim_probe(std::uint64_t period) noexcept {
+    const std::uint64_t latest = latest_ticks_.load(std::memory_order_relaxed);
+    if (latest < probed_ticks_.load(std::memory_order_relaxed) + period) return false;
+    probed_ticks_.store(latest, std::memory_order_relaxed);
+    return true;
+  }
+
   // Call it as one of the app's own frames begins.
   void note_thread(const void* thread) noexcept {
     const void* const before = latest_thread_.exchange(thread, std::memory_order_relaxed);
@@ -40,6 +48,7 @@ class frame_beat {
  private:
   std::atomic<std::uint64_t> latest_ticks_{0};
   std::atomic<std::uint64_t> longest_gap_{0};
+  std::atomic<std::uint64_t> probed_ticks_{0};
   std::atomic<const void*> latest_thread_{nullptr};
   std::atomic<bool> hops_{false};
   std::atomic<bool> is_alerted_{false};

@@ -50,7 +50,7 @@ class steady_counter {
   double ns_per_tick() const noexcept { return 1 / ticks_per_ns_.load(std::memory_order_relaxed); }
 
   // Scopes come here whenever the counter's high half has changed, as all but a short suspend
-  // makes it do.
+  // makes it do. Short means under 1.4 s at 3 GHz, or under 3 minutes on a 24 MHz arm64 counter.
   std::uint64_t ticks() const noexcept {
     if (is_raw()) {
       const std::uint64_t raw = Clocks::ticks();

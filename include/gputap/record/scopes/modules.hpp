@@ -53,7 +53,8 @@ struct slot_note {
 
 inline constexpr uint32_t note_segment = 4;
 
-// The C library holds its list of modules locked throughout, and lets calls nest.
+// The C library holds its list of modules locked throughout, and lets calls nest. So a child
+// that is forked during a module's first scope or first start may inherit that lock.
 int for_each_module(int (*visit)(const loaded_module*, size_t, void*),
                     void* context) __asm__("dl_iterate_phdr");
 

@@ -35,7 +35,8 @@ class thread_log {
     } else if (reader_->may_read()) {
       const std::uint64_t before_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
       unwritten_ += encode_record(
-          thread_snapshot{now.ns, reader_->read(now.ns, look != overdue_watch::look::again)});
+          thread_snapshot{now.ns, reader_->read(now.ns, look != overdue_watch::look::again),
+                          reader_->unlisted_ns()});
       watch_.charge(now.ns, clock_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns);
     }
     return watch_.due_ns();

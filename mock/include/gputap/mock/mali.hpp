@@ -68,6 +68,8 @@ enum class dump_fault {
 };
 
 // A copyable, thread-safe handle. On a GPU of another driver, it is all zero and does nothing.
+// After gpu::reset(), dumps are all zero until the counters are disabled and enabled again. With
+// `reports_resets`, counts restart instead, and the next dump has bit 1 of `state` set.
 class mali_counters {
  public:
   explicit mali_counters(const gpu& of) : gpu_{of} {}

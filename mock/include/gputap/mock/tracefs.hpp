@@ -16,7 +16,8 @@ enum class page_fault {
   long_record,  // The first record claims to run far past the end of the page.
 };
 
-// A copyable, thread-safe handle.
+// A copyable, thread-safe handle. A full buffer overwrites its oldest page and flags the loss.
+// Trace clocks other than mono, mono_raw and boot run 3.14 s ahead of the machine's clock.
 class tracefs {
  public:
   explicit tracefs(const machine& of) : machine_{of} {}

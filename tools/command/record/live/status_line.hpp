@@ -52,6 +52,7 @@ class status_line {
   struct sigaction usual_suspend_{};
   struct sigaction usual_resize_{};
   std::atomic<bool> is_stopping_{false};
+  // Drawing has its own thread, so that looking up function names never delays Ctrl+Z.
   std::thread thread_;
 };
 
