@@ -318,6 +318,7 @@ TEST_CASE("text is split, joined and matched to its nearest names") {
   CHECK(detail::join(std::vector<std::string>{"", "a", "b"}, "+") == "+a+b");
 
   CHECK(detail::edit_distance("Kitten", "sitting") == 3);
+  CHECK(detail::edit_distance("mena", "mean") == 1);
   CHECK(detail::edit_distance("ABC", "abc") == 0);
   const std::vector<std::string> known{"zzzzzz", "cycle", "cycles", "cycles", "circles"};
   CHECK(detail::suggest_names("cycles!", known) == "The nearest names are cycles, cycle, circles");

@@ -63,6 +63,13 @@ struct frame_index {
   }
 };
 
+// The stream of least rank is the main one: it has about the most frames, and among such streams
+// the app's own comes before a window's.
+constexpr std::pair<bool, bool> stream_rank(std::uint64_t frames, std::uint64_t most_frames,
+                                            frame_stream_kind kind) noexcept {
+  return {frames < most_frames - most_frames / 10, is_presented(kind)};
+}
+
 // The capture says whose each frame is: a thread's, a window's, or a named stream's. Those that
 // take turns are joined into one stream: workers that a frame loop hops between, or a window and
 // the one that replaces it. Those that run side by side stay apart.
@@ -246,9 +253,9 @@ class frame_index_builder : public skimming_visitor {
     return builders;
   }
 
-  // The main stream lasts at least half as long as any, and among those has about the most frames.
-  // A tie goes to the app's own frames before a window's, and then to the one that began first, so
-  // that two runs of one app agree. A range keeps the main stream of its capture.
+  // The main stream lasts at least half as long as any, and among those has the best rank. A tie
+  // goes to the one that began first, so that two runs of one app agree. A range keeps the main
+  // stream of its capture.
   void put_main_first(std::vector<frame_stream>& streams) const {
     const auto length_ns = [](const frame_stream& stream) {
       return stream.begin_ns(stream.size() - 1) - stream.begin_ns(0);
@@ -261,8 +268,8 @@ class frame_index_builder : public skimming_visitor {
     std::size_t most = 0;
     for (const frame_stream& one : streams) most = std::max(most, frames_in(one));
     const auto rank = [&](const frame_stream& one) {
-      return std::tuple{range_ && !one.numbered(range_->first_frame),
-                        frames_in(one) < most - most / 10, is_presented(one.kind)};
+      return std::pair{range_ && !one.numbered(range_->first_frame),
+                       stream_rank(frames_in(one), most, one.kind)};
     };
     const auto main = std::min_element(
         streams.begin(), streams.end(),

@@ -28,15 +28,33 @@ struct word_forecast {
     std::size_t length = 0;
   };
 
+  // The earlier words that a record's are stored as differences from.
+  struct model {
+    body same_type{};
+    body same_issue{};  // It comes first, as far as it goes.
+
+    std::uint64_t word_at(std::size_t i, const auto& words) const noexcept {
+      if (i < same_issue.length) return words[same_issue.at + i];
+      return i < same_type.length ? words[same_type.at + i] : 0;
+    }
+  };
+
   static constexpr std::size_t words_in_mask = 8;
 
   // Ends tend to lie as far from their begins as the last one did.
   std::uint32_t end_tag_at(std::size_t at) const noexcept { return end_base + offset_at(at); }
   void note_end(std::size_t at, std::uint32_t tag) noexcept { end_base = tag - offset_at(at); }
 
-  // A record's words tend to be near those of the last record of its type.
-  body exchange_body(std::uint32_t tag, body latest) noexcept {
-    return std::exchange(bodies[static_cast<std::size_t>(word::type_of(tag))], latest);
+  // A record's words tend to be near those of the last record of its type. A span's passes and its
+  // result come together, and both begin with the words of its issue.
+  model exchange_body(std::uint32_t tag, body latest) noexcept {
+    const word::record_type type = word::type_of(tag);
+    model earlier{std::exchange(bodies[static_cast<std::size_t>(type)], latest)};
+    if (type == span_result_body::type || type == passes_body::type) {
+      latest.length = std::min<std::size_t>(latest.length, word_count<span_issue_body>);
+      earlier.same_issue = std::exchange(issue, latest);
+    }
+    return earlier;
   }
 
   // Two types of record hold something else where the time would be.
@@ -54,6 +72,7 @@ struct word_forecast {
   std::uint32_t time = 0;
   std::uint32_t end_base = word::end;
   std::array<body, 64> bodies{};
+  body issue{};
 };
 
 // Zigzag coding: numbers near 0, of either sign, become small ones.
@@ -172,13 +191,12 @@ class event_packer {
   }
 
   // A mask says which of eight words differ from the earlier body's, and their differences follow.
-  void put_body(word_view words, word_forecast::body body, word_forecast::body earlier) noexcept {
+  void put_body(word_view words, word_forecast::body body, word_forecast::model earlier) noexcept {
     char* mask = nullptr;
     for (std::size_t i = 0; i < body.length; ++i) {
       const std::size_t bit = i % word_forecast::words_in_mask;
       if (bit == 0) *(mask = next_++) = 0;
-      const std::uint64_t change =
-          words[body.at + i] - (i < earlier.length ? words[earlier.at + i] : 0);
+      const std::uint64_t change = words[body.at + i] - earlier.word_at(i, words);
       if (change == 0) continue;
       *mask = static_cast<char>(*mask | 1 << bit);
       put(folded(static_cast<std::int64_t>(change)));
@@ -276,13 +294,12 @@ class event_unpacker {
     rest_.remove_prefix(size);
   }
 
-  void take_body(std::size_t length, word_forecast::body earlier) noexcept {
+  void take_body(std::size_t length, word_forecast::model earlier) noexcept {
     is_sound_ &= length <= count_ - at_;
     unsigned mask = 0;
     for (std::size_t i = 0; i < length && is_sound_; ++i, mask >>= 1) {
       if (i % word_forecast::words_in_mask == 0) mask = take_byte();
-      words_[at_++] = (i < earlier.length ? words_[earlier.at + i] : 0) +
-                      ((mask & 1) != 0 ? unfolded(take()) : 0);
+      words_[at_++] = earlier.word_at(i, words_) + ((mask & 1) != 0 ? unfolded(take()) : 0);
     }
   }
 

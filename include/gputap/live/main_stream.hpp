@@ -6,8 +6,8 @@
 namespace gputap::inline v2::detail {
 
 // An index of the recent frames alone would give the lead to another window after any stall. So
-// this remembers each stream's past, and applies the index's rule to the whole session: about the
-// most frames, then the app's own, then the first to begin. Only streams that still go on compete.
+// this remembers each stream's past, and ranks the streams over the whole session. Only those
+// that still go on compete.
 class main_stream_choice {
  public:
   // Puts the main stream of `index` first. `earlier` is what the previous call was given.
@@ -23,7 +23,7 @@ class main_stream_choice {
     };
     const std::uint64_t most = frames_of(std::ranges::max(now, {}, frames_of));
     const auto main = std::ranges::min_element(now, {}, [&](const past& one) {
-      return std::tuple{frames_of(one) < most - most / 10, one.is_presented, one.first_ns};
+      return std::pair{stream_rank(frames_of(one), most, one.kind), one.first_ns};
     });
     std::swap(index.streams[0], index.streams[static_cast<std::size_t>(main - now.begin())]);
     std::swap(now[0], *main);
@@ -35,12 +35,11 @@ class main_stream_choice {
     std::uint64_t frames = 0;
     std::uint64_t first_ns = 0;
     std::uint64_t latest_ns = 0;
-    bool is_presented = false;
+    frame_stream_kind kind{};
   };
 
   past past_of(const frame_stream& stream, const frame_index& earlier) const {
-    past its{stream.size(), stream.begin_ns(0), stream.begin_ns(stream.size() - 1),
-             is_presented(stream.kind)};
+    past its{stream.size(), stream.begin_ns(0), stream.begin_ns(stream.size() - 1), stream.kind};
     if (const std::optional<frame_index::position> same = earlier.find(stream.number(0))) {
       const past& before = pasts_[static_cast<std::size_t>(same->stream - earlier.streams.data())];
       its.frames += before.frames - (same->stream->size() - same->at);

@@ -64,12 +64,13 @@ class findings {
   }
 
   // True if the file has debug information for any of the addresses.
-  bool read(const module_file& file, const symbol_search& search) {
-    const open_dwarf opened{file};
-    const auto symbols = symbols_at(addresses_, opened.elf());
+  bool read(const module_file& file, const symbol_search& search, bool wants_lines) {
+    std::optional<open_dwarf> opened;
+    if (wants_lines) opened.emplace(file);
+    const auto symbols = symbols_at(addresses_, opened ? opened->elf() : file.elf());
     std::vector<described_place> described;
-    if (opened.dwarf() != nullptr)
-      described = describe_with_shared_part(addresses_, file, opened.dwarf(), search);
+    if (opened && opened->dwarf() != nullptr)
+      described = describe_with_shared_part(addresses_, file, opened->dwarf(), search);
     if (!file.is_unchanged()) return false;
     for (std::size_t at = 0; at < symbols.size(); ++at)
       symbols_[at].insert(symbols_[at].end(), symbols[at].begin(), symbols[at].end());
@@ -115,12 +116,14 @@ void name_places(const detail::code_module& module, const module_file* file,
                  std::span<detail::code_place* const> places, const symbol_search& search) {
   if (places.empty()) return;
   findings found{places};
-  const auto read = [&](const module_file& one) { return found.read(one, search); };
+  const bool wants_lines =
+      search.wants_system_lines || module.owner != detail::module_owner::system;
+  const auto read = [&](const module_file& one) { return found.read(one, search, wants_lines); };
   if (file != nullptr && (!file->is_unchanged() || build_id_of(file->elf()) != module.build_id))
     file = nullptr;
   if (file == nullptr) {
     find_debug_files(module.build_id, {}, search, read);
-  } else if (!read(*file)) {
+  } else if (!found.read(*file, search, /*wants_lines=*/true)) {
     find_debug_files(module.build_id, linked_debug_paths(*file, search), search, read);
   }
   for (detail::code_place* const place : places) {

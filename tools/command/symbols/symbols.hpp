@@ -13,6 +13,9 @@ namespace gputap::command {
 struct symbol_search {
   std::vector<std::string> folders{};
   bool may_download = false;  // From the servers of DEBUGINFOD_URLS.
+  // Whether a system library's debug file gives lines as well as names. Decompressing the C
+  // library's takes longer than all the rest of a short recording.
+  bool wants_system_lines = true;
 
   // The ELF files in the folders, by build id. They are listed once, when they are first needed.
   mutable std::optional<std::multimap<std::string, std::string>> files{};

@@ -149,7 +149,10 @@ class collector {
       if (fullness != 0) sink_.events()->bells->sampler.ring();
       if (fullness == 0) due_ns = now_ns + first_events_period_ns;
     }
-    if (sampler_ != nullptr && is_committed_ && sink_.events()->blocks.populate_more()) {
+    // An app that records little has time, and one that soon exits never needs the pages.
+    constexpr double busy_fullness = 1.0 / 64;
+    if (sampler_ != nullptr && is_committed_ && sink_.events()->blocks.populate_more() &&
+        fullness > busy_fullness) {
       due_ns = now_ns;
     }
     const std::uint64_t elapsed_ns = now_ns - std::min(now_ns, std::exchange(drained_ns_, now_ns));

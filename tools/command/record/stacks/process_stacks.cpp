@@ -16,6 +16,8 @@ using stacks::slot_state;
 constexpr std::size_t sample_block_bytes = std::size_t{64} << 10;
 constexpr std::size_t most_sample_blocks = 1024;
 
+symbol_search quick_search() { return {.wants_system_lines = false}; }
+
 // Gives the numbers of a few of `all`, in the order in which they are first asked for.
 template <class Record>
 class renumbering {
@@ -247,11 +249,11 @@ void process_stacks::name_places_in(std::span<const capture_window> windows) {
   for (const auto& [module, numbers] : places_by_module(windows)) {
     std::vector<detail::code_place*> places;
     for (const std::uint32_t number : numbers) places.push_back(&places_[number]);
-    name_places(modules_[module].record, modules_[module].file.get(), places, {});
+    name_places(modules_[module].record, modules_[module].file.get(), places, quick_search());
   }
 }
 
-// Nearly every hitch has new places in the C library, whose debug file is slow to decompress. A
+// Nearly every hitch has new places in the driver, whose debug file is slow to decompress. A
 // culprit gives no line there, so the name of a function that has been seen before will do.
 std::vector<places_to_name> process_stacks::new_places_in(const capture_window& window) {
   std::vector<places_to_name> all;
@@ -285,7 +287,7 @@ void places_to_name::name() {
   std::vector<detail::code_place*> all;
   all.reserve(places.size());
   for (auto& [number, place] : places) all.push_back(&place);
-  name_places(module, file.get(), all, {});
+  name_places(module, file.get(), all, quick_search());
 }
 
 void process_stacks::take_names(const places_to_name& named) {
