@@ -9,4 +9,4 @@ gputap_add_test(compare-rates SOURCES rates.cpp)
 if(NOT GPUTAP_PRECOMPILE)  # Those builds do not run it.
   target_compile_options(test-compare-rates PRIVATE -O2)
 endif()
-set_tests_properties(compare-rates PROPERTIES LABELS outside)
+set_tests_properties(compare-rates PROPERTIES LABELS outside TIMEOUT 900)

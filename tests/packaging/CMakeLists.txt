@@ -10,6 +10,9 @@ foreach(way fetch-content find-package add-subdirectory meson compiler-alone com
     LABELS outside TIMEOUT 900 SKIP_RETURN_CODE 77 ENVIRONMENT "${settings}")
 endforeach()
 add_dependencies(test-packaging-deb gputap_32bit)
+if(TARGET example-stutter)
+  add_dependencies(test-packaging-deb example-stutter)
+endif()
 
 gputap_add_test_command(layering COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/layering ${PROJECT_SOURCE_DIR})
 gputap_add_test_command(layering-faults COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/layering-faults)
