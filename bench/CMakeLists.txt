@@ -1,3 +1,4 @@
+enable_language(C)
 find_package(benchmark REQUIRED)
 find_library(MICROPROFILE_LIBRARY microprofile REQUIRED)
 find_library(TRACEEVENT_LIBRARY traceevent REQUIRED)
@@ -14,13 +15,19 @@ add_library(bench-compiled-out OBJECT frame_workload.cpp)
 target_compile_definitions(bench-compiled-out PRIVATE GPUTAP_DISABLE)
 target_link_libraries(bench-compiled-out PRIVATE gputap::mock)
 
+# C has flags of its own, which may not optimise.
+add_library(bench-c-scope OBJECT one_scope.c)
+target_compile_options(bench-c-scope PRIVATE -O2)
+target_link_libraries(bench-c-scope PRIVATE gputap::core)
+
 # What these measure is inlined into them, and could be compiled otherwise in a larger file.
 add_executable(gputap-bench frame_workload.cpp harness.cpp live.cpp regions.cpp scopes.cpp)
 gputap_add_joined(gputap-bench runners captures.cpp driver_calls.cpp frames.cpp stacks.cpp hitches.cpp
-  long_captures.cpp main.cpp passes.cpp peers.cpp record.cpp)
+  long_captures.cpp main.cpp passes.cpp peers.cpp record.cpp start_up.cpp)
 gputap_add_joined(gputap-bench sources broker.cpp clients.cpp dumps.cpp one_shot.cpp tracepoints.cpp)
 target_link_libraries(gputap-bench PRIVATE
-  gputap::compiled gputap::mock gputap_command_broker benchmark::benchmark bench-compiled-out ${TRACEEVENT_LIBRARY})
+  gputap::compiled gputap::mock gputap_command_broker benchmark::benchmark bench-c-scope
+  bench-compiled-out ${TRACEEVENT_LIBRARY})
 target_compile_definitions(gputap-bench PRIVATE
   GPUTAP_BENCH_LIBRARY="$<TARGET_FILE:bench-library>"
   GPUTAP_COMMAND="$<TARGET_FILE:gputap_command>"
@@ -58,13 +65,19 @@ foreach(app bench-busy-frames bench-calls bench-swaps bench-paced-swaps)
     CXX_STANDARD 20 RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   target_link_libraries(${app} PRIVATE OpenGL::OpenGL OpenGL::GLX OpenGL::EGL X11::X11)
 endforeach()
+add_executable(bench-vulkan-swaps vulkan_swaps.cpp)
+set_target_properties(bench-vulkan-swaps PROPERTIES
+  CXX_STANDARD 20 RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(bench-vulkan-swaps PRIVATE Vulkan::Vulkan ${CMAKE_DL_LIBS})
 target_compile_definitions(gputap-bench PRIVATE
   GPUTAP_BUSY_FRAMES="$<TARGET_FILE:bench-busy-frames>"
   GPUTAP_CALLS="$<TARGET_FILE:bench-calls>"
   GPUTAP_SWAPS="$<TARGET_FILE:bench-swaps>"
   GPUTAP_PACED_SWAPS="$<TARGET_FILE:bench-paced-swaps>"
+  GPUTAP_VULKAN_SWAPS="$<TARGET_FILE:bench-vulkan-swaps>"
   GPUTAP_NVIDIA_MACHINE="$<TARGET_FILE:nvidia_machine>")
-add_dependencies(gputap-bench bench-busy-frames bench-calls bench-swaps bench-paced-swaps nvidia_machine)
+add_dependencies(gputap-bench bench-busy-frames bench-calls bench-swaps bench-paced-swaps
+  bench-vulkan-swaps nvidia_machine)
 
 # Frames of many passes, which are drawn as the test game's are, and drivers that do nothing.
 find_program(GLSLANG_PROGRAM NAMES glslangValidator glslang REQUIRED)

@@ -15,6 +15,17 @@ namespace {
 
 using frame_function = void (*)(const mock::gpu&);
 
+constexpr std::chrono::nanoseconds period_at_60_hz{16'666'667};
+
+void run_frames(frame_function frame, const mock::gpu& gpu, int frames,
+                std::chrono::nanoseconds period) {
+  auto due = std::chrono::steady_clock::now();
+  for (int i = 0; i < frames; ++i) {
+    frame(gpu);
+    std::this_thread::sleep_until(due += period);
+  }
+}
+
 // The whole process's CPU time for each frame, the sampler's included.
 double ns_per_frame(frame_function frame, bool record, int frames, std::chrono::nanoseconds period,
                     bool in_flight = false) {
@@ -24,11 +35,7 @@ double ns_per_frame(frame_function frame, bool record, int frames, std::chrono::
   if (in_flight) options.flight = {.budget = std::chrono::seconds{1}, .times_median = 50};
   if (record) run.emplace(options);
   const double ns = cpu_ns(CLOCK_PROCESS_CPUTIME_ID, [&] {
-    auto due = std::chrono::steady_clock::now();
-    for (int i = 0; i < frames; ++i) {
-      frame(gpu);
-      std::this_thread::sleep_until(due += period);
-    }
+    run_frames(frame, gpu, frames, period);
     if (run) run->stop();
   });
   if (run && !in_flight) run->require_scopes(static_cast<std::uint64_t>(frames) * scopes_per_frame);
@@ -41,11 +48,27 @@ outcome flat_out(frame_function frame, bool record) {
 }
 
 // The figure is the percentage of one core that profiling adds.
+outcome share_at_60_hz(double profiled_ns) {
+  const double added = profiled_ns - ns_per_frame(compiled_out_frame, false, 120, period_at_60_hz);
+  return {added, 100 * added / period_at_60_hz.count()};
+}
+
 outcome at_60_hz(bool in_flight) {
-  constexpr std::chrono::nanoseconds period{16'666'667};
-  const double added = ns_per_frame(instrumented_frame, true, 120, period, in_flight) -
-                       ns_per_frame(compiled_out_frame, false, 120, period);
-  return {added, 100 * added / period.count()};
+  return share_at_60_hz(ns_per_frame(instrumented_frame, true, 120, period_at_60_hz, in_flight));
+}
+
+// For its first 5 s the profiler checks every frame for a hitch. This leaves those out, and the
+// stop.
+double steady_ns_per_frame() {
+  constexpr int first_frames = 320, frames = 180;
+  const mock::gpu gpu;
+  recording run{{.output = "frames.gputap"}};
+  run_frames(instrumented_frame, gpu, first_frames, period_at_60_hz);
+  const double ns = cpu_ns(CLOCK_PROCESS_CPUTIME_ID,
+                           [&] { run_frames(instrumented_frame, gpu, frames, period_at_60_hz); });
+  run.stop();
+  run.require_scopes(std::uint64_t{first_frames + frames} * scopes_per_frame);
+  return ns / frames;
 }
 
 struct memory_use {
@@ -101,6 +124,8 @@ bool add_day(const std::string& name, std::size_t when, double memory_use::* par
     add("frame/on", [] { return flat_out(instrumented_frame, true); }),
     add(
         "frame/at_60_hz", [] { return at_60_hz(false); }, 11),
+    add(
+        "frame/steady_at_60_hz", [] { return share_at_60_hz(steady_ns_per_frame()); }, 3),
     add(
         "flight/at_60_hz", [] { return at_60_hz(true); }, 11),
     add_day("flight/resident_hour", 0, &memory_use::resident),

@@ -32,6 +32,22 @@ void require(const result<T>& outcome) {
   if (!outcome) throw std::runtime_error{outcome.error().message()};
 }
 
+struct event_counter : capture_visitor {
+  std::uint64_t scopes = 0, frames = 0;
+  void frame_start(const captured_frame_start& /*start*/) { ++frames; }
+  void scope_end(const captured_scope& scope) {
+    scopes += scope.ending == scope_ending::ended && scope.frame == 0 ? 1 : 0;
+  }
+};
+
+event_counter count_events(const std::string& path) {
+  event_counter counter;
+  const result<capture> opened = capture::open(path);
+  require(opened);
+  require(opened->visit(counter));
+  return counter;
+}
+
 double to_ns(const timeval& time) {
   return static_cast<double>(time.tv_sec) * 1e9 + static_cast<double>(time.tv_usec) * 1e3;
 }
@@ -88,6 +104,8 @@ child_result run_child(const std::vector<std::string>& command) {
   return {output.str(), to_ns(usage.ru_utime) + to_ns(usage.ru_stime)};
 }
 
+std::uint64_t frames_in(const std::string& path) { return count_events(path).frames; }
+
 recording::recording(profiler_options options) : path_{scratch_path(options.output)} {
   options.output = path_;
   result<profiler> started = profiler::start(options);
@@ -101,18 +119,7 @@ recording::~recording() = default;
 
 void recording::stop() { require(profiler_->stop()); }
 
-std::uint64_t recording::scopes_delivered() const {
-  struct : capture_visitor {
-    std::uint64_t count = 0;
-    void scope_end(const captured_scope& scope) {
-      count += scope.ending == scope_ending::ended && scope.frame == 0 ? 1 : 0;
-    }
-  } counter;
-  const result<capture> opened = capture::open(path_);
-  require(opened);
-  require(opened->visit(counter));
-  return counter.count;
-}
+std::uint64_t recording::scopes_delivered() const { return count_events(path_).scopes; }
 
 void recording::require_scopes(std::uint64_t expected) const {
   if (const std::uint64_t delivered = scopes_delivered(); delivered != expected) {

@@ -41,6 +41,15 @@ struct child_result {
 // Throws unless the program exits with 0.
 child_result run_child(const std::vector<std::string>& command);
 
+// Settings of a child's environment, each of which chooses a software driver.
+inline constexpr const char* on_softpipe = "GALLIUM_DRIVER=softpipe";
+inline constexpr const char* on_llvmpipe = "GALLIUM_DRIVER=llvmpipe";
+inline constexpr const char* on_lavapipe =
+    "VK_ICD_FILENAMES=/usr/share/vulkan/icd.d/lvp_icd.x86_64.json";
+
+// How many frames begin in that capture. Throws if it cannot be read.
+std::uint64_t frames_in(const std::string& path);
+
 // A profiler with its default sources, which has had time to make its memory ready.
 class recording {
  public:
@@ -61,6 +70,7 @@ class recording {
 // Subjects, each holding one empty scope.
 void scope_in_executable();
 subject scope_in_library();
+extern "C" void scope_in_c();
 
 // Registers the benchmarks that run other profilers.
 void add_peers();

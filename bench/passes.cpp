@@ -117,10 +117,9 @@ bool add_pass_driver(const pass_driver& driver) {
 
 [[maybe_unused]] const bool pass_benchmarks[] = {
     add_pass_driver({"gl", "simulated", "LD_PRELOAD=" GPUTAP_IDLE_GL, 200}),
-    add_pass_driver({"gl", "softpipe", "GALLIUM_DRIVER=softpipe", 20}),
+    add_pass_driver({"gl", "softpipe", on_softpipe, 20}),
     add_pass_driver({"vulkan", "simulated", "VK_ICD_FILENAMES=" GPUTAP_IDLE_VULKAN, 200}),
-    add_pass_driver(
-        {"vulkan", "lavapipe", "VK_ICD_FILENAMES=/usr/share/vulkan/icd.d/lvp_icd.x86_64.json", 20}),
+    add_pass_driver({"vulkan", "lavapipe", on_lavapipe, 20}),
 };
 
 }  // namespace

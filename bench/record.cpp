@@ -27,7 +27,7 @@ struct drawn {
 // MangoHud's log starts after a second and lasts for one, so each app is timed within that.
 struct timed_app {
   std::string name;
-  std::string driver;
+  std::string setting;  // Of the environment, which chooses the driver.
   words command;
   drawn (*read)(const std::string& output);
   int rounds;
@@ -68,7 +68,12 @@ std::uint64_t lines_in(const std::string& folder) {
   return count;
 }
 
-double ns_per_frame(const timed_app& app, recorder kind) {
+struct frame_cost {
+  double ns = 0;
+  double bytes = 0;  // In gputap's capture, with a share of all that it holds besides frames.
+};
+
+frame_cost cost_per_frame(const timed_app& app, recorder kind) {
   const std::string folder = scratch_path("record");
   const std::string capture = folder + "/run.gputap";
   std::filesystem::remove_all(folder);
@@ -82,18 +87,12 @@ double ns_per_frame(const timed_app& app, recorder kind) {
         "mangohud", "--dlsym"}}};
   // On one CPU, the recorder's own threads count too, and no frame waits for an idle core to wake.
   static const std::string cpu = std::to_string(::sched_getcpu());
-  words command{"taskset",
-                "-c",
-                cpu,
-                "xvfb-run",
-                "-a",
-                "env",
-                "LIBGL_ALWAYS_SOFTWARE=1",
-                "GALLIUM_DRIVER=" + app.driver};
+  words command{"taskset",  "-c", cpu, "xvfb-run", "-a", "env", "LIBGL_ALWAYS_SOFTWARE=1",
+                app.setting};
   command.insert(command.end(), prefixes[kind].begin(), prefixes[kind].end());
   command.insert(command.end(), app.command.begin(), app.command.end());
   const drawn timed = app.read(run_child(command).output);
-  if (kind == alone) return timed.ns_per_frame;
+  if (kind == alone) return {timed.ns_per_frame};
   const std::uint64_t kept = kind == with_gputap ? frames_with_gpu_time(capture) : lines_in(folder);
   // gputap must have them all. MangoHud's log has fewer rows than frames on a busy machine, which
   // can only lower its cost, so it need only show that it was logging.
@@ -101,25 +100,32 @@ double ns_per_frame(const timed_app& app, recorder kind) {
     throw std::runtime_error{(kind == with_gputap ? "gputap kept " : "MangoHud kept ") +
                              std::to_string(kept) + " frames of " + std::to_string(timed.frames)};
   }
-  return timed.ns_per_frame;
+  if (kind == with_mangohud) return {timed.ns_per_frame};
+  return {timed.ns_per_frame, static_cast<double>(std::filesystem::file_size(capture)) /
+                                  static_cast<double>(frames_in(capture))};
 }
 
-// For each recorder, sorted: the frame time alone, or what was added to it.
-using round_figures = std::array<std::vector<double>, 3>;
+// Each list is sorted.
+struct round_figures {
+  std::array<std::vector<double>, 3> ns;  // By recorder: the frame time alone, or what was added.
+  std::vector<double> bytes;
+};
 
 round_figures run_rounds(const timed_app& app) {
   round_figures all;
   for (int round = 0; round < app.rounds; ++round) {
-    std::array<double, 3> ns{};
+    std::array<frame_cost, 3> costs{};
     for (int turn = 0; turn < 3; ++turn) {
       const auto kind = static_cast<recorder>((round + turn) % 3);
-      ns[kind] = ns_per_frame(app, kind);
+      costs[kind] = cost_per_frame(app, kind);
     }
-    all[alone].push_back(ns[alone]);
-    all[with_gputap].push_back(ns[with_gputap] - ns[alone]);
-    all[with_mangohud].push_back(ns[with_mangohud] - ns[alone]);
+    all.ns[alone].push_back(costs[alone].ns);
+    all.ns[with_gputap].push_back(costs[with_gputap].ns - costs[alone].ns);
+    all.ns[with_mangohud].push_back(costs[with_mangohud].ns - costs[alone].ns);
+    all.bytes.push_back(costs[with_gputap].bytes);
   }
-  for (std::vector<double>& figures : all) std::ranges::sort(figures);
+  for (std::vector<double>& figures : all.ns) std::ranges::sort(figures);
+  std::ranges::sort(all.bytes);
   return all;
 }
 
@@ -129,7 +135,7 @@ bool add_app(const timed_app& app) {
       std::async(std::launch::deferred, run_rounds, app);
   const auto add_figure = [&](const std::string& name, recorder kind, bool is_spread) {
     const auto figure = [=] {
-      const std::vector<double>& ns = rounds.get()[kind];
+      const std::vector<double>& ns = rounds.get().ns[kind];
       const double shown = is_spread ? ns.back() - ns.front() : ns[ns.size() / 2];
       return outcome{std::abs(shown), shown / 1e3};
     };
@@ -140,7 +146,11 @@ bool add_app(const timed_app& app) {
     add_figure("gputap", with_gputap, is_spread);
     add_figure("mangohud", with_mangohud, is_spread);
   }
-  return true;
+  const auto bytes = [=] {
+    const std::vector<double>& all = rounds.get().bytes;
+    return outcome{0, all[all.size() / 2]};
+  };
+  return add("record/" + app.name + "/bytes", bytes, 1);
 }
 
 // What gputap's threads and the command take of a core, at 60 frames a second, beside a stand-in
@@ -148,7 +158,7 @@ bool add_app(const timed_app& app) {
 outcome beside_nvidia() {
   const std::string path = scratch_path("nvidia.gputap");
   const std::string output =
-      run_child({"xvfb-run", "-a", "env", "LIBGL_ALWAYS_SOFTWARE=1", "GALLIUM_DRIVER=softpipe",
+      run_child({"xvfb-run", "-a", "env", "LIBGL_ALWAYS_SOFTWARE=1", on_softpipe,
                  std::string{"LD_PRELOAD="} + GPUTAP_NVIDIA_MACHINE, GPUTAP_COMMAND, "record", "-o",
                  path, "--", GPUTAP_PACED_SWAPS, "1000", "11000"})
           .output;
@@ -169,10 +179,12 @@ outcome beside_nvidia() {
 
 [[maybe_unused]] const bool record_benchmarks[] = {
     add("record/nvidia/at_60_hz", beside_nvidia, 3),
-    add_app({"softpipe", "softpipe", {GPUTAP_SWAPS, "1200", "1900", "2300"}, read_swaps, 7}),
-    add_app({"llvmpipe", "llvmpipe", {GPUTAP_SWAPS, "1200", "1900", "2300"}, read_swaps, 7}),
+    add_app({"softpipe", on_softpipe, {GPUTAP_SWAPS, "1200", "1900", "2300"}, read_swaps, 7}),
+    add_app({"llvmpipe", on_llvmpipe, {GPUTAP_SWAPS, "1200", "1900", "2300"}, read_swaps, 7}),
+    add_app(
+        {"lavapipe", on_lavapipe, {GPUTAP_VULKAN_SWAPS, "1200", "1900", "2300"}, read_swaps, 5}),
     add_app({"glmark2",
-             "llvmpipe",
+             on_llvmpipe,
              {"glmark2", "--reuse-context", "-b", "clear:duration=1.15", "-b", "build:duration=0.7",
               "-b", "clear:duration=0.5"},
              read_glmark2,

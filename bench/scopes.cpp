@@ -127,6 +127,7 @@ outcome instructions(const std::string& where) {
     add("floor", [] { return outcome{floor_ns()}; }),
     add("scope/executable", [] { return calling_thread(scope_in_executable, 1); }),
     add("scope/library", [] { return calling_thread(scope_in_library(), 1); }),
+    add("scope/c", [] { return calling_thread(scope_in_c, 1); }),
     add("scope/run_time_name", [] { return calling_thread(scope_with_run_time_name, 1); }),
     add("scope/stage", [] { return calling_thread(eight_stages, 8); }),
     add("scope/no_profiler", with_no_profiler),

@@ -26,8 +26,7 @@ struct sampled_time : capture_visitor {
 
 busy_run run_busy_frames(bool under_record, int seconds, int hitch_ms) {
   const std::string path = scratch_path("busy.gputap");
-  std::vector<std::string> command{"xvfb-run", "-a", "env", "LIBGL_ALWAYS_SOFTWARE=1",
-                                   "GALLIUM_DRIVER=softpipe"};
+  std::vector<std::string> command{"xvfb-run", "-a", "env", "LIBGL_ALWAYS_SOFTWARE=1", on_softpipe};
   if (under_record) command.insert(command.end(), {GPUTAP_COMMAND, "record", "-o", path, "--"});
   command.insert(command.end(),
                  {GPUTAP_BUSY_FRAMES, std::to_string(seconds), std::to_string(hitch_ms)});
