@@ -41,6 +41,11 @@ class table_reporter : public benchmark::ConsoleReporter {
         std::printf("%8s\n", "not run");
         continue;
       }
+      // A divisor that is a difference can be lost in the noise, and a negative ratio would pass.
+      if (*bottom <= 0) {
+        std::printf("%8s\n", "unknown");
+        continue;
+      }
       const double figure = *top / *bottom;
       std::printf("%8.2f %-13s", figure, std::string{line.unit}.c_str());
       if (line.at_most) {
