@@ -24,7 +24,11 @@ struct drawn {
   std::uint64_t frames = 0;
 };
 
-// MangoHud's log starts after a second and lasts for one, so each app is timed within that.
+// MangoHud 0.6.8 starts its log with the app, whatever delay it is given, and writes it when its
+// two seconds are over. So each app is timed within those, and then draws on for at least this
+// long.
+constexpr std::chrono::milliseconds untimed_end{1100};
+
 struct timed_app {
   std::string name;
   std::string setting;  // Of the environment, which chooses the driver.
@@ -59,9 +63,14 @@ std::uint64_t frames_with_gpu_time(const std::string& path) {
   return opened && opened->visit(counter) ? counter.count : 0;
 }
 
-std::uint64_t lines_in(const std::string& folder) {
+// For a run that has just ended. A log that stopped before the timed frames did would be cheap.
+std::uint64_t logged_lines(const std::string& folder) {
+  const auto now = std::chrono::file_clock::now();
   std::uint64_t count = 0;
   for (const auto& file : std::filesystem::directory_iterator{folder}) {
+    if (now - file.last_write_time() > untimed_end) {
+      throw std::runtime_error{"MangoHud's log may have ended before the timed frames did"};
+    }
     std::ifstream log{file.path()};
     for (std::string line; std::getline(log, line);) ++count;
   }
@@ -81,7 +90,7 @@ frame_cost cost_per_frame(const timed_app& app, recorder kind) {
   const std::array<words, 3> prefixes{
       {{},
        {GPUTAP_COMMAND, "record", "-o", capture, "--"},
-       {"MANGOHUD_CONFIG=no_display,permit_upload=0,autostart_log=1,log_duration=1,log_interval=0,"
+       {"MANGOHUD_CONFIG=no_display,permit_upload=0,autostart_log=1,log_duration=2,log_interval=0,"
         "output_folder=" +
             folder,
         "mangohud", "--dlsym"}}};
@@ -93,7 +102,8 @@ frame_cost cost_per_frame(const timed_app& app, recorder kind) {
   command.insert(command.end(), app.command.begin(), app.command.end());
   const drawn timed = app.read(run_child(command).output);
   if (kind == alone) return {timed.ns_per_frame};
-  const std::uint64_t kept = kind == with_gputap ? frames_with_gpu_time(capture) : lines_in(folder);
+  const std::uint64_t kept =
+      kind == with_gputap ? frames_with_gpu_time(capture) : logged_lines(folder);
   // gputap must have them all. MangoHud's log has fewer rows than frames on a busy machine, which
   // can only lower its cost, so it need only show that it was logging.
   if (kept < (kind == with_gputap ? timed.frames : timed.frames / 10)) {
@@ -179,14 +189,13 @@ outcome beside_nvidia() {
 
 [[maybe_unused]] const bool record_benchmarks[] = {
     add("record/nvidia/at_60_hz", beside_nvidia, 3),
-    add_app({"softpipe", on_softpipe, {GPUTAP_SWAPS, "1200", "1900", "2300"}, read_swaps, 7}),
-    add_app({"llvmpipe", on_llvmpipe, {GPUTAP_SWAPS, "1200", "1900", "2300"}, read_swaps, 7}),
-    add_app(
-        {"lavapipe", on_lavapipe, {GPUTAP_VULKAN_SWAPS, "1200", "1900", "2300"}, read_swaps, 5}),
+    add_app({"softpipe", on_softpipe, {GPUTAP_SWAPS, "500", "1200", "2300"}, read_swaps, 7}),
+    add_app({"llvmpipe", on_llvmpipe, {GPUTAP_SWAPS, "500", "1200", "2300"}, read_swaps, 7}),
+    add_app({"lavapipe", on_lavapipe, {GPUTAP_VULKAN_SWAPS, "500", "1200", "2300"}, read_swaps, 5}),
     add_app({"glmark2",
              on_llvmpipe,
-             {"glmark2", "--reuse-context", "-b", "clear:duration=1.15", "-b", "build:duration=0.7",
-              "-b", "clear:duration=0.5"},
+             {"glmark2", "--reuse-context", "-b", "clear:duration=0.45", "-b", "build:duration=0.7",
+              "-b", "clear:duration=1.2"},
              read_glmark2,
              7}),
 };
