@@ -26,7 +26,7 @@ std::vector<std::uint64_t> any_words(std::mt19937_64& random) {
     if (choice == 0) {
       words.push_back(random() >> random() % 64);
     } else if (choice == 1) {
-      add(word::long_tag(static_cast<word::record_type>(random() % 8), small() % 20));
+      add(word::long_tag(static_cast<word::record_type>(random() % 13), small() % 20));
     } else {
       add(small() << word::site_shift);
       add(static_cast<std::uint32_t>(8 * words.size()) + (choice == 2 ? 4 * small() : 0) +

@@ -1,6 +1,8 @@
 // What a recording says of its names and frames, and how a new kind of record gets into it.
 #include "record/rig.hpp"
 
+#include <gputap/os/speed_probe.hpp>
+#include <gputap/record/rings/tick_clock.hpp>
 #include <gputap/record/scopes/profiler_calls.hpp>
 
 #include <thread>
@@ -110,7 +112,7 @@ TEST_CASE_FIXTURE(rig, "a frame says which stream it is of") {
 }
 
 TEST_CASE_FIXTURE(rig, "frames probe the CPU's speed, at most 100 times a second") {
-  struct : skimming_visitor {
+  struct : detail::skimming_visitor {
     void speed_probe(std::uint64_t begin_ns, std::uint64_t /*end_ns*/) { ns.push_back(begin_ns); }
     std::vector<std::uint64_t> ns;
   } probes;
