@@ -191,11 +191,25 @@ TEST_CASE("a change of the CPU's clock speed neither makes a regression nor hide
   json same = slower.parsed(0);
   CHECK((same["cpu.work"]["base"] == 4 * ms && same["cpu.work"]["new"] == 4 * ms));
   CHECK(same["gpu.work"]["new"] == 5 * ms);
-  CHECK_CONTAINS(slower.text(), "The CPU's clock was 20% slower in the new runs.");
+  CHECK_CONTAINS(slower.text(),
+                 "The CPU's clock was 20% slower in the new runs, so these are scaled");
 
-  const builds faster{usual, always({.worker_ns = 0, .probe_ns = 1600})};
+  builds faster;
+  for (int pair = 0; pair < 2; ++pair) {
+    faster.add("base", usual);
+    faster.add("new", always({.worker_ns = 0, .probe_ns = 1600}));
+  }
   CHECK(faster.parsed(1)["cpu.work"]["new"] == 5 * ms);
   CHECK(builds{usual, always({.worker_ns = 0})}.parsed(0)["cpu.work"]["new"] == 4 * ms);
+}
+
+TEST_CASE("work that takes as long at any clock speed is not scaled") {
+  builds runs;
+  for (const std::uint64_t probe_ns : {2000U, 2040U}) {
+    runs.add("base", always({.probe_ns = probe_ns}));
+    runs.add("new", always({.probe_ns = probe_ns - 400}));
+  }
+  CHECK(runs.parsed(0)["cpu.work"]["change"] == 0);
 }
 
 TEST_CASE("a rise that is a trifle beside the frame passes, however large its share") {
