@@ -27,6 +27,42 @@ TEST_CASE_FIXTURE(scripted_run, "an ordinary ending gives a whole capture, to it
   CHECK_FALSE(contains(shell(folder, "gputap compare run.gputap run.gputap").err, "unfinished"));
 }
 
+TEST_CASE_FIXTURE(scripted_run,
+                  "every form of the report says that a run hung or may have crashed") {
+  std::string kind;
+  std::string caveat;
+  SUBCASE("frozen") {
+    record("-- scripted-app frames 5 1 freeze", 130);
+    kind = "hung";
+    caveat = "HUNG: the run hung in frame 6, until it was stopped.";
+  }
+  SUBCASE("behind a pipe") {
+    record("-- sh -c 'scripted-app frames 6 1 abort | cat'");
+    kind = "may_have_crashed";
+    caveat = "MAY HAVE CRASHED: the run ended without calling `exit` in frame 6";
+  }
+  const auto report = [&](const std::string& words) {
+    const outcome ran = shell(folder, "gputap report run.gputap " + words);
+    REQUIRE_MESSAGE(ran.status == 0, ran.err);
+    return ran.out;
+  };
+  for (const std::string range : {"", "--from 2", "--to 3"}) {
+    const std::string text = report(range);
+    INFO(range, "\n", text);
+    CHECK(text.starts_with(caveat));
+    CHECK(contains(text, "At the end, thread") == (range != "--to 3"));
+    const nlohmann::json ending = nlohmann::json::parse(report(range + " --json")).at("bad_ending");
+    CHECK(ending.at("kind") == kind);
+    CHECK(ending.at("frame") == 6);
+  }
+  CHECK_CONTAINS(report("--html -"), caveat);
+}
+
+TEST_CASE_FIXTURE(scripted_run, "a run that may have crashed before its first frame has a page") {
+  record("-- sh -c 'scripted-app abort | cat'");
+  CHECK_CONTAINS(shell(folder, "gputap report run.gputap --html -").out, "MAY HAVE CRASHED");
+}
+
 TEST_CASE_FIXTURE(scripted_run, "each program of a process that calls exec has a whole capture") {
   record("-- scripted-app frames 5 0 exec frames 4 0 exec frames 3 0 exec frames 2 0");
   REQUIRE(summary.at("captures").size() == 4);

@@ -142,7 +142,7 @@ TEST_CASE("a figure is an upper bound only if one of its spans may hold idle tim
                            " sky 2 0 200 ns 100 ns ", " all (whole frame) 1 0 300 ns "}) {
     CHECK_CONTAINS(text, part);
   }
-  CHECK_FALSE(contains(text, "took longest"));
+  CHECK_FALSE(contains(text, "had the longest GPU time"));
   CHECK_CONTAINS(output_of(folder, "gputap export --format json -o - " + made.path()),
                  "upper bound");
 }

@@ -173,10 +173,10 @@ TEST_CASE("stat finds mistakes before the command runs") {
   refused("-e gpu.busy, -- touch ran", "empty name");
   refused("-o absent/out -- touch ran", "absent/out");
   refused("-I 1 -- touch ran", "10ms");
-  refused("-p 1 -- touch ran", "excludes");
+  refused("-p 1 -- touch ran", "do not go with a command");
   refused("-p 0", "not a process id");
   refused("-p 99999", "no such process");
-  refused("-e gpu.busy.self --duration 1s", "counts a task");
+  refused("-e gpu.busy.self --duration 1s", "is counted for one process");
   refused("--", "nothing to count");
 }
 

@@ -12,6 +12,7 @@
 
 #include <cmath>
 #include <set>
+#include <sstream>
 
 namespace gputap::test {
 namespace {
@@ -69,6 +70,24 @@ TEST_CASE("help and the version go to standard output") {
   CHECK_CONTAINS(succeed(folder, "gputap report --help"), "--json");
 }
 
+TEST_CASE("each subcommand's help fits a terminal, and has examples") {
+  const scratch_folder folder;
+  std::istringstream names{succeed(folder, "gputap __complete '' | sed 1d | cut -f 1")};
+  int count = 0;
+  for (std::string name; names >> name; ++count) {
+    const std::string help = succeed(folder, "gputap " + name + " --help");
+    INFO(help);
+    std::istringstream lines{help};
+    for (std::string line; std::getline(lines, line);) CHECK(line.size() <= 80);
+    const std::size_t examples = help.find("\nExamples:\n");
+    REQUIRE(examples != std::string::npos);
+    CHECK_CONTAINS(help.substr(examples), "gputap " + name + " ");
+  }
+  CHECK(count >= 12);
+  CHECK_CONTAINS(succeed(folder, "gputap record --help"), "record [OPTIONS] -- COMMAND...\n");
+  CHECK_CONTAINS(succeed(folder, "gputap export --help"), "export [OPTIONS] CAPTURE -o FILE\n");
+}
+
 TEST_CASE("a usage error is an error") {
   const scratch_folder folder;
   for (const char* part : {"a subcommand is needed, one of ", " report,", " export,"})
@@ -78,6 +97,7 @@ TEST_CASE("a usage error is an error") {
   check_refused(folder, "gputap report", "CAPTURE is required. See `gputap report --help`");
   check_refused(folder, "gputap report a b", "not expected: b");
   check_refused(folder, "gputap report a --jsno", "--jsno");
+  check_refused(folder, "gputap record game --windowed", "as in `gputap record -- game`");
   check_refused(folder, "gputap export a", "--output is required");
   check_refused(folder, "gputap \"$(printf 'a\\033[2J')\"", "a\\x1b[2J");
 }
@@ -86,6 +106,7 @@ TEST_CASE_FIXTURE(recorded_app, "the JSON report has the pinned keys, and null f
   const json report = json::parse(succeed(folder, "gputap report run.gputap --json"));
   CHECK(report.at("simulated") == true);
   CHECK(report.at("damage").is_null());
+  CHECK(report.at("bad_ending").is_null());
   CHECK(report.at("frames").at("count") == 200);
   CHECK(report.at("frames").at("p99_ns") == 10'000'000);
   CHECK(report.at("frames").at("low_1_percent_fps") == 100);

@@ -50,7 +50,7 @@ TEST_CASE("the report leads with a summary, and the worst frames with their caus
     at = text.find(next, at);
     REQUIRE_MESSAGE(at != std::string::npos, next, " is not in its place in: ", text);
   }
-  CHECK_CONTAINS(text, "The worst of 12 like it, from frame 280 to 291.");
+  CHECK_CONTAINS(text, "This is the worst of 12 similar frames, from frame 280 to 291.");
 
   const nlohmann::json report = report_data(folder, "run.gputap --frame 190");
   CHECK(report.at("triggers").empty());
@@ -110,7 +110,8 @@ TEST_CASE("an inconclusive frame names what would settle it, and a lost one is r
   file.finish();
   const scratch_folder folder;
   CHECK_CONTAINS(report_words(folder, file.path()),
-                 "Frame 2 took 40.00 ms (usually 10.00): inconclusive To settle it: the CPU time "
+                 "Frame 2 took 40.00 ms (usually 10.00): inconclusive To find the cause, gputap "
+                 "would need the CPU time "
                  "of the frame's thread");
   CHECK_CONTAINS(report_words(folder, file.path() + " --frame 5"), "Its time is unknown");
   CHECK(report_data(folder, file.path() + " --frame 5").at("frame").at("verdict").is_null());
@@ -147,13 +148,13 @@ TEST_CASE("after a hang or a crash, the report says what was open") {
   app.stop();
   const std::string hung = report_words(app.folder, "run-1.gputap");
   CHECK_CONTAINS(hung, "because frame 21 had not ended after 1.");
-  CHECK_CONTAINS(hung, "`render`: frame 21 > `load` > `deadlock`.");
+  CHECK_CONTAINS(hung, "`render` was inside frame 21 > `load` > `deadlock`.");
   CHECK_CONTAINS(hung, "No frame that ended was slow");
 
   REQUIRE(recover(app.folder / "left", app.folder / "crash.gputap"));
   const std::string crashed = report_words(app.folder, "crash.gputap");
   CHECK_CONTAINS(crashed, "recovered because the process died");
-  CHECK_CONTAINS(crashed, "`render`: frame 21 > `load` > `fault`.");
+  CHECK_CONTAINS(crashed, "`render` was inside frame 21 > `load` > `fault`.");
   CHECK(report_data(app.folder, "crash.gputap").at("open_at_end").at(2).at("name") == "fault");
 }
 

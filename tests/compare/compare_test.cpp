@@ -165,7 +165,7 @@ TEST_CASE("a regression exits with 1, and self time explains it") {
   REQUIRE(all["causes"].size() == 1);
   CHECK(all["causes"][0]["id"] == "scope:cull");
   CHECK(all["causes"][0]["more_ns"] == ms);
-  CHECK_CONTAINS(runs.run().out, "One run a side cannot show");
+  CHECK_CONTAINS(runs.run().out, "One run of each build");
   CHECK(runs.parsed(0, "--threshold 12%")["verdict"] == "same");
   CHECK(runs.parsed(0, "--run-noise 5%")["verdict"] == "unsure");
   CHECK(runs.parsed(0, "--gate gpu.median")["verdict"] == "same");

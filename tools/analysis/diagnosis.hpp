@@ -99,8 +99,9 @@ class diagnosis {
     explicit second_pass(frame_facts& facts)
         : summary_visitor{facts.info, facts.all_frames, facts.gpu.times}, facts_{facts} {}
 
-    using detail_records = record_list<thread_snapshot, driver_call, call_totals, code_module,
-                                       code_place, call_stack, stack_sample, sampled_span>;
+    using detail_records =
+        record_list<thread_snapshot, driver_call, call_totals, code_module, code_place, call_stack,
+                    stack_sample, sampled_span, run_ending>;
 
     // Flattened, since in a large file the compiler stops inlining before it gets to these.
     [[gnu::flatten]] void scope_begin(const captured_scope& scope) {

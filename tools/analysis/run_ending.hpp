@@ -15,6 +15,19 @@ struct run_ending {
   kind how = kind::frozen;
 };
 
+// " in frame 312", or nothing for frame 0.
+inline std::string in_frame_clause(std::uint64_t frame) {
+  return frame == 0 ? "" : " in frame " + std::to_string(frame);
+}
+
+// A clause such as "the run hung in frame 312, until it was stopped".
+inline std::string ending_clause(run_ending::kind how, std::uint64_t last_frame) {
+  if (how == run_ending::kind::frozen)
+    return "the run hung" + in_frame_clause(last_frame) + ", until it was stopped";
+  return "the run ended without calling `exit`" + in_frame_clause(last_frame) +
+         ", and its launcher or pipe hid whether it crashed";
+}
+
 template <>
 struct record_kind<run_ending> {
   static constexpr chunk_type type{four_letters("ENDS")};

@@ -23,14 +23,11 @@ inline constexpr std::string_view drew_no_frame = "the run drew no frame";
 // must not have been narrowed to one.
 inline std::optional<std::string> why_run_failed(const capture& source) {
   const capture_info& whole = source.info();
-  const auto in_frame = [](std::uint64_t frame) {
-    return frame == 0 ? "" : " in frame " + std::to_string(frame);
-  };
   for (const captured_trigger& one : whole.triggers) {
-    if (one.kind == trigger_kind::crash) return "the run crashed" + in_frame(one.frame);
-    if (one.kind == trigger_kind::hang) return "the run hung" + in_frame(one.frame);
+    if (one.kind == trigger_kind::crash) return "the run crashed" + in_frame_clause(one.frame);
+    if (one.kind == trigger_kind::hang) return "the run hung" + in_frame_clause(one.frame);
     if (one.kind == trigger_kind::sudden_end)
-      return "the run ended without calling `exit`" + in_frame(one.frame);
+      return "the run ended without calling `exit`" + in_frame_clause(one.frame);
   }
   if (!whole.triggers.empty())
     return "the capture is a flight recorder's stretch, whose frames are not typical of its run";
@@ -39,12 +36,7 @@ inline std::optional<std::string> why_run_failed(const capture& source) {
   run_outline run;
   if (const auto read = source.visit(run); !read)
     return "its capture cannot be read: " + read.error().cause;
-  if (run.ending == run_ending::kind::frozen)
-    return "the run hung" + in_frame(whole.frames_begun) + ", until it was stopped";
-  if (run.ending) {
-    return "the run ended without calling `exit`" + in_frame(whole.frames_begun) +
-           ", and its launcher or pipe hid whether it crashed";
-  }
+  if (run.ending) return ending_clause(*run.ending, whole.frames_begun);
   if (whole.frames_begun == 0 && !run.has_frames) return std::string{drew_no_frame};
   return std::nullopt;
 }

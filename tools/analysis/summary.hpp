@@ -10,6 +10,7 @@
 #include <analysis/losses.hpp>
 #include <analysis/measurements.hpp>
 #include <analysis/points.hpp>
+#include <analysis/run_ending.hpp>
 #include <analysis/scopes.hpp>
 #include <gputap/analysis/counters.hpp>
 #include <gputap/analysis/frame_index.hpp>
@@ -39,11 +40,12 @@ struct capture_summary {
   std::vector<driver_call_summary> driver_calls{};
   std::optional<capture_range>
       range{};  // With one, only the losses and clients are the whole run's.
+  std::optional<run_ending::kind> ending{};  // Of the whole run, if it ended badly.
 };
 
 class summary_visitor : public capture_visitor {
  public:
-  using detail_records = record_list<driver_call, call_totals>;
+  using detail_records = record_list<driver_call, call_totals, run_ending>;
 
   // It fills `gpu_times`, which the verdicts use too.
   summary_visitor(const capture_info& info, const frame_index& index, frame_gpu_times& gpu_times)
@@ -81,6 +83,7 @@ class summary_visitor : public capture_visitor {
   void client(const client_event& event) { clients_.add(event); }
   void called(const driver_call& call) { calls_.add(call); }
   void called(const call_totals& totals) { calls_.add(totals); }
+  void ended(const run_ending& its) { ending_ = its.how; }
   void gpu_span(const captured_gpu_span& span) {
     gpu_passes_.add(span);
     gpu_times_.add(index_.in_main_stream(span));
@@ -112,7 +115,8 @@ class summary_visitor : public capture_visitor {
             {frames_.begin() + 1, frames_.end()},
             index_.streams_left_out,
             calls_.finish(),
-            index_.range};
+            index_.range,
+            ending_};
   }
 
  private:
@@ -136,6 +140,7 @@ class summary_visitor : public capture_visitor {
   client_summarizer clients_;
   gpu_pass_summarizer gpu_passes_;
   driver_call_summarizer calls_;
+  std::optional<run_ending::kind> ending_;
   frame_gpu_times& gpu_times_;
 };
 

@@ -1,5 +1,6 @@
 #include "command_line.hpp"
 
+#include "help.hpp"
 #include "output.hpp"
 
 #include <CLI/App.hpp>
@@ -56,6 +57,19 @@ std::optional<error> unknown_option(const CLI::App& chosen) {
   return std::nullopt;
 }
 
+// Empty unless the subcommand runs a command, and was given one without the `--` before it.
+std::optional<error> missing_dashes(const CLI::App& chosen,
+                                    const subcommand::description& described) {
+  const std::vector<std::string> left = chosen.remaining();
+  if (described.command == nullptr || !described.command->empty() || left.empty() ||
+      left[0].starts_with('-') || !std::ranges::all_of(described.arguments, &argument::is_option))
+    return std::nullopt;
+  return argument_error(
+      "`" + left[0] + "` was not expected",
+      detail::concat("If it is the command to run, put `--` before it, as in `gputap ",
+                     described.name, " -- ", left[0], "`"));
+}
+
 }  // namespace
 
 std::vector<std::string> argument::spellings() const { return CLI::detail::split(names, ','); }
@@ -75,8 +89,8 @@ result<int> run_command_line(std::span<const std::unique_ptr<subcommand>> subcom
     return print(sections);
   }
 
-  CLI::App parser{"Shows what the GPU did, and why a frame was slow.", "gputap"};
-  parser.set_version_flag("--version", "gputap " GPUTAP_VERSION, "Print the version and exit");
+  CLI::App parser{"", "gputap"};
+  parser.set_version_flag("--version", "gputap " GPUTAP_VERSION);
   parser.require_subcommand(0, 1);
   std::vector<std::string> names;
   for (const subcommand::description& described : descriptions) {
@@ -90,22 +104,30 @@ result<int> run_command_line(std::span<const std::unique_ptr<subcommand>> subcom
     }
   }
 
+  const auto description_of = [&](const CLI::App& chosen) -> const subcommand::description& {
+    return *std::ranges::find(descriptions, chosen.get_name(), &subcommand::description::name);
+  };
   try {
     parser.parse(argc, argv);
   } catch (const CLI::CallForVersion&) {
     return print(parser.version() + "\n");
   } catch (const CLI::Success&) {
-    return print(parser.help());
+    const std::vector<CLI::App*> chosen = parser.get_subcommands();
+    return print(chosen.empty() ? help::of_command(descriptions)
+                                : help::of_subcommand(description_of(*chosen.front())));
   } catch (const CLI::ParseError& failure) {
     for (const CLI::App* chosen : parser.get_subcommands()) {
+      if (const std::optional<error> bare = missing_dashes(*chosen, description_of(*chosen)))
+        return *bare;
       if (const std::optional<error> unknown = unknown_option(*chosen)) return *unknown;
     }
     const std::vector<std::string> left = parser.remaining();
     if (!parser.get_subcommands().empty() || left.empty() || left[0].starts_with('-')) {
       return usage_error(parser, failure.what());
     }
-    return argument_error("there is no subcommand `" + left[0] + "`",
-                          detail::suggest_names(left[0], names));
+    return argument_error(
+        "there is no subcommand `" + left[0] + "`",
+        detail::suggest_names(left[0], names) + ". `gputap --help` describes them all");
   }
   for (std::size_t i = 0; i < names.size(); ++i) {
     if (parser.got_subcommand(names[i])) return subcommands[i]->run();

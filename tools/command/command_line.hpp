@@ -20,7 +20,7 @@ struct argument {
   std::string names;  // "CAPTURE" is positional; "-o,--output" is an option.
   // A list takes one value each time that its option is given.
   std::variant<bool*, std::string*, std::optional<std::string>*, std::vector<std::string>*> target;
-  std::string help;
+  std::string help;           // Whole sentences, without the last full stop.
   std::string placeholder{};  // For an option's value.
   bool required = false;
 
@@ -33,13 +33,21 @@ inline error argument_error(std::string_view cause, std::string_view remedy) {
   return detail::make_error(std::errc::invalid_argument, "use these arguments", cause, remedy);
 }
 
+// A command line that --help shows.
+struct example {
+  std::string purpose;
+  std::string line;
+};
+
 class subcommand {
  public:
   struct description {
     std::string name;
     std::string summary;
-    std::vector<argument> arguments;              // They point into the subcommand.
+    std::vector<argument> arguments;  // They point into the subcommand.
+    std::vector<example> examples;
     std::vector<std::string>* command = nullptr;  // Takes the words after `--`, untouched.
+    std::string command_usage{};                  // How --help shows those words.
   };
 
   virtual ~subcommand() = default;

@@ -78,11 +78,12 @@ class compare_command final : public subcommand {
   description describe() override {
     return {
         "compare",
-        "Compare runs, and exit with 1 if the new ones are slower",
+        "Compare two builds, and exit with status 1 if the new one is slower",
         {{"BASE", &base_,
-          "A capture, or a folder with a capture of each run; with --run, a shell command", "",
-          true},
-         {"NEW", &next_, "The same, after the change", "", true},
+          "The build before the change: a capture, or a folder with one capture for each run. With "
+          "--run, it is the shell command that starts the build",
+          "", true},
+         {"NEW", &next_, "The build after the change, given in the same way", "", true},
          runs_.run(),
          runs_.most_runs(),
          runs_.frames(),
@@ -90,22 +91,35 @@ class compare_command final : public subcommand {
          runs_.process(),
          runs_.timeout(),
          runs_.keep(),
-         {"--threshold", &threshold_, "The rise that is a regression (default: 5%)", "PERCENT"},
-         {"--warm-up", &warm_up_, "What to skip of each run: 120 (frames), 2s or 10% (the default)",
+         {"--threshold", &threshold_,
+          "Count a rise of more than this as a regression (default: 5%)", "PERCENT"},
+         {"--warm-up", &warm_up_,
+          "Skip the start of each run: a number of frames (120), a time (2s) or a share (default: "
+          "10%, or nothing with --from)",
           "LENGTH"},
          range_.from(),
          range_.to(),
          {"--gate", &wanted_.gates,
-          "What may regress, such as frame.mean, 'scope:*', pass:NAME, peak:NAME or default "
-          "(frame times, hitches, and the CPU's and GPU's working time); may be repeated",
+          "Choose a metric whose rise fails the comparison, such as frame.mean, pass:NAME, "
+          "peak:NAME or 'scope:*'. May be repeated. Without it, the gates are frame times, hitches "
+          "and the time that the CPU and GPU work on a frame. Add --gate default to keep those",
           "METRIC"},
          {"--run-noise", &run_noise_,
-          "How far runs vary, if there are too few to show it (default: 1.6%)", "PERCENT"},
-         {"--force", &wanted_.force, "Compare despite different devices, damage or lost frames"},
-         {"--markdown", &markdown_, "Print Markdown"},
-         {"--json", &json_, "Print JSON, with every row"},
-         {"--all", &all_, "Print every row, and whole names"}},
-        runs_.arguments()};
+          "Assume this standard deviation between runs of one build, when there are too few runs "
+          "to measure it (default: 1.6%)",
+          "PERCENT"},
+         {"--force", &wanted_.force,
+          "Compare even if the runs used different devices, or a capture is damaged or has lost "
+          "frames"},
+         {"--markdown", &markdown_, "Print Markdown, as for a comment on a pull request"},
+         {"--json", &json_, "Print JSON instead of text, with no rows left out"},
+         {"--all", &all_, "Print every row of each table, and do not shorten long names"}},
+        {{"Compare two captures that you have recorded",
+          "gputap compare before.gputap after.gputap"},
+         {"Record and compare two builds, passing --benchmark to both",
+          "gputap compare --run --frames 600 old/game new/game -- --benchmark"}},
+        runs_.arguments(),
+        "[-- ARGUMENTS...]"};
   }
 
   result<int> run() override {

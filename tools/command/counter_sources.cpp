@@ -17,7 +17,7 @@ void explain_replay(listed_source& source) {
     return;
   }
   source.problems = {detail::make_error(std::errc::not_supported, "replay " + source.name,
-                                        "the snapshot has nothing of it",
+                                        "the snapshot does not include it",
                                         "Run `gputap list` on the machine itself")};
 }
 
@@ -111,7 +111,7 @@ result<> check_enabled(const std::vector<std::string>& names, any_source& source
       if (counter.internal || !detail::name_matches(name, counter.name)) continue;
       found = true;
       if (has_task || counter.owner != counter_owner::client) continue;
-      return argument_error(counter.name + " counts a task, and none is given",
+      return argument_error(counter.name + " is counted for one process, and none is given",
                             "Add -p PID, or -- COMMAND");
     }
     if (found) continue;

@@ -79,13 +79,19 @@ selection gpu_events(const trace_stream& source) {
 class events final : public subcommand {
  public:
   description describe() override {
-    description described{"events",
-                          "Print the kernel's GPU tracepoints as they come",
-                          {{"-e,--event", &names_,
-                            "system/event, where * matches any text; may be repeated", "EVENT"},
-                           {"--json", &json_, "Print one JSON object on each line"},
-                           {"-n,--count", &count_, "Stop after this many events", "COUNT"},
-                           {"--duration", &duration_, "Stop after this long, such as 2s", "TIME"}}};
+    description described{
+        "events",
+        "Print the kernel's GPU tracepoints as they fire",
+        {{"-e,--event", &names_,
+          "Print this tracepoint, written as SYSTEM/EVENT, in which * matches any text (default: "
+          "those for GPU jobs and GPU memory). May be repeated",
+          "EVENT"},
+         {"--json", &json_, "Print each event as one line of JSON"},
+         {"-n,--count", &count_, "Stop after this many events", "COUNT"},
+         {"--duration", &duration_, "Stop after this long", "TIME"}},
+        {{"Print two seconds of the GPU scheduler's events, as root or with `gputap serve` running",
+          "gputap events -e 'gpu_scheduler/*' --duration 2s"},
+         {"Try it on a simulated GPU", "gputap events --mock game -n 20"}}};
     machine_.add_arguments(described.arguments);
     return described;
   }

@@ -67,16 +67,23 @@ class watched_stream final : std::streambuf, public std::ostream {
 class export_capture final : public subcommand {
  public:
   description describe() override {
-    return {
-        "export",
-        "Convert a capture to a Perfetto trace, Chrome JSON, CSV or folded stacks",
-        {{.names = "CAPTURE", .target = &path_, .help = "The file to read", .required = true},
-         {"-o,--output", &output_path_,
-          "OUT.pftrace, OUT.json, OUT.csv or OUT.folded; - is standard output", "FILE", true},
-         {"--format", &format_,
-          "pftrace, json, csv, folded (for flame graphs) or frames (CSV, a row for each)", "NAME"},
-         range_.from(),
-         range_.to()}};
+    return {"export",
+            "Convert a capture to a Perfetto trace, Chrome JSON, CSV or folded stacks",
+            {{"CAPTURE", &path_, "The capture file to read", "", true},
+             {"-o,--output", &output_path_,
+              "Write to this file, whose extension chooses the format: .pftrace, .json, .csv or "
+              ".folded. Give - for standard output",
+              "FILE", true},
+             {"--format", &format_,
+              "Choose the format, whatever the file's extension: pftrace (Perfetto), json "
+              "(Chrome's trace format), csv (a row for each event), frames (CSV with a row for "
+              "each frame) or folded (stacks for a flame graph)",
+              "NAME"},
+             range_.from(),
+             range_.to()},
+            {{"Make a trace to open in Perfetto", "gputap export run.gputap -o run.pftrace"},
+             {"Make a table of frame times for a spreadsheet",
+              "gputap export run.gputap --format frames -o frames.csv"}}};
   }
 
   result<int> run() override {

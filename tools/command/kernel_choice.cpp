@@ -41,11 +41,19 @@ result<chosen_kernel> simulate(const std::string& scenario,
 }  // namespace
 
 void kernel_choice::add_arguments(std::vector<argument>& to, bool may_replay) {
-  to.push_back(
-      {"--mock", &scenario_, "Simulate a GPU: idle, game, desktop or a JSON file", "SCENARIO"});
-  to.push_back({"--driver", &driver_, "With --mock: i915, xe, amdgpu, panfrost or msm", "NAME"});
+  to.push_back({"--mock", &scenario_,
+                "Use a simulated GPU instead of the real ones. SCENARIO is idle, game, desktop or "
+                "a JSON file",
+                "SCENARIO"});
+  to.push_back({"--driver", &driver_,
+                "With --mock, simulate this kernel driver: i915, xe, amdgpu, panfrost or msm "
+                "(default: the scenario's own)",
+                "NAME"});
   if (!may_replay) return;
-  to.push_back({"--replay", &snapshot_, "Read a snapshot folder, not this machine", "DIR"});
+  to.push_back({"--replay", &snapshot_,
+                "Read a folder of saved kernel files, such as `gputap snapshot` makes, instead of "
+                "this machine's",
+                "DIR"});
 }
 
 result<chosen_kernel> kernel_choice::open(bool real_time) const {

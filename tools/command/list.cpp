@@ -152,10 +152,12 @@ class text_listing {
 class list final : public subcommand {
  public:
   description describe() override {
-    description described{"list",
-                          "List the devices and their counters, and what is unavailable and why",
-                          {{"--json", &json_, "Print JSON, with every counter"},
-                           {"--all", &all_, "Give each counter a row of its own"}}};
+    description described{
+        "list",
+        "List this machine's GPUs and counters, and say why any are unavailable",
+        {{"--json", &json_, "Print JSON instead of text, with every counter"},
+         {"--all", &all_, "Give each counter its own row, even in a large family of counters"}},
+        {{"Find the counter names that `record -e` and `stat -e` take", "gputap list --all"}}};
     machine_.add_arguments(described.arguments);
     return described;
   }

@@ -98,8 +98,8 @@ std::vector<std::string> lines_about(const process_capture& capture) {
                                 : ", and " + std::to_string(info.triggers.size() - 1) + " more"));
   if (!shows_open_scopes(capture)) return lines;
   for (const auto& [thread, names] : capture.open_scopes) {
-    lines.push_back(
-        detail::concat("  open on ", info.threads[thread].name, ": ", detail::join(names, " > ")));
+    lines.push_back(detail::concat("  scopes still open on ", info.threads[thread].name, ": ",
+                                   detail::join(names, " > ")));
   }
   if (capture.open_scopes.empty()) lines.emplace_back("  no scope was open");
   return lines;

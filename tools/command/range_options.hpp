@@ -11,10 +11,13 @@ class range_options {
  public:
   argument from() {
     return {"--from", &from_,
-            "Leave out what comes before a time (5s) or a frame (300); -5s counts from the end",
+            "Start at this time (5s) or frame number (300). A negative value (-5s) counts back "
+            "from the end of the capture",
             "WHEN"};
   }
-  argument to() { return {"--to", &to_, "Leave out what comes after a time or a frame", "WHEN"}; }
+  argument to() {
+    return {"--to", &to_, "Stop at this time or frame number, written as for --from", "WHEN"};
+  }
 
   result<detail::range_request> request() const {
     const auto refusal = [](std::string_view option, std::string_view text) {

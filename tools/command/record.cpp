@@ -169,7 +169,7 @@ void explain_captures(const record_plan& plan, const std::vector<process_log>& l
         "macro does not end a delay. Otherwise shorten it");
   } else if (plan.is_flight() && !logs.empty()) {
     if (!summary.captures.empty() || !summary.triggers.empty()) return;
-    add("record " + program, "nothing triggered, so nothing was written",
+    add("record " + program, "nothing triggered --slow or --hang, so nothing was written",
         "Lower --slow or --hang, or record without them to see whether it draws frames");
   } else if (!summary.captures.empty() &&
              !is_of_process(summary.captures.front(), plan.limits.process)) {
@@ -210,30 +210,57 @@ class record_command final : public subcommand {
   description describe() override {
     return {
         "record",
-        "Capture the frames of `-- COMMAND...`, a GL or Vulkan app as it is",
+        "Run an unmodified OpenGL or Vulkan app, and record its frames to a capture file",
         {{"-o,--output", &path_,
-          "The capture, by default APP-TIME.gputap; %n is the app's name, %p its id", "FILE"},
-         {"-e,--event", &events_, "More counters, from `gputap list`; may be repeated",
-          "EVENT,..."},
-         {"--delay", &delay_, "Start to record only after this long, to skip the loading", "TIME"},
-         {"--frames", &frames_, "End the command after this many frames", "N"},
-         {"--duration", &duration_, "End the command after recording for this long", "TIME"},
-         {"--process", &process_, "The game, among the command's processes that draw", "NAME"},
-         {"--frame-call", &frames_from_.call, "Make a frame of each such call, in place of swaps",
+          "Write the capture to this file (default: the app's name and the time, ending in "
+          ".gputap). In the name, %n stands for the app's name and %p for its process id",
+          "FILE"},
+         {"-e,--event", &events_,
+          "Also sample these counters, which `gputap list` names. May be repeated", "EVENT,..."},
+         {"--delay", &delay_, "Wait this long before recording, to skip a loading screen", "TIME"},
+         {"--frames", &frames_,
+          "Stop the app after recording this many frames (default: record until it exits)", "N"},
+         {"--duration", &duration_, "Stop the app after recording for this long", "TIME"},
+         {"--process", &process_,
+          "Say which process is the game, if a launcher or a helper also draws (default: gputap "
+          "guesses). The run ends when that process reaches --frames or --duration",
           "NAME"},
-         {"--frame-label", &frames_from_.label, "Make a frame of each debug label that matches",
+         {"--frame-call", &frames_from_.call,
+          "Begin a frame at each call of this function, such as glFinish or vkQueueSubmit, instead "
+          "of at each swap or present. Use it for an app that renders off screen",
+          "NAME"},
+         {"--frame-label", &frames_from_.label,
+          "Begin a frame at each debug label that matches this pattern, in which * matches any "
+          "text",
           "PATTERN"},
-         {"--one-shot", &one_shot_, "Poll the counters finely during this frame", "N"},
+         {"--one-shot", &one_shot_,
+          "Read the GPU counters rapidly during frame N, so that each of its passes gets its own "
+          "values",
+          "N"},
          {"--slow", &slow_,
-          "Save only the frames around those slower than 20ms, 50fps or 2x the median", "LIMIT"},
-         {"--hang", &hang_, "Save only the frames before one that has not ended after this long",
+          "Keep the recent frames in memory, and save a capture only around a slow one. LIMIT is a "
+          "frame time (20ms), a frame rate (50fps) or a multiple of the median frame time (2x)",
+          "LIMIT"},
+         {"--hang", &hang_,
+          "Keep the recent frames in memory, and save a capture only when a frame has not ended "
+          "after this long",
           "TIME"},
-         {"--no-stacks", &no_stacks_, "Sample no call stacks"},
-         {"--no-passes", &no_passes_, "Time whole frames and submissions, and no passes"},
-         {"--no-statistics", &no_statistics_, "Count no vertices or fragments for passes"},
-         {"--no-live", &no_live_, "On a terminal, show no live line, hitches or top problems"},
-         {"--json", &json_, "Print the summary as one line of JSON"}},
-        &command_};
+         {"--no-stacks", &no_stacks_,
+          "Do not sample call stacks. The report then cannot name the app's functions"},
+         {"--no-passes", &no_passes_,
+          "Do not time each render pass and dispatch. Whole frames and submissions are still "
+          "timed"},
+         {"--no-statistics", &no_statistics_,
+          "Do not collect pipeline statistics, such as the vertices and fragments of each pass"},
+         {"--no-live", &no_live_,
+          "Do not show the status line and hitches while the app runs, or the top problems when it "
+          "ends"},
+         {"--json", &json_, "Print the closing summary as one line of JSON"}},
+        {{"Record a game until you quit it", "gputap record -o run.gputap -- ./my-game --windowed"},
+         {"Play for as long as you like, and save only the frames around hitches",
+          "gputap record --slow 33ms -- ./my-game"}},
+        &command_,
+        "-- COMMAND..."};
   }
 
   result<int> run() override {
@@ -319,7 +346,8 @@ class record_command final : public subcommand {
 
   result<record_plan> read_plan() const {
     if (command_.empty()) {
-      return argument_error("there is nothing to record", "End the line with -- COMMAND");
+      return argument_error("there is nothing to record",
+                            "Put the app's command after `--`, as in `gputap record -- ./my-game`");
     }
     const result<std::vector<std::string>> names = split_events(events_);
     if (!names) return names.error();

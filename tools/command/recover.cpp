@@ -12,11 +12,17 @@ namespace {
 class recover_command final : public subcommand {
  public:
   description describe() override {
-    return {"recover",
-            "Make a capture of the crash ring that a dead process has left",
-            {{.names = "RING", .target = &ring_, .help = "The crash ring", .required = true},
-             {"-o,--output", &path_, "The capture to write", "FILE", true},
-             {"--json", &json_, "Print the summary as one line of JSON"}}};
+    return {
+        "recover",
+        "Make a capture of a crashed app's last moments, from its crash ring file",
+        {{"RING", &ring_,
+          "The crash ring: the file in which the app's profiler kept its latest events, as named "
+          "by GPUTAP_CRASH_RING or the option `crash_ring`. `gputap record` recovers its own rings",
+          "", true},
+         {"-o,--output", &path_, "Write the capture to this file", "FILE", true},
+         {"--json", &json_, "Print the closing summary as one line of JSON"}},
+        {{"Recover what the game was doing when it crashed",
+          "gputap recover /dev/shm/my-game.ring -o crash.gputap"}}};
   }
 
   result<int> run() override {

@@ -22,19 +22,27 @@ class report final : public subcommand {
   description describe() override {
     return {
         "report",
-        "Show a capture's slow frames and their causes, its scopes, counters and losses",
-        {{.names = "CAPTURE", .target = &path_, .help = "The file to read", .required = true},
-         {"--frame", &frame_, "Show one frame in detail", "N"},
+        "Show which frames of a capture were slow and why, or check it against performance budgets",
+        {{"CAPTURE", &path_, "The capture file to read", "", true},
+         {"--frame", &frame_, "Show frame N in detail, beside a typical frame", "N"},
          range_.from(),
          range_.to(),
          {"--budget", &budgets_,
-          "Exit with 1 unless this holds: 'p99 < 16.7ms', 'fps >= 60', 'gpu.p95 < 8ms', "
-          "'scope:physics < 2ms', 'hitches <= 3', 'no compile after 5s'; may be repeated",
+          "Check a limit, and exit with status 1 unless the run is known to keep it. Examples are "
+          "'p99 < 16.7ms', 'fps >= 60', 'gpu.p95 < 8ms', 'scope:physics < 2ms', 'hitches <= 3' and "
+          "'no compile after 5s'. May be repeated",
           "BUDGET"},
-         {"--budget-file", &budget_files_, "The same, with a budget on each line", "FILE"},
-         {"--html", &page_path_, "Write a page that works offline; - is standard output", "FILE"},
-         {"--json", &json_, "Print JSON, with every row"},
-         {"--all", &all_, "Print every row, and whole names"}}};
+         {"--budget-file", &budget_files_,
+          "Check the budgets in this file, which has one on each line. May be repeated", "FILE"},
+         {"--html", &page_path_,
+          "Write the report as an interactive web page that works offline. Give - for standard "
+          "output",
+          "FILE"},
+         {"--json", &json_, "Print JSON instead of text, with no rows left out"},
+         {"--all", &all_, "Print every row of each table, and do not shorten long names"}},
+        {{"Explore a run in a browser", "gputap report run.gputap --html run.html"},
+         {"Fail a CI job if over 1% of the frames after loading miss 60 fps",
+          "gputap report run.gputap --from 5s --budget 'p99 < 16.7ms'"}}};
   }
 
   result<int> run() override {

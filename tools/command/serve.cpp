@@ -87,17 +87,31 @@ class serve_command final : public subcommand {
   description describe() override {
     description described{
         "serve",
-        "Share privileged GPU counters with other processes, and with Prometheus",
-        {{"--socket", &socket_, "Where to listen; the default is /run/gputap/broker.sock", "PATH"},
-         {"--group", &group_, "Also let the members of this group connect", "GROUP"},
-         {"--share-clients", &shares_clients_, "Show clients and metrics other users' processes"},
-         {"--metrics", &metrics_, "Serve /metrics at HOST:PORT, or at PORT on the loopback",
+        "Run a service that shares privileged GPU counters with unprivileged users, and with "
+        "Prometheus",
+        {{"--socket", &socket_, "Listen on this Unix socket (default: /run/gputap/broker.sock)",
+          "PATH"},
+         {"--group", &group_,
+          "Also let this group's members connect (default: only root and the service's own user)",
+          "GROUP"},
+         {"--share-clients", &shares_clients_,
+          "Let those who connect, and the metrics, see other users' processes"},
+         {"--metrics", &metrics_,
+          "Serve Prometheus metrics over HTTP at HOST:PORT, or at PORT on the loopback interface",
           "ADDRESS"},
-         {"--max-connections", &connections_, "At once (512); one user may have half", "COUNT"},
-         {"--max-dump-rate", &dump_rate_, "Mali dumps a second (500); one client may ask for half",
+         {"--max-connections", &connections_,
+          "Allow this many connections at once, and half as many from one user (default: 512)",
           "COUNT"},
-         {"--max-series", &series_, "Series of clients in the metrics (1000)", "COUNT"},
-         {"--json", &json_, "Log to standard output, one JSON object on each line"}}};
+         {"--max-dump-rate", &dump_rate_,
+          "Read a Mali GPU's counters at most this many times a second, and half as often for one "
+          "connection (default: 500)",
+          "COUNT"},
+         {"--max-series", &series_,
+          "Limit the metrics to this many time series about processes (default: 1000)", "COUNT"},
+         {"--json", &json_, "Log to standard output, with one JSON object on each line"}},
+        {{"Let the members of the group video read the counters",
+          "sudo gputap serve --group video"},
+         {"Serve Prometheus metrics to this machine only", "sudo gputap serve --metrics 9400"}}};
     machine_.add_arguments(described.arguments, /*may_replay=*/false);
     return described;
   }

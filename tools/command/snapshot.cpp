@@ -94,11 +94,16 @@ void print_text(std::ostream& out, const snapshot_contents& saved, const std::st
 class snapshot final : public subcommand {
  public:
   description describe() override {
-    description described{"snapshot",
-                          "Save the GPU's files from /proc and /sys, for --replay",
-                          {{"DIR", &folder_, "A new or empty folder", "", true},
-                           {"--json", &json_, "Say what was saved in JSON"},
-                           {"--after", &after_, "With --mock: how long it has run (1s)", "TIME"}}};
+    description described{
+        "snapshot",
+        "Save the GPU's files in /proc and /sys, so that `list` and `top` can replay them on "
+        "another machine",
+        {{"DIR", &folder_, "The folder to save them in, which must be new or empty", "", true},
+         {"--json", &json_, "Print what was saved as JSON"},
+         {"--after", &after_, "With --mock, run the simulation for this long first (default: 1s)",
+          "TIME"}},
+        {{"Save this machine's state for a bug report, and look at it later",
+          "gputap snapshot my-gpu && gputap list --replay my-gpu"}}};
     machine_.add_arguments(described.arguments);
     return described;
   }

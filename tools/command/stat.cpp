@@ -151,16 +151,28 @@ class stat_command final : public subcommand {
   description describe() override {
     description described{
         "stat",
-        "Count the GPU time and memory of `-- COMMAND...`, or of a running process",
-        {{"-e,--event", &events_, "Counters from `gputap list`; may be repeated", "EVENT,..."},
-         {"-p,--pid", &pid_, "Count this process until it exits, or Ctrl-C", "PID"},
-         {"-I,--interval", &interval_, "Also print this often; a bare number is in ms", "TIME"},
-         {"--duration", &duration_, "Without a command: stop after this long", "TIME"},
-         {"--json", &json_, "Print each record as one line of JSON"},
-         {"-o,--output", &path_, "Write to this file, not to standard error", "FILE"}},
-        &command_};
-    machine_.add_arguments(described.arguments);
-    std::erase_if(described.arguments, [](const argument& one) { return one.names == "--replay"; });
+        "Measure the GPU time and memory that a command or a running process uses",
+        {{"-e,--event", &events_,
+          "Read these counters, which `gputap list` names (default: the process's GPU time, GPU "
+          "memory and CPU time, and each GPU's main counters). May be repeated",
+          "EVENT,..."},
+         {"-p,--pid", &pid_, "Measure this running process, until it exits or you press Ctrl+C",
+          "PID"},
+         {"-I,--interval", &interval_,
+          "Also print the counters at this interval. A number without a unit is in milliseconds",
+          "TIME"},
+         {"--duration", &duration_,
+          "Stop after this long. Use it with -p, or alone to measure whole GPUs, but not with a "
+          "command",
+          "TIME"},
+         {"--json", &json_, "Print the totals, and each interval, as one line of JSON"},
+         {"-o,--output", &path_, "Write to this file (default: standard error)", "FILE"}},
+        {{"Measure a benchmark from start to end", "gputap stat -- ./my-game --benchmark"},
+         {"Watch a running process for ten seconds, with a reading each second",
+          "gputap stat -p 4242 -I 1s --duration 10s"}},
+        &command_,
+        "[-- COMMAND...]"};
+    machine_.add_arguments(described.arguments, /*may_replay=*/false);
     return described;
   }
 
@@ -178,7 +190,8 @@ class stat_command final : public subcommand {
  private:
   result<stat_plan> read_plan() const {
     if (!command_.empty() && (pid_ || duration_)) {
-      return argument_error("a command excludes -p and --duration", "Give one or the other");
+      return argument_error("-p and --duration do not go with a command",
+                            "Leave them out to measure the command until it exits");
     }
     if (command_.empty() && !pid_ && !duration_) {
       return argument_error("there is nothing to count",

@@ -68,14 +68,18 @@ naming_outcome name_what_is_missing(place_table& table, const symbol_search& sea
 class symbolize_command final : public subcommand {
  public:
   description describe() override {
-    return {"symbolize",
-            "Name the functions in a capture's stacks, from debug files",
-            {{.names = "CAPTURE", .target = &path_, .help = "The capture", .required = true},
-             {"--debug-dir", &search_.folders,
-              "Also look in this folder, and all below it. May be repeated", "DIR"},
-             {"--download", &search_.may_download, "Also ask the servers of DEBUGINFOD_URLS"},
-             {"-o,--output", &output_path_, "Write a new capture, and leave CAPTURE as it is",
-              "FILE"}}};
+    return {
+        "symbolize",
+        "Add function names from debug files to the capture of a stripped build",
+        {{"CAPTURE", &path_, "The capture file, which is updated in place unless you give -o", "",
+          true},
+         {"--debug-dir", &search_.folders,
+          "Also look for debug files in this folder and its subfolders. May be repeated", "DIR"},
+         {"--download", &search_.may_download,
+          "Also download debug files from the debuginfod servers in DEBUGINFOD_URLS"},
+         {"-o,--output", &output_path_, "Write a new capture, and leave CAPTURE as it is", "FILE"}},
+        {{"Name the functions in a player's capture, from your build's debug files",
+          "gputap symbolize run.gputap --debug-dir build/symbols"}}};
   }
 
   result<int> run() override {
@@ -121,8 +125,9 @@ class symbolize_command final : public subcommand {
     to.stream() << "Named " << format_count(outcome.named, "place");
     if (outcome.given_lines != 0)
       to.stream() << ", and found the lines of " << format_count(outcome.given_lines) << " more";
-    to.stream() << (outcome.still_unnamed.empty() ? ". Every place in a module has a name.\n"
-                                                  : ". Still without names:\n")
+    to.stream() << (outcome.still_unnamed.empty()
+                        ? ". Every address in an executable or a library has a name.\n"
+                        : ". Still without names:\n")
                 << outcome.still_unnamed;
     if (const result<> written = to.commit(); !written) return written.error();
     return exit_success;

@@ -98,9 +98,10 @@ std::string to_json_line(const record& now, const settings& wanted) {
 void warn_of_unknown_sort_key(const record& now, const std::string& key) {
   const std::vector<std::string> keys = sort_keys(now);
   if (std::ranges::count(keys, key) != 0) return;
-  print_warning(detail::make_error(std::errc::invalid_argument, "sort by " + key,
-                                   "there is no such column so far, so `busy` stands in",
-                                   "The columns are " + detail::join(keys, ", ")));
+  print_warning(
+      detail::make_error(std::errc::invalid_argument, "sort by " + key,
+                         "there is no such column so far, so the table is sorted by `busy`",
+                         "The columns are " + detail::join(keys, ", ")));
 }
 
 result<int> finish(output& out) {
@@ -196,19 +197,32 @@ class top_command final : public subcommand {
  public:
   description describe() override {
     std::vector<argument> arguments{
-        {"-d,--interval", &interval_, "Time between records; 1s by default", "TIME"},
-        {"-n,--count", &count_, "Stop after this many records", "N"},
-        {"--json", &wanted_.json, "Print a line of JSON for each record"},
-        {"-s,--sort", &sort_, "By busy (the default), memory, pid, name or an engine", "COLUMN"},
-        {"-r,--reverse", &wanted_.table.reverse, "Reverse the order"},
-        {"-f,--filter", &wanted_.table.filter, "Only this pid, or names and devices with this in",
+        {"-d,--interval", &interval_, "Update this often (default: 1s)", "TIME"},
+        {"-n,--count", &count_, "Stop after this many updates", "N"},
+        {"--json", &wanted_.json, "Print each update as one line of JSON"},
+        {"-s,--sort", &sort_,
+         "Sort by busy (the default), memory, pid, name, or a GPU engine such as render", "COLUMN"},
+        {"-r,--reverse", &wanted_.table.reverse, "Reverse the sort order"},
+        {"-f,--filter", &wanted_.table.filter,
+         "Show only the process with this id, or those whose name, driver or device contains this "
+         "text",
          "TEXT"},
-        {"-c,--contexts", &wanted_.table.contexts, "A row for each context, not each process"},
-        {"-a,--active", &wanted_.table.active_only, "Leave out idle clients"},
-        {"--jobs", &jobs_, "Show queue depth, by tracing all GPU jobs; needs access to tracefs"}};
+        {"-c,--contexts", &wanted_.table.contexts,
+         "Show a row for each GPU context instead of each process"},
+        {"-a,--active", &wanted_.table.active_only,
+         "Leave out the processes that are idle on the GPU"},
+        {"--jobs", &jobs_,
+         "Show how many GPU jobs are queued. This traces the kernel, which usually needs root or "
+         "`gputap serve`"}};
     machine_.add_arguments(arguments);
-    arguments.push_back({"LATER", &later_, "With --replay: a snapshot taken one interval later"});
-    return {"top", "Show who is using the GPUs, live", std::move(arguments)};
+    arguments.push_back({"LATER", &later_,
+                         "With --replay, a second snapshot that was taken one --interval after the "
+                         "first. The load is measured between the two"});
+    return {"top",
+            "Show which processes are using each GPU, live",
+            std::move(arguments),
+            {{"See which processes hold the most GPU memory", "gputap top --sort memory"},
+             {"Try it on a simulated GPU", "gputap top --mock desktop"}}};
   }
 
   result<int> run() override {
@@ -252,7 +266,9 @@ class top_command final : public subcommand {
                             "To compare snapshots, give --replay DIR0 DIR1");
     }
     if (!first) return {};
-    if (jobs_) return argument_error("--jobs needs a running machine", "Leave it or --replay out");
+    if (jobs_)
+      return argument_error("--jobs needs a running machine, and --replay reads a snapshot",
+                            "Leave out one of them");
     if (result<> checked = check_snapshot(*first); !checked) return checked;
     return later_ ? check_snapshot(*later_) : result<>{};
   }

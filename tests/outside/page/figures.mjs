@@ -128,7 +128,8 @@ export async function checkFrame(capture, number) {
   }
   if (!isWhole) return;
 
-  const reasons = (await browser.texts('#reasons li')).filter((one) => !/^The worst of/.test(one));
+  const reasons = (await browser.texts('#reasons li'))
+    .filter((one) => !/^This is the worst of/.test(one));
   assert.equal(words(heading + reasons.join('')), text.match(/Frame\d+took.*?(?=Itbegan)/)?.[0]);
   assert.equal(words(await textOf('#stack-list')),
     text.match(/(?<=shareofthesamples).*?(?=\.\.\.and\d+more|$)/)?.[0] ?? '');

@@ -10,28 +10,34 @@ class run_options {
  public:
   argument run() {
     return {"--run", &is_wanted_,
-            "Record BASE and NEW in turn, until the verdict is clear; words after -- go to both"};
+            "Run and record the commands BASE and NEW in turn, until the result is clear. Any "
+            "arguments after -- are passed to both"};
   }
   argument most_runs() {
-    return {"--max-runs", &most_runs_, "With --run: the most runs of each build (default: 10)",
-            "N"};
+    return {"--max-runs", &most_runs_,
+            "With --run, record each build at most this many times (default: 10)", "N"};
   }
   argument frames() {
-    return {"--frames", &frames_, "With --run: end each run after this many frames", "N"};
+    return {"--frames", &frames_, "With --run, end each run after this many frames", "N"};
   }
   argument duration() {
-    return {"--duration", &duration_, "With --run: end each run after this long", "TIME"};
+    return {"--duration", &duration_, "With --run, end each run after this long", "TIME"};
   }
   argument process() {
-    return {"--process", &process_, "With --run: the game, among a command's processes", "NAME"};
+    return {"--process", &process_,
+            "With --run, say which process is the game, if a launcher or a helper also draws",
+            "NAME"};
   }
   argument timeout() {
     return {"--timeout", &timeout_,
-            "With --run: fail if a run takes this long (default: 10min more than --duration)",
+            "With --run, fail if a run takes this long (default: 10min more than --duration)",
             "TIME"};
   }
   argument keep() {
-    return {"--keep", &keep_in_, "With --run: keep the captures and logs in a new folder", "DIR"};
+    return {"--keep", &keep_in_,
+            "With --run, keep the captures and logs in this folder, which must be new or empty "
+            "(default: delete them)",
+            "DIR"};
   }
   std::vector<std::string>* arguments() { return &arguments_; }
 
@@ -50,7 +56,8 @@ class run_options {
     const result<std::uint64_t> most = parse_count("--max-runs", most_runs_.value_or("10"));
     if (!most) return most.error();
     if (*most > highest_limit)
-      return argument_error("--max-runs is over 999", "Record longer runs in place of more");
+      return argument_error("--max-runs is over 999",
+                            "Give at most 999, and make each run longer instead");
     const result<run_request> request = common_request();
     if (!request) return request.error();
     turn_plan out{{*request, *request}, *most, keep_in_};

@@ -203,18 +203,18 @@ std::string method_text(const findings& all) {
   for (const compared& row : all.found.rows) {
     if (row.gates) levels.insert(row.confidence);
   }
-  std::string text = "Intervals are " + percent(plain_confidence);
+  std::string text = "The intervals have " + percent(plain_confidence) + " confidence";
   if (!levels.empty() && levels != std::set{plain_confidence}) {
     const std::string lowest = levels.size() == 1 ? "" : percent(*levels.begin()) + " to ";
     text += " (" + lowest + percent(*levels.rbegin()) + " for gates)";
   }
   if (all.found.is_paired)
-    return text + ", from the spread between runs, which took turns and are paired.";
-  if (all.found.by_runs) return text + ", from the spread between runs.";
+    return text + ", and come from the spread between runs, which took turns and are paired.";
+  if (all.found.by_runs) return text + ", and come from the spread between runs.";
   return fmt::format(
-      "{}, from the spread within runs. {} cannot show how runs vary: {} is assumed. Record three "
-      "or more a side to measure it.",
-      text, all.base.size() == all.next.size() ? "One run a side" : "Three runs in all",
+      "{}, and come from the spread within runs. {} cannot show how much runs vary, so {} is "
+      "assumed. Record each build three times or more to measure it.",
+      text, all.base.size() == all.next.size() ? "One run of each build" : "Three runs in all",
       percent(all.wanted.run_noise));
 }
 

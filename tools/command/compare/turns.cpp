@@ -105,7 +105,7 @@ std::string worst_gate(const comparison& found) {
   for (const compared& row : found.rows) {
     if (row.gates && row.relative && (worst == nullptr || rank(row) > rank(*worst))) worst = &row;
   }
-  if (worst == nullptr) return "no gate has a change yet";
+  if (worst == nullptr) return "no gated metric can be compared yet";
   std::string text =
       fmt::format("{} {:+.1f}%", id_of(worst->what), 100 * worst->relative.value_or(0));
   if (worst->bounds)

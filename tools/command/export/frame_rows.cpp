@@ -66,7 +66,7 @@ result<> write_frame_rows(const diagnosed_capture& from, std::ostream& stream) {
     return detail::make_error(
         std::errc::invalid_argument, "export a table of frames",
         from.source.detail_range() ? "the range has no frames" : "the capture has no frames",
-        "Give --format csv for all else that it holds");
+        "Give --format csv to export its other events");
   }
   const detail::csv_text process{detail::process_label(info)};
   detail::export_output out{stream};

@@ -213,6 +213,8 @@ std::vector<slow_streak> findings::worst(std::size_t count) const {
 
 // A frame that got over its hang is a slow one like any other, and what is open is a later one's.
 bool findings::ends_stuck() const {
+  const std::optional<detail::capture_range>& range = diagnosis.summary.range;
+  if (diagnosis.summary.ending) return !range || range->to_ns >= range->whole_ns;
   const detail::frame_table& table = diagnosis.facts().frames;
   return std::ranges::any_of(info.triggers, [&](const captured_trigger& trigger) {
     if (trigger.kind != trigger_kind::hang) return detail::is_ending(trigger.kind);

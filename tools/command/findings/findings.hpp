@@ -50,8 +50,11 @@ struct findings {
   // worst among them, if `count` allows.
   std::vector<slow_streak> worst(std::size_t count) const;
 
-  // Whether the capture ends in a crash, or in a hang that was still going on.
+  // Whether the capture ends in what may be a crash, or in a hang that was still going on.
   bool ends_stuck() const;
+
+  // Whether the run had hung when a limit or a signal stopped it. A range does not hide that.
+  bool was_frozen() const { return diagnosis.summary.ending == detail::run_ending::kind::frozen; }
 
   const phase& main_phase() const;  // The longest.
   double slow_above_ns() const;     // In that one.

@@ -94,7 +94,7 @@ void add_open_scopes(const findings& found, std::vector<std::string>& paragraphs
       break;
     }
     const captured_thread& thread = found.info.threads[number];
-    paragraphs.push_back(fmt::format("Open at the end in thread {}{}: {}.", thread.tid,
+    paragraphs.push_back(fmt::format("At the end, thread {}{} was inside {}.", thread.tid,
                                      thread.name.empty() ? "" : " " + quoted_name(thread.name),
                                      detail::join(stack, " > ")));
   }
@@ -110,7 +110,7 @@ void add_last_stacks(const findings& found, std::vector<std::string>& paragraphs
     paragraphs.push_back(fmt::format("Thread {} {} was last seen {}{}.", one.tid,
                                      quoted_name(one.thread), when, tell_of(one)));
   }
-  if (!last.empty() &&
+  if (!last.empty() && !found.was_frozen() &&
       std::ranges::count(found.info.triggers, trigger_kind::hang, &captured_trigger::kind) == 0) {
     paragraphs.emplace_back(
         "Those are samples, so a thread may have moved on before the process died. A core dump "
@@ -142,7 +142,8 @@ std::string typical_sentence(const phase& part) {
   if (!part.typical) return {};
   const frame_verdict& typical = *part.typical;
   if (typical.cause == frame_cause::inconclusive) {
-    return fmt::format(" What bounds typical frames is inconclusive without {}.", typical.missing);
+    return fmt::format(" To tell what limits typical frames, gputap would need {}.",
+                       typical.missing);
   }
   const double share = part.typical_share;
   std::vector<std::string> figures;
@@ -281,6 +282,14 @@ std::string milliseconds(std::optional<double> ns) {
   return *ns > 0 && *ns < 5'000 ? "<0.01 ms" : fmt::format("{:.2f} ms", *ns / 1e6);
 }
 
+std::string ending_caveat(const findings& found) {
+  const std::optional<detail::run_ending::kind> how = found.diagnosis.summary.ending;
+  if (!how) return {};
+  const std::string clause = detail::ending_clause(*how, found.info.frames_begun);
+  return found.was_frozen() ? "HUNG: " + clause + ". The frame times leave that frame out."
+                            : "MAY HAVE CRASHED: " + clause + ".";
+}
+
 std::vector<std::string> caveats(const findings& found) {
   const detail::capture_summary& summary = found.diagnosis.summary;
   std::vector<std::string> lines;
@@ -288,6 +297,7 @@ std::vector<std::string> caveats(const findings& found) {
     lines.emplace_back(
         "SIMULATED: this capture's clock or counters come from a simulation, not hardware.");
   }
+  if (summary.ending) lines.push_back(ending_caveat(found));
   if (summary.range) lines.push_back(range_sentence(summary));
   if (found.info.damage)
     lines.emplace_back("DAMAGED: these figures cover only the capture's intact part.");
@@ -398,7 +408,8 @@ std::vector<std::string> reasons(const frame_verdict& verdict) {
                        one.typical_ns ? ", typically " + time_of(one, one.typical_ns) : ""));
   }
   if (!verdict.note.empty()) lines.push_back(verdict.note + ".");
-  if (!verdict.missing.empty()) lines.push_back(fmt::format("To settle it: {}.", verdict.missing));
+  if (!verdict.missing.empty())
+    lines.push_back(fmt::format("To find the cause, gputap would need {}.", verdict.missing));
   return lines;
 }
 
@@ -421,8 +432,8 @@ std::string missing_symbols(const findings& found) {
 
 std::string describe_streak(const slow_streak& streak) {
   if (streak.frames < 2) return {};
-  return fmt::format("The worst of {} like it, from frame {} to {}.", format_count(streak.frames),
-                     streak.first, streak.last);
+  return fmt::format("This is the worst of {} similar frames, from frame {} to {}.",
+                     format_count(streak.frames), streak.first, streak.last);
 }
 
 }  // namespace gputap::command

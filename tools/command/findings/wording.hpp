@@ -17,6 +17,9 @@ std::string milliseconds(std::optional<double> ns);  // Always as "12.34 ms", fo
 // What a reader must know before any figure: that it is simulated, damaged or incomplete.
 std::vector<std::string> caveats(const findings& found);
 
+// The one of those which says that the run hung or may have crashed. Empty if it ended well.
+std::string ending_caveat(const findings& found);
+
 // The process, the capture's length, and its numbers of threads, frames and scopes.
 std::string capture_line(const findings& found);
 

@@ -5,6 +5,9 @@
 #include "../progress.hpp"
 #include "verdicts.hpp"
 
+#include <sys/ioctl.h>
+#include <unistd.h>
+
 namespace gputap::command {
 namespace {
 
@@ -49,6 +52,14 @@ std::vector<std::string> problems_unless_stopped(const std::string& path, proces
   }
 }
 
+// A terminal would break a longer line in the middle of a word.
+std::size_t advice_width() {
+  constexpr std::size_t narrowest = 20;
+  winsize size{};
+  if (::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) != 0 || size.ws_col < narrowest) return page_width;
+  return std::min<std::size_t>(size.ws_col, page_width);
+}
+
 }  // namespace
 
 std::vector<std::string> advise(const record_summary& summary, process_family& family) {
@@ -71,7 +82,7 @@ void print_advice(const std::vector<std::string>& lines) {
   out.stream() << '\n';
   for (const std::string& line : std::span{lines}.first(lines.size() - 1)) {
     const std::size_t indent = line.find_first_not_of(' ');
-    print_paragraph(out.stream(), line.substr(indent), indent, indent == 0 ? 0 : 3);
+    print_paragraph(out.stream(), line.substr(indent), indent, indent == 0 ? 0 : 3, advice_width());
   }
   out.stream() << detail::printable(lines.back()) << '\n';
   static_cast<void>(out.commit());

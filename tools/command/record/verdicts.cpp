@@ -88,14 +88,18 @@ std::vector<std::string> tell_of_streaks(const findings& found, std::size_t firs
   std::vector<std::string> lines;
   for (const auto& [index, streak] : worst) {
     const std::uint64_t begin_ns = found.diagnosis.frames().stream.begin_ns(index);
-    lines.push_back(
-        fmt::format("At {:.1f} s, frame {} took {}{}: {}",
-                    static_cast<double>(begin_ns - std::min(begin_ns, began_ns)) / 1e9,
-                    streak->verdict.frame, time_against_usual(streak->verdict),
-                    streak->frames > 1 ? fmt::format(", the worst of {}", streak->frames) : "",
-                    live_problem_name(streak->verdict)));
+    lines.push_back(fmt::format(
+        "At {:.1f} s, frame {} took {}{}: {}",
+        static_cast<double>(begin_ns - std::min(begin_ns, began_ns)) / 1e9, streak->verdict.frame,
+        time_against_usual(streak->verdict),
+        streak->frames > 1 ? fmt::format(", the worst of {} similar frames", streak->frames) : "",
+        live_problem_name(streak->verdict)));
   }
-  if (left_out != 0) lines.push_back(format_count(left_out, "milder one") + " came with those.");
+  if (left_out != 0) {
+    lines.push_back(left_out == 1 ? "There was also 1 shorter hitch around then."
+                                  : fmt::format("There were also {} shorter hitches around then.",
+                                                format_count(left_out)));
+  }
   return lines;
 }
 
@@ -129,14 +133,16 @@ result<std::vector<std::string>> top_problems(const std::string& path,
   const result<detail::diagnosis> whole = detail::diagnosis::of(*opened, {.progress = progress});
   if (!whole) return whole.error();
   const findings found{opened->info(), *whole};
-  if (found.slow_frames + found.other_frames < 2) return std::vector<std::string>{};
+  std::vector<std::string> lines;
+  if (found.was_frozen()) lines.push_back(ending_caveat(found));
+  if (found.slow_frames + found.other_frames < 2) return lines;
 
-  std::vector<std::string> lines{fmt::format(
+  lines.push_back(fmt::format(
       "It ran at {} fps, and {} of {} {} slow.{}", frame_rate(whole->summary.frames.fps),
       found.slow_frames == 0 ? "none" : format_count(found.slow_frames),
       format_count(found.slow_frames + found.other_frames, "frame"),
       found.slow_frames > 1 ? "were" : "was",
-      found.problems.size() > 1 ? " These problems cost the most time:" : "")};
+      found.problems.size() > 1 ? " These problems cost the most time:" : ""));
   for (std::size_t rank = 0; rank < std::min(found.problems.size(), most); ++rank)
     lines.push_back(fmt::format("  {}. {}", rank + 1, describe_problem(found.problems[rank])));
   return lines;

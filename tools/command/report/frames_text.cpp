@@ -94,7 +94,7 @@ void print_lead(std::ostream& out, const findings& found, bool all_rows) {
   }
   if (left_out != 0)
     out << "  ... and " << format_count(left_out, "more slow frame") << "; --all shows them.\n";
-  out << "  --frame N details a frame.\n";
+  out << "  Add --frame N to see one frame in detail.\n";
   print_paragraph(out, missing_symbols(found), 2);
 }
 

@@ -264,6 +264,14 @@ json client_row(const detail::client_stay& stay, std::uint64_t begin_ns) {
   return row;
 }
 
+json ending_row(const findings& found) {
+  if (!found.diagnosis.summary.ending) return nullptr;
+  json row;
+  row["kind"] = found.was_frozen() ? "hung" : "may_have_crashed";
+  row["frame"] = found.info.frames_begun == 0 ? json(nullptr) : json(found.info.frames_begun);
+  return row;
+}
+
 }  // namespace
 
 void print_json_report(std::ostream& out, const findings& found,
@@ -280,6 +288,7 @@ void print_json_report(std::ostream& out, const findings& found,
   document report{out};
   report.member("simulated", info.simulated);
   report.member("damage", info.damage ? error_row(*info.damage) : json(nullptr));
+  report.member("bad_ending", ending_row(found));
   report.member("capture", capture_row(info, summary.range));
   report.member("range", range_row(summary.range));
   if (budgets) budgeting::add_outcomes(report, *budgets);

@@ -69,7 +69,7 @@ class page_plan {
                     const budgeting::told_outcomes& budgets) {
     const detail::frame_stream& stream = found.diagnosis.frames().stream;
     explain(chosen, most_slices);
-    if (found.ends_stuck()) explain(stream.size() - 1, most_slices);
+    if (found.ends_stuck() && !stream.empty()) explain(stream.size() - 1, most_slices);
     for (const budgeting::told_outcome& budget : budgets.each) {
       for (const budgeting::told_offender& one : budget.offenders)
         explain(stream.numbered(one.frame), most_slices);

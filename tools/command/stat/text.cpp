@@ -73,8 +73,8 @@ void print_text(std::ostream& out, const stat_record& record) {
   print_notice(out, record);
   print_paragraph(out, fmt::format("Counters for {}, over {}", subject_of(record),
                                    format_duration(static_cast<double>(record.elapsed_ns))));
-  print_section(out, record, counter_owner::client, "The task and its children");
-  print_section(out, record, counter_owner::device, "Device-wide, for everyone");
+  print_section(out, record, counter_owner::client, "The process and its children");
+  print_section(out, record, counter_owner::device, "Device-wide, for all processes");
   if (!record.problems.empty()) out << '\n';
   for (const error& problem : record.problems) print_paragraph(out, problem.message(), 0, 2);
 }

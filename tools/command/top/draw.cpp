@@ -67,12 +67,12 @@ page draw_help(const scene& from) {
     lines.emplace_back().add(" ").add_left(mark, 16, style::strong).add(meaning);
   };
   explain(unknown_text, "Unknown");
-  explain(from.with.at_least, "At least: a sum of the clients that can be seen");
-  explain("~", "An estimate: sampled, or of the last moment");
-  explain("busy", "The busiest kind of engine's share of the time");
-  explain("throttle", "The limits on the clock. With none, the governor sets it");
-  explain("vram", "Video memory in use, and how much can be");
-  explain("queue", "Jobs waiting or running, over 1, 10 and 60 s");
+  explain(from.with.at_least, "A lower bound, such as a sum of the processes that you can see");
+  explain("~", "An estimate, from samples or only the interval's last moment");
+  explain("busy", "The load of the GPU's busiest engine type, such as render");
+  explain("throttle", "What holds the GPU clock down: heat, power, current or other");
+  explain("vram", "Video memory in use, and how much is available in all");
+  explain("queue", "GPU jobs waiting or running, averaged over 1, 10 and 60 s");
   return lines;
 }
 

@@ -46,7 +46,7 @@ void write_records(detail::capture_writer& out, const stack_records& records) {
     out.add(error{{},
                   "keep the call stacks of the whole run",
                   "there were over a million, so the oldest are missing",
-                  "Record for less long"});
+                  "Record for a shorter time"});
   }
   write_list(out, records.modules);
   write_list(out, records.places);

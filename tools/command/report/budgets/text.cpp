@@ -148,7 +148,7 @@ void print_budgets(std::ostream& out, const outcomes& all, bool whole_names) {
     if (!one.reason.empty()) print_paragraph(out << '\n', one.budget + ": " + one.reason, 0, 4);
     for (const told_offender& frame : one.offenders) print_paragraph(out, frame.sentences, 2, 2);
   }
-  if (names_frames) out << "\n--frame N details a frame.\n";
+  if (names_frames) out << "\nAdd --frame N to see one frame in detail.\n";
 }
 
 }  // namespace gputap::command::budgeting

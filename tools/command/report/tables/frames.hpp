@@ -10,8 +10,9 @@ inline void frames_table(const table_context& report) {
   const detail::frame_summary& frames = report.summary.frames;
   if (frames.count == 0) {
     if (report.info.frames_begun != 0) return;
-    return report.draw({.title = "No frames. GPUTAP_FRAME() in the main loop gives frame times.",
-                        .role = report_table::role::remark});
+    return report.draw(
+        {.title = "No frames. To get frame times, put GPUTAP_FRAME() in the main loop.",
+         .role = report_table::role::remark});
   }
   report_table out{"Frames", spread_cells::titles_after(
                                  {text_column("count"), {"fps"}, {"1% low"}, {"0.1% low"}})};

@@ -36,13 +36,14 @@ inline void gpu_frames_table(const table_context& report) {
   out.set_rows(rows, rows.size(), std::identity{});
   if (frames.slowest && frames.is_slowest_exact && frames.times &&
       frames.times->min_ns != frames.times->max_ns) {
-    out.notes.push_back(fmt::format("The GPU took longest over frame {}.", *frames.slowest));
+    out.notes.push_back(fmt::format("Frame {} had the longest GPU time.", *frames.slowest));
   }
   if (frames.upper_bounds != 0)
     out.notes.push_back(upper_bounds_note(frames.upper_bounds, "frame"));
   if (frames.estimated != 0) {
     out.notes.emplace_back(
-        "~ includes spans whose lengths hold, but whose places, and so overlaps, are rough.");
+        "~ includes spans whose lengths are right, but whose start times and overlaps are "
+        "approximate.");
   }
   report.draw(out);
 }

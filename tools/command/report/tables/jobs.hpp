@@ -35,7 +35,8 @@ inline void jobs_table(const table_context& report) {
   }
   if (!engines.empty()) {
     out.notes.emplace_back(
-        "These are all processes' jobs; own ones came from this one's main or recorded threads.");
+        "These are the jobs of all processes. `own` counts those from the app's main or recorded "
+        "threads.");
   }
   if (std::ranges::any_of(engines, &detail::engine_summary::estimated)) {
     out.notes.emplace_back(

@@ -164,7 +164,8 @@ inline void batch_counters_tables(const table_context& report,
       explain_signs(out, qualities);
       if (has_bounds) {
         out.notes.emplace_back(
-            "<= came largely in polls at the batch's edges, which saw other work too.");
+            "<= is an upper bound: much of it was counted as the batch began or ended, when other "
+            "work also ran.");
       }
       for (const std::string_view reason : reasons_unknown) {
         out.notes.push_back(fmt::format("- is unknown: {}.", reason));
