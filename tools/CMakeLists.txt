@@ -33,6 +33,7 @@ gputap_add_joined(gputap_command captures
   command/report.cpp
   command/report/budgets/check.cpp
   command/report/budgets/json.cpp
+  command/report/budgets/lists.cpp
   command/report/budgets/syntax.cpp
   command/report/budgets/text.cpp
   command/report/frames_json.cpp

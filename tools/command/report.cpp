@@ -5,7 +5,7 @@
 #include "progress.hpp"
 #include "range_options.hpp"
 #include "report/budgets/check.hpp"
-#include "report/budgets/syntax.hpp"
+#include "report/budgets/lists.hpp"
 #include "report/page.hpp"
 #include "report/render.hpp"
 #include "subcommands.hpp"
