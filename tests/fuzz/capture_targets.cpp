@@ -3,6 +3,7 @@
 #include "chunks.hpp"
 #include "targets.hpp"
 
+#include <gputap/capture/packed_events.hpp>
 #include <gputap/capture/recover.hpp>
 
 namespace gputap::fuzz {
@@ -29,6 +30,18 @@ class output_folder {
   std::string path_;
 };
 
+// Each chunk has `size` words or fewer, and carries on the record that the one before it began.
+void expect_round_trip(detail::word_view words, std::size_t size, std::uint32_t continued) {
+  for (std::size_t at = 0; at < words.size(); at += size) {
+    const detail::word_view part = words.part(at, std::min(size, words.size() - at));
+    // A new packer has no room to spare from an earlier chunk, which would hide an overrun.
+    detail::event_packer packer;
+    detail::event_unpacker unpacker;
+    const std::optional<detail::word_view> back = unpacker.unpack(packer.pack(part, continued));
+    expect(back && back->bytes() == part.bytes(), "words unpack as they were");
+  }
+}
+
 }  // namespace
 
 // The salt chooses the command, and the checksums are made right.
@@ -37,6 +50,23 @@ bool capture_target(std::string_view input) {
   const memory_file file{input.size() < sizeof parts.header ? std::string{input} : parts.bytes()};
   const std::span<const std::string_view> lines = command_lines();
   return !run_command(lines[parts.header.salt % lines.size()], file.path()).failure;
+}
+
+// The bytes serve as a packed chunk, and also as words to pack. The last two choose how those are
+// split, and how many of them the packer is told belong to an earlier record.
+bool packed_events_target(std::string_view input) {
+  if (input.size() < 2) return false;
+  const std::size_t size = 1 + std::size_t{static_cast<std::uint8_t>(input.back())};
+  const std::uint32_t continued = static_cast<std::uint8_t>(input[input.size() - 2]) % 16U;
+  expect_round_trip(detail::word_view{input}, size, continued);
+
+  detail::event_unpacker unpacker;
+  const std::optional<detail::word_view> words = unpacker.unpack(input);
+  if (!words) return false;
+  expect(words->size() <= 8 * input.size(), "a byte gives at most eight words");
+  expect_round_trip(*words, words->size(), 0);
+  expect_round_trip(*words, size, 0);
+  return true;
 }
 
 void unpack_ring(std::string_view packed, const memory_file& into) {

@@ -2,6 +2,8 @@
 #include "chunks.hpp"
 #include "targets.hpp"
 
+#include <gputap/capture/packed_events.hpp>
+
 #include <cstdio>
 #include <cstdlib>
 #include <random>
@@ -30,6 +32,17 @@ void change_number(std::string& payload, std::minstd_rand& random, bool is_align
   std::memcpy(&payload[at], &choices[random() % choices.size()], sizeof number);
 }
 
+// Few changes to packed bytes still unpack, so the words of an `EVN!` are mostly changed unpacked.
+void change_packed_word(std::string& payload, std::minstd_rand& random) {
+  gputap::detail::event_unpacker unpacker;
+  const std::optional<gputap::detail::word_view> unpacked = unpacker.unpack(payload);
+  if (!unpacked) return;
+  std::string words{unpacked->bytes()};
+  change_number(words, random, /*is_aligned=*/true);
+  std::uint32_t continued = 0;
+  payload = gputap::detail::event_packer{}.pack(gputap::detail::word_view{words}, continued);
+}
+
 // Changes that keep the framing whole, which few changes of bytes would.
 void change_chunks(loose_capture& parts, std::minstd_rand& random) {
   std::vector<loose_chunk>& chunks = parts.chunks;
@@ -53,12 +66,21 @@ void change_chunks(loose_capture& parts, std::minstd_rand& random) {
       break;
     }
     default:
-      change_number(chunk->payload, random, chunk->type == gputap::detail::chunk_type::events);
+      if (chunk->type == gputap::detail::chunk_type::packed_events) {
+        change_packed_word(chunk->payload, random);
+      } else {
+        change_number(chunk->payload, random, chunk->type == gputap::detail::chunk_type::events);
+      }
   }
   if (random() % 2 == 0) parts.header.salt = static_cast<std::uint32_t>(random());
 }
 
 }  // namespace
+
+// libelf 0.188 itself leaks the sections' names of some damaged files. The tests under ASan still
+// show that gputap frees what it takes from libelf.
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
+extern "C" const char* __lsan_default_suppressions() { return "leak:libelf.so"; }
 
 // With no target chosen, it lists them.
 extern "C" int LLVMFuzzerInitialize(int* /*argc*/, char*** /*argv*/) {

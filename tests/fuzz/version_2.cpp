@@ -72,6 +72,22 @@ TEST_CASE("its snapshot of threads reads as it always has") {
   CHECK(thread.activity == thread_activity::file);
 }
 
+// This is a real recording, from which the fuzzer reaches what the small captures lack.
+TEST_CASE("a recording's speed probes and its time outside snapshots read as they always have") {
+  struct : detail::skimming_visitor {
+    void speed_probe(std::uint64_t begin_ns, std::uint64_t end_ns) {
+      ns.push_back(end_ns - begin_ns);
+    }
+    std::vector<std::uint64_t> ns;
+  } probes;
+  last_snapshot threads;
+  const result<capture> opened = capture::open(GPUTAP_DATA "/capture/stutter-with-stacks.gputap");
+  REQUIRE((opened && opened->visit(probes) && opened->visit(threads)));
+  REQUIRE(probes.ns.size() == 120);
+  CHECK(probes.ns[0] == 1'632);
+  CHECK(threads.seen.unlisted_ns == 27'728'011);
+}
+
 // Keeps the first record of each kind.
 template <class... Records>
 struct first_records : capture_visitor {
