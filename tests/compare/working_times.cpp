@@ -30,6 +30,7 @@ struct frame {
   std::uint64_t starved_in_present_ns = 0;
   std::uint64_t short_lived_ns = 0;  // On threads that no snapshot has.
   std::uint64_t probe_ns = 0;
+  std::int32_t listed_as = 701;  // The frame's thread, in snapshots.
 };
 
 using script = std::function<frame(std::uint64_t number)>;
@@ -68,7 +69,7 @@ class game {
     if (number % 20 == 0) {
       made_.add(detail::thread_snapshot{
           origin_ns + begin,
-          {{701, "render", {running_ns_, queued_ns_}}, {702, "worker", {worker_ns_, 0}}},
+          {{one.listed_as, "render", {running_ns_, queued_ns_}}, {702, "worker", {worker_ns_, 0}}},
           short_lived_ns_});
     }
     using namespace detail::span_flag;
@@ -183,6 +184,8 @@ TEST_CASE("so is more work on another thread, in a driver call or in a pass") {
 TEST_CASE("work that moves to short-lived threads still counts") {
   json moved = builds{always({}), always({.worker_ns = 0, .short_lived_ns = 3 * ms})}.parsed(1);
   CHECK(moved["cpu.total"]["new"].get<double>() == Approx(7e6));
+  json unlisted = builds{always({}), always({.listed_as = 703})}.parsed(0);
+  CHECK(unlisted["cpu.total"]["finding"] == "unknown");
 }
 
 TEST_CASE("a change of the CPU's clock speed neither makes a regression nor hides one") {
@@ -194,12 +197,19 @@ TEST_CASE("a change of the CPU's clock speed neither makes a regression nor hide
   CHECK_CONTAINS(slower.text(),
                  "The CPU's clock was 20% slower in the new runs, so these are scaled");
 
-  builds faster;
-  for (int pair = 0; pair < 2; ++pair) {
-    faster.add("base", usual);
-    faster.add("new", always({.worker_ns = 0, .probe_ns = 1600}));
-  }
-  CHECK(faster.parsed(1)["cpu.work"]["new"] == 5 * ms);
+  CHECK_CONTAINS(builds(usual, usual).text(), "% passed frame.p95");
+  CHECK_CONTAINS(slower.text(), "% no rise seen cpu.work");
+
+  const auto on_faster_clock = [&](std::uint64_t physics_ns, int status) {
+    builds runs;
+    for (int pair = 0; pair < 3; ++pair) {
+      runs.add("base", usual);
+      runs.add("new", always({.physics_ns = physics_ns, .worker_ns = 0, .probe_ns = 1600}));
+    }
+    return runs.parsed(status)["cpu.work"];
+  };
+  CHECK(on_faster_clock(3 * ms + 160'000, 1)["new"].get<double>() == Approx(5.2e6));
+  CHECK(on_faster_clock(3 * ms, 0)["finding"] == "unsure");  // It may be waiting for memory.
   CHECK(builds{usual, always({.worker_ns = 0})}.parsed(0)["cpu.work"]["new"] == 4 * ms);
 }
 

@@ -27,6 +27,11 @@ std::vector<std::uint64_t> any_words(std::mt19937_64& random) {
       words.push_back(random() >> random() % 64);
     } else if (choice == 1) {
       add(word::long_tag(static_cast<word::record_type>(random() % 13), small() % 20));
+    } else if (choice == 3) {
+      for (int twice = 0; twice < 2; ++twice) {
+        add(word::long_tag(static_cast<word::record_type>(random() % 13), 4 + small() % 2));
+        words.insert(words.end(), {7, 8, 9, left});
+      }
     } else {
       add(small() << word::site_shift);
       add(static_cast<std::uint32_t>(8 * words.size()) + (choice == 2 ? 4 * small() : 0) +
@@ -57,6 +62,25 @@ TEST_CASE("a run of scopes has the bytes that the manual gives") {
   using namespace std::string_view_literals;
   detail::event_unpacker unpacker;
   const auto back = unpacker.unpack("\4\0\0\0\x0a\x0c\3\0\0\1\5\0\4\0\2\0\xff\xff"sv);
+  CHECK((back && back->bytes() == detail::bytes_of(words)));
+}
+
+TEST_CASE("records have the bytes that the manual gives, with a repeated head or without") {
+  // Types 11, 8 and 11, at ticks 1 to 3. The second repeats the first's head.
+  const std::array<std::uint64_t, 16> words{0x1'0000'042f, 1, 2, 3, 4,     //
+                                            0x2'0000'0523, 1, 2, 3, 4, 9,  //
+                                            0x3'0000'042f, 2, 2, 3, 4};
+  using namespace std::string_view_literals;
+  constexpr std::string_view bytes =
+      "\x10\0\0\0"
+      "\xbf\x21\1\x0f\2\4\6\x08"
+      "\x87\x29\1\x10\x12"
+      "\xbf\x21\1\1\2"sv;
+  std::uint32_t continued = 0;
+  detail::event_packer packer;
+  CHECK(packer.pack(detail::word_view{detail::bytes_of(words)}, continued) == bytes);
+  detail::event_unpacker unpacker;
+  const auto back = unpacker.unpack(bytes);
   CHECK((back && back->bytes() == detail::bytes_of(words)));
 }
 

@@ -113,7 +113,10 @@ TEST_CASE_FIXTURE(rig, "a frame says which stream it is of") {
 
 TEST_CASE_FIXTURE(rig, "frames probe the CPU's speed, at most 100 times a second") {
   struct : detail::skimming_visitor {
-    void speed_probe(std::uint64_t begin_ns, std::uint64_t /*end_ns*/) { ns.push_back(begin_ns); }
+    void speed_probe(std::uint64_t begin_ns, std::uint64_t end_ns) {
+      ns.push_back(begin_ns);
+      CHECK(end_ns - begin_ns > 200);  // No core multiplies five times in a nanosecond.
+    }
     std::vector<std::uint64_t> ns;
   } probes;
   recording run{in_real_time};
@@ -128,7 +131,7 @@ TEST_CASE_FIXTURE(rig, "frames probe the CPU's speed, at most 100 times a second
     return;
   }
   REQUIRE(probes.ns.size() >= 10);
-  CHECK((probes.ns.back() - probes.ns.front()) / (probes.ns.size() - 1) > 5'000'000);
+  CHECK((probes.ns.back() - probes.ns.front()) / (probes.ns.size() - 1) > 8'000'000);
 }
 
 TEST_CASE_FIXTURE(rig, "a flight recorder times each window by itself, and ignores a minor one") {

@@ -47,7 +47,9 @@ inline std::string section_of(const subcommand::description& described) {
     list += detail::concat(".TP\n", usage_of(one, detail::join(one.spellings(), ", ")), "\n",
                            roff(one.help), ".\n");
   }
-  if (described.command != nullptr) usage += " [" + bold("--") + " " + italic("COMMAND") + "...]";
+  if (described.command != nullptr) usage += " " + roff(described.command_usage);
+  for (const example& one : described.examples)
+    list += detail::concat(".PP\n", roff(one.purpose), ":\n.IP\n.nf\n", roff(one.line), "\n.fi\n");
   return detail::concat(".SS ", roff(described.name), "\n", usage, "\n.PP\n",
                         roff(described.summary), ".\n", list);
 }

@@ -31,30 +31,30 @@ struct word_forecast {
   // The earlier words that a record's are stored as differences from.
   struct model {
     body same_type{};
-    body same_issue{};  // It comes first, as far as it goes.
+    body head{};  // It comes first, as far as it goes.
 
     std::uint64_t word_at(std::size_t i, const auto& words) const noexcept {
-      if (i < same_issue.length) return words[same_issue.at + i];
+      if (i < head.length) return words[head.at + i];
       return i < same_type.length ? words[same_type.at + i] : 0;
     }
   };
 
   static constexpr std::size_t words_in_mask = 8;
 
+  // A span's passes and its result come together, and both begin with the words of its issue. The
+  // item of a record that repeats them has a kind that is otherwise spare.
+  static constexpr std::size_t head_words = word_count<span_issue_body>;
+  static constexpr std::uint32_t repeating_record = word::end;
+
   // Ends tend to lie as far from their begins as the last one did.
   std::uint32_t end_tag_at(std::size_t at) const noexcept { return end_base + offset_at(at); }
   void note_end(std::size_t at, std::uint32_t tag) noexcept { end_base = tag - offset_at(at); }
 
-  // A record's words tend to be near those of the last record of its type. A span's passes and its
-  // result come together, and both begin with the words of its issue.
-  model exchange_body(std::uint32_t tag, body latest) noexcept {
-    const word::record_type type = word::type_of(tag);
-    model earlier{std::exchange(bodies[static_cast<std::size_t>(type)], latest)};
-    if (type == span_result_body::type || type == passes_body::type) {
-      latest.length = std::min<std::size_t>(latest.length, word_count<span_issue_body>);
-      earlier.same_issue = std::exchange(issue, latest);
-    }
-    return earlier;
+  // A record's words tend to be near those of the last record of its type.
+  model exchange_body(std::uint32_t tag, body latest, bool repeats_head) noexcept {
+    const body head = std::exchange(latest_head, {latest.at, std::min(latest.length, head_words)});
+    return {std::exchange(bodies[static_cast<std::size_t>(word::type_of(tag))], latest),
+            repeats_head ? head : body{}};
   }
 
   // Two types of record hold something else where the time would be.
@@ -72,7 +72,7 @@ struct word_forecast {
   std::uint32_t time = 0;
   std::uint32_t end_base = word::end;
   std::array<body, 64> bodies{};
-  body issue{};
+  body latest_head{};
 };
 
 // Zigzag coding: numbers near 0, of either sign, become small ones.
@@ -167,18 +167,28 @@ class event_packer {
     return count;
   }
 
+  // Whether the record at `at` begins as the one before it does.
+  bool repeats_head(word_view words, std::size_t at) const noexcept {
+    constexpr std::size_t count = word_forecast::head_words;
+    const word_forecast::body head = expected_.latest_head;
+    return head.length == count && word::length_of(words[at]) >= count &&
+           at + count < words.size() &&
+           words.part(head.at, count).bytes() == words.part(at + 1, count).bytes();
+  }
+
   // Returns where the next begins.
   std::size_t put_word(word_view words, std::size_t at, std::uint32_t& continued) noexcept {
     const std::uint64_t next = words[at];
     const std::uint32_t tag = word::low_half(next);
     const std::uint32_t kind = tag & word::kind_mask;
+    const bool repeats = kind == word::long_record && repeats_head(words, at);
     if (kind == word::end) {
       put_item(word_forecast::end, surprise_of_end(at, tag));
       expected_.note_end(at, tag);
     } else if (kind == word::begin) {
       put_item(word_forecast::begin, word::site_of(tag));
     } else {
-      put_item(word_forecast::other, tag);
+      put_item(word_forecast::other, repeats ? tag - kind + word_forecast::repeating_record : tag);
     }
     put(word::high_half(next) - expected_.time);
     expected_.note_time(next);
@@ -186,7 +196,7 @@ class event_packer {
     const word_forecast::body body{
         at + 1, std::min<std::size_t>(word::length_of(tag), words.size() - at - 1)};
     continued = word::length_of(tag) - static_cast<std::uint32_t>(body.length);
-    put_body(words, body, expected_.exchange_body(tag, body));
+    put_body(words, body, expected_.exchange_body(tag, body, repeats));
     return body.at + body.length;
   }
 
@@ -261,12 +271,14 @@ class event_unpacker {
       case word_forecast::leaves: return take_leaves(number);
       default: break;
     }
-    const std::uint32_t tag = word::low_half(number);
+    std::uint32_t tag = word::low_half(number);
     if ((tag & word::kind_mask) == 0) return take_body(tag >> 2, {});
+    const bool repeats = (tag & word::kind_mask) == word_forecast::repeating_record;
+    if (repeats) tag |= word::long_record;
     take_word(tag);
     if ((tag & word::kind_mask) != word::long_record) return;
     const std::size_t length = std::min<std::size_t>(word::length_of(tag), count_ - at_);
-    take_body(length, expected_.exchange_body(tag, {at_, length}));
+    take_body(length, expected_.exchange_body(tag, {at_, length}, repeats));
   }
 
   void take_word(std::uint32_t tag) noexcept {

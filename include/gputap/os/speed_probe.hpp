@@ -9,12 +9,12 @@ namespace gputap::inline v2::detail {
 #if defined(__x86_64__) || defined(__i386__) || defined(__aarch64__)
 inline constexpr bool has_speed_probe = true;
 
-// 2,048 multiplications, which take about 2 µs. Each needs the one before, so neither the caches
+// 1,024 multiplications, which take about 1 µs. Each needs the one before, so neither the caches
 // nor the core's other thread matter. It is in assembly so that every build runs the same code, and
 // ends with a barrier so that the clock is not read before it has finished.
-inline void run_speed_probe() noexcept {
+[[gnu::noinline]] inline void run_speed_probe() noexcept {
   unsigned long value = 3;
-  unsigned long rounds = 512;
+  unsigned long rounds = 256;
 #ifdef __aarch64__
   asm volatile(".Lprobe%=:\n.rept 4\nmul %0, %0, %0\n.endr\nsubs %1, %1, 1\nb.ne .Lprobe%=\nisb"
                : "+r"(value), "+r"(rounds)::"cc", "memory");

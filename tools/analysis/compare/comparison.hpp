@@ -112,9 +112,10 @@ class comparer {
     if (row.has_upper_bound()) return;
     const bool is_hitch = row.what.kind == metric_kind::hitch;
     const bool has_all_runs = base.amounts.size() + next.amounts.size() == all_.size();
-    const change found =
+    change found =
         change_between(base.amounts, next.amounts, row.confidence, wanted_.run_noise,
                        {.is_paired = out_.is_paired && has_all_runs, .by_difference = is_hitch});
+    if (scale_.applies_to(row.what)) doubt_unless_measured(row, found);
     row.relative = found.relative;
     const auto is_short = [](const estimate& one) { return !one.error; };
     const bool short_tail =
@@ -134,6 +135,17 @@ class comparer {
       const bool fell = found.significant && found.next < found.base - limit;
       row.finding = fell ? finding::lower : finding::same;
     }
+  }
+
+  // Waits for memory do not follow the CPU's clock, and their share is unknown. So scaling alone
+  // shows no change: the times as measured must have moved by half the threshold, in the same way.
+  void doubt_unless_measured(const compared& row, change& scaled) const {
+    const double base = mean_of_runs(side_figures{base_, row}.amounts);
+    const double rise = mean_of_runs(side_figures{next_, row}.amounts) - base;
+    const double along = scaled.next > scaled.base ? rise : -rise;
+    if (along >= wanted_.threshold / 2 * base || !scaled.bounds) return;
+    scaled.significant = false;
+    scaled.bounds = {std::min(scaled.bounds->low, 0.0), std::max(scaled.bounds->high, 0.0)};
   }
 
   // The threshold applies to at least this much. A base may have no hitch, or do next to no work,

@@ -29,15 +29,11 @@ class speed_scale {
 
   // As it would be at the mean speed of the base's runs.
   estimate operator()(const run& one, const metric& what, estimate amount) const {
-    if (!scaled_.contains(what)) return amount;
-    const double factor = factor_of(one);
-    // Time spent waiting for memory does not follow the clock, and its share is unknown.
-    constexpr double doubtful_share = 0.3;
-    amount.disturbance =
-        std::hypot(amount.disturbance, doubtful_share * (factor - 1) * amount.value);
-    amount.value *= factor;
+    if (applies_to(what)) amount.value *= factor_of(one);
     return amount;
   }
+
+  bool applies_to(const metric& what) const { return scaled_.contains(what); }
 
   void note(std::vector<std::string>& notes) const {
     if (scaled_.empty()) return;

@@ -144,7 +144,8 @@ class frame_finder : public skimming_visitor {
     return out;
   }
 
-  // How long a speed probe took during those frames. Empty if there were too few probes.
+  // How long a speed probe took during those frames. Empty if the probes were too few, or too
+  // unlike for one figure to stand for them.
   std::optional<double> probe_ns(const frame_list& list) const {
     constexpr std::size_t fewest_probes = 10;
     std::vector<double> times;
@@ -155,6 +156,7 @@ class frame_finder : public skimming_visitor {
     // The mean is finer than the clock's steps, and leaving out the ends leaves out interrupts.
     std::ranges::sort(times);
     const auto middle = std::span{times}.subspan(times.size() / 4, times.size() / 2);
+    if (middle.back() > 1.25 * middle.front()) return std::nullopt;
     return std::accumulate(middle.begin(), middle.end(), 0.0) / static_cast<double>(middle.size());
   }
 

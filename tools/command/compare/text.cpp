@@ -61,7 +61,9 @@ std::string finding_text(const compared& row) {
     case finding::only_new: return "only in new";
     case finding::too_few: return "too little data";
     case finding::lower: return row.gates ? "improved" : "lower";
-    case finding::same: return row.gates ? "passed" : "";
+    case finding::same:
+      if (!row.gates) return "";
+      return row.is_surely_below ? "passed" : "no rise seen";
     case finding::unsure: return row.gates ? "UNSURE" : "unsure";
     case finding::higher: return row.gates ? "REGRESSED" : "higher";
     case finding::unknown: break;

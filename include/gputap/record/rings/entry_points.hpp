@@ -56,9 +56,15 @@ inline void probe_speed_if_due(pooled_ring& ring) noexcept {
   if (!has_speed_probe || !clock.is_cpu_counter() ||
       !ring.beat().claim_probe(static_cast<std::uint64_t>(period_ns / clock.ns_per_tick())))
     return;
-  const speed_probe_body probe{ring.ticks()};
-  run_speed_probe();
-  ring.write_record_if_room(ring.ticks(), probe);
+  // The first round only warms the caches, whose state depends on what the app has just done.
+  speed_probe_body probe;
+  std::uint64_t end_ticks = ring.ticks();
+  for (int round = 0; round < 2; ++round) {
+    probe.begin_ticks = end_ticks;
+    run_speed_probe();
+    end_ticks = ring.ticks();
+  }
+  ring.write_record_if_room(end_ticks, probe);
 }
 
 inline scope_token begin_frame(recorder_table* table, thread_slot* slot,
