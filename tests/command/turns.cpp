@@ -75,13 +75,14 @@ TEST_CASE("a run that crashes, fails, draws nothing or never ends fails the gate
   CHECK_CONTAINS(failure_of("'" FRAMED_APP " 100; ulimit -c 0; kill -SEGV $$'"),
                  "the run was killed by signal 11");
   CHECK_CONTAINS(failure_of("'" FRAMED_APP " 0'"), "the run drew no frame");
-  CHECK_CONTAINS(failure_of("'" FRAMED_APP " 70' --frames 100"),
-                 "the run ended after 70 of the 100 frames that --frames asks for");
   CHECK_CONTAINS(failure_of("true"), "the run drew no frame");
   CHECK_CONTAINS(failure_of("./absent"), "./absent: No such file");
   CHECK_CONTAINS(failure_of("'echo in the log; exit 1' --keep kept"), "kept/logs/new-001.log");
   CHECK_CONTAINS(read_file(builds.folder / "kept/logs/new-001.log"), "in the log");
   CHECK(std::filesystem::is_empty(builds.folder / "kept/base"));
+
+  CHECK_CONTAINS(builds.compare("'" FRAMED_APP " 100' '" FRAMED_APP " 70' --frames 100").out,
+                 "new build, the run ended after 70 of the 100 frames");
 
   const outcome text = builds.compare(R"('printf "no \033 level\n"; exit 3' true)");
   CHECK(

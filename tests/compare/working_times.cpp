@@ -250,6 +250,24 @@ TEST_CASE("a machine that holds up every frame hides no work, and is no regressi
   CHECK(builds{always({}), more_work}.parsed(1)["cpu.work"]["finding"] == "higher");
 }
 
+TEST_CASE("on a busy machine, a slight rise counts only if the quickest frames have it too") {
+  const auto compared_with = [](const script& next, int status) {
+    builds runs;
+    for (int pair = 0; pair < 3; ++pair) {
+      runs.add("base", always({.starved_ns = 8 * ms}));
+      runs.add("new", next);
+    }
+    return runs.parsed(status);
+  };
+  const frame slower{.physics_ns = 3 * ms + 240'000, .worker_ns = ms, .starved_ns = 8 * ms};
+  CHECK(compared_with(always(slower), 1)["cpu.least"]["new"] == 4 * ms + 240'000);
+  frame odd = slower;
+  json evicted = compared_with(every(8, {.starved_ns = 8 * ms}, odd), 0);
+  CHECK((evicted["cpu.least"]["change"] == 0 && evicted["cpu.work"]["finding"] == "unsure"));
+  odd.physics_ns = 4 * ms;
+  CHECK(compared_with(every(8, {.starved_ns = 8 * ms}, odd), 1)["cpu.work"]["finding"] == "higher");
+}
+
 TEST_CASE("hitches too rare for any percentile are a regression, and a new kind is named") {
   const auto three_a_side = [](builds& runs, const script& base, const script& next) {
     for (int pair = 0; pair < 3; ++pair) {

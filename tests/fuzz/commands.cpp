@@ -108,7 +108,8 @@ std::span<const std::string_view> command_lines() {
        "export --output=- --format=pftrace", "export --output=- --format=json",
        "export --output=- --format=csv", "export --output=- --format=frames",
        "export --output=- --format=folded", "compare --force --warm-up=0",
-       "compare --force --warm-up=0 --markdown", "compare --force --warm-up=0 --json"});
+       "compare --force --warm-up=0 --markdown", "compare --force --warm-up=0 --json",
+       "report --from=2 --to=-2"});
   return lines;
 }
 

@@ -5,8 +5,6 @@
 #include <gputap/capture/reader.hpp>
 #include <gputap/core/settings_text.hpp>
 
-#include <cstdio>
-
 namespace gputap::inline v2::detail {
 
 struct range_edge {
@@ -134,9 +132,8 @@ class range_finder : public frame_index_builder {
   }
 
   std::string seconds(std::uint64_t ns) const {
-    std::array<char, 32> text{};
-    std::snprintf(text.data(), text.size(), "%.3f s", static_cast<double>(time_into(ns)) / 1e9);
-    return text.data();
+    const std::uint64_t ms = (time_into(ns) + 500'000) / 1'000'000;
+    return concat(std::to_string(ms / 1000), ".", std::to_string(1000 + ms % 1000).substr(1), " s");
   }
 
   error refusal(const range_request& wanted, std::string_view path) const {

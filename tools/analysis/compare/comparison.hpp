@@ -52,7 +52,12 @@ class comparer {
   std::optional<double> own_confidence(const metric& what) const {
     // Working times vary by less than the threshold, which is then what keeps chance out. But one
     // run cannot show that they do.
-    if (is_working_time(what)) return out_.by_runs ? 0.8 : 0.999;
+    if (is_working_time(what) && !out_.by_runs) return 0.999;
+    // On a busy machine, other work evicts the app's caches in most frames, by varying amounts.
+    const bool is_typical_cpu_time = what.kind == metric_kind::cpu && what.name != "least";
+    const auto was_busy = [](const run* one) { return one->machine.is_busy(); };
+    if (is_typical_cpu_time && std::ranges::any_of(all_, was_busy)) return 0.99;
+    if (is_working_time(what)) return 0.8;
     return what.kind == metric_kind::hitch ? std::optional{0.99} : std::nullopt;
   }
 
@@ -189,8 +194,8 @@ class comparer {
       if (found.named && !found.judged) (found.bounded ? bounded : lacking).emplace_back(id);
       return found.judged;
     };
-    for (const char* id :
-         {"frame.median", "frame.p95", "frame.p99", "hitch.time", "cpu.work", "cpu.total"})
+    for (const char* id : {"frame.median", "frame.p95", "frame.p99", "hitch.time", "cpu.work",
+                           "cpu.least", "cpu.total"})
       add(id);
     bool has_gpu_gate = add("gpu.work");
     has_gpu_gate |= add("gpu.median") || add("gpu.span") || add("gpu.jobs") || add("gpu.engine");

@@ -153,11 +153,11 @@ class frame_finder : public skimming_visitor {
       if (list.at(begin_ns) != nullptr) times.push_back(ns);
     }
     if (times.size() < fewest_probes) return std::nullopt;
-    // The mean is finer than the clock's steps, and leaving out the ends leaves out interrupts.
     std::ranges::sort(times);
-    const auto middle = std::span{times}.subspan(times.size() / 4, times.size() / 2);
-    if (middle.back() > 1.25 * middle.front()) return std::nullopt;
-    return std::accumulate(middle.begin(), middle.end(), 0.0) / static_cast<double>(middle.size());
+    if (times[times.size() * 3 / 4] > 1.25 * times[times.size() / 4]) return std::nullopt;
+    // A mean is finer than the clock's steps, and the quicker half was not interrupted.
+    times.resize(times.size() / 2);
+    return std::accumulate(times.begin(), times.end(), 0.0) / static_cast<double>(times.size());
   }
 
   // Whether scopes were lost at a time that no gap tells, so that no frame is known to be whole.

@@ -74,8 +74,8 @@ class verdict_reader {
 
   void add_cpu_times(const thread_cpu_times& others, figures& out) const {
     bool has_any = false;
-    const std::optional<estimate> own =
-        percentile_of(0.5, [&](const run_frame& /*frame*/, std::size_t at) {
+    const std::vector<double> working_ns =
+        values_of([&](const run_frame& /*frame*/, std::size_t at) {
           const std::optional<thread_split> split = facts_.split(at);
           // Where events were lost, a wait may be among them.
           if (!split || facts_.scopes.lost_events(at)) return std::optional<double>{};
@@ -84,7 +84,9 @@ class verdict_reader {
           return is_certain ? std::optional{split->working_ns} : std::nullopt;
         });
     if (!has_any) return;
+    const std::optional<estimate> own = median_of(working_ns);
     out[{metric_kind::cpu, "work"}].amount = own;
+    if (own) out[{metric_kind::cpu, "least"}].amount = typical_least(working_ns);
     if (others.has_snapshots()) out[{metric_kind::cpu, "total"}] = {};
     const std::optional<estimate> rest = others.of_all();
     if (!own || !rest) return;
@@ -107,10 +109,10 @@ class verdict_reader {
       out[{metric_kind::gpu, "work"}].amount = in_passes;
     if (facts_.jobs.empty()) return;
     const std::optional<estimate> in_jobs =
-        percentile_of(0.5, [&](const run_frame& /*frame*/, std::size_t at) {
+        median_of(values_of([&](const run_frame& /*frame*/, std::size_t at) {
           const std::optional<frame_work> work = facts_.gpu.work(at);
           return work && work->is_from_jobs ? std::optional{work->busy_ns} : std::nullopt;
-        });
+        }));
     if (in_jobs) out[{metric_kind::gpu, "jobs"}].amount = in_jobs;
   }
 
@@ -140,28 +142,33 @@ class verdict_reader {
 
   // Over the frames that have the figure. Empty if those are too few.
   template <class Figure>
-  std::optional<estimate> percentile_of(double share, Figure figure_of) const {
+  std::vector<double> values_of(Figure figure_of) const {
     std::vector<double> values;
     for_each_timed([&](const run_frame& frame, std::size_t at) {
       if (const std::optional<double> value = figure_of(frame, at)) values.push_back(*value);
     });
-    if (values.size() < fewest_frames / 2) return std::nullopt;
-    return series{std::move(values)}.percentile(share);
+    if (values.size() < fewest_frames / 2) values.clear();
+    return values;
+  }
+
+  static std::optional<estimate> median_of(std::vector<double> values) {
+    if (values.empty()) return std::nullopt;
+    return series{std::move(values)}.percentile(0.5);
   }
 
   // Where one thread does a software renderer's drawing, its waits for a CPU fall inside the passes
-  // of up to half of the frames. With several, the quickest frames only had more cores.
+  // of most frames. With several, the quickest frames only had more cores.
   std::optional<estimate> time_in_passes() const {
     const auto renderers =
         std::ranges::count_if(facts_.threads.usual(0), [&](const thread_shares& one) {
           return facts_.threads.role(one.tid) == thread_role::renderer;
         });
     const bool has_one_renderer = facts_.gpu.is_in_software() && renderers <= 1;
-    return percentile_of(has_one_renderer ? 0.25 : 0.5,
-                         [](const run_frame& frame, std::size_t /*at*/) {
-                           const bool is_exact = frame.passes_ns > 0 && !frame.passes_may_hold_idle;
-                           return is_exact ? std::optional{frame.passes_ns} : std::nullopt;
-                         });
+    const std::vector<double> times = values_of([](const run_frame& frame, std::size_t /*at*/) {
+      const bool is_exact = frame.passes_ns > 0 && !frame.passes_may_hold_idle;
+      return is_exact ? std::optional{frame.passes_ns} : std::nullopt;
+    });
+    return has_one_renderer && !times.empty() ? typical_least(times) : median_of(times);
   }
 
   bool blames_machine(const frame_verdict& verdict) const {

@@ -152,6 +152,17 @@ class series {
   std::vector<double> sorted_;
 };
 
+// Other work on a machine only ever adds time, and to most frames. So the least of a few
+// neighbouring values is steadier than their median, and the median of those still follows every
+// part of the run. There is at least one value.
+inline estimate typical_least(std::span<const double> values) {
+  const std::size_t neighbours = std::clamp<std::size_t>(values.size() / block_count, 1, 16);
+  std::vector<double> least;
+  for (; values.size() >= neighbours; values = values.subspan(neighbours))
+    least.push_back(std::ranges::min(values.first(neighbours)));
+  return series{std::move(least)}.percentile(0.5);
+}
+
 // With fewer, the spread between runs rests on one difference at most, and says nearly nothing.
 constexpr bool runs_show_spread(std::size_t base_runs, std::size_t new_runs) {
   return base_runs + new_runs >= 4;
