@@ -251,21 +251,22 @@ TEST_CASE("a machine that holds up every frame hides no work, and is no regressi
 }
 
 TEST_CASE("on a busy machine, a slight rise counts only if the quickest frames have it too") {
-  const auto compared_with = [](const script& next, int status) {
+  // The new runs' physics takes longer by varying amounts, except in every `spared`th frame.
+  const auto compared = [](std::uint64_t least_ns, std::uint64_t spared, int status) {
+    const frame usual{.starved_ns = 8 * ms};
     builds runs;
-    for (int pair = 0; pair < 3; ++pair) {
-      runs.add("base", always({.starved_ns = 8 * ms}));
-      runs.add("new", next);
+    for (std::uint64_t pair = 0; pair < 3; ++pair) {
+      frame slower = usual;
+      slower.physics_ns += least_ns + pair * 160'000;
+      runs.add("base", always(usual));
+      runs.add("new", every(spared, usual, slower));
     }
     return runs.parsed(status);
   };
-  const frame slower{.physics_ns = 3 * ms + 240'000, .worker_ns = ms, .starved_ns = 8 * ms};
-  CHECK(compared_with(always(slower), 1)["cpu.least"]["new"] == 4 * ms + 240'000);
-  frame odd = slower;
-  json evicted = compared_with(every(8, {.starved_ns = 8 * ms}, odd), 0);
+  CHECK(compared(160'000, 1000, 1)["cpu.least"]["finding"] == "higher");
+  json evicted = compared(160'000, 8, 0);
   CHECK((evicted["cpu.least"]["change"] == 0 && evicted["cpu.work"]["finding"] == "unsure"));
-  odd.physics_ns = 4 * ms;
-  CHECK(compared_with(every(8, {.starved_ns = 8 * ms}, odd), 1)["cpu.work"]["finding"] == "higher");
+  CHECK(compared(2 * ms, 8, 1)["cpu.work"]["finding"] == "higher");
 }
 
 TEST_CASE("hitches too rare for any percentile are a regression, and a new kind is named") {
