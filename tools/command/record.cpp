@@ -239,7 +239,9 @@ class record_command final : public subcommand {
           "N"},
          {"--slow", &slow_,
           "Keep the recent frames in memory, and save a capture only around a slow one. LIMIT is a "
-          "frame time (20ms), a frame rate (50fps) or a multiple of the median frame time (2x)",
+          "frame time (20ms), a frame rate (50fps), a multiple of the median frame time (2x), or "
+          "a time and a multiple (20ms,2x). With `call`, it saves only when the app or SIGUSR1 "
+          "asks",
           "LIMIT"},
          {"--hang", &hang_,
           "Keep the recent frames in memory, and save a capture only when a frame has not ended "

@@ -40,6 +40,7 @@ class speed_scale {
     const long percent = std::lround(100 * (base_ns_ / next_ns_ - 1));
     if (percent == 0) return;
     std::vector<std::string> ids;
+    ids.reserve(scaled_.size());
     for (const metric& what : scaled_) ids.push_back(id_of(what));
     notes.push_back(concat("The CPU's clock was ", std::to_string(std::abs(percent)),
                            percent > 0 ? "% faster" : "% slower",
