@@ -149,10 +149,12 @@ class collector {
       if (fullness != 0) sink_.events()->bells->sampler.ring();
       if (fullness == 0) due_ns = now_ns + first_events_period_ns;
     }
-    // An app that records little has time, and one that soon exits never needs the pages.
+    // A crash ring's small pages are slow to fault in and to free, and a process that soon exits
+    // never needs them. So while little is recorded, they get one part at each drain.
     constexpr double busy_fullness = 1.0 / 64;
-    if (sampler_ != nullptr && is_committed_ && sink_.events()->blocks.populate_more() &&
-        fullness > busy_fullness) {
+    block_pool& blocks = sink_.events()->blocks;
+    if (sampler_ != nullptr && is_committed_ && blocks.populate_more() &&
+        (!blocks.is_in_file() || fullness > busy_fullness)) {
       due_ns = now_ns;
     }
     const std::uint64_t elapsed_ns = now_ns - std::min(now_ns, std::exchange(drained_ns_, now_ns));
