@@ -34,23 +34,29 @@ inline void print_examples(std::ostream& out, std::span<const example> examples)
   }
 }
 
-inline std::string usage_of(const subcommand::description& described) {
-  std::string usage = "gputap " + described.name + " [OPTIONS]";
+// `literal` marks what is typed as it stands, and `variable` what the user replaces. The words
+// after `--` are left to the caller.
+inline std::string usage_of(const subcommand::description& described, const auto& literal,
+                            const auto& variable) {
+  std::string usage = literal("gputap " + described.name) + " [" + variable("OPTIONS") + "]";
   for (const argument& one : described.arguments) {
-    if (one.is_option()) {
-      if (one.required) usage += detail::concat(" ", one.spellings().front(), " ", one.placeholder);
-    } else {
-      usage += one.required ? " " + one.names : " [" + one.names + "]";
+    if (!one.is_option()) {
+      usage += one.required ? " " + variable(one.names) : " [" + variable(one.names) + "]";
+    } else if (one.required) {
+      usage += " " + literal(one.spellings().front()) + " " + variable(one.placeholder);
     }
   }
-  return described.command == nullptr ? usage : usage + " " + described.command_usage;
+  return usage;
 }
 
 inline std::string of_subcommand(const subcommand::description& described) {
   constexpr std::size_t column = 24;
   std::ostringstream out;
   print_paragraph(out, described.summary + ".", 0, 0, width);
-  out << "\nUsage: " << usage_of(described) << '\n';
+  const auto plain = [](std::string_view text) { return std::string{text}; };
+  out << "\nUsage: " << usage_of(described, plain, plain);
+  if (described.command != nullptr) out << ' ' << described.command_usage;
+  out << '\n';
   if (!std::ranges::all_of(described.arguments, &argument::is_option)) out << "\nArguments:\n";
   for (const argument& one : described.arguments) {
     if (!one.is_option()) print_entry(out, one.names, one.help + ".", column);

@@ -1,7 +1,7 @@
 // The part of the man page that comes from the subcommands' own descriptions.
 #pragma once
 
-#include <command/command_line.hpp>
+#include <command/help.hpp>
 #include <gputap/core/text.hpp>
 
 namespace gputap::command::manual {
@@ -30,23 +30,17 @@ inline std::string roff(std::string_view text) {
 inline std::string bold(std::string_view text) { return "\\fB" + roff(text) + "\\fR"; }
 inline std::string italic(std::string_view text) { return "\\fI" + roff(text) + "\\fR"; }
 
-inline std::string usage_of(const argument& one, const std::string& names) {
+inline std::string term_of(const argument& one) {
+  const std::string names = detail::join(one.spellings(), ", ");
   if (!one.is_option()) return italic(names);
   return one.is_flag() ? bold(names) : bold(names) + " " + italic(one.placeholder);
 }
 
 inline std::string section_of(const subcommand::description& described) {
-  std::string usage = bold("gputap " + described.name) + " [" + italic("OPTIONS") + "]";
+  std::string usage = help::usage_of(described, bold, italic);
   std::string list;
-  for (const argument& one : described.arguments) {
-    if (one.required) {
-      usage += " " + usage_of(one, one.spellings().front());
-    } else if (!one.is_option()) {
-      usage += " [" + italic(one.names) + "]";
-    }
-    list += detail::concat(".TP\n", usage_of(one, detail::join(one.spellings(), ", ")), "\n",
-                           roff(one.help), ".\n");
-  }
+  for (const argument& one : described.arguments)
+    list += detail::concat(".TP\n", term_of(one), "\n", roff(one.help), ".\n");
   if (described.command != nullptr) usage += " " + roff(described.command_usage);
   for (const example& one : described.examples)
     list += detail::concat(".PP\n", roff(one.purpose), ":\n.IP\n.nf\n", roff(one.line), "\n.fi\n");
